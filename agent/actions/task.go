@@ -1,0 +1,53 @@
+// Package actions holds the half of a task that runs in the agent, before or in
+// place of a module: finding a source file, rendering a template, choosing a
+// package manager.
+package actions
+
+import (
+	"context"
+	"io"
+
+	"krikri/agent/project"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/module"
+)
+
+// Action runs one attempt at a task. A failure that Ansible's action returns is
+// a failed result; one that it raises is an error, which is never retried.
+type Action func(ctx context.Context, t *Task) (*module.Result, error)
+
+// Task is what an action knows of its task.
+type Task struct {
+	// Call is the task as a module would get it. An action may change it.
+	module.Call
+	Origin diag.Pos
+	Host   string // inventory_hostname
+	Files  project.Search
+	Run    Run
+}
+
+// Streams is the files that an action exchanges with its module, by name.
+// Either function may be nil.
+type Streams struct {
+	Open   func(name string) (io.ReadCloser, error)
+	Create func(name string) (io.WriteCloser, error)
+}
+
+// Run is what an action may ask of the run that it is part of.
+type Run interface {
+	// Module runs a module as the task's user.
+	Module(ctx context.Context, call *module.Call, streams Streams) (*module.Result, error)
+	// Defaults returns args laid over the module_defaults for another module.
+	Defaults(module string, args *value.Dict) (*value.Dict, error)
+	// Var returns a variable, rendered. Facts are those of the host that the task
+	// runs on, which under delegate_to is the delegate.
+	Var(name string) (v value.Value, defined bool, err error)
+	// Template renders the template file at path as the template module does.
+	// options holds those of the module's arguments that shape the rendering.
+	Template(path string, options *value.Dict) (string, error)
+	// UsedSecret marks the task's result as secret.
+	UsedSecret()
+	// Warn shows a warning, once in a run.
+	Warn(msg string)
+}

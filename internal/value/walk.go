@@ -1,0 +1,94 @@
+package value
+
+// AsData returns a copy of v in which no text is trusted. Secret marks stay.
+func AsData(v Value) Value {
+	switch v := v.(type) {
+	case String:
+		return Str(v.Text)
+	case Secret:
+		return Secret{AsData(v.Value)}
+	case *List:
+		items := make([]Value, v.Len())
+		for i, item := range v.Items() {
+			items[i] = AsData(item)
+		}
+		return &List{items: items, Tuple: v.Tuple}
+	case *Dict:
+		return DictAsData(v)
+	}
+	return v
+}
+
+// DictAsData is AsData for a dict, which may be nil.
+func DictAsData(d *Dict) *Dict {
+	if d == nil {
+		return nil
+	}
+	out := NewDict()
+	for key, v := range d.All() {
+		out.SetKey(AsData(key), AsData(v))
+	}
+	return out
+}
+
+// Contains reports whether match holds for v or for any value within it.
+// Keys are not visited.
+func Contains(v Value, match func(Value) bool) bool {
+	if match(v) {
+		return true
+	}
+	var inner []Value
+	switch v := v.(type) {
+	case Secret:
+		return Contains(v.Value, match)
+	case *List:
+		inner = v.Items()
+	case *Dict:
+		inner = v.Values()
+	}
+	for _, item := range inner {
+		if Contains(item, match) {
+			return true
+		}
+	}
+	return false
+}
+
+// HasSecret reports whether v, or any value within it, is secret.
+func HasSecret(v Value) bool {
+	return Contains(v, func(v Value) bool {
+		_, secret := v.(Secret)
+		return secret
+	})
+}
+
+// HasTemplate reports whether v, or any value within it, is a template.
+func HasTemplate(v Value) bool {
+	return Contains(v, func(v Value) bool {
+		s, ok := v.(String)
+		return ok && s.IsTemplate()
+	})
+}
+
+// Merge returns over laid on under as hash_behaviour=merge does it: two dicts
+// merge key by key at every depth, and otherwise over wins. Neither is changed.
+func Merge(under, over Value) Value {
+	a, underSecret := Reveal(under)
+	b, overSecret := Reveal(over)
+	low, lowIsDict := a.(*Dict)
+	high, highIsDict := b.(*Dict)
+	if !lowIsDict || !highIsDict {
+		return over
+	}
+	out := low.Clone()
+	for key, v := range high.All() {
+		if old, ok := out.GetKey(key); ok {
+			v = Merge(old, v)
+		}
+		out.SetKey(key, v)
+	}
+	if underSecret || overSecret {
+		return Secret{out}
+	}
+	return out
+}
