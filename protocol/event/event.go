@@ -33,6 +33,7 @@ type Play struct {
 	Origin  diag.Pos `cbor:"2,keyasint,omitzero"`
 	NoHosts bool     `cbor:"3,keyasint,omitempty"` // its pattern matched no host
 	Check   bool     `cbor:"4,keyasint,omitempty"`
+	Free    bool     `cbor:"5,keyasint,omitempty"` // its hosts do not keep in step
 }
 
 // Task is the start of a task or handler.
@@ -44,6 +45,8 @@ type Task struct {
 	Check   bool     `cbor:"5,keyasint,omitempty"`
 	// Unrendered is the name as written, set when rendering it used a secret.
 	Unrendered string `cbor:"6,keyasint,omitempty"`
+	// Meta is set for a meta task, whose banner prints even when results are hidden.
+	Meta bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Status is how a task or item ended.
@@ -82,6 +85,9 @@ type Result struct {
 // Retry is an attempt that did not meet the task's until condition.
 type Retry struct {
 	Left int `cbor:"1,keyasint,omitempty"`
+	// Fields is the attempt's result, if it is to be shown.
+	Fields *value.Dict `cbor:"2,keyasint,omitempty"`
+	Secret bool        `cbor:"3,keyasint,omitempty"`
 }
 
 // Included is a task file or role brought in at run time.

@@ -21,6 +21,8 @@ func (e Event) Masked() Event {
 		return Event{Item: e.Item.masked()}
 	case e.Result != nil:
 		return Event{Result: e.Result.masked()}
+	case e.Retry != nil && e.Retry.Secret:
+		return Event{Retry: &Retry{Left: e.Retry.Left}}
 	case e.Included != nil && e.Included.Secret:
 		return Event{Included: &Included{Name: Hidden, Secret: true}}
 	case e.Notice != nil && e.Notice.Secret:
