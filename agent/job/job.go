@@ -1,0 +1,90 @@
+// Package job is the joint between the part of the agent that pulls releases and
+// reports runs, and the runner that executes them.
+package job
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"krikri/protocol/event"
+	"krikri/protocol/report"
+)
+
+// Func runs a job to its end, and prints its console output and recap. When ctx
+// ends it stops in order, as Interrupted or Suspended.
+type Func func(context.Context, Job) Outcome
+
+// Job is one run of one release on this host.
+type Job struct {
+	Host       string
+	Pool       string // the inventory host whose share this is, if not Host's own
+	Assignment string
+	Sequence   uint64
+	// Run names the run. It stays the same when a suspended run is continued.
+	Run     string
+	Share   []byte
+	Bundles [][]byte
+	// Root is the folder under which the release's files lie, at their paths on
+	// the publisher. It is the same for every release of an assignment, and is
+	// not switched while a saved run is unfinished.
+	Root string
+	// StateDir is private to this assignment, and outlives its releases.
+	StateDir  string
+	Check     bool
+	Live      bool // started by play or exec
+	Temporary bool // the agent exists for this run alone
+	// Resumed tells that the last job of this release was suspended or killed.
+	Resumed   bool
+	Verbosity int
+	// Stdout and Stderr are nil when nobody watches.
+	Stdout, Stderr io.Writer
+	// Events masks, bounds, spools and reports what it is given.
+	Events event.Sink
+	// Link is nil when no controller could be reached.
+	Link Link
+	// Suspend records durably that the run is saved, and tells the controller to
+	// expect a silence. A runner calls it before it starts a reboot, which may
+	// kill the agent before an Outcome is returned.
+	Suspend func() error
+}
+
+// Link is a conversation with whatever keeps a run's gates.
+type Link interface {
+	// Exchange delivers the request exactly once, and blocks until its reply.
+	// One call at a time is allowed on each lane.
+	Exchange(ctx context.Context, request []byte) (reply []byte, err error)
+	// Lane returns another conversation of the same run. The first is lane 0.
+	Lane(n int) Link
+}
+
+// ErrNoController is wrapped by Exchange once the controller has been away for
+// longer than the release says to wait.
+var ErrNoController = errors.New("the controller cannot be reached")
+
+// ErrEnded is wrapped by Exchange when the play or exec behind a live run is over.
+var ErrEnded = errors.New("the command that started this run has ended")
+
+// State is how a job ended.
+type State = report.State
+
+// The states.
+const (
+	Completed   = report.Completed
+	Failed      = report.Failed
+	Unreachable = report.Unreachable
+	Held        = report.Held
+	Interrupted = report.Interrupted
+	Suspended   = report.Suspended
+)
+
+// Outcome is the end of a job.
+type Outcome struct {
+	State    State
+	Reason   string // stored and shown as it is, so it holds no secret
+	Stats    event.Stats
+	ExitCode int
+	// Shared holds values for peers. They travel apart from the report, and are
+	// stored sealed. Nil leaves the former ones in place.
+	Shared []byte
+}

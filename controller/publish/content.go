@@ -1,0 +1,54 @@
+// Package publish turns a compiled project into a signed release, and hands it
+// to a controller. It treats compiled plays as opaque bytes.
+package publish
+
+import (
+	"io/fs"
+	"time"
+)
+
+// Content is what the compiler makes of a project. Any document or file in it
+// may hold secrets.
+type Content struct {
+	Name     string // of the assignment
+	Playbook string
+	Bundles  []Bundle
+	// Shares is in inventory order, which is the order of the waves.
+	Shares []Share
+	// Everyone is set when there is no inventory: all hosts are then one pool.
+	Everyone *Share
+	// Inventory names every host of the inventory, to tell which have left it.
+	Inventory []string
+	// Plan is the gatekeeper's description of the gates. Nil means none.
+	Plan []byte
+	// Check makes the runs change nothing: a published release is then an audit.
+	Check bool
+}
+
+// Bundle is one play and the files that all of its hosts get. Equal content is
+// stored and fetched once.
+type Bundle struct {
+	Document []byte
+	Files    []File
+}
+
+// Share is what one host, or each member of one pool, receives.
+type Share struct {
+	Host     string
+	Groups   []string
+	Pool     bool
+	Document []byte // the host's own variables
+	Bundles  []int  // indexes into Content.Bundles
+	Files    []File // this host's alone
+}
+
+// File is a file, folder or symbolic link of a release. Where two have one
+// path, a share's wins over a bundle's and a later one over an earlier.
+type File struct {
+	Path    string // absolute, as on the publisher
+	From    string // the content is streamed from this file,
+	Data    []byte // or else it is this
+	Mode    fs.FileMode
+	Link    string // a symbolic link's target
+	ModTime time.Time
+}
