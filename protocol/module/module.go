@@ -4,10 +4,14 @@ package module
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"krikri/internal/value"
 )
+
+// ErrUnknown is the error, perhaps wrapped, for a module that a runner does not have.
+var ErrUnknown = errors.New("no such module")
 
 // Runner runs modules.
 type Runner interface {
@@ -48,6 +52,12 @@ type Host interface {
 	WillChange() error
 	// Transcript adds a terminal's output to the run's log.
 	Transcript(output []byte)
+}
+
+// Supervisor is a Host that ends a module's commands if the module's own process dies.
+type Supervisor interface {
+	// Supervise names a process group that the module waits for, until release is called.
+	Supervise(group int) (release func())
 }
 
 // Result is what a module or an action answers.

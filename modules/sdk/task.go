@@ -1,0 +1,119 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"krikri/protocol/module"
+)
+
+// Task is one run of a module. As a context it ends when the task is cancelled
+// or out of time. The process's working folder is the task's.
+//
+// Several goroutines may read it, run programs through it and warn.
+type Task struct {
+	context.Context
+	Check     bool // predict, and change nothing
+	Diff      bool // return a diff
+	NoLog     bool
+	Verbosity int
+	// Address is the host's address if its connection is not local.
+	Address string
+
+	call    *module.Call
+	host    module.Host
+	runner  *Runner
+	secrets []string
+
+	mu           sync.Mutex
+	announced    bool
+	tempDir      string
+	warnings     []string
+	deprecations []module.Deprecation
+}
+
+// Name returns the module's name as the task spelled it.
+func (t *Task) Name() string {
+	return Pick(t.call.Written != "", t.call.Written, t.call.Module)
+}
+
+// Args returns the arguments as the task gave them. The caller must not change them.
+func (t *Task) Args() *Dict { return t.call.Args }
+
+// WillChange announces a change to the host. It returns once the agent could
+// recover from a crash; after an error, change nothing. In check mode it fails.
+// Calls after the first cost nothing.
+func (t *Task) WillChange() error {
+	if t.Check {
+		return errors.New("cannot change the host in check mode: this is a fault in the module")
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.Err(); err != nil || t.announced {
+		return err
+	}
+	err := t.host.WillChange()
+	t.announced = err == nil
+	return err
+}
+
+// Change makes a change after announcing it. In check mode it does nothing.
+func (t *Task) Change(change func() error) error {
+	if t.Check {
+		return nil
+	}
+	if err := t.WillChange(); err != nil {
+		return err
+	}
+	return change()
+}
+
+// Receive streams a file that the task's action offers under name.
+func (t *Task) Receive(name string) (io.ReadCloser, error) { return t.host.Open(name) }
+
+// Send streams a file to the task's action. It has arrived once Close returns nil.
+func (t *Task) Send(name string) (io.WriteCloser, error) { return t.host.Create(name) }
+
+// Warnf adds a warning to the result, whether the task fails or not.
+func (t *Task) Warnf(format string, args ...any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if text := fmt.Sprintf(format, args...); !slices.Contains(t.warnings, text) {
+		t.warnings = append(t.warnings, text)
+	}
+}
+
+// Deprecate warns that a version of a collection drops something. An empty
+// collection is ansible-core.
+func (t *Task) Deprecate(msg, version, collection string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.deprecations = append(t.deprecations, module.Deprecation{Msg: msg, Version: version, Collection: collection})
+}
+
+// TempDir returns a private folder that is removed when the task ends. It lies
+// in ~/.ansible/tmp, where the host's policies expect a task's files, or else
+// in the system's temporary folder.
+func (t *Task) TempDir() (_ string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tempDir != "" {
+		return t.tempDir, nil
+	}
+	home := os.Getenv("HOME")
+	if info, err := os.Stat(home); err == nil && int(Sys(info).Uid) == os.Geteuid() {
+		if base := filepath.Join(home, ".ansible", "tmp"); os.MkdirAll(base, 0o700) == nil {
+			t.tempDir, _ = os.MkdirTemp(base, "krikri-")
+		}
+	}
+	if t.tempDir == "" {
+		t.tempDir, err = os.MkdirTemp("", "krikri-")
+	}
+	return t.tempDir, err
+}

@@ -1,0 +1,17 @@
+// Package modules joins the built-in families of modules, and serves them as
+// the agent's plugin.
+package modules
+
+import (
+	"slices"
+
+	"krikri/modules/commands"
+	"krikri/modules/sdk"
+)
+
+// All returns every built-in module. None of them does any work until it is run.
+func All() []*sdk.Module {
+	return slices.Concat(
+		commands.Table(),
+	)
+}
