@@ -23,6 +23,10 @@ func (c *Console) Error(err error) {
 func (c *Console) Warn(warning *diag.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if warning != nil && warning.Kind == diag.Deprecated {
+		c.deprecate(warning)
+		return
+	}
 	c.once(c.Err, "[WARNING]: ", warning, brightPurple)
 }
 

@@ -37,12 +37,13 @@ type Kind uint8
 
 // The kinds of error. Their numbers are stored.
 const (
-	General   Kind = iota
-	Parse          // a file of the project is malformed
-	Undefined      // a template used an undefined value
-	NotFound       // a file is in none of the places searched
-	Withheld       // it exists in the project, but this host was not given it
-	Usage          // the command line is wrong
+	General    Kind = iota
+	Parse           // a file of the project is malformed
+	Undefined       // a template used an undefined value
+	NotFound        // a file is in none of the places searched
+	Withheld        // it exists in the project, but this host was not given it
+	Usage           // the command line is wrong
+	Deprecated      // a warning of something that a later Ansible drops
 )
 
 // Error is a message with its place, advice and cause. Warnings use it too.

@@ -1,0 +1,176 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/value"
+)
+
+// reader resolves settings from the file's entries and the environment.
+type reader struct {
+	getenv   func(string) (string, bool)
+	cwd      string
+	entries  []*entry
+	warnings []*diag.Error
+}
+
+// given is the text of a setting, and where it was found.
+type given struct {
+	text, spelling string
+	base           string // the folder that relative paths start from
+	at             diag.Pos
+}
+
+func (r *reader) warn(at diag.Pos, format string, args ...any) {
+	r.warnings = append(r.warnings, diag.Errorf(at, format, args...))
+}
+
+// lookup finds a setting. The environment beats the file, and a later spelling an earlier.
+func (r *reader) lookup(s setting) (g given, found bool) {
+	for spelling := range strings.FieldsSeq(s.ini) {
+		section, key, ok := strings.Cut(spelling, ".")
+		if !ok {
+			section, key = "defaults", spelling
+		}
+		for _, e := range r.entries {
+			if e.section == section && e.key == key {
+				e.known = true
+				g, found = given{text: unquote(e.text), spelling: key, base: filepath.Dir(e.at.File), at: e.at}, true
+			}
+		}
+	}
+	if text, ok := r.getenv("ANSIBLE_" + s.env); ok && s.env != "" {
+		return given{text: text, spelling: "ANSIBLE_" + s.env, base: r.cwd}, true
+	}
+	return g, found
+}
+
+func unquote(text string) string {
+	if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') && text[n-2] != '\\' {
+		return text[1 : n-1]
+	}
+	return text
+}
+
+func (r *reader) fill(c *Config) error {
+	for _, s := range append(honoured(c), others()...) {
+		fallback := given{text: strings.ReplaceAll(s.fallback, "$HOME", c.Home), base: r.cwd}
+		g, found := r.lookup(s)
+		if !found {
+			g = fallback
+		}
+		v, err := r.convert(s, g)
+		if err != nil {
+			return diag.Errorf(g.at, "Invalid value '%s' for config '%s': %v.", g.text, s.name, err).Of(diag.Usage)
+		}
+		c.Values.Set(s.name, v)
+		if s.field != nil {
+			store(s.field, v)
+		} else if found && !s.harmless {
+			if usual, _ := r.convert(s, fallback); !value.Equal(v, usual) {
+				r.noEffect(g.spelling, g.at.File)
+			}
+		}
+	}
+	c.Values.Set("CONFIG_FILE", value.None)
+	if c.File != "" {
+		c.Values.Set("CONFIG_FILE", value.Str(c.File))
+	}
+	if text, _ := r.getenv("NO_COLOR"); text != "" {
+		c.NoColor = true
+	}
+	switch c.StdoutCallback {
+	case "yaml", "community.general.yaml":
+		c.ResultFormat = "yaml"
+	case "default", "ansible.builtin.default", "ansible.legacy.default":
+	default:
+		r.warn(diag.Pos{}, "Krikri has no '%s' callback, and prints as the default one does.", c.StdoutCallback)
+	}
+	return nil
+}
+
+func (r *reader) noEffect(name, file string) {
+	if file != "" {
+		name += " in " + file
+	}
+	r.warn(diag.Pos{}, "The setting %s has no effect in Krikri.", name)
+}
+
+func (r *reader) convert(s setting, g given) (value.Value, error) {
+	switch s.kind {
+	case flag:
+		truth, _ := value.ParseBool(value.Str(g.text))
+		return value.Bool(truth), nil
+	case number:
+		n, err := strconv.Atoi(strings.TrimSpace(g.text))
+		if err != nil {
+			return nil, errors.New("it must be a whole number")
+		}
+		return value.Int(n), nil
+	case words, commaPaths, colonPaths:
+		return value.Strings(r.split(s.kind, g)), nil
+	}
+	switch choices := strings.Fields(s.choices); {
+	case len(choices) > 0 && !slices.Contains(choices, g.text):
+		return nil, fmt.Errorf("valid values are: %s", strings.Join(choices, ", "))
+	case g.text == "":
+		return value.None, nil
+	case s.kind == path:
+		return value.Str(r.path(g.text, g.base)), nil
+	}
+	return value.Str(g.text), nil
+}
+
+func (r *reader) split(k kind, g given) []string {
+	separator := ","
+	if k == colonPaths {
+		separator = ":"
+	}
+	var items []string
+	for item := range strings.SplitSeq(g.text, separator) {
+		switch item = unquote(strings.TrimSpace(item)); {
+		case item == "":
+		case k == words:
+			items = append(items, item)
+		default:
+			items = append(items, r.path(item, g.base))
+		}
+	}
+	return items
+}
+
+func store(field any, v value.Value) {
+	switch v := v.(type) {
+	case value.Bool:
+		*field.(*bool) = bool(v)
+	case value.Int:
+		*field.(*int) = int(v)
+	case value.String:
+		*field.(*string) = v.Text
+	case *value.List:
+		for _, item := range v.Items() {
+			*field.(*[]string) = append(*field.(*[]string), value.Text(item))
+		}
+	}
+}
+
+// warnOfUnknown covers what the tables do not list. A variable that is no
+// setting of Ansible's may be the user's own, and passes.
+func (r *reader) warnOfUnknown(environ []string) {
+	for _, e := range r.entries {
+		if !e.known && !irrelevant(e.section, e.key) {
+			r.noEffect(e.key, e.at.File)
+		}
+	}
+	for _, variable := range environ {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "ANSIBLE_COLOR_") {
+			r.noEffect(name, "")
+		}
+	}
+}
