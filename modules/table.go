@@ -15,3 +15,6 @@ func All() []*sdk.Module {
 		commands.Table(),
 	)
 }
+
+// Serve makes this process the agent's plugin. It never returns.
+func Serve() { sdk.Serve(All()...) }

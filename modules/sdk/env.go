@@ -13,7 +13,7 @@ import (
 func isHandshake(entry string) bool {
 	name, _, _ := strings.Cut(entry, "=")
 	switch name {
-	case "KRIKRI_PLUGIN", "PLUGIN_MIN_PORT", "PLUGIN_MAX_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_CLIENT_CERT",
+	case "KRIKRI_PLUGIN", jobVariable, "PLUGIN_MIN_PORT", "PLUGIN_MAX_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_CLIENT_CERT",
 		"PLUGIN_UNIX_SOCKET_DIR", "PLUGIN_UNIX_SOCKET_GROUP", "PLUGIN_MULTIPLEX_GRPC":
 		return true
 	}

@@ -1,0 +1,135 @@
+package plugins
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"golang.org/x/sys/unix"
+
+	"krikri/protocol/plugin"
+)
+
+// launch starts a plugin as a user, or as the agent's own for nil.
+func launch(config Config, as *account) (_ *process, err error) {
+	if len(config.Command) == 0 {
+		return nil, errors.New("cannot start a plugin: no command is configured")
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot start the plugin %q: %w", config.Command[0], err)
+		}
+	}()
+	sockets, err := socketDir(as)
+	if err != nil {
+		return nil, err
+	}
+	// Once the agent is connected nobody else can be, and a crash leaves nothing behind.
+	defer os.RemoveAll(sockets)
+	theirs, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	p := &process{cmd: exec.Command(config.Command[0], config.Command[1:]...), lifeline: lifeline, patience: config.Patience}
+	p.cmd.ExtraFiles, p.cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
+	if as == nil {
+		p.cmd.Env = ownEnvironment()
+	} else {
+		program, err := openProgram(p.cmd.Path)
+		if err != nil {
+			lifeline.Close()
+			return nil, err
+		}
+		defer program.Close()
+		// By its descriptor the user can run a program whose folder it cannot enter.
+		p.cmd.Path, p.cmd.ExtraFiles = fmt.Sprintf("/proc/self/fd/%d", plugin.ProgramFD), append(p.cmd.ExtraFiles, program)
+		p.cmd.Env, p.cmd.Dir = as.environment(), "/"
+		p.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(as.uid), Gid: uint32(as.gid), Groups: as.groups}
+	}
+	p.cmd.Env = append(p.cmd.Env, goplugin.EnvUnixSocketDir+"="+sockets)
+	if err := p.connect(config); err != nil {
+		lifeline.Close()
+		if p.cmd.Process != nil {
+			_ = p.cmd.Process.Kill()
+		}
+		p.owner.Kill()
+		return nil, errors.New(firstLine(err.Error()) + p.lastWords.String())
+	}
+	return p, nil
+}
+
+func (p *process) connect(config Config) error {
+	p.owner = goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig:  plugin.Handshake(),
+		Plugins:          plugin.Plugins(),
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		GRPCDialOptions:  plugin.DialOptions(),
+		Cmd:              p.cmd,
+		SkipHostEnv:      true,
+		StartTimeout:     config.Patience,
+		Logger:           hclog.NewNullLogger(),
+		Stderr:           io.MultiWriter(&p.lastWords, config.Log),
+		SyncStdout:       config.Log,
+		SyncStderr:       config.Log,
+	})
+	connection, err := p.owner.Client()
+	if err != nil {
+		return err
+	}
+	dispensed, err := connection.Dispense(plugin.Name)
+	p.client, _ = dispensed.(*plugin.Client)
+	return err
+}
+
+// socketDir makes a folder that only the plugin's user can enter, with a path
+// short enough for a socket.
+func socketDir(as *account) (dir string, err error) {
+	const longestBase = 60
+	bases := []string{"/tmp", "/dev/shm", "/run", "/var/tmp"}
+	if own := os.TempDir(); as == nil && len(own) <= longestBase {
+		bases = append([]string{own}, bases...)
+	}
+	for _, base := range bases {
+		if dir, err = os.MkdirTemp(base, "krikri-"); err == nil {
+			break
+		}
+	}
+	if err == nil && as != nil {
+		if err = os.Lchown(dir, as.uid, as.gid); err != nil {
+			os.Remove(dir)
+		}
+	}
+	return dir, err
+}
+
+// openProgram opens a program so that any user can run it: the file itself, or
+// else a copy in memory.
+func openProgram(path string) (*os.File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.Mode()&0o055 == 0o055 {
+		return file, nil
+	}
+	defer file.Close()
+	fd, err := unix.MemfdCreate("krikri-plugin", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, err
+	}
+	memory := os.NewFile(uintptr(fd), path)
+	defer memory.Close()
+	if _, err := io.Copy(memory, file); err != nil {
+		return nil, err
+	}
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK); err != nil {
+		return nil, err
+	}
+	return os.Open(fmt.Sprintf("/proc/self/fd/%d", fd))
+}

@@ -1,0 +1,244 @@
+// Package plugins starts, watches and stops the processes that run modules: one
+// for each user, kept for the run.
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"krikri/internal/value"
+	"krikri/protocol/module"
+)
+
+// Config says how to start a plugin.
+type Config struct {
+	// Command is the program's path and its arguments.
+	Command []string
+	// Log takes what plugins print. It may be nil.
+	Log io.Writer
+	// Patience is how long a plugin may fail to answer before it counts as hung.
+	// It does not limit how long a module runs. Zero means 30 seconds.
+	Patience time.Duration
+}
+
+// Pool holds a run's plugins. It is safe for concurrent use; calls for one user take turns.
+type Pool struct {
+	config  Config
+	warming sync.WaitGroup
+
+	mu     sync.Mutex
+	slots  map[string]*slot
+	closed bool
+}
+
+// slot is the place of one user's plugin.
+type slot struct {
+	turn    chan struct{} // holds a token while the slot is in use
+	account *account      // nil for the agent's own user
+	process *process      // written under Pool.mu
+}
+
+// NewPool returns a pool that has started nothing yet.
+func NewPool(config Config) *Pool {
+	if config.Patience == 0 {
+		config.Patience = 30 * time.Second
+	}
+	if config.Log == nil {
+		config.Log = io.Discard
+	}
+	config.Log = &lockedWriter{to: config.Log}
+	return &Pool{config: config, slots: map[string]*slot{}}
+}
+
+// As returns a runner whose modules run as a user, given by name or number. ""
+// is the agent's own. A plugin that crashes, hangs or is cancelled fails its
+// call, and the next call starts another. The runner accepts a nil Host.
+func (p *Pool) As(user string) module.Runner { return runner{p, user} }
+
+// Warm starts the plugin of the agent's own user in the background. If that
+// fails, the first call tries again and reports why.
+func (p *Pool) Warm() {
+	p.warming.Go(func() {
+		if s, err := p.take(context.Background(), ""); err == nil {
+			s.leave()
+		}
+	})
+}
+
+// StartJob starts a call in a process of its own, which outlives the run and is
+// ended after limit. It keeps its state in dir, for the async_status module.
+func (p *Pool) StartJob(ctx context.Context, user string, call *module.Call, limit time.Duration, dir string) (*module.Result, error) {
+	return p.As(user).Run(ctx, module.JobCall(call, limit, dir), nil)
+}
+
+// Reset stops every plugin, and with it any call. Later calls start them anew.
+func (p *Pool) Reset() { p.stop(func(*slot) bool { return true }) }
+
+// Close stops every plugin for good.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.warming.Wait()
+	p.Reset()
+}
+
+func (p *Pool) stop(selected func(*slot) bool) {
+	var stopping sync.WaitGroup
+	p.mu.Lock()
+	for _, s := range p.slots {
+		if s.process != nil && selected(s) {
+			stopping.Go(s.process.stop)
+		}
+	}
+	p.mu.Unlock()
+	stopping.Wait()
+}
+
+var errClosed = errors.New("cannot run a module: the run has ended")
+
+func (p *Pool) slot(user string) (*slot, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, errClosed
+	}
+	if p.slots[user] == nil {
+		p.slots[user] = &slot{turn: make(chan struct{}, 1)}
+	}
+	return p.slots[user], nil
+}
+
+// take waits for a user's slot, and returns it with a running plugin.
+func (p *Pool) take(ctx context.Context, user string) (*slot, error) {
+	s, err := p.slot(user)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if user != "" {
+		err = s.refresh(ctx, user)
+		if err == nil && s.account.uid == os.Geteuid() {
+			s.leave()
+			return p.take(ctx, "")
+		}
+		if err == nil && os.Geteuid() != 0 {
+			err = fmt.Errorf("cannot become %q: the agent runs as user %d, and only root can become another user. "+
+				"Run the agent as root, or drop become and remote_user from the task", user, os.Geteuid())
+		}
+	}
+	if err == nil && (s.process == nil || s.process.ended()) {
+		err = p.start(s)
+	}
+	if err != nil {
+		s.leave()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *slot) leave() { <-s.turn }
+
+// refresh looks the user up again if the account files have changed, so that a
+// task sees the groups that an earlier one granted.
+func (s *slot) refresh(ctx context.Context, user string) error {
+	version := accountsVersion()
+	if s.account != nil && s.account.version == version {
+		return nil
+	}
+	found, err := lookUp(ctx, user)
+	if s.process != nil && (err != nil || !found.same(s.account)) {
+		s.process.stop()
+	}
+	if err == nil {
+		found.version, s.account = version, found
+	}
+	return err
+}
+
+func (p *Pool) start(s *slot) error {
+	if s.process != nil {
+		s.process.stop()
+	}
+	started, err := launch(p.config, s.account)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	s.process = started
+	closed := p.closed
+	p.mu.Unlock()
+	if closed {
+		started.stop()
+		return errClosed
+	}
+	return nil
+}
+
+type runner struct {
+	pool *Pool
+	user string
+}
+
+func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*module.Result, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	s, err := r.pool.take(ctx, r.user)
+	if err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	if host == nil {
+		host = noHost{}
+	}
+	return s.process.run(ctx, call, &supervisor{Host: host, process: s.process, beforeChange: func() {
+		if s.account == nil && editsAccounts(call) {
+			r.pool.stop(func(other *slot) bool { return other != s && len(other.turn) == 0 })
+		}
+	}})
+}
+
+// editsAccounts reports whether a call may run usermod or userdel, which refuse
+// to touch a user who has a process, be it an idle plugin.
+func editsAccounts(call *module.Call) bool {
+	return strings.HasSuffix(call.Module, ".user") || (call.Args != nil && value.Contains(call.Args, func(v value.Value) bool {
+		s, _ := v.(value.String)
+		return strings.Contains(s.Text, "usermod") || strings.Contains(s.Text, "userdel") || strings.Contains(s.Text, "deluser")
+	}))
+}
+
+// noHost serves a call that has no action and no journal.
+type noHost struct{}
+
+func (noHost) Open(name string) (io.ReadCloser, error) {
+	return nil, fmt.Errorf("cannot send the file %q: the task offers none", name)
+}
+
+func (noHost) Create(name string) (io.WriteCloser, error) {
+	return nil, fmt.Errorf("cannot receive the file %q: the task expects none", name)
+}
+
+func (noHost) WillChange() error { return nil }
+func (noHost) Transcript([]byte) {}
+
+type lockedWriter struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (w *lockedWriter) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.to.Write(data)
+}

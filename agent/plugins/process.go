@@ -1,0 +1,188 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	goplugin "github.com/hashicorp/go-plugin"
+
+	"krikri/protocol/module"
+	"krikri/protocol/plugin"
+)
+
+// probes is how many pings in a row, over Config.Patience, a hung plugin misses.
+// Counting them, and not the time, forgives a pause of the whole machine.
+const probes = 6
+
+// process is a running plugin.
+type process struct {
+	cmd       *exec.Cmd
+	owner     *goplugin.Client
+	client    *plugin.Client
+	lifeline  *os.File
+	patience  time.Duration
+	lastWords lastWords
+
+	stopping sync.Once
+	stopped  atomic.Bool
+	hung     atomic.Bool
+	groups   sync.Map // the process groups that its module waits for
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.client.Exited():
+		return true
+	default:
+		return p.stopped.Load()
+	}
+}
+
+// stop returns once the plugin and its module's commands are gone.
+func (p *process) stop() {
+	p.stopping.Do(func() {
+		p.stopped.Store(true)
+		p.lifeline.Close()
+		if p.hung.Load() || !p.exitsWithin(plugin.Grace+time.Second) {
+			_ = p.cmd.Process.Kill()
+		}
+		if p.exitsWithin(plugin.Grace) {
+			p.owner.Kill()
+		} else if connection, err := p.owner.Client(); err == nil { // stuck in the kernel: abandon it
+			connection.(*goplugin.GRPCClient).Conn.Close()
+		}
+		p.killGroups()
+	})
+}
+
+func (p *process) exitsWithin(limit time.Duration) bool {
+	select {
+	case <-p.client.Exited():
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func (p *process) killGroups() {
+	for group := range p.groups.Range {
+		_ = syscall.Kill(-group.(int), syscall.SIGKILL)
+		p.groups.Delete(group)
+	}
+}
+
+func (p *process) run(ctx context.Context, call *module.Call, host module.Host) (*module.Result, error) {
+	keep := context.AfterFunc(ctx, p.stop)
+	done := make(chan struct{})
+	watchdog := time.AfterFunc(p.patience/probes, func() { p.watch(done) })
+	result, err := p.client.Run(ctx, call, host)
+	watchdog.Stop()
+	close(done)
+	stopped := p.stopped.Load()
+	if keep() && !stopped && !errors.Is(err, plugin.ErrBroken) {
+		return result, err
+	}
+	p.stop()
+	p.killGroups()
+	switch {
+	case err == nil:
+		return result, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case p.hung.Load():
+		return nil, fmt.Errorf("cannot finish %q: its plugin process did not answer for %v and was killed. The next task starts a new one",
+			call.Module, p.patience)
+	case stopped:
+		return nil, fmt.Errorf("cannot finish %q: its plugin process was stopped", call.Module)
+	}
+	how := err.Error()
+	if p.exitsWithin(plugin.Grace) && p.cmd.ProcessState != nil && !p.cmd.ProcessState.Success() {
+		how = p.cmd.ProcessState.String()
+	}
+	return nil, fmt.Errorf("cannot finish %q: its plugin process crashed (%s)%s. The next task starts a new one",
+		call.Module, how, p.lastWords.String())
+}
+
+// watch stops the plugin if it ceases to answer before done is closed.
+func (p *process) watch(done <-chan struct{}) {
+	for missed := 0; missed < probes; {
+		ctx, cancel := context.WithTimeout(context.Background(), p.patience/probes)
+		if missed++; p.client.Ping(ctx) == nil {
+			missed = 0
+		}
+		select {
+		case <-done:
+			cancel()
+			return
+		case <-ctx.Done():
+			cancel()
+		}
+	}
+	p.hung.Store(true)
+	p.stop()
+}
+
+// supervisor is the host of one call.
+type supervisor struct {
+	module.Host
+	process      *process
+	beforeChange func()
+}
+
+func (s *supervisor) WillChange() error {
+	s.beforeChange()
+	return s.Host.WillChange()
+}
+
+// Supervise does not let another user's plugin aim the agent at that user's betters.
+func (s *supervisor) Supervise(group int) (release func()) {
+	p := s.process
+	if as := p.cmd.SysProcAttr.Credential; group <= 1 || (as != nil && !belongsTo(group, as.Uid)) {
+		return func() {}
+	}
+	p.groups.Store(group, true)
+	return func() { p.groups.Delete(group) }
+}
+
+func belongsTo(pid int, uid uint32) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat("/proc/"+strconv.Itoa(pid), &stat) == nil && stat.Uid == uid
+}
+
+// lastWords keeps the start of what a plugin prints as it dies.
+type lastWords struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	const limit = 300
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = append(w.text, data[:min(len(data), limit-len(w.text))]...)
+	return len(data), nil
+}
+
+// String returns the first line as the continuation of a message, or "".
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if line := firstLine(string(w.text)); line != "" {
+		return ": " + line
+	}
+	return ""
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return strings.TrimRight(line, ": ")
+}

@@ -1,0 +1,161 @@
+package sdk
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"krikri/protocol/module"
+	"krikri/protocol/plugin"
+	"krikri/protocol/wire"
+)
+
+// jobVariable is set for a plugin's program when it is to run one job.
+const jobVariable = "KRIKRI_JOB"
+
+var jobFormat = wire.Format{Name: "module-job", Version: 1}
+
+// job is what a job's process reads from its standard input.
+type job struct {
+	Call  module.Call   `cbor:"1,keyasint"`
+	Limit time.Duration `cbor:"2,keyasint"`
+	File  string        `cbor:"3,keyasint"`
+}
+
+type startJobParams struct {
+	Module  string  `arg:"module,required"`
+	Args    *Dict   `arg:"args,required"`
+	Seconds float64 `arg:"seconds,required"`
+	Dir     string  `arg:"dir,required,path"`
+}
+
+func startJobModule() *Module { return New(Spec{Name: module.StartJob}, startJob) }
+
+func startJob(t *Task, p *startJobParams) (*Result, error) {
+	if t.runner.modules[p.Module] == nil {
+		return nil, Failf("cannot run %q in the background: %v", p.Module, module.ErrUnknown)
+	}
+	if err := t.WillChange(); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(Pick(p.Dir != "", p.Dir, t.ExpandUser("~/.ansible_async")))
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, Failf("could not create directory: %s - %s", dir, OSErrorText(err))
+	}
+	id := fmt.Sprintf("j%d.%d", 1e11+rand.Int64N(9e11), os.Getpid())
+	j := job{Call: *t.call, Limit: time.Duration(p.Seconds * float64(time.Second)), File: filepath.Join(dir, id)}
+	j.Call.Module, j.Call.Args = p.Module, p.Args
+	state := DictOf("started", true, "finished", false, "ansible_job_id", id)
+	if err := j.record(state); err != nil {
+		return nil, err
+	}
+	if err := j.spawn(); err != nil {
+		os.Remove(j.File)
+		return nil, Failf("cannot start a process for the job: %v", err)
+	}
+	return Changed(true).Update(state).Set("results_file", j.File), nil
+}
+
+// spawn starts the job in a session of its own. Its arguments travel by pipe, where no other user sees them.
+func (j *job) spawn() error {
+	data, err := jobFormat.Marshal(j)
+	if err != nil {
+		return err
+	}
+	cmd := &exec.Cmd{
+		Path: "/proc/self/exe", Args: os.Args, Env: append(os.Environ(), jobVariable+"=1"),
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(input, bytes.NewReader(data))
+	input.Close()
+	go cmd.Wait() //nolint:errcheck // it reports through its file
+	return err
+}
+
+// record replaces the job's file, which has Ansible's format.
+func (j *job) record(state *Dict) error {
+	text, err := FormatJSON(state)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(j.File+".tmp", []byte(text), 0o600); err != nil {
+		os.Remove(j.File + ".tmp")
+		return err
+	}
+	return os.Rename(j.File+".tmp", j.File)
+}
+
+// runJob is the main function of a job's process.
+func runJob(runner *Runner) (exitCode int) {
+	var j job
+	data, err := io.ReadAll(os.Stdin)
+	if err != nil || jobFormat.Unmarshal(data, &j) != nil {
+		return 1
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, j.Limit)
+	defer cancel()
+	outcome := make(chan *Dict, 1)
+	go func() { outcome <- jobOutcome(runner.Run(ctx, &j.Call, jobHost{})) }()
+	var state *Dict
+	select {
+	case state = <-outcome:
+	case <-ctx.Done():
+		select {
+		case state = <-outcome:
+		case <-time.After(plugin.Grace):
+			state = jobOutcome(nil, ctx.Err())
+		}
+	}
+	return Pick(j.record(state) == nil, 0, 1)
+}
+
+func jobOutcome(result *module.Result, err error) *Dict {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return DictOf("msg", "Timeout exceeded", "failed", true, "child_pid", os.Getpid())
+	case err != nil:
+		return DictOf("msg", "cannot finish the job: "+err.Error(), "failed", true)
+	}
+	state := DictOf("changed", result.Changed).Update(result.Fields)
+	if result.Failed {
+		state.Set("failed", Bool(true))
+	}
+	if result.Skipped {
+		state.Set("skipped", Bool(true))
+	}
+	if result.Warnings != nil {
+		state.Set("warnings", ValueOf(result.Warnings))
+	}
+	return state.Set("invocation", DictOf("module_args", result.Invocation))
+}
+
+// jobHost stands in for the agent, which a job may outlive.
+type jobHost struct{}
+
+var errNoStreams = errors.New("cannot exchange files with the agent from a background job: remove async from the task")
+
+func (jobHost) Open(string) (io.ReadCloser, error)    { return nil, errNoStreams }
+func (jobHost) Create(string) (io.WriteCloser, error) { return nil, errNoStreams }
+func (jobHost) WillChange() error                     { return nil }
+func (jobHost) Transcript([]byte)                     {}
