@@ -71,6 +71,10 @@ func (f Format) Unmarshal(data []byte, body any) error {
 	if err != nil {
 		return err
 	}
+	return f.unmarshal(mode, data, body)
+}
+
+func (f Format) unmarshal(mode cbor.DecMode, data []byte, body any) error {
 	var doc frame
 	switch err := mode.Unmarshal(data, &doc); {
 	case err != nil:

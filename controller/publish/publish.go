@@ -1,0 +1,224 @@
+package publish
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"krikri/controller/admission"
+	"krikri/controller/operator"
+	"krikri/protocol/release"
+	"krikri/protocol/seal"
+	"krikri/protocol/wire"
+)
+
+// Publisher signs releases for one controller.
+type Publisher struct {
+	client  *operator.Client
+	key     release.SigningKey
+	fleet   string
+	sealKey seal.PublicKey
+}
+
+// New returns a publisher, if key is the controller's current signing key.
+func New(ctx context.Context, client *operator.Client, key release.SigningKey) (*Publisher, error) {
+	fleet, err := client.Fleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if public := key.Public(); !bytes.Equal(public[:], fleet.Signer) || len(fleet.SealKey) != len(seal.PublicKey{}) {
+		return nil, fmt.Errorf("cannot sign for fleet %s: that is not its current signing key; name the right one with --signing-key", fleet.ID)
+	}
+	return &Publisher{client: client, key: key, fleet: fleet.ID, sealKey: seal.PublicKey(fleet.SealKey)}, nil
+}
+
+// Options says how a release is to run.
+type Options struct {
+	Terms release.Terms
+	Waves string
+	// Session makes the release a live one, led by that session.
+	Session string
+	// Uncompressed saves time when the release goes no further than this machine.
+	Uncompressed bool
+	// Progress, if set, is told how many bytes of the upload have been sent.
+	Progress func(sent, total int64)
+}
+
+// Publish signs content and assigns it. If it fails, no host's assignment changes.
+func (p *Publisher) Publish(ctx context.Context, content *Content, options Options) (*operator.Published, error) {
+	template := release.Manifest{Fleet: p.fleet, Assignment: content.Name, Mode: release.Enforce, Terms: options.Terms}
+	template.Terms.WaitFor = cmp.Or(template.Terms.WaitFor, release.DefaultWaitFor)
+	if options.Session != "" {
+		template.Mode, template.Check = release.Live, content.Check
+	} else if content.Check {
+		template.Mode = release.Audit
+	}
+	shares, err := sharesOf(content, options)
+	if err != nil {
+		return nil, err
+	}
+	packer := newPacker(p.key, !options.Uncompressed)
+	envelopes, err := pack(packer, content.Bundles, shares)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.upload(ctx, packer, options.Progress); err != nil {
+		return nil, err
+	}
+	number, err := p.client.Reserve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	secret := seal.NewKey()
+	publication := &operator.Publication{
+		Playbook: content.Playbook, Listings: packer.listings, Inventory: content.Inventory, Waves: options.Waves, Session: options.Session,
+	}
+	if publication.Secret, err = p.sealKey.Wrap(secret); err != nil {
+		return nil, err
+	}
+	if content.Plan != nil && options.Session == "" {
+		publication.Plan = release.PlanKey(secret).Seal(content.Plan)
+	}
+	template.Sequence = number.Number
+	for i, share := range shares {
+		signed, err := p.sign(template, share, &envelopes[i], secret)
+		if err != nil {
+			return nil, err
+		}
+		publication.Shares = append(publication.Shares, operator.Share{Manifest: signed, Groups: share.Groups})
+	}
+	return p.client.Publish(ctx, publication)
+}
+
+// sharesOf returns the shares to publish, after the checks that cost nothing.
+func sharesOf(content *Content, options Options) ([]Share, error) {
+	shares := slices.Clone(content.Shares)
+	if content.Everyone != nil {
+		everyone := *content.Everyone
+		everyone.Host, everyone.Pool = release.Everyone, true
+		shares = append(shares, everyone)
+	}
+	if len(shares) == 0 {
+		return nil, fmt.Errorf("cannot publish %q: it matches no host", content.Playbook)
+	}
+	if options.Session != "" {
+		return shares, nil
+	}
+	if err := release.CheckAssignment(content.Name); err != nil {
+		return nil, fmt.Errorf("%w; choose another with --name", err)
+	}
+	for _, share := range content.Shares {
+		if err := release.CheckHost(share.Host); err != nil {
+			return nil, err
+		}
+	}
+	_, _, err := admission.Split(options.Waves, 0)
+	return shares, err
+}
+
+// pack returns each share's envelope. A bundle that no share uses is left out.
+func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope, error) {
+	packed, envelopes := map[int]release.Blob{}, make([]release.Envelope, len(shares))
+	for i, share := range shares {
+		envelope := &envelopes[i]
+		envelope.Share = share.Document
+		for _, index := range share.Bundles {
+			if index < 0 || index >= len(bundles) {
+				return nil, fmt.Errorf("cannot publish: host %q is given play %d of %d", share.Host, index, len(bundles))
+			}
+			if _, done := packed[index]; !done {
+				listing, err := packer.listing(packer.memory(bundles[index].Document, nil), bundles[index].Files)
+				if err != nil {
+					return nil, err
+				}
+				packed[index] = listing
+			}
+			envelope.Listings = append(envelope.Listings, packed[index])
+		}
+		if len(share.Files) > 0 {
+			own, err := packer.listing(nil, share.Files)
+			if err != nil {
+				return nil, err
+			}
+			envelope.Listings = append(envelope.Listings, own)
+		}
+	}
+	return envelopes, nil
+}
+
+func (p *Publisher) sign(manifest release.Manifest, share Share, envelope *release.Envelope, secret seal.Key) (release.Signed, error) {
+	plain, err := wire.Encode(envelope)
+	if err != nil {
+		return release.Signed{}, err
+	}
+	manifest.Host, manifest.Pool, manifest.Envelope = share.Host, share.Pool, release.HostKey(secret, share.Host).Seal(plain)
+	size := int64(len(plain))
+	for _, listing := range envelope.Listings {
+		manifest.Listings, size = append(manifest.Listings, listing.Ref), size+listing.Ref.Size
+	}
+	if size > release.MaxDocument/2 {
+		return release.Signed{}, fmt.Errorf("cannot publish to %q: its variables and lists of files are over %d MiB", share.Host, release.MaxDocument>>21)
+	}
+	return p.key.Sign(&manifest)
+}
+
+// upload streams the blobs that the controller lacks.
+func (p *Publisher) upload(ctx context.Context, packer *packer, progress func(sent, total int64)) error {
+	missing, err := p.client.Missing(ctx, &operator.Digests{Blobs: packer.order})
+	if err != nil || len(missing.Blobs) == 0 {
+		return err
+	}
+	reader, writer := io.Pipe()
+	meter := &meter{Writer: writer, tell: progress}
+	for _, digest := range missing.Blobs {
+		if packer.sources[digest].write == nil {
+			return fmt.Errorf("cannot publish: the controller asks for blob %s, which it was not offered", digest)
+		}
+		meter.total += packer.sources[digest].size + int64(binary.Size(operator.BlobHeader{}))
+	}
+	written := make(chan error, 1)
+	go func() {
+		err := writeBlobs(bufio.NewWriterSize(meter, 64<<10), packer, missing.Blobs)
+		writer.CloseWithError(err)
+		written <- err
+	}()
+	err = p.client.Upload(ctx, reader)
+	reader.Close()
+	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
+		return cause
+	}
+	return err
+}
+
+func writeBlobs(out *bufio.Writer, packer *packer, digests []seal.Digest) error {
+	for _, digest := range digests {
+		source := packer.sources[digest]
+		if err := binary.Write(out, binary.BigEndian, operator.BlobHeader{Digest: digest, Size: source.size}); err != nil {
+			return err
+		}
+		if err := source.write(out); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+type meter struct {
+	io.Writer
+	sent, total int64
+	tell        func(sent, total int64)
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	n, err := m.Writer.Write(p)
+	if m.sent += int64(n); m.tell != nil {
+		m.tell(m.sent, m.total)
+	}
+	return n, err
+}

@@ -1,0 +1,70 @@
+package server
+
+import (
+	"sync"
+	"time"
+
+	"krikri/protocol/api"
+)
+
+// bells wakes the long polls of a host. Its zero value is ready.
+type bells struct {
+	mu     sync.Mutex
+	byHost map[string]chan struct{}
+}
+
+// listen returns a channel that the next ring for host closes.
+func (b *bells) listen(host string) <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byHost == nil {
+		b.byHost = map[string]chan struct{}{}
+	}
+	if b.byHost[host] == nil {
+		b.byHost[host] = make(chan struct{})
+	}
+	return b.byHost[host]
+}
+
+func (b *bells) ring(hosts ...string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, host := range hosts {
+		if bell := b.byHost[host]; bell != nil {
+			close(bell)
+			delete(b.byHost, host)
+		}
+	}
+}
+
+func (b *bells) ringAll() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, bell := range b.byHost {
+		close(bell)
+	}
+	clear(b.byHost)
+}
+
+// longPoll calls look now and after each ring of a bell, until it is done or the
+// poll's time is up.
+func (s *Server) longPoll(c *call, bell string, look func() (done bool, err error)) error {
+	timeout := time.NewTimer(api.LongPoll)
+	defer timeout.Stop()
+	for {
+		// Listening comes first, so that a change made while looking is not missed.
+		rung := s.bells.listen(bell)
+		if done, err := look(); done || err != nil {
+			return err
+		}
+		select {
+		case <-rung:
+		case <-timeout.C:
+			return nil
+		case <-s.stopping:
+			return api.Errorf(api.Busy, "the controller is stopping")
+		case <-c.Context().Done():
+			return nil
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package server
+
+import (
+	"sync"
+	"time"
+
+	"krikri/protocol/api"
+)
+
+// The limits on agents, and on callers that have yet to enrol. Those share one
+// allowance, which only requests that are being read or answered take up.
+const (
+	maxCallsPerHost = 32
+	maxEnrolments   = 256
+	maxLargeBodies  = 16 // of over api.MaxSmall: this many in all, and one a host
+	// A host may make writeBurst requests that cost a write or a signature at
+	// once, and then writeRate a second. Link exchanges are paced by their replies.
+	writeBurst = 1000
+	writeRate  = 100
+)
+
+// limits counts what each host has under way. Its zero value is ready.
+type limits struct {
+	mu     sync.Mutex
+	byHost map[string]*usage
+	large  int
+}
+
+type usage struct {
+	calls int
+	large bool
+	// paidUntil is when the host's past writes will have been earned at writeRate.
+	paidUntil time.Time
+}
+
+// enter admits a call, or refuses it as Busy.
+func (l *limits) enter(c *call, route Route, now time.Time) (leave func(), err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byHost == nil {
+		l.byHost = map[string]*usage{}
+	}
+	u := l.byHost[c.host.Name]
+	if u == nil {
+		u = &usage{}
+		l.byHost[c.host.Name] = u
+	}
+	large := route.limit > api.MaxSmall && (c.ContentLength < 0 || c.ContentLength > api.MaxSmall)
+	switch {
+	case route.Caller == Anyone && u.calls >= maxEnrolments, route.Caller == Agent && u.calls >= maxCallsPerHost:
+		return nil, api.Errorf(api.Busy, "the controller has too many requests under way from this caller")
+	case large && (u.large || l.large >= maxLargeBodies):
+		return nil, api.Errorf(api.Busy, "the controller has too many large requests under way")
+	}
+	if route.Caller == Agent && route.Path != api.RouteLink {
+		const cost = time.Second / writeRate
+		if u.paidUntil.Sub(now) >= writeBurst*cost {
+			return nil, api.Errorf(api.Busy, "this host makes more than %d requests a second", writeRate)
+		}
+		if u.paidUntil.Before(now) {
+			u.paidUntil = now
+		}
+		u.paidUntil = u.paidUntil.Add(cost)
+	}
+	if u.calls++; large {
+		u.large = true
+		l.large++
+	}
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if u.calls--; large {
+			u.large = false
+			l.large--
+		}
+	}, nil
+}

@@ -1,0 +1,107 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"golang.org/x/sync/errgroup"
+
+	"krikri/controller/keyring"
+	"krikri/controller/store"
+	"krikri/protocol/api"
+)
+
+// Listeners is where a server is reached.
+type Listeners struct {
+	HTTPS net.Listener
+	URL   string       // by which hosts reach HTTPS
+	Local net.Listener // for commands on this machine; may be nil
+	// Grace is how long requests under way may take to finish when the server stops.
+	Grace time.Duration
+}
+
+// Start begins to serve until ctx ends. wait returns once it has stopped.
+func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, err error) {
+	address, err := url.Parse(at.URL)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.write(func(tx *change) error { tx.Set(store.URL, at.URL); return nil }); err != nil {
+		return nil, err
+	}
+	s.serving.Store(true)
+	group, ctx := errgroup.WithContext(ctx)
+	serve := func(listener net.Listener, local bool) {
+		web := &http.Server{
+			Handler: s.handler(local), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * api.LongPoll, MaxHeaderBytes: 16 << 10,
+			ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		}
+		group.Go(func() error {
+			if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+		group.Go(func() error {
+			<-ctx.Done()
+			s.stop()
+			patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), at.Grace)
+			defer cancel()
+			if web.Shutdown(patience) != nil {
+				return web.Close()
+			}
+			return nil
+		})
+	}
+	serve(tls.NewListener(netutil.LimitListener(at.HTTPS, maxConnections()), s.tlsConfig(address.Hostname())), false)
+	if at.Local != nil {
+		serve(at.Local, true)
+	}
+	group.Go(func() error { s.keepTime(ctx); return nil })
+	return func() error { return errors.Join(group.Wait(), s.flush()) }, nil
+}
+
+// maxConnections leaves descriptors for the store and the local socket.
+func maxConnections() int {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return max(16, int(min(limit.Cur, 100_128))-128)
+}
+
+func (s *Server) tlsConfig(name string) *tls.Config {
+	var mu sync.Mutex
+	var certificate *tls.Certificate
+	var issuer *keyring.Ring
+	var made time.Time
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequestClientCert, SessionTicketsDisabled: true,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			if ring := s.ring.Load(); ring != issuer || time.Since(made) > 30*24*time.Hour {
+				fresh, err := ring.ServerCertificate(name)
+				if err != nil {
+					return nil, err
+				}
+				certificate, issuer, made = fresh, ring, time.Now()
+			}
+			return certificate, nil
+		},
+		// Dates are judged by route, so that an expired certificate can be renewed.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) > 0 && !s.ring.Load().Issued(state.PeerCertificates[0]) {
+				return errors.New("the client's certificate is not of this fleet")
+			}
+			return nil
+		},
+	}
+}

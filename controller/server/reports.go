@@ -1,0 +1,87 @@
+package server
+
+import (
+	"krikri/controller/keeper"
+	"krikri/controller/operator"
+	"krikri/controller/store"
+	"krikri/internal/diag"
+	"krikri/protocol/api"
+	"krikri/protocol/release"
+	"krikri/protocol/report"
+	"krikri/protocol/seal"
+)
+
+func (s *Server) takeReport(c *call) error {
+	var r report.Report
+	if err := c.readDocument(&r); err != nil {
+		return err
+	}
+	if err := s.write(func(tx *change) error { return s.addReport(tx, c.host.Name, &r) }); err != nil {
+		return err
+	}
+	if r.State != report.Suspended && r.Sequence != 0 {
+		s.dismiss(c.host.Name, r.Sequence, operator.Ended, diag.Join("its run ended as "+string(r.State), r.Reason))
+	}
+	return nil
+}
+
+// addReport stores a report, and lets its release's waves and gates learn of it.
+func (s *Server) addReport(tx *change, host string, r *report.Report) error {
+	if err := r.Validate(); err != nil {
+		return api.Errorf(api.Invalid, "cannot take the report: %v", err)
+	}
+	if !tx.AddRun(host, r, tx.now) {
+		return nil
+	}
+	stored, _ := tx.Release(r.Sequence)
+	s.advance(tx, &stored)
+	if r.State != report.Suspended {
+		s.tellGates(tx, &stored, keeper.Input{Host: host, Run: r.Run, Ended: r.State})
+	}
+	return nil
+}
+
+func (s *Server) sharedKey(host string, slot release.Slot) seal.Key {
+	return s.ring.Load().StoreKey("shared\x00" + host + "\x00" + string(slot))
+}
+
+func (s *Server) takeShared(c *call) error {
+	var shared api.Shared
+	if err := c.readDocument(&shared); err != nil {
+		return err
+	}
+	return s.write(func(tx *change) error {
+		row, err := admitted(tx.Tx, c.host.Name, shared.Sequence)
+		if err == nil && row.Slot != release.LiveSlot {
+			tx.PutShared(c.host.Name, row.Slot, s.sharedKey(c.host.Name, row.Slot).Seal(shared.Values))
+		}
+		return err
+	})
+}
+
+// alive needs to do nothing for a standing run: any call marks its host as seen.
+func (s *Server) alive(c *call) error {
+	var beat api.Alive
+	if err := c.readDocument(&beat); err != nil {
+		return err
+	}
+	if s.relay.touch(c.host.Name, beat.Sequence, beat.Suspended, s.now()) {
+		return nil
+	}
+	_, err := s.standing(c, beat.Sequence)
+	return err
+}
+
+// standing returns the standing release of the caller's run. A live one comes here
+// only when its session is over.
+func (s *Server) standing(c *call, sequence uint64) (r store.Release, err error) {
+	err = s.store.Read(func(tx *store.Tx) error {
+		_, err := admitted(tx, c.host.Name, sequence)
+		r, _ = tx.Release(sequence)
+		return err
+	})
+	if err == nil && r.Mode == release.Live {
+		err = api.Errorf(api.Ended, "the session of release %d is over for host %q", sequence, c.host.Name)
+	}
+	return r, err
+}

@@ -1,0 +1,195 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"krikri/controller/admission"
+	"krikri/controller/keeper"
+	"krikri/controller/operator"
+	"krikri/controller/store"
+	"krikri/internal/diag"
+	"krikri/protocol/api"
+	"krikri/protocol/release"
+)
+
+// Tick does what the passing of time asks for. A listening server calls it itself.
+func (s *Server) Tick() error {
+	s.sweep(s.now())
+	var due []uint64
+	if err := s.store.Read(func(tx *store.Tx) error { due = tx.Due(s.now()); return nil }); err != nil || len(due) == 0 {
+		return err
+	}
+	return s.write(func(tx *change) error {
+		for _, sequence := range due {
+			r, _ := tx.Release(sequence)
+			if r.Wake.Equal(r.Rollout.Terms.NotBefore) && !r.Wake.IsZero() {
+				tx.announce()
+			}
+			s.advance(tx, &r)
+			s.tellGates(tx, &r, keeper.Input{})
+		}
+		return nil
+	})
+}
+
+// advance opens as many waves of a release as are due, or halts it.
+func (s *Server) advance(tx *change, r *store.Release) {
+	former := *r
+	for open := -1; open != r.Rollout.Open; {
+		var wave []admission.Member
+		if open = r.Rollout.Open; r.Rollout.Staging() && r.Rollout.Halted == "" {
+			wave = tx.Wave(r.Sequence, open)
+		}
+		r.Rollout, r.Wake = r.Rollout.Step(wave, tx.now)
+	}
+	if r.Rollout.Halted != former.Rollout.Halted {
+		tx.Record(tx.now, "the waves", "halt", fmt.Sprintf("release %d: %s", r.Sequence, r.Rollout.Halted))
+	}
+	if r.Rollout != former.Rollout {
+		s.saveRollout(tx, r, keeper.Input{})
+	} else if !r.Wake.Equal(former.Wake) {
+		tx.SaveRollout(*r)
+	}
+}
+
+// saveRollout stores a change in who may run a release, and tells hosts and gates.
+func (s *Server) saveRollout(tx *change, r *store.Release, news keeper.Input) {
+	tx.SaveRollout(*r)
+	tx.announce()
+	s.tellGates(tx, r, news)
+}
+
+// findRelease resolves a number, an assignment's name or operator.Latest.
+func findRelease(tx *store.Tx, which string) (store.Release, error) {
+	if number, err := strconv.ParseUint(which, 10, 63); err == nil {
+		if r, found := tx.Release(number); found && r.Mode != release.Live {
+			return r, nil
+		}
+	}
+	newest := map[string]uint64{}
+	for _, row := range tx.Newest() {
+		if row.Slot != release.LiveSlot {
+			newest[string(row.Slot)] = max(newest[string(row.Slot)], row.Sequence)
+		}
+	}
+	names := slices.Sorted(maps.Keys(newest))
+	if which == operator.Latest && len(names) == 1 {
+		which = names[0]
+	}
+	r, found := tx.Release(newest[which])
+	switch {
+	case found:
+		return r, nil
+	case len(names) == 0:
+		return r, api.Errorf(api.NotFound, "cannot find a release: nothing is published")
+	case which == operator.Latest:
+		return r, api.Errorf(api.Invalid, "cannot tell which release is meant: give its number, or one of: %s", strings.Join(names, ", "))
+	}
+	return r, api.Errorf(api.NotFound, "cannot find a standing release %q: give a number from krikri-controller releases, or one of: %s",
+		which, strings.Join(names, ", "))
+}
+
+// steer changes one release's rollout, and answers with its summary.
+func (s *Server) steer(c *call, action string, fn func(*change, *store.Release) error) error {
+	var answer operator.Release
+	err := s.act(c, action, func(tx *change) (string, error) {
+		r, err := findRelease(tx.Tx, c.PathValue("release"))
+		if err == nil {
+			err = fn(tx, &r)
+		}
+		answer = summary(tx.Tx, r)
+		return diag.Join(fmt.Sprintf("release %d", r.Sequence), r.Rollout.Halted), err
+	})
+	if err != nil {
+		return err
+	}
+	return c.sendJSON(answer)
+}
+
+func (s *Server) halt(c *call) error {
+	var request operator.Halt
+	if err := c.readJSON(&request); err != nil {
+		return err
+	}
+	if len(request.Reason) > maxReason {
+		return api.Errorf(api.Invalid, "cannot take a reason of over %d bytes", maxReason)
+	}
+	return s.steer(c, "halt", func(tx *change, r *store.Release) error {
+		r.Rollout = r.Rollout.Halt(cmp.Or(request.Reason, "halted") + " (by " + c.operator + ")")
+		s.saveRollout(tx, r, keeper.Input{})
+		return nil
+	})
+}
+
+// resume is also for a release that is not halted, since its gates may be.
+func (s *Server) resume(c *call) error {
+	return s.steer(c, "resume", func(tx *change, r *store.Release) error {
+		r.Rollout = r.Rollout.Resume(tx.now)
+		s.saveRollout(tx, r, keeper.Input{Resumed: true})
+		s.advance(tx, r)
+		return nil
+	})
+}
+
+func (s *Server) former(c *call) error {
+	to, _ := strconv.ParseUint(c.URL.Query().Get("to"), 10, 63)
+	var former operator.Former
+	err := s.store.Read(func(tx *store.Tx) error {
+		current, err := findRelease(tx, c.PathValue("release"))
+		if err != nil {
+			return err
+		}
+		if chosen, found := tx.Release(to); to != 0 && (!found || chosen.Slot() != current.Slot()) {
+			return api.Errorf(api.NotFound, "cannot roll back to %d: it is not a release of %q that is kept; see krikri-controller releases", to, current.Slot())
+		}
+		targets := map[uint64][]string{}
+		for _, m := range tx.Manifests(current.Sequence) {
+			if back := before(tx, current, m.Target, to); back != 0 {
+				targets[back] = append(targets[back], m.Target)
+			} else {
+				former.Without = append(former.Without, m.Target)
+			}
+		}
+		if len(targets) == 0 {
+			return api.Errorf(api.NotFound, "cannot roll back release %d: none of its hosts has that former release, or one that was not halted; "+
+				"choose one with --to, or stop it with halt or retire", current.Sequence)
+		}
+		for _, back := range slices.Sorted(maps.Keys(targets)) {
+			r, _ := tx.Release(back)
+			p := operator.Publication{Playbook: r.Playbook, Secret: r.Secret, Plan: tx.Plan(back), Restores: cmp.Or(r.Restores, back), Replaces: current.Sequence}
+			for _, target := range targets[back] {
+				m, _ := tx.Manifest(back, target)
+				p.Shares = append(p.Shares, operator.Share{Manifest: m.Signed, Groups: m.Groups})
+			}
+			former.Publications = append(former.Publications, p)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.sendDocument(&former)
+}
+
+// before returns the release to which a target of current goes back, or 0. Unless
+// one is chosen, it is the newest with other content that was not halted. A target
+// that current no longer governs stays as it is.
+func before(tx *store.Tx, current store.Release, target string, chosen uint64) uint64 {
+	rows := slices.DeleteFunc(tx.AssignmentsOf(target), func(row store.Assignment) bool { return row.Slot != current.Slot() })
+	if len(rows) == 0 || rows[0].Sequence != current.Sequence {
+		return 0
+	}
+	for _, row := range rows[1:] {
+		r, _ := tx.Release(row.Sequence)
+		same := cmp.Or(r.Restores, r.Sequence) == current.Restores
+		if row.Target == target && (row.Sequence == chosen || chosen == 0 && r.Rollout.Halted == "" && !same) {
+			return row.Sequence
+		}
+	}
+	return 0
+}

@@ -1,0 +1,103 @@
+package store
+
+import (
+	"krikri/controller/admission"
+	"krikri/protocol/release"
+)
+
+// Assignment says that one release is meant for one host.
+type Assignment struct {
+	Host     string
+	Sequence uint64
+	Slot     release.Slot
+	Target   string // whose manifest the host takes: its own name, or a pool's
+	Pool     bool   // Host is no machine, but a pool
+	Position int
+	Wave     int
+	Admitted bool
+	Run      string // the host's latest of this release
+}
+
+const selectAssignments = `SELECT host, sequence, slot, target, pool, position, wave, admitted, run FROM assignments a `
+
+func assignmentFields(a *Assignment) []any {
+	return args{&a.Host, &a.Sequence, &a.Slot, &a.Target, &a.Pool, &a.Position, &a.Wave, &a.Admitted, &a.Run}
+}
+
+// isNewest holds for the row a, if nothing has replaced it.
+const isNewest = `NOT a.retired AND NOT EXISTS
+	(SELECT 1 FROM assignments b WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND NOT b.retired)`
+
+// Assignment returns a host's row for one release, also a retired one.
+func (t *Tx) Assignment(host string, sequence uint64) (a Assignment, found bool) {
+	found = sequence < 1<<63 &&
+		t.row(selectAssignments+`WHERE host = $1 AND sequence = $2 AND NOT pool`, args{host, sequence}, assignmentFields(&a)...)
+	return a, found
+}
+
+// AssignmentsOf returns the standing releases of a host or pool, newest first.
+func (t *Tx) AssignmentsOf(host string) []Assignment {
+	return list(t, selectAssignments+`WHERE host = $1 AND NOT retired AND slot <> '+live' ORDER BY sequence DESC`, args{host}, assignmentFields)
+}
+
+// AssignmentsIn returns the rows of one release, in inventory order.
+func (t *Tx) AssignmentsIn(sequence uint64) []Assignment {
+	return list(t, selectAssignments+`WHERE sequence = $1 AND NOT retired ORDER BY position, host`, args{sequence}, assignmentFields)
+}
+
+// Newest returns each host's and pool's newest row of each slot, by host and slot.
+func (t *Tx) Newest() []Assignment {
+	return list(t, selectAssignments+`WHERE `+isNewest+` ORDER BY host, slot`, nil, assignmentFields)
+}
+
+// Assign adds a row, unless the host has one for that release.
+func (t *Tx) Assign(a Assignment) {
+	t.exec(`INSERT INTO assignments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, FALSE, '') ON CONFLICT DO NOTHING`,
+		a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted)
+}
+
+// Admit records that a host has been given a release.
+func (t *Tx) Admit(host string, sequence uint64) {
+	t.exec(`UPDATE assignments SET admitted = TRUE WHERE host = $1 AND sequence = $2`, host, sequence)
+}
+
+// Retire takes all releases of a slot from a host or pool.
+func (t *Tx) Retire(host string, slot release.Slot) {
+	t.exec(`UPDATE assignments SET retired = TRUE WHERE host = $1 AND slot = $2`, host, slot)
+}
+
+// LeavePools removes what a host was assigned as a member of a pool.
+func (t *Tx) LeavePools(host string) {
+	t.exec(`DELETE FROM assignments WHERE host = $1 AND target <> $1`, host)
+}
+
+// Wave returns what admission needs to know of one wave of a release.
+func (t *Tx) Wave(sequence uint64, wave int) []admission.Member {
+	return list(t, `SELECT a.host, a.admitted, COALESCE(r.state, ''), COALESCE(h.seen_at, 0) FROM assignments a
+		LEFT JOIN runs r ON r.host = a.host AND r.run = a.run LEFT JOIN hosts h ON h.name = a.host
+		WHERE a.sequence = $1 AND a.wave = $2 AND NOT a.pool AND NOT a.retired ORDER BY a.position, a.host`, args{sequence, wave},
+		func(m *admission.Member) []any { return args{&m.Host, &m.Admitted, &m.State, asTime(&m.Seen)} })
+}
+
+// Groups returns the groups of each host and pool, from its newest standing releases.
+func (t *Tx) Groups() map[string][]string {
+	groups := map[string][]string{}
+	var host string
+	var names []string
+	t.rows(`SELECT a.host, m.group_names FROM assignments a JOIN manifests m ON m.sequence = a.sequence AND m.target = a.target
+		WHERE a.slot <> '+live' AND `+isNewest, nil, args{&host, asJSON(&names)},
+		func() { groups[host], names = append(groups[host], names...), nil })
+	return groups
+}
+
+// Tally counts the hosts of one release.
+type Tally struct{ Hosts, Current, Reported, Failed int }
+
+// Tally counts the hosts of a release.
+func (t *Tx) Tally(sequence uint64) (n Tally) {
+	t.row(`SELECT COUNT(*), COUNT(CASE WHEN `+isNewest+` THEN 1 END), COUNT(r.state),
+			COUNT(CASE WHEN r.state IN ('failed', 'unreachable', 'refused') THEN 1 END)
+		FROM assignments a LEFT JOIN runs r ON r.host = a.host AND r.run = a.run WHERE a.sequence = $1 AND NOT a.pool`,
+		args{sequence}, &n.Hosts, &n.Current, &n.Reported, &n.Failed)
+	return n
+}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"krikri/protocol/release"
+	"krikri/protocol/seal"
+)
+
+const (
+	chunkSize = 1 << 20
+	// batchSize is how much an upload writes in one transaction.
+	batchSize = 4 << 20
+)
+
+// ErrDigest means that a blob's bytes are not those that its name promises.
+var ErrDigest = errors.New("its content does not match its digest")
+
+// Touch reports whether a blob is stored, and keeps it from being pruned for a while.
+func (t *Tx) Touch(digest seal.Digest, now time.Time) bool {
+	return t.exec(`UPDATE blobs SET touched_at = $2 WHERE digest = $1`, digest[:], micros(now)) > 0
+}
+
+// Upload stores blobs in transactions of bounded size, so that neither memory nor
+// other writers suffer from a large one.
+type Upload struct {
+	store   *Store
+	now     time.Time
+	pending []func(*Tx)
+	size    int64
+}
+
+// Upload starts an upload, which ends with Flush.
+func (s *Store) Upload(now time.Time) *Upload { return &Upload{store: s, now: now} }
+
+// Add reads one blob from src.
+func (u *Upload) Add(ref release.Ref, src io.Reader) error {
+	// The number tells the upload's age, for pruning those that were cut off.
+	upload, sum := u.now.Unix()<<31|rand.Int64N(1<<31), sha256.New()
+	for position := int64(0); position*chunkSize < ref.Size; position++ {
+		chunk := make([]byte, min(chunkSize, ref.Size-position*chunkSize))
+		if _, err := io.ReadFull(src, chunk); err != nil {
+			return fmt.Errorf("cannot read blob %s: %w", ref.Digest, err)
+		}
+		sum.Write(chunk)
+		u.pending = append(u.pending, func(t *Tx) { t.exec(`INSERT INTO chunks VALUES ($1, $2, $3)`, upload, position, chunk) })
+		if u.size += int64(len(chunk)) + 256; u.size >= batchSize {
+			if err := u.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if seal.Digest(sum.Sum(nil)) != ref.Digest {
+		return fmt.Errorf("cannot store blob %s: %w", ref.Digest, ErrDigest)
+	}
+	u.pending = append(u.pending, func(t *Tx) {
+		t.exec(`INSERT INTO blobs VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, ref.Digest[:], ref.Size, upload, micros(u.now))
+	})
+	return nil
+}
+
+// Flush writes what is pending.
+func (u *Upload) Flush() error {
+	pending := u.pending
+	u.pending, u.size = nil, 0
+	return u.store.Write(func(t *Tx) error {
+		for _, write := range pending {
+			write(t)
+		}
+		return nil
+	})
+}
+
+// CopyBlob streams a blob to dst. It holds no transaction while dst is written.
+func (s *Store) CopyBlob(dst io.Writer, digest seal.Digest) error {
+	for position, size := int64(0), int64(1); position*chunkSize < size; position++ {
+		var chunk []byte
+		err := s.Read(func(t *Tx) error {
+			if !t.row(`SELECT b.size, c.data FROM blobs b JOIN chunks c ON c.upload = b.upload WHERE b.digest = $1 AND c.position = $2`,
+				args{digest[:], position}, &size, &chunk) {
+				return fmt.Errorf("cannot find blob %s in the store", digest)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if _, err := dst.Write(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddListing records which blobs a listing names.
+func (t *Tx) AddListing(listing seal.Digest, blobs []seal.Digest) {
+	// A listing names itself, so that it is kept as long as they are.
+	for _, digest := range append([]seal.Digest{listing}, blobs...) {
+		t.exec(`INSERT INTO listing_blobs VALUES ($1, $2) ON CONFLICT DO NOTHING`, listing[:], digest[:])
+	}
+}
+
+// UseListing ties a listing to a release, and reports whether it and all of its
+// blobs are stored.
+func (t *Tx) UseListing(sequence uint64, listing seal.Digest) (complete bool) {
+	t.exec(`INSERT INTO release_listings VALUES ($1, $2) ON CONFLICT DO NOTHING`, sequence, listing[:])
+	t.row(`SELECT COUNT(*) > 0 AND COUNT(*) = COUNT(b.digest) FROM listing_blobs l LEFT JOIN blobs b ON b.digest = l.digest
+		WHERE l.listing = $1`, args{listing[:]}, &complete)
+	return complete
+}
+
+// ListingBlobs returns a listing and the blobs that it names.
+func (t *Tx) ListingBlobs(listing seal.Digest) []release.Ref {
+	return list(t, `SELECT b.digest, b.size FROM listing_blobs l JOIN blobs b ON b.digest = l.digest WHERE l.listing = $1`,
+		args{listing[:]}, func(r *release.Ref) []any { return args{asArray(r.Digest[:]), &r.Size} })
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"time"
+
+	"krikri/protocol/api"
+	"krikri/protocol/seal"
+)
+
+// Host is a machine that has enrolled.
+type Host struct {
+	Name, Pool       string
+	Key              api.HostKey
+	SealKey          seal.PublicKey
+	Offline, Revoked bool
+	Enrolled, Seen   time.Time
+	Version          string
+	Skew             int64 // seconds by which its clock is ahead
+	// A boot id that comes back after another shows one key on two machines.
+	BootID, FormerBootID string
+	Cloned               bool
+	Disabled             *api.Disabled // on the host itself
+}
+
+const selectHosts = `SELECT name, pool, host_key, seal_key, offline, revoked, enrolled_at, seen_at, version, skew,
+	boot_id, former_boot_id, cloned, disabled FROM hosts `
+
+func hostFields(h *Host) []any {
+	return args{
+		&h.Name, &h.Pool, asArray(h.Key[:]), asArray(h.SealKey[:]), &h.Offline, &h.Revoked, asTime(&h.Enrolled),
+		asTime(&h.Seen), &h.Version, &h.Skew, &h.BootID, &h.FormerBootID, &h.Cloned, asJSON(&h.Disabled),
+	}
+}
+
+// Host returns one host.
+func (t *Tx) Host(name string) (h Host, found bool) {
+	found = t.row(selectHosts+`WHERE name = $1`, args{name}, hostFields(&h)...)
+	return h, found
+}
+
+// Hosts returns every host, in name order.
+func (t *Tx) Hosts() []Host { return list(t, selectHosts+`ORDER BY name`, nil, hostFields) }
+
+// PutHost adds or replaces a host.
+func (t *Tx) PutHost(h Host) {
+	t.exec(`DELETE FROM hosts WHERE name = $1`, h.Name)
+	t.exec(`INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		h.Name, h.Pool, h.Key[:], h.SealKey[:], h.Offline, h.Revoked, micros(h.Enrolled), micros(h.Seen),
+		h.Version, h.Skew, h.BootID, h.FormerBootID, h.Cloned, t.toJSON(h.Disabled))
+}
+
+// Saw notes that a host has called.
+func (t *Tx) Saw(host string, at time.Time) {
+	t.exec(`UPDATE hosts SET seen_at = $2 WHERE name = $1 AND seen_at < $2`, host, micros(at))
+}
+
+// Disabled returns an operator's order that a host is to run nothing, or nil.
+// It may have expired.
+func (t *Tx) Disabled(host string) (disabled *api.Disabled) {
+	t.row(`SELECT disabled FROM disables WHERE host = $1`, args{host}, asJSON(&disabled))
+	return disabled
+}
+
+// Disables returns Disabled for all hosts.
+func (t *Tx) Disables() map[string]*api.Disabled {
+	all := map[string]*api.Disabled{}
+	var host string
+	var disabled *api.Disabled
+	t.rows(`SELECT host, disabled FROM disables`, nil, args{&host, asJSON(&disabled)}, func() { all[host], disabled = disabled, nil })
+	return all
+}
+
+// SetDisabled disables a host, or with nil enables it.
+func (t *Tx) SetDisabled(host string, disabled *api.Disabled) {
+	t.exec(`DELETE FROM disables WHERE host = $1`, host)
+	if disabled != nil {
+		t.exec(`INSERT INTO disables VALUES ($1, $2)`, host, t.toJSON(disabled))
+	}
+}
+
+// Token is an enrolment token, known by the digest of its secret.
+type Token struct {
+	Digest         seal.Digest
+	Host           string
+	Pool, Replaces bool
+	Uses           int // that are left
+	Expires        time.Time
+}
+
+// Token returns one token.
+func (t *Tx) Token(digest seal.Digest) (token Token, found bool) {
+	token.Digest = digest
+	found = t.row(`SELECT host, pool, replaces, uses, expires_at FROM tokens WHERE digest = $1`, args{digest[:]},
+		&token.Host, &token.Pool, &token.Replaces, &token.Uses, asTime(&token.Expires))
+	return token, found
+}
+
+// PutToken adds a token, or updates its uses.
+func (t *Tx) PutToken(token Token) {
+	t.exec(`INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (digest) DO UPDATE SET uses = $5`,
+		token.Digest[:], token.Host, token.Pool, token.Replaces, token.Uses, micros(token.Expires))
+}
+
+// RemoveTokens removes the tokens of a host or pool, and reports whether it had any.
+func (t *Tx) RemoveTokens(host string) bool {
+	return t.exec(`DELETE FROM tokens WHERE host = $1`, host) > 0
+}
+
+// Spoken reports whether a token or a release has been made out to this name.
+func (t *Tx) Spoken(name string) (spoken bool) {
+	t.row(`SELECT EXISTS (SELECT 1 FROM tokens WHERE host = $1)
+		OR EXISTS (SELECT 1 FROM assignments WHERE host = $1 AND target = $1 AND slot <> '+live')`, args{name}, &spoken)
+	return spoken
+}
+
+// IsPool reports whether a release that is in force has a pool of this name.
+func (t *Tx) IsPool(name string) (pool bool) {
+	t.row(`SELECT EXISTS (SELECT 1 FROM assignments WHERE host = $1 AND pool AND NOT retired)`, args{name}, &pool)
+	return pool
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"time"
+
+	"krikri/controller/operator"
+	"krikri/protocol/report"
+)
+
+// KeptRuns is how many runs of a host are kept, beside its latest of each release.
+const KeptRuns = 20
+
+// AddRun stores a report, and tells whether it is now the host's latest of its
+// release. A report that comes twice or late changes nothing that is newer.
+func (t *Tx) AddRun(host string, r *report.Report, now time.Time) (latest bool) {
+	var number int64
+	if t.row(`SELECT number FROM runs WHERE host = $1 AND run = $2`, args{host, r.Run}, &number) {
+		if number >= r.Number {
+			return false
+		}
+		t.exec(`DELETE FROM runs WHERE host = $1 AND run = $2`, host, r.Run)
+	}
+	n := r.Stats
+	t.exec(`INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
+		host, r.Run, r.Number, r.Sequence, r.State, r.Reason, r.ExitCode,
+		n.OK, n.Changed, n.Unreachable, n.Failed, n.Skipped, n.Rescued, n.Ignored,
+		micros(r.Started), micros(r.Ended), micros(now), r.Cached, r.Stale, t.toJSON(r.Failures), t.toJSON(r.Changes), r.Body)
+	latest = t.exec(`UPDATE assignments SET run = $3 WHERE host = $1 AND sequence = $2 AND admitted AND NOT EXISTS
+		(SELECT 1 FROM runs r WHERE r.host = $1 AND r.run = assignments.run AND r.number > $4)`, host, r.Sequence, r.Run, r.Number) > 0
+	t.exec(`DELETE FROM runs WHERE host = $1
+		AND run NOT IN (SELECT run FROM runs WHERE host = $1 ORDER BY number DESC LIMIT $2)
+		AND run NOT IN (SELECT run FROM assignments WHERE host = $1)`, host, KeptRuns)
+	return latest
+}
+
+// RestartNumbers puts all of a host's stored runs before any that it will report,
+// for a machine that has been built anew.
+func (t *Tx) RestartNumbers(host string) {
+	t.exec(`UPDATE runs SET number = 0 WHERE host = $1`, host)
+}
+
+// HostRun is a run, and whose it is.
+type HostRun struct {
+	Host string
+	operator.Run
+}
+
+const selectRuns = `SELECT r.host, r.run, r.sequence, r.state, r.reason, r.exit_code, r.ok, r.changed, r.unreachable, r.failed,
+	r.skipped, r.rescued, r.ignored, r.started_at, r.ended_at, r.received_at, r.cached, r.stale, r.failures
+	FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run `
+
+func runFields(r *HostRun) []any {
+	n := &r.Stats
+	return args{
+		&r.Host, &r.ID, &r.Release, &r.State, &r.Reason, &r.ExitCode, &n.OK, &n.Changed, &n.Unreachable, &n.Failed,
+		&n.Skipped, &n.Rescued, &n.Ignored, asTime(&r.Started), asTime(&r.Ended), asTime(&r.Received), &r.Cached, &r.Stale,
+		asJSON(&r.Failures),
+	}
+}
+
+// LatestRuns returns, for each host and slot, the latest run of the newest release
+// on which the host has reported.
+func (t *Tx) LatestRuns() []HostRun {
+	return list(t, selectRuns+`WHERE NOT a.retired AND NOT EXISTS (SELECT 1 FROM assignments b
+		WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND b.run <> '' AND NOT b.retired)`, nil, runFields)
+}
+
+// RunsOf returns each host's latest run of one release.
+func (t *Tx) RunsOf(sequence uint64) []HostRun {
+	return list(t, selectRuns+`WHERE a.sequence = $1`, args{sequence}, runFields)
+}
+
+// RunIDs returns the stored runs of a host, oldest first.
+func (t *Tx) RunIDs(host string) []string {
+	return column[string](t, `SELECT run FROM runs WHERE host = $1 ORDER BY number`, host)
+}
+
+// RunBody returns the body of one run.
+func (t *Tx) RunBody(host, run string) (body []byte, found bool) {
+	found = t.row(`SELECT body FROM runs WHERE host = $1 AND run = $2`, args{host, run}, &body)
+	return body, found
+}

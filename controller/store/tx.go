@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// connection keeps each statement that it has prepared.
+type connection struct {
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+}
+
+func (c *connection) close() {
+	if c == nil {
+		return
+	}
+	for _, statement := range c.statements {
+		statement.Close()
+	}
+	c.conn.Close()
+}
+
+// Tx is one transaction. After a statement fails, the later ones do nothing and
+// give zero values; Read or Write then rolls back and returns that first error.
+// So nothing read from a Tx is acted on outside it until they have returned.
+type Tx struct {
+	*connection
+	err error
+}
+
+func (t *Tx) prepare(query string) *sql.Stmt {
+	if t.err != nil {
+		return nil
+	}
+	statement := t.statements[query]
+	if statement == nil {
+		if statement, t.err = t.conn.PrepareContext(context.Background(), query); t.err == nil {
+			t.statements[query] = statement
+		}
+	}
+	return statement
+}
+
+func (t *Tx) script(text string) {
+	if t.err == nil {
+		_, t.err = t.conn.ExecContext(context.Background(), text)
+	}
+}
+
+// exec returns how many rows the statement changed.
+func (t *Tx) exec(query string, args ...any) int64 {
+	statement := t.prepare(query)
+	if statement == nil {
+		return 0
+	}
+	result, err := statement.Exec(args...)
+	if t.err = err; err != nil {
+		return 0
+	}
+	n, _ := result.RowsAffected()
+	return n
+}
+
+type args = []any
+
+// rows scans each row into dest, and calls each, which must not use the Tx.
+func (t *Tx) rows(query string, args args, dest []any, each func()) {
+	statement := t.prepare(query)
+	if statement == nil {
+		return
+	}
+	rows, err := statement.Query(args...)
+	if t.err = err; err != nil {
+		return
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if t.err = rows.Scan(dest...); t.err != nil {
+			return
+		}
+		each()
+	}
+	t.err = rows.Err()
+}
+
+// row scans the one row of a query into dest, and reports whether there was one.
+func (t *Tx) row(query string, args args, dest ...any) (found bool) {
+	t.rows(query, args, dest, func() { found = true })
+	return found
+}
+
+// list returns a query's rows, each scanned into the fields of one T.
+func list[T any](t *Tx, query string, args args, fields func(*T) []any) []T {
+	var item, zero T
+	items := []T{}
+	t.rows(query, args, fields(&item), func() { items, item = append(items, item), zero })
+	return items
+}
+
+// column returns a query's only column.
+func column[T any](t *Tx, query string, args ...any) []T {
+	return list(t, query, args, func(item *T) []any { return []any{item} })
+}
+
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+// scanner adapts a function to sql.Scanner.
+type scanner func(any) error
+
+func (s scanner) Scan(source any) error { return s(source) }
+
+// asTime is the inverse of micros.
+func asTime(t *time.Time) scanner {
+	return func(source any) error {
+		if n, _ := source.(int64); n != 0 {
+			*t = time.UnixMicro(n).UTC()
+		}
+		return nil
+	}
+}
+
+// asArray scans a key or digest into the slice of an array.
+func asArray(array []byte) scanner {
+	return func(source any) error {
+		data, _ := source.([]byte)
+		if len(data) != len(array) {
+			return fmt.Errorf("a key or digest has %d bytes, not %d", len(data), len(array))
+		}
+		copy(array, data)
+		return nil
+	}
+}
+
+// asJSON is the inverse of toJSON.
+func asJSON(dest any) scanner {
+	return func(source any) error {
+		if text, _ := source.(string); text != "" && text != "null" {
+			return json.Unmarshal([]byte(text), dest)
+		}
+		return nil
+	}
+}
+
+func (t *Tx) toJSON(v any) string {
+	data, err := json.Marshal(v)
+	if t.err == nil {
+		t.err = err
+	}
+	return string(data)
+}

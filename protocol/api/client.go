@@ -1,0 +1,164 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"krikri/protocol/wire"
+)
+
+// Patience is how long a connection may pass no byte before it counts as lost.
+const Patience = LongPoll + 20*time.Second
+
+// Client sends requests to one controller, and turns its refusals into *Error.
+type Client struct {
+	URL       string
+	Transport http.RoundTripper
+	Bearer    string // an operator's secret
+}
+
+// NewTransport returns a transport that honours HTTPS_PROXY, and gives up on a
+// connection that is silent for longer than patience.
+func NewTransport(config *tls.Config, patience time.Duration) *http.Transport {
+	dialer := &net.Dialer{Timeout: 5 * time.Second}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second,
+		DisableCompression: true, MaxIdleConnsPerHost: 4, IdleConnTimeout: LongPoll, MaxResponseHeaderBytes: 64 << 10,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return &watchedConn{conn, patience}, nil
+		},
+	}
+}
+
+// watchedConn pushes its deadline on whenever it is used.
+type watchedConn struct {
+	net.Conn
+	patience time.Duration
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.patience))
+	return c.Conn.Read(p)
+}
+
+func (c *watchedConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.patience))
+	return c.Conn.Write(p)
+}
+
+// Do sends one request. Unless it returns an error, the status is 200 or 204 and
+// the caller closes the body.
+func (c *Client) Do(ctx context.Context, method, route string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+route, body)
+	if err != nil {
+		return nil, err
+	}
+	if c.Bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Bearer)
+	}
+	response, err := c.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, c.Lost(ctx, err)
+	}
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNoContent {
+		return response, nil
+	}
+	defer response.Body.Close()
+	var refusal Error
+	if json.NewDecoder(io.LimitReader(response.Body, MaxSmall)).Decode(&refusal) != nil || refusal.Code == "" {
+		return nil, c.Lost(ctx, fmt.Errorf("it answered %q", response.Status))
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	refusal.RetryAfter = time.Duration(min(seconds, 300)) * time.Second
+	return nil, &refusal
+}
+
+// Lost describes an error of the connection.
+func (c *Client) Lost(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		err = inner.Err
+	}
+	return &UnreachableError{URL: c.URL, Cause: err}
+}
+
+// Bytes sends a request and returns an answer of up to limit bytes, or nil for 204.
+func (c *Client) Bytes(ctx context.Context, method, route string, body []byte, limit int64) ([]byte, error) {
+	response, err := c.Do(ctx, method, route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNoContent {
+		return nil, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	switch {
+	case err != nil:
+		return nil, c.Lost(ctx, err)
+	case int64(len(data)) > limit:
+		return nil, Errorf(TooLarge, "cannot read the controller's answer to %s: it is over %d bytes", route, limit)
+	}
+	return data, nil
+}
+
+// Call sends one document and reads another; either may be nil. It reports
+// whether there was an answer.
+func (c *Client) Call(ctx context.Context, method, route string, in, out wire.Document, limit int64) (bool, error) {
+	var body []byte
+	if in != nil {
+		var err error
+		if body, err = wire.Encode(in); err != nil {
+			return false, err
+		}
+	}
+	data, err := c.Bytes(ctx, method, route, body, limit)
+	if err != nil || data == nil || out == nil {
+		return false, err
+	}
+	return true, wire.Decode(data, out)
+}
+
+// Retry calls try until it succeeds, fails for good, or has failed for longer
+// than limit. Its pauses grow and are jittered, so a fleet does not call in step.
+func Retry(ctx context.Context, limit time.Duration, try func() error) error {
+	var since time.Time
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		err := try()
+		if !Transient(err) {
+			return err
+		}
+		if since.IsZero() {
+			since = time.Now()
+		}
+		left, wait := limit-time.Since(since), pause
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			wait = max(wait, 2*refusal.RetryAfter)
+		}
+		if left <= 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(left, wait/2+rand.N(wait/2))):
+		}
+	}
+}

@@ -1,0 +1,149 @@
+// Package release is the format of a release.
+//
+// Each host or pool has a signed Manifest. It holds a sealed Envelope with the
+// host's variables and the keys of its Listings. A listing names one play and its
+// files, each a Blob with its own key. Blobs are encrypted, and named by the
+// digest of the encrypted bytes, so the signature covers all of a release and the
+// server needs no key to check or serve one.
+package release
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"krikri/protocol/seal"
+	"krikri/protocol/wire"
+)
+
+// Mode is what a release is for.
+type Mode string
+
+// The modes. Their text is stored.
+const (
+	Enforce Mode = "enforce" // a standing state
+	Audit   Mode = "audit"   // a standing check, beside the enforced release
+	Live    Mode = "live"    // one run, led by play or exec
+)
+
+// Everyone is the pool to which every host belongs.
+const Everyone = "*"
+
+// Slot is where a release stands on a host: a later one in the same slot
+// replaces it. Slots sort in the order in which a host runs them.
+type Slot string
+
+// LiveSlot is shared by all live releases.
+const LiveSlot Slot = "+live"
+
+const auditSuffix = "+check"
+
+// SlotOf returns the slot of an assignment's releases of one mode.
+func SlotOf(assignment string, mode Mode) Slot {
+	switch mode {
+	case Live:
+		return LiveSlot
+	case Audit:
+		return Slot(assignment + auditSuffix)
+	}
+	return Slot(assignment)
+}
+
+// Valid reports whether s is the slot of a standing release. Such a slot is safe
+// as a file name.
+func (s Slot) Valid() bool { return CheckAssignment(strings.TrimSuffix(string(s), auditSuffix)) == nil }
+
+var assignmentPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@ -]*$`) })
+
+// CheckAssignment tells whether name can be that of an assignment.
+func CheckAssignment(name string) error {
+	plain := name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+	if len(name) > 128 || !plain && !assignmentPattern().MatchString(name) {
+		return fmt.Errorf("cannot name an assignment %.140q: use up to 128 letters, digits, spaces and _ . @ -, beginning with a letter or digit", name)
+	}
+	return nil
+}
+
+// CheckHost tells whether name can be that of an enrolled host or a pool.
+func CheckHost(name string) error {
+	unfit := func(r rune) bool {
+		return r <= ' ' || r >= 0x7f && r < 0xa0 || r == '\uFFFD' || strings.ContainsRune("*/,", r)
+	}
+	if name == "" || len(name) > 253 || strings.ContainsFunc(name, unfit) {
+		return fmt.Errorf("cannot name a host %.260q: use its name in the inventory, of up to 253 bytes, with no space, comma, * or /", name)
+	}
+	return nil
+}
+
+// Terms say when and how a release runs. Zero times are no limit.
+type Terms struct {
+	Once      bool          `cbor:"1,keyasint,omitempty"`
+	Every     time.Duration `cbor:"2,keyasint,omitempty"`
+	NotBefore time.Time     `cbor:"3,keyasint,omitzero"` // no run starts before it
+	NotAfter  time.Time     `cbor:"4,keyasint,omitzero"` // nor after this
+	// Expires stops the release from being accepted. A cached one runs on as stale.
+	Expires time.Time `cbor:"5,keyasint,omitzero"`
+	// WaitFor is how long a run waits for an absent peer or controller.
+	WaitFor time.Duration `cbor:"6,keyasint,omitempty"`
+}
+
+// DefaultWaitFor is Terms.WaitFor unless an operator says otherwise.
+const DefaultWaitFor = 15 * time.Minute
+
+// Manifest is one host's, or one pool's, part of a release.
+type Manifest struct {
+	Fleet      string `cbor:"1,keyasint"`
+	Host       string `cbor:"2,keyasint"`
+	Pool       bool   `cbor:"3,keyasint,omitempty"` // Host names a pool
+	Assignment string `cbor:"4,keyasint"`
+	Sequence   uint64 `cbor:"5,keyasint"`
+	Mode       Mode   `cbor:"6,keyasint"`
+	Check      bool   `cbor:"7,keyasint,omitempty"` // a live run in check mode
+	Terms      Terms  `cbor:"8,keyasint"`
+	Listings   []Ref  `cbor:"9,keyasint,omitempty"`
+	Envelope   []byte `cbor:"10,keyasint"`
+}
+
+// Format frames a manifest.
+func (*Manifest) Format() wire.Format { return wire.Format{Name: "manifest", Version: 1} }
+
+// Slot returns where the release stands on a host.
+func (m *Manifest) Slot() Slot { return SlotOf(m.Assignment, m.Mode) }
+
+// IsFor reports whether the manifest is meant for a host of the given pool, which
+// is empty for none. A pool's member chose its own name, so no standing release
+// reaches it by that.
+func (m *Manifest) IsFor(host, pool string) bool {
+	if m.Pool {
+		return m.Host == Everyone || pool != "" && m.Host == pool
+	}
+	return m.Host == host && (pool == "" || m.Mode == Live)
+}
+
+// Envelope is the secret part of a manifest.
+type Envelope struct {
+	Share []byte `cbor:"1,keyasint,omitempty"`
+	// Listings opens Manifest.Listings, in the same order.
+	Listings []Blob `cbor:"2,keyasint,omitempty"`
+}
+
+// Format frames an envelope.
+func (*Envelope) Format() wire.Format { return wire.Format{Name: "envelope", Version: 1} }
+
+// HostKey returns the key of one host's envelope, given the release's secret.
+func HostKey(secret seal.Key, host string) seal.Key { return secret.Derive("envelope", host) }
+
+// PlanKey returns the key of the release's plan of gates, which no host is given.
+func PlanKey(secret seal.Key) seal.Key { return secret.Derive("plan", "") }
+
+// Open returns the manifest's envelope.
+func (m *Manifest) Open(key seal.Key) (*Envelope, error) {
+	plain, err := key.Open(m.Envelope)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the envelope of release %d: %w", m.Sequence, err)
+	}
+	var envelope Envelope
+	return &envelope, wire.Decode(plain, &envelope)
+}
