@@ -253,3 +253,6 @@ func (d *Dict) Update(other *Dict) *Dict {
 	}
 	return d
 }
+
+// IsLazy reports whether d is a view.
+func (d *Dict) IsLazy() bool { return d.resolver != nil }

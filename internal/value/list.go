@@ -95,3 +95,13 @@ func (l *List) Append(items ...Value) {
 
 // Replace makes l own items in place of its own.
 func (l *List) Replace(items []Value) { l.items, l.resolver, l.resolved = items, nil, nil }
+
+// IsLazy reports whether l is a view.
+func (l *List) IsLazy() bool { return l.resolver != nil }
+
+// Rearrange is Replace for items that are resolved already: a view stays one.
+func (l *List) Rearrange(items []Value) {
+	if l.items = items; l.resolver != nil {
+		l.resolved = slices.Repeat([]bool{true}, len(items))
+	}
+}

@@ -1,0 +1,202 @@
+package jinja
+
+import (
+	"errors"
+
+	"krikri/internal/diag"
+	"krikri/internal/jinja/py"
+	"krikri/internal/value"
+)
+
+// Context evaluates templates against one set of variables. Its results are
+// concrete: they hold no lazy view, marker or Secret. Its errors are *diag.Error.
+type Context struct {
+	engine *Engine
+	scope  Scope
+	// root is the context that answers Secret, for those derived from it.
+	root   *Context
+	secret bool
+}
+
+// Context returns a context over a scope.
+func (e *Engine) Context(scope Scope) *Context {
+	c := &Context{engine: e, scope: scope}
+	c.root = c
+	return c
+}
+
+func (c *Context) within(scope Scope) *Context {
+	return &Context{engine: c.engine, scope: scope, root: c.root}
+}
+
+// Scope returns the variables.
+func (c *Context) Scope() Scope { return c.scope }
+
+// Secret reports whether anything evaluated so far touched a secret.
+func (c *Context) Secret() bool { return c.root.secret }
+
+// MarkSecret makes Secret true.
+func (c *Context) MarkSecret() { c.root.secret = true }
+
+// begin gives an evaluation that is within no other a fresh budget.
+func (c *Context) begin() {
+	if e := c.engine; e.depth == 0 {
+		e.steps = 0
+		e.wire.Take()
+	}
+}
+
+// Resolve renders every template within a stored value. Omit is dropped from
+// containers, and returned only for the value as a whole. What holds no template
+// is returned as it is, and a trusted string that a template passes on unchanged
+// keeps its Origin.
+func (c *Context) Resolve(stored value.Value) (value.Value, error) {
+	if value.Inert(stored) {
+		return stored, nil
+	}
+	c.begin()
+	f := finisher{resolver: (*resolver)(c), storing: true}
+	v, err := f.finish(stored, 0)
+	return v, c.report(err, stored)
+}
+
+// ResolveLenient is Resolve that puts a numbered note in place of whatever
+// fails, and returns the errors in the order of their numbers.
+func (c *Context) ResolveLenient(stored value.Value) (value.Value, []*diag.Error) {
+	c.begin()
+	notes := &lenience{failures: true}
+	v := stored
+	if s, ok := stored.(value.String); ok && s.IsTemplate() {
+		v = c.render(s, notes)
+	}
+	f := finisher{resolver: (*resolver)(c), storing: true, notes: notes}
+	v, err := f.finish(v, 0)
+	if err != nil {
+		v = notes.replace(diag.From(c.report(err, stored)))
+	}
+	return v, notes.errors
+}
+
+// Var returns the resolved value of a variable. defined is false, with no error,
+// if the scope lacks the name.
+func (c *Context) Var(name string) (v value.Value, defined bool, err error) {
+	stored, ok := c.scope.Lookup(name)
+	if !ok {
+		return value.None, false, nil
+	}
+	v, err = c.Resolve(stored)
+	return v, true, err
+}
+
+// Expression evaluates trusted text that stands without delimiters.
+func (c *Context) Expression(text value.String) (value.Value, error) {
+	return c.expression(text, false, nil)
+}
+
+// ExpressionLenient is Expression that puts a numbered note in place of whatever
+// is undefined, and returns those errors in order. Any other failure is fatal.
+func (c *Context) ExpressionLenient(text value.String) (value.Value, []*diag.Error, error) {
+	notes := &lenience{}
+	v, err := c.expression(text, false, notes)
+	return v, notes.errors, err
+}
+
+func (c *Context) expression(text value.String, conditional bool, notes *lenience) (value.Value, error) {
+	if text.Origin == nil {
+		return nil, untrusted(text)
+	}
+	c.begin()
+	r := &render{Context: c, source: text, isExpression: true, conditional: conditional}
+	f := finisher{resolver: (*resolver)(c), storing: true, notes: notes}
+	v, err := f.finish(r.run(c.engine.parseExpression(text.Text), nil), 0)
+	if err != nil {
+		return nil, r.fault(err).Diag()
+	}
+	return v, nil
+}
+
+func untrusted(text value.String) *diag.Error {
+	return &diag.Error{
+		Msg: "Encountered untrusted template or expression.", Subject: text.Text,
+		Help: "Templates and expressions must be defined by trusted sources such as playbooks or roles, " +
+			"not untrusted sources such as module results.",
+	}
+}
+
+// File renders a template file as text. Its includes are sought in searchDirs.
+// options holds Jinja's settings under the template module's names, and extra
+// holds variables that hide the context's; either may be nil.
+func (c *Context) File(path string, searchDirs []string, options, extra *value.Dict) (string, error) {
+	v, err := c.FileValue(path, searchDirs, options, extra)
+	if data, ok := v.(value.Bytes); ok {
+		return string(data), err
+	}
+	if err != nil || value.IsNone(v) || value.IsOmit(v) {
+		return "", err
+	}
+	return value.Text(v), nil
+}
+
+// FileValue is File whose result keeps its type, if the file has only one output.
+func (c *Context) FileValue(path string, searchDirs []string, options, extra *value.Dict) (value.Value, error) {
+	c.begin()
+	text, err := c.read(path)
+	if err != nil {
+		return nil, diag.Wrap(err, diag.Pos{}, "cannot read the template %q", path)
+	}
+	settings := c.engine.options
+	if err := settings.Override(options); err != nil {
+		return nil, diag.From(err)
+	}
+	if !settings.HasTags(text) {
+		return value.Str(text), nil
+	}
+	if extra.Len() > 0 {
+		c = c.within(Over(extra, c.scope))
+	}
+	r := &render{Context: c, source: value.Trusted("", diag.Pos{File: path}), searchDirs: searchDirs}
+	f := finisher{resolver: (*resolver)(c), storing: true}
+	v, err := f.finish(r.run(c.engine.parseFile(text, settings), nil), 0)
+	if err != nil {
+		return nil, r.fault(err).Diag()
+	}
+	return v, nil
+}
+
+func (c *Context) read(path string) (string, error) {
+	data, secret, err := c.engine.config.Files.ReadFile(path)
+	if secret {
+		c.MarkSecret()
+	}
+	return string(data), err
+}
+
+// report turns what finishing a stored value failed with into a *diag.Error.
+func (c *Context) report(err error, stored value.Value) error {
+	if err == nil {
+		return nil
+	}
+	source, _ := stored.(value.String)
+	if within, ok := errors.AsType[*templateError](err); ok {
+		source, err = within.source, within.error
+	}
+	return (&render{Context: c, source: source}).fault(err).Diag()
+}
+
+// Lazy returns a variable as a template sees it, for a lookup to pass on.
+func (c *Context) Lazy(name string) (value.Value, bool) {
+	stored, ok := c.scope.Lookup(name)
+	if !ok {
+		return nil, false
+	}
+	return (*resolver)(c).Resolve(stored), true
+}
+
+// Undefined returns a value that fails with msg where it is used, for a lookup to pass on.
+func (c *Context) Undefined(msg string) *py.Marker {
+	m := &py.Marker{Msg: msg, Wire: &c.engine.wire}
+	if active := c.engine.active; len(active) > 0 {
+		m.Source = active[len(active)-1].source
+	}
+	return m
+}

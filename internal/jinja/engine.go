@@ -1,0 +1,297 @@
+// Package jinja evaluates templates as ansible-core 2.19 does: with native
+// results, lazy variables, and only the author's own text ever rendered.
+//
+// An Engine holds settings and parsed templates. A Context joins it to the
+// variables of one task. Within a template, what is undefined or has failed is
+// a py.Marker, which fails only where it is used; a Context's methods turn it
+// into a *diag.Error.
+package jinja
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/jinja/filters"
+	"krikri/internal/jinja/predicates"
+	"krikri/internal/jinja/py"
+	"krikri/internal/jinja/syntax"
+	"krikri/internal/pyre"
+	"krikri/internal/value"
+)
+
+// The bounds on one evaluation, with all the templates that it reaches.
+const (
+	maxDepth = 500
+	maxSteps = 20_000_000
+)
+
+// Files is the view of files that includes and file tests have.
+type Files = py.Files
+
+// PluginFunc is a filter or test supplied from outside. Its first argument is
+// the input. Its arguments are concrete, and its result is taken as data.
+type PluginFunc func(args []value.Value, named *value.Dict) (value.Value, error)
+
+// Config is the settings of an Engine. Each field may be left out.
+type Config struct {
+	// Extensions is jinja2_extensions.
+	Extensions              []string
+	AllowBrokenConditionals bool
+	Warn                    func(w *diag.Error, deprecation bool)
+	// Lookups returns the lookup of a name, or nil.
+	Lookups func(name string) LookupFunc
+	// Plugins returns the project's own filter or test of a name, or nil. It is
+	// asked once for each name, and before the built-in ones.
+	Plugins func(name string, test bool) PluginFunc
+	// Files is the host's own if nil.
+	Files Files
+}
+
+// Engine evaluates templates. One goroutine may use it at a time.
+type Engine struct {
+	config  Config
+	options syntax.Options
+
+	// Each text is parsed once: inline under the default options, files under theirs.
+	inline      map[string]*program
+	expressions map[string]*program
+	files       map[fileKey]*program
+	filters     map[string]*py.Def
+	tests       map[string]*py.Def
+	regexps     map[regexpKey]*pyre.Regexp
+
+	wire py.Wire
+	// active is the templates being rendered, outermost first.
+	active       []*render
+	depth, steps int
+	// secrets counts the secret strings that were read.
+	secrets int
+}
+
+type fileKey struct {
+	text    string
+	options syntax.Options
+}
+
+type regexpKey struct {
+	pattern string
+	flags   pyre.Flags
+}
+
+// Compile returns a regular expression. The latest thousand or so are kept.
+func (c *Context) Compile(pattern string, flags pyre.Flags) (*pyre.Regexp, error) {
+	kept, key := c.engine.regexps, regexpKey{pattern, flags}
+	if re := kept[key]; re != nil {
+		return re, nil
+	}
+	re, err := pyre.Compile(pattern, flags)
+	if len(kept) >= 1024 {
+		clear(kept)
+	}
+	kept[key] = re
+	return re, err
+}
+
+// program is the outcome of parsing some text.
+type program struct {
+	template *syntax.Template
+	options  syntax.Options
+	// newlines is how many the text ends with.
+	newlines int
+	err      error
+}
+
+// New returns an engine.
+func New(config Config) *Engine {
+	e := &Engine{
+		config: config, options: syntax.Defaults(), inline: map[string]*program{}, expressions: map[string]*program{},
+		files: map[fileKey]*program{}, filters: map[string]*py.Def{}, tests: map[string]*py.Def{},
+		regexps: map[regexpKey]*pyre.Regexp{},
+	}
+	if config.Files == nil {
+		e.config.Files = hostFiles{}
+	}
+	for _, name := range config.Extensions {
+		switch strings.TrimPrefix(strings.TrimSpace(name), "jinja2.ext.") {
+		case "do", "ExprStmtExtension":
+			e.options.Do = true
+		case "loopcontrols", "LoopControlExtension":
+			e.options.LoopControls = true
+		default:
+			e.warn(&diag.Error{Msg: fmt.Sprintf("cannot load the Jinja extension %q, so its tags are unknown: "+
+				"only jinja2.ext.do and jinja2.ext.loopcontrols exist", name)}, false)
+		}
+	}
+	return e
+}
+
+func (e *Engine) warn(w *diag.Error, deprecation bool) {
+	if e.config.Warn != nil {
+		e.config.Warn(w, deprecation)
+	}
+}
+
+func (e *Engine) parseInline(text string) *program {
+	p := e.inline[text]
+	if p == nil {
+		options := e.options
+		options.RawStrings = true
+		p = e.parse(text, options)
+		e.inline[text] = p
+	}
+	return p
+}
+
+func (e *Engine) parseFile(text string, options syntax.Options) *program {
+	key := fileKey{text, options}
+	if e.files[key] == nil {
+		e.files[key] = e.parse(text, options)
+	}
+	return e.files[key]
+}
+
+func (e *Engine) parse(text string, options syntax.Options) *program {
+	p := &program{options: options, newlines: trailingNewlines(text)}
+	if text, p.err = p.options.Header(text); p.err != nil {
+		return p
+	}
+	if p.template, p.err = syntax.Parse(text, p.options); p.err == nil {
+		p.err = e.checkPlugins(p.template.Plugins)
+	}
+	return p
+}
+
+func (e *Engine) parseExpression(text string) *program {
+	p := e.expressions[text]
+	if p == nil {
+		expr, plugins, err := syntax.ParseExpression(text)
+		if err == nil {
+			err = e.checkPlugins(plugins)
+		}
+		p = &program{template: &syntax.Template{Body: []syntax.Stmt{&syntax.Print{Expr: expr}}}, options: e.options, err: err}
+		e.expressions[text] = p
+	}
+	return p
+}
+
+func trailingNewlines(text string) int { return len(text) - len(strings.TrimRight(text, "\n")) }
+
+func pluginKind(test bool) string {
+	if test {
+		return "test"
+	}
+	return "filter"
+}
+
+func (e *Engine) checkPlugins(uses []syntax.PluginUse) error {
+	for _, use := range uses {
+		if !use.Guarded && e.plugin(use.Name, use.Test) == nil {
+			return fmt.Errorf("No %s named '%s'.", pluginKind(use.Test), use.Name)
+		}
+	}
+	return nil
+}
+
+// HasPlugin reports whether the engine has a filter, or a test, of a name.
+func (e *Engine) HasPlugin(name string, test bool) bool { return e.plugin(name, test) != nil }
+
+func (e *Engine) plugin(name string, test bool) *py.Def {
+	known, find := e.filters, filters.Find
+	if test {
+		known, find = e.tests, predicates.Find
+	}
+	def, ok := known[name]
+	if !ok {
+		if def = e.external(name, test); def == nil {
+			def = find(strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy."))
+		}
+		known[name] = def
+	}
+	return def
+}
+
+func (e *Engine) external(name string, test bool) *py.Def {
+	if e.config.Plugins == nil {
+		return nil
+	}
+	run := e.config.Plugins(name, test)
+	if run == nil {
+		return nil
+	}
+	def := py.Define(name, "*args, **named", func(c *py.Call) (value.Value, error) {
+		f := finisher{resolver: c.Host}
+		args, err := f.finish(value.NewList(append([]value.Value{c.Keywords.Clone(), c.In}, c.Rest...)...), 0)
+		if err != nil {
+			return nil, err
+		}
+		items := args.(*value.List).Items()
+		result, err := run(items[1:], items[0].(*value.Dict))
+		return value.AsData(result), err
+	}, py.Impure)
+	def.IsTest = test
+	return def
+}
+
+var errTooLong = fmt.Errorf("cannot finish a template that takes more than %d steps: look for a loop or macro that does far too much", maxSteps)
+
+// spend counts work against the evaluation's budget.
+func (e *Engine) spend(steps int) error {
+	if e.steps += steps; e.steps > maxSteps {
+		return errTooLong
+	}
+	return nil
+}
+
+// enter counts one more template, macro or include. The caller lowers e.depth
+// again, whether or not enter fails.
+func (e *Engine) enter() error {
+	if e.depth++; e.depth > maxDepth {
+		return py.ErrRecursion
+	}
+	return e.spend(8)
+}
+
+// cost is the work, in steps, of making or reading a value.
+func cost(v value.Value) int {
+	switch v := v.(type) {
+	case value.String:
+		return len(v.Text) >> 10
+	case *value.List:
+		return v.Len() >> 3
+	case *value.Dict:
+		return v.Len() >> 2
+	case value.BigInt:
+		return v.BitLen() >> 6
+	case py.Range:
+		return min(v.Len(), py.MaxItems) >> 3
+	}
+	return 0
+}
+
+// hostFiles is the files of the machine itself.
+type hostFiles struct{}
+
+func (hostFiles) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
+
+func (hostFiles) ReadFile(path string) ([]byte, bool, error) {
+	data, err := os.ReadFile(path)
+	return data, false, err
+}
+
+func (hostFiles) List(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
+func asMarker(err error) *py.Marker {
+	m, _ := errors.AsType[*py.Marker](err)
+	return m
+}

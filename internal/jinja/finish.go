@@ -1,0 +1,219 @@
+package jinja
+
+import (
+	"fmt"
+	"slices"
+
+	"krikri/internal/diag"
+	"krikri/internal/jinja/py"
+	"krikri/internal/value"
+)
+
+// lenience collects the errors that were replaced by notes.
+type lenience struct {
+	// failures tells that not only what is undefined is replaced.
+	failures bool
+	errors   []*diag.Error
+}
+
+func (l *lenience) takes(m *py.Marker) bool { return l != nil && (l.failures || m.Err == nil) }
+
+func (l *lenience) replace(err *diag.Error) value.Value {
+	l.errors = append(l.errors, err)
+	return value.Str(fmt.Sprintf("<< error %d - %s >>", len(l.errors), err.Error()))
+}
+
+// templateError is a failure to finish the result of a template.
+type templateError struct {
+	error
+	source value.String
+}
+
+func (e *templateError) Unwrap() error { return e.error }
+
+// finisher makes values concrete: it resolves what is lazy, turns tuples into
+// lists, drops Omit from containers and fails at a marker.
+type finisher struct {
+	resolver value.Resolver
+	// storing refuses the types that a variable cannot hold.
+	storing bool
+	// dropUndefined treats what is undefined as omitted.
+	dropUndefined bool
+	notes         *lenience
+	walk          py.Walk
+}
+
+func (f *finisher) finish(v value.Value, depth int) (value.Value, error) {
+	if err := f.walk.Visit(v, depth); err != nil {
+		return nil, err
+	}
+	switch x := v.(type) {
+	case value.String:
+		if !x.IsTemplate() {
+			return v, nil
+		}
+		result, err := f.finish(f.resolver.Resolve(v), depth+1)
+		if err != nil {
+			return nil, &templateError{err, x}
+		}
+		return result, nil
+	case value.Int, value.Bool, value.NoneType, value.Float, value.BigInt, value.Bytes, value.Time, value.OmitType:
+		return v, nil
+	case *value.List:
+		return f.list(x, depth)
+	case *value.Dict:
+		return f.dict(x, depth)
+	case py.Markup, py.Group:
+		return f.finish(py.Basic(v), depth)
+	case *py.Marker:
+		if f.dropUndefined && x.Err == nil {
+			return value.Omit, nil
+		} else if f.notes.takes(x) {
+			return f.notes.replace(x.Diag()), nil
+		}
+		return nil, x
+	case value.Secret, value.Deferred, value.Unavailable, *foreign, nil:
+		return f.finish(f.resolver.Resolve(v), depth+1)
+	}
+	if f.storing {
+		return nil, fmt.Errorf("Type '%s' is unsupported for variable storage.", v.Type())
+	}
+	return v, nil
+}
+
+// each finishes values. It returns nil if all of them were concrete already.
+func (f *finisher) each(values []value.Value, depth int) (finished []value.Value, err error) {
+	for i, v := range values {
+		done, err := f.finish(v, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		if finished == nil {
+			if v == done && !value.IsOmit(done) {
+				continue
+			}
+			finished = slices.Clone(values)
+		}
+		finished[i] = done
+	}
+	return finished, nil
+}
+
+func (f *finisher) list(l *value.List, depth int) (value.Value, error) {
+	items, err := f.each(l.Items(), depth)
+	switch {
+	case err != nil:
+		return nil, err
+	case items != nil:
+		items = slices.DeleteFunc(items, value.IsOmit)
+	case l == nil || l.IsLazy() || l.Tuple:
+		items = slices.Clone(l.Items())
+	default:
+		return l, nil
+	}
+	finished := value.NewList(items...)
+	if l != nil {
+		finished.Origin = l.Origin
+	}
+	return finished, nil
+}
+
+func (f *finisher) dict(d *value.Dict, depth int) (value.Value, error) {
+	if d == nil {
+		return value.NewDict(), nil
+	}
+	for _, key := range d.Keys() {
+		if _, isText := key.(value.String); !isText && !value.Inert(key) {
+			return nil, fmt.Errorf("cannot use '%s' as a dict key in a variable", key.Type())
+		}
+	}
+	values, err := f.each(d.Values(), depth)
+	switch {
+	case err != nil:
+		return nil, err
+	case values == nil && !d.IsLazy():
+		return d, nil
+	case values == nil:
+		values = d.Values()
+	}
+	finished := value.NewDict()
+	finished.Origin = d.Origin
+	for i, key := range d.Keys() {
+		if !value.IsOmit(values[i]) {
+			finished.SetKey(key, values[i])
+		}
+	}
+	return finished, nil
+}
+
+// output gathers what a template or macro writes. One value keeps its type,
+// several are joined as text, and none gives None.
+type output struct {
+	resolver value.Resolver
+	notes    *lenience
+	// muted is set once a template extends another.
+	muted bool
+	count int
+	first value.Value
+	text  []byte
+	// failure is the first marker that was written, which is then the result.
+	failure *py.Marker
+}
+
+func (o *output) add(v value.Value) error {
+	if value.IsNone(v) {
+		return nil
+	}
+	if o.count++; o.count == 1 {
+		o.first = v
+		return nil
+	}
+	if o.count == 2 {
+		o.text = make([]byte, 0, 64)
+		if err := o.write(o.first); err != nil {
+			return err
+		}
+	}
+	return o.write(v)
+}
+
+func (o *output) write(v value.Value) (err error) {
+	var text string
+	switch x := v.(type) {
+	case value.String:
+		text = x.Text
+	case value.Bytes:
+		text = string(x)
+	case value.OmitType:
+	default:
+		f := finisher{resolver: o.resolver, notes: o.notes}
+		if v, err = f.finish(v, 0); err == nil {
+			text, err = py.Text(v)
+		}
+	}
+	if err != nil {
+		m := asMarker(err)
+		if m == nil {
+			return err
+		} else if o.failure == nil {
+			o.failure = m
+		}
+	}
+	if err := py.CheckText(float64(len(o.text) + len(text))); err != nil {
+		return err
+	}
+	o.text = append(o.text, text...)
+	return nil
+}
+
+func (o *output) value() value.Value {
+	switch {
+	case o.failure != nil:
+		return o.failure
+	case o.count == 0:
+		return value.None
+	case o.count == 1:
+		return o.first
+	}
+	return value.Str(string(o.text))
+}

@@ -1,0 +1,132 @@
+package jinja
+
+import (
+	"errors"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/jinja/py"
+	"krikri/internal/value"
+)
+
+// LookupFunc runs a lookup and returns its results.
+type LookupFunc func(call *LookupCall) ([]value.Value, error)
+
+// LookupCall is one use of a lookup. Its terms and options may be lazy and hold
+// markers: a lookup passes them on as they are, or reads them through package py.
+type LookupCall struct {
+	*Context
+	Terms   []value.Value
+	Options *value.Dict
+}
+
+func (c *Context) findLookup(name string) (LookupFunc, error) {
+	if find := c.engine.config.Lookups; find != nil {
+		if run := find(name); run != nil {
+			return run, nil
+		}
+	}
+	return nil, &diag.Error{Msg: "The lookup plugin '" + name + "' was not found."}
+}
+
+func lookupFailed(name string) string { return "The lookup plugin '" + name + "' failed." }
+
+// With returns the items of a with_NAME loop.
+func (c *Context) With(name string, storedTerms value.Value) ([]value.Value, error) {
+	run, err := c.findLookup(name)
+	if err != nil {
+		return nil, err
+	}
+	c.begin()
+	f := finisher{resolver: (*resolver)(c), storing: true, dropUndefined: name[strings.LastIndexByte(name, '.')+1:] == "first_found"}
+	terms, err := f.finish(storedTerms, 0)
+	if err != nil {
+		return nil, c.report(err, storedTerms)
+	}
+	call := &LookupCall{Context: c, Terms: []value.Value{terms}}
+	if list, ok := terms.(*value.List); ok {
+		call.Terms = list.Items()
+	} else if value.IsOmit(terms) {
+		call.Terms = nil
+	}
+	items, err := run(call)
+	if m := asMarker(err); m != nil {
+		return nil, m.Diag()
+	} else if err != nil {
+		failure := diag.Wrap(err, diag.Pos{}, "%s", lookupFailed(name))
+		failure.Subject = "invoke_lookup()"
+		return nil, failure
+	}
+	resolved, err := c.Resolve(value.NewList(items...))
+	if err != nil {
+		return nil, err
+	}
+	return resolved.(*value.List).Items(), nil
+}
+
+// lookupGlobal is lookup, or query if it wants a list.
+type lookupGlobal struct{ wantList bool }
+
+func (lookupGlobal) Type() string { return "function" }
+
+// Call implements py.Callable.
+func (g lookupGlobal) Call(h py.Host, args py.Args) (value.Value, error) {
+	r := h.(*render)
+	if len(args.Pos) == 0 {
+		return nil, errors.New("lookup() missing 1 required positional argument: 'plugin_name'")
+	} else if m := args.Marker(); m != nil {
+		return nil, m
+	}
+	name := value.Text(args.Pos[0])
+	run, err := r.findLookup(name)
+	if err != nil {
+		return r.failed(err.Error(), nil), nil
+	}
+	options := args.Named.Clone()
+	wantList, _ := options.Get("wantlist")
+	onError, _ := options.Get("errors")
+	for _, own := range []string{"wantlist", "errors", "allow_unsafe"} {
+		options.Delete(own)
+	}
+	asList := g.wantList || value.Truth(wantList)
+	items, err := run(&LookupCall{Context: r.Context, Terms: args.Pos[1:], Options: options})
+	if m := r.blame(err); m != nil {
+		return m, nil
+	} else if err != nil {
+		return r.lookupFault(name, err, value.Text(onError), asList), nil
+	}
+	return lookupResult(items, asList), r.engine.spend(100)
+}
+
+// lookupFault applies the option "errors", which never hides what was withheld.
+func (r *render) lookupFault(name string, err error, onError string, asList bool) value.Value {
+	switch failure := diag.From(err); {
+	case failure.Kind == diag.Undefined:
+		return &py.Marker{Msg: failure.Error(), Source: value.Trusted(failure.Subject, failure.Origin), Wire: &r.engine.wire}
+	case failure.Kind == diag.Withheld || onError != "warn" && onError != "ignore":
+		return r.failed(lookupFailed(name), err)
+	case onError == "warn":
+		r.Warn("An error occurred while running the lookup plugin '"+name+"': "+err.Error(), false)
+	}
+	if asList {
+		return value.NewList()
+	}
+	return value.None
+}
+
+// lookupResult gives one item as itself, and several texts joined by commas.
+func lookupResult(items []value.Value, asList bool) value.Value {
+	if asList || len(items) == 0 {
+		return value.NewList(items...)
+	} else if len(items) == 1 {
+		return items[0]
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		var ok bool
+		if texts[i], ok = py.AsText(item); !ok {
+			return value.NewList(items...)
+		}
+	}
+	return value.Str(strings.Join(texts, ","))
+}
