@@ -6,13 +6,19 @@ import (
 	"slices"
 
 	"krikri/modules/commands"
+	"krikri/modules/facts"
+	"krikri/modules/packages"
 	"krikri/modules/sdk"
+	"krikri/modules/services"
 )
 
 // All returns every built-in module. None of them does any work until it is run.
 func All() []*sdk.Module {
 	return slices.Concat(
 		commands.Table(),
+		services.Table(),
+		packages.Table(),
+		facts.Table(),
 	)
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"krikri/protocol/module"
 )
@@ -116,4 +117,14 @@ func (t *Task) TempDir() (_ string, err error) {
 		t.tempDir, err = os.MkdirTemp("", "krikri-")
 	}
 	return t.tempDir, err
+}
+
+// Sleep waits, unless the task ends first; then it returns why.
+func (t *Task) Sleep(pause time.Duration) error {
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-t.Done():
+		return t.Err()
+	}
 }

@@ -40,6 +40,9 @@ type Call struct {
 	Address string `cbor:"10,keyasint,omitempty"`
 }
 
+// PythonVariable, in a Call's Env, holds the play's ansible_python_interpreter.
+const PythonVariable = "KRIKRI_PYTHON"
+
 // Host is what a running module may ask of the agent.
 type Host interface {
 	// Open streams a file that the task's action offered under name.

@@ -1,0 +1,129 @@
+package packages
+
+import (
+	"slices"
+	"strings"
+
+	"krikri/internal/fnmatch"
+	"krikri/modules/sdk"
+)
+
+// request is a package as a task names it.
+type request struct {
+	relation
+	text string
+}
+
+// fits reports whether a version is one that the task asks for.
+func (r request) fits(version string) bool {
+	if r.operator == "=" {
+		return fnmatch.Match(r.version, version)
+	}
+	return r.allows(version)
+}
+
+// parseNames splits off versions, and expands wildcards over the known packages.
+func (a *apt) parseNames() ([]request, error) {
+	var wanted []request
+	var known []string
+	for _, text := range a.Names {
+		text = strings.TrimSpace(text)
+		if strings.Count(text, "=") > 1 {
+			return nil, sdk.Failf("invalid package spec: %s", text)
+		}
+		r := request{relation{name: text}, text}
+		if name, version, ok := strings.Cut(text, "="); ok {
+			r.relation = relation{strings.TrimSuffix(name, ">"), sdk.Pick(strings.HasSuffix(name, ">"), ">=", "="), version}
+		}
+		if !fnmatch.HasWildcard(r.name) {
+			wanted = append(wanted, r)
+			continue
+		}
+		if known == nil {
+			out, err := a.aptCache("pkgnames")
+			if err != nil {
+				return nil, err
+			}
+			known = slices.Sorted(strings.FieldsSeq(out))
+		}
+		before := len(wanted)
+		pattern, arch, foreign := strings.Cut(r.name, ":")
+		for _, name := range known {
+			if fnmatch.Match(pattern, name) {
+				name += flag(foreign, ":"+arch)
+				wanted = append(wanted, request{relation{name: name}, name})
+			}
+		}
+		if len(wanted) == before {
+			return nil, sdk.Failf("No package(s) matching '%s' available", r.name)
+		}
+	}
+	return wanted, nil
+}
+
+func (a *apt) aptCache(verb string, names ...string) (string, error) {
+	argv := []string{"apt-cache", "-o", "APT::Cmd::Pattern-Only=true"}
+	if a.DefaultRelease != "" {
+		argv = append(argv, "-o", "APT::Default-Release="+a.DefaultRelease)
+	}
+	out, err := a.t.Query(sdk.Cmd{Argv: slices.Concat(argv, []string{verb, "--"}, names), Env: aptEnvironment()})
+	if err != nil {
+		return "", err
+	}
+	if out.RC != 0 {
+		return "", sdk.Failf("%s", aptProblems(out.Stderr))
+	}
+	return out.Stdout, nil
+}
+
+// offer is what apt knows of a name. A virtual package has no versions.
+type offer struct {
+	candidate string
+	versions  []string // the newest first
+	origin    string   // the list that the installed version is in
+}
+
+func (a *apt) offers(names []string) (map[string]*offer, error) {
+	out, err := a.aptCache("policy", names...)
+	offers, current, installed := map[string]*offer{}, new(offer), false
+	for line := range strings.Lines(out) {
+		switch words := strings.Fields(line); {
+		case len(words) == 1 && line[0] != ' ':
+			current = new(offer)
+			offers[strings.TrimSuffix(words[0], ":")] = current
+		case len(words) < 2:
+		case words[0] == "Candidate:" && words[1] != "(none)":
+			current.candidate = words[1]
+		case words[0] == "***":
+			current.versions, installed = append(current.versions, words[1]), true
+		case len(words) == 2 && strings.HasPrefix(line, "     ") && line[5] != ' ':
+			current.versions, installed = append(current.versions, words[0]), false
+		case installed && current.origin == "" && len(words) > 2:
+			current.origin = words[1]
+		}
+	}
+	return offers, err
+}
+
+// providers returns the packages that provide a virtual one.
+func (a *apt) providers(name string) ([]string, error) {
+	out, err := a.aptCache("showpkg", name)
+	_, list, _ := strings.Cut(out, "\nReverse Provides:")
+	var names []string
+	for line := range strings.Lines(list) {
+		if words := strings.Fields(line); len(words) > 0 && !slices.Contains(names, words[0]) {
+			names = append(names, words[0])
+		}
+	}
+	return names, err
+}
+
+// fetchFirstLists does what Ansible does in passing on a fresh image, where it
+// must install python3-apt: plays rely on the lists being there afterwards.
+func (a *apt) fetchFirstLists(status *dpkgStatus) error {
+	if !a.InstallModuleDeps || a.Update != nil || a.t.Check || status.find("python3-apt").installed() ||
+		slices.ContainsFunc(a.root.List("/var/lib/apt/lists"), func(name string) bool { return strings.Contains(name, "_Packages") }) {
+		return nil
+	}
+	return a.fetchLists()
+}

@@ -1,0 +1,203 @@
+package packages
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"krikri/modules/sdk"
+)
+
+func aptEnvironment() []string {
+	return []string{"DEBIAN_FRONTEND=noninteractive", "DEBIAN_PRIORITY=critical", "LC_ALL=C.UTF-8", "LANGUAGE=C"}
+}
+
+func flag(on bool, text string) string { return sdk.Pick(on, text, "") }
+
+// quoted puts a word in single quotes.
+func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+func (a *apt) options() string {
+	words := []string{"-y"}
+	for option := range strings.SplitSeq(a.DpkgOptions, ",") {
+		words = append(words, `-o "Dpkg::Options::=--`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(option)+`"`)
+	}
+	return fmt.Sprintf("%s -o DPkg::Lock::Timeout=%d", strings.Join(words, " "), a.LockTimeout)
+}
+
+func (a *apt) release() string { return flag(a.DefaultRelease != "", " -t "+quoted(a.DefaultRelease)) }
+
+func (a *apt) aptGet(parts ...string) (*sdk.Output, error) { return a.manage("apt-get", parts...) }
+
+// manage runs apt-get or aptitude on a terminal. The arguments are pieces of the
+// command line as messages quote it; no shell reads them. In check mode they must
+// hold --simulate.
+func (a *apt) manage(program string, parts ...string) (*sdk.Output, error) {
+	path, err := a.t.FindProgram(program)
+	if err != nil {
+		return nil, err
+	}
+	words, err := sdk.SplitWords(strings.Join(parts, " "))
+	if err != nil {
+		return nil, err
+	}
+	// With these, apt prints what it would print on a pipe.
+	argv := append([]string{path, "-o", "quiet=1", "-o", "APT::Color=0", "-o", "Dpkg::Progress-Fancy=0"}, words...)
+	out, err := a.changePackages(sdk.Cmd{Argv: argv, Env: append(aptEnvironment(), "COLUMNS=80"), Terminal: sdk.TerminalOutput})
+	if err == nil {
+		out.Stdout = strings.ReplaceAll(out.Stdout, "\r\n", "\n")
+	}
+	return out, err
+}
+
+// changePackages runs a program under the task's policy_rc_d.
+func (a *apt) changePackages(c sdk.Cmd) (*sdk.Output, error) {
+	if a.t.Check {
+		return a.t.Query(c)
+	}
+	if err := a.t.WillChange(); err != nil {
+		return nil, err
+	}
+	policy := policyFile(string(a.root) + "/usr/sbin/policy-rc.d")
+	if err := policy.restore(); err != nil {
+		return nil, err
+	}
+	if a.PolicyRCD == nil {
+		return a.whenUnlocked(c)
+	}
+	var out *sdk.Output
+	err := policy.replace(a.t, *a.PolicyRCD)
+	if err == nil {
+		out, err = a.whenUnlocked(c)
+	}
+	if failed := policy.restore(); failed != nil {
+		return nil, failed
+	}
+	return out, err
+}
+
+// whenUnlocked runs a program again for as long as another holds one of its
+// locks, up to lock_timeout. apt itself waits for only one of them.
+func (a *apt) whenUnlocked(c sdk.Cmd) (*sdk.Output, error) {
+	for deadline := time.Now().Add(time.Duration(a.LockTimeout) * time.Second); ; {
+		out, err := a.t.Query(c)
+		if err != nil || out.RC == 0 || time.Now().After(deadline) ||
+			!strings.Contains(out.Stderr, "Could not get lock") && !strings.Contains(out.Stderr, "locked by another process") {
+			return out, err
+		}
+		if err := a.t.Sleep(time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// policyFile is the path of policy-rc.d. The stand-in carries a mark and the
+// original waits beside it, so a later run mends what a killed one left.
+type policyFile string
+
+const policyHead = "#!/bin/sh\n# Stands in while Krikri's apt module runs.\n"
+
+func (f policyFile) saved() string { return string(f) + ".krikri-saved" }
+
+func (f policyFile) replace(t *sdk.Task, code int) error {
+	if err := os.Rename(string(f), f.saved()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return t.WriteFile(string(f), strings.NewReader(fmt.Sprintf("%sexit %d\n", policyHead, code)), sdk.Write{Attrs: &sdk.FileAttrs{Mode: sdk.Str("0755")}})
+}
+
+func (f policyFile) restore() error {
+	if _, err := os.Lstat(f.saved()); err == nil {
+		return os.Rename(f.saved(), string(f))
+	}
+	if text, _ := os.ReadFile(string(f)); strings.HasPrefix(string(text), policyHead) {
+		return os.Remove(string(f))
+	}
+	return nil
+}
+
+func (a *apt) failure(result *sdk.Result, out *sdk.Output, command string) error {
+	return result.Failf("'%s' failed: %s", command, out.Stderr).With("stdout", out.Stdout).With("stderr", out.Stderr).With("rc", out.RC)
+}
+
+// report adds a program's output, and as the diff its summary of the plan.
+func (a *apt) report(result *sdk.Result, out *sdk.Output) *sdk.Result {
+	diff := sdk.NewDict()
+	if a.t.Diff {
+		lines := strings.Split(strings.TrimSuffix(out.Stdout, "\n"), "\n")
+		lines = lines[max(slices.Index(lines, "Resolving dependencies..."), slices.Index(lines, "Reading state information..."))+1:]
+		if end := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, " upgraded, ") }); end >= 0 {
+			lines = lines[:end+1]
+		}
+		diff.Set("prepared", sdk.Str(strings.Join(lines, "\n")))
+	}
+	return result.Set("stdout", out.Stdout).Set("stderr", out.Stderr).Set("diff", diff)
+}
+
+// listState says when the package lists were last fetched, and whether this task did it.
+type listState struct {
+	time    time.Time
+	updated bool
+}
+
+func (s listState) noteIn(result *sdk.Result) *sdk.Result {
+	return result.Set("cache_updated", s.updated).Set("cache_update_time", s.time.Unix())
+}
+
+func (a *apt) listTime() time.Time {
+	for _, path := range []string{"/var/lib/apt/periodic/update-success-stamp", "/var/lib/apt/lists"} {
+		if info, err := os.Stat(string(a.root) + path); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Unix(0, 0)
+}
+
+// refresh fetches the package lists if the task asks for it and they are due.
+func (a *apt) refresh() (listState, error) {
+	before := a.listTime()
+	due := (sdk.Or(a.Update, false) || a.CacheValidTime > 0) && time.Since(before) >= time.Duration(a.CacheValidTime)*time.Second
+	if !due || a.t.Check {
+		return listState{before, due}, nil
+	}
+	err := a.fetchLists()
+	return listState{a.listTime(), !a.listTime().Equal(before)}, err
+}
+
+func (a *apt) fetchLists() error {
+	if err := a.t.WillChange(); err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		out, err := a.whenUnlocked(sdk.Cmd{Argv: []string{"apt-get", "update", "-q"}, Env: aptEnvironment()})
+		if err != nil || out.RC == 0 && !strings.Contains(out.Stderr, "Some index files failed to download") {
+			return err
+		}
+		reason := aptProblems(out.Stderr)
+		a.t.Warnf("Failed to update cache after %d retries due to %s, retrying", try, reason)
+		if try >= a.UpdateRetries {
+			return sdk.Failf("Failed to update apt cache after %d retries: %s", try, reason)
+		}
+		pause := time.Duration(min(1<<min(try-1, 30), a.UpdateMaxDelay))*time.Second + rand.N(time.Second)
+		a.t.Warnf("Sleeping for %.0f seconds, before attempting to refresh the cache again", pause.Seconds())
+		if err := a.t.Sleep(pause); err != nil {
+			return err
+		}
+	}
+}
+
+// aptProblems joins apt's errors and warnings on one line.
+func aptProblems(stderr string) string {
+	var problems []string
+	for line := range strings.Lines(stderr) {
+		if strings.HasPrefix(line, "E: ") || strings.HasPrefix(line, "W: ") {
+			problems = append(problems, line[:2]+strings.TrimSpace(line[2:]))
+		}
+	}
+	return sdk.Pick(problems == nil, "unknown reason", strings.Join(problems, ", "))
+}
