@@ -141,7 +141,7 @@ func (t *Task) prepare(ctx context.Context, c Cmd) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, "/")
+	cmd := exec.CommandContext(ctx, "./program") // a path, so that nothing is looked up
 	cmd.Path, cmd.Args, cmd.Env, cmd.Dir = path, c.Argv, env, c.Dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Credential: c.Credential}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
