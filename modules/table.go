@@ -7,6 +7,8 @@ import (
 
 	"krikri/modules/commands"
 	"krikri/modules/facts"
+	"krikri/modules/files"
+	"krikri/modules/network"
 	"krikri/modules/packages"
 	"krikri/modules/sdk"
 	"krikri/modules/services"
@@ -19,6 +21,8 @@ func All() []*sdk.Module {
 		services.Table(),
 		packages.Table(),
 		facts.Table(),
+		files.Table(),
+		network.Table(),
 	)
 }
 

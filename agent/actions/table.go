@@ -14,6 +14,28 @@ func For(name string) Action {
 		return serviceAction
 	case "ansible.builtin.wait_for_connection":
 		return waitForConnection
+	case "ansible.builtin.assemble":
+		return assemble
+	case "ansible.builtin.async_status":
+		return asyncStatus
+	case "ansible.builtin.command":
+		return command
+	case "ansible.builtin.copy":
+		return copyFiles
+	case "ansible.builtin.fetch":
+		return fetch
+	case "ansible.builtin.raw":
+		return raw
+	case "ansible.builtin.script":
+		return script
+	case "ansible.builtin.shell":
+		return shell
+	case "ansible.builtin.template":
+		return template
+	case "ansible.builtin.unarchive":
+		return unarchive
+	case "ansible.builtin.uri":
+		return uri
 	}
 	return nil
 }

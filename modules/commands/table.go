@@ -5,5 +5,7 @@ import "krikri/modules/sdk"
 
 // Table lists the family's modules.
 func Table() []*sdk.Module {
-	return []*sdk.Module{pingModule()}
+	return []*sdk.Module{
+		asyncStatusModule(), commandModule(), expectModule(), pingModule(), rawModule(), scriptModule(), shellModule(),
+	}
 }

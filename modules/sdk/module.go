@@ -30,6 +30,8 @@
 //	json      take a list or dict too, as JSON text
 //	nolog     mask its value wherever it shows in the result
 //	hidden    leave it out of the reference page
+//	action    the task's action consumes it: leave it out of invocation and messages
+//	internal  hidden and action together, for what an action adds
 //	defaults  apply the suboptions' defaults even if it is not set
 //
 // The other tags are aliases, choices and default, whose lists are separated by
@@ -109,6 +111,14 @@ func New[P any](spec Spec, run func(t *Task, p *P) (*Result, error)) *Module {
 			return run(t, p)
 		},
 	}
+}
+
+// Describe returns the entry for a module whose work an action of the agent does
+// through other modules. It gives the reference page its options.
+func Describe[P any](spec Spec) *Module {
+	return New(spec, func(*Task, *P) (*Result, error) {
+		return nil, Failf("cannot run %q without its action, as in a background job", spec.Name)
+	})
 }
 
 // Options describes the module's options, or tells what is wrong with its

@@ -43,6 +43,7 @@ type Option struct {
 
 	rules         Rules // among the suboptions
 	applyDefaults bool
+	internal      bool
 	field         []int
 }
 
@@ -91,6 +92,10 @@ func optionOf(field reflect.StructField) (o Option, err error) {
 			o.NoLog = true
 		case "hidden":
 			o.Hidden = true
+		case "action":
+			o.internal = true
+		case "internal":
+			o.Hidden, o.internal = true, true
 		case "defaults":
 			o.applyDefaults = true
 		default:

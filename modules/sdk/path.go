@@ -4,6 +4,7 @@ import (
 	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
+	"crypto/sha3"
 	"crypto/sha512"
 	"encoding/hex"
 	"fmt"
@@ -84,6 +85,9 @@ func RealPath(path string) string {
 	return done
 }
 
+// HashNames lists the algorithms that NewHash knows.
+const HashNames = "md5, sha1, sha224, sha256, sha384, sha512, sha3_224, sha3_256, sha3_384, sha3_512"
+
 // NewHash returns the hash with one of Python's names, or nil if there is none such.
 func NewHash(algorithm string) hash.Hash {
 	switch algorithm {
@@ -99,6 +103,14 @@ func NewHash(algorithm string) hash.Hash {
 		return sha512.New384()
 	case "sha512":
 		return sha512.New()
+	case "sha3_224":
+		return sha3.New224()
+	case "sha3_256":
+		return sha3.New256()
+	case "sha3_384":
+		return sha3.New384()
+	case "sha3_512":
+		return sha3.New512()
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ type Result struct {
 	Changed bool
 	Skipped bool
 	fields  Dict
+	bare    bool
 }
 
 // Changed returns a result that tells whether the host changed, or would.
@@ -38,6 +39,12 @@ func (r *Result) Msgf(format string, args ...any) *Result {
 // Update sets every field that dict has, and returns r.
 func (r *Result) Update(dict *Dict) *Result {
 	r.fields.Update(dict)
+	return r
+}
+
+// Bare keeps r from gaining the description of the file that it names, and returns r.
+func (r *Result) Bare() *Result {
+	r.bare = true
 	return r
 }
 

@@ -79,6 +79,11 @@ func (r *Runner) Run(ctx context.Context, call *module.Call, host module.Host) (
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	for i := range options {
+		if options[i].internal {
+			args.Delete(options[i].Name)
+		}
+	}
 	return t.answer(result, err, args), nil
 }
 
@@ -131,7 +136,7 @@ func (t *Task) describePath(r *Result) {
 		named, _ = r.fields.Get("dest")
 	}
 	path, ok := named.(value.String)
-	if !ok {
+	if !ok || r.bare {
 		return
 	}
 	info, err := os.Lstat(path.Text)

@@ -32,6 +32,16 @@ func (t *Task) policyLabel(path string) string {
 	return strings.TrimSpace(out.Stdout)
 }
 
+// labelByPolicy gives a staged file the label for its destination. Failing that it has its folder's.
+func (t *Task) labelByPolicy(staged, path string) {
+	if !t.SELinuxEnabled() {
+		return
+	}
+	if label := t.policyLabel(path); label != "" {
+		_ = unix.Lsetxattr(staged, labelAttribute, []byte(label+"\x00"), 0)
+	}
+}
+
 // mergeLabel lays the parts that are asked for over a label.
 func mergeLabel(current []string, wanted [4]string, policy func() string) []string {
 	merged := slices.Clone(current)

@@ -47,6 +47,12 @@ func (t *Task) Name() string {
 // Args returns the arguments as the task gave them. The caller must not change them.
 func (t *Task) Args() *Dict { return t.call.Args }
 
+// Given returns an argument as the task gave it, before a path in it was expanded.
+func (t *Task) Given(name string) string {
+	v, _ := t.call.Args.Get(name)
+	return Text(toText(v))
+}
+
 // WillChange announces a change to the host. It returns once the agent could
 // recover from a crash; after an error, change nothing. In check mode it fails.
 // Calls after the first cost nothing.
@@ -77,6 +83,16 @@ func (t *Task) Change(change func() error) error {
 
 // Receive streams a file that the task's action offers under name.
 func (t *Task) Receive(name string) (io.ReadCloser, error) { return t.host.Open(name) }
+
+// ReceiveFile is Receive into a TempFile, for content that is read more than once.
+func (t *Task) ReceiveFile(name string) (*os.File, error) {
+	content, err := t.Receive(name)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return t.spool(name, content)
+}
 
 // Send streams a file to the task's action. It has arrived once Close returns nil.
 func (t *Task) Send(name string) (io.WriteCloser, error) { return t.host.Create(name) }
@@ -128,3 +144,15 @@ func (t *Task) Sleep(pause time.Duration) error {
 		return t.Err()
 	}
 }
+
+// TempFile returns a new file in TempDir.
+func (t *Task) TempFile() (*os.File, error) {
+	dir, err := t.TempDir()
+	if err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, "tmp")
+}
+
+// Umask returns the permission bits that new files lack.
+func (t *Task) Umask() uint32 { return uint32(t.runner.umask) }

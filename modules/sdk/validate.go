@@ -237,7 +237,9 @@ func (l *level) refuse(unknown []string) error {
 	}
 	var names, aliases []string
 	for i := range l.options {
-		names, aliases = append(names, l.options[i].Name), append(aliases, l.options[i].Aliases...)
+		if o := &l.options[i]; !o.internal {
+			names, aliases = append(names, o.Name), append(aliases, o.Aliases...)
+		}
 	}
 	sorted := func(texts []string) string { return strings.Join(slices.Sorted(slices.Values(texts)), ", ") }
 	supported := sorted(names)

@@ -23,6 +23,8 @@ type Write struct {
 	Validate string
 	// AttrDiff notes how Attrs differs from what the file would otherwise have had.
 	AttrDiff *Dict
+	// Fresh treats the file as new: it inherits nothing from what it replaces.
+	Fresh bool
 }
 
 // WriteFile announces a change and replaces path atomically: readers see the old
@@ -81,18 +83,20 @@ func (t *Task) stage(staged *os.File, path string, content io.Reader, w Write) e
 	if _, err := io.Copy(staged, content); err != nil {
 		return writeFailure(path, err)
 	}
-	if err := t.inherit(staged, path); err != nil {
-		return writeFailure(path, err)
+	mode := uint32(0o666 &^ t.runner.umask)
+	if old, err := os.Stat(path); err == nil && !w.Fresh {
+		mode = Sys(old).Mode & permissionBits
+		if err := inherit(staged, path, old); err != nil {
+			return writeFailure(path, err)
+		}
+	} else {
+		t.labelByPolicy(staged.Name(), path)
 	}
 	f := attrTarget{Task: t, path: staged.Name(), shown: path, diff: w.AttrDiff}
 	if err := f.look(); err != nil {
 		return err
 	}
 	// Until it is renamed the file is private, so that no wider mode shows on the way.
-	mode, old := uint32(0o666&^t.runner.umask), syscall.Stat_t{}
-	if syscall.Stat(path, &old) == nil {
-		mode = old.Mode & permissionBits
-	}
 	attrs := *w.Attrs
 	attrs.Mode = nil
 	if err := f.applyAllButFlags(&attrs); err != nil {
@@ -119,16 +123,7 @@ func (t *Task) stage(staged *os.File, path string, content io.Reader, w Write) e
 }
 
 // inherit gives a staged file the owner and extended attributes of the one that it replaces.
-func (t *Task) inherit(staged *os.File, path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		if t.SELinuxEnabled() {
-			if label := t.policyLabel(path); label != "" {
-				_ = unix.Lsetxattr(staged.Name(), labelAttribute, []byte(label+"\x00"), 0) // else it has its folder's
-			}
-		}
-		return nil //nolint:nilerr // a new file has nothing to inherit
-	}
+func inherit(staged *os.File, path string, info fs.FileInfo) error {
 	old := Sys(info)
 	if err := staged.Chown(int(old.Uid), int(old.Gid)); errors.Is(err, fs.ErrPermission) {
 		_ = staged.Chown(-1, int(old.Gid)) // a user may replace a file that it cannot give away
@@ -161,12 +156,14 @@ func (t *Task) spool(path string, content io.Reader) (*os.File, error) {
 	return file, nil
 }
 
-// ValidationError is the cause of a failure whose content a validate command refused.
-type ValidationError struct{ *Output }
-
-func (e ValidationError) Error() string {
-	return fmt.Sprintf("failed to validate: rc:%d error:%s", e.RC, e.Stderr)
+// ValidationError is the failure for content that a validate command refused.
+type ValidationError struct {
+	Output  *Output
+	failure *Failure
 }
+
+func (e *ValidationError) Error() string { return e.failure.Error() }
+func (e *ValidationError) Unwrap() error { return e.failure }
 
 // validated returns the content once the validate command has accepted it. Until
 // then it stays out of the destination's folder, where a service might read it.
@@ -197,8 +194,8 @@ func (t *Task) validated(path string, content io.Reader, w Write) (*os.File, err
 	if err != nil {
 		return nil, err
 	}
-	if refused := (ValidationError{out}); out.RC != 0 {
-		return nil, Failf("%v", refused).Because(refused)
+	if out.RC != 0 {
+		return nil, &ValidationError{out, Failf("failed to validate: rc:%d error:%s", out.RC, out.Stderr)}
 	}
 	if err := os.Chmod(file.Name(), 0o600); err != nil {
 		return nil, err
@@ -270,7 +267,7 @@ func (t *Task) duplicate(from, to *os.File) error {
 	if _, err := io.Copy(to, from); err != nil {
 		return err
 	}
-	if err := t.inherit(to, from.Name()); err != nil {
+	if err := inherit(to, from.Name(), info); err != nil {
 		return err
 	}
 	return errors.Join(to.Chmod(info.Mode()), os.Chtimes(to.Name(), time.Unix(Sys(info).Atim.Unix()), info.ModTime()), to.Sync())

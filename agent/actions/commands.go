@@ -1,0 +1,53 @@
+package actions
+
+import (
+	"context"
+
+	"krikri/internal/value"
+	"krikri/protocol/module"
+)
+
+func command(ctx context.Context, t *Task) (*module.Result, error) {
+	return t.Run.Module(ctx, legacy(t), Streams{})
+}
+
+func shell(ctx context.Context, t *Task) (*module.Result, error) {
+	if t.Args.Has("expand_argument_vars") {
+		return nil, failf("Unsupported parameters for (%s) module: expand_argument_vars", t.Written)
+	}
+	call := t.Call
+	call.Written, call.Args = "ansible.legacy.command", t.Args.Clone().Set("_uses_shell", value.Bool(true))
+	return t.Run.Module(ctx, &call, Streams{})
+}
+
+func raw(ctx context.Context, t *Task) (*module.Result, error) {
+	call := t.Call
+	if len(call.Env) > 0 {
+		t.Run.Warn("raw module does not support the environment keyword")
+		call.Env = nil
+	}
+	return asOwnResult(t.Run.Module(ctx, &call, Streams{}))
+}
+
+func script(ctx context.Context, t *Task) (*module.Result, error) {
+	return asOwnResult(onDemand(ctx, t, &t.Call))
+}
+
+// asOwnResult is for work that Ansible does without a module, and so without an invocation.
+func asOwnResult(result *module.Result, err error) (*module.Result, error) {
+	if result != nil {
+		result.Invocation = nil
+	}
+	return result, err
+}
+
+func asyncStatus(ctx context.Context, t *Task) (*module.Result, error) {
+	dir, defined, err := t.Run.Var("ansible_async_dir")
+	if err != nil {
+		return nil, err
+	}
+	if defined && !t.Args.Has("_async_dir") {
+		t.Args = t.Args.Clone().Set("_async_dir", dir)
+	}
+	return t.Run.Module(ctx, legacy(t), Streams{})
+}

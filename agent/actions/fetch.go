@@ -1,0 +1,123 @@
+package actions
+
+import (
+	"context"
+	"crypto/md5"
+	"crypto/sha1"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"krikri/internal/value"
+	"krikri/protocol/module"
+)
+
+func fetch(ctx context.Context, t *Task) (*module.Result, error) {
+	if t.Check {
+		return asOwnResult(t.Run.Module(ctx, &t.Call, Streams{}))
+	}
+	dest, err := fetchPath(t)
+	if err != nil {
+		return nil, err
+	}
+	have, _ := digestsOf(dest)
+	call := t.Call
+	call.Args = t.Args.Clone().Set("_have", value.Str(have))
+	download := &download{path: dest}
+	defer download.discard()
+	result, err := t.Run.Module(ctx, &call, Streams{Create: download.start})
+	if err != nil || !result.Fields.Has("checksum") || result.Failed {
+		return result, err
+	}
+	remote, _ := result.Fields.Get("checksum")
+	checksum, md5sum := digestsOf(dest)
+	answer := (&module.Result{Changed: result.Changed}).Set("md5sum", value.Str(md5sum))
+	if !result.Changed {
+		file, _ := result.Fields.Get("file")
+		return answer.Set("file", file).Set("dest", value.Str(dest)).Set("checksum", remote), nil
+	}
+	return answer.Set("dest", value.Str(dest)).Set("remote_md5sum", value.None).
+		Set("checksum", value.Str(checksum)).Set("remote_checksum", remote), nil
+}
+
+func fetchPath(t *Task) (string, error) {
+	src, dest := textArg(t.Args, "src"), textArg(t.Args, "dest")
+	if src == "" || dest == "" {
+		return "", failf("src and dest are required")
+	}
+	inside := strings.HasSuffix(dest, "/")
+	if dest == "~" || strings.HasPrefix(dest, "~/") {
+		dest = os.Getenv("HOME") + dest[1:]
+	} else if !filepath.IsAbs(dest) {
+		dest = filepath.Join(t.Files.Playbook, dest)
+	}
+	if !flagArg(t.Args, "flat", false) {
+		path := filepath.Join(dest, t.Host, src)
+		if below, err := filepath.Rel(dest, path); err != nil || !filepath.IsLocal(below) {
+			return "", failf("Detected directory traversal, expected to be contained in '%s' but got '%s'", dest, path)
+		}
+		return path, nil
+	}
+	if inside {
+		return filepath.Join(dest, filepath.Base(src)), nil
+	}
+	if info, err := os.Stat(dest); err == nil && info.IsDir() {
+		return "", failf("dest is an existing directory, use a trailing slash if you want to fetch src into that directory")
+	}
+	return filepath.Clean(dest), nil
+}
+
+// digestsOf returns "" for a file that cannot be read.
+func digestsOf(path string) (sha1sum, md5sum string) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", ""
+	}
+	defer file.Close()
+	sha, md := sha1.New(), md5.New()
+	if _, err := io.Copy(io.MultiWriter(sha, md), file); err != nil {
+		return "", ""
+	}
+	return hex.EncodeToString(sha.Sum(nil)), hex.EncodeToString(md.Sum(nil))
+}
+
+// download takes its path's place only when it is closed, which tells that it is whole.
+type download struct {
+	path   string
+	staged *os.File
+}
+
+func (d *download) start(string) (_ io.WriteCloser, err error) {
+	d.discard()
+	if err := os.MkdirAll(filepath.Dir(d.path), 0o777); err != nil {
+		return nil, err
+	}
+	mode := os.FileMode(0o666)
+	if old, err := os.Stat(d.path); err == nil {
+		mode = old.Mode().Perm()
+	}
+	name := filepath.Join(filepath.Dir(d.path), fmt.Sprintf(".krikri-%d", rand.Uint32()))
+	d.staged, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	return d, err
+}
+
+func (d *download) Write(data []byte) (int, error) { return d.staged.Write(data) }
+
+func (d *download) Close() error {
+	if err := errors.Join(d.staged.Sync(), d.staged.Close()); err != nil {
+		return err
+	}
+	return os.Rename(d.staged.Name(), d.path)
+}
+
+func (d *download) discard() {
+	if d.staged != nil {
+		d.staged.Close()
+		os.Remove(d.staged.Name())
+	}
+}

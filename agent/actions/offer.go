@@ -1,0 +1,147 @@
+package actions
+
+import (
+	"context"
+	"crypto/sha1"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/module"
+)
+
+// offer is the files that the copy module may ask for. It is told their
+// checksums, so it asks only for those that differ, and an unchanged task takes one call.
+type offer struct {
+	entries []value.Value
+	open    map[string]func() (io.ReadCloser, error)
+}
+
+func (o *offer) add(name, label string, mode fs.FileMode, open func() (io.ReadCloser, error)) error {
+	content, err := open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	checksum, err := sha1Of(content)
+	if err != nil {
+		return err
+	}
+	if o.open == nil {
+		o.open = map[string]func() (io.ReadCloser, error){}
+	}
+	o.open[name] = open
+	o.entries = append(o.entries, value.NewDict().Set("name", value.Str(name)).Set("label", value.Str(label)).
+		Set("checksum", value.Str(checksum)).Set("mode", value.Int(modeBits(mode))))
+	return nil
+}
+
+func (o *offer) addText(name, label, text string, mode fs.FileMode) error {
+	return o.add(name, label, mode, func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil })
+}
+
+// copy runs the copy module on the offer.
+func (o *offer) copy(ctx context.Context, t *Task, args *value.Dict) (*module.Result, error) {
+	call := t.Call
+	call.Module, call.Written = "ansible.builtin.copy", "ansible.legacy.copy"
+	call.Args = args.Set("_offer", value.NewList(o.entries...))
+	return t.Run.Module(ctx, &call, Streams{Open: func(name string) (io.ReadCloser, error) {
+		if open := o.open[name]; open != nil {
+			return open()
+		}
+		return nil, fmt.Errorf("cannot send %q: the task offers no such file", name)
+	}})
+}
+
+func sha1Of(content io.Reader) (string, error) {
+	digest := sha1.New()
+	if file, ok := content.(*os.File); ok { // io.Copy would take 32 KiB for each small file
+		if info, err := file.Stat(); err == nil {
+			_, err := io.CopyBuffer(digest, struct{ io.Reader }{file}, make([]byte, min(max(info.Size(), 512), 64<<10)))
+			return hex.EncodeToString(digest.Sum(nil)), err
+		}
+	}
+	_, err := io.Copy(digest, content)
+	return hex.EncodeToString(digest.Sum(nil)), err
+}
+
+func modeBits(mode fs.FileMode) uint32 {
+	bits := uint32(mode.Perm())
+	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: syscall.S_ISUID, fs.ModeSetgid: syscall.S_ISGID, fs.ModeSticky: syscall.S_ISVTX} {
+		if mode&flag != 0 {
+			bits |= bit
+		}
+	}
+	return bits
+}
+
+// openSource opens a file of the project. A vaulted one is opened too, unless the task's decrypt is false.
+func openSource(t *Task, path string) (io.ReadCloser, error) {
+	file, secret, err := t.Files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if !secret {
+		return file, nil
+	}
+	if flagArg(t.Args, "decrypt", true) {
+		t.Run.UsedSecret()
+		return file, nil
+	}
+	file.Close()
+	if file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot copy %q with decrypt: false: the release holds only its plain text", t.Files.Published(path))
+	}
+	return file, err
+}
+
+// stagedLabel is what a diff calls text that exists only in memory: Ansible's name for it has this form.
+func stagedLabel(name string) string { return "~/.ansible/tmp/" + name }
+
+// textArg returns "" for an argument that is missing or null.
+func textArg(args *value.Dict, name string) string {
+	if v, _ := args.Get(name); !value.IsNone(v) {
+		return value.Text(v)
+	}
+	return ""
+}
+
+// flagArg reads a boolean leniently, as Ansible's actions do: what is not true is false.
+func flagArg(args *value.Dict, name string, fallback bool) bool {
+	v, _ := args.Get(name)
+	if value.IsNone(v) {
+		return fallback
+	}
+	truth, _ := value.ParseBool(v)
+	return truth
+}
+
+func without(args *value.Dict, names ...string) *value.Dict {
+	rest := args.Clone()
+	for _, name := range names {
+		rest.Delete(name)
+	}
+	return rest
+}
+
+// refusef is an action's verdict on its arguments.
+func refusef(format string, args ...any) (*module.Result, error) {
+	return module.Fail(fmt.Sprintf(format, args...)), nil
+}
+
+// failf is the error for arguments that an action cannot start on.
+func failf(format string, args ...any) error { return diag.Errorf(diag.Pos{}, format, args...) }
+
+// legacy returns the task's call, under the name that Ansible's action gives its module.
+func legacy(t *Task) *module.Call {
+	call := t.Call
+	call.Written = "ansible.legacy." + call.Module[strings.LastIndexByte(call.Module, '.')+1:]
+	return &call
+}
