@@ -11,6 +11,9 @@ import (
 // Context evaluates templates against one set of variables. Its results are
 // concrete: they hold no lazy view, marker or Secret. Its errors are *diag.Error.
 type Context struct {
+	// Action is the task's module, by which with_first_found chooses its subfolder.
+	Action string
+
 	engine *Engine
 	scope  Scope
 	// root is the context that answers Secret, for those derived from it.

@@ -64,6 +64,9 @@ type Engine struct {
 	tests       map[string]*py.Def
 	regexps     map[regexpKey]*pyre.Regexp
 
+	// quiet does the computing for Patterns: it has no lookups, and warns no one.
+	quiet *Engine
+
 	wire py.Wire
 	// active is the templates being rendered, outermost first.
 	active       []*render
@@ -100,8 +103,9 @@ func (c *Context) Compile(pattern string, flags pyre.Flags) (*pyre.Regexp, error
 type program struct {
 	template *syntax.Template
 	options  syntax.Options
-	// newlines is how many the text ends with.
+	// newlines is how many the text ends with, and newline what stands for each.
 	newlines int
+	newline  string
 	err      error
 }
 
@@ -155,7 +159,7 @@ func (e *Engine) parseFile(text string, options syntax.Options) *program {
 }
 
 func (e *Engine) parse(text string, options syntax.Options) *program {
-	p := &program{options: options, newlines: trailingNewlines(text)}
+	p := &program{options: options, newlines: trailingNewlines(text), newline: options.Newline}
 	if text, p.err = p.options.Header(text); p.err != nil {
 		return p
 	}

@@ -30,8 +30,10 @@ func (r *render) global(name string, f *frame) value.Value {
 	return nil
 }
 
-// isGlobal reports whether a name has a value without any variable.
-func isGlobal(name string) bool { return (&render{}).global(name, nil) != nil }
+// isReserved reports whether a name is a global that no playbook means as a variable.
+func isReserved(name string) bool {
+	return name == "omit" || name == "lookup" || name == "self"
+}
 
 func function(name, params string, run func(*py.Call) (value.Value, error)) value.Value {
 	return &py.Bound{Def: py.Define(name, params, run), Receiver: value.None}

@@ -236,7 +236,7 @@ func (r *render) locate(name string, dirs []string) (string, bool) {
 	}
 	for _, dir := range dirs {
 		path := filepath.Join(dir, name)
-		if info, err := r.Files().Stat(path); err == nil && info.Mode().IsRegular() || diag.Is(err, diag.Withheld) {
+		if py.IsFile(r.Files(), path) {
 			return path, true
 		}
 	}

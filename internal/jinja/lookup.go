@@ -18,6 +18,8 @@ type LookupCall struct {
 	*Context
 	Terms   []value.Value
 	Options *value.Dict
+	// Loop tells that a with_ keyword made the call.
+	Loop bool
 }
 
 func (c *Context) findLookup(name string) (LookupFunc, error) {
@@ -43,7 +45,7 @@ func (c *Context) With(name string, storedTerms value.Value) ([]value.Value, err
 	if err != nil {
 		return nil, c.report(err, storedTerms)
 	}
-	call := &LookupCall{Context: c, Terms: []value.Value{terms}}
+	call := &LookupCall{Context: c, Terms: []value.Value{terms}, Loop: true}
 	if list, ok := terms.(*value.List); ok {
 		call.Terms = list.Items()
 	} else if value.IsOmit(terms) {

@@ -108,7 +108,7 @@ func (r *render) conclude(out *output, fault *py.Marker) value.Value {
 	}
 	result := out.value()
 	if text, ok := py.AsText(result); ok && r.program.newlines > trailingNewlines(text) {
-		return value.Str(text + strings.Repeat(r.program.options.Newline, r.program.newlines-trailingNewlines(text)))
+		return value.Str(text + strings.Repeat(r.program.newline, r.program.newlines-trailingNewlines(text)))
 	}
 	return result
 }

@@ -15,6 +15,7 @@ type List struct {
 	// A lazy view shares items with its source until it first resolves one.
 	resolver Resolver
 	resolved []bool
+	unread   bool
 }
 
 // NewList returns a list that owns items.
@@ -42,7 +43,7 @@ func (l *List) Type() string {
 // Lazy returns a view of l whose items pass through r when first read.
 // Changes to the view never reach l.
 func (l *List) Lazy(r Resolver) *List {
-	return &List{Tuple: l.Tuple, Origin: l.Origin, items: l.Items(), resolver: r}
+	return &List{Tuple: l.Tuple, Origin: l.Origin, items: l.Items(), resolver: r, unread: true}
 }
 
 // Len returns the number of items.
@@ -56,6 +57,9 @@ func (l *List) Len() int {
 // At returns item i, which must exist.
 func (l *List) At(i int) Value {
 	item := l.items[i]
+	if l.unread {
+		l.unread = false
+	}
 	if l.resolver == nil || (l.resolved != nil && l.resolved[i]) || Inert(item) {
 		return item
 	}
@@ -66,7 +70,7 @@ func (l *List) At(i int) Value {
 }
 
 func (l *List) detach() {
-	if l.resolved == nil {
+	if l.unread = false; l.resolved == nil {
 		l.items, l.resolved = slices.Clone(l.items), make([]bool, len(l.items))
 	}
 }
@@ -98,6 +102,9 @@ func (l *List) Replace(items []Value) { l.items, l.resolver, l.resolved = items,
 
 // IsLazy reports whether l is a view.
 func (l *List) IsLazy() bool { return l.resolver != nil }
+
+// IsUnread reports whether l is a view none of whose items has been used.
+func (l *List) IsUnread() bool { return l.unread }
 
 // Rearrange is Replace for items that are resolved already: a view stays one.
 func (l *List) Rearrange(items []Value) {

@@ -13,7 +13,7 @@ import (
 // Builtin returns the filters that go by a short name.
 func Builtin() []*py.Def {
 	defs := slices.Concat(valueFilters(), numberFilters(), textFilters(), htmlFilters(), sequenceFilters(), selectionFilters(),
-		combinatoricFilters(), dictFilters(), regexFilters())
+		combinatoricFilters(), dictFilters(), regexFilters(), pathFilters(), encodingFilters(), formatFilters(), secretFilters(), randomFilters())
 	for _, def := range defs {
 		def.Collection = "ansible.builtin"
 	}

@@ -10,6 +10,7 @@ import (
 
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/py"
+	"krikri/internal/shlex"
 	"krikri/internal/value"
 )
 
@@ -111,11 +112,7 @@ func quote(c *py.Call, s string) string {
 	if value.IsNone(c.In) {
 		s = ""
 	}
-	unsafe := func(r rune) bool { return r >= utf8.RuneSelf || !isWord(r) && !strings.ContainsRune("@%+=:,./-", r) }
-	if s != "" && !strings.ContainsFunc(s, unsafe) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'"'"'`) + "'"
+	return shlex.Quote(s)
 }
 
 func comment(c *py.Call, text string) string {
@@ -123,7 +120,7 @@ func comment(c *py.Call, text string) string {
 		"plain": {"", "# ", ""}, "erlang": {"", "% ", ""}, "c": {"", "// ", ""}, "cblock": {"/*", " * ", " */"}, "xml": {"<!--", " - ", "-->"},
 	}[c.Str("style")]
 	if !ok {
-		c.Fail(fmt.Errorf("Invalid style %s. Available styles: plain, erlang, c, cblock, xml", value.Repr(c.Arg("style"))))
+		c.Fail(fmt.Errorf("Invalid style %s.", value.Repr(c.Arg("style"))))
 	}
 	setting := func(name, fallback string) string {
 		if v, ok := c.Keywords.Get(name); ok {

@@ -134,7 +134,7 @@ func strftime(c *py.Call, layout string) string {
 		t = time.UnixMicro(int64(seconds * 1e6))
 	}
 	if c.Bool("utc") {
-		t = t.UTC()
+		t = t.In(time.FixedZone("GMT", 0))
 	}
-	return py.Strftime(layout, value.Time{Time: t, Zoned: true})
+	return py.Strftime(strings.NewReplacer("%%", "%%", "%f", "%%f").Replace(layout), value.Time{Time: t, Zoned: true})
 }

@@ -53,6 +53,10 @@ func ListDefs() []*py.Def {
 		}),
 		py.Define("count", "value", func(c *py.Call) (value.Value, error) {
 			n := 0
+			// In ansible-core 2.19.3 a lazy list counts nothing until it has been read.
+			if list, ok := c.In.(*value.List); ok && list.IsUnread() && !list.Tuple {
+				return value.Int(0), nil
+			}
 			for _, item := range c.Items() {
 				if c.Equal(item, c.Arg("value")) {
 					n++

@@ -17,7 +17,7 @@ import (
 
 // Builtin returns the tests that go by a short name.
 func Builtin() []*py.Def {
-	defs := slices.Concat(typeTests(), valueTests(), resultTests())
+	defs := slices.Concat(typeTests(), valueTests(), resultTests(), fileTests(), []*py.Def{versionTest()})
 	for _, def := range defs {
 		def.Collection = "ansible.builtin"
 	}

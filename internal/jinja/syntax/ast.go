@@ -229,3 +229,39 @@ func Operands(e Expr) []Expr {
 func (a *Args) after(first Expr) []Expr {
 	return append(append([]Expr{first}, a.Pos...), append([]Expr{a.Star, a.StarStar}, a.Named...)...)
 }
+
+// WithOperands returns a copy of e with other operands, in the order of Operands.
+func WithOperands(e Expr, with []Expr) Expr {
+	switch e := e.(type) {
+	case *List:
+		return &List{Items: with, Tuple: e.Tuple}
+	case *Dict:
+		return &Dict{Keys: with[:len(e.Keys)], Values: with[len(e.Keys):]}
+	case *Attr:
+		return &Attr{Of: with[0], Name: e.Name}
+	case *Index:
+		return &Index{Of: with[0], Key: with[1]}
+	case *Slice:
+		return &Slice{Of: with[0], Start: with[1], Stop: with[2], Step: with[3]}
+	case *Unary:
+		return &Unary{Op: e.Op, Of: with[0]}
+	case *Binary:
+		return &Binary{Op: e.Op, Left: with[0], Right: with[1]}
+	case *Concat:
+		return &Concat{Parts: with}
+	case *Compare:
+		return &Compare{Operands: with, Ops: e.Ops}
+	case *Cond:
+		return &Cond{If: with[0], Then: with[1], Else: with[2], Line: e.Line}
+	case *Call:
+		return &Call{Func: with[0], Args: e.with(with[1:])}
+	case *Apply:
+		return &Apply{In: with[0], Name: e.Name, Test: e.Test, Args: e.with(with[1:])}
+	}
+	return e
+}
+
+func (a *Args) with(operands []Expr) Args {
+	n := len(a.Pos)
+	return Args{Pos: operands[:n], Star: operands[n], StarStar: operands[n+1], Names: a.Names, Named: operands[n+2:]}
+}

@@ -1,0 +1,161 @@
+package lookups
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/durable"
+	"krikri/internal/jinja/pwhash"
+	"krikri/internal/jinja/py"
+	"krikri/internal/value"
+)
+
+// stored is what a password file holds.
+type stored struct{ password, salt, ident string }
+
+func parseStored(text string) (s stored) {
+	s.password = strings.TrimRightFunc(text, py.IsSpace)
+	if i := strings.LastIndex(s.password, " salt="); i >= 0 {
+		s.salt, s.ident, _ = strings.Cut(s.password[i+len(" salt="):], " ident=")
+		s.password = s.password[:i]
+	}
+	return s
+}
+
+func (s stored) String() string {
+	switch {
+	case s.salt == "":
+		return s.password + "\n"
+	case s.ident == "":
+		return s.password + " salt=" + s.salt + "\n"
+	}
+	return s.password + " salt=" + s.salt + " ident=" + s.ident + "\n"
+}
+
+func password(c *call, term string) ([]value.Value, error) {
+	name, options, _ := strings.Cut(term, " ")
+	if rest := c.inline(options); rest != "" {
+		name += " " + rest
+	}
+	path, published := c.passwordPath(name)
+	text, err := c.read(path)
+	exists := err == nil && path != os.DevNull
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	} else if !exists && published {
+		return nil, diag.Errorf(diag.Pos{}, "cannot read the password file %q: it is not in the release", name).Of(diag.Withheld).
+			WithHelp("Add the file to the project, or publish with --create-passwords.")
+	}
+	before := parseStored(text)
+	s := before
+	if !exists {
+		s.password = c.generate()
+	}
+	scheme := c.text("encrypt", "")
+	if scheme != "" {
+		c.season(&s, scheme, published)
+	}
+	if c.MarkSecret(); c.err == nil && s != before && path != os.DevNull && !published {
+		c.fail(writePrivate(path, s.String()))
+	}
+	if scheme == "" || c.err != nil {
+		return one(s.password), nil
+	}
+	hash, err := pwhash.Hash(scheme, s.password, pwhash.Settings{Salt: s.salt, Ident: s.ident})
+	return one(hash), err
+}
+
+// passwordPath returns where a password is kept, and whether that is in the
+// release, which is never written to.
+func (c *call) passwordPath(name string) (path string, published bool) {
+	path = filepath.Clean(py.JoinPath(c.search().Playbook, py.ExpandUser(name)))
+	if local := c.Files.Local(path); path != os.DevNull && c.Files.Exists(local) {
+		path = local
+	}
+	original := c.Files.Published(path)
+	if original != path && c.PasswordDir != "" && !c.Files.Exists(path) {
+		return filepath.Join(c.PasswordDir, original), false
+	}
+	return path, original != path
+}
+
+// season adds the salt and ident that hashing needs. A salt that cannot be stored
+// derives from the password, so that the hash is the same on every run.
+func (c *call) season(s *stored, scheme string, readOnly bool) {
+	size := pwhash.SaltSize(scheme)
+	if s.salt == "" && readOnly {
+		source, err := py.NewRandom(value.Str("salt " + s.password))
+		c.fail(err)
+		s.salt = source.Text(letters+digits, size)
+	} else if s.salt == "" {
+		s.salt = pwhash.NewSalt(size)
+	}
+	ident := c.text("ident", "")
+	if s.ident != "" && ident != "" && s.ident != ident {
+		c.fail(fmt.Errorf("The ident parameter provided (%s) does not match the stored one (%s).", ident, s.ident))
+	}
+	if scheme == "bcrypt" {
+		s.ident = cmp.Or(s.ident, ident, "2b")
+	}
+}
+
+const (
+	lowercase   = "abcdefghijklmnopqrstuvwxyz"
+	uppercase   = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	letters     = lowercase + uppercase
+	digits      = "0123456789"
+	punctuation = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+	whitespace  = " \t\n\r\v\f"
+)
+
+func (c *call) alphabet() string {
+	specs := []string{"ascii_letters", "digits", ".,:-_"}
+	if given, ok := c.option("chars"); ok {
+		specs = strings.Split(strings.ReplaceAll(value.Text(given), ",,", ","), ",")
+		if list, isList := given.(*value.List); isList {
+			specs = nil
+			for _, item := range list.Items() {
+				specs = append(specs, value.Text(item))
+			}
+		} else if strings.Contains(value.Text(given), ",,") {
+			specs = slices.Insert(specs, 0, ",")
+		}
+	}
+	for i, spec := range specs {
+		specs[i] = cmp.Or(map[string]string{
+			"ascii_letters": letters, "ascii_lowercase": lowercase, "ascii_uppercase": uppercase, "digits": digits,
+			"hexdigits": digits + "abcdefABCDEF", "octdigits": digits[:8], "punctuation": punctuation, "whitespace": whitespace,
+			"printable": digits + letters + punctuation + whitespace,
+		}[spec], spec)
+	}
+	return strings.NewReplacer(`"`, "", "'", "").Replace(strings.Join(specs, ""))
+}
+
+func (c *call) generate() string {
+	seed := value.None
+	if given, ok := c.option("seed"); ok {
+		seed = value.Str(value.Text(given))
+	}
+	source, err := py.NewRandom(seed)
+	c.fail(err)
+	length, alphabet := c.integer("length", 20), c.alphabet()
+	if length < 0 || length > py.MaxItems || alphabet == "" {
+		c.fail(fmt.Errorf("cannot make a password of %d characters from %q: check length and chars", length, alphabet))
+		return ""
+	}
+	return source.Text(alphabet, length)
+}
+
+func writePrivate(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return fmt.Errorf("cannot create the folder for the password file %q: %w", path, err)
+	}
+	return durable.WriteFile(path, []byte(text))
+}

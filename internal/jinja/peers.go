@@ -1,0 +1,114 @@
+package jinja
+
+import (
+	"slices"
+	"strings"
+
+	"krikri/internal/jinja/syntax"
+	"krikri/internal/value"
+)
+
+// accessed splits x.name, x[key] and x.get(key, ...) into x and the key.
+func accessed(e Expr) (of, key Expr) {
+	switch e := e.(type) {
+	case *syntax.Attr:
+		return e.Of, &syntax.Const{Value: value.Str(e.Name)}
+	case *syntax.Index:
+		return e.Of, e.Key
+	case *syntax.Call:
+		if method, ok := e.Func.(*syntax.Attr); ok && method.Name == "get" && len(e.Pos) > 0 {
+			return method.Of, e.Pos[0]
+		}
+	}
+	return nil, nil
+}
+
+// isDictMethod reports whether e names a method that reads a whole dict.
+func isDictMethod(e Expr) bool {
+	attr, ok := e.(*syntax.Attr)
+	return ok && slices.Contains([]string{"items", "keys", "values", "copy", "get"}, attr.Name)
+}
+
+// peer notes e if it is a use of hostvars, and reports whether it was.
+func (a *analyzer) peer(e Expr) bool {
+	of, key := accessed(e)
+	var name Expr
+	if host, ok := a.host(of); ok {
+		if !isDictMethod(e) {
+			name = a.expr(key)
+		}
+		a.fallbacks(e)
+		return a.notePeer(host, constantText(name))
+	}
+	if host, ok := a.host(e); ok {
+		return a.notePeer(host, "")
+	}
+	if isName(e, "hostvars") {
+		return a.notePeer(unknown(), "")
+	}
+	apply, ok := e.(*syntax.Apply)
+	if !ok {
+		return false
+	}
+	if inner, ok := apply.In.(*syntax.Apply); ok && shortName(apply.Name) == "map" && slices.Contains(apply.Names, "attribute") {
+		path := constantText(apply.Named[slices.Index(apply.Names, "attribute")])
+		if first, _, _ := strings.Cut(path, "."); a.extraction(inner, first) {
+			a.each(apply.Named, a.expr)
+			a.plugins(apply)
+			return true
+		}
+	}
+	return a.extraction(apply, "")
+}
+
+// host returns the h of hostvars[h].
+func (a *analyzer) host(e Expr) (Expr, bool) {
+	of, key := accessed(e)
+	if !isName(of, "hostvars") || isDictMethod(e) {
+		return nil, false
+	}
+	a.fallbacks(e)
+	return a.expr(key), true
+}
+
+// fallbacks visits the default of a call of get.
+func (a *analyzer) fallbacks(e Expr) {
+	if call, ok := e.(*syntax.Call); ok {
+		a.each(call.Pos[1:], a.expr)
+	}
+}
+
+// extraction notes a use of the filter extract on hostvars, directly or through
+// map. If it names no variable, then name is read from its results.
+func (a *analyzer) extraction(e *syntax.Apply, name string) bool {
+	args, mapped := e.Pos, shortName(e.Name) == "map"
+	if mapped && len(args) > 0 && shortName(constantText(args[0])) == "extract" {
+		args = args[1:]
+	} else if shortName(e.Name) != "extract" {
+		return false
+	}
+	if len(args) == 0 || !isName(args[0], "hostvars") {
+		return false
+	}
+	a.plugins(e)
+	host := a.expr(e.In)
+	if mapped {
+		host = anyItem(host)
+	}
+	if keys := a.each(slices.Concat(args[1:], e.Named), a.expr); len(keys) > 0 {
+		if path, ok := keys[0].(*syntax.List); ok && len(path.Items) > 0 {
+			keys = path.Items
+		}
+		name = constantText(keys[0])
+	}
+	return a.notePeer(host, name)
+}
+
+func (a *analyzer) notePeer(host Expr, name string) bool {
+	if host == nil {
+		host = unknown()
+	}
+	addOnce(&a.Vars, "hostvars")
+	a.Peers = append(a.Peers, PeerRead{host, name})
+	return true
+}
