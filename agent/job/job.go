@@ -9,6 +9,7 @@ import (
 
 	"krikri/protocol/event"
 	"krikri/protocol/report"
+	"krikri/protocol/seal"
 )
 
 // Func runs a job to its end, and prints its console output and recap. When ctx
@@ -30,7 +31,9 @@ type Job struct {
 	// not switched while a saved run is unfinished.
 	Root string
 	// StateDir is private to this assignment, and outlives its releases.
-	StateDir  string
+	StateDir string
+	// Key seals what is kept in StateDir.
+	Key       seal.Key
 	Check     bool
 	Live      bool // started by play or exec
 	Temporary bool // the agent exists for this run alone

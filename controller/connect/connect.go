@@ -4,20 +4,18 @@
 package connect
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	"krikri/controller/keyring"
 	"krikri/controller/operator"
 	"krikri/controller/server"
+	"krikri/internal/command"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 )
@@ -56,8 +54,7 @@ func Open(options Options, create bool) (*Controller, error) {
 		c.API = api.Client{URL: token.URL, Transport: api.NewTransport(token.Pin.TLS(), patience), Bearer: hex.EncodeToString(token.Secret[:])}
 		return c, nil
 	}
-	user := cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), os.Getenv("LOGNAME"), fmt.Sprintf("uid %d", os.Getuid()))
-	c.API = api.Client{URL: "http://localhost", Bearer: url.QueryEscape(user)}
+	c.API = api.Client{URL: "http://localhost", Bearer: url.QueryEscape(command.User())}
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, options.StateDir) }
 	if probe, err := dialSocket(context.Background(), options.StateDir); err == nil {
 		probe.Close()

@@ -73,8 +73,11 @@ type Standing struct {
 	Release    uint64       `json:"release"` // the newest that is meant for the host
 	State      State        `json:"state"`
 	Reason     string       `json:"reason,omitempty"`
-	Admitted   bool         `json:"admitted"`
-	LastSeen   time.Time    `json:"last_seen,omitzero"`
+	Wave       int          `json:"wave,omitempty"` // from one
+	// Superseded tells, in the recap of one release, that the host has a newer one.
+	Superseded bool      `json:"superseded,omitempty"`
+	Admitted   bool      `json:"admitted"`
+	LastSeen   time.Time `json:"last_seen,omitzero"`
 	// Run is the latest, which may be of a former release.
 	Run *Run `json:"run,omitempty"`
 }

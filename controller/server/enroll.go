@@ -77,7 +77,7 @@ func checkTokenRequest(tx *change, request operator.TokenRequest) error {
 func (s *Server) newToken(tx *change, request operator.TokenRequest, issued *operator.IssuedToken) (*api.Token, error) {
 	url := cmp.Or(request.URL, tx.Setting(store.URL))
 	if url == "" {
-		return nil, api.Errorf(api.NotFound, noURL+", or give --url")
+		return nil, api.Errorf(api.NotFound, noURL+", or give --via")
 	}
 	url, err := api.CleanURL(url)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"krikri/controller/operator"
 	"krikri/controller/store"
+	"krikri/internal/harmless"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
@@ -20,6 +21,9 @@ func (s *Server) checkIn(c *call) error {
 	}
 	if len(in.Version) > 100 || len(in.BootID) > 100 || in.Disabled != nil && len(in.Disabled.Reason)+len(in.Disabled.By) > 2000 {
 		return api.Errorf(api.Invalid, "cannot take the check-in: a text in it is too long")
+	}
+	if in.Version = harmless.Line(in.Version); in.Disabled != nil {
+		in.Disabled.Reason, in.Disabled.By = harmless.Line(in.Disabled.Reason), harmless.Line(in.Disabled.By)
 	}
 	if _, changed := noted(c.host, in, s.now()); changed {
 		err := s.write(func(tx *change) error {

@@ -5,6 +5,7 @@ import (
 	"krikri/controller/operator"
 	"krikri/controller/store"
 	"krikri/internal/diag"
+	"krikri/internal/harmless"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
@@ -29,6 +30,13 @@ func (s *Server) takeReport(c *call) error {
 func (s *Server) addReport(tx *change, host string, r *report.Report) error {
 	if err := r.Validate(); err != nil {
 		return api.Errorf(api.Invalid, "cannot take the report: %v", err)
+	}
+	r.Reason = harmless.Line(r.Reason)
+	for _, tasks := range [][]report.Task{r.Failures, r.Changes} {
+		for i := range tasks {
+			task := &tasks[i]
+			task.Name, task.Origin.File, task.Message = harmless.Line(task.Name), harmless.Line(task.Origin.File), harmless.Text(task.Message)
+		}
 	}
 	if !tx.AddRun(host, r, tx.now) {
 		return nil

@@ -52,6 +52,7 @@ type survey struct {
 	releases map[uint64]*store.Release
 	rows     map[string][]store.Assignment
 	runs     map[hostSlot]*operator.Run
+	current  map[hostSlot]uint64
 }
 
 type hostSlot struct {
@@ -63,7 +64,10 @@ type hostSlot struct {
 func (s *Server) survey(tx *store.Tx, pattern string, only uint64) (*survey, error) {
 	v := &survey{
 		census: s.census(tx), now: s.now(), disables: tx.Disables(), releases: map[uint64]*store.Release{},
-		rows: map[string][]store.Assignment{}, runs: map[hostSlot]*operator.Run{},
+		rows: map[string][]store.Assignment{}, runs: map[hostSlot]*operator.Run{}, current: map[hostSlot]uint64{},
+	}
+	for _, row := range v.newest {
+		v.current[hostSlot{row.Host, row.Slot}] = row.Sequence
 	}
 	for _, r := range tx.Releases() {
 		v.releases[r.Sequence] = &r
@@ -127,6 +131,7 @@ func (v *survey) standings(name string) []operator.Standing {
 		s := operator.Standing{
 			Host: name, Assignment: r.Assignment, Mode: r.Mode, Release: r.Sequence, Admitted: row.Admitted, Run: v.runs[hostSlot{name, row.Slot}],
 		}
+		s.Wave, s.Superseded = row.Wave+1, row.Slot != release.LiveSlot && v.current[hostSlot{name, row.Slot}] != row.Sequence
 		host := v.hosts[name]
 		if host != nil {
 			s.LastSeen = host.Seen

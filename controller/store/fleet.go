@@ -13,8 +13,9 @@ type Setting string
 
 // The settings.
 const (
-	FleetID Setting = "fleet" // ties the store to its keys
-	URL     Setting = "url"   // at which hosts reach the controller
+	FleetID  Setting = "fleet"     // ties the store to its keys
+	URL      Setting = "url"       // at which hosts reach the controller
+	GivenURL Setting = "given_url" // the last that an operator chose
 )
 
 // Setting returns a setting, or "".

@@ -136,6 +136,33 @@ func (c *Client) Call(ctx context.Context, method, route string, in, out wire.Do
 	return true, wire.Decode(data, out)
 }
 
+// Stream posts a document, and returns the answer as it arrives. The caller closes it.
+func (c *Client) Stream(ctx context.Context, route string, in wire.Document) (io.ReadCloser, error) {
+	body, err := wire.Encode(in)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.Do(ctx, http.MethodPost, route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	return stream{response.Body, func(err error) error { return c.Lost(ctx, err) }}, nil
+}
+
+// stream tells a lost connection apart from its reader's other errors.
+type stream struct {
+	io.ReadCloser
+	lost func(error) error
+}
+
+func (s stream) Read(p []byte) (int, error) {
+	n, err := s.ReadCloser.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // a reader returns it bare
+		err = s.lost(err)
+	}
+	return n, err
+}
+
 // Retry calls try until it succeeds, fails for good, or has failed for longer
 // than limit. Its pauses grow and are jittered, so a fleet does not call in step.
 func Retry(ctx context.Context, limit time.Duration, try func() error) error {

@@ -5,6 +5,7 @@ package report
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"krikri/internal/diag"
@@ -73,8 +74,10 @@ func (r *Report) Validate() error {
 		return fmt.Errorf("its state %.40q is unknown", r.State)
 	}
 	switch {
-	case r.Run == "" || len(r.Run) > 64:
-		return errors.New("its run id is empty or over 64 bytes")
+	case r.Run == "" || len(r.Run) > 64 || strings.ContainsFunc(r.Run, func(c rune) bool { return c <= '/' || c > 'z' }):
+		return errors.New("its run id is not 1 to 64 letters and digits")
+	case min(r.Started.UTC().Year(), r.Ended.UTC().Year()) < 1 || max(r.Started.UTC().Year(), r.Ended.UTC().Year()) > 9999:
+		return errors.New("its times are out of range")
 	case r.Sequence > 1<<62:
 		return errors.New("its release number is out of range")
 	case len(r.Failures) > MaxFailures || len(r.Changes) > MaxChanges:

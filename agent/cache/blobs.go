@@ -1,0 +1,105 @@
+// Package cache keeps the releases that a host has accepted: it verifies them,
+// fetches the blobs that it lacks, and switches from one to the next atomically.
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"krikri/internal/durable"
+	"krikri/protocol/api"
+	"krikri/protocol/release"
+	"krikri/protocol/seal"
+)
+
+// Source is where releases come from: the controller, or a parcel.
+type Source interface {
+	Delivery(ctx context.Context, sequence uint64) (*api.Delivery, error)
+	// Fetch calls put for each of refs, which reads that blob's bytes and no more.
+	Fetch(ctx context.Context, sequence uint64, refs []release.Ref, put func(release.Ref, io.Reader) error) error
+}
+
+// Blobs is a folder of sealed blobs, named by digest. They are verified each time
+// that they are read, so none needs a flush.
+type Blobs string
+
+func (b Blobs) path(ref release.Ref) string { return filepath.Join(string(b), ref.Digest.String()) }
+
+// Has reports whether a blob is there, at its full length.
+func (b Blobs) Has(ref release.Ref) bool {
+	info, err := os.Stat(b.path(ref))
+	return err == nil && info.Size() == ref.Size
+}
+
+// Put reads one blob from src, and keeps it if it matches its digest.
+func (b Blobs) Put(ref release.Ref, src io.Reader) error {
+	if err := os.MkdirAll(string(b), 0o700); err != nil {
+		return err
+	}
+	return durable.Write(b.path(ref), false, func(file io.Writer) error {
+		sum := sha256.New()
+		_, err := io.CopyN(io.MultiWriter(file, sum), src, ref.Size)
+		if errors.Is(err, io.EOF) || err == nil && seal.Digest(sum.Sum(nil)) != ref.Digest {
+			return fmt.Errorf("blob %s is altered or cut short", ref.Digest)
+		}
+		return err
+	})
+}
+
+// fetch gets those of refs that are not there.
+func (b Blobs) fetch(ctx context.Context, from Source, sequence uint64, refs []release.Ref) error {
+	seen := map[seal.Digest]bool{}
+	missing := slices.DeleteFunc(slices.Clone(refs), func(ref release.Ref) bool {
+		twice := seen[ref.Digest]
+		seen[ref.Digest] = true
+		return twice || b.Has(ref)
+	})
+	switch {
+	case len(missing) == 0:
+		return nil
+	case from == nil:
+		return fmt.Errorf("%d of its blobs are missing, and there is no controller to fetch them from", len(missing))
+	}
+	return from.Fetch(ctx, sequence, missing, b.Put)
+}
+
+// errDamaged means that a blob was bad. It has been removed, so it is fetched anew.
+var errDamaged = errors.New("a cached blob is damaged")
+
+// read calls use with a blob's sealed bytes.
+func (b Blobs) read(ref release.Ref, use func(io.Reader) error) error {
+	file, err := os.Open(b.path(ref))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err = use(file); errors.Is(err, seal.ErrOpen) {
+		return errors.Join(errDamaged, os.Remove(b.path(ref)))
+	}
+	return err
+}
+
+// Keep removes all but these blobs.
+func (b Blobs) Keep(refs []release.Ref) error {
+	wanted := map[string]bool{}
+	for _, ref := range refs {
+		wanted[ref.Digest.String()] = true
+	}
+	entries, err := os.ReadDir(string(b))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if !wanted[entry.Name()] {
+			err = errors.Join(err, os.Remove(filepath.Join(string(b), entry.Name())))
+		}
+	}
+	return err
+}

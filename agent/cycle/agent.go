@@ -1,0 +1,184 @@
+// Package cycle is what an agent does each time that it wakes: lock, ask for
+// orders, verify and install what is new, run what is due, and report.
+//
+// Its state folder holds:
+//
+//	identity, enrolment   the host's keys and certificate
+//	orders, disabled      the controller's last orders; the host's own "disable"
+//	blobs/                sealed content, by digest
+//	assignments/SLOT/     current/ (the release and its files), ledger, events, state/
+//	live/NUMBER/          the same, for a run of play or exec
+//	spool/                reports that are yet to be delivered
+package cycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"krikri/agent/job"
+	"krikri/internal/console"
+	"krikri/internal/diag"
+	"krikri/internal/durable"
+	"krikri/protocol/api"
+	"krikri/protocol/wire"
+)
+
+// Runner is the part of the agent that understands plays.
+type Runner struct {
+	Run job.Func
+	// Saved reports whether a Job's StateDir holds a run that is to be continued.
+	// Without it, every run that was killed is taken to be one.
+	Saved func(stateDir string) bool
+	// Facts, if set, returns what the host tells its peers before it has run anything.
+	Facts func(context.Context) ([]byte, error)
+}
+
+// Agent is one host's agent.
+type Agent struct {
+	Runner
+	Dir      string // absolute
+	Version  string
+	Out, Err io.Writer
+	// Quiet prints one line a run in the place of Ansible's output, which may show secrets.
+	Quiet     bool
+	Verbosity int
+	// RunTimeout is the deadline of one run. Zero is DefaultRunTimeout.
+	RunTimeout time.Duration
+	// Now is the real clock if nil.
+	Now func() time.Time
+}
+
+// DefaultRunTimeout is the deadline of a run, unless it is set.
+const DefaultRunTimeout = 12 * time.Hour
+
+// The exit codes that the agent gives by itself. A run gives ansible-playbook's.
+const (
+	exitError = 1
+	exitHeld  = 4
+)
+
+func (a *Agent) now() time.Time {
+	if a.Now != nil {
+		return a.Now()
+	}
+	return time.Now()
+}
+
+func (a *Agent) path(names ...string) string {
+	return filepath.Join(append([]string{a.Dir}, names...)...)
+}
+
+func (a *Agent) say(format string, args ...any) { fmt.Fprintf(a.Out, format+"\n", args...) }
+
+func (a *Agent) console() *console.Console {
+	return console.New(console.Options{Out: a.Out, Err: a.Err})
+}
+
+func (a *Agent) warn(err error) {
+	if err != nil {
+		a.console().Warn(&diag.Error{Msg: err.Error()})
+	}
+}
+
+// load reads a document, and reports whether there was one.
+func load(path string, doc wire.Document) (bool, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err == nil {
+		if err = wire.Decode(data, doc); err != nil {
+			err = fmt.Errorf("cannot use %q: %w", path, err)
+		}
+	}
+	return err == nil, err
+}
+
+func save(path string, doc wire.Document, flush bool) error {
+	data, err := wire.Encode(doc)
+	if err == nil {
+		err = durable.Write(path, flush, durable.Bytes(data))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save %q: %w", path, err)
+	}
+	return nil
+}
+
+// ErrNotEnrolled means that the state folder holds no identity.
+var ErrNotEnrolled = errors.New("this host is not enrolled")
+
+func (a *Agent) identity() (*api.Identity, error) {
+	var identity api.Identity
+	switch found, err := load(a.path("identity"), &identity); {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("cannot read this host's identity: %w; run as root, or name another folder with --state-dir", err)
+	case err != nil:
+		return nil, fmt.Errorf("%w; enrol again with krikri-agent enroll --force", err)
+	case !found:
+		return nil, fmt.Errorf("cannot find an identity in %q: %w; run krikri-agent enroll with a token from krikri-controller token", a.Dir, ErrNotEnrolled)
+	}
+	return &identity, nil
+}
+
+// lockWait is how long a run waits for another to end.
+const lockWait = time.Minute
+
+// lock makes this the only process that runs anything on the host.
+func (a *Agent) lock(ctx context.Context) (io.Closer, error) {
+	for start, said := time.Now(), false; ; said = true {
+		lock, err := durable.TryLock(a.path("lock"))
+		switch {
+		case err == nil:
+			return lock, nil
+		case !errors.Is(err, durable.ErrLocked):
+			return nil, err
+		case time.Since(start) > lockWait:
+			return nil, fmt.Errorf("cannot start: another krikri-agent has been running on %q for over %s; try again when it has ended", a.Dir, lockWait)
+		case !said:
+			a.say("Another run is under way. Waiting for it to end.")
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// Disable stops this host from running anything; with nil it enables it again. It
+// takes no lock, so it does not wait for a run, and does not stop one.
+func (a *Agent) Disable(disabled *api.Disabled) error {
+	if disabled != nil {
+		return errors.Join(os.MkdirAll(a.Dir, 0o700), save(a.path("disabled"), disabled, true))
+	}
+	if err := os.Remove(a.path("disabled")); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return durable.Sync(a.Dir)
+}
+
+// disabled returns the host's own order to run nothing. One that cannot be read stands.
+func (a *Agent) disabled() *api.Disabled {
+	var disabled api.Disabled
+	if found, err := load(a.path("disabled"), &disabled); err != nil {
+		return &api.Disabled{Reason: "its record cannot be read; run krikri-agent enable"}
+	} else if !found {
+		return nil
+	}
+	return disabled.At(a.now())
+}
+
+func (a *Agent) checkIn(known string, wait bool) *api.CheckIn {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return &api.CheckIn{Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: strings.TrimSpace(string(boot)), Disabled: a.disabled()}
+}

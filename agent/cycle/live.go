@@ -1,0 +1,158 @@
+package cycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"krikri/internal/durable"
+	"krikri/protocol/api"
+	"krikri/protocol/event"
+	"krikri/protocol/release"
+	"krikri/protocol/wire"
+)
+
+// attended lists the live releases that the host has begun, so that none can be
+// played to it twice. Sessions may come out of order, so the newest are kept one
+// by one, above a floor.
+type attended struct {
+	Floor  uint64   `cbor:"1,keyasint,omitempty"`
+	Recent []uint64 `cbor:"2,keyasint,omitempty"`
+}
+
+func (*attended) Format() wire.Format { return wire.Format{Name: "attended", Version: 1} }
+
+const maxRecent = 256
+
+func (a *attended) has(sequence uint64) bool {
+	return sequence <= a.Floor || slices.Contains(a.Recent, sequence)
+}
+
+func (a *attended) add(sequence uint64) {
+	a.Recent = append(a.Recent, sequence)
+	if slices.Sort(a.Recent); len(a.Recent) > maxRecent {
+		a.Floor, a.Recent = a.Recent[0], a.Recent[1:]
+	}
+}
+
+func (c *cycle) liveSlot(sequence uint64) (*slot, error) {
+	return c.openSlot(release.LiveSlot, c.path("live", strconv.FormatUint(sequence, 10)))
+}
+
+// leftOver returns the live runs that an earlier cycle did not finish.
+func (c *cycle) leftOver() (sequences []uint64) {
+	entries, _ := os.ReadDir(c.path("live"))
+	for _, entry := range entries {
+		if sequence, err := strconv.ParseUint(entry.Name(), 10, 63); err == nil {
+			sequences = append(sequences, sequence)
+		}
+	}
+	return sequences
+}
+
+func (c *cycle) hasSuspendedLiveRun() bool {
+	return slices.ContainsFunc(c.leftOver(), func(sequence uint64) bool {
+		var l ledger
+		_, _ = load(c.path("live", strconv.FormatUint(sequence, 10), "ledger"), &l)
+		return l.Active != nil && l.Active.Suspended
+	})
+}
+
+// attendLive takes part in each play or exec that waits for this host, and reports
+// whether there was one.
+func (c *cycle) attendLive(ctx context.Context) (attending bool) {
+	if !c.online {
+		return false
+	}
+	for _, sequence := range c.leftOver() {
+		s, err := c.liveSlot(sequence)
+		if c.warn(err); err != nil || c.stopped(ctx) {
+			continue
+		}
+		c.reportKilled(ctx, s)
+		switch run := s.ledger.Active; {
+		case run == nil || !run.Suspended:
+		case s.release != nil && slices.Contains(c.orders.Orders.Live, sequence):
+			attending = true
+			c.run(ctx, s, run)
+		default:
+			c.abandon(ctx, s, "the command that started the run ended while the host was away")
+		}
+		c.leave(s)
+	}
+	var record attended
+	if len(c.orders.Orders.Live) > 0 {
+		_, err := load(c.path("live", "attended"), &record)
+		c.warn(err)
+	}
+	for _, sequence := range c.orders.Orders.Live {
+		if !record.has(sequence) && !c.stopped(ctx) {
+			attending = true
+			c.join(ctx, sequence, &record)
+		}
+	}
+	return attending
+}
+
+func (c *cycle) join(ctx context.Context, sequence uint64, record *attended) {
+	s, err := c.liveSlot(sequence)
+	if c.warn(err); err != nil {
+		return
+	}
+	defer c.leave(s)
+	if err := c.install(ctx, s, sequence, c.client); err != nil {
+		c.refuse(ctx, s, sequence, err)
+		return
+	}
+	record.add(sequence)
+	if err := save(c.path("live", "attended"), record, true); err != nil {
+		c.refuse(ctx, s, sequence, err)
+		return
+	}
+	if api.CodeOf(c.client.Alive(ctx, &api.Alive{Sequence: sequence})) != api.Ended {
+		c.run(ctx, s, nil)
+	}
+}
+
+// leave removes a live run's folder, unless the run is to be continued.
+func (c *cycle) leave(s *slot) {
+	if s.ledger.Active == nil || !s.ledger.Active.Suspended {
+		c.warn(durable.RemoveAll(s.Dir))
+	}
+}
+
+type discard struct{}
+
+func (discard) Emit(event.Event) {}
+
+// Temporary runs the one live release of a host that play has made up. Nothing of
+// it is kept, so it is not locked, flushed or reported.
+func (a *Agent) Temporary(ctx context.Context, me *api.Identity) error {
+	c := a.newCycle(me)
+	if c.temporary, c.online = true, true; c.client == nil {
+		return errors.New("cannot run a temporary agent with no controller")
+	}
+	defer c.client.Close()
+	orders, err := c.client.CheckIn(ctx, &api.CheckIn{})
+	if err != nil || orders == nil || len(orders.Live) == 0 {
+		return err
+	}
+	s, err := c.liveSlot(orders.Live[0])
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(c.install(ctx, s, orders.Live[0], c.client), os.MkdirAll(s.path("state"), 0o700)); err != nil {
+		return fmt.Errorf("cannot take the release: %w", err)
+	}
+	j := c.job(s, c.begin(s, nil), false)
+	j.Events, j.Suspend = discard{}, func() error {
+		return errors.New("cannot save a run on a temporary agent, which would not survive the reboot; enrol this host")
+	}
+	if outcome := c.execute(ctx, j); outcome.Reason != "" {
+		fmt.Fprintln(a.Err, outcome.Reason)
+	}
+	return nil
+}

@@ -1,0 +1,243 @@
+package cycle
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"krikri/agent/job"
+	"krikri/agent/spool"
+	"krikri/protocol/api"
+	"krikri/protocol/release"
+	"krikri/protocol/report"
+	"krikri/protocol/wire"
+)
+
+// maxRecoveries keeps a release that kills its agent from shutting out its successor.
+const maxRecoveries = 3
+
+// reportKilled reports a run that neither ended nor was suspended.
+func (c *cycle) reportKilled(ctx context.Context, s *slot) {
+	if run := s.ledger.Active; run != nil && !run.Suspended && !run.Reported {
+		c.abandon(ctx, s, "the agent was killed, or the machine went down")
+	}
+}
+
+// abandon reports the slot's active run as interrupted.
+func (c *cycle) abandon(ctx context.Context, s *slot, reason string) {
+	run, recorder := s.ledger.Active, spool.Record(s.path("events"), true)
+	recorder.Close()
+	stats, task := recorder.Progress()
+	if task != "" {
+		reason += fmt.Sprintf(", at task %q", task)
+	}
+	r := &report.Report{
+		Run: run.Run, Sequence: run.Sequence, State: report.Interrupted, Reason: reason, Stats: stats, ExitCode: exitError, Started: run.Started, Ended: c.now(),
+	}
+	recorder.Fill(r)
+	c.warn(fmt.Errorf("the last run of %s was interrupted: %s", s.name, reason))
+	c.submit(ctx, s, r)
+	run.Suspended, run.Reported, s.ledger.Last = false, true, lastRun(r)
+	c.warn(s.save(false))
+}
+
+// finishSaved continues a run that was suspended or killed, on its own release. A
+// halt stops the latter; the former has to finish what its reboot began.
+func (c *cycle) finishSaved(ctx context.Context, s *slot, halted bool) {
+	former := s.ledger.Active
+	saved := former != nil
+	if c.Saved != nil && (former == nil || !former.Suspended) {
+		// The runner's word counts, since a loss of power may have taken the ledger's.
+		saved = c.Saved(s.path("state"))
+	}
+	switch {
+	case !saved:
+	case former != nil && former.Suspended && former.Sequence != s.sequence():
+		c.abandon(ctx, s, "its release was lost from the cache")
+	case s.release == nil:
+	case former != nil && former.Suspended:
+		c.run(ctx, s, former)
+	case halted:
+	case former == nil:
+		c.run(ctx, s, &active{})
+	case former.Sequence == s.sequence() && former.Recoveries < maxRecoveries:
+		c.run(ctx, s, former)
+	}
+}
+
+// begin returns the record of a run that is about to start, or to go on from former.
+func (c *cycle) begin(s *slot, former *active) *active {
+	run := &active{Run: rand.Text(), Sequence: s.sequence(), Started: c.now()}
+	if former != nil && former.Suspended {
+		run.Run, run.Started, run.Attempt = former.Run, former.Started, former.Attempt+1
+	} else if killed := s.ledger.Active; killed != nil {
+		run.Recoveries = killed.Recoveries + 1
+	}
+	return run
+}
+
+func (c *cycle) job(s *slot, run *active, resumed bool) job.Job {
+	m := &s.release.Manifest
+	j := job.Job{
+		Host: c.me.Credential.Host, Assignment: m.Assignment, Sequence: m.Sequence, Run: run.Run, Share: s.release.Share, Bundles: s.release.Bundles,
+		Root: s.Root(), StateDir: s.path("state"), Key: c.key.Derive("runner", ""), Check: m.Check || m.Mode == release.Audit,
+		Live: m.Mode == release.Live, Temporary: c.temporary, Resumed: resumed, Verbosity: c.Verbosity,
+	}
+	if m.Pool {
+		j.Pool = m.Host
+	}
+	if !j.Live && !c.Quiet {
+		j.Stdout, j.Stderr = c.Out, c.Err
+	}
+	// After a reboot the network may be a little late, and the Link waits for it.
+	if c.online || c.client != nil && run.Attempt > 0 {
+		waitFor := cmp.Or(m.Terms.WaitFor, release.DefaultWaitFor)
+		if j.Live && run.Attempt == 0 {
+			waitFor = api.Patience // by when the session has ended
+		}
+		j.Link = c.client.Link(m.Sequence, run.Run, run.Attempt, waitFor)
+	}
+	return j
+}
+
+// run runs the slot's release once, and reports it. former is the run that it continues.
+func (c *cycle) run(ctx context.Context, s *slot, former *active) {
+	terms, run := s.release.Manifest.Terms, c.begin(s, former)
+	// Only these promises rest on the ledger, so other runs spare its flushes.
+	flush := terms.Once || terms.Every > 0 || former != nil
+	s.ran, s.ledger.Active = true, run
+	if err := errors.Join(os.MkdirAll(s.path("state"), 0o700), s.save(flush)); err != nil && terms.Once {
+		s.ledger.Active = former
+		c.refuse(ctx, s, s.sequence(), err)
+		return
+	} else if err != nil {
+		c.warn(err)
+	}
+	r := &report.Report{
+		Run: run.Run, Sequence: run.Sequence, Started: run.Started, Cached: !c.online && c.client != nil,
+		Stale: !terms.Expires.IsZero() && c.now().After(terms.Expires),
+	}
+	if r.Stale {
+		c.warn(fmt.Errorf("release %d of %s expired at %s, and runs on as stale", r.Sequence, s.name, terms.Expires.Local().Format(time.RFC3339)))
+	}
+	recorder := spool.Record(s.path("events"), run.Attempt > 0)
+	defer recorder.Close()
+	j := c.job(s, run, former != nil)
+	var suspending sync.Mutex
+	j.Events, j.Suspend = recorder, func() error {
+		suspending.Lock()
+		defer suspending.Unlock()
+		return c.suspend(ctx, s, recorder)
+	}
+	outcome := c.execute(ctx, j)
+
+	r.State, r.Reason, r.Stats, r.ExitCode, r.Ended = outcome.State, outcome.Reason, outcome.Stats, outcome.ExitCode, c.now()
+	recorder.Fill(r)
+	c.exit(outcome.ExitCode)
+	c.conclude(ctx, s, j, r, outcome.Shared, flush || run.Suspended)
+}
+
+// conclude records how a run ended. The ledger comes after the spool, so that a
+// crash between them loses no report, and before the network, which may be slow.
+func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Report, shared []byte, flush bool) {
+	if shared != nil && !j.Live && c.client != nil {
+		c.warn(c.spool.PutShared(s.name, &api.Shared{Sequence: r.Sequence, Values: shared}))
+	}
+	c.submit(ctx, s, r)
+	switch s.ledger.Last = lastRun(r); r.State {
+	case report.Suspended:
+		c.suspended = true
+		c.warn(j.Suspend())
+	case report.Completed, report.Failed, report.Unreachable:
+		s.ledger.Done = r.Sequence
+		fallthrough
+	default:
+		s.ledger.Active = nil
+		c.warn(s.save(flush))
+	}
+	if n := r.Stats; j.Stdout == nil {
+		c.say("%s, release %d: %s; ok=%d changed=%d failed=%d skipped=%d rescued=%d ignored=%d%s", j.Assignment, r.Sequence, r.State,
+			n.OK, n.Changed, n.Failed, n.Skipped, n.Rescued, n.Ignored, inBrackets(r.Reason))
+	}
+	// A run that held on to its Link through an outage may find the controller back.
+	c.online = c.online || j.Link != nil
+	c.deliver(ctx)
+}
+
+func inBrackets(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}
+
+func lastRun(r *report.Report) *LastRun {
+	return &LastRun{Release: r.Sequence, State: r.State, Reason: r.Reason, Stats: r.Stats, Started: r.Started, Ended: r.Ended}
+}
+
+// execute calls the runner, under the run's deadline and with its heartbeat.
+func (c *cycle) execute(ctx context.Context, j job.Job) job.Outcome {
+	timeout := cmp.Or(c.RunTimeout, DefaultRunTimeout)
+	ctx, cancelTimeout := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run took longer than %s; see --run-timeout", timeout))
+	defer cancelTimeout()
+	ctx, cancel := context.WithCancelCause(ctx)
+	var heart sync.WaitGroup
+	defer heart.Wait()
+	defer cancel(nil)
+	if j.Link != nil && !c.temporary {
+		heart.Go(func() { c.beat(ctx, j, cancel) })
+	}
+	return c.Runner.Run(ctx, j)
+}
+
+// beat tells the controller that the run lives, and stops it if it may not go on.
+func (c *cycle) beat(ctx context.Context, j job.Job, stop context.CancelCauseFunc) {
+	ticker := time.NewTicker(api.Heartbeat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if api.CodeOf(c.client.Alive(ctx, &api.Alive{Sequence: j.Sequence, Run: j.Run})) == api.Ended {
+			stop(job.ErrEnded)
+		}
+	}
+}
+
+func (c *cycle) suspend(ctx context.Context, s *slot, recorder *spool.Recorder) error {
+	run := s.ledger.Active
+	run.Suspended = true
+	if err := s.save(true); err != nil {
+		return err
+	}
+	c.warn(recorder.Sync())
+	if c.online && s.name == release.LiveSlot {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+		defer cancel()
+		c.warn(c.client.Alive(ctx, &api.Alive{Sequence: run.Sequence, Run: run.Run, Suspended: true}))
+	}
+	return nil
+}
+
+// submit numbers a report and spools it. If the disk will not have it, it is sent as it is.
+func (c *cycle) submit(ctx context.Context, s *slot, r *report.Report) {
+	s.ledger.Number = max(s.ledger.Number+1, c.now().UnixMicro())
+	r.Number, r.Reason = s.ledger.Number, spool.Clip(r.Reason)
+	problem := c.spool.Put(r)
+	if problem == nil {
+		return
+	}
+	c.warn(fmt.Errorf("cannot spool the report: %w", problem))
+	if data, err := wire.Encode(r); err == nil && c.online {
+		ctx, cancel := lingering(ctx)
+		defer cancel()
+		c.warn(c.send(ctx, api.RouteReports, data))
+	}
+}

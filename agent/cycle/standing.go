@@ -1,0 +1,150 @@
+package cycle
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"krikri/agent/cache"
+	"krikri/protocol/api"
+	"krikri/protocol/report"
+)
+
+// source is where releases come from in this cycle, or nil.
+func (c *cycle) source() cache.Source {
+	if !c.online {
+		return nil
+	}
+	return c.client
+}
+
+// apply brings one slot to its offer, and runs it if it is due.
+func (c *cycle) apply(ctx context.Context, offer api.Offer) {
+	s := c.slot(offer.Slot)
+	if s.sequence() != offer.Sequence && offer.Halted == "" && c.online {
+		if err := c.install(ctx, s, offer.Sequence, c.client); err != nil {
+			c.refuse(ctx, s, offer.Sequence, err)
+		}
+	}
+	if s.ran || ctx.Err() != nil {
+		return
+	}
+	if offer.Halted != "" && (s.sequence() != offer.Sequence || !s.release.Manifest.Terms.Once || s.ledger.Done != offer.Sequence) {
+		c.hold(ctx, s, offer)
+		return
+	}
+	if s.release == nil {
+		if c.exit(exitError); !c.online {
+			c.warn(fmt.Errorf("release %d of %s is not in the cache, so it was not run", offer.Sequence, s.name))
+		}
+		return
+	}
+	if why := c.notDue(s); why != "" {
+		if !c.onlyNews {
+			c.say("Release %d of %s %s.", s.sequence(), s.name, why)
+		}
+		return
+	}
+	if err := c.repair(ctx, s); err != nil {
+		c.refuse(ctx, s, s.sequence(), err)
+		return
+	}
+	c.run(ctx, s, nil)
+}
+
+// hold leaves a halted release alone. It reports only if the host has never run
+// that release, since the run that caused a halt is what the recap must show.
+func (c *cycle) hold(ctx context.Context, s *slot, offer api.Offer) {
+	if c.exit(exitHeld); !c.onlyNews {
+		c.say("Release %d of %s is halted: %s", offer.Sequence, s.name, offer.Halted)
+	}
+	if last, now := s.ledger.Last, c.now(); last == nil || last.Release < offer.Sequence {
+		r := &report.Report{
+			Run: rand.Text(), Sequence: offer.Sequence, State: report.Held, Reason: "the release is halted: " + offer.Halted,
+			ExitCode: exitHeld, Started: now, Ended: now,
+		}
+		c.submit(ctx, s, r)
+		s.ledger.Last = lastRun(r)
+		c.warn(s.save(false))
+	}
+}
+
+// fetchPatience is how long a download is taken up again after a lost connection.
+const fetchPatience = 30 * time.Second
+
+// install verifies a release and switches the slot to it.
+func (c *cycle) install(ctx context.Context, s *slot, sequence uint64, from cache.Source) error {
+	return api.Retry(ctx, fetchPatience, func() error {
+		delivery, err := from.Delivery(ctx, sequence)
+		if err != nil {
+			return err
+		}
+		accepted, err := cache.Accept(delivery, c.me, cache.Expected{Slot: s.name, Sequence: sequence, Floor: s.ledger.Floor, Now: c.now()})
+		if err != nil {
+			return err
+		}
+		return c.switchTo(ctx, s, accepted, from)
+	})
+}
+
+func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, from cache.Source) error {
+	c.switched = true
+	if err := s.Install(ctx, accepted, from); err != nil {
+		return err
+	}
+	s.release, s.ran, s.ledger.Floor, s.ledger.Active = accepted, false, accepted.Manifest.Sequence, nil
+	if !s.Volatile {
+		c.warn(s.save(true))
+	}
+	return nil
+}
+
+// refuse tells the user, and the controller, why a release was not taken.
+func (c *cycle) refuse(ctx context.Context, s *slot, sequence uint64, cause error) {
+	if c.exit(exitError); api.Transient(cause) || ctx.Err() != nil {
+		c.partial, c.online = true, false
+		c.warn(fmt.Errorf("cannot fetch release %d of %s: %w", sequence, s.name, cause))
+		return
+	}
+	problem := fmt.Errorf("cannot accept release %d of %s: %w", sequence, s.name, cause)
+	if s.release != nil && s.sequence() != sequence {
+		problem = fmt.Errorf("%w; release %d stays in force", problem, s.sequence())
+	}
+	c.console().Error(problem)
+	now := c.now()
+	c.submit(ctx, s, &report.Report{Run: rand.Text(), Sequence: sequence, State: report.Refused, Reason: cause.Error(), ExitCode: exitError, Started: now, Ended: now})
+}
+
+// notDue says why the installed release is not to be run now, if it is not.
+func (c *cycle) notDue(s *slot) string {
+	terms, last, now := s.release.Manifest.Terms, s.ledger.Last, c.now()
+	repeat := last != nil && last.Release == s.sequence()
+	switch {
+	case terms.Once && s.ledger.Done == s.sequence():
+		return "has been applied once, as it asks"
+	case now.Before(terms.NotBefore):
+		return "may not start before " + terms.NotBefore.Local().Format(time.RFC3339)
+	case !terms.NotAfter.IsZero() && now.After(terms.NotAfter):
+		return "may not start after " + terms.NotAfter.Local().Format(time.RFC3339)
+	case !repeat || last.State == report.Held || last.State == report.Interrupted:
+		return ""
+	case c.onlyNews:
+		return "is no news"
+	}
+	// A last run in the future means that the clock has been put back.
+	if since := now.Sub(last.Started); since >= 0 && since < terms.Every {
+		return "is next due at " + last.Started.Add(terms.Every).Local().Format(time.RFC3339)
+	}
+	return ""
+}
+
+// repair unpacks the release again if its files have been damaged.
+func (c *cycle) repair(ctx context.Context, s *slot) error {
+	damage := s.Intact(s.release)
+	if damage == nil {
+		return nil
+	}
+	c.warn(fmt.Errorf("release %d of %s is unpacked again, because %w", s.sequence(), s.name, damage))
+	return s.Install(ctx, s.release, c.source())
+}

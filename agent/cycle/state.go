@@ -1,0 +1,109 @@
+package cycle
+
+import (
+	"os"
+	"path/filepath"
+	"time"
+
+	"krikri/agent/cache"
+	"krikri/protocol/api"
+	"krikri/protocol/event"
+	"krikri/protocol/release"
+	"krikri/protocol/report"
+	"krikri/protocol/wire"
+)
+
+// orders is the last that the controller said, which holds while it is away.
+type orders struct {
+	Orders  api.Orders `cbor:"1,keyasint"`
+	Revoked string     `cbor:"2,keyasint,omitempty"` // the controller's refusal
+	// Issued is the release counter and time of the newest parcel that was applied.
+	Issued time.Time `cbor:"3,keyasint,omitzero"`
+	// known is false if there are no orders, or they cannot be read.
+	known bool
+}
+
+func (*orders) Format() wire.Format { return wire.Format{Name: "standing-orders", Version: 1} }
+
+func (a *Agent) standingOrders() *orders {
+	var o orders
+	if found, _ := load(a.path("orders"), &o); !found {
+		return &orders{}
+	}
+	o.known = true
+	return &o
+}
+
+// ledger is what a slot remembers from release to release.
+type ledger struct {
+	// Floor is the newest release that was accepted, and Done the newest that was
+	// run to its end.
+	Floor uint64 `cbor:"1,keyasint,omitempty"`
+	Done  uint64 `cbor:"2,keyasint,omitempty"`
+	// Number is that of the last report.
+	Number int64    `cbor:"3,keyasint,omitempty"`
+	Last   *LastRun `cbor:"4,keyasint,omitempty"`
+	// Active is a run that has begun and not ended.
+	Active *active `cbor:"5,keyasint,omitempty"`
+}
+
+func (*ledger) Format() wire.Format { return wire.Format{Name: "ledger", Version: 1} }
+
+// LastRun is how an assignment's latest run ended.
+type LastRun struct {
+	Release uint64       `cbor:"1,keyasint" json:"release"`
+	State   report.State `cbor:"2,keyasint" json:"state"`
+	Reason  string       `cbor:"3,keyasint,omitempty" json:"reason,omitempty"`
+	Stats   event.Stats  `cbor:"4,keyasint" json:"stats"`
+	Started time.Time    `cbor:"5,keyasint" json:"started"`
+	Ended   time.Time    `cbor:"6,keyasint" json:"ended"`
+}
+
+type active struct {
+	Run       string    `cbor:"1,keyasint"`
+	Sequence  uint64    `cbor:"2,keyasint"`
+	Started   time.Time `cbor:"3,keyasint"`
+	Attempt   int       `cbor:"4,keyasint,omitempty"` // how often it has been continued
+	Suspended bool      `cbor:"5,keyasint,omitempty"`
+	// Recoveries counts the killed runs in a row that this one follows.
+	Recoveries int `cbor:"6,keyasint,omitempty"`
+	// Reported tells that the run was killed, and that its report says so.
+	Reported bool `cbor:"7,keyasint,omitempty"`
+}
+
+// slot is the folder of one assignment or live run, as one cycle has read it.
+type slot struct {
+	cache.Slot
+	name    release.Slot
+	ledger  ledger
+	release *cache.Release // nil if none is installed
+	// ran tells that this cycle has run the release.
+	ran bool
+}
+
+func (s *slot) path(name string) string { return filepath.Join(s.Dir, name) }
+
+func (s *slot) sequence() uint64 {
+	if s.release == nil {
+		return 0
+	}
+	return s.release.Manifest.Sequence
+}
+
+func (s *slot) save(flush bool) error {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return err
+	}
+	return save(s.path("ledger"), &s.ledger, flush)
+}
+
+// slotNames returns the assignments that have a folder, in name order.
+func (a *Agent) slotNames() (names []release.Slot) {
+	entries, _ := os.ReadDir(a.path("assignments"))
+	for _, entry := range entries {
+		if name := release.Slot(entry.Name()); name.Valid() {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,66 @@
+package cycle
+
+import (
+	"cmp"
+	"errors"
+
+	"krikri/internal/durable"
+	"krikri/protocol/api"
+	"krikri/protocol/release"
+)
+
+// Status is what a host knows of itself. Its JSON is what status --json prints.
+type Status struct {
+	Host        string        `json:"host"`
+	Pool        string        `json:"pool,omitempty"`
+	Fleet       string        `json:"fleet"`
+	Controller  string        `json:"controller,omitempty"` // none for an air-gapped host
+	Revoked     bool          `json:"revoked,omitempty"`
+	Disabled    *api.Disabled `json:"disabled,omitempty"`
+	Running     bool          `json:"running"`
+	Spooled     int           `json:"spooled_reports"`
+	Assignments []Assignment  `json:"assignments"`
+}
+
+// Assignment is one release that the host holds.
+type Assignment struct {
+	Name    string       `json:"assignment"`
+	Mode    release.Mode `json:"mode"`
+	Release uint64       `json:"release"`
+	Halted  string       `json:"halted,omitempty"`
+	Stale   bool         `json:"stale,omitempty"`
+	LastRun *LastRun     `json:"last_run,omitempty"`
+}
+
+// Status reads the state folder. It neither waits for a run nor calls the controller.
+func (a *Agent) Status() (*Status, error) {
+	c, err := a.open()
+	if err != nil {
+		return nil, err
+	}
+	me := c.me.Credential
+	status := &Status{
+		Host: me.Host, Pool: me.Pool, Fleet: me.Fleet, Controller: c.me.URL, Revoked: c.orders.Revoked != "", Spooled: c.spool.Len(),
+		Disabled: cmp.Or(a.disabled(), c.orders.Orders.Disabled.At(a.now())), Assignments: []Assignment{},
+	}
+	lock, err := durable.TryLock(a.path("lock"))
+	if status.Running = errors.Is(err, durable.ErrLocked); err == nil {
+		lock.Close()
+	}
+	for _, s := range c.sortedSlots() {
+		if s.release == nil {
+			continue
+		}
+		m := s.release.Manifest
+		entry := Assignment{
+			Name: m.Assignment, Mode: m.Mode, Release: m.Sequence, LastRun: s.ledger.Last, Stale: !m.Terms.Expires.IsZero() && a.now().After(m.Terms.Expires),
+		}
+		for _, offer := range c.orders.Orders.Offers {
+			if offer.Slot == s.name {
+				entry.Halted = offer.Halted
+			}
+		}
+		status.Assignments = append(status.Assignments, entry)
+	}
+	return status, nil
+}

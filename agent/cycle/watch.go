@@ -1,0 +1,95 @@
+package cycle
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"krikri/protocol/api"
+)
+
+// WatchOptions says when a watching agent runs.
+type WatchOptions struct {
+	// Interval is the time between runs when there is no news.
+	Interval time.Duration
+}
+
+// retryAfter is the longest pause after a cycle or a poll that failed.
+const retryAfter = 15 * time.Second
+
+// jitter returns a time within a tenth of d, so that a fleet drifts apart.
+func jitter(d time.Duration) time.Duration { return d - d/10 + rand.N(d/5+1) }
+
+// Watch runs at every interval, and at once when the controller has news, until
+// ctx ends. News runs only what is new.
+func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
+	if _, err := a.identity(); err != nil {
+		return err
+	}
+	var due time.Time
+	for ctx.Err() == nil {
+		onlyNews := time.Now().Before(due)
+		c, err := a.cycle(ctx, func(c *cycle) error {
+			c.onlyNews = onlyNews
+			return c.converge(ctx)
+		})
+		if !onlyNews {
+			due = time.Now().Add(jitter(options.Interval))
+		}
+		if err != nil && !errors.Is(err, context.Cause(ctx)) {
+			a.console().Error(err)
+		}
+		wait, cancel := context.WithDeadline(ctx, due)
+		a.awaitNews(wait, c)
+		cancel()
+	}
+	return nil
+}
+
+// awaitNews returns when ctx ends, or there is more to do than last did.
+func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
+	me, err := a.identity()
+	if last == nil || err != nil || last.partial {
+		pause(ctx, jitter(retryAfter))
+		return
+	}
+	known, behind := last.orders.Orders.Tag, !last.online
+	client := a.newCycle(me).client
+	if client == nil {
+		<-ctx.Done()
+		return
+	}
+	defer client.Close()
+	// Memory goes back once the agent has come to rest, and not while news is brisk.
+	defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
+	for delay := 100 * time.Millisecond; ctx.Err() == nil; {
+		// A cycle that missed the controller is made up for as soon as that is back.
+		orders, err := client.CheckIn(ctx, a.checkIn(known, !behind))
+		switch {
+		case err == nil && (orders != nil || behind):
+			if behind {
+				pause(ctx, jitter(time.Second/2)) // in case it is the cycle that fails, again and again
+			}
+			return
+		case err == nil:
+			delay = 100 * time.Millisecond
+		case api.Transient(err):
+			pause(ctx, delay/2+rand.N(delay))
+			delay = min(2*delay, retryAfter)
+		case last.online:
+			return // the next cycle tells what is wrong
+		default:
+			pause(ctx, jitter(4*retryAfter))
+			return
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

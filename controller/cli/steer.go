@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"krikri/controller/connect"
+	"krikri/controller/operator"
+	"krikri/internal/command"
+	"krikri/protocol/api"
+)
+
+const whichRelease = "\nRELEASE is a number, or an assignment's name for its newest release. With only one assignment it may be left out."
+
+func haltCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "halt [RELEASE]", Args: command.Args(0, 1), Short: "Stop a release",
+		Long: "Stop a release: no further host is admitted, no host repeats it, and runs stop at their next gate." + whichRelease,
+	}
+	reason := cmd.Flags().String("reason", "", "the `TEXT` to show with the halt")
+	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
+		r, err := c.Halt(ctx, optional(args, operator.Latest), *reason)
+		if err == nil {
+			say(cmd, "Release %d of %s is halted.", r.Number, title(r.Assignment, r.Mode))
+		}
+		return err
+	})
+	return cmd
+}
+
+func resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "resume [RELEASE]", Args: command.Args(0, 1), Short: "Let a halted release go on",
+		Long: "Let a halted release go on. After a failed wave, the next one opens." + whichRelease,
+	}
+	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
+		r, err := c.Resume(ctx, optional(args, operator.Latest))
+		if err != nil {
+			return err
+		} else if r.Halted != "" {
+			return fmt.Errorf("release %d halted again at once: %s", r.Number, r.Halted)
+		}
+		say(cmd, "Release %d of %s goes on.", r.Number, title(r.Assignment, r.Mode))
+		return nil
+	})
+	return cmd
+}
+
+func rollbackCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "rollback [RELEASE]", Args: command.Args(0, 1), Short: "Put a release's hosts back on their former one",
+		Long: "Halt a release, and publish to each of its hosts, under a new number, the last release before it that was not halted." + whichRelease,
+	}
+	to := cmd.Flags().Uint64("to", 0, "go back to the release with this `NUMBER`")
+	cmd.Flags().Bool("now", false, "skip the gates, so that no host waits for another")
+	cmd.Flags().Bool("wait", false, "wait for every host's first run, and print the recap")
+	addSigningKeyFlag(cmd)
+	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
+		publisher, err := publisherOf(ctx, c)
+		if err != nil {
+			return err
+		}
+		former, err := c.Former(ctx, optional(args, operator.Latest), *to)
+		if err != nil {
+			return err
+		}
+		published, err := publisher.Rollback(ctx, former, isSet(cmd, "now"))
+		if err != nil && len(published) > 0 {
+			return fmt.Errorf("only %d of %d groups of hosts were rolled back; see krikri-controller releases: %w", len(published), len(former.Publications), err)
+		} else if err != nil {
+			return err
+		}
+		if len(former.Without) > 0 {
+			warn(cmd, "These have no such release to go back to, or have a newer one, and stay as they are: %s.", someOf(former.Without))
+		}
+		return announce(cmd, c, published...)
+	})
+	return cmd
+}
+
+func retireCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "retire NAME [PATTERN]", Args: command.Args(1, 2), Short: "Take an assignment away from hosts",
+		Long: "Take an assignment away from the hosts that match, or from all. They stop running it; what it did is not undone.",
+	}
+	audit := cmd.Flags().Bool("check", false, "retire the audit of that name, and not the enforced release")
+	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
+		retired, err := c.Retire(ctx, operator.Selection{Assignment: args[0], Audit: *audit, Pattern: optional(args[1:], "all")})
+		if err != nil {
+			return err
+		} else if len(retired.Hosts) == 0 {
+			return fmt.Errorf("cannot retire %q: none of those hosts holds it; see krikri-controller hosts", args[0])
+		}
+		say(cmd, "Retired %s from %s.", args[0], someOf(retired.Hosts))
+		return nil
+	})
+	return cmd
+}
+
+func disableCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "disable PATTERN [REASON]", Args: command.Args(1, 2), Short: "Stop hosts from running anything",
+		Long: "Stop hosts from running anything, from their next call on. A run that is under way goes on.",
+	}
+	span := cmd.Flags().Duration("for", 0, "enable them again after this long, such as 2h")
+	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
+		disabled := &api.Disabled{Reason: strings.TrimSpace(optional(args[1:], "no reason given"))}
+		if cmd.Flags().Changed("for") {
+			if disabled.Until = time.Now().Add(*span).UTC(); *span <= 0 {
+				return command.Usage(cmd, "cannot disable hosts --for %s: give a time such as 2h", *span)
+			}
+		}
+		affected, err := c.Disable(ctx, operator.Selection{Pattern: args[0], Disabled: disabled})
+		if err != nil {
+			return err
+		} else if len(affected.Hosts) == 0 {
+			return fmt.Errorf("cannot disable %q: it is a pool with no members", args[0])
+		}
+		say(cmd, "Disabled %s.", someOf(affected.Hosts))
+		return nil
+	})
+	return cmd
+}
+
+func enableCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "enable PATTERN", Args: command.Args(1, 1), Short: "Undo disable"}
+	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
+		affected, err := c.Enable(ctx, operator.Selection{Pattern: args[0]})
+		if err != nil {
+			return err
+		} else if len(affected.Hosts) == 0 {
+			say(cmd, "None of those hosts was disabled from here. One that was disabled on the host is enabled there, with krikri-agent enable.")
+		} else {
+			say(cmd, "Enabled %s.", someOf(affected.Hosts))
+		}
+		return nil
+	})
+	return cmd
+}
