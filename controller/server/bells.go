@@ -64,7 +64,7 @@ func (s *Server) longPoll(c *call, bell string, look func() (done bool, err erro
 		case <-s.stopping:
 			return api.Errorf(api.Busy, "the controller is stopping")
 		case <-c.Context().Done():
-			return nil
+			return c.Context().Err()
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,9 @@ func (s *Server) InProcess() http.RoundTripper { return inProcess{s.handler(true
 type inProcess struct{ handler http.Handler }
 
 func (t inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := request.Context().Err(); err != nil {
+		return nil, err
+	}
 	request = request.Clone(request.Context())
 	if request.Body == nil {
 		request.Body = http.NoBody
@@ -31,6 +35,9 @@ func (t inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 		t.handler.ServeHTTP(w, request)
 	}()
 	status := <-w.status
+	if err := request.Context().Err(); err != nil && status >= http.StatusBadRequest {
+		return nil, errors.Join(err, body.Close())
+	}
 	return &http.Response{StatusCode: status, Status: http.StatusText(status), Header: w.header, Body: body}, nil
 }
 

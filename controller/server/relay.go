@@ -125,7 +125,8 @@ func (s *Server) sweep(now time.Time) {
 	s.relay.mu.Lock()
 	defer s.relay.mu.Unlock()
 	for _, session := range s.relay.sessions {
-		if now.After(session.deadline) {
+		// The deadline is of the connection, so a change of the clock does not move it.
+		if time.Now().After(session.deadline) {
 			s.end(session)
 		}
 		for _, g := range session.guests {
@@ -159,7 +160,7 @@ func (s *Server) inSession(c *call, id string, fn func(*session)) error {
 	if session == nil || session.owner != c.operator {
 		return api.Errorf(api.Ended, "the controller no longer has this session: it was restarted, or the connection was lost for too long")
 	}
-	session.deadline = s.now().Add(sessionSilence)
+	session.deadline = time.Now().Add(sessionSilence)
 	fn(session)
 	return nil
 }
@@ -168,7 +169,7 @@ func (s *Server) openSession(c *call) error {
 	if !s.serving.Load() {
 		return api.Errorf(api.Conflict, "cannot reach enrolled hosts: krikri-controller serve is not running; start it")
 	}
-	opened := &session{id: rand.Text(), owner: c.operator, deadline: s.now().Add(sessionSilence), guests: map[string]*guest{}}
+	opened := &session{id: rand.Text(), owner: c.operator, deadline: time.Now().Add(sessionSilence), guests: map[string]*guest{}}
 	s.relay.mu.Lock()
 	if s.relay.sessions == nil {
 		s.relay.sessions, s.relay.guests = map[string]*session{}, map[string][]*guest{}
