@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -51,3 +52,7 @@ func wantNowhere(t testing.TB, dir string, secrets ...string) {
 }
 
 func removeBinaries() {}
+
+func factsAre(facts string) func(context.Context) ([]byte, error) {
+	return func(context.Context) ([]byte, error) { return []byte(facts), nil }
+}
