@@ -33,9 +33,9 @@ import (
 // Runner is the part of the agent that understands plays.
 type Runner struct {
 	Run job.Func
-	// Saved reports whether a Job's StateDir holds a run that is to be continued.
-	// Without it, every run that was killed is taken to be one.
-	Saved func(stateDir string) bool
+	// Saved returns the Job.Run of the unfinished run in a Job's StateDir, or "".
+	// Without it, a run that was killed is continued, and one that was stopped is not.
+	Saved func(stateDir string) (run string)
 	// Facts, if set, returns what the host tells its peers before it has run anything.
 	Facts func(context.Context) ([]byte, error)
 }

@@ -36,9 +36,8 @@ func (c *cycle) abandon(ctx context.Context, s *slot, reason string) {
 	if task != "" {
 		reason += fmt.Sprintf(", at task %q", task)
 	}
-	r := &report.Report{
-		Run: run.Run, Sequence: run.Sequence, State: report.Interrupted, Reason: reason, Stats: stats, ExitCode: exitError, Started: run.Started, Ended: c.now(),
-	}
+	r := run.report()
+	r.State, r.Reason, r.Stats, r.ExitCode, r.Ended = report.Interrupted, reason, stats, exitError, c.now()
 	recorder.Fill(r)
 	c.warn(fmt.Errorf("the last run of %s was interrupted: %s", s.name, reason))
 	c.submit(ctx, s, r)
@@ -46,47 +45,57 @@ func (c *cycle) abandon(ctx context.Context, s *slot, reason string) {
 	c.warn(s.save(false))
 }
 
-// finishSaved continues a run that was suspended or killed, on its own release. A
-// halt stops the latter; the former has to finish what its reboot began.
+// finishSaved continues a run that was suspended or interrupted, on its own release.
+// A halt stops the latter; the former has to finish what its reboot began.
 func (c *cycle) finishSaved(ctx context.Context, s *slot, halted bool) {
 	former := s.ledger.Active
-	saved := former != nil
-	if c.Saved != nil && (former == nil || !former.Suspended) {
-		// The runner's word counts, since a loss of power may have taken the ledger's.
-		saved = c.Saved(s.path("state"))
+	if former != nil && former.Suspended {
+		if former.Sequence == s.sequence() {
+			c.run(ctx, s, former)
+		} else {
+			c.abandon(ctx, s, "its release was lost from the cache")
+		}
+		return
 	}
-	switch {
-	case !saved:
-	case former != nil && former.Suspended && former.Sequence != s.sequence():
-		c.abandon(ctx, s, "its release was lost from the cache")
-	case s.release == nil:
-	case former != nil && former.Suspended:
-		c.run(ctx, s, former)
-	case halted:
-	case former == nil:
-		c.run(ctx, s, &active{})
-	case former.Sequence == s.sequence() && former.Recoveries < maxRecoveries:
+	if s.release == nil || halted {
+		return
+	}
+	if c.Saved != nil {
+		// The runner's word counts, since a loss of power may have taken the ledger's.
+		saved := c.Saved(s.path("state"))
+		if saved == "" {
+			return
+		} else if (former == nil || former.Run != saved) && c.notDue(s) == "" {
+			former = &active{Run: saved, Sequence: s.sequence()}
+		}
+	}
+	if former != nil && former.Sequence == s.sequence() && former.Recoveries < maxRecoveries {
 		c.run(ctx, s, former)
 	}
 }
 
 // begin returns the record of a run that is about to start, or to go on from former.
 func (c *cycle) begin(s *slot, former *active) *active {
-	run := &active{Run: rand.Text(), Sequence: s.sequence(), Started: c.now()}
-	if former != nil && former.Suspended {
-		run.Run, run.Started, run.Attempt = former.Run, former.Started, former.Attempt+1
-	} else if killed := s.ledger.Active; killed != nil {
-		run.Recoveries = killed.Recoveries + 1
+	id := rand.Text()
+	run := &active{Run: id, Report: id, Sequence: s.sequence(), Started: c.now()}
+	if former == nil {
+		return run
+	}
+	run.Run, run.Attempt = former.Run, former.Attempt+1
+	if former.Suspended {
+		run.Report, run.Started = former.Report, former.Started
+	} else {
+		run.Recoveries = former.Recoveries + 1
 	}
 	return run
 }
 
-func (c *cycle) job(s *slot, run *active, resumed bool) job.Job {
+func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 	m := &s.release.Manifest
 	j := job.Job{
 		Host: c.me.Credential.Host, Assignment: m.Assignment, Sequence: m.Sequence, Run: run.Run, Share: s.release.Share, Bundles: s.release.Bundles,
 		Root: s.Root(), StateDir: s.path("state"), Key: c.key.Derive("runner", ""), Check: m.Check || m.Mode == release.Audit,
-		Live: m.Mode == release.Live, Temporary: c.temporary, Resumed: resumed, Verbosity: c.Verbosity,
+		Live: m.Mode == release.Live, Temporary: c.temporary, Resumed: run.Attempt > 0, Verbosity: c.Verbosity,
 	}
 	if m.Pool {
 		j.Pool = m.Host
@@ -95,9 +104,9 @@ func (c *cycle) job(s *slot, run *active, resumed bool) job.Job {
 		j.Stdout, j.Stderr = c.Out, c.Err
 	}
 	// After a reboot the network may be a little late, and the Link waits for it.
-	if c.online || c.client != nil && run.Attempt > 0 {
+	if c.online || c.client != nil && rebooted {
 		waitFor := cmp.Or(m.Terms.WaitFor, release.DefaultWaitFor)
-		if j.Live && run.Attempt == 0 {
+		if j.Live && !rebooted {
 			waitFor = api.Patience // by when the session has ended
 		}
 		j.Link = c.client.Link(m.Sequence, run.Run, run.Attempt, waitFor)
@@ -107,7 +116,7 @@ func (c *cycle) job(s *slot, run *active, resumed bool) job.Job {
 
 // run runs the slot's release once, and reports it. former is the run that it continues.
 func (c *cycle) run(ctx context.Context, s *slot, former *active) {
-	terms, run := s.release.Manifest.Terms, c.begin(s, former)
+	terms, run, rebooted := s.release.Manifest.Terms, c.begin(s, former), former != nil && former.Suspended
 	// Only these promises rest on the ledger, so other runs spare its flushes.
 	flush := terms.Once || terms.Every > 0 || former != nil
 	s.ran, s.ledger.Active = true, run
@@ -118,16 +127,14 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	} else if err != nil {
 		c.warn(err)
 	}
-	r := &report.Report{
-		Run: run.Run, Sequence: run.Sequence, Started: run.Started, Cached: !c.online && c.client != nil,
-		Stale: !terms.Expires.IsZero() && c.now().After(terms.Expires),
-	}
+	r := run.report()
+	r.Cached, r.Stale = !c.online && c.client != nil, !terms.Expires.IsZero() && c.now().After(terms.Expires)
 	if r.Stale {
 		c.warn(fmt.Errorf("release %d of %s expired at %s, and runs on as stale", r.Sequence, s.name, terms.Expires.Local().Format(time.RFC3339)))
 	}
-	recorder := spool.Record(s.path("events"), run.Attempt > 0)
+	recorder := spool.Record(s.path("events"), rebooted)
 	defer recorder.Close()
-	j := c.job(s, run, former != nil)
+	j := c.job(s, run, rebooted)
 	var suspending sync.Mutex
 	j.Events, j.Suspend = recorder, func() error {
 		suspending.Lock()
@@ -149,11 +156,14 @@ func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Repo
 		c.warn(c.spool.PutShared(s.name, &api.Shared{Sequence: r.Sequence, Values: shared}))
 	}
 	c.submit(ctx, s, r)
-	switch s.ledger.Last = lastRun(r); r.State {
-	case report.Suspended:
+	switch s.ledger.Last = lastRun(r); {
+	case r.State == report.Suspended:
 		c.suspended = true
 		c.warn(j.Suspend())
-	case report.Completed, report.Failed, report.Unreachable:
+	case r.State == report.Interrupted && c.Saved != nil && c.Saved(j.StateDir) != "":
+		s.ledger.Active.Suspended, s.ledger.Active.Reported = false, true
+		c.warn(s.save(true))
+	case r.State != report.Held && r.State != report.Interrupted:
 		s.ledger.Done = r.Sequence
 		fallthrough
 	default:

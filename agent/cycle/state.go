@@ -17,7 +17,7 @@ import (
 type orders struct {
 	Orders  api.Orders `cbor:"1,keyasint"`
 	Revoked string     `cbor:"2,keyasint,omitempty"` // the controller's refusal
-	// Issued is the release counter and time of the newest parcel that was applied.
+	// Issued is when the newest parcel that was applied was made.
 	Issued time.Time `cbor:"3,keyasint,omitzero"`
 	// known is false if there are no orders, or they cannot be read.
 	known bool
@@ -65,10 +65,22 @@ type active struct {
 	Started   time.Time `cbor:"3,keyasint"`
 	Attempt   int       `cbor:"4,keyasint,omitempty"` // how often it has been continued
 	Suspended bool      `cbor:"5,keyasint,omitempty"`
-	// Recoveries counts the killed runs in a row that this one follows.
+	// Recoveries counts how often it has been continued after an interruption.
 	Recoveries int `cbor:"6,keyasint,omitempty"`
-	// Reported tells that the run was killed, and that its report says so.
+	// Reported tells that the run was interrupted, and that its report says so.
 	Reported bool `cbor:"7,keyasint,omitempty"`
+	// Report is the id of its report. It is Run until the run is interrupted; what
+	// follows that is reported apart, so that the interruption stays on record.
+	Report string `cbor:"8,keyasint"`
+}
+
+// report returns the beginning of the run's report.
+func (a *active) report() *report.Report {
+	r := &report.Report{Run: a.Report, Sequence: a.Sequence, Started: a.Started}
+	if a.Run != a.Report {
+		r.Continues = a.Run
+	}
+	return r
 }
 
 // slot is the folder of one assignment or live run, as one cycle has read it.

@@ -22,7 +22,7 @@ type Job struct {
 	Pool       string // the inventory host whose share this is, if not Host's own
 	Assignment string
 	Sequence   uint64
-	// Run names the run. It stays the same when a suspended run is continued.
+	// Run names the run. It stays the same when the run is Resumed.
 	Run     string
 	Share   []byte
 	Bundles [][]byte
@@ -37,7 +37,7 @@ type Job struct {
 	Check     bool
 	Live      bool // started by play or exec
 	Temporary bool // the agent exists for this run alone
-	// Resumed tells that the last job of this release was suspended or killed.
+	// Resumed tells that the last job of this Run was suspended, stopped or killed.
 	Resumed   bool
 	Verbosity int
 	// Stdout and Stderr are nil when nobody watches.

@@ -23,7 +23,8 @@ type Input struct {
 	Lane      int
 	// Body is a request, given exactly once. It is nil for a tick or a re-poll.
 	Body []byte
-	// Ended is set when the report of Host's Run has come.
+	// Ended is set when the report of Host's Run has come. A run that was
+	// Interrupted may yet be taken up again, under the same Run.
 	Ended report.State
 	Now   time.Time
 	// Admitted names the hosts of the waves that are open, in inventory order,

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+
 	"krikri/controller/keeper"
 	"krikri/controller/operator"
 	"krikri/controller/store"
@@ -44,7 +46,7 @@ func (s *Server) addReport(tx *change, host string, r *report.Report) error {
 	stored, _ := tx.Release(r.Sequence)
 	s.advance(tx, &stored)
 	if r.State != report.Suspended {
-		s.tellGates(tx, &stored, keeper.Input{Host: host, Run: r.Run, Ended: r.State})
+		s.tellGates(tx, &stored, keeper.Input{Host: host, Run: cmp.Or(r.Continues, r.Run), Ended: r.State})
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 		if os.Args[1] == asAgent {
 			os.Args = os.Args[1:]
 		}
-		os.Exit(command.Main(agentcli.New(cycle.Runner{Run: runScript}, "")))
+		os.Exit(command.Main(agentcli.New(cycle.Runner{Run: runScript, Saved: savedScript}, "")))
 	}
 	code := m.Run()
 	removeBinaries()
@@ -260,7 +260,7 @@ type host struct {
 }
 
 func (f *fleet) newHost() *host {
-	return &host{f, cycle.Agent{Runner: cycle.Runner{Run: runScript}, Dir: filepath.Join(f.t.TempDir(), "agent"), Version: "1.0", Now: f.now}}
+	return &host{f, cycle.Agent{Runner: cycle.Runner{Run: runScript, Saved: savedScript}, Dir: filepath.Join(f.t.TempDir(), "agent"), Version: "1.0", Now: f.now}}
 }
 
 func (h *host) enroll(token string, options cycle.EnrollOptions) error {

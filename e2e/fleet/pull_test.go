@@ -301,6 +301,19 @@ func TestAKilledRunIsReportedAndFinishedBeforeTheSwitch(t *testing.T) {
 	equal(t, "the stored runs", len(f.runs("a")), 3)
 }
 
+func TestAStoppedRunGoesOnEvenIfTheLedgerIsLost(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h := f.enroll("a")
+	f.publish(site("say first; hang saved; say rescue", "a"))
+	for _, lose := range []string{"nothing", "ledger"} {
+		h.do("run", "--run-timeout", "10ms").want(99, "<first>")
+		_ = os.Remove(h.path("assignments", "site", lose))
+		h.run().want(0, "<rescue>").without("<first>")
+	}
+	equal(t, "the stored runs", len(f.runs("a")), 4)
+}
+
 func TestAReleaseThatKillsItsAgentDoesNotShutOutTheNext(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)

@@ -25,8 +25,8 @@ func runScript(ctx context.Context, j job.Job) job.Outcome {
 	}
 	steps, saved := strings.Split(string(bytes.Join(j.Bundles, []byte(";"))), ";"), filepath.Join(j.StateDir, "next")
 	next := 0
-	if data, err := os.ReadFile(saved); err == nil && j.Resumed {
-		next = len(data)
+	if data, err := os.ReadFile(saved); err == nil && j.Resumed && strings.HasPrefix(string(data), j.Run) {
+		next = len(data) - len(j.Run)
 		_ = os.Remove(saved)
 	}
 	for i := next; i < len(steps) && s.outcome.State == job.Completed; i++ {
@@ -38,8 +38,8 @@ func runScript(ctx context.Context, j job.Job) job.Outcome {
 		}
 		verb, argument, _ := strings.Cut(step, " ")
 		j.Events.Emit(event.Event{Task: &event.Task{Name: step, Origin: diag.Pos{File: "/project/site.yml", Line: i + 1}}})
-		if verb == "reboot" || verb == "die" {
-			_ = os.WriteFile(saved, make([]byte, i+1), 0o600)
+		if verb == "reboot" || verb == "die" || step == "hang saved" {
+			_ = os.WriteFile(saved, []byte(j.Run+strings.Repeat(".", i+1)), 0o600)
 		}
 		result := &event.Result{Fields: value.NewDict()}
 		if err := s.step(verb, argument, result); err != nil {
@@ -53,6 +53,12 @@ func runScript(ctx context.Context, j job.Job) job.Outcome {
 		j.Events.Emit(event.Event{Result: result})
 	}
 	return s.outcome
+}
+
+// savedScript reads the file in which a script notes its run, and a dot for each step taken.
+func savedScript(stateDir string) string {
+	data, _ := os.ReadFile(filepath.Join(stateDir, "next"))
+	return strings.TrimRight(string(data), ".")
 }
 
 type script struct {

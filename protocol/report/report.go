@@ -54,6 +54,8 @@ type Report struct {
 	Failures []Task      `cbor:"12,keyasint,omitempty"`
 	Changes  []Task      `cbor:"13,keyasint,omitempty"`
 	Body     []byte      `cbor:"14,keyasint,omitempty"`
+	// Continues is the interrupted run that this one took up, and by whose id the gates know it.
+	Continues string `cbor:"15,keyasint,omitempty"`
 }
 
 // Task is a task that failed or changed something.
@@ -74,7 +76,7 @@ func (r *Report) Validate() error {
 		return fmt.Errorf("its state %.40q is unknown", r.State)
 	}
 	switch {
-	case r.Run == "" || len(r.Run) > 64 || strings.ContainsFunc(r.Run, func(c rune) bool { return c <= '/' || c > 'z' }):
+	case r.Run == "" || max(len(r.Run), len(r.Continues)) > 64 || strings.ContainsFunc(r.Run, func(c rune) bool { return c <= '/' || c > 'z' }):
 		return errors.New("its run id is not 1 to 64 letters and digits")
 	case min(r.Started.UTC().Year(), r.Ended.UTC().Year()) < 1 || max(r.Started.UTC().Year(), r.Ended.UTC().Year()) > 9999:
 		return errors.New("its times are out of range")
