@@ -130,3 +130,20 @@ func BenchmarkTenThousandHosts(b *testing.B) {
 		}
 	}
 }
+
+func TestConstructed(t *testing.T) {
+	dir := project(t, "1", `h zone=eu-west cpus=8 labels='{"team": ""}'`, "2.yml", `
+plugin: constructed
+compose: {workers: cpus * 2, absent: nothing}
+groups: {big: workers > 8, small: workers < 8}
+keyed_groups:
+- {key: zone, prefix: z, parent_group: zones}
+- {key: labels, default_value: none}`)
+	inv, err := Load([]string{dir}, Options{Strict: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := describe(t, inv, "h"); got != "[_team_none big z_eu_west zones] {'zone': 'eu-west', 'cpus': 8, 'labels': {'team': ''}, 'workers': 16}" {
+		t.Error(got)
+	}
+}

@@ -246,6 +246,9 @@ func (r *reader) readPluginConfig() error {
 	if !ok {
 		return fmt.Errorf("no root 'plugin' key found, '%s' is not a valid YAML inventory plugin config file", r.name)
 	}
+	if shortName(value.Text(plugin)) == "constructed" {
+		return r.readConstructed(settings)
+	}
 	return diag.Errorf(diag.Pos{}, "inventory config '%s' specifies unknown plugin '%s'", r.name, value.Text(plugin)).
 		WithHelp("Krikri runs no Python plugins. Use a script that prints the output of `ansible-inventory --list`.")
 }
