@@ -5,6 +5,7 @@ package modules
 import (
 	"slices"
 
+	"krikri/modules/accounts"
 	"krikri/modules/commands"
 	"krikri/modules/facts"
 	"krikri/modules/files"
@@ -12,12 +13,15 @@ import (
 	"krikri/modules/packages"
 	"krikri/modules/sdk"
 	"krikri/modules/services"
+	"krikri/modules/system"
 )
 
 // All returns every built-in module. None of them does any work until it is run.
 func All() []*sdk.Module {
 	return slices.Concat(
 		commands.Table(),
+		system.Table(),
+		accounts.Table(),
 		services.Table(),
 		packages.Table(),
 		facts.Table(),

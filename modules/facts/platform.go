@@ -2,8 +2,6 @@ package facts
 
 import (
 	"cmp"
-	"net"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +20,7 @@ func uname() (node, release, version, hardware string) {
 
 func platform(p *probe) *sdk.Dict {
 	node, release, version, hardware := uname()
-	fqdn := p.fqdn(node)
+	fqdn := p.FQDN(p.deadline, node)
 	short, _, _ := strings.Cut(node, ".")
 	_, domain, _ := strings.Cut(fqdn, ".")
 	bits := strconv.Itoa(strconv.IntSize)
@@ -39,31 +37,6 @@ func platform(p *probe) *sdk.Dict {
 		facts.Set("python_version", sdk.Str(version))
 	}
 	return facts
-}
-
-// fqdn returns the first dotted name of the address that node resolves to.
-func (p *probe) fqdn(node string) string {
-	var rows [][]string
-	for line := range strings.Lines(p.Read("/etc/hosts")) {
-		line, _, _ = strings.Cut(line, "#")
-		if row := strings.Fields(line); len(row) > 1 {
-			rows = append(rows, row)
-		}
-	}
-	var names []string
-	if i := slices.IndexFunc(rows, func(row []string) bool {
-		return slices.ContainsFunc(row[1:], func(name string) bool { return strings.EqualFold(name, node) })
-	}); i >= 0 {
-		names = rows[slices.IndexFunc(rows, func(row []string) bool { return row[0] == rows[i][0] })][1:]
-	} else if addresses, err := net.DefaultResolver.LookupHost(p.deadline, node); err == nil {
-		names, _ = net.DefaultResolver.LookupAddr(p.deadline, addresses[0])
-	}
-	for _, name := range names {
-		if name = strings.TrimSuffix(name, "."); strings.Contains(name, ".") {
-			return name
-		}
-	}
-	return strings.TrimSuffix(append(names, node)[0], ".")
 }
 
 // python returns the host's interpreter and its version, if it has one. With -V

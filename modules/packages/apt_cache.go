@@ -99,7 +99,7 @@ func (a *apt) offers(names []string) (map[string]*offer, error) {
 		case len(words) == 2 && strings.HasPrefix(line, "     ") && line[5] != ' ':
 			current.versions, installed = append(current.versions, words[0]), false
 		case installed && current.origin == "" && len(words) > 2:
-			current.origin = words[1]
+			current.origin = strings.Join(words[1:], " ")
 		}
 	}
 	return offers, err
@@ -126,4 +126,27 @@ func (a *apt) fetchFirstLists(status *dpkgStatus) error {
 		return nil
 	}
 	return a.fetchLists()
+}
+
+// origins returns who publishes the installed version of each package, where apt knows.
+func (a *apt) origins(names []string) map[string]string {
+	lists := make(chan string, 1)
+	go func() {
+		out, _ := a.aptCache("policy")
+		lists <- out
+	}()
+	offers, _ := a.offers(names)
+	publishers, list := map[string]string{}, ""
+	for line := range strings.Lines(<-lists) {
+		if first, rest, _ := strings.Cut(strings.TrimSpace(line), " "); first != "release" {
+			list = rest
+		} else if _, origin, ok := strings.Cut(","+rest, ",o="); ok {
+			publishers[list], _, _ = strings.Cut(origin, ",")
+		}
+	}
+	origins := map[string]string{}
+	for name, o := range offers {
+		origins[name] = publishers[o.origin]
+	}
+	return origins
 }

@@ -7,6 +7,9 @@ import "krikri/modules/sdk"
 // Table lists the family's modules.
 func Table() []*sdk.Module {
 	return []*sdk.Module{
-		aptModule(""),
+		aptModule(""), aptKeyModule(""), aptRepositoryModule("", launchpad{"https://api.launchpad.net/1.0", "hkp://keyserver.ubuntu.com:80"}),
+		deb822Module(""), debconfModule(""), dpkgSelectionsModule(""),
+		dnfModule(), dnf5Module(), rpmKeyModule(), yumRepositoryModule(),
+		packageFactsModule(""), pipModule(),
 	}
 }

@@ -178,11 +178,16 @@ func parseScalar(t Type, text string) (Value, error) {
 	return convert(t, value.Str(text))
 }
 
+// commaList splits at each comma that has no backslash before it.
 func commaList(text string) []string {
 	if text == "" {
 		return nil
 	}
-	return strings.Split(text, ",")
+	items := strings.Split(strings.ReplaceAll(text, `\,`, "\x00"), ",")
+	for i, item := range items {
+		items[i] = strings.ReplaceAll(item, "\x00", ",")
+	}
+	return items
 }
 
 // fill stores validated arguments in a struct.

@@ -6,6 +6,6 @@ import "krikri/modules/sdk"
 // Table lists the family's modules.
 func Table() []*sdk.Module {
 	return []*sdk.Module{
-		systemdModule(), serviceModule(""), sysvinitModule(""), serviceFactsModule(""),
+		systemdModule(), serviceModule(""), sysvinitModule(""), serviceFactsModule(""), cronModule(""),
 	}
 }

@@ -1,0 +1,33 @@
+package accounts
+
+import (
+	"testing"
+
+	"krikri/modules/sdk/sdktest"
+)
+
+// refusingHost has stand-ins for the shadow tools that change nothing and fail with their arguments.
+func refusingHost(t *testing.T) *sdktest.Harness {
+	h := sdktest.New(t, Table()...)
+	for _, tool := range []string{"useradd", "usermod", "userdel", "groupadd", "groupmod", "chage"} {
+		h.Program(tool, `printf %s "`+tool+` $*" >&2; exit 1`)
+	}
+	h.Program("getent", `[ "$1" = ahosts ] || exit 2; printf '::1 STREAM a\n::1 RAW\n'`)
+	return h
+}
+
+func TestOnlyDifferencesReachTheTools(t *testing.T) {
+	h := refusingHost(t)
+	h.Run("user", sdktest.Args{"name": "root", "uid": 0, "group": "0", "create_home": false}).WantChanged(false).Want("uid", 0)
+	h.Run("user", sdktest.Args{"name": "root", "uid": 0, "comment": "other"}).WantFailure("usermod -c other -- root")
+	h.Run("user", sdktest.Args{"name": "kk-new", "groups": "0", "expires": 86400, "password": "$1$a$hash", "password_lock": true, "system": true}).
+		WantFailure("useradd -G root -e 1970-01-02 -p !******** -m -r -- kk-new")
+	h.Run("user", sdktest.Args{"name": "root", "groups": "kk-none"}).WantFailure("Group kk-none does not exist")
+	h.Check("user", sdktest.Args{"name": "root", "state": "absent"}).WantChanged(true)
+	h.Run("group", sdktest.Args{"name": "root", "gid": 0}).WantChanged(false)
+	h.Run("group", sdktest.Args{"name": "kk-new", "gid_min": 5}).WantFailure("groupadd -K GID_MIN=5 -- kk-new")
+}
+
+func TestGetentKeepsRepeatedKeys(t *testing.T) {
+	refusingHost(t).Run("getent", sdktest.Args{"database": "ahosts"}).Want("ansible_facts.getent_ahosts.::1", [][]string{{"STREAM", "a"}, {"RAW"}})
+}

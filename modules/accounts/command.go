@@ -1,0 +1,53 @@
+package accounts
+
+import (
+	"fmt"
+	"strings"
+
+	"krikri/modules/internal/machine"
+	"krikri/modules/sdk"
+)
+
+// options is the arguments of a shadow tool, as they are gathered.
+type options []string
+
+func (o *options) addIf(condition bool, words ...string) {
+	if condition {
+		*o = append(*o, words...)
+	}
+}
+
+// addSet adds an option with its value, which follows prefix, if that is set.
+func addSet[T any](o *options, option, prefix string, v *T) {
+	if v != nil {
+		*o = append(*o, option, prefix+fmt.Sprint(*v))
+	}
+}
+
+// change runs a tool on an account, unless in check mode. With local it runs
+// libuser's tool of that name, which leaves directory services alone.
+func change(t *sdk.Task, local bool, tool string, o options, name string) (*sdk.Output, error) {
+	path, err := t.FindProgram(sdk.Pick(local, "l", "") + tool)
+	if err != nil || t.Check {
+		return new(sdk.Output), err
+	}
+	return t.Exec(sdk.Command(append(append([]string{path}, o...), "--", name)...))
+}
+
+// rowsOf returns the fields of each line of a file such as /etc/group.
+func rowsOf(path string) [][]string {
+	var rows [][]string
+	for line := range strings.Lines(machine.Root("").Read(path)) {
+		rows = append(rows, strings.Split(strings.TrimSpace(line), ":"))
+	}
+	return rows
+}
+
+func rowOf(path, name string) []string {
+	for _, row := range rowsOf(path) {
+		if row[0] == name {
+			return row
+		}
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package packages
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/modules/internal/machine"
+	"krikri/modules/sdk"
+)
+
+type aptKeyParams struct {
+	ID        string `arg:"id" doc:"The key's id or fingerprint. With it, a key that is there is not fetched."`
+	State     string `arg:"state" default:"present" choices:"absent,present" doc:"Whether apt is to trust the key."`
+	URL       string `arg:"url" doc:"Where to fetch the key."`
+	Data      string `arg:"data" doc:"The key as text."`
+	File      string `arg:"file,path" doc:"A file on the host that holds the key."`
+	Keyserver string `arg:"keyserver" doc:"The server to ask for the key with that id."`
+	Keyring   string `arg:"keyring,path" doc:"The keyring to use in place of apt's own."`
+	Verify    bool   `arg:"validate_certs" default:"true" doc:"Whether to check the server's certificate."`
+}
+
+// keyring is a file of keys. It is edited directly: neither gpg nor apt-key is needed.
+type keyring struct {
+	path string
+	keys []*publicKey
+}
+
+func readKeyring(path string) (*keyring, error) {
+	data, err := sdk.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, sdk.Failf("cannot read the keyring %q: %s", path, sdk.Strerror(err))
+	}
+	keys, err := parseKeys(data)
+	if err != nil {
+		return nil, sdk.Failf("cannot read the keyring %q: it is not in a format that apt reads; make it with gpg --export", path)
+	}
+	return &keyring{path, keys}, nil
+}
+
+func (r *keyring) drop(id string) bool {
+	before := len(r.keys)
+	r.keys = slices.DeleteFunc(r.keys, func(k *publicKey) bool { return k.has(id) })
+	return len(r.keys) < before
+}
+
+func (r *keyring) save(t *sdk.Task) error {
+	var data []byte
+	for _, key := range r.keys {
+		data = append(data, key.packets...)
+	}
+	if strings.HasSuffix(r.path, ".asc") && data != nil {
+		data = armor(data)
+	}
+	var attrs sdk.FileAttrs
+	if !sdk.Exists(r.path) {
+		attrs.Mode = sdk.Str("0644") // apt reads it as a user of its own
+	}
+	return t.WriteFile(sdk.RealPath(r.path), bytes.NewReader(data), sdk.Write{Attrs: &attrs})
+}
+
+// trustedKeyrings returns apt's keyrings, the main one first. Like apt it passes over unreadable ones.
+func trustedKeyrings(root machine.Root) ([]*keyring, error) {
+	main, err := readKeyring(string(root) + "/etc/apt/trusted.gpg")
+	rings := []*keyring{main}
+	for _, name := range root.List("/etc/apt/trusted.gpg.d") {
+		if ring, err := readKeyring(string(root) + "/etc/apt/trusted.gpg.d/" + name); err == nil && slices.Contains([]string{".gpg", ".asc"}, filepath.Ext(name)) {
+			rings = append(rings, ring)
+		}
+	}
+	return rings, err
+}
+
+// idsIn lists the ids, of so many digits, of the keys that have not expired.
+func idsIn(rings []*keyring, digits int) (ids []string) {
+	for _, ring := range rings {
+		for _, key := range ring.keys {
+			for _, f := range sdk.Pick(key.expired(), nil, key.fingerprints) {
+				ids = append(ids, keyID(f)[16-digits:])
+			}
+		}
+	}
+	return ids
+}
+
+// askKeyserver fetches a key by HKP. Whatever else the server sends is dropped.
+func askKeyserver(t *sdk.Task, server, id string, verify bool) ([]*publicKey, error) {
+	address, err := url.Parse(sdk.Pick(strings.Contains(server, "://"), server, "hkp://"+server))
+	if err != nil {
+		return nil, sdk.Failf("cannot use %q as a keyserver: it is no host name or URL", server)
+	}
+	if address.Scheme == "hkp" && address.Port() == "" {
+		address.Host += ":11371"
+	}
+	address.Scheme = strings.Replace(address.Scheme, "hkp", "http", 1)
+	address.Path, address.RawQuery = "/pks/lookup", "op=get&options=mr&search=0x"+id
+	data, err := download(t, address.String(), verify)
+	if err != nil {
+		return nil, sdk.Failf("Error fetching key %s from keyserver: %s", id, server).Because(err)
+	}
+	keys, _ := parseKeys(data)
+	if keys = slices.DeleteFunc(keys, func(k *publicKey) bool { return !k.has(id) }); len(keys) == 0 {
+		return nil, sdk.Failf("Key %s not found on keyserver %s", id, server)
+	}
+	return keys, nil
+}
+
+func (p *aptKeyParams) fetch(t *sdk.Task) (keys []*publicKey, err error) {
+	data := []byte(p.Data)
+	switch {
+	case p.Keyserver != "":
+		return askKeyserver(t, p.Keyserver, normalID(p.ID), p.Verify)
+	case p.URL != "":
+		if data, err = download(t, p.URL, p.Verify); err != nil {
+			return nil, sdk.Failf("Failed to download key at %s: %v", p.URL, err)
+		}
+	case p.File != "":
+		data, err = sdk.ReadFile(p.File)
+	case p.Data == "":
+		return nil, sdk.Failf("cannot add the key: give one of url, data, file and keyserver")
+	}
+	if err == nil {
+		keys, err = parseKeys(data)
+	}
+	if len(keys) == 0 {
+		return nil, sdk.Failf("Unable to extract key from '%s'", cmp.Or(p.File, "inline data")).Because(err)
+	}
+	return keys, nil
+}
+
+func aptKeyModule(root machine.Root) *sdk.Module {
+	return sdk.New(sdk.Spec{
+		Name: "ansible.builtin.apt_key", Doc: "Adds a key to those that apt trusts, or removes one.", Check: true,
+		Rules: sdk.Rules{MutuallyExclusive: [][]string{{"data", "file", "keyserver", "url"}}},
+	}, func(t *sdk.Task, p *aptKeyParams) (_ *sdk.Result, err error) {
+		var keys []*publicKey
+		if p.ID == "" && p.Keyserver != "" {
+			return nil, sdk.Failf("Missing key_id, required with keyserver.")
+		} else if p.ID == "" && p.URL+p.Data+p.File != "" {
+			if keys, err = p.fetch(t); err != nil {
+				return nil, err
+			}
+			p.ID = keyID(keys[0].fingerprints[0])
+		}
+		id := normalID(p.ID)
+		if len(id) != 8 && len(id) < 16 {
+			return nil, sdk.Failf("Invalid key_id").With("id", sdk.Pick[any](p.ID == "", nil, p.ID))
+		}
+		rings := make([]*keyring, 1)
+		if p.Keyring != "" {
+			rings[0], err = readKeyring(p.Keyring)
+		} else {
+			rings, err = trustedKeyrings(root)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return p.apply(t, id, keys, rings)
+	})
+}
+
+func (p *aptKeyParams) apply(t *sdk.Task, id string, keys []*publicKey, rings []*keyring) (_ *sdk.Result, err error) {
+	short := keyID(id)
+	before := idsIn(rings, len(short))
+	result := sdk.Changed(false).Set("id", p.ID).Set("key_id", id).Set("fp", short).Set("short_id", short[len(short)-8:]).Set("before", before)
+	var edited []*keyring
+	if p.State == "absent" {
+		edited = slices.DeleteFunc(slices.Clone(rings), func(ring *keyring) bool { return !ring.drop(id) })
+	} else if !slices.Contains(before, short) {
+		edited = rings[:1]
+	}
+	if result.Changed = len(edited) > 0; !result.Changed || t.Check {
+		return result, nil
+	}
+	if p.State == "present" {
+		if keys == nil {
+			if keys, err = p.fetch(t); err != nil {
+				return nil, err
+			}
+		}
+		if !slices.ContainsFunc(keys, func(k *publicKey) bool { return k.has(id) && !k.expired() }) {
+			result.Changed = false
+			return nil, result.Failf("apt-key did not return an error, but failed to add the key (check that the id is correct and *not* a subkey)")
+		}
+		for _, key := range keys {
+			rings[0].drop(key.fingerprints[0])
+			rings[0].keys = append(rings[0].keys, key)
+		}
+	}
+	for _, ring := range edited {
+		if len(ring.keys) == 0 && ring != rings[0] {
+			err = t.Change(func() error { return os.Remove(ring.path) })
+		} else {
+			err = ring.save(t)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return result.Set("after", idsIn(rings, len(short))), nil
+}
