@@ -154,7 +154,7 @@ func closure(start []int, next func(id int) []int) []int {
 		}
 	}
 	visit(start)
-	for i := 0; i < len(found); i++ {
+	for i := 0; i < len(found); i++ { //nolint:intrange // found grows
 		visit(next(found[i]))
 	}
 	return found

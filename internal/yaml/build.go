@@ -3,6 +3,7 @@ package yaml
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	v3 "gopkg.in/yaml.v3"
@@ -258,8 +259,8 @@ func (b *builder) merge(into *value.Dict, v value.Value, n *v3.Node) (*value.Dic
 	if list, ok := v.(*value.List); ok {
 		sources = list.Items()
 	}
-	for i := len(sources) - 1; i >= 0; i-- {
-		dict, ok := sources[i].(*value.Dict)
+	for _, source := range slices.Backward(sources) {
+		dict, ok := source.(*value.Dict)
 		if !ok {
 			return nil, b.fail(n, "While constructing a mapping expected a mapping or list of mappings for merging, but found scalar.")
 		}

@@ -71,6 +71,12 @@ func runGroup(t *sdk.Task, p *groupParams) (*sdk.Result, error) {
 	if t.Check && tool != "" && tool != "groupmod" {
 		return result, nil
 	}
+	if tool != "" && onBusyBox(t, tool, "addgroup") {
+		var err error
+		if tool, o, err = p.forBusyBox(tool); err != nil {
+			return nil, err
+		}
+	}
 	if tool != "" {
 		out, err := change(t, p.Local, tool, o, p.Name)
 		if err != nil {

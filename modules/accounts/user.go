@@ -73,13 +73,21 @@ func userModule() *sdk.Module {
 		case p.State == "present":
 			return a.result, a.ensure(user, exists)
 		case exists:
-			var o options
-			o.addIf(p.Force && !p.Local, "-f")
-			o.addIf(p.Remove, "-r")
-			return a.result.Set("force", p.Force).Set("remove", p.Remove), a.run(p.Local, "userdel", o, p.Name)
+			return a.result.Set("force", p.Force).Set("remove", p.Remove), a.remove()
 		}
 		return a.result, nil
 	})
+}
+
+func (a *account) remove() error {
+	var o options
+	if onBusyBox(a.t, "userdel", "deluser") {
+		o.addIf(a.Remove, "--remove-home")
+		return a.run(false, "deluser", o, a.Name)
+	}
+	o.addIf(a.Force && !a.Local, "-f")
+	o.addIf(a.Remove, "-r")
+	return a.run(a.Local, "userdel", o, a.Name)
 }
 
 func (a *account) validate() error {

@@ -88,6 +88,9 @@ func (a *account) storedPassword() string {
 }
 
 func (a *account) create() error {
+	if onBusyBox(a.t, "useradd", "adduser") {
+		return a.createWithBusyBox()
+	}
 	var o options
 	addSet(&o, "-u", "", a.UID)
 	o.addIf(a.UID != nil && a.NonUnique, "-o")
@@ -177,6 +180,9 @@ func (a *account) modify(user sdk.User) error {
 		o = append(o, "-p", a.storedPassword())
 	} else if sdk.Or(a.Lock, locked) != locked {
 		o = append(o, sdk.Pick(locked, "-U", "-L"))
+	}
+	if len(o) > 0 && onBusyBox(a.t, "usermod", "adduser") {
+		return a.modifyWithBusyBox(o, stored, join, leave)
 	}
 	if len(o) > 0 {
 		err = a.run(a.Local, "usermod", o, a.Name)

@@ -57,7 +57,7 @@ func network(p *probe) *sdk.Dict {
 		"default_ipv4", defaultRoute("8.8.8.8", links, all), "default_ipv6", defaultRoute("2404:6800:400a:800::1012", links, all),
 		"locally_reachable_ips", sdk.DictOf("ipv4", localRoutes(unix.AF_INET), "ipv6", localRoutes(unix.AF_INET6)))
 	for name, v := range interfaces.Named() {
-		facts.Set(strings.ReplaceAll(name, ":", "_"), v)
+		facts.Set(name, v)
 	}
 	return facts
 }
@@ -82,7 +82,7 @@ func addAddress(interfaces *sdk.Dict, l link, a address) {
 		appendTo(l.facts, "ipv6")
 		return
 	}
-	label := cmp.Or(a.label, l.name)
+	label := strings.ReplaceAll(cmp.Or(a.label, l.name), ":", "_")
 	if !interfaces.Has(label) {
 		interfaces.Set(label, sdk.NewDict())
 	}

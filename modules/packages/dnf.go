@@ -166,11 +166,11 @@ func (d *dnf) consider(spec, state string) error {
 }
 
 func (d *dnf) considerGroup(spec, state string) {
-	switch {
-	case state == "absent":
+	switch state {
+	case "absent":
 		d.remove = append(d.remove, spec)
 		return
-	case state == "latest":
+	case "latest":
 		d.upgrade = append(d.upgrade, spec)
 	}
 	if state == "present" || !d.UpdateOnly {

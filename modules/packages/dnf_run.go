@@ -80,7 +80,7 @@ func dnfFailure(out *sdk.Output) error {
 // transact runs what consider left for dnf. What changed is read from rpm's
 // database, or from dnf's plan if nothing was installed.
 func (d *dnf) transact(autoremove bool) (*sdk.Result, error) {
-	var plans string
+	var plans []string
 	for _, step := range []struct {
 		verb  string
 		specs []string
@@ -95,10 +95,10 @@ func (d *dnf) transact(autoremove bool) (*sdk.Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		plans += out.Stdout
+		plans = append(plans, out.Stdout)
 	}
-	added, removed := d.readPlan(plans)
-	if plans != "" && !d.t.Check && !d.DownloadOnly {
+	added, removed := d.readPlan(strings.Join(plans, ""))
+	if plans != nil && !d.t.Check && !d.DownloadOnly {
 		now, err := d.rpm("-qa")
 		if err != nil {
 			return nil, err

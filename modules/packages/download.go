@@ -1,88 +1,34 @@
 package packages
 
 import (
-	"crypto/tls"
-	"crypto/x509"
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"path"
-	"time"
+	"strings"
 
-	"golang.org/x/net/http/httpproxy"
-
+	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
 
-const (
-	keyLimit     = 16 << 20
-	answerWithin = 30 * time.Second
-)
+const keyLimit = 16 << 20
 
-// openURL starts fetching a key or a package, through the proxy of the task's environment.
-func openURL(t *sdk.Task, address string, verify bool) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(t, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	if request.URL.Scheme == "file" {
-		return os.Open(request.URL.Path)
-	}
-	either := func(lower, upper string) string {
-		return sdk.Pick(t.Getenv(lower) != "", t.Getenv(lower), t.Getenv(upper))
-	}
-	proxy := (&httpproxy.Config{
-		HTTPProxy: either("http_proxy", "HTTP_PROXY"), HTTPSProxy: either("https_proxy", "HTTPS_PROXY"), NoProxy: either("no_proxy", "NO_PROXY"),
-	}).ProxyFunc()
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
-	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: !verify, RootCAs: hostRoots(t)}
-	transport.DisableKeepAlives, transport.DisableCompression, transport.ResponseHeaderTimeout = true, true, answerWithin
-	request.Header.Set("User-Agent", "ansible-httpget")
-	response, err := (&http.Client{Transport: transport}).Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("Request failed: <urlopen error %w>", failed.Err)
-	} else if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK {
-		response.Body.Close()
-		return nil, fmt.Errorf("HTTP Error %d: %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	return response.Body, nil
-}
+// smallFile holds up to keyLimit bytes.
+type smallFile struct{ content bytes.Buffer }
 
-// hostRoots reads the host's authorities anew, since an earlier task may have
-// installed some. With nil, Go looks for them itself.
-func hostRoots(t *sdk.Task) *x509.CertPool {
-	for _, file := range []string{t.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"} {
-		pool, err := sdk.Cached(t, file, func(content []byte) (*x509.CertPool, error) {
-			pool := x509.NewCertPool()
-			pool.AppendCertsFromPEM(content)
-			return pool, nil
-		})
-		if err == nil {
-			return pool
-		}
+func (f *smallFile) Write(data []byte) (int, error) {
+	if f.content.Len()+len(data) > keyLimit {
+		return 0, fmt.Errorf("it is larger than %d bytes", keyLimit)
 	}
-	return nil
+	return f.content.Write(data)
 }
 
 // download returns a small document, such as a key.
 func download(t *sdk.Task, address string, verify bool) ([]byte, error) {
-	body, err := openURL(t, address, verify)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, keyLimit+1))
-	if len(data) > keyLimit {
-		return nil, fmt.Errorf("it is larger than %d bytes", keyLimit)
-	}
-	return data, err
+	var file smallFile
+	err := web.Download(t, web.Get(address, verify), &file)
+	return file.content.Bytes(), err
 }
 
 // downloadFile fetches a package into the task's own folder.
@@ -91,18 +37,12 @@ func downloadFile(t *sdk.Task, address string, verify bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	body, err := openURL(t, address, verify)
-	if err != nil {
-		return "", sdk.Failf("Failure downloading %s, %v", address, err)
-	}
-	defer body.Close()
-	parsed, _ := url.Parse(address)
-	file, err := os.CreateTemp(dir, "download-*"+path.Ext(parsed.Path))
+	name, _, _ := strings.Cut(address, "?")
+	file, err := os.CreateTemp(dir, "download-*"+path.Ext(name))
 	if err != nil {
 		return "", err
 	}
-	_, err = io.Copy(file, body)
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(web.Download(t, web.Get(address, verify), file), file.Close()); err != nil {
 		return "", sdk.Failf("Failure downloading %s, %v", address, err)
 	}
 	return file.Name(), nil

@@ -49,12 +49,12 @@ func serviceModule(root machine.Root) *sdk.Module {
 }
 
 func (p *serviceParams) enable(s script) (changed bool, err error) {
-	update, missing := s.t.FindProgram("rc-update")
+	update, _ := s.t.FindProgram("rc-update")
 	switch {
-	case missing != nil && startsIn(s.root, p.Name, "?") != *p.Enabled:
+	case update == "" && startsIn(s.root, p.Name, "?") != *p.Enabled:
 		_, err = s.setBoot(*p.Enabled, nil)
 		return true, err
-	case missing != nil || s.root.Exists("/etc/runlevels/"+p.Runlevel+"/"+p.Name) == *p.Enabled:
+	case update == "" || s.root.Exists("/etc/runlevels/"+p.Runlevel+"/"+p.Name) == *p.Enabled:
 		return false, nil
 	case !s.t.Check:
 		_, err = s.t.Exec(sdk.Cmd{Argv: []string{update, sdk.Pick(*p.Enabled, "add", "delete"), p.Name, p.Runlevel}, MustSucceed: true})
