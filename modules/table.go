@@ -5,10 +5,12 @@ package modules
 import (
 	"slices"
 
+	"krikri/modules/access"
 	"krikri/modules/accounts"
 	"krikri/modules/commands"
 	"krikri/modules/facts"
 	"krikri/modules/files"
+	"krikri/modules/keys"
 	"krikri/modules/network"
 	"krikri/modules/packages"
 	"krikri/modules/sdk"
@@ -26,6 +28,8 @@ func All() []*sdk.Module {
 		packages.Table(),
 		facts.Table(),
 		files.Table(),
+		access.Table(),
+		keys.Table(),
 		network.Table(),
 	)
 }

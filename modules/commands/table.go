@@ -6,6 +6,6 @@ import "krikri/modules/sdk"
 // Table lists the family's modules.
 func Table() []*sdk.Module {
 	return []*sdk.Module{
-		asyncStatusModule(), commandModule(), expectModule(), pingModule(), rawModule(), scriptModule(), shellModule(),
+		asyncStatusModule(), commandModule(), expectModule(), makeModule(), pingModule(), rawModule(), scriptModule(), shellModule(),
 	}
 }

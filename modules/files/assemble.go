@@ -79,12 +79,8 @@ func (p *assembleParams) write(t *sdk.Task, r *sdk.Result) error {
 	if err := p.join(joined); err != nil {
 		return err
 	}
-	if p.Backup {
-		if backup, err := t.Backup(p.Dest); err != nil {
-			return err
-		} else if backup != "" {
-			r.Set("backup_file", backup)
-		}
+	if err := t.BackupIf(p.Backup, p.Dest, r); err != nil {
+		return err
 	}
 	return t.WriteFile(p.Dest, fromStart(joined), sdk.Write{Attrs: &p.FileAttrs, Validate: p.Validate})
 }

@@ -6,7 +6,8 @@ import "krikri/modules/sdk"
 // Table lists the family's modules.
 func Table() []*sdk.Module {
 	return []*sdk.Module{
-		assembleModule(), blockinfileModule(), copyModule(), fetchModule(), fileModule(), findModule(),
-		lineinfileModule(), replaceModule(), slurpModule(), statModule(), tempfileModule(), templateModule(), unarchiveModule(),
+		archiveModule(), assembleModule(), blockinfileModule(), copyModule(), fetchModule(), fileModule(), findModule(),
+		iniFileModule(), lineinfileModule(), replaceModule(), slurpModule(), statModule(), synchronizeModule(),
+		tempfileModule(), templateModule(), unarchiveModule(),
 	}
 }

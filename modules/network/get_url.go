@@ -263,12 +263,8 @@ func (d *download) save(response *web.Response) error {
 }
 
 func (d *download) replace(dest string, content io.Reader) error {
-	if d.getURLParams.Backup {
-		if backup, err := d.Task.Backup(dest); err != nil {
-			return err
-		} else if backup != "" {
-			d.result.Set("backup_file", backup)
-		}
+	if err := d.BackupIf(d.getURLParams.Backup, dest, d.result); err != nil {
+		return err
 	}
 	return d.WriteFile(dest, content, sdk.Write{Attrs: &d.FileAttrs})
 }

@@ -272,3 +272,15 @@ func (t *Task) duplicate(from, to *os.File) error {
 	}
 	return errors.Join(to.Chmod(info.Mode()), os.Chtimes(to.Name(), time.Unix(Sys(info).Atim.Unix()), info.ModTime()), to.Sync())
 }
+
+// BackupIf does what a backup option asks, and names any copy in the result's backup_file.
+func (t *Task) BackupIf(wanted bool, path string, r *Result) error {
+	if !wanted {
+		return nil
+	}
+	name, err := t.Backup(path)
+	if name != "" {
+		r.Set("backup_file", name)
+	}
+	return err
+}
