@@ -2,6 +2,7 @@
 package console
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -18,9 +19,12 @@ import (
 type Options struct {
 	Out, Err io.Writer
 	event.Display
+	Check bool // the run is in check mode
 	// Source returns the text of a project file for an Origin block. With none,
 	// the file is read from this machine.
 	Source func(file string) (text string, ok bool)
+	// Log, if set, prints the run again, with its secrets masked.
+	Log *Console
 }
 
 // Console prints events. It may be used from several goroutines.
@@ -118,6 +122,18 @@ func (c *Console) Line(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.print(c.Out, text, plain)
+}
+
+// Waiting says, beside the run's output, which hosts it is waiting for.
+func (c *Console) Waiting(hosts []string) {
+	const most = 10
+	text := "Waiting for " + strings.Join(hosts[:min(most, len(hosts))], ", ")
+	if len(hosts) > most {
+		text += fmt.Sprintf(" and %d more", len(hosts)-most)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.print(c.Err, text, darkGrey)
 }
 
 // Verbose prints a line if the verbosity is at least level.

@@ -5,13 +5,15 @@ import (
 	"io"
 	"strings"
 
-	"krikri/internal/value"
 	"krikri/protocol/event"
 )
 
 // Event prints one event of a host. Hosts that are given the same *event.Task
 // share its banner.
 func (c *Console) Event(host string, e event.Event) {
+	if c.Log != nil {
+		c.Log.Event(host, e.Masked())
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -39,6 +41,9 @@ func (c *Console) Event(host string, e event.Event) {
 
 // Included prints that several hosts brought in the same file or role.
 func (c *Console) Included(hosts []string, what *event.Included) {
+	if c.Log != nil {
+		c.Log.Included(hosts, event.Event{Included: what}.Masked().Included)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.included(hosts, what)
@@ -210,22 +215,4 @@ func (c *Console) failure(host, who string, r *event.Result, item bool) {
 	if r.Ignored {
 		c.print(c.Out, "...ignoring", cyan)
 	}
-}
-
-// dump prints a result's fields.
-func (c *Console) dump(fields *value.Dict, spread bool) string {
-	if fields == nil {
-		fields = value.NewDict()
-	}
-	return formatJSON(fields, spread || c.Verbosity > 2)
-}
-
-func formatJSON(v value.Value, spread bool) string {
-	style := value.JSONStyle{SortKeys: true, Multiline: spread, Indent: "    ",
-		Other: func(v value.Value) (value.Value, error) { return value.Str(value.Repr(v)), nil }}
-	text, err := style.Format(v)
-	if err != nil {
-		return "(cannot be shown: " + err.Error() + ")"
-	}
-	return text
 }

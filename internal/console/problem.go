@@ -27,14 +27,11 @@ func (c *Console) Warn(warning *diag.Error) {
 		c.deprecate(warning)
 		return
 	}
-	c.once(c.Err, "[WARNING]: ", warning, brightPurple)
-}
-
-// Deprecate prints a deprecation warning, unless those are switched off.
-func (c *Console) Deprecate(warning *diag.Error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.deprecate(warning)
+	if warning.Kind == diag.Deprecated {
+		c.deprecate(warning)
+	} else {
+		c.once(c.Err, "[WARNING]: ", warning, brightPurple)
+	}
 }
 
 func (c *Console) deprecate(warning *diag.Error) {

@@ -12,6 +12,9 @@ import (
 
 // Recap prints the PLAY RECAP, with the hosts in name order.
 func (c *Console) Recap(stats map[string]event.Stats) {
+	if c.Log != nil {
+		c.Log.Recap(stats)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.banner("PLAY RECAP")
@@ -69,7 +72,7 @@ func (c *Console) Totals(stats map[string]*value.Dict) {
 func (c *Console) DryRun() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.CheckMarkers {
+	if c.Check && c.CheckMarkers {
 		c.banner("DRY RUN")
 	}
 }

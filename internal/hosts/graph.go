@@ -254,3 +254,30 @@ func (g *Graph) Depth(group string) int {
 	}
 	return depth(g.groupID[group])
 }
+
+// Replace returns a copy of g in which each host that is a key of members has
+// given its places to the hosts listed there.
+func (g *Graph) Replace(members map[string][]string) *Graph {
+	c := &Graph{hostID: map[string]int{}, groupID: maps.Clone(g.groupID)}
+	successors := make([][]int, len(g.hosts))
+	for old, name := range g.hosts {
+		names, replaced := members[name]
+		if !replaced {
+			names = []string{name}
+		}
+		for _, name := range names {
+			if _, taken := c.hostID[name]; !taken {
+				c.hostID[name], successors[old] = len(c.hosts), append(successors[old], len(c.hosts))
+				c.hosts, c.memberOf = append(c.hosts, name), append(c.memberOf, slices.Clone(g.memberOf[old]))
+			}
+		}
+	}
+	for _, gr := range g.groups {
+		var ids []int
+		for _, old := range gr.hosts {
+			ids = append(ids, successors[old]...)
+		}
+		c.groups = append(c.groups, group{gr.name, ids, slices.Clone(gr.children), slices.Clone(gr.parents)})
+	}
+	return c
+}

@@ -18,6 +18,9 @@ const indexFrom = 12
 // A nil *Dict reads as empty.
 type Dict struct {
 	Origin *diag.Pos
+	// Unlisted holds keys that can be read, but that iteration leaves out, as
+	// hostvars does with the implicit localhost.
+	Unlisted *Dict
 
 	keys  []Value
 	ids   []string
@@ -78,7 +81,7 @@ func (d *Dict) find(id string) int {
 // Lazy returns a view of d whose values pass through r when first read.
 // Changes to the view never reach d.
 func (d *Dict) Lazy(r Resolver) *Dict {
-	return &Dict{Origin: d.Origin, keys: d.keys, ids: d.ids, index: d.index, vals: d.Values(), sharedKeys: true, resolver: r}
+	return &Dict{Origin: d.Origin, Unlisted: d.Unlisted, keys: d.keys, ids: d.ids, index: d.index, vals: d.Values(), sharedKeys: true, resolver: r}
 }
 
 // Len returns the number of keys.
@@ -122,14 +125,23 @@ func (d *Dict) get(id string) (Value, bool) {
 	if i := d.find(id); i >= 0 {
 		return d.at(i), true
 	}
-	return None, false
+	if d == nil || d.Unlisted == nil {
+		return None, false
+	}
+	v, ok := d.Unlisted.get(id)
+	if ok && d.resolver != nil {
+		v = d.resolver.Resolve(v)
+	}
+	return v, ok
 }
 
 // Has reports whether a string key is present, without resolving its value.
-func (d *Dict) Has(key string) bool { return d.find(stringID(key)) >= 0 }
+func (d *Dict) Has(key string) bool { return d.has(stringID(key)) }
 
 // HasKey is Has for a key of any type.
-func (d *Dict) HasKey(key Value) bool { return d.find(keyID(key)) >= 0 }
+func (d *Dict) HasKey(key Value) bool { return d.has(keyID(key)) }
+
+func (d *Dict) has(id string) bool { return d.find(id) >= 0 || (d != nil && d.Unlisted.find(id) >= 0) }
 
 // Set gives a string key a value and returns d. A known key keeps its place.
 func (d *Dict) Set(key string, v Value) *Dict { return d.SetKey(Str(key), v) }

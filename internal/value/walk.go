@@ -1,5 +1,7 @@
 package value
 
+import "krikri/internal/diag"
+
 // AsData returns a copy of v in which no text is trusted. Secret marks stay.
 func AsData(v Value) Value {
 	switch v := v.(type) {
@@ -91,4 +93,25 @@ func Merge(under, over Value) Value {
 		return Secret{out}
 	}
 	return out
+}
+
+// Trust returns a copy of v whose text is the author's, written at a place.
+func Trust(v Value, at diag.Pos) Value {
+	switch v := v.(type) {
+	case String:
+		return Trusted(v.Text, at)
+	case *List:
+		out := NewList()
+		for _, item := range v.Items() {
+			out.Append(Trust(item, at))
+		}
+		return out
+	case *Dict:
+		out := NewDict()
+		for key, item := range v.All() {
+			out.SetKey(key, Trust(item, at))
+		}
+		return out
+	}
+	return v
 }

@@ -34,6 +34,7 @@ type Play struct {
 	NoHosts bool     `cbor:"3,keyasint,omitempty"` // its pattern matched no host
 	Check   bool     `cbor:"4,keyasint,omitempty"`
 	Free    bool     `cbor:"5,keyasint,omitempty"` // its hosts do not keep in step
+	Index   int      `cbor:"6,keyasint,omitempty"` // its place in the playbook
 }
 
 // Task is the start of a task or handler.
@@ -139,4 +140,15 @@ type Stats struct {
 	Skipped     int `cbor:"5,keyasint,omitempty" json:"skipped"`
 	Rescued     int `cbor:"6,keyasint,omitempty" json:"rescued"`
 	Ignored     int `cbor:"7,keyasint,omitempty" json:"ignored"`
+}
+
+// Add counts other into s.
+func (s *Stats) Add(other Stats) {
+	s.OK += other.OK
+	s.Changed += other.Changed
+	s.Unreachable += other.Unreachable
+	s.Failed += other.Failed
+	s.Skipped += other.Skipped
+	s.Rescued += other.Rescued
+	s.Ignored += other.Ignored
 }

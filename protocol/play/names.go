@@ -1,0 +1,69 @@
+package play
+
+import (
+	"path/filepath"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/value"
+)
+
+// CheckName returns an error unless v can name a variable.
+func CheckName(v value.Value) error {
+	text, ok := v.(value.String)
+	for i, c := range []byte(text.Text) {
+		letter := c == '_' || (c|0x20 >= 'a' && c|0x20 <= 'z')
+		ok = ok && (letter || (i > 0 && c >= '0' && c <= '9'))
+	}
+	switch text.Text {
+	case "", "True", "False", "None", "true", "false", "none", "not":
+		ok = false
+	}
+	if ok {
+		return nil
+	}
+	return diag.Errorf(value.OriginOf(v), "Invalid variable name %s.", value.Repr(v)).WithHelp(
+		"Variable names must be strings starting with a letter or underscore character, and contain only letters, numbers and underscores.")
+}
+
+// Candidates lists the paths that a file's name may mean, given the folders to search.
+func Candidates(dirs []string, name string) []string {
+	if filepath.IsAbs(name) {
+		return []string{filepath.Clean(name)}
+	}
+	paths := make([]string, len(dirs))
+	for i, dir := range dirs {
+		paths[i] = filepath.Join(dir, name)
+	}
+	return paths
+}
+
+// VarsFileDirs lists the folders in which a name in vars_files is looked for.
+func (p *Play) VarsFileDirs() []string { return []string{filepath.Join(p.Dir, "vars"), p.Dir} }
+
+// NoRole is the error for a role that is in none of dirs.
+func NoRole(name string, dirs []string, at diag.Pos) *diag.Error {
+	return diag.Errorf(at, "the role '%s' was not found in %s", name, strings.Join(dirs, ":"))
+}
+
+// NoPart is the error for a tasks_from, or its like, that names no file.
+func NoPart(from From, part Part) *diag.Error {
+	return diag.Errorf(diag.Pos{}, "Could not find specified file in role: %s", from.Key(part)).Of(diag.Parse)
+}
+
+// ReservedWarning is the warning for a variable whose name is Reserved.
+func ReservedWarning(name value.Value) *diag.Error {
+	return &diag.Error{Msg: "Found variable using reserved name '" + value.Text(name) + "'.", Origin: value.OriginOf(name), Subject: value.Text(name)}
+}
+
+// VarsDir returns the folder that a relative dir of include_vars means. role is
+// the task's, or nil.
+func VarsDir(role *Role, task *Task, dir string) string {
+	switch first, _, _ := strings.Cut(dir, "/"); {
+	case role == nil:
+		return filepath.Join(filepath.Dir(task.Origin.File), dir)
+	case first == "vars":
+		return filepath.Join(role.Path, dir)
+	}
+	return filepath.Join(role.Path, "vars", dir)
+}

@@ -1,0 +1,165 @@
+// Package play is the compiled form of a playbook: what the controller signs and
+// the agent executes.
+//
+// Templates stay unevaluated, because facts live on the host. Every path is the
+// one on the publishing machine. A task file or role is stored once, however
+// often it is used, and tasks refer to it by key.
+package play
+
+import (
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/wire"
+)
+
+// The formats of the documents in a release.
+var (
+	BundleFormat = wire.Format{Name: "play", Version: 1}
+	ShareFormat  = wire.Format{Name: "share", Version: 1}
+)
+
+// Bundle is a document that several hosts get. One of its fields is set.
+type Bundle struct {
+	Play   *Play   `cbor:"1,keyasint,omitempty"`
+	Fleet  *Fleet  `cbor:"2,keyasint,omitempty"`
+	Guests *Guests `cbor:"3,keyasint,omitempty"`
+}
+
+// Guests is what a play's delegates know of the hosts that may delegate to them.
+type Guests struct {
+	Play int `cbor:"1,keyasint,omitempty"`
+	// Hosts holds those of each host's variables that the delegated tasks name.
+	Hosts  map[string]*value.Dict `cbor:"2,keyasint,omitempty"`
+	Opened map[string]string      `cbor:"3,keyasint,omitempty"`
+}
+
+// Play is one play, with all that it can reach.
+type Play struct {
+	Index  int       `cbor:"1,keyasint"` // its place in the playbook
+	Origin diag.Pos  `cbor:"2,keyasint,omitzero"`
+	Name   value.Box `cbor:"3,keyasint,omitzero"`
+	Dir    string    `cbor:"4,keyasint,omitempty"` // playbook_dir
+	// Root is a block with the play's keywords, around its tasks in running order.
+	Root      *Task       `cbor:"5,keyasint,omitempty"`
+	Handlers  []*Task     `cbor:"6,keyasint,omitempty"`
+	Vars      *value.Dict `cbor:"7,keyasint,omitempty"`
+	VarsFiles []value.Box `cbor:"8,keyasint,omitempty"` // each a name, or a list of which the first found counts
+	Units     Units       `cbor:"9,keyasint,omitzero"`
+	// StartAt is the ID of the task before which all are skipped, or zero.
+	StartAt int   `cbor:"10,keyasint,omitempty"`
+	Gates   Gates `cbor:"11,keyasint,omitzero"`
+	// Opened maps each vaulted file to its plain text's path in the release.
+	Opened map[string]string `cbor:"12,keyasint,omitempty"`
+	// Sources holds the text that Origin blocks quote.
+	Sources map[string]string `cbor:"13,keyasint,omitempty"`
+}
+
+// Gates says where a host in a standing state must consult the controller.
+type Gates struct {
+	Batches  bool `cbor:"1,keyasint,omitempty"` // before the play, as its failures are counted by batch
+	Turns    bool `cbor:"4,keyasint,omitempty"` // and it must not start without its turn
+	Lockstep bool `cbor:"2,keyasint,omitempty"` // before every task, during the rollout
+	Dynamic  bool `cbor:"3,keyasint,omitempty"` // its hosts depend on add_host or group_by
+}
+
+// Units holds the files and roles that tasks refer to.
+type Units struct {
+	TaskFiles map[string]*TaskFile `cbor:"1,keyasint,omitempty"`
+	VarsFiles map[string]*VarsFile `cbor:"2,keyasint,omitempty"` // by path
+	Roles     map[string]*Role     `cbor:"3,keyasint,omitempty"`
+}
+
+// Add copies all of other into u.
+func (u *Units) Add(other Units) {
+	u.TaskFiles = merged(u.TaskFiles, other.TaskFiles)
+	u.VarsFiles = merged(u.VarsFiles, other.VarsFiles)
+	u.Roles = merged(u.Roles, other.Roles)
+}
+
+func merged[T any](into, from map[string]T) map[string]T {
+	if into == nil {
+		into = make(map[string]T, len(from))
+	}
+	for key, unit := range from {
+		into[key] = unit
+	}
+	return into
+}
+
+// TaskFile is a list of tasks or handlers. One that only a dynamic include can
+// reach may hold the error that it gives if it is reached.
+type TaskFile struct {
+	Path  string      `cbor:"1,keyasint,omitempty"`
+	Tasks []*Task     `cbor:"2,keyasint,omitempty"`
+	Err   *diag.Error `cbor:"3,keyasint,omitempty"`
+}
+
+// VarsFile is the variables of a file, or of a role's folder of files.
+type VarsFile struct {
+	Vars *value.Dict `cbor:"1,keyasint,omitempty"`
+	Err  *diag.Error `cbor:"2,keyasint,omitempty"`
+}
+
+// Role is a role's folder, under one name.
+type Role struct {
+	Name            string  `cbor:"1,keyasint,omitempty"`
+	Collection      string  `cbor:"2,keyasint,omitempty"`
+	Path            string  `cbor:"3,keyasint,omitempty"`
+	Dependencies    []*Task `cbor:"4,keyasint,omitempty"`
+	AllowDuplicates bool    `cbor:"5,keyasint,omitempty"`
+	// Parts maps a file as a task names it, such as "tasks/main", to its unit's
+	// key. A part that the role lacks has an empty key.
+	Parts map[string]string `cbor:"6,keyasint,omitempty"`
+	// Checks holds, by entry point, the task that validates the role's arguments.
+	Checks map[string]*Task `cbor:"7,keyasint,omitempty"`
+	Err    *diag.Error      `cbor:"8,keyasint,omitempty"`
+}
+
+// FullName is the role's name with its collection.
+func (r *Role) FullName() string {
+	if r.Collection == "" {
+		return r.Name
+	}
+	return r.Collection + "." + r.Name
+}
+
+// Part is a folder of a role from which one file is loaded.
+type Part string
+
+// The parts of a role.
+const (
+	Tasks    Part = "tasks"
+	Handlers Part = "handlers"
+	Vars     Part = "vars"
+	Defaults Part = "defaults"
+)
+
+// Parts lists every part.
+func Parts() []Part { return []Part{Vars, Defaults, Tasks, Handlers} }
+
+// From holds a role's tasks_from, vars_from and their like.
+type From map[Part]string
+
+// Name returns the file of a part that is to be loaded.
+func (f From) Name(part Part) string {
+	if name := f[part]; name != "" {
+		return name
+	}
+	return "main"
+}
+
+// Key returns the key in Role.Parts of the file that is to be loaded.
+func (f From) Key(part Part) string { return string(part) + "/" + f.Name(part) }
+
+// RoleTasks returns what a use of a role runs after the role's dependencies.
+func (u *Units) RoleTasks(use *RoleUse) []*Task {
+	role := u.Roles[use.Role]
+	var tasks []*Task
+	if file := u.TaskFiles[role.Parts[use.From.Key(Tasks)]]; file != nil {
+		tasks = file.Tasks
+	}
+	if check := role.Checks[use.From.Name(Tasks)]; check != nil && !use.Unchecked {
+		return append([]*Task{check}, tasks...)
+	}
+	return tasks
+}

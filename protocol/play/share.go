@@ -1,0 +1,147 @@
+package play
+
+import (
+	"time"
+
+	"krikri/internal/diag"
+	"krikri/internal/hosts"
+	"krikri/internal/value"
+	"krikri/protocol/event"
+)
+
+// Localhost is the name of the host that stands for the control machine.
+const Localhost = "localhost"
+
+// Share is the document that one host alone gets.
+type Share struct {
+	// Turns lists the plays that the host runs in a standing state, in order.
+	Turns []Turn `cbor:"1,keyasint,omitempty"`
+	// Identities holds the inventory variables of the host, under its inventory
+	// name, and of Localhost if the host acts as that.
+	Identities map[string]Inventory `cbor:"2,keyasint,omitempty"`
+	// Opened adds this host's own vaulted files to Play.Opened.
+	Opened map[string]string `cbor:"4,keyasint,omitempty"`
+	// GroupVars holds what the host gains from each group that group_by can put it in.
+	GroupVars map[string]*value.Dict `cbor:"6,keyasint,omitempty"`
+	// VarsFiles holds the files of variables that this host alone can name.
+	VarsFiles map[string]*VarsFile `cbor:"7,keyasint,omitempty"`
+	// Key seals what the agent saves of its runs of this release.
+	Key []byte `cbor:"8,keyasint,omitempty"`
+}
+
+// Turn is one play that a host runs.
+type Turn struct {
+	Play        int  `cbor:"1,keyasint,omitempty"`
+	AsLocalhost bool `cbor:"2,keyasint,omitempty"`
+}
+
+// Inventory is a host's variables from the inventory. They differ between
+// playbook folders, each of which may have group_vars and host_vars.
+type Inventory struct {
+	Vars  *value.Dict            `cbor:"1,keyasint,omitempty"`
+	ByDir map[string]*value.Dict `cbor:"2,keyasint,omitempty"` // where they differ from Vars
+}
+
+// For returns the variables for a play in the given playbook folder.
+func (i Inventory) For(dir string) *value.Dict {
+	if vars, ok := i.ByDir[dir]; ok {
+		return vars
+	}
+	return i.Vars
+}
+
+// Fleet is what every host of a release is told.
+type Fleet struct {
+	Settings Settings     `cbor:"1,keyasint,omitzero"`
+	Extra    *value.Dict  `cbor:"2,keyasint,omitempty"` // --extra-vars
+	Graph    *hosts.Graph `cbor:"3,keyasint,omitempty"`
+	// Plays describes every play of the playbook, by index.
+	Plays []Outline `cbor:"4,keyasint,omitempty"`
+	// Peers holds the inventory variables that hostvars shares.
+	Peers   map[string]Inventory `cbor:"5,keyasint,omitempty"`
+	Sharing Sharing              `cbor:"6,keyasint,omitzero"`
+	// Files lists the project's files, so that a host can tell a withheld one from a missing one.
+	Files []string `cbor:"7,keyasint,omitempty"`
+	// Settable names the variables that tasks of the release can set.
+	Settable []string `cbor:"8,keyasint,omitempty"`
+	// Pools lists the inventory hosts that stand for many machines.
+	Pools  []string          `cbor:"9,keyasint,omitempty"`
+	Opened map[string]string `cbor:"10,keyasint,omitempty"` // as in Play
+}
+
+// Outline is what hosts outside a play know of it.
+type Outline struct {
+	Pattern string   `cbor:"1,keyasint,omitempty"`
+	Hosts   []string `cbor:"2,keyasint,omitempty"` // in running order
+}
+
+// Sharing says which of a host's variables its peers can read.
+type Sharing struct {
+	Names []string `cbor:"1,keyasint,omitempty"`
+	// Computed is set if a play reads hostvars by a name that it works out. Then
+	// every variable that is not secret is shared too.
+	Computed bool `cbor:"2,keyasint,omitempty"`
+}
+
+// Any reports whether the plays read anything of their peers.
+func (s Sharing) Any() bool { return s.Computed || len(s.Names) > 0 }
+
+// Filter returns the shared ones of vars. A secret that is held back stays as a
+// value that fails when it is used.
+func (s Sharing) Filter(vars *value.Dict) *value.Dict {
+	out := value.NewDict()
+	for _, name := range s.Names {
+		if v, ok := vars.Get(name); ok {
+			out.Set(name, v)
+		}
+	}
+	if !s.Computed {
+		return out
+	}
+	for name, v := range vars.Named() {
+		if out.Has(name) {
+			continue
+		}
+		if value.HasSecret(v) {
+			v = value.Unavailable{Err: diag.Errorf(diag.Pos{}, "cannot read %q of another host: it is secret, and no play reads it by name", name).
+				WithHelp("Write hostvars[host].%s, so that the release shares it.", name).Of(diag.Withheld)}
+		}
+		out.Set(name, v)
+	}
+	return out
+}
+
+// Settings holds the flags and the configuration that shape a run.
+type Settings struct {
+	Display   event.Display `cbor:"1,keyasint,omitzero"`
+	Selection Selection     `cbor:"2,keyasint,omitzero"`
+	Check     bool          `cbor:"3,keyasint,omitempty"`
+	Diff      bool          `cbor:"4,keyasint,omitempty"`
+	// Keywords holds the defaults from flags and configuration, such as become.
+	Keywords Keywords `cbor:"5,keyasint,omitempty"`
+	// Magic holds the variables that describe the invocation, such as ansible_limit.
+	Magic *value.Dict `cbor:"6,keyasint,omitempty"`
+	// Config holds what the config lookup answers.
+	Config *value.Dict `cbor:"7,keyasint,omitempty"`
+
+	MergeHashes        bool     `cbor:"8,keyasint,omitempty"`
+	SmartGathering     bool     `cbor:"9,keyasint,omitempty"`
+	NamespacedFacts    bool     `cbor:"10,keyasint,omitempty"` // facts are under ansible_facts only
+	MissingHandlerOK   bool     `cbor:"11,keyasint,omitempty"`
+	BrokenConditionals bool     `cbor:"12,keyasint,omitempty"`
+	Extensions         []string `cbor:"14,keyasint,omitempty"`
+
+	// Env holds the publisher's environment variables that the env lookup sees.
+	Env map[string]string `cbor:"15,keyasint,omitempty"`
+	// Localhost is the host that stands for the control machine. Empty means
+	// that every host is its own.
+	Localhost string `cbor:"16,keyasint,omitempty"`
+	// Gated is set if a standing run has gates that the controller keeps.
+	Gated bool `cbor:"17,keyasint,omitempty"`
+	// Deadline bounds a run, and so every task.
+	Deadline time.Duration `cbor:"18,keyasint,omitempty"`
+	// OwnPasswords lets each host make the password files that the release lacks.
+	OwnPasswords bool `cbor:"19,keyasint,omitempty"`
+	// AllFields makes every result carry its fields, as exec shows them all.
+	AllFields bool `cbor:"13,keyasint,omitempty"`
+}
