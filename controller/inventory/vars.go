@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,9 +19,13 @@ func implicitVars() *value.Dict { return value.NewDict().Set("ansible_connection
 // and host_vars beside the sources and in playbookDirs. The dict is the
 // caller's; the values in it are shared.
 func (inv *Inventory) Vars(host string, playbookDirs []string) (*value.Dict, error) {
+	return inv.varsIn(inv.graph.GroupNames(host), host, playbookDirs)
+}
+
+func (inv *Inventory) varsIn(groups []string, host string, playbookDirs []string) (*value.Dict, error) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	layer, err := inv.groupLayer(inv.graph.GroupNames(host), playbookDirs)
+	layer, err := inv.groupLayer(groups, playbookDirs)
 	if err != nil {
 		return nil, err
 	}
@@ -157,4 +162,39 @@ func (inv *Inventory) set(vars *value.Dict, key, v value.Value) {
 		v = value.Merge(old, v)
 	}
 	vars.SetKey(key, v)
+}
+
+// GroupsWithVars lists the groups that have variables, whether or not they have hosts.
+func (inv *Inventory) GroupsWithVars(playbookDirs []string) []string {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	groups := slices.Collect(maps.Keys(inv.groupVars))
+	for _, dir := range slices.Concat(inv.sourceDirs(), playbookDirs) {
+		entries, _ := os.ReadDir(filepath.Join(dir, "group_vars"))
+		for _, entry := range entries {
+			name := entry.Name()
+			if ext := filepath.Ext(name); slices.Contains(inv.Loader.Extensions, ext) {
+				name = strings.TrimSuffix(name, ext)
+			}
+			groups = append(groups, name)
+		}
+	}
+	slices.Sort(groups)
+	return slices.Compact(groups)
+}
+
+// Gain returns the variables that would be new or different if a host joined a group.
+func (inv *Inventory) Gain(host, group string, playbookDirs []string) (*value.Dict, error) {
+	before, err := inv.Vars(host, playbookDirs)
+	if err != nil {
+		return nil, err
+	}
+	after, err := inv.varsIn(append(inv.graph.GroupNames(host), group), host, playbookDirs)
+	gain := value.NewDict()
+	for name, v := range after.Named() {
+		if old, ok := before.Get(name); !ok || !value.Equal(old, v) {
+			gain.Set(name, v)
+		}
+	}
+	return gain, err
 }

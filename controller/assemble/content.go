@@ -1,0 +1,374 @@
+package assemble
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/controller/publish"
+	"krikri/controller/reach"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+// content is a release in the making. Each bundle is made when a host first needs it.
+type content struct {
+	*publish.Content
+	b      *Builder
+	gated  bool
+	made   map[bundleKey]int
+	packer *packer
+}
+
+type bundleKey struct {
+	play   int // negative for the fleet's bundle
+	guests bool
+}
+
+func (b *Builder) newContent() *content {
+	c := &content{Content: &publish.Content{Name: "exec", Check: b.Settings.Check}, b: b, made: map[bundleKey]int{}, packer: newPacker(b)}
+	if files := b.Playbook.Files; len(files) > 0 {
+		c.Playbook = files[0].Name
+		c.Name = assignmentName(files[0].Name)
+	}
+	return c
+}
+
+// assignmentName makes a playbook's file name fit for an assignment.
+func assignmentName(playbook string) string {
+	name := filepath.Base(playbook)
+	name = strings.TrimSuffix(strings.TrimSuffix(name, ".yml"), ".yaml")
+	name = strings.Map(func(r rune) rune {
+		if r == '.' || r == '_' || (r >= '0' && r <= '9') || (r|0x20 >= 'a' && r|0x20 <= 'z') {
+			return r
+		}
+		return '-'
+	}, name)
+	return cmp.Or(strings.TrimLeft(name, "-._"), "playbook")
+}
+
+func (c *content) add(bundle play.Bundle, files []publish.File) (int, error) {
+	encoded, err := encodeBundle(bundle, files)
+	c.Bundles = append(c.Bundles, encoded)
+	return len(c.Bundles) - 1, err
+}
+
+func (c *content) bundle(key bundleKey) (int, error) {
+	if index, ok := c.made[key]; ok {
+		return index, nil
+	}
+	build := c.playBundle
+	if key.play < 0 {
+		build = c.fleetBundle
+	} else if key.guests {
+		build = c.guestBundle
+	}
+	bundle, files, err := build(key.play)
+	if err != nil {
+		return 0, err
+	}
+	c.made[key], err = c.add(bundle, files)
+	return c.made[key], err
+}
+
+func (b *Builder) settings() play.Settings {
+	s := b.Settings
+	s.Env, s.Localhost, s.Deadline = b.Env, b.control, b.Deadline
+	return s
+}
+
+func (c *content) fleetBundle(int) (play.Bundle, []publish.File, error) {
+	b := c.b
+	fleet := &play.Fleet{Settings: b.settings(), Extra: b.ExtraVars, Graph: b.Inventory.Graph(), Sharing: b.sharing, Peers: map[string]play.Inventory{}}
+	fleet.Settings.Gated, fleet.Settings.OwnPasswords = c.gated, b.everyone
+	var roots []string
+	for _, pl := range b.plays {
+		fleet.Plays = append(fleet.Plays, play.Outline{Pattern: strings.Join(pl.schedule.Patterns, ","), Hosts: pl.hosts})
+		fleet.Settable, roots = append(fleet.Settable, pl.Settable...), append(roots, pl.Play.Dir)
+		for _, role := range pl.Play.Units.Roles {
+			roots = append(roots, role.Path)
+		}
+	}
+	slices.Sort(fleet.Settable)
+	fleet.Settable, fleet.Files = slices.Compact(fleet.Settable), reach.Listing(roots)
+	shared := b.sharing
+	if shared.Any() {
+		shared.Names = b.withWhatTheyRead(shared.Names)
+	}
+	for _, host := range append(slices.Clip(fleet.Graph.Names()), b.localhost()) {
+		if b.IsPool(host) {
+			fleet.Pools = append(fleet.Pools, host)
+		}
+		// A delegate's address is part of the task's output.
+		filter := shared
+		if slices.ContainsFunc(b.plays, func(pl *planned) bool { return pl.delegates[host] }) {
+			filter.Names = append(slices.Clip(filter.Names), "ansible_host")
+		}
+		if filter.Any() {
+			inventory, err := b.inventory(host, filter.Filter)
+			if err != nil {
+				return play.Bundle{}, nil, err
+			}
+			fleet.Peers[host] = inventory
+		}
+	}
+	wanted := map[string]reach.Want{}
+	for _, glob := range b.Include {
+		found := b.finder.Include(glob)
+		if len(found) == 0 {
+			return play.Bundle{}, nil, diag.Errorf(diag.Pos{}, "cannot --include %q: it matches no file", glob)
+		}
+		for _, file := range found {
+			wanted[file.Path] = file.Want
+		}
+	}
+	files, opened, err := c.packer.pack(wanted)
+	fleet.Opened = opened
+	return play.Bundle{Fleet: fleet}, files, err
+}
+
+// withWhatTheyRead adds the variables that the inventory's own templates build names from.
+func (b *Builder) withWhatTheyRead(names []string) []string {
+	all := slices.Clone(names)
+	for _, host := range b.Inventory.Graph().Names() {
+		vars, _ := b.HostVars(host, b.Playbook.Plays[0])
+		for _, name := range reach.Closure(names, vars) {
+			if !slices.Contains(all, name) {
+				all = append(all, name)
+			}
+		}
+	}
+	return all
+}
+
+// inventory returns a host's variables for each playbook folder, through a filter that may be nil.
+func (b *Builder) inventory(host string, filter func(*value.Dict) *value.Dict) (play.Inventory, error) {
+	var inventory play.Inventory
+	first := b.Playbook.Plays[0].Dir
+	for i, p := range b.Playbook.Plays {
+		if _, done := inventory.ByDir[p.Dir]; done || (i > 0 && p.Dir == first) {
+			continue
+		}
+		vars, err := b.HostVars(host, p)
+		if err != nil {
+			return inventory, err
+		}
+		if filter != nil {
+			vars = filter(vars)
+		}
+		switch {
+		case i == 0:
+			inventory.Vars = vars
+		case value.Equal(vars, inventory.Vars):
+		case inventory.ByDir == nil:
+			inventory.ByDir = map[string]*value.Dict{p.Dir: vars}
+		default:
+			inventory.ByDir[p.Dir] = vars
+		}
+	}
+	return inventory, nil
+}
+
+func (c *content) playBundle(index int) (play.Bundle, []publish.File, error) {
+	pl := c.b.plays[index]
+	p := *pl.Play.Play
+	p.Units.VarsFiles = maps.Clone(p.Units.VarsFiles)
+	for _, own := range pl.Own {
+		for path := range own.Vars {
+			if _, common := pl.Common.Vars[path]; !common && !usedByRole(&p, path) {
+				delete(p.Units.VarsFiles, path)
+			}
+		}
+	}
+	for path, want := range pl.Common.Vars {
+		if !usedByRole(&p, path) {
+			p.Units.VarsFiles[path] = varsFor(path, p.Units.VarsFiles[path], want)
+		}
+	}
+	p.Sources = c.sources(&p)
+	wanted := maps.Clone(pl.Common.Files)
+	files, opened, err := c.packer.pack(wanted)
+	p.Opened = opened
+	return play.Bundle{Play: &p}, append(files, folder(p.Dir)), err
+}
+
+func usedByRole(p *play.Play, key string) bool {
+	for _, role := range p.Units.Roles {
+		if strings.HasPrefix(key, role.Path) && slices.Contains(slices.Collect(maps.Values(role.Parts)), key) {
+			return true
+		}
+	}
+	return false
+}
+
+// varsFor returns a file of variables as a host gets it. The secrets of one that
+// only a wildcard matches are withheld.
+func varsFor(path string, file *play.VarsFile, want reach.Want) *play.VarsFile {
+	if want&reach.Named != 0 || !value.HasSecret(file.Vars) {
+		return file
+	}
+	vars := file.Vars.Clone()
+	for name, v := range file.Vars.Named() {
+		if value.HasSecret(v) {
+			vars.Set(name, value.Unavailable{Err: diag.Errorf(diag.Pos{File: path}, "cannot read %q: it is vaulted, and only a wildcard matches its file", name).
+				WithHelp("Publish with --include %q to send it.", path).Of(diag.Withheld)})
+		}
+	}
+	return &play.VarsFile{Vars: vars}
+}
+
+// guestBundle holds what a delegate needs of the hosts that delegate to it.
+func (c *content) guestBundle(index int) (play.Bundle, []publish.File, error) {
+	pl := c.b.plays[index]
+	var reads play.Sharing
+	for _, task := range pl.Play.Tasks() {
+		reads.Names = append(reads.Names, task.Reads...)
+	}
+	slices.Sort(reads.Names)
+	reads.Names = slices.Compact(reads.Names)
+	guests := &play.Guests{Play: index, Hosts: map[string]*value.Dict{}}
+	wanted := map[string]reach.Want{}
+	hosts := pl.candidates
+	if pl.local {
+		hosts = append(slices.Clip(hosts), c.b.localhost())
+	}
+	for _, host := range hosts {
+		vars, err := c.b.HostVars(host, pl.Play)
+		if err != nil {
+			return play.Bundle{}, nil, err
+		}
+		if c.b.isControl(host) {
+			host = play.Localhost
+		}
+		if guests.Hosts[host] = reads.Filter(vars); pl.Own[host] == nil {
+			continue
+		}
+		for path, want := range pl.Own[host].Files {
+			if want&reach.Delegated != 0 {
+				wanted[path] |= want
+			}
+		}
+	}
+	files, opened, err := c.packer.pack(wanted)
+	guests.Opened = opened
+	return play.Bundle{Guests: guests}, files, err
+}
+
+// share returns what one host, or one pool, receives. It is nil if that is nothing.
+func (c *content) share(host string) (*publish.Share, error) {
+	b := c.b
+	doc := play.Share{Key: newKey(), Identities: map[string]play.Inventory{}}
+	keys := []bundleKey{{play: -1}}
+	wanted := map[string]reach.Want{}
+	standsIn := !b.live && (b.control == "" || b.control == host)
+	for i, pl := range b.plays {
+		var roles []string
+		if pl.local && standsIn {
+			doc.Turns, roles = append(doc.Turns, play.Turn{Play: i, AsLocalhost: true}), append(roles, b.localhost())
+		}
+		if pl.has(host) || (b.live && b.comesLate(pl, host)) {
+			doc.Turns, roles = append(doc.Turns, play.Turn{Play: i}), append(roles, host)
+		}
+		if b.serves(pl, host) {
+			keys = append(keys, bundleKey{i, true})
+		}
+		if len(roles) > 0 || b.serves(pl, host) {
+			keys = append(keys, bundleKey{play: i})
+		}
+		for _, name := range roles {
+			b.takeOwn(pl, name, &doc, wanted)
+		}
+	}
+	if len(keys) == 1 && !b.live {
+		return nil, nil
+	}
+	share := &publish.Share{Host: host, Groups: b.Inventory.Graph().GroupNames(host), Pool: b.IsPool(host)}
+	var err error
+	for _, key := range keys {
+		index, err := c.bundle(key)
+		if err != nil {
+			return nil, err
+		}
+		share.Bundles = append(share.Bundles, index)
+	}
+	if doc.Identities[host], err = b.inventory(host, nil); err != nil {
+		return nil, err
+	}
+	if standsIn {
+		if doc.Identities[play.Localhost], err = b.inventory(b.localhost(), nil); err != nil {
+			return nil, err
+		}
+	}
+	if doc.GroupVars, err = b.groupVars(host); err != nil {
+		return nil, err
+	}
+	if share.Files, doc.Opened, err = c.packer.pack(wanted); err != nil {
+		return nil, err
+	}
+	share.Document, err = play.ShareFormat.Marshal(doc)
+	return share, err
+}
+
+func (pl *planned) has(host string) bool {
+	if pl.members == nil {
+		pl.members = map[string]bool{}
+		for _, name := range pl.candidates {
+			pl.members[name] = true
+		}
+	}
+	return pl.members[host]
+}
+
+// comesLate reports whether a host that has joined the inventory since the start may be in a play.
+func (b *Builder) comesLate(pl *planned, host string) bool {
+	now, _ := b.QuietHosts(pl.schedule.Patterns)
+	return pl.Play.Gates.Dynamic || slices.Contains(now, host)
+}
+
+// takeOwn adds what a play needs on one host alone.
+func (b *Builder) takeOwn(pl *planned, host string, doc *play.Share, wanted map[string]reach.Want) {
+	own := pl.Own[host]
+	if own == nil {
+		return
+	}
+	for path, want := range own.Files {
+		wanted[path] |= want
+	}
+	for path, want := range own.Vars {
+		if doc.VarsFiles == nil {
+			doc.VarsFiles = map[string]*play.VarsFile{}
+		}
+		doc.VarsFiles[path] = varsFor(path, pl.Play.Units.VarsFiles[path], want)
+	}
+}
+
+// groupVars returns what a host would gain from each group that group_by can put it in.
+func (b *Builder) groupVars(host string) (map[string]*value.Dict, error) {
+	var gains map[string]*value.Dict
+	for _, pl := range b.plays {
+		var patterns []string
+		for _, site := range pl.Sites {
+			patterns = append(patterns, site.Groups...)
+		}
+		if len(patterns) == 0 {
+			continue
+		}
+		for _, group := range b.Inventory.GroupsWithVars(pl.Play.Dirs) {
+			if !slices.ContainsFunc(patterns, func(pattern string) bool { return reach.Matches(pattern, group) }) {
+				continue
+			}
+			gain, err := b.Inventory.Gain(host, group, pl.Play.Dirs)
+			if err != nil {
+				return nil, err
+			}
+			if gains == nil {
+				gains = map[string]*value.Dict{}
+			}
+			gains[group] = gain
+		}
+	}
+	return gains, nil
+}

@@ -1,0 +1,138 @@
+package compile
+
+import (
+	"slices"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/kv"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/play"
+)
+
+const removedIn223 = " This feature will be removed from ansible-core version 2.23."
+
+// readAction finds a task's module and arguments in whichever form they are
+// written, and returns the key that named the module.
+func (p *Play) readAction(task *play.Task, keys *value.Dict, at *place) (actionKey string, err error) {
+	var action, args value.Value
+	for key, v := range keys.All() {
+		name := value.Text(key)
+		explicit := name == "action" || name == "local_action"
+		if !explicit && (onTask.takes(name) || strings.HasPrefix(name, "with_")) {
+			continue
+		}
+		if action != nil {
+			return "", parseError(task.Origin, "conflicting action statements: %s, %s", value.Text(action), name)
+		}
+		if actionKey, action, args = name, key, v; explicit {
+			if action, args, err = p.splitAction(task, v); err != nil {
+				return "", err
+			}
+		}
+	}
+	if action == nil {
+		return "", parseError(task.Origin, "no module/action detected in task.")
+	}
+	task.Action.Value = action
+	if !value.HasTemplate(action) {
+		module, found, err := p.Router.Module(value.Text(action), at.collections)
+		if err != nil {
+			return "", diag.Errorf(task.Origin, "%s", err)
+		}
+		if !found {
+			return "", parseError(task.Origin, "couldn't resolve module/action '%s'. "+
+				"This often indicates a misspelling, missing collection, or incorrect module path.", value.Text(action))
+		}
+		task.Module, task.Library = module.Name, module.File
+	}
+	return actionKey, p.readArgs(task, args, get(keys, "args"))
+}
+
+// splitAction parts the value of action or local_action into module and arguments.
+func (p *Play) splitAction(task *play.Task, v value.Value) (action, args value.Value, err error) {
+	options, isDict := v.(*value.Dict)
+	if isDict {
+		p.Warn(diag.Errorf(value.OriginOf(v), "Using a mapping for `action` is deprecated."+removedIn223).
+			WithHelp("Use a string value for `action`.").Of(diag.Deprecated))
+		options = options.Clone()
+		v = get(options, "module")
+		options.Delete("module")
+	}
+	text, ok := v.(value.String)
+	if !ok || strings.TrimSpace(text.Text) == "" {
+		return nil, nil, parseError(task.Origin, "no module/action detected in task.")
+	}
+	first, rest := kv.FirstWord(text.Text)
+	action, text.Text = value.String{Text: first, Origin: text.Origin}, rest
+	if !isDict {
+		return action, text, nil
+	}
+	inline, err := kv.Parse(text, catalog.Of(catalog.Builtin+shortName(first)).FreeForm)
+	if err != nil {
+		return nil, nil, err
+	}
+	if nested, ok := get(options, "args").(*value.Dict); ok {
+		options.Delete("args")
+		options.Update(nested)
+	}
+	return action, options.Update(inline), nil
+}
+
+func (p *Play) readArgs(task *play.Task, args, defaults value.Value) error {
+	switch v := defaults.(type) {
+	case value.NoneType:
+	case *value.Dict:
+		task.Args = v
+	default:
+		if !value.HasTemplate(v) {
+			return parseError(task.Origin, "The value of the task `args` keyword is invalid.").
+				WithHelp("A mapping or template which resolves to a mapping is required.")
+		}
+		task.ArgsFrom = append(task.ArgsFrom, value.Box{Value: v})
+	}
+	own, isDict := args.(*value.Dict)
+	if !isDict && !value.IsNone(args) {
+		text, isText := args.(value.String)
+		if !isText {
+			return parseError(task.Origin, "unexpected parameter type in action: %s", args.Type())
+		}
+		var err error
+		if own, err = p.shorthand(task, text, !value.IsNone(defaults)); err != nil {
+			return parseError(task.Origin, "Error loading tasks: %s", err)
+		}
+	}
+	if task.Args == nil {
+		task.Args = own
+	} else {
+		task.Args = task.Args.Clone().Update(own)
+	}
+	return nil
+}
+
+// shorthand reads key=value text. For a module that takes no free text, a
+// template among it stands for a dict of arguments.
+func (p *Play) shorthand(task *play.Task, text value.String, hasArgs bool) (*value.Dict, error) {
+	traits := catalog.Of(task.Module)
+	pairs, err := kv.Parse(text, traits.FreeForm)
+	if err != nil {
+		return nil, err
+	}
+	wholeDict := slices.Contains([]string{"set_fact", "add_host", "group_by"}, shortName(task.Module))
+	if raw := get(pairs, kv.Raw); value.HasTemplate(raw) && task.Module != "" && (!traits.RawParams || wholeDict) {
+		task.ArgsFrom = append(task.ArgsFrom, value.Box{Value: raw})
+		pairs.Delete(kv.Raw)
+	}
+	var names []string
+	for name := range pairs.Named() {
+		if name != kv.Raw {
+			names = append(names, "'"+name+"'")
+		}
+	}
+	if hasArgs && len(names) > 0 {
+		p.Warn(diag.Errorf(value.OriginOf(text), "Merging legacy k=v args (%s) into task args."+removedIn223, strings.Join(names, ", ")).
+			WithHelp("Include all task args in the task `args` mapping.").Of(diag.Deprecated))
+	}
+	return pairs, nil
+}

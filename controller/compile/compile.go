@@ -1,0 +1,204 @@
+// Package compile turns a playbook into plays that an agent can execute.
+//
+// Compile reads all that is static: plays, roles and imports. What a dynamic
+// include brings in is added later, through a Play's Load methods: for a release,
+// every file that its name can match; under play, the one that a host asks for.
+package compile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"krikri/agent/lookups"
+	"krikri/agent/project"
+	"krikri/controller/compile/routing"
+	"krikri/controller/config"
+	"krikri/controller/source"
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+// MaxDepth bounds the nesting of blocks, imports and role dependencies.
+const MaxDepth = 4000
+
+// Options holds what a compile needs.
+type Options struct {
+	Loader *source.Loader
+	Config *config.Config
+	// Extra holds --extra-vars, and Magic the variables that describe the
+	// invocation and the inventory. Both may be used in static names.
+	Extra, Magic  *value.Dict
+	ForceHandlers bool
+	// Ask answers a vars_prompt. ok is false if nobody can be asked.
+	Ask  func(Prompt) (answer string, ok bool, err error)
+	Warn func(*diag.Error)
+}
+
+// Playbook is the plays of one or more playbook files, in order.
+type Playbook struct {
+	Files []File
+	Plays []*Play
+}
+
+// File is one playbook that was named on the command line.
+type File struct {
+	Name  string // as it was given
+	Plays []*Play
+}
+
+// Play is a compiled play, with what only the controller needs of it.
+type Play struct {
+	*play.Play
+	// Hosts, Serial and their like are as written. Schedule renders them.
+	keys *value.Dict
+	// Static holds the variables that are known without a host.
+	Static jinja.Scope
+	// Dirs lists the playbook folders whose group_vars and host_vars apply.
+	Dirs []string
+
+	*compiler
+	tasks     []*play.Task // by ID, from one
+	places    []*place     // where each of them stands
+	roles     map[string]*roleSource
+	added     []play.Units // what each Load has added
+	importing []string     // the imports and roles being read, outermost first
+	// contextual counts the static names that were rendered. A file that has any
+	// can differ from one import to the next.
+	contextual int
+}
+
+type compiler struct {
+	Options
+	Router *routing.Router
+	Engine *jinja.Engine
+	plays  int
+}
+
+// Compile reads playbooks. A name may be a collection's playbook.
+func Compile(names []string, options Options) (*Playbook, error) {
+	c := newCompiler(options)
+	book := &Playbook{}
+	for _, name := range names {
+		from := importedBy{}
+		path, collection := c.Router.Playbook(name)
+		if from.collection = collection; path == "" {
+			var err error
+			if path, err = playbookPath(name); err != nil {
+				return nil, err
+			}
+		}
+		from.dirs = []string{filepath.Dir(path)}
+		plays, err := c.playbook(path, from)
+		if err != nil {
+			return nil, err
+		}
+		book.Files = append(book.Files, File{Name: name, Plays: plays})
+		book.Plays = append(book.Plays, plays...)
+	}
+	return book, nil
+}
+
+func playbookPath(name string) (string, error) {
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", diag.Errorf(diag.Pos{}, "the playbook: %s could not be found", name)
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		return "", diag.Errorf(diag.Pos{}, "the playbook: %s does not appear to be a file", name)
+	}
+	return filepath.Abs(name)
+}
+
+// Task returns the task with an ID, or nil.
+func (p *Play) Task(id int) *play.Task {
+	if id < 1 || id > len(p.tasks) {
+		return nil
+	}
+	return p.tasks[id-1]
+}
+
+// Tasks returns every task compiled so far, in the order of their IDs.
+func (p *Play) Tasks() []*play.Task { return p.tasks }
+
+func (p *Play) newTask(kind play.Kind, origin diag.Pos, at *place) *play.Task {
+	task := &play.Task{Kind: kind, ID: len(p.tasks) + 1, Origin: origin}
+	p.tasks, p.places = append(p.tasks, task), append(p.places, at)
+	return task
+}
+
+// place is where a list of tasks stands. It is never changed once in use.
+type place struct {
+	role        *roleSource
+	collections []string
+	handlers    bool
+	// search lists the folders of the file and of those that brought it in.
+	search []string
+	static jinja.Scope
+	depth  int
+}
+
+// under returns the place of what a task holds or brings in.
+func (at *place) under(task *play.Task) *place {
+	inner := *at
+	if inner.depth++; task.Vars.Len() > 0 {
+		inner.static = jinja.Over(task.Vars, at.static)
+	}
+	return &inner
+}
+
+// inFile returns the place of the tasks of a file that is brought in at this one.
+func (at *place) inFile(path string) *place {
+	inner := *at
+	dir := filepath.Dir(path)
+	inner.search = append([]string{dir}, slices.DeleteFunc(slices.Clone(at.search), func(d string) bool { return d == dir })...)
+	return &inner
+}
+
+func parseError(at diag.Pos, format string, args ...any) *diag.Error {
+	return diag.Errorf(at, format, args...).Of(diag.Parse)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// OneTask compiles a play of one task, which gathers no facts.
+func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Playbook, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	c := newCompiler(options)
+	c.addFolder(dir)
+	keys := value.NewDict().Set("hosts", value.Str(pattern)).Set("gather_facts", value.Bool(false)).
+		Set("strategy", value.Str("free")).Set("tasks", value.NewList(task))
+	p, err := c.play(keys, dir, importedBy{dirs: []string{dir}})
+	return &Playbook{Plays: []*Play{p}}, err
+}
+
+func newCompiler(options Options) *compiler {
+	c := &compiler{Options: options}
+	c.Router = &routing.Router{Loader: c.Loader, Roots: slices.Clone(c.Config.CollectionsPath), Warn: c.Warn}
+	for _, dir := range c.Config.Library {
+		c.Router.AddLibrary(dir)
+	}
+	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions,
+		Lookups: lookups.Table(lookups.Env{Files: &project.Tree{}, Config: c.Config.Values.Get})})
+	return c
+}
+
+// addFolder lets a playbook use the collections and modules that lie beside it.
+func (c *compiler) addFolder(dir string) {
+	if root := filepath.Join(dir, "collections"); !slices.Contains(c.Router.Roots, root) {
+		c.Router.Roots = slices.Insert(c.Router.Roots, 0, root)
+	}
+	c.Router.AddLibrary(filepath.Join(dir, "library"))
+}

@@ -1,0 +1,75 @@
+package compile
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+)
+
+// layers is scopes of which the first that has a variable counts.
+type layers []jinja.Scope
+
+func (l layers) Lookup(name string) (value.Value, bool) {
+	for _, scope := range l {
+		if v, ok := scope.Lookup(name); ok {
+			return v, true
+		}
+	}
+	return nil, false
+}
+
+func (l layers) Names() (names []string) {
+	for _, scope := range l {
+		names = append(names, scope.Names()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// staticValue renders what must be known before any host runs.
+func (p *Play) staticValue(written value.Value, at *place) (value.Value, error) {
+	if !value.HasTemplate(written) {
+		return written, nil
+	}
+	p.contextual++
+	scope := p.outermost(at.static, p.Dir)
+	if at.role != nil {
+		scope = jinja.Over(value.NewDict().Set("role_path", value.Str(at.role.Path)).Set("role_name", value.Str(at.role.Name)), scope)
+	}
+	return p.Engine.Context(scope).Resolve(written)
+}
+
+func (p *Play) staticText(written value.Value, at *place) (string, error) {
+	v, err := p.staticValue(written, at)
+	if err != nil {
+		return "", err
+	}
+	return value.Text(v), nil
+}
+
+// staticBool renders one of the play's own boolean keywords.
+func (p *Play) staticBool(key string, otherwise bool) (bool, error) {
+	written := get(p.keys, key)
+	v, err := p.Engine.Context(p.Static).Resolve(written)
+	if err != nil {
+		return false, keywordError(err, key, written)
+	}
+	if value.IsNone(v) || value.IsOmit(v) {
+		return otherwise, nil
+	}
+	truth, ok := value.ParseBool(v)
+	if !ok {
+		return false, keywordError(parseError(value.OriginOf(written), "The value %s could not be converted to 'bool'.", value.Repr(v)), key, written)
+	}
+	return truth, nil
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return home + path[1:]
+	}
+	return path
+}

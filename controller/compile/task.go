@@ -1,0 +1,184 @@
+package compile
+
+import (
+	"slices"
+	"strings"
+
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/play"
+)
+
+// taskList compiles a list of tasks and blocks. Handlers that stand side by side
+// become one block, because of two with one name the first of the last block counts.
+func (p *Play) taskList(v value.Value, what string, owner diag.Pos, at *place) ([]*play.Task, error) {
+	v, _ = value.Reveal(v)
+	list, ok := v.(*value.List)
+	if !ok && !value.IsNone(v) {
+		return nil, parseError(owner, "A malformed block was encountered while loading %s: %s should be a list or None but is a %s",
+			what, value.Repr(v), v.Type())
+	}
+	if at.depth > MaxDepth {
+		return nil, parseError(owner, "cannot nest blocks, imports and roles more than %d deep; the last were:\n  %s",
+			MaxDepth, strings.Join(p.importing[max(0, len(p.importing)-10):], "\n  -> "))
+	}
+	var tasks []*play.Task
+	var run *play.Task
+	for _, item := range list.Items() {
+		keys, ok := item.(*value.Dict)
+		if !ok {
+			where := value.OriginOf(item)
+			if where.IsZero() {
+				where = value.OriginOf(list)
+			}
+			return nil, parseError(where, "A malformed block was encountered while loading a block: %s should be a dict but is a %s",
+				value.Repr(item), item.Type())
+		}
+		task, err := p.entry(keys, at.withCollections(keys))
+		switch {
+		case err != nil:
+			return nil, err
+		case !at.handlers || task.Kind == play.Block:
+			tasks, run = append(tasks, task), nil
+		case run == nil:
+			run = p.newTask(play.Block, task.Origin, at)
+			tasks = append(tasks, run)
+			fallthrough
+		default:
+			run.Body = append(run.Body, task)
+		}
+	}
+	return tasks, nil
+}
+
+func (p *Play) entry(keys *value.Dict, at *place) (*play.Task, error) {
+	task := p.newTask(play.Module, value.OriginOf(keys), at)
+	if name := get(keys, "name"); !value.IsNone(name) {
+		task.Name.Value = name
+	}
+	var err error
+	if task.Vars, err = variables(keys); err != nil {
+		return nil, err
+	}
+	if keys.Has("block") || keys.Has("rescue") || keys.Has("always") {
+		return task, p.block(task, keys, at)
+	}
+	return task, p.task(task, keys, at)
+}
+
+func (p *Play) block(task *play.Task, keys *value.Dict, at *place) (err error) {
+	task.Kind = play.Block
+	if err := onBlock.check(keys, "Block"); err != nil {
+		return err
+	}
+	if err := p.readKeywords(task, keys, at); err != nil {
+		return err
+	}
+	inner := at.under(task)
+	for i, into := range []*[]*play.Task{&task.Body, &task.Rescue, &task.Always} {
+		part := []string{"block", "rescue", "always"}[i]
+		if *into, err = p.taskList(get(keys, part), "a block", task.Origin, inner); err != nil {
+			return err
+		}
+		if len(*into) > 0 && len(task.Body) == 0 {
+			return parseError(task.Origin, "'%s' keyword cannot be used without 'block'", part)
+		}
+	}
+	return nil
+}
+
+func (p *Play) task(task *play.Task, keys *value.Dict, at *place) error {
+	actionKey, err := p.readAction(task, keys, at)
+	if err != nil {
+		return err
+	}
+	if err := p.readKeywords(task, keys, at); err != nil {
+		return err
+	}
+	if keys.Has("local_action") {
+		setKeyword(task, play.DelegateTo, value.Str(play.Localhost))
+	}
+	if err := p.readLoop(task, keys); err != nil {
+		return err
+	}
+	if key := keyNamed(keys, "listen"); key != nil && !at.handlers {
+		return invalidAttribute(key, "Task")
+	}
+	switch strings.TrimPrefix(task.Module, catalog.Builtin) {
+	case "meta":
+		task.Kind = play.Meta
+		if at.handlers && value.Text(get(task.Args, "_raw_params")) == "flush_handlers" {
+			return parseError(task.Origin, "flush_handlers cannot be used as a handler")
+		}
+	case "import_tasks":
+		return p.importTasks(task, at)
+	case "import_role":
+		return p.importRole(task, at)
+	case "include_tasks":
+		task.Kind = play.IncludeTasks
+		return p.include(task, keys, actionKey, at)
+	case "include_role":
+		task.Kind = play.IncludeRole
+		return p.include(task, keys, actionKey, at)
+	case "import_playbook":
+		return parseError(task.Origin, "cannot use import_playbook as a task").WithHelp("Put it beside the plays, at the top of a playbook.")
+	}
+	return nil
+}
+
+func keyNamed(keys *value.Dict, name string) value.Value {
+	for _, key := range keys.Keys() {
+		if value.Text(key) == name {
+			return key
+		}
+	}
+	return nil
+}
+
+func (p *Play) readLoop(task *play.Task, keys *value.Dict) error {
+	for key, terms := range keys.All() {
+		lookup, with := strings.CutPrefix(value.Text(key), "with_")
+		switch {
+		case !with && (lookup != "loop" || value.IsNone(terms)):
+			continue
+		case !with:
+			lookup = ""
+		case !p.knownLookup(lookup):
+			err := invalidAttribute(key, "Task")
+			err.Msg += "\nThis error can be suppressed as a warning using the \"invalid_task_attribute_failed\" configuration"
+			return err
+		case value.IsNone(terms):
+			return diag.Errorf(task.Origin, "you must specify a value when using with_%s", lookup)
+		}
+		if task.Loop != nil {
+			return diag.Errorf(task.Origin, "duplicate loop in task: %s", lookup+task.Loop.Lookup)
+		}
+		task.Loop = &play.Loop{Lookup: lookup, Terms: value.Box{Value: terms}}
+	}
+	v := get(keys, "loop_control")
+	control, ok := v.(*value.Dict)
+	if !ok && !value.IsNone(v) {
+		return parseError(task.Origin, "the `loop_control` value must be specified as a dictionary and cannot be a variable itself (though it can contain variables)")
+	}
+	for _, key := range control.Keys() {
+		if !slices.Contains([]string{"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"}, value.Text(key)) {
+			return invalidAttribute(key, "LoopControl")
+		}
+	}
+	if task.Loop != nil {
+		task.Loop.Control = control
+	}
+	return nil
+}
+
+// knownLookup reports whether Ansible would take name after with_.
+func (p *Play) knownLookup(name string) bool {
+	const known = " config csvfile dict env file fileglob first_found indexed_items ini inventory_hostnames items lines list" +
+		" nested password pipe random_choice sequence subelements template together unvault url varnames vars" +
+		" cartesian dig filetree flattened passwordstore "
+	if strings.Contains(name, ".") || strings.Contains(known, " "+name+" ") {
+		return true
+	}
+	return slices.ContainsFunc(p.PluginDirs("lookup"), func(dir string) bool { return exists(dir + "/" + name + ".py") })
+}

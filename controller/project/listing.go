@@ -1,0 +1,61 @@
+package project
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"krikri/controller/compile"
+	"krikri/internal/value"
+)
+
+// Listing says what to print in place of running. With nothing set, it names the
+// playbooks, as --syntax-check does.
+type Listing struct{ Hosts, Tasks, Tags bool }
+
+// List prints the playbooks' plays.
+func (p *Project) List(what Listing) error {
+	for _, file := range p.Playbook.Files {
+		p.Console.Line("\nplaybook: " + file.Name)
+		for i, play := range file.Plays {
+			if what == (Listing{}) {
+				break
+			}
+			if err := p.listPlay(i+1, play, what); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Project) listPlay(number int, play *compile.Play, what Listing) error {
+	schedule, err := play.Schedule(nil)
+	if err != nil {
+		return err
+	}
+	p.Console.Line(fmt.Sprintf("\n  play #%d (%s): %s\tTAGS: [%s]", number, strings.Join(schedule.Patterns, ","), schedule.Name, strings.Join(play.Tags(), ",")))
+	if what.Hosts {
+		hosts, err := p.Inventory.Hosts(schedule.Patterns...)
+		if err != nil {
+			return err
+		}
+		p.Console.Line(fmt.Sprintf("    pattern: %s\n    hosts (%d):", value.Repr(value.Strings(schedule.Patterns)), len(hosts)))
+		for _, host := range hosts {
+			p.Console.Line("      " + host)
+		}
+	}
+	if what.Tasks {
+		p.Console.Line("    tasks:")
+	}
+	var all []string
+	for _, task := range play.List(p.Settings.Selection) {
+		if all = append(all, task.Tags...); what.Tasks {
+			p.Console.Line(fmt.Sprintf("      %s\tTAGS: [%s]", task.Title(), strings.Join(task.Tags, ", ")))
+		}
+	}
+	if slices.Sort(all); what.Tags {
+		p.Console.Line("      TASK TAGS: [" + strings.Join(slices.Compact(all), ", ") + "]")
+	}
+	return nil
+}

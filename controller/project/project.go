@@ -1,0 +1,235 @@
+// Package project opens a user's project as ansible-playbook does: it reads the
+// configuration, the vault passwords, the extra variables and the inventory, and
+// compiles the playbooks.
+package project
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/controller/compile"
+	"krikri/controller/config"
+	"krikri/controller/inventory"
+	"krikri/controller/source"
+	"krikri/controller/vault"
+	"krikri/internal/console"
+	"krikri/internal/diag"
+	"krikri/internal/kv"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+// Flags holds ansible-playbook's options.
+type Flags struct {
+	Inventory, Extra, Tags, SkipTags []string
+	Limit, StartAt                   string
+	Check, Diff, ForceHandlers       bool
+	Verbosity, Forks                 int
+	Connection, User                 string
+	Become                           bool
+	BecomeUser, BecomeMethod         string
+	ModulePath                       []string
+	VaultIDs, VaultPasswordFiles     []string
+	AskVaultPassword                 bool
+	// Strict makes an inventory source that cannot be read an error.
+	Strict bool
+	// NoPrompts answers each vars_prompt with its default, in silence.
+	NoPrompts bool
+}
+
+// Project is an opened project.
+type Project struct {
+	Flags
+	Console   *console.Console
+	Config    *config.Config
+	Keyring   *vault.Keyring
+	Loader    *source.Loader
+	Inventory *inventory.Inventory
+	ExtraVars *value.Dict
+	Settings  play.Settings
+	Playbook  *compile.Playbook
+	// Started is false if --start-at-task names no task.
+	Started bool
+}
+
+// Open reads all but the playbooks. Warnings go to errs.
+func Open(flags Flags, out, errs io.Writer) (*Project, error) {
+	p := &Project{Flags: flags}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	var warnings []*diag.Error
+	if p.Config, warnings, err = config.Load(os.LookupEnv, os.Environ(), cwd); err != nil {
+		return nil, err
+	}
+	c := p.Config
+	for _, dirs := range flags.ModulePath {
+		for _, dir := range filepath.SplitList(dirs) {
+			abs, _ := filepath.Abs(dir)
+			c.Library = slices.Insert(c.Library, 0, abs)
+		}
+	}
+	p.readSettings()
+	p.openConsole(out, errs)
+	for _, warning := range warnings {
+		p.Console.Warn(warning)
+	}
+	if c.File == "" {
+		p.Console.Verbose(1, "No config file found; using defaults")
+	} else {
+		p.Console.Verbose(1, "Using "+c.File+" as config file")
+	}
+	if err := p.openVault(); err != nil {
+		return nil, err
+	}
+	if p.ExtraVars, err = p.readExtraVars(); err != nil {
+		return nil, err
+	}
+	return p, p.openInventory()
+}
+
+func (p *Project) openConsole(out, errs io.Writer) {
+	options := console.Options{Out: out, Err: errs, Display: p.Settings.Display, Check: p.Settings.Check}
+	var problem error
+	if path := p.Config.LogPath; path != "" {
+		var file *os.File
+		if file, problem = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); problem == nil {
+			logged := options
+			logged.Out, logged.Err, logged.ForceColour = file, file, false
+			options.Log = console.New(logged)
+		}
+	}
+	if p.Console = console.New(options); problem != nil {
+		p.Console.Warn(diag.Errorf(diag.Pos{}, "cannot write the log that log_path names: %v", problem))
+	}
+}
+
+func (p *Project) openVault() (err error) {
+	c := p.Config
+	options := vault.Options{IDs: slices.Concat(c.VaultIdentityList, p.VaultIDs), PasswordFiles: p.VaultPasswordFiles,
+		Ask: p.AskVaultPassword || c.AskVaultPass, MatchID: c.VaultIDMatch, DefaultID: c.VaultIdentity, Warn: p.Console.Warn}
+	if c.VaultPasswordFile != "" {
+		options.PasswordFiles = append(slices.Clip(options.PasswordFiles), c.VaultPasswordFile)
+	}
+	if p.Keyring, err = vault.Open(options); err != nil {
+		return err
+	}
+	p.Loader = source.NewLoader(p.Keyring, p.Console.Warn)
+	p.Loader.DuplicateKeys, p.Loader.Extensions = c.DuplicateDictKey, c.YAMLExtensions
+	return nil
+}
+
+// readExtraVars reads each -e, which is @FILE, YAML or key=value text.
+func (p *Project) readExtraVars() (*value.Dict, error) {
+	const origin = "<CLI option '-e'>"
+	all := value.NewDict()
+	for _, text := range p.Extra {
+		var v value.Value
+		var err error
+		switch {
+		case text == "":
+			continue
+		case text[0] == '@':
+			path, _ := filepath.Abs(text[1:])
+			v, err = p.Loader.Load(path)
+		case text[0] == '/' || text[0] == '.':
+			err = diag.Errorf(diag.Pos{}, "Please prepend extra_vars filename '%s' with '@'", text).Of(diag.Usage)
+		case text[0] == '{' || text[0] == '[':
+			v, err = p.Loader.Parse([]byte(text), origin)
+		default:
+			v, err = kv.Parse(value.Trusted(text, diag.Pos{File: origin}), false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		more, ok := v.(*value.Dict)
+		if !ok {
+			return nil, diag.Errorf(diag.Pos{}, "Invalid extra vars data supplied. '%s' could not be made into a dictionary", text).Of(diag.Usage)
+		}
+		if p.Settings.MergeHashes {
+			all, _ = value.Merge(all, more).(*value.Dict)
+		} else {
+			all.Update(more)
+		}
+	}
+	return all, nil
+}
+
+func (p *Project) openInventory() (err error) {
+	sources := p.Flags.Inventory
+	if len(sources) == 0 {
+		sources = p.Config.Inventory
+	}
+	options := inventory.Options{Loader: p.Loader, Config: p.Config, Warn: p.Console.Warn, Strict: p.Strict, ExtraVars: p.ExtraVars}
+	if p.Strict && p.WithoutInventory() {
+		sources, options.Strict, options.Warn = nil, false, nil
+	}
+	if p.Inventory, err = inventory.Load(sources, options); err != nil {
+		return err
+	}
+	p.Settings.Magic.Set("ansible_inventory_sources", value.Strings(p.Inventory.Sources()))
+	return p.Inventory.Limit(p.Limit)
+}
+
+// WithoutInventory reports whether no inventory was asked for, and none lies in
+// the default place.
+func (p *Project) WithoutInventory() bool {
+	if len(p.Flags.Inventory) > 0 || !slices.Equal(p.Config.Inventory, config.Default().Inventory) {
+		return false
+	}
+	_, err := os.Stat(p.Config.Inventory[0])
+	return err != nil
+}
+
+func (p *Project) compileOptions() compile.Options {
+	magic := p.Settings.Magic.Clone().Set("groups", p.Inventory.Graph().Groups()).
+		Set("ansible_check_mode", value.Bool(p.Settings.Check)).Set("ansible_diff_mode", value.Bool(p.Settings.Diff)).
+		Set("ansible_verbosity", value.Int(p.Settings.Display.Verbosity))
+	return compile.Options{Loader: p.Loader, Config: p.Config, Extra: p.ExtraVars, Magic: magic,
+		ForceHandlers: p.ForceHandlers, Ask: p.ask, Warn: p.Console.Warn}
+}
+
+// Compile reads the playbooks.
+func (p *Project) Compile(playbooks []string) (err error) {
+	if p.Playbook, err = compile.Compile(playbooks, p.compileOptions()); err != nil {
+		return err
+	}
+	p.Started = p.StartAt == "" || p.Playbook.StartAt(p.StartAt, p.Settings.Selection)
+	return nil
+}
+
+// CompileTask makes a playbook of one task, as the ansible command does.
+func (p *Project) CompileTask(pattern string, task *value.Dict, dir string) (err error) {
+	p.Playbook, err = compile.OneTask(pattern, task, cmp.Or(dir, p.Config.PlaybookDir, "."), p.compileOptions())
+	p.Started = true
+	return err
+}
+
+// HostVars returns a host's inventory variables for a play.
+func (p *Project) HostVars(host string, within *compile.Play) (*value.Dict, error) {
+	return p.Inventory.Vars(host, within.Dirs)
+}
+
+// QuietHosts is Inventory.Hosts with no warnings, for a look ahead.
+func (p *Project) QuietHosts(patterns []string) ([]string, error) {
+	warn := p.Inventory.Warn
+	p.Inventory.Warn = func(*diag.Error) {}
+	defer func() { p.Inventory.Warn = warn }()
+	return p.Inventory.Hosts(patterns...)
+}
+
+func splitTags(lists ...[]string) (tags []string) {
+	for _, list := range slices.Concat(lists...) {
+		for tag := range strings.SplitSeq(list, ",") {
+			if tag = strings.TrimSpace(tag); tag != "" && !slices.Contains(tags, tag) {
+				tags = append(tags, tag)
+			}
+		}
+	}
+	return tags
+}

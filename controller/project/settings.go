@@ -1,0 +1,74 @@
+package project
+
+import (
+	"cmp"
+	"os/exec"
+
+	"krikri/controller/config"
+	"krikri/internal/value"
+	"krikri/protocol/event"
+	"krikri/protocol/play"
+)
+
+// readSettings lays the flags over the configuration.
+func (p *Project) readSettings() {
+	c := p.Config
+	p.Settings = play.Settings{
+		Display: event.Display{
+			Verbosity: max(p.Verbosity, c.Verbosity), HideSkipped: !c.DisplaySkippedHosts, HideOK: !c.DisplayOkHosts,
+			FailedToStderr: c.DisplayFailedStderr, YAML: c.ResultFormat == "yaml", HideDeprecations: !c.DeprecationWarnings,
+			CustomStats: c.ShowCustomStats, CheckMarkers: c.CheckModeMarkers, TaskPathOnFailure: c.ShowTaskPathOnFailure,
+			NoColour: c.NoColor, ForceColour: c.ForceColor, DiffContext: new(c.DiffContext), Args: c.DisplayArgsToStdout,
+		},
+		Selection: play.Selection{Run: splitTags(c.TagsRun, p.Tags), Skip: splitTags(c.TagsSkip, p.SkipTags)},
+		Check:     p.Check, Diff: p.Diff || c.DiffAlways, Keywords: p.defaultKeywords(), Config: c.Values,
+		MergeHashes: c.HashBehaviour == "merge", SmartGathering: c.Gathering == "smart", NamespacedFacts: !c.InjectFactsAsVars,
+		MissingHandlerOK: !c.ErrorOnMissingHandler, BrokenConditionals: c.AllowBrokenConditionals, Extensions: c.Jinja2Extensions,
+	}
+	p.Settings.Magic = p.magic()
+}
+
+func (p *Project) defaultKeywords() play.Keywords {
+	c, keywords := p.Config, play.Keywords{}
+	for name, v := range map[play.Keyword]value.Value{
+		play.Connection: value.Str(cmp.Or(p.Connection, c.Transport)), play.RemoteUser: value.Str(cmp.Or(p.User, c.RemoteUser)),
+		play.Become: value.Bool(p.Become || c.Become), play.BecomeUser: value.Str(cmp.Or(p.BecomeUser, c.BecomeUser)),
+		play.BecomeMethod: value.Str(cmp.Or(p.BecomeMethod, c.BecomeMethod)), play.AnyErrorsFatal: value.Bool(c.AnyErrorsFatal),
+		play.NoLog: value.Bool(c.NoLog), play.Timeout: value.Int(c.TaskTimeout), play.Poll: value.Int(c.PollInterval),
+	} {
+		if value.Truth(v) {
+			keywords[name] = value.Box{Value: v}
+		}
+	}
+	return keywords
+}
+
+// magic returns the variables that describe the invocation.
+func (p *Project) magic() *value.Dict {
+	version := value.NewDict().Set("string", value.Str("2.19.3")).Set("full", value.Str("2.19.3")).
+		Set("major", value.Int(2)).Set("minor", value.Int(19)).Set("revision", value.Int(3))
+	python, _ := exec.LookPath("python3")
+	run := p.Settings.Selection.Run
+	if len(run) == 0 {
+		run = []string{"all"}
+	}
+	magic := value.NewDict().Set("ansible_version", version).Set("ansible_forks", value.Int(cmp.Or(p.Forks, p.Config.Forks))).
+		Set("ansible_playbook_python", value.Str(cmp.Or(python, "/usr/bin/python3"))).Set("ansible_config_file", value.None).
+		Set("ansible_run_tags", value.Strings(run)).Set("ansible_skip_tags", value.Strings(p.Settings.Selection.Skip))
+	if p.Config.File != "" {
+		magic.Set("ansible_config_file", value.Str(p.Config.File))
+	}
+	if p.Limit != "" {
+		magic.Set("ansible_limit", value.Str(p.Limit))
+	}
+	return magic
+}
+
+// ForkLimit returns how many hosts may run a task at once, or zero for all.
+// Ansible's default of five spares a control machine, which here does no work.
+func (p *Project) ForkLimit() int {
+	if p.Forks == 0 && p.Config.Forks != config.Default().Forks {
+		return p.Config.Forks
+	}
+	return p.Forks
+}
