@@ -7,9 +7,11 @@ import (
 
 	"krikri/modules/access"
 	"krikri/modules/accounts"
+	"krikri/modules/checks"
 	"krikri/modules/commands"
 	"krikri/modules/facts"
 	"krikri/modules/files"
+	"krikri/modules/foreign"
 	"krikri/modules/keys"
 	"krikri/modules/network"
 	"krikri/modules/packages"
@@ -31,6 +33,8 @@ func All() []*sdk.Module {
 		access.Table(),
 		keys.Table(),
 		network.Table(),
+		checks.Table(),
+		foreign.Table(),
 	)
 }
 

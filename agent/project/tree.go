@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/vaultfmt"
 )
 
 // Tree is the files that a run can see. Its zero value is the host's files alone.
@@ -26,9 +27,13 @@ type Tree struct {
 	// Opened maps the publisher's path of each vaulted file to its plain text's
 	// path on this host.
 	Opened map[string]string
-	// Absent maps the publisher's path of each file or folder that exists in the
-	// project, but is not in the release, to the error that reading it gives.
-	Absent map[string]*diag.Error
+	// Unseal, if set, returns the path of the plain text of a vaulted file that
+	// is not in Opened.
+	Unseal func(path string) (string, error)
+	// Project lists, sorted, the publisher's paths of the project's files. One
+	// that ends in a slash stands for all that its folder may hold. Those that
+	// are not under Root were withheld.
+	Project []string
 }
 
 // Local returns where a path of the publisher's lies on this host.
@@ -47,52 +52,94 @@ func (t *Tree) Published(local string) string {
 	return local
 }
 
-func (t *Tree) key(path string) (string, bool) {
+// Within returns the publisher's path for a path in the release.
+func (t *Tree) Within(path string) (published string, ok bool) {
 	path = filepath.Clean(path)
-	published := t.Published(path)
+	published = t.Published(path)
 	return published, t.Root == "" || published != path
+}
+
+// under returns the project's files within a folder.
+func (t *Tree) under(dir string) []string {
+	from, _ := slices.BinarySearch(t.Project, dir+"/")
+	to, _ := slices.BinarySearch(t.Project, dir+"0") // "0" follows "/"
+	return t.Project[from:to]
+}
+
+func (t *Tree) inProject(published string) bool {
+	at, found := slices.BinarySearch(t.Project, published)
+	if found || len(t.under(published)) > 0 {
+		return true
+	}
+	return at > 0 && strings.HasSuffix(t.Project[at-1], "/") && strings.HasPrefix(published, t.Project[at-1])
 }
 
 // Withheld returns the error for a path that the release left out, else nil.
 func (t *Tree) Withheld(path string) error {
-	if key, ok := t.key(path); ok && t.Absent[key] != nil && t.Opened[key] == "" {
-		return t.Absent[key]
+	published, ok := t.Within(path)
+	if !ok || !t.inProject(published) || t.Opened[published] != "" {
+		return nil
 	}
-	return nil
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return diag.Errorf(diag.Pos{}, "cannot read %q: it is in the project, but the release does not give it to this host", published).
+		WithHelp("Publish with --include %q to send it.", published).Of(diag.Withheld)
 }
 
 // Exists reports whether path names something, be it withheld.
 func (t *Tree) Exists(path string) bool {
-	_, err := t.Stat(path)
-	return err == nil || diag.Is(err, diag.Withheld)
+	if _, err := os.Stat(path); err == nil {
+		return true
+	}
+	published, ok := t.Within(path)
+	return ok && (t.Opened[published] != "" || t.inProject(published))
 }
 
 // Stat follows links as os.Stat does. For a vaulted file it describes the plain
 // text, and for a withheld one it returns a diag.Withheld error.
 func (t *Tree) Stat(path string) (fs.FileInfo, error) {
-	actual, _ := t.plain(path)
-	info, err := os.Stat(actual)
-	if errors.Is(err, fs.ErrNotExist) {
-		if withheld := t.Withheld(path); withheld != nil {
-			return nil, withheld
-		}
+	actual, _, err := t.plain(path)
+	if diag.Is(err, diag.Withheld) {
+		return nil, err
 	}
-	return info, err
+	return os.Stat(actual)
 }
 
-func (t *Tree) plain(path string) (actual string, secret bool) {
-	if key, ok := t.key(path); ok && t.Opened[key] != "" {
-		return t.Opened[key], true
+// plain returns the path of a file's plain text.
+func (t *Tree) plain(path string) (actual string, secret bool, err error) {
+	if published, ok := t.Within(path); ok && t.Opened[published] != "" {
+		return t.Opened[published], true, nil
 	}
-	return path, false
+	if t.Unseal == nil || !vaulted(path) {
+		return path, false, t.Withheld(path)
+	}
+	if actual, err = t.Unseal(path); err != nil {
+		return path, false, err
+	}
+	return actual, true, nil
+}
+
+func vaulted(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 64)
+	n, _ := io.ReadFull(file, head)
+	return vaultfmt.IsVaulted(head[:n])
 }
 
 // Open opens a file, a vaulted one as its plain text. secret tells that it was.
 func (t *Tree) Open(path string) (file *os.File, secret bool, err error) {
-	if err := t.Withheld(path); err != nil {
+	actual, secret, err := t.plain(path)
+	if err != nil {
 		return nil, false, err
 	}
-	actual, secret := t.plain(path)
 	file, err = os.Open(actual)
 	return file, secret, err
 }
@@ -115,10 +162,10 @@ func (t *Tree) List(dir string) ([]string, error) {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	if key, ok := t.key(dir); ok {
-		for path := range t.Absent {
-			if filepath.Dir(path) == key {
-				names = append(names, filepath.Base(path))
+	if published, ok := t.Within(dir); ok {
+		for _, path := range t.under(published) {
+			if name, _, _ := strings.Cut(path[len(published)+1:], "/"); name != "" {
+				names = append(names, name)
 			}
 		}
 	}
@@ -127,4 +174,13 @@ func (t *Tree) List(dir string) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
+}
+
+// IsDir reports whether path names a folder, be it withheld.
+func (t *Tree) IsDir(path string) bool {
+	if info, err := os.Stat(path); err == nil {
+		return info.IsDir()
+	}
+	published, ok := t.Within(path)
+	return ok && len(t.under(published)) > 0
 }

@@ -3,12 +3,11 @@
 package main
 
 import (
-	"context"
 	"os"
 
 	"krikri/agent/cli"
 	"krikri/agent/cycle"
-	"krikri/agent/job"
+	"krikri/agent/runner"
 	"krikri/internal/command"
 	"krikri/modules"
 )
@@ -20,9 +19,5 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == "plugin" {
 		modules.Serve()
 	}
-	// Runner also takes Saved and Facts.
-	runner := cycle.Runner{Run: func(context.Context, job.Job) job.Outcome {
-		return job.Outcome{State: job.Failed, Reason: "this build has no runner", ExitCode: 1}
-	}}
-	os.Exit(command.Main(cli.New(runner, version)))
+	os.Exit(command.Main(cli.New(cycle.Runner{Run: runner.Run, Saved: runner.Saved, Facts: runner.Facts}, version)))
 }

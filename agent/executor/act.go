@@ -1,0 +1,220 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"krikri/agent/actions"
+	"krikri/agent/lookups"
+	"krikri/agent/project"
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/event"
+	"krikri/protocol/module"
+)
+
+// act runs the task's action, or its module, on this host.
+func (a *attempt) act(ctx context.Context) (*module.Result, error) {
+	a.called, a.failedModule = false, nil
+	task := &actions.Task{Call: a.call, Origin: a.task.Origin, Host: a.host.name, Files: a.search(), Run: a}
+	task.Args = a.call.Args.Clone()
+	if err := a.checkAsync(); err != nil {
+		return nil, err
+	}
+	if own := a.builtin(); own != nil {
+		return own(ctx, task.Args)
+	}
+	if a.task.Library != "" {
+		return actions.Foreign(ctx, task, a.e.Files.Local(a.task.Library))
+	}
+	if action := actions.For(a.module); action != nil {
+		return a.across(ctx, task, action)
+	}
+	return a.Module(ctx, &task.Call, actions.Streams{})
+}
+
+func (a *attempt) search() project.Search {
+	return project.Search{Tree: a.e.Files, Dirs: a.e.searchDirs(a.task, a.scope), Playbook: a.e.Files.Local(a.e.play.Dir)}
+}
+
+// reachable returns an error if the agent only stands in for the task's host.
+func (a *attempt) reachable() error {
+	if !a.e.Temporary || a.link.local || a.traits.Inside {
+		return nil
+	}
+	return &unreachableError{fmt.Sprintf("Task failed: %[1]s has no agent. Enrol it (krikri-controller token %[1]s), "+
+		"or set ansible_connection=local if it is this machine.", a.link.host.name)}
+}
+
+// Module implements actions.Run.
+func (a *attempt) Module(ctx context.Context, call *module.Call, streams actions.Streams) (*module.Result, error) {
+	if err := a.reachable(); err != nil {
+		return nil, err
+	}
+	user := a.link.user
+	if a.traits.Inside {
+		user = ""
+	}
+	var answer *module.Result
+	limit, err := a.asyncLimit(call)
+	if limit > 0 {
+		answer, err = a.background(ctx, call, limit)
+	} else if err == nil {
+		answer, err = a.e.Modules.As(user).Run(ctx, call, &moduleHost{a, streams})
+	}
+	if errors.Is(err, module.ErrUnknown) {
+		return nil, abort(diag.Errorf(a.task.Origin, "cannot run the module '%s': Ansible has it, but Krikri does not", call.Module).
+			WithHelp("Skip the task on this host, or do its work with another module.").Of(diag.Parse))
+	}
+	if a.called = true; err == nil && answer.Failed {
+		a.failedModule = answer
+	}
+	return answer, err
+}
+
+// Defaults implements actions.Run.
+func (a *attempt) Defaults(name string, args *value.Dict) (*value.Dict, error) {
+	defaults, err := a.render(a.defaultsFor(name))
+	if err != nil {
+		return nil, err
+	}
+	return defaults.Update(args), nil
+}
+
+// Var implements actions.Run.
+func (a *attempt) Var(name string) (value.Value, bool, error) {
+	if a.link.host.name == a.host.name || !strings.HasPrefix(name, "ansible_") {
+		return a.c.Var(name)
+	}
+	return a.e.engine.Context(a.e.variablesOn(a.link.host, a.task, a.scope)).Var(name)
+}
+
+// Template implements actions.Run.
+func (a *attempt) Template(path string, options *value.Dict) (string, error) {
+	return a.e.lookups.RenderTemplate(a.c, path, options)
+}
+
+// UsedSecret implements actions.Run.
+func (a *attempt) UsedSecret() { a.c.MarkSecret() }
+
+// Warn implements actions.Run.
+func (a *attempt) Warn(msg string) { a.warnings = append(a.warnings, msg) }
+
+// moduleHost answers what a running module asks.
+type moduleHost struct {
+	*attempt
+	streams actions.Streams
+}
+
+func (h *moduleHost) Open(name string) (io.ReadCloser, error) {
+	if h.streams.Open == nil {
+		return nil, fmt.Errorf("cannot send %q: the task offers no file", name)
+	}
+	return h.streams.Open(name)
+}
+
+func (h *moduleHost) Create(name string) (io.WriteCloser, error) {
+	if h.streams.Create == nil {
+		return nil, fmt.Errorf("cannot take %q: the task expects no file", name)
+	}
+	return h.streams.Create(name)
+}
+
+func (h *moduleHost) Transcript(output []byte) {
+	h.e.emit(event.Event{Terminal: &event.Terminal{Output: slices.Clone(output), Secret: h.secret() || h.call.NoLog}})
+}
+
+// WillChange makes the task's position, and what it would notify, durable. Later
+// items of a loop need that only if they notify something new.
+func (h *moduleHost) WillChange() error {
+	if h.e.Journal == nil || h.e.play.current != h.step {
+		return nil
+	}
+	known := len(h.WouldNotify)
+	notifications, _ := h.notifications()
+	for _, notification := range notifications {
+		if !slices.Contains(h.WouldNotify, notification) {
+			h.WouldNotify = append(h.WouldNotify, notification)
+		}
+	}
+	if h.journaled && known == len(h.WouldNotify) {
+		return nil
+	}
+	if err := h.e.save(h.e.Journal.Save); err != nil {
+		return err
+	}
+	h.journaled = true
+	return nil
+}
+
+// builtin returns the action of a module that the executor itself runs, or nil.
+func (a *attempt) builtin() func(context.Context, *value.Dict) (*module.Result, error) {
+	switch strings.TrimPrefix(a.module, catalog.Builtin) {
+	case "debug":
+		return a.debug
+	case "assert":
+		return a.assert
+	case "fail":
+		return a.failAction
+	case "set_fact":
+		return a.setFact
+	case "set_stats":
+		return a.setStats
+	case "include_vars":
+		return a.includeVars
+	case "validate_argument_spec":
+		return a.validateArguments
+	case "pause":
+		return a.pause
+	case "add_host":
+		return a.addHost
+	case "group_by":
+		return a.groupBy
+	case "reboot":
+		return a.reboot
+	}
+	return nil
+}
+
+func (e *Executor) newEngine() *jinja.Engine {
+	settings := &e.Fleet.Settings
+	warn := func(warning *diag.Error, deprecation bool) {
+		if deprecation {
+			e.notice(event.Deprecation, warning, false)
+		} else {
+			e.warn(warning)
+		}
+	}
+	e.lookups = lookups.Env{
+		Files: e.Files, Config: settings.Config.Get, Warn: warn, PasswordDir: e.PasswordDir,
+		Deadline: func() context.Context { return e.ctx },
+		Getenv: func(name string) (string, bool) {
+			if text, sealed := settings.Env[name]; sealed {
+				return text, true
+			}
+			return os.LookupEnv(name)
+		},
+		MatchHosts: func(pattern string) ([]string, error) {
+			names, _, err := e.graph().Match(pattern)
+			return names, err
+		},
+	}
+	return jinja.New(jinja.Config{Extensions: settings.Extensions, AllowBrokenConditionals: settings.BrokenConditionals,
+		Warn: warn, Files: e.Files, Lookups: lookups.Table(e.lookups)})
+}
+
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home + "/" + rest
+		}
+	}
+	return path
+}

@@ -1,0 +1,272 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+
+	"krikri/internal/value"
+	"krikri/protocol/gate"
+	"krikri/protocol/play"
+	"krikri/protocol/wire"
+)
+
+var (
+	stateFormat = wire.Format{Name: "run-state", Version: 1}
+	wayFormat   = wire.Format{Name: "way", Version: 1}
+	errForeign  = errors.New("it does not fit the release")
+)
+
+// saved is an executor's whole state. Tasks are named by ID, and scopes by their
+// place in a table, from one.
+type saved struct {
+	Progress progress            `cbor:"1,keyasint,omitzero"`
+	View     gate.View           `cbor:"2,keyasint,omitzero"`
+	Members  map[string][]string `cbor:"3,keyasint,omitempty"`
+	News     gate.Request        `cbor:"4,keyasint,omitzero"`
+	Play     *savedPlay          `cbor:"5,keyasint,omitempty"`
+}
+
+type savedPlay struct {
+	Index    int            `cbor:"1,keyasint,omitempty"`
+	Progress playProgress   `cbor:"2,keyasint,omitzero"`
+	Scopes   []savedScope   `cbor:"3,keyasint,omitempty"` // each after its parent
+	Stack    []savedFrame   `cbor:"4,keyasint,omitempty"`
+	Handlers []savedHandler `cbor:"5,keyasint,omitempty"`
+	Roles    []int          `cbor:"6,keyasint,omitempty"`
+	Current  *savedStep     `cbor:"7,keyasint,omitempty"`
+}
+
+type savedScope struct {
+	Parent int           `cbor:"1,keyasint,omitempty"`
+	Task   int           `cbor:"2,keyasint,omitempty"`
+	Use    *play.RoleUse `cbor:"3,keyasint,omitempty"` // of an include
+	Item   *value.Dict   `cbor:"4,keyasint,omitempty"`
+}
+
+type savedFrame struct {
+	Kind    frameKind   `cbor:"1,keyasint,omitempty"`
+	Scope   int         `cbor:"2,keyasint,omitempty"`
+	Part    int         `cbor:"3,keyasint,omitempty"`
+	Next    int         `cbor:"4,keyasint,omitempty"`
+	Failing bool        `cbor:"5,keyasint,omitempty"`
+	Handler bool        `cbor:"6,keyasint,omitempty"`
+	Unit    string      `cbor:"7,keyasint,omitempty"`
+	Queue   []inclusion `cbor:"8,keyasint,omitempty"`
+}
+
+type savedHandler struct {
+	Task  int           `cbor:"1,keyasint,omitempty"`
+	Scope int           `cbor:"2,keyasint,omitempty"`
+	Group int           `cbor:"3,keyasint,omitempty"`
+	Order gate.Position `cbor:"4,keyasint,omitempty"`
+}
+
+type savedStep struct {
+	Task     int          `cbor:"1,keyasint,omitempty"`
+	Scope    int          `cbor:"2,keyasint,omitempty"`
+	Progress stepProgress `cbor:"3,keyasint,omitzero"`
+	Items    []*result    `cbor:"4,keyasint,omitempty"`
+	Once     bool         `cbor:"5,keyasint,omitempty"`
+}
+
+// scopeTable numbers scopes as they are saved.
+type scopeTable struct {
+	numbers map[*scope]int
+	saved   []savedScope
+}
+
+func (t *scopeTable) number(s *scope) int {
+	var missing []*scope
+	for at := s; at != nil && t.numbers[at] == 0; at = at.parent {
+		missing = append(missing, at)
+	}
+	for i := len(missing) - 1; i >= 0; i-- {
+		at := missing[i]
+		entry := savedScope{Parent: t.numbers[at.parent], Task: at.task.ID, Item: at.item}
+		if at.task.Kind == play.IncludeRole {
+			entry.Use = at.use
+		}
+		t.saved = append(t.saved, entry)
+		t.numbers[at] = len(t.saved)
+	}
+	return t.numbers[s]
+}
+
+// State returns all that Restore needs to go on from here.
+func (e *Executor) State() ([]byte, error) {
+	state := saved{Progress: e.progress, View: e.fleet.View, Members: e.fleet.members, News: e.news}
+	if e.fleet.graph != e.Fleet.Graph {
+		state.View.Graph = e.fleet.graph
+	}
+	if p := e.play; p != nil {
+		scopes := scopeTable{numbers: map[*scope]int{}}
+		sp := &savedPlay{Index: p.Index, Progress: p.playProgress}
+		for _, f := range p.stack {
+			sp.Stack = append(sp.Stack, savedFrame{f.kind, scopes.number(f.scope), f.part, f.next, f.failing, f.handler, f.unit, f.queue})
+		}
+		for _, h := range p.handlers {
+			sp.Handlers = append(sp.Handlers, savedHandler{h.task.ID, scopes.number(h.scope), h.group, h.order})
+		}
+		for _, s := range p.roles {
+			sp.Roles = append(sp.Roles, scopes.number(s))
+		}
+		if s := p.current; s != nil {
+			sp.Current = &savedStep{s.task.ID, scopes.number(s.scope), s.stepProgress, s.items, s.once}
+		}
+		sp.Scopes, state.Play = scopes.saved, sp
+	}
+	return stateFormat.Marshal(state)
+}
+
+func (e *Executor) save(write func([]byte) error) error {
+	state, err := e.State()
+	if err != nil {
+		return err
+	}
+	return write(state)
+}
+
+// Restore returns the run that State described. config must be for the same release.
+func Restore(config Config, data []byte) (*Executor, error) {
+	e := New(config)
+	state := saved{Progress: e.progress}
+	state.Progress.Debts = nil
+	if err := stateFormat.Unmarshal(data, &state); err != nil {
+		return nil, err
+	}
+	e.progress, e.fleet.View, e.fleet.members, e.news = state.Progress, state.View, state.Members, state.News
+	if state.View.Graph != nil {
+		e.fleet.graph = state.View.Graph
+	}
+	if state.Play != nil {
+		if err := e.restorePlay(state.Play); err != nil {
+			return nil, fmt.Errorf("cannot continue the saved run: %w", err)
+		}
+	}
+	return e, nil
+}
+
+func (e *Executor) restorePlay(sp *savedPlay) error {
+	if e.Plays[sp.Index] == nil {
+		return errForeign
+	}
+	e.openPlay(e.Plays[sp.Index], sp.Progress)
+	p := e.play
+	scopes, err := e.restoreScopes(sp.Scopes)
+	if err != nil {
+		return err
+	}
+	for _, f := range sp.Stack {
+		restored := frame{f.Kind, scopes[f.Scope], f.Part, f.Next, f.Failing, f.Handler, f.Unit, f.Queue, nil}
+		restored.tasks = p.list(&restored)
+		p.stack = append(p.stack, restored)
+	}
+	for _, h := range sp.Handlers {
+		p.handlers = append(p.handlers, handler{e.task(p.Play, h.Task), scopes[h.Scope], h.Group, h.Order})
+	}
+	for _, number := range sp.Roles {
+		p.roles = append(p.roles, scopes[number])
+		e.export(scopes[number])
+	}
+	if s := sp.Current; s != nil {
+		p.current = &step{task: e.task(p.Play, s.Task), scope: scopes[s.Scope], stepProgress: s.Progress, items: s.Items,
+			once: s.Once, restored: true, journaled: e.Journal != nil}
+	}
+	return nil
+}
+
+// restoreScopes returns a table's scopes by number.
+func (e *Executor) restoreScopes(table []savedScope) ([]*scope, error) {
+	scopes := []*scope{nil}
+	for _, entry := range table {
+		task, use := e.task(e.play.Play, entry.Task), entry.Use
+		if task == nil || entry.Parent < 0 || entry.Parent >= len(scopes) {
+			return nil, errForeign
+		}
+		if task.Kind == play.ImportRole {
+			use = task.Role
+		}
+		if use != nil && e.play.Units.Roles[use.Role] == nil {
+			return nil, errForeign
+		}
+		scopes = append(scopes, e.newScope(scopes[entry.Parent], task, use, entry.Item))
+	}
+	return scopes, nil
+}
+
+// encodeWay describes how a task was reached, for a delegate.
+func (e *Executor) encodeWay(s *scope) ([]byte, error) {
+	table := scopeTable{numbers: map[*scope]int{}}
+	table.number(s)
+	return wayFormat.Marshal(table.saved)
+}
+
+// decodeWay is the inverse of encodeWay, for a way that another host describes.
+// It takes from that host only the items of loops, as data.
+func (e *Executor) decodeWay(data []byte, task *play.Task) (*scope, error) {
+	var table []savedScope
+	if err := wayFormat.Unmarshal(data, &table); err != nil {
+		return nil, err
+	}
+	for i := range table {
+		entry := &table[i]
+		entry.Parent = i
+		link := e.task(e.play.Play, entry.Task)
+		if link == nil || link.Loop == nil {
+			entry.Item = nil
+		} else {
+			entry.Item = e.newAttempt(&step{task: link, scope: &scope{}}, e.own(e.Host)).loopVariables(entry.Item)
+		}
+		if entry.Use != nil {
+			entry.Use.Params = nil
+		}
+	}
+	scopes, err := e.restoreScopes(table)
+	if err != nil || len(table) == 0 || scopes[1].task != e.play.Root {
+		return nil, errForeign
+	}
+	e.adoptRoles(e.play.Root.Body, scopes[1], nil, nil)
+	for i := 1; i < len(scopes); i++ {
+		inner := task
+		if i+1 < len(scopes) {
+			inner = scopes[i+1].task
+		}
+		if !e.holds(scopes[i], inner) {
+			return nil, errForeign
+		}
+	}
+	return scopes[len(scopes)-1], nil
+}
+
+// holds reports whether a task can stand directly within a scope.
+func (e *Executor) holds(s *scope, task *play.Task) bool {
+	units := &e.play.Units
+	lists := [][]*play.Task{s.task.Body, s.task.Rescue, s.task.Always}
+	files := []string{s.task.Unit}
+	switch {
+	case s.task == e.play.Root:
+		lists = append(lists, e.play.Handlers)
+	case s.use != nil:
+		lists = append(lists, s.role.Dependencies, units.RoleTasks(s.use))
+		files = append(files, s.role.Parts[s.use.From.Key(play.Handlers)])
+	case s.task.Include != nil:
+		for key := range units.TaskFiles {
+			files = append(files, key)
+		}
+	case task.Include != nil && task.Include.Apply == s.task:
+		return true
+	}
+	for _, key := range files {
+		if file := units.TaskFiles[key]; file != nil {
+			lists = append(lists, file.Tasks)
+		}
+	}
+	for _, list := range lists {
+		for _, entry := range list {
+			if entry == task || (entry.Include != nil && entry.Include.Apply == task) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,60 @@
+package runner
+
+import (
+	"bytes"
+	"crypto/cipher"
+	"os"
+	"path/filepath"
+
+	"krikri/agent/executor"
+	"krikri/internal/durable"
+	"krikri/protocol/wire"
+)
+
+var (
+	memoryFormat = wire.Format{Name: "run-memory", Version: 1}
+	cacheFormat  = wire.Format{Name: "gate-cache", Version: 1}
+)
+
+// memory is what one run of an assignment leaves for the next. If it is damaged,
+// the next starts with none.
+type memory struct {
+	Owed []executor.Debt `cbor:"1,keyasint,omitempty"`
+	// RebootStreak counts the runs in a row of release Sequence that rebooted.
+	Sequence     uint64 `cbor:"2,keyasint,omitempty"`
+	RebootStreak int    `cbor:"3,keyasint,omitempty"`
+	Cache        []byte `cbor:"4,keyasint,omitempty"` // sealed
+
+	cache gateCache
+	path  string
+	box   cipher.AEAD
+	// read and readCache are as they were found, so that a quiet run writes nothing.
+	read, readCache []byte
+}
+
+func loadMemory(dir string, box cipher.AEAD) *memory {
+	m := &memory{path: filepath.Join(dir, "memory"), box: box}
+	m.read, _ = os.ReadFile(m.path)
+	if memoryFormat.Unmarshal(m.read, m) != nil {
+		return &memory{path: m.path, box: box}
+	}
+	if m.readCache, _ = box.Open(nil, nil, m.Cache, nil); cacheFormat.Unmarshal(m.readCache, &m.cache) != nil {
+		m.cache = gateCache{}
+	}
+	return m
+}
+
+func (m *memory) store() error {
+	cache, err := cacheFormat.Marshal(m.cache)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(cache, m.readCache) {
+		m.Cache = m.box.Seal(nil, nil, cache, nil)
+	}
+	data, err := memoryFormat.Marshal(m)
+	if err != nil || bytes.Equal(data, m.read) {
+		return err
+	}
+	return durable.WriteFile(m.path, data)
+}
