@@ -1,26 +1,166 @@
 package cli
 
 import (
-	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"krikri/controller/assemble"
+	"krikri/controller/project"
 	"krikri/controller/publish"
 	"krikri/controller/server"
+	"krikri/internal/command"
+	"krikri/internal/diag"
 )
 
-// addPlaybookFlags adds ansible-playbook's flags to publish.
-func addPlaybookFlags(*cobra.Command) {}
-
-// compileForPublish compiles the playbooks in args, and prints the notes on them.
-// It sets Content.Check for --check. The caller applies --name.
-func compileForPublish(*cobra.Command, []string) (*publish.Content, error) {
-	return nil, errors.New("cannot publish: this build has no compiler")
+// addRunFlags adds the flags that ansible and ansible-playbook share.
+func addRunFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayP("inventory", "i", nil, "an inventory `SOURCE`: a file, a folder, or hosts with commas")
+	flags.StringP("limit", "l", "", "only the hosts that this `PATTERN` also matches")
+	flags.StringArrayP("extra-vars", "e", nil, "`VARIABLES` as key=value, YAML, JSON or @FILE")
+	flags.BoolP("check", "C", false, "change nothing, and predict what would change")
+	flags.BoolP("diff", "D", false, "show the differences in files")
+	flags.CountP("verbose", "v", "show more; repeat it for more still")
+	flags.IntP("forks", "f", 0, "let at most `N` hosts run a task at once (default all)")
+	flags.StringP("connection", "c", "", "the `KIND` of connection; with local, a host that is not enrolled is this machine")
+	flags.StringP("user", "u", "", "run tasks as this `USER`, as a login would")
+	flags.BoolP("become", "b", false, "run tasks as --become-user")
+	flags.String("become-user", "", "the `USER` to become (default root)")
+	flags.String("become-method", "", "the `METHOD` that the play's variables show; the agent changes user itself")
+	flags.StringArrayP("module-path", "M", nil, "more `FOLDERS` of modules, with colons")
+	flags.StringArray("vault-id", nil, "a vault password's `[LABEL@]SOURCE`")
+	flags.StringArray("vault-password-file", nil, "a `FILE` or script that gives a vault password")
+	flags.BoolP("ask-vault-password", "J", false, "ask for a vault password")
+	flags.Bool("list-hosts", false, "list the hosts, and run nothing")
+	flags.StringArray("env", nil, "let the env lookup see this machine's variable `NAME` on every host")
+	flags.StringArray("include", nil, "send the files that this `GLOB` matches to every host too")
+	flags.Duration("deadline", 0, "end a host's run after this long (default 6h for a standing state)")
+	// No host is logged in to, so these have nothing to act on.
+	for _, name := range []string{"private-key", "key-file", "ssh-common-args", "ssh-extra-args", "sftp-extra-args", "scp-extra-args"} {
+		flags.String(name, "", "")
+		_ = flags.MarkHidden(name)
+	}
+	flags.StringP("timeout", "T", "", "")
+	_ = flags.MarkHidden("timeout")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		switch name {
+		case "inventory-file":
+			name = "inventory"
+		case "vault-pass-file":
+			name = "vault-password-file"
+		case "ask-vault-pass":
+			name = "ask-vault-password"
+		}
+		return pflag.NormalizedName(name)
+	})
 }
 
-// liveCommands returns play and exec. Each takes addLiveFlags, and opens its
-// session with liveOptions.
-func liveCommands() []*cobra.Command { return nil }
+// addSelectionFlags adds the flags that only ansible-playbook has.
+func addSelectionFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayP("tags", "t", nil, "only the tasks with these `TAGS`")
+	flags.StringArray("skip-tags", nil, "not the tasks with these `TAGS`")
+	flags.String("start-at-task", "", "skip all before the task of this `NAME`")
+	flags.Bool("force-handlers", false, "run notified handlers also on a host that has failed")
+	flags.Bool("syntax-check", false, "read the playbook, and run nothing")
+	flags.Bool("list-tasks", false, "list the tasks, and run nothing")
+	flags.Bool("list-tags", false, "list the tags, and run nothing")
+}
+
+// addPlaybookFlags adds ansible-playbook's flags to publish.
+func addPlaybookFlags(cmd *cobra.Command) {
+	addRunFlags(cmd)
+	addSelectionFlags(cmd)
+	cmd.Flags().String("localhost", "", "what localhost means: each, or the `HOST` that stands for the control machine")
+	cmd.Flags().Bool("create-passwords", false, "make the password lookup's missing files in the project")
+}
+
+func listFlag(cmd *cobra.Command, name string) []string {
+	list, _ := cmd.Flags().GetStringArray(name)
+	return list
+}
+
+func listing(cmd *cobra.Command) (what project.Listing, only bool) {
+	what = project.Listing{Hosts: isSet(cmd, "list-hosts"), Tasks: isSet(cmd, "list-tasks"), Tags: isSet(cmd, "list-tags")}
+	return what, what != project.Listing{} || isSet(cmd, "syntax-check")
+}
+
+func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
+	flags := project.Flags{
+		Inventory: listFlag(cmd, "inventory"), Extra: listFlag(cmd, "extra-vars"), Tags: listFlag(cmd, "tags"), SkipTags: listFlag(cmd, "skip-tags"),
+		Limit: textFlag(cmd, "limit"), StartAt: textFlag(cmd, "start-at-task"),
+		Check: isSet(cmd, "check"), Diff: isSet(cmd, "diff"), ForceHandlers: isSet(cmd, "force-handlers"),
+		Connection: textFlag(cmd, "connection"), User: textFlag(cmd, "user"), ModulePath: listFlag(cmd, "module-path"),
+		Become: isSet(cmd, "become"), BecomeUser: textFlag(cmd, "become-user"), BecomeMethod: textFlag(cmd, "become-method"),
+		VaultIDs: listFlag(cmd, "vault-id"), VaultPasswordFiles: listFlag(cmd, "vault-password-file"), AskVaultPassword: isSet(cmd, "ask-vault-password"),
+		Strict: strict,
+	}
+	flags.Verbosity, _ = cmd.Flags().GetCount("verbose")
+	_, flags.NoPrompts = listing(cmd)
+	if flags.Forks, _ = cmd.Flags().GetInt("forks"); cmd.Flags().Changed("forks") && flags.Forks < 1 {
+		return nil, command.Usage(cmd, "The number of processes (--forks) must be >= 1")
+	}
+	return project.Open(flags, cmd.OutOrStdout(), cmd.ErrOrStderr())
+}
+
+func assembleOptions(cmd *cobra.Command) (assemble.Options, error) {
+	options := assemble.Options{Localhost: textFlag(cmd, "localhost"), Include: listFlag(cmd, "include"), Env: map[string]string{},
+		CreatePasswords: isSet(cmd, "create-passwords"), DryRun: isSet(cmd, "dry-run"), Once: isSet(cmd, "once")}
+	if options.Deadline, _ = cmd.Flags().GetDuration("deadline"); options.Deadline < 0 {
+		return options, command.Usage(cmd, "cannot use --deadline %s: give a time such as 30m", options.Deadline)
+	}
+	for _, name := range listFlag(cmd, "env") {
+		text, ok := os.LookupEnv(name)
+		if !ok {
+			return options, command.Usage(cmd, "cannot send --env %s: that variable is not set", name)
+		}
+		options.Env[name] = text
+	}
+	return options, nil
+}
+
+func noSuchTask(p *project.Project) *diag.Error {
+	return diag.Errorf(diag.Pos{}, "No matching task \"%s\" found. Note: --start-at-task can only follow static includes.", p.StartAt)
+}
+
+// compileForPublish compiles the playbooks in args, and prints the notes on them.
+// It returns nil if only a listing was asked for. The caller applies --name.
+func compileForPublish(cmd *cobra.Command, args []string) (*publish.Content, error) {
+	what, onlyList := listing(cmd)
+	for _, name := range []string{"tags", "skip-tags", "start-at-task"} {
+		if cmd.Flags().Changed(name) && !cmd.Flags().Changed("name") && !onlyList {
+			return nil, command.Usage(cmd, "cannot publish with --%s under the playbook's own name, since a part would replace the whole: give it a --name", name)
+		}
+	}
+	options, err := assembleOptions(cmd)
+	if err != nil {
+		return nil, err
+	}
+	p, err := openProject(cmd, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Compile(args); err != nil {
+		return nil, err
+	}
+	if onlyList {
+		return nil, p.List(what)
+	}
+	if !p.Started {
+		return nil, noSuchTask(p)
+	}
+	if cmd.Flags().Changed("forks") {
+		warn(cmd, "--forks has no effect on a standing state, where each host runs by itself. Use serial, throttle or --waves.")
+	}
+	builder := assemble.New(p, options)
+	content, err := builder.Standing()
+	for _, note := range builder.Notes {
+		p.Console.Line("note: " + note.String())
+	}
+	return content, err
+}
 
 // hooks returns how the server reaches into compiled plays.
-func hooks() server.Hooks { return server.Hooks{} }
+func hooks() server.Hooks { return server.Hooks{Describe: assemble.Describe} }

@@ -54,7 +54,9 @@ func newPacker(key release.SigningKey, compress bool) *packer {
 }
 
 // key is given the digest of the very bytes that it will encrypt.
-func (p *packer) key(content seal.Digest) seal.Key { return p.secret.Derive("blob", string(content[:])) }
+func (p *packer) key(content seal.Digest) seal.Key {
+	return p.secret.Derive("blob", string(content[:]))
+}
 
 func (p *packer) add(ref release.Ref, write func(io.Writer) error) {
 	if _, known := p.sources[ref.Digest]; !known {

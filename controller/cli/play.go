@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"krikri/controller/assemble"
+	"krikri/controller/live"
+	"krikri/controller/lockstep"
+	"krikri/controller/project"
+	"krikri/internal/command"
+	"krikri/internal/hosts"
+)
+
+// liveCommands returns play and exec.
+func liveCommands() []*cobra.Command {
+	play := &cobra.Command{
+		Use: "play PLAYBOOK...", Args: command.Args(1, math.MaxInt), RunE: runPlay,
+		Short: "Run a playbook once, now, as ansible-playbook does",
+		Long: "Run a playbook with ansible-playbook's flags, output and exit codes. Enrolled hosts join when their agent\n" +
+			"next calls. A host that is not enrolled, and whose connection is local, is this machine.",
+	}
+	addRunFlags(play)
+	addSelectionFlags(play)
+	addLiveFlags(play)
+	return []*cobra.Command{play, execCommand()}
+}
+
+func runPlay(cmd *cobra.Command, args []string) error {
+	p, err := openProject(cmd, false)
+	if err != nil {
+		return err
+	}
+	if err := p.Inventory.CheckTargets(hosts.All); err != nil {
+		return err
+	}
+	if err := p.Compile(args); err != nil {
+		return err
+	}
+	if what, only := listing(cmd); only {
+		return p.List(what)
+	}
+	p.Console.DryRun()
+	result, err := runLive(cmd, p, p.Console)
+	if err != nil {
+		return err
+	}
+	p.Console.Recap(result.Stats)
+	p.Console.Totals(result.Totals)
+	if p.Console.DryRun(); !p.Started {
+		p.Console.Error(noSuchTask(p))
+	}
+	return command.ExitWith(result.ExitCode)
+}
+
+// runLive runs a compiled project. The first interrupt stops the hosts after
+// their current task, and the second at once.
+func runLive(cmd *cobra.Command, p *project.Project, printer lockstep.Printer) (*lockstep.Result, error) {
+	options, err := assembleOptions(cmd)
+	if err != nil {
+		return nil, err
+	}
+	where, err := liveOptions(cmd)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
+	defer cancel(nil)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	go func() {
+		for range 2 {
+			select {
+			case <-signals:
+			case <-ctx.Done():
+				return
+			}
+		}
+		cancel(command.ErrInterrupted)
+	}()
+	session, err := live.Open(ctx, where)
+	if err != nil {
+		return nil, err
+	}
+	result, err := lockstep.Run(ctx, lockstep.Config{Project: p, Agents: session, Builder: assemble.New(p, options), Printer: printer, Interrupt: cmd.Context().Done()})
+	if closing := session.Close(); err == nil && !errors.Is(closing, context.Canceled) {
+		err = closing
+	}
+	return result, err
+}
