@@ -32,7 +32,7 @@ type documented struct {
 
 func recordOptions(t *testing.T) {
 	args := []string{"--json", "--type", "module"}
-	for _, m := range modules.All() {
+	for _, m := range public() {
 		args = append(args, m.Name)
 	}
 	out, err := exec.Command("ansible-doc", args...).Output()
@@ -65,6 +65,11 @@ func recordOptions(t *testing.T) {
 	}
 }
 
+// public leaves out the modules that only the agent itself calls.
+func public() []*sdk.Module {
+	return slices.DeleteFunc(modules.All(), func(m *sdk.Module) bool { return strings.HasPrefix(m.Name, "krikri.internal.") })
+}
+
 func flatten(into map[string]sdk.Option, prefix string, options []sdk.Option) {
 	for _, o := range options {
 		into[prefix+o.Name] = o
@@ -77,7 +82,7 @@ func TestOptionsAreAnsibles(t *testing.T) {
 		recordOptions(t)
 	}
 	ours, unrecorded := map[string]sdk.Option{}, map[string]bool{}
-	for _, m := range modules.All() {
+	for _, m := range public() {
 		options, err := m.Options()
 		if err != nil {
 			t.Fatal(err)

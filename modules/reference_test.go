@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"krikri/modules"
 	"krikri/modules/sdk"
 )
 
@@ -16,7 +15,7 @@ var update = flag.Bool("update", false, "write "+referenceFile+" anew")
 const referenceFile = "../docs/modules.md"
 
 func reference(t *testing.T) string {
-	all := modules.All()
+	all := public()
 	slices.SortFunc(all, func(a, b *sdk.Module) int { return strings.Compare(a.Name, b.Name) })
 	var index, sections strings.Builder
 	collection := ""
@@ -52,7 +51,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryOptionIsExplained(t *testing.T) {
-	for _, m := range modules.All() {
+	for _, m := range public() {
 		options, _ := m.Options()
 		for _, o := range options {
 			if (o.Doc == "" && !o.Hidden) || m.Doc == "" {

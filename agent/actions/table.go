@@ -34,6 +34,8 @@ func For(name string) Action {
 		return template
 	case "ansible.builtin.unarchive":
 		return unarchive
+	case "ansible.posix.synchronize":
+		return synchronize
 	case "ansible.builtin.uri":
 		return uri
 	}

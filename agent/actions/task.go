@@ -23,8 +23,10 @@ type Task struct {
 	module.Call
 	Origin diag.Pos
 	Host   string // inventory_hostname
-	Files  project.Search
-	Run    Run
+	// Delegate is the host that runs the task, if that is another.
+	Delegate string
+	Files    project.Search
+	Run      Run
 }
 
 // Streams is the files that an action exchanges with its module, by name.

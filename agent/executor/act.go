@@ -25,6 +25,9 @@ func (a *attempt) act(ctx context.Context) (*module.Result, error) {
 	a.called, a.failedModule = false, nil
 	task := &actions.Task{Call: a.call, Origin: a.task.Origin, Host: a.host.name, Files: a.search(), Run: a}
 	task.Args = a.call.Args.Clone()
+	if a.link.host.name != a.host.name {
+		task.Delegate = a.link.host.name
+	}
 	if err := a.checkAsync(); err != nil {
 		return nil, err
 	}

@@ -162,7 +162,6 @@ func (f *attrTarget) setMode(option Value) error {
 	}
 	if f.stat.Mode&syscall.S_IFMT == syscall.S_IFLNK { // a link has no permissions of its own
 		NoteChange(f.diff, "mode", FormatMode(before), FormatMode(mode))
-		f.changed = f.changed || f.Check
 		return nil
 	}
 	return f.change("mode", FormatMode(before), FormatMode(mode), func() error { return Chmod(f.path, mode) })
