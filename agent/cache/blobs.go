@@ -39,11 +39,13 @@ func (b Blobs) Has(ref release.Ref) bool {
 }
 
 // Put reads one blob from src, and keeps it if it matches its digest.
-func (b Blobs) Put(ref release.Ref, src io.Reader) error {
+func (b Blobs) Put(ref release.Ref, src io.Reader) error { return b.put(ref, src, false) }
+
+func (b Blobs) put(ref release.Ref, src io.Reader, flush bool) error {
 	if err := os.MkdirAll(string(b), 0o700); err != nil {
 		return err
 	}
-	return durable.Write(b.path(ref), false, func(file io.Writer) error {
+	return durable.Write(b.path(ref), flush, func(file io.Writer) error {
 		sum := sha256.New()
 		_, err := io.CopyN(io.MultiWriter(file, sum), src, ref.Size)
 		if errors.Is(err, io.EOF) || err == nil && seal.Digest(sum.Sum(nil)) != ref.Digest {
@@ -51,6 +53,20 @@ func (b Blobs) Put(ref release.Ref, src io.Reader) error {
 		}
 		return err
 	})
+}
+
+// Shelve puts blobs in the place of any that are there, and flushes them.
+func (b Blobs) Shelve(refs []release.Ref, open func(release.Ref) io.Reader) error {
+	done := map[seal.Digest]bool{}
+	for _, ref := range refs {
+		if !done[ref.Digest] {
+			if err := b.put(ref, open(ref), true); err != nil {
+				return err
+			}
+			done[ref.Digest] = true
+		}
+	}
+	return nil
 }
 
 // fetch gets those of refs that are not there.

@@ -16,7 +16,7 @@ func New(runner cycle.Runner, version string) *cobra.Command {
 		Short: "Pull this host's share of the fleet's playbooks, apply it and report",
 	}
 	root.PersistentFlags().StringVar(&agent.Dir, "state-dir", command.DefaultStateDir("krikri-agent"), "keep the identity, releases and reports in `DIR`")
-	command.Settings{File: "/etc/krikri/agent.yaml", Flags: []string{"state-dir", "interval", "run-timeout"}}.Attach(root)
+	command.Settings{File: "/etc/krikri/agent.yaml", Flags: []string{"state-dir", "interval", "drop-dir", "run-timeout"}}.Attach(root)
 	settle := root.PersistentPreRunE
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := settle(cmd, args); err != nil {
@@ -31,7 +31,7 @@ func New(runner cycle.Runner, version string) *cobra.Command {
 	}
 	root.AddCommand(
 		enrollCommand(agent), runCommand(agent), watchCommand(agent), temporaryCommand(agent),
-		statusCommand(agent), disableCommand(agent), enableCommand(agent),
+		applyCommand(agent), exportCommand(agent), statusCommand(agent), disableCommand(agent), enableCommand(agent),
 	)
 	return root
 }

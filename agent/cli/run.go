@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -78,16 +80,17 @@ func watchCommand(agent *cycle.Agent) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "watch", Args: command.Args(0, 0),
 		Short: "Stay up, and run when there is news",
-		Long:  "Stay up. Run at once when there is a new release, a play or an exec, and otherwise at every interval.",
+		Long:  "Stay up. Run at once when there is a new release, a play, an exec or a parcel, and otherwise at every interval.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.Interval < time.Second {
 				return command.Usage(cmd, "cannot use an --interval of under a second")
 			}
-			agent.Quiet = true
+			agent.Quiet, options.DropDir = true, cmp.Or(options.DropDir, filepath.Join(agent.Dir, "drop"))
 			return agent.Watch(cmd.Context(), options)
 		},
 	}
 	cmd.Flags().DurationVar(&options.Interval, "interval", 5*time.Minute, "the time between runs when there is no news")
+	cmd.Flags().StringVar(&options.DropDir, "drop-dir", "", "apply the parcels that appear in `DIR` (default drop in the state folder)")
 	timeoutFlag(cmd, agent)
 	return cmd
 }

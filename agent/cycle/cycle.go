@@ -28,6 +28,7 @@ type cycle struct {
 	online    bool
 	orders    *orders
 	spool     spool.Spool
+	inbox     inbox
 	slots     map[release.Slot]*slot
 	temporary bool
 	// onlyNews leaves out the runs that merely repeat a release.
@@ -71,7 +72,7 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 	err = fn(c)
 	c.deliver(ctx)
 	c.warn(c.spool.Settle())
-	if c.switched && !c.partial {
+	if c.warn(c.tidyInbox()); c.switched && !c.partial && c.inbox.isEmpty() {
 		c.warn(c.dropBlobs())
 	}
 	return c, err
@@ -95,7 +96,7 @@ func (a *Agent) open() (*cycle, error) {
 
 func (a *Agent) newCycle(me *api.Identity) *cycle {
 	c := &cycle{Agent: a, me: me, key: seal.Key(me.SealKey).Derive("agent state", ""), slots: map[release.Slot]*slot{}, orders: &orders{}}
-	c.spool = spool.Spool{Dir: a.path("spool"), Key: c.key}
+	c.spool, c.inbox = spool.Spool{Dir: a.path("spool"), Key: c.key}, inbox(a.path("inbox"))
 	if me.URL != "" {
 		c.client = pull.New(*me, func(renewed api.Identity) {
 			me.Pin, me.Credential.Certificate = renewed.Pin, renewed.Credential.Certificate
@@ -107,7 +108,7 @@ func (a *Agent) newCycle(me *api.Identity) *cycle {
 
 // openSlot rebuilds what is damaged, but stops at what a later agent wrote.
 func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
-	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Blobs: cache.Blobs(c.path("blobs")), Key: c.key, Volatile: c.temporary}}
+	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
 	_, ledgerErr := load(s.path("ledger"), &s.ledger)
 	installed, releaseErr := s.Load()
 	err := errors.Join(ledgerErr, releaseErr)
@@ -125,7 +126,7 @@ func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 
 func (c *cycle) slot(name release.Slot) *slot {
 	if c.slots[name] == nil {
-		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: c.path("assignments", string(name)), Blobs: cache.Blobs(c.path("blobs")), Key: c.key}}
+		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: c.path("assignments", string(name)), Blobs: c.blobs(), Key: c.key}}
 	}
 	return c.slots[name]
 }
@@ -136,6 +137,8 @@ func (c *cycle) sortedSlots() (slots []*slot) {
 	}
 	return slots
 }
+
+func (c *cycle) blobs() cache.Blobs { return cache.Blobs(c.path("blobs")) }
 
 func (c *cycle) exit(code int) { c.code = max(c.code, code) }
 
@@ -172,7 +175,7 @@ func (c *cycle) askOrders(ctx context.Context) error {
 		return errors.Join(err, save(c.path("orders"), c.orders, true))
 	case err != nil && c.orders.Revoked != "":
 		return errors.New(c.orders.Revoked)
-	case err != nil && !slices.ContainsFunc(c.sortedSlots(), func(s *slot) bool { return s.release != nil }):
+	case err != nil && c.inbox.isEmpty() && !slices.ContainsFunc(c.sortedSlots(), func(s *slot) bool { return s.release != nil }):
 		return fmt.Errorf("%w; no release is cached, so nothing was run", err)
 	case err != nil:
 		c.warn(fmt.Errorf("%w; going on with the cached release, and keeping the report for later", err))
@@ -291,7 +294,7 @@ func (c *cycle) dropBlobs() error {
 			refs = append(refs, s.release.Refs()...)
 		}
 	}
-	return cache.Blobs(c.path("blobs")).Keep(refs)
+	return c.blobs().Keep(refs)
 }
 
 // sendTimeout bounds a delivery, which goes on after the agent is told to stop.

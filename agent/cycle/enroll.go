@@ -125,7 +125,7 @@ func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identit
 // forget removes what was sealed under a former identity; and all that it knew, if
 // the host is now another or of another fleet.
 func (a *Agent) forget(former, next *api.Identity) (err error) {
-	doomed := []string{a.path("orders"), a.path("live")}
+	doomed := []string{a.path("orders"), a.path("live"), a.path("inbox")}
 	if former == nil || former.Credential.Fleet != next.Credential.Fleet || former.Credential.Host != next.Credential.Host {
 		doomed = append(doomed, a.path("assignments"), a.path("blobs"), a.path("spool"))
 	}

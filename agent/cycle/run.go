@@ -95,7 +95,7 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 	j := job.Job{
 		Host: c.me.Credential.Host, Assignment: m.Assignment, Sequence: m.Sequence, Run: run.Run, Share: s.release.Share, Bundles: s.release.Bundles,
 		Root: s.Root(), StateDir: s.path("state"), Key: c.key.Derive("runner", ""), Check: m.Check || m.Mode == release.Audit,
-		Live: m.Mode == release.Live, Temporary: c.temporary, Resumed: run.Attempt > 0, Verbosity: c.Verbosity,
+		Live: m.Mode == release.Live, Temporary: c.temporary, AirGapped: c.client == nil, Resumed: run.Attempt > 0, Verbosity: c.Verbosity,
 	}
 	if m.Pool {
 		j.Pool = m.Host

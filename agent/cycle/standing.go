@@ -22,10 +22,8 @@ func (c *cycle) source() cache.Source {
 // apply brings one slot to its offer, and runs it if it is due.
 func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 	s := c.slot(offer.Slot)
-	if s.sequence() != offer.Sequence && offer.Halted == "" && c.online {
-		if err := c.install(ctx, s, offer.Sequence, c.client); err != nil {
-			c.refuse(ctx, s, offer.Sequence, err)
-		}
+	if s.sequence() != offer.Sequence && offer.Halted == "" {
+		c.update(ctx, s, offer.Sequence)
 	}
 	if s.ran || ctx.Err() != nil {
 		return
@@ -51,6 +49,20 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		return
 	}
 	c.run(ctx, s, nil)
+}
+
+// update installs a release from the controller or the inbox, if either has it.
+func (c *cycle) update(ctx context.Context, s *slot, sequence uint64) {
+	from := c.source()
+	if from == nil && c.inbox.has(sequence) && !c.early(ctx, s, sequence) {
+		from = c.inbox
+	}
+	if from == nil {
+		return
+	}
+	if err := c.install(ctx, s, sequence, from); err != nil {
+		c.refuse(ctx, s, sequence, err)
+	}
 }
 
 // hold leaves a halted release alone. It reports only if the host has never run

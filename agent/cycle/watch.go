@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"krikri/protocol/api"
@@ -14,6 +16,8 @@ import (
 type WatchOptions struct {
 	// Interval is the time between runs when there is no news.
 	Interval time.Duration
+	// DropDir, unless empty, is watched for parcels.
+	DropDir string
 }
 
 // retryAfter is the longest pause after a cycle or a poll that failed.
@@ -28,6 +32,13 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 	if _, err := a.identity(); err != nil {
 		return err
 	}
+	dropped := make(chan string)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	if options.DropDir != "" {
+		a.warn(os.MkdirAll(options.DropDir, 0o700))
+		workers.Go(func() { a.watchDrop(ctx, options.DropDir, dropped) })
+	}
 	var due time.Time
 	for ctx.Err() == nil {
 		onlyNews := time.Now().Before(due)
@@ -41,11 +52,33 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 		if err != nil && !errors.Is(err, context.Cause(ctx)) {
 			a.console().Error(err)
 		}
-		wait, cancel := context.WithDeadline(ctx, due)
-		a.awaitNews(wait, c)
-		cancel()
+		a.rest(ctx, c, due, dropped)
 	}
 	return nil
+}
+
+// rest returns when the next run is due, or the controller has news. Meanwhile it
+// applies the parcels that are dropped.
+func (a *Agent) rest(ctx context.Context, last *cycle, due time.Time, dropped <-chan string) {
+	wait, cancel := context.WithDeadline(ctx, due)
+	defer cancel()
+	// Memory goes back once the agent has come to rest, and not while news is brisk.
+	defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
+	news := make(chan struct{})
+	go func() {
+		defer close(news)
+		a.awaitNews(wait, last)
+	}()
+	for {
+		select {
+		case <-news:
+			return
+		case path := <-dropped:
+			for a.applyDropped(ctx, path) && ctx.Err() == nil {
+				pause(ctx, retryAfter)
+			}
+		}
+	}
 }
 
 // awaitNews returns when ctx ends, or there is more to do than last did.
@@ -62,8 +95,6 @@ func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
 		return
 	}
 	defer client.Close()
-	// Memory goes back once the agent has come to rest, and not while news is brisk.
-	defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
 	for delay := 100 * time.Millisecond; ctx.Err() == nil; {
 		// A cycle that missed the controller is made up for as soon as that is back.
 		orders, err := client.CheckIn(ctx, a.checkIn(known, !behind))

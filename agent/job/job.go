@@ -37,6 +37,7 @@ type Job struct {
 	Check     bool
 	Live      bool // started by play or exec
 	Temporary bool // the agent exists for this run alone
+	AirGapped bool // the host never connects, so it has no peers to wait for
 	// Resumed tells that the last job of this Run was suspended, stopped or killed.
 	Resumed   bool
 	Verbosity int

@@ -56,12 +56,14 @@ func operatorCommand() *cobra.Command {
 	return family("operator", "Manage the tokens of remote operators", add, list, revoke)
 }
 
+const backUpAgain = "Make a new backup: hosts will not trust one from before now."
+
 func rotateCommand() *cobra.Command {
 	authority := &cobra.Command{Use: "authority", Args: command.Args(0, 0), Short: "Replace the certificate authority"}
 	authority.RunE = connected(func(ctx context.Context, c *connect.Controller, _ []string) error {
 		err := c.RotateAuthority(ctx)
 		if err == nil {
-			say(authority, "The authority is replaced. Each host renews its certificate, and pins the new authority, at its next call.")
+			say(authority, "The authority is replaced. Each host renews its certificate, and pins the new authority, at its next call.\n"+backUpAgain)
 		}
 		return err
 	})
@@ -83,7 +85,7 @@ func rotateCommand() *cobra.Command {
 		if err := publisher.Rotate(ctx, next); err != nil {
 			return err
 		}
-		say(signing, "The signing key is now %s. Give it to --signing-key, or move it to %s, whose key is void.", args[0], c.SigningKeyPath())
+		say(signing, "The signing key is now %s. Give it to --signing-key, or move it to %s, whose key is void.\n"+backUpAgain, args[0], c.SigningKeyPath())
 		return nil
 	})
 	return family("rotate", "Replace a key of the fleet, without enrolling again", authority, signing)

@@ -36,7 +36,8 @@ func New(version string) *cobra.Command {
 		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands()...)},
 		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), releasesCommand(), showCommand(), auditCommand()}},
 		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand()}},
-		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand()}},
+		{"Air-gapped hosts:", []*cobra.Command{exportCommand(), importCommand()}},
+		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand(), backupCommand(), restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

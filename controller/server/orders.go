@@ -19,11 +19,8 @@ func (s *Server) checkIn(c *call) error {
 	if err := c.readDocument(&in); err != nil {
 		return err
 	}
-	if len(in.Version) > 100 || len(in.BootID) > 100 || in.Disabled != nil && len(in.Disabled.Reason)+len(in.Disabled.By) > 2000 {
-		return api.Errorf(api.Invalid, "cannot take the check-in: a text in it is too long")
-	}
-	if in.Version = harmless.Line(in.Version); in.Disabled != nil {
-		in.Disabled.Reason, in.Disabled.By = harmless.Line(in.Disabled.Reason), harmless.Line(in.Disabled.By)
+	if err := tidy(&in); err != nil {
+		return err
 	}
 	if _, changed := noted(c.host, in, s.now()); changed {
 		err := s.write(func(tx *change) error {
@@ -45,6 +42,18 @@ func (s *Server) checkIn(c *call) error {
 		}
 		return true, c.sendDocument(orders)
 	})
+}
+
+// tidy makes what a host says of itself fit to store and show.
+func tidy(in *api.CheckIn) error {
+	d := in.Disabled
+	if len(in.Version) > 100 || len(in.BootID) > 100 || d != nil && (len(d.Reason)+len(d.By) > 2*maxReason || d.Until.UTC().Year() > 9999) {
+		return api.Errorf(api.Invalid, "cannot take the check-in: a text or time in it is out of range")
+	}
+	if in.Version = harmless.Line(in.Version); d != nil {
+		d.Reason, d.By = harmless.Line(d.Reason), harmless.Line(d.By)
+	}
+	return nil
 }
 
 // skewTolerance hides the time that a request spends on its way.
@@ -78,7 +87,7 @@ func (s *Server) ordersOf(c *call) (*api.Orders, error) {
 	var admissions []uint64
 	compose := func(tx *store.Tx) error {
 		err := recognise(tx, c)
-		orders, admissions = standingOrders(tx, c.host, s.now())
+		orders, admissions = standingOrders(tx, c.host, s.now(), false)
 		return err
 	}
 	err := s.store.Read(compose)
@@ -109,7 +118,8 @@ func tag(orders *api.Orders) error {
 
 // standingOrders offers, in each slot, the newest release that the host has been
 // admitted to or may be now. The caller is to store the latter, in admissions.
-func standingOrders(tx *store.Tx, host store.Host, now time.Time) (orders *api.Orders, admissions []uint64) {
+// With early, a release is offered before its window opens.
+func standingOrders(tx *store.Tx, host store.Host, now time.Time, early bool) (orders *api.Orders, admissions []uint64) {
 	orders = &api.Orders{Disabled: tx.Disabled(host.Name).At(now), Successions: tx.Successions()}
 	enabled := orders.Disabled == nil && host.Disabled.At(now) == nil
 	offered := map[release.Slot]bool{}
@@ -118,6 +128,9 @@ func standingOrders(tx *store.Tx, host store.Host, now time.Time) (orders *api.O
 			continue
 		}
 		r, _ := tx.Release(row.Sequence)
+		if early {
+			r.Rollout.Terms.NotBefore = time.Time{}
+		}
 		if !row.Admitted {
 			if !r.Rollout.Admits(row.Wave, now) {
 				continue

@@ -5,6 +5,7 @@ import (
 
 	"krikri/controller/operator"
 	"krikri/protocol/api"
+	"krikri/protocol/parcel"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
@@ -62,6 +63,8 @@ func Routes() []Route {
 		{post, op + "/retire", publish, small, (*Server).retire},
 		{post, op + "/disable", publish, small, (*Server).disable},
 		{post, op + "/enable", publish, small, (*Server).enable},
+		{post, op + "/parcels/export", publish, small, (*Server).export},
+		{post, op + "/parcels/import", publish, parcel.MaxReports, (*Server).importReports},
 		{post, op + "/sessions", publish, 0, (*Server).openSession},
 		{post, op + "/sessions/{session}/poll", publish, small, (*Server).pollSession},
 		{post, op + "/sessions/{session}/replies", publish, large, (*Server).replySession},

@@ -13,6 +13,7 @@ import (
 
 	"krikri/controller/keeper"
 	"krikri/controller/keyring"
+	"krikri/controller/operator"
 	"krikri/controller/store"
 	"krikri/protocol/release"
 )
@@ -23,6 +24,9 @@ type Hooks struct {
 	Gatekeeper keeper.Gatekeeper
 	// Describe names the variables and the plays that a host receives.
 	Describe func(share []byte, bundles [][]byte) (variables, plays []string, err error)
+	// AirGap tells how a host's plays will behave with no network. Its error names a
+	// task that cannot run so.
+	AirGap func(host string, share []byte, bundles [][]byte) ([]operator.Note, error)
 }
 
 // Options is what a server is made of.

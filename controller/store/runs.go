@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"krikri/controller/operator"
+	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
 
@@ -70,9 +71,20 @@ func (t *Tx) RunsOf(sequence uint64) []HostRun {
 	return list(t, selectRuns+`WHERE a.sequence = $1`, args{sequence}, runFields)
 }
 
-// RunIDs returns the stored runs of a host, oldest first.
-func (t *Tx) RunIDs(host string) []string {
-	return column[string](t, `SELECT run FROM runs WHERE host = $1 ORDER BY number`, host)
+// RunNumbers returns, by run, the number of each stored report of a host.
+func (t *Tx) RunNumbers(host string) map[string]int64 {
+	numbers := map[string]int64{}
+	var run string
+	var number int64
+	t.rows(`SELECT run, number FROM runs WHERE host = $1`, args{host}, args{&run, &number}, func() { numbers[run] = number })
+	return numbers
+}
+
+// LastApplied returns the newest release of a slot that a host has reported running, or 0.
+func (t *Tx) LastApplied(host string, slot release.Slot) (sequence uint64) {
+	t.row(`SELECT COALESCE(MAX(a.sequence), 0) FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run
+		WHERE a.host = $1 AND a.slot = $2 AND NOT a.retired AND r.number > 0 AND r.state NOT IN ('refused', 'held')`, args{host, slot}, &sequence)
+	return sequence
 }
 
 // RunBody returns the body of one run.

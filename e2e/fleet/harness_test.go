@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -185,6 +186,7 @@ func listenAgain(t testing.TB, address string) (listener net.Listener) {
 func (f *fleet) start() {
 	t := f.t
 	f.state = must(connect.OpenState(f.dir, true))(t)
+	claim := must(connect.Claim(f.dir))(t)
 	listener := listenAgain(t, f.address)
 	f.address = listener.Addr().String()
 	f.server = server.New(server.Options{Hooks: f.hooks, Store: f.state.Store, Ring: f.state.Ring, StateDir: f.dir, Now: f.now})
@@ -193,7 +195,7 @@ func (f *fleet) start() {
 	f.stop = sync.OnceFunc(func() {
 		cancel()
 		check(t, wait())
-		check(t, f.state.Close())
+		check(t, errors.Join(f.state.Close(), claim.Close()))
 	})
 }
 
@@ -322,7 +324,9 @@ func (h *host) do(args ...string) result {
 	return result{h.f.t, code, out.String()}
 }
 
-func (h *host) path(names ...string) string { return filepath.Join(append([]string{h.Dir}, names...)...) }
+func (h *host) path(names ...string) string {
+	return filepath.Join(append([]string{h.Dir}, names...)...)
+}
 
 func awaitOutput(t testing.TB, out *output, text string, times int) {
 	t.Helper()

@@ -14,8 +14,8 @@ import (
 )
 
 // runs returns the ids of a host's stored runs.
-func (f *fleet) runs(host string) (ids []string) {
-	check(f.t, f.state.Store.Read(func(tx *store.Tx) error { ids = tx.RunIDs(host); return nil }))
+func (f *fleet) runs(host string) (ids map[string]int64) {
+	check(f.t, f.state.Store.Read(func(tx *store.Tx) error { ids = tx.RunNumbers(host); return nil }))
 	return ids
 }
 

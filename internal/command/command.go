@@ -127,3 +127,10 @@ func Version(stamped string) string {
 	}
 	return stamped
 }
+
+// OutputFlag adds the flag -o, which the command then requires.
+func OutputFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("output", "o", "", "the `FILE` to write")
+	_ = cmd.MarkFlagRequired("output") // it exists
+	return path
+}

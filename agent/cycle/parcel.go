@@ -1,0 +1,214 @@
+package cycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"krikri/agent/cache"
+	"krikri/internal/durable"
+	"krikri/protocol/api"
+	"krikri/protocol/parcel"
+	"krikri/protocol/release"
+	"krikri/protocol/wire"
+)
+
+// inbox is a folder of deliveries from parcels. They wait there, with their blobs
+// in the cache, until the host may switch to them.
+type inbox string
+
+func (b inbox) path(sequence uint64) string {
+	return filepath.Join(string(b), strconv.FormatUint(sequence, 10))
+}
+
+func (b inbox) has(sequence uint64) bool {
+	_, err := os.Stat(b.path(sequence))
+	return err == nil
+}
+
+func (b inbox) isEmpty() bool {
+	entries, _ := os.ReadDir(string(b))
+	return len(entries) == 0
+}
+
+func (b inbox) Delivery(_ context.Context, sequence uint64) (*api.Delivery, error) {
+	var delivery api.Delivery
+	_, err := load(b.path(sequence), &delivery)
+	return &delivery, err
+}
+
+func (inbox) Fetch(context.Context, uint64, []release.Ref, func(release.Ref, io.Reader) error) error {
+	return errors.New("some of its files are no longer in the cache; apply the parcel again")
+}
+
+// tidyInbox removes all but the deliveries that are offered and not yet installed.
+func (c *cycle) tidyInbox() (err error) {
+	entries, _ := os.ReadDir(string(c.inbox))
+	for _, entry := range entries {
+		path := filepath.Join(string(c.inbox), entry.Name())
+		waiting := func(offer api.Offer) bool {
+			return c.inbox.path(offer.Sequence) == path && c.slot(offer.Slot).sequence() != offer.Sequence
+		}
+		if !slices.ContainsFunc(c.offers(), waiting) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+// Apply takes in a parcel, runs what the host then has, and returns the exit code.
+// A parcel that is refused changes nothing.
+func (a *Agent) Apply(ctx context.Context, path string, progress func(done, total int64)) (int, error) {
+	c, err := a.cycle(ctx, func(c *cycle) error {
+		if err := c.unwrap(ctx, path, progress); err != nil {
+			return err
+		}
+		return c.obey(ctx)
+	})
+	if err != nil {
+		return exitError, err
+	}
+	return c.code, nil
+}
+
+// errApplied means that a parcel is the one that was applied last.
+var errApplied = errors.New("it has been applied")
+
+func (c *cycle) unwrap(ctx context.Context, path string, progress func(done, total int64)) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the parcel: %w", err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil {
+		var p *parcel.Parcel
+		if p, err = parcel.Open(file, info.Size(), c.me.Pin); err == nil {
+			err = c.takeIn(ctx, p, progress)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot apply %q: %w", path, err)
+	}
+	return nil
+}
+
+func (c *cycle) takeIn(ctx context.Context, p *parcel.Parcel, progress func(done, total int64)) error {
+	me := *c.me
+	at := slices.IndexFunc(p.Parts, func(part parcel.Part) bool { return part.Host == me.Credential.Host })
+	switch {
+	case c.orders.Revoked != "":
+		return errors.New(c.orders.Revoked)
+	case at < 0 || p.Fleet != me.Credential.Fleet:
+		return fmt.Errorf("it is for other hosts, and this is %q", me.Credential.Host)
+	case p.Issued.Before(c.orders.Issued):
+		return fmt.Errorf("it is older than the parcel of %s, which this host has had; export a new one", c.orders.Issued.Local().Format(time.RFC3339))
+	case p.Issued.Equal(c.orders.Issued) && c.onlyNews:
+		return errApplied
+	}
+	part := &p.Parts[at]
+	var err error
+	if me.Signer, err = me.Signer.Follow(p.Fleet, part.Orders.Successions); err != nil {
+		return err
+	}
+	if err := p.Verify(ctx, progress); err != nil {
+		return err
+	}
+	deliveries, blobs, err := c.inspect(p, part, &me)
+	if err != nil {
+		return err
+	}
+	// The orders come last: until they are saved, nothing above has any effect.
+	if err := c.shelve(p, part, deliveries, blobs); err != nil {
+		return err
+	}
+	if me.Pin = p.Pin; me.Pin != c.me.Pin || me.Signer != c.me.Signer {
+		if err := save(c.path("identity"), &me, true); err != nil {
+			return err
+		}
+		*c.me = me
+	}
+	fresh := &orders{Orders: part.Orders, Issued: p.Issued, known: true}
+	if err := save(c.path("orders"), fresh, true); err != nil {
+		return err
+	}
+	c.orders = fresh
+	c.warn(c.spool.Forget(part.Received))
+	return nil
+}
+
+// inspect verifies each release of a part, and returns the blobs to take from the parcel.
+func (c *cycle) inspect(p *parcel.Parcel, part *parcel.Part, me *api.Identity) (deliveries []*api.Delivery, blobs []release.Ref, err error) {
+	for i, offer := range part.Orders.Offers {
+		want := cache.Expected{Slot: offer.Slot, Sequence: offer.Sequence, Now: c.now()}
+		if s := c.slots[offer.Slot]; s != nil {
+			if want.Floor = s.ledger.Floor; s.sequence() == offer.Sequence {
+				want.Now = time.Time{} // it was accepted in time
+			}
+		}
+		var accepted *cache.Release
+		delivery, err := p.Delivery(part, i)
+		if err == nil {
+			accepted, err = cache.Accept(delivery, me, want)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("release %d of %s is refused: %w", offer.Sequence, offer.Slot, err)
+		}
+		for _, ref := range accepted.Refs() {
+			if p.Blob(ref) != nil {
+				blobs = append(blobs, ref)
+			} else if !c.blobs().Has(ref) {
+				return nil, nil, fmt.Errorf("it leaves out files of release %d that this host lacks; export it again without --since", offer.Sequence)
+			}
+		}
+		deliveries = append(deliveries, delivery)
+	}
+	return deliveries, blobs, nil
+}
+
+// shelve copies a part onto the host's disk. With no controller to fetch from
+// again, even the blobs are flushed.
+func (c *cycle) shelve(p *parcel.Parcel, part *parcel.Part, deliveries []*api.Delivery, blobs []release.Ref) error {
+	c.switched = true
+	if err := errors.Join(c.blobs().Shelve(blobs, p.Blob), os.MkdirAll(string(c.inbox), 0o700)); err != nil {
+		return err
+	}
+	for i, delivery := range deliveries {
+		if err := save(c.inbox.path(part.Orders.Offers[i].Sequence), delivery, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// early reports whether a release in the inbox is still before its window, in which
+// case the former one goes on.
+func (c *cycle) early(ctx context.Context, s *slot, sequence uint64) bool {
+	var manifest release.Manifest
+	delivery, err := c.inbox.Delivery(ctx, sequence)
+	return s.release != nil && err == nil && wire.Decode(delivery.Manifest.Document, &manifest) == nil && c.now().Before(manifest.Terms.NotBefore)
+}
+
+// Export writes the host's undelivered reports as a parcel, and counts them. They
+// stay in the spool until a parcel of releases says that the controller has them.
+func (a *Agent) Export(path string) (int, error) {
+	me, err := a.identity()
+	if err != nil {
+		return 0, err
+	}
+	reports := parcel.Reports{Fleet: me.Credential.Fleet, Host: me.Credential.Host, CheckIn: *a.checkIn("", false), Reports: a.newCycle(me).spool.Reports()}
+	data, err := reports.Pack(me.PrivateKey())
+	if err == nil {
+		err = durable.WriteFile(path, data)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("cannot write %q: %w", path, err)
+	}
+	return len(reports.Reports), nil
+}

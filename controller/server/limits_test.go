@@ -1,0 +1,40 @@
+package server
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"krikri/controller/store"
+	"krikri/protocol/api"
+)
+
+func TestOneHostCannotUseUpTheController(t *testing.T) {
+	var l limits
+	now, route := time.Now(), Route{Path: api.RouteReports, Caller: Agent, limit: 1 << 30}
+	enter := func(host string, size int64) (func(), api.Code) {
+		leave, err := l.enter(&call{Request: &http.Request{ContentLength: size}, host: store.Host{Name: host}}, route, now)
+		return leave, api.CodeOf(err)
+	}
+	admitted := func(host string, size int64, leaving bool) (n int) {
+		for range 2 * writeBurst {
+			if leave, code := enter(host, size); code == "" {
+				if n++; leaving {
+					leave()
+				}
+			}
+		}
+		return n
+	}
+	for what, counts := range map[string][2]int{
+		"calls at once": {admitted("a", 1, false), maxCallsPerHost}, "large bodies": {admitted("b", 2<<20, false), 1},
+		"bodies of no stated length": {admitted("c", -1, false), 1}, "a burst": {admitted("d", 1, true), writeBurst},
+	} {
+		if counts[0] != counts[1] {
+			t.Errorf("%s: %d were admitted, want %d", what, counts[0], counts[1])
+		}
+	}
+	if now = now.Add(time.Second); admitted("d", 1, true) != writeRate {
+		t.Errorf("a second later, the host was not admitted %d times", writeRate)
+	}
+}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"krikri/protocol/seal"
+)
+
+func TestEveryTypingMistakeInATokenIsCaught(t *testing.T) {
+	token := Token{Kind: EnrolToken, URL: "https://controller.example", Secret: seal.NewKey()}
+	text, _ := token.Text()
+	if got, err := ParseToken(" " + text + "\n"); err != nil || *got != token {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	for i := len("krikri-"); i < len(text); i++ {
+		typo := []byte(text)
+		if typo[i] = 'A'; text[i] == 'A' {
+			typo[i] = 'B'
+		}
+		for _, bad := range []string{string(typo), text[:i]} {
+			if _, err := ParseToken(bad); err == nil || !strings.Contains(err.Error(), "mistyped or cut short") {
+				t.Errorf("%s gives %v", bad, err)
+			}
+		}
+	}
+}
+
+func FuzzParseToken(f *testing.F) {
+	text, _ := (&Token{Kind: OfflineToken, Identity: &Identity{}}).Text()
+	f.Add(text)
+	f.Fuzz(func(t *testing.T, text string) {
+		if token, err := ParseToken(text); err == nil && token.Kind == OfflineToken && token.Identity == nil {
+			t.Errorf("%q is an offline token with no identity", text)
+		}
+	})
+}
+
+func TestRetryBacksOffAndHeedsTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, tries := time.Now(), 0
+		err := Retry(t.Context(), time.Minute, func() error { tries++; return &UnreachableError{Cause: errors.New("down")} })
+		if took := time.Since(start); !Transient(err) || took != time.Minute || tries < 15 || tries > 35 {
+			t.Errorf("%d tries in %v: %v", tries, took, err)
+		}
+		start, answers := time.Now(), []error{&Error{Code: Busy, RetryAfter: 20 * time.Second}, Errorf(Forbidden, "no")}
+		err = Retry(t.Context(), time.Minute, func() (err error) { err, answers = answers[0], answers[1:]; return err })
+		if took := time.Since(start); CodeOf(err) != Forbidden || took < 20*time.Second || took > 40*time.Second {
+			t.Errorf("after %v: %v", took, err)
+		}
+	})
+}
+
+func TestAnEndlessOrSilentAnswerIsGivenUp(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for chunk := make([]byte, 4096); r.URL.Path == "/endless" && r.Context().Err() == nil; {
+			_, _ = w.Write(chunk)
+		}
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	get := func(route string, patience time.Duration) error {
+		client := Client{URL: server.URL, Transport: NewTransport(nil, patience)}
+		_, err := client.Bytes(context.Background(), http.MethodGet, route, nil, MaxSmall)
+		return err
+	}
+	if err := get("/endless", Patience); CodeOf(err) != TooLarge {
+		t.Errorf("an endless answer gives %v", err)
+	}
+	if err := get("/silent", 20*time.Millisecond); !Transient(err) || !strings.Contains(err.Error(), "timeout") {
+		t.Errorf("a silent server gives %v", err)
+	}
+}
