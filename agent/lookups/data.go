@@ -34,17 +34,24 @@ func (c *call) flat(values []value.Value) (flat []value.Value) {
 }
 
 func flattened(c *call) ([]value.Value, error) {
-	items := c.Terms
-	if err := py.Check(value.NewList(items...)); err != nil {
+	if err := py.Check(value.NewList(c.Terms...)); err != nil {
 		return nil, err
 	}
-	for slices.ContainsFunc(items, func(v value.Value) bool { return v.Type() == "list" || v.Type() == "tuple" }) {
-		items = c.flat(items)
+	return leaves(c.Terms), nil
+}
+
+// leaves opens lists to any depth. The word null or None ends the list that it is in.
+func leaves(items []value.Value) (flat []value.Value) {
+	for _, item := range items {
+		if text, _ := py.AsText(item); text == "None" || text == "null" {
+			break
+		} else if list, ok := py.Basic(item).(*value.List); ok {
+			flat = append(flat, leaves(list.Items())...)
+		} else {
+			flat = append(flat, item)
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(items), func(v value.Value) bool {
-		text, _ := py.AsText(v)
-		return text == "None" || text == "null"
-	}), nil
+	return flat
 }
 
 func indexedItems(c *call) ([]value.Value, error) {
@@ -71,9 +78,9 @@ func dictItems(c *call) (items []value.Value, err error) {
 }
 
 // columns returns the items of each term.
-func (c *call) columns() (columns [][]value.Value) {
+func (c *call) columns(where string) (columns [][]value.Value) {
 	if len(c.Terms) == 0 {
-		c.fail(fmt.Errorf("with_%s requires at least one element in each list", c.lookup.Name))
+		c.fail(fmt.Errorf("with_%s requires at least one element in %s", c.lookup.Name, where))
 	}
 	for _, term := range c.Terms {
 		columns = append(columns, c.items(term))
@@ -81,16 +88,23 @@ func (c *call) columns() (columns [][]value.Value) {
 	return columns
 }
 
-func nested(c *call) ([]value.Value, error) {
-	rows, err := filters.Product(c.columns())
-	for i, row := range rows {
-		rows[i] = value.NewList(c.flat(c.items(row))...)
+// product makes a lookup of every combination, whose lists are opened some levels deep.
+func product(levels int) func(*call) ([]value.Value, error) {
+	return func(c *call) ([]value.Value, error) {
+		rows, err := filters.Product(c.columns("the nested list"))
+		for i, row := range rows {
+			items := c.items(row)
+			for range levels {
+				items = c.flat(items)
+			}
+			rows[i] = value.NewList(items...)
+		}
+		return rows, err
 	}
-	return rows, err
 }
 
 func together(c *call) (rows []value.Value, err error) {
-	columns := c.columns()
+	columns := c.columns("each list")
 	for i := 0; slices.ContainsFunc(columns, func(column []value.Value) bool { return i < len(column) }); i++ {
 		row := slices.Repeat([]value.Value{value.None}, len(columns))
 		for j, column := range columns {
@@ -118,7 +132,7 @@ func wasSkipped(d *value.Dict) bool {
 func subelements(c *call) (pairs []value.Value, err error) {
 	const usage = "subelements lookup expects a list of two or three items, "
 	if len(c.Terms) < 2 || len(c.Terms) > 3 {
-		return nil, errors.New(usage)
+		return nil, errors.New(strings.TrimSpace(usage))
 	}
 	path, isText := py.AsText(c.Terms[1])
 	var elements []value.Value
@@ -135,7 +149,7 @@ func subelements(c *call) (pairs []value.Value, err error) {
 	if !isText {
 		return nil, errors.New(usage + "first a dict or a list, second a string pointing to the subkey")
 	}
-	if len(c.Terms) == 3 {
+	if c.options = nil; len(c.Terms) == 3 {
 		var ok bool
 		if c.options, ok = c.Terms[2].(*value.Dict); !ok {
 			return nil, errors.New(usage + "the optional third item must be a dict with flags ['skip_missing']")
@@ -202,7 +216,7 @@ func variables(c *call) (values []value.Value, err error) {
 func variableNames(c *call, pattern string) (names []value.Value, err error) {
 	re, err := c.Compile(pattern, 0)
 	if err != nil {
-		return nil, fmt.Errorf("Unable to use %s as a search parameter: %w", value.Repr(value.Str(pattern)), err)
+		return nil, fmt.Errorf("Unable to use \"%s\" as a search parameter: %w", pattern, err)
 	}
 	for _, name := range c.Scope().Names() {
 		if found, err := re.Contains(name); err != nil {

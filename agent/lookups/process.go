@@ -18,7 +18,7 @@ func environment(c *call, term string) ([]value.Value, error) {
 	name, _, _ := strings.Cut(strings.TrimSpace(term), " ")
 	if text, ok := c.Getenv(name); ok {
 		return one(text), nil
-	} else if fallback, ok := c.Options.Get("default"); ok {
+	} else if fallback, ok := c.option("default"); ok {
 		return []value.Value{fallback}, nil
 	}
 	return one(""), nil

@@ -76,7 +76,7 @@ func All() []Lookup {
 		{"items", "", func(c *call) ([]value.Value, error) { return c.flat(c.Terms), nil }},
 		{"lines", "", eachTerm(commandLines)},
 		{"list", "", func(c *call) ([]value.Value, error) { return slices.Clone(c.Terms), nil }},
-		{"nested", "", nested},
+		{"nested", "", product(2)},
 		{"password", "length chars encrypt ident seed", eachTerm(password)},
 		{"pipe", "", eachTerm(pipe)},
 		{"random_choice", "", randomChoice},
@@ -90,7 +90,7 @@ func All() []Lookup {
 			"timeout http_agent force follow_redirects unredirected_headers", eachTerm(fetch)},
 		{"varnames", "", eachTerm(variableNames)},
 		{"vars", "default", variables},
-		{"community.general.cartesian", "", nested},
+		{"community.general.cartesian", "", product(1)},
 		{"community.general.flattened", "", flattened},
 	}
 }
@@ -184,9 +184,8 @@ func (c *call) integer(name string, fallback int) int {
 	if !given {
 		return fallback
 	}
-	parsed, _ := py.ToInt(v)
-	n, ok := py.AsInt(parsed)
-	if !ok {
+	n, err := py.ToFloat(v)
+	if err != nil || n != float64(int64(n)) {
 		c.invalid(name, "an integer", v)
 	}
 	return int(n)

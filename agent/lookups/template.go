@@ -11,17 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"krikri/agent/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 )
-
-// RenderTemplate is Env.RenderTemplate with no settings from ansible.cfg.
-func RenderTemplate(c *jinja.Context, files *project.Tree, path string, options *value.Dict) (string, error) {
-	return Env{Files: files}.RenderTemplate(c, path, options)
-}
 
 // RenderTemplate renders a file for the template module, whose arguments are options.
 func (env Env) RenderTemplate(c *jinja.Context, path string, options *value.Dict) (string, error) {

@@ -316,7 +316,7 @@ func (a *analyzer) plugins(e *syntax.Apply) {
 // mutation forgets the contents of a name whose method changes them.
 func (a *analyzer) mutation(e *syntax.Call) {
 	method, ok := e.Func.(*syntax.Attr)
-	if !ok || !slices.Contains([]string{"append", "extend", "insert", "update", "setdefault"}, method.Name) {
+	if !ok || !syntax.IsMutator(method.Name) {
 		return
 	}
 	if name, ok := method.Of.(*syntax.Name); ok {

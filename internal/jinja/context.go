@@ -44,7 +44,7 @@ func (c *Context) MarkSecret() { c.root.secret = true }
 // begin gives an evaluation that is within no other a fresh budget.
 func (c *Context) begin() {
 	if e := c.engine; e.depth == 0 {
-		e.steps = 0
+		e.steps, e.overflowed = 0, false
 		e.wire.Take()
 	}
 }
@@ -68,11 +68,10 @@ func (c *Context) Resolve(stored value.Value) (value.Value, error) {
 func (c *Context) ResolveLenient(stored value.Value) (value.Value, []*diag.Error) {
 	c.begin()
 	notes := &lenience{failures: true}
-	v := stored
+	v, f := stored, finisher{resolver: (*resolver)(c), storing: true, notes: notes}
 	if s, ok := stored.(value.String); ok && s.IsTemplate() {
-		v = c.render(s, notes)
+		v, f.rendered = c.render(s, notes), true
 	}
-	f := finisher{resolver: (*resolver)(c), storing: true, notes: notes}
 	v, err := f.finish(v, 0)
 	if err != nil {
 		v = notes.replace(diag.From(c.report(err, stored)))
@@ -110,7 +109,7 @@ func (c *Context) expression(text value.String, conditional bool, notes *lenienc
 	}
 	c.begin()
 	r := &render{Context: c, source: text, isExpression: true, conditional: conditional}
-	f := finisher{resolver: (*resolver)(c), storing: true, notes: notes}
+	f := finisher{resolver: (*resolver)(c), storing: true, rendered: true, notes: notes}
 	v, err := f.finish(r.run(c.engine.parseExpression(text.Text), nil), 0)
 	if err != nil {
 		return nil, r.fault(err).Diag()
@@ -158,7 +157,7 @@ func (c *Context) FileValue(path string, searchDirs []string, options, extra *va
 		c = c.within(Over(extra, c.scope))
 	}
 	r := &render{Context: c, source: value.Trusted("", diag.Pos{File: path}), searchDirs: searchDirs}
-	f := finisher{resolver: (*resolver)(c), storing: true}
+	f := finisher{resolver: (*resolver)(c), storing: true, rendered: true}
 	v, err := f.finish(r.run(c.engine.parseFile(text, settings), nil), 0)
 	if err != nil {
 		return nil, r.fault(err).Diag()

@@ -71,6 +71,8 @@ type Engine struct {
 	// active is the templates being rendered, outermost first.
 	active       []*render
 	depth, steps int
+	// overflowed tells that depth has passed its bound, which ends the evaluation.
+	overflowed bool
 	// secrets counts the secret strings that were read.
 	secrets int
 }
@@ -211,7 +213,7 @@ func (e *Engine) plugin(name string, test bool) *py.Def {
 	def, ok := known[name]
 	if !ok {
 		if def = e.external(name, test); def == nil {
-			def = find(strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy."))
+			def = find(shortName(name))
 		}
 		known[name] = def
 	}
@@ -227,7 +229,7 @@ func (e *Engine) external(name string, test bool) *py.Def {
 		return nil
 	}
 	def := py.Define(name, "*args, **named", func(c *py.Call) (value.Value, error) {
-		f := finisher{resolver: c.Host}
+		f := finisher{resolver: c.Host, storing: true, rendered: true}
 		args, err := f.finish(value.NewList(append([]value.Value{c.Keywords.Clone(), c.In}, c.Rest...)...), 0)
 		if err != nil {
 			return nil, err
@@ -244,7 +246,9 @@ var errTooLong = fmt.Errorf("cannot finish a template that takes more than %d st
 
 // spend counts work against the evaluation's budget.
 func (e *Engine) spend(steps int) error {
-	if e.steps += steps; e.steps > maxSteps {
+	if e.steps += steps; e.overflowed {
+		return py.ErrRecursion
+	} else if e.steps > maxSteps {
 		return errTooLong
 	}
 	return nil
@@ -254,7 +258,7 @@ func (e *Engine) spend(steps int) error {
 // again, whether or not enter fails.
 func (e *Engine) enter() error {
 	if e.depth++; e.depth > maxDepth {
-		return py.ErrRecursion
+		e.overflowed = true
 	}
 	return e.spend(8)
 }

@@ -257,6 +257,9 @@ func (r *render) apply(e *syntax.Apply, f *frame) (in value.Value, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.mutates && !e.Test {
+		in = (*adopter)(r.Context).Resolve(in)
+	}
 	return r.Apply(def, in, args), nil
 }
 
@@ -296,7 +299,7 @@ func (r *render) call(e *syntax.Call, f *frame, caller value.Value) (value.Value
 	if err != nil {
 		return r.fault(err), r.engine.spend(1)
 	}
-	return adopt.Resolve(result), nil
+	return r.Resolve(adopt.Resolve(result)), nil
 }
 
 // term evaluates an argument of a lookup, where a string constant may be a template.

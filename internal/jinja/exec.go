@@ -32,7 +32,7 @@ func (r *render) exec(s syntax.Stmt, f *frame, out *output) error {
 		}
 	case *syntax.Print:
 		if !out.muted {
-			return out.addResult(r.eval(s.Expr, f))
+			return r.print(s.Expr, f, out)
 		}
 	case *syntax.If:
 		_, truth, err := r.truth(s.Cond, f)
@@ -77,6 +77,14 @@ func (r *render) exec(s syntax.Stmt, f *frame, out *output) error {
 	return nil
 }
 
+func (r *render) print(e syntax.Expr, f *frame, out *output) error {
+	v, err := r.eval(e, f)
+	if r.mutates && out.count == 0 {
+		v = (*adopter)(r.Context).Resolve(v)
+	}
+	return out.addResult(v, err)
+}
+
 func (o *output) addResult(v value.Value, err error) error {
 	if err != nil {
 		return err
@@ -94,6 +102,11 @@ func (r *render) bind(target, e syntax.Expr, from, to *frame) error {
 	v, err := r.eval(e, from)
 	if err != nil {
 		return err
+	}
+	switch e.(type) {
+	case *syntax.Apply, *syntax.Binary:
+		// What filters and operators give is lazy in Ansible, which shows once it has a name.
+		v = (*adopter)(r.Context).Resolve(v)
 	}
 	return r.assign(target, v, to)
 }

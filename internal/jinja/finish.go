@@ -39,8 +39,11 @@ type finisher struct {
 	storing bool
 	// dropUndefined treats what is undefined as omitted.
 	dropUndefined bool
-	notes         *lenience
-	walk          py.Walk
+	// rendered tells that the value is a template's result. A template within its
+	// containers, as a dict's key may be, is then left for whoever reads it next.
+	rendered bool
+	notes    *lenience
+	walk     py.Walk
 }
 
 func (f *finisher) finish(v value.Value, depth int) (value.Value, error) {
@@ -49,11 +52,12 @@ func (f *finisher) finish(v value.Value, depth int) (value.Value, error) {
 	}
 	switch x := v.(type) {
 	case value.String:
-		if !x.IsTemplate() {
+		if f.rendered || !x.IsTemplate() {
 			return v, nil
 		}
+		f.rendered = true
 		result, err := f.finish(f.resolver.Resolve(v), depth+1)
-		if err != nil {
+		if f.rendered = false; err != nil {
 			return nil, &templateError{err, x}
 		}
 		return result, nil
@@ -63,8 +67,12 @@ func (f *finisher) finish(v value.Value, depth int) (value.Value, error) {
 		return f.list(x, depth)
 	case *value.Dict:
 		return f.dict(x, depth)
-	case py.Markup, py.Group:
-		return f.finish(py.Basic(v), depth)
+	case py.Group:
+		return f.list(x.List, depth)
+	case py.Markup:
+		if f.storing {
+			return py.Basic(v), nil
+		}
 	case *py.Marker:
 		if f.dropUndefined && x.Err == nil {
 			return value.Omit, nil
@@ -186,7 +194,7 @@ func (o *output) write(v value.Value) (err error) {
 		text = string(x)
 	case value.OmitType:
 	default:
-		f := finisher{resolver: o.resolver, notes: o.notes}
+		f := finisher{resolver: o.resolver, rendered: true, notes: o.notes}
 		if v, err = f.finish(v, 0); err == nil {
 			text, err = py.Text(v)
 		}

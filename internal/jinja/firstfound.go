@@ -73,7 +73,13 @@ func (s *firstFound) split(v value.Value, separators string, depth int) (parts [
 			parts = slices.Concat(parts, s.split(v.At(i), separators, depth+1))
 		}
 	default:
-		parts = strings.FieldsFunc(value.Text(v), func(r rune) bool { return strings.ContainsRune(separators, r) })
+		// An empty name is the folder searched, which exists.
+		parts = strings.Split(strings.Map(func(r rune) rune {
+			if strings.ContainsRune(separators, r) {
+				return ','
+			}
+			return r
+		}, value.Text(v)), ",")
 	}
 	return parts
 }

@@ -42,6 +42,7 @@ func (f *frame) nearestDocument() *document {
 func (r *render) document(t *syntax.Template, f *frame, out *output) error {
 	muted := out.muted
 	for range maxDepth {
+		r.mutates = r.mutates || t.Mutates
 		for name, block := range t.Blocks {
 			d := r.documentOf(f)
 			d.blocks[name] = append(d.blocks[name], block)

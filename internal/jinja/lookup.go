@@ -59,9 +59,10 @@ func (c *Context) With(name string, storedTerms value.Value) ([]value.Value, err
 		failure.Subject = "invoke_lookup()"
 		return nil, failure
 	}
-	resolved, err := c.Resolve(value.NewList(items...))
+	f = finisher{resolver: (*resolver)(c), storing: true, rendered: true}
+	resolved, err := f.finish(value.NewList(items...), 0)
 	if err != nil {
-		return nil, err
+		return nil, c.report(err, storedTerms)
 	}
 	return resolved.(*value.List).Items(), nil
 }

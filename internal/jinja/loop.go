@@ -153,7 +153,7 @@ func (l *loop) changed(c *py.Call) (value.Value, error) {
 // Call implements py.Callable: it runs a recursive loop over further items.
 func (l *loop) Call(_ py.Host, args py.Args) (value.Value, error) {
 	if !l.stmt.Recursive {
-		return nil, errors.New("The loop must be marked as 'recursive' to be called recursively.")
+		return nil, errors.New("The loop must have the 'recursive' marker to be called recursively.")
 	} else if len(args.Pos) != 1 {
 		return nil, errors.New("loop() takes 1 positional argument")
 	}

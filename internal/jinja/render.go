@@ -20,6 +20,8 @@ type render struct {
 	isExpression bool
 	// conditional makes string constants that hold templates render.
 	conditional bool
+	// mutates tells that the template may change a container, so that it matters which are copies.
+	mutates bool
 	// read holds the variables read so far, so that a change to one lasts.
 	read []binding
 	room [2]binding
@@ -241,5 +243,8 @@ func (r *render) Apply(def *py.Def, in value.Value, args py.Args) value.Value {
 		result = r.failed("The "+pluginKind(def.IsTest)+" plugin '"+name+"' failed.", err)
 	}
 	r.engine.wire.Restore(outer)
+	if key, ok := result.(value.String); ok && key.IsTemplate() {
+		return r.Resolve(key)
+	}
 	return result
 }

@@ -125,5 +125,5 @@ func (a *adopter) Resolve(made value.Value) value.Value {
 			return v.Clone().Lazy(a)
 		}
 	}
-	return (*resolver)(a).Resolve(made)
+	return made
 }

@@ -27,6 +27,9 @@ const (
 // TimeLimit bounds the search for one match.
 const TimeLimit = 3 * time.Second
 
+// maxGrowth bounds how much a replacement may lengthen text.
+const maxGrowth = 128 << 20
+
 // Regexp is a compiled pattern, for use by one goroutine at a time.
 type Regexp struct {
 	// Pattern is the source, as it was given.
@@ -174,7 +177,9 @@ func (re *Regexp) Sub(replacement, text string, count int) (string, int, error) 
 	for _, m := range matches {
 		out.WriteString(encode(runes[last:m.Start]))
 		out.WriteString(template.Expand(m))
-		last = m.End
+		if last = m.End; out.Len()-len(text) > maxGrowth {
+			return "", 0, fmt.Errorf("cannot build text of this size: replacing '%s' adds more than %d MiB", re.Pattern, maxGrowth>>20)
+		}
 	}
 	out.WriteString(encode(runes[last:]))
 	return out.String(), len(matches), nil

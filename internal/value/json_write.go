@@ -17,9 +17,11 @@ type JSONStyle struct {
 	Multiline bool
 	Indent    string
 	SortKeys  bool
-	ASCII     bool // escape every other character
-	ItemSep   string
-	KeySep    string
+	// TextKeys sorts numeric keys as the text that they become.
+	TextKeys bool
+	ASCII    bool // escape every other character
+	ItemSep  string
+	KeySep   string
 	// Other converts a value that JSON cannot hold. Without it, one is an error.
 	Other func(Value) (Value, error)
 }
@@ -95,7 +97,7 @@ func (w *jsonWriter) dict(d *Dict, depth int) error {
 	keys := d.Keys()
 	if w.SortKeys {
 		keys = slices.SortedStableFunc(slices.Values(keys), func(a, b Value) int {
-			if order, ok := CompareNumbers(a, b); ok {
+			if order, ok := CompareNumbers(a, b); ok && !w.TextKeys {
 				return order
 			}
 			return strings.Compare(jsonScalar(a), jsonScalar(b))

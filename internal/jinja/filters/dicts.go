@@ -39,11 +39,11 @@ func dictOf(c *py.Call, v value.Value) *value.Dict {
 	return d
 }
 
-// pairs returns a dict's items. A key that is a template renders, now that it is a value.
+// pairs returns a dict's items, and fails the call if one is a marker.
 func pairs(c *py.Call, d *value.Dict) []value.Value {
 	items := make([]value.Value, d.Len())
 	for i, v := range c.ItemsOf(value.NewList(d.Values()...)) {
-		items[i] = value.NewTuple(c.Resolve(d.Keys()[i]), v)
+		items[i] = value.NewTuple(d.Keys()[i], v)
 	}
 	return items
 }
@@ -73,7 +73,7 @@ func dictToItems(c *py.Call) (value.Value, error) {
 	keyName, valueName := keyOf(c, c.Arg("key_name")), keyOf(c, c.Arg("value_name"))
 	items := make([]value.Value, d.Len())
 	for i, v := range c.ItemsOf(value.NewList(d.Values()...)) {
-		items[i] = value.NewDict().SetKey(keyName, c.Resolve(d.Keys()[i])).SetKey(valueName, v)
+		items[i] = value.NewDict().SetKey(keyName, d.Keys()[i]).SetKey(valueName, v)
 	}
 	return value.NewList(items...), nil
 }

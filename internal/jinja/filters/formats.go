@@ -49,7 +49,7 @@ func textOrBytes(v value.Value) (string, bool) {
 }
 
 func toJSON(c *py.Call, separators value.Value) (value.Value, error) {
-	style := value.JSONStyle{SortKeys: c.Bool("sort_keys"), ASCII: c.Bool("ensure_ascii")}
+	style := value.JSONStyle{SortKeys: c.Bool("sort_keys"), TextKeys: true, ASCII: c.Bool("ensure_ascii")}
 	if !value.IsNone(separators) {
 		pair := c.ItemsOf(separators)
 		if len(pair) != 2 {

@@ -202,17 +202,22 @@ func humanToBytes(c *py.Call) (value.Value, error) {
 	if unit != "" {
 		power = strings.IndexByte(sizeLetters, byte(unicode.ToUpper(rune(unit[0]))))
 	}
-	if !ok || strings.HasSuffix(text[:len(text)-len(rest)], ".") || power < 0 || !isSizeUnit(unit, power, c.Bool("isbits")) {
-		return nil, fmt.Errorf("human_to_bytes() can't interpret following string: %s", text)
+	const failed = "human_to_bytes() can't interpret the input: human_to_bytes() "
+	if !ok || strings.HasSuffix(text[:len(text)-len(rest)], ".") {
+		return nil, fmt.Errorf(failed+"can't interpret following string: %s", text)
+	} else if power < 0 {
+		return nil, fmt.Errorf(failed+"failed to convert %s (unit = %s). The suffix must be one of Y, Z, E, P, T, G, M, K, B", text, unit)
 	}
-	return py.Truncate(math.RoundToEven(math.Ldexp(size, 10*power)))
-}
-
-func isSizeUnit(unit string, power int, bits bool) bool {
 	short, long := "B", "byte"
-	if bits {
+	if c.Bool("isbits") {
 		short, long = "b", "bit"
 	}
-	prefix := strings.Split(",kilo,mega,giga,tera,peta,exa,zetta,yotta", ",")[power]
-	return len(unit) < 2 || strings.EqualFold(unit, prefix+long) || power > 0 && unit == sizeLetters[power:power+1]+short
+	expected := short + " or " + long
+	if letter := sizeLetters[power : power+1]; power > 0 {
+		short, expected = letter+short, letter+short+" or "+letter
+	}
+	if prefix := strings.Split(",kilo,mega,giga,tera,peta,exa,zetta,yotta", ",")[power]; len(unit) > 1 && unit != short && !strings.EqualFold(unit, prefix+long) {
+		return nil, fmt.Errorf(failed+"failed to convert %s. Value is not a valid string (expect %s)", text, expected)
+	}
+	return py.Truncate(math.RoundToEven(math.Ldexp(size, 10*power)))
 }

@@ -26,8 +26,8 @@ func regexReplace(c *py.Call) (value.Value, error) {
 		return nil, err
 	}
 	text, replacement, required := c.Text(), c.Str("replacement"), c.Int("mandatory_count")
-	if err := py.CheckText(float64(len(text)) * float64(len(replacement)) / 64); err != nil || c.Int("count") < 0 {
-		return value.Str(text), err
+	if c.Int("count") < 0 {
+		return value.Str(text), nil
 	}
 	replaced, count, err := re.Sub(replacement, text, c.Int("count"))
 	if err == nil && required != 0 && required != count {

@@ -20,7 +20,9 @@ func selectionFilters() []*py.Def {
 // is false has no items.
 func overItems(name string, run func(c *py.Call, items []value.Value) ([]value.Value, error)) *py.Def {
 	return py.Define(name, "*args, **named", func(c *py.Call) (value.Value, error) {
-		if !value.Truth(c.In) {
+		if m := (py.Args{Pos: c.Rest, Named: c.Keywords}).Marker(); m != nil {
+			return m, nil
+		} else if !value.Truth(c.In) {
 			return value.NewList(), nil
 		}
 		items, err := run(c, c.Items())

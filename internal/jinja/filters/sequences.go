@@ -2,6 +2,7 @@ package filters
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,9 +23,7 @@ func sequenceFilters() []*py.Def {
 		py.Define("join", "d='', attribute=None", join),
 		py.Define("reverse", "", reverse),
 		listing("sort", "reverse=False, case_sensitive=False, attribute=None", sort),
-		listing("unique", "case_sensitive=None, attribute=None", func(c *py.Call, items []value.Value) []value.Value {
-			return distinct(c, items, sortKeys(c, items, c.Arg("attribute"), value.None))
-		}),
+		listing("unique", "case_sensitive=None, attribute=None", unique),
 		extreme("min", -1), extreme("max", 1),
 		py.Define("sum", "attribute=None, start=0", sum),
 		listing("groupby", "attribute, default=None, case_sensitive=False", groupBy),
@@ -113,7 +112,7 @@ func reverse(c *py.Call) (value.Value, error) {
 	if _, isText := c.In.(value.String); isText {
 		return py.Slice(c.In, value.None, value.None, value.Int(-1))
 	} else if !py.Iterable(c.In) {
-		return nil, errors.New("argument must be iterable")
+		return nil, fmt.Errorf("argument must be iterable: '%s' object is not iterable", c.In.Type())
 	}
 	items := slices.Clone(c.Items())
 	slices.Reverse(items)
@@ -135,6 +134,17 @@ func sort(c *py.Call, items []value.Value) []value.Value {
 		}
 	}
 	return methods.Sorted(c, items, rows, c.Bool("reverse"))
+}
+
+// unique tells case apart once there is a list or dict among the items.
+func unique(c *py.Call, items []value.Value) []value.Value {
+	keys := sortKeys(c, items, c.Arg("attribute"), value.None)
+	for _, key := range keys {
+		if _, unhashable := py.Key(key); unhashable != nil && !c.Given("attribute") {
+			return distinct(c, items, items)
+		}
+	}
+	return distinct(c, items, keys)
 }
 
 // distinct returns the items whose keys no earlier item has.

@@ -28,7 +28,7 @@ func Find(name string) *py.Def {
 	if def := builtin()[name]; def != nil {
 		return def
 	}
-	return nil
+	return findInCollections(name)
 }
 
 // textual makes a filter from text to text; its input is converted as str does.

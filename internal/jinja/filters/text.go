@@ -31,7 +31,7 @@ func textFilters() []*py.Def {
 			return methods.Replace(c, s, c.TextOf(c.Arg("old")), c.TextOf(c.Arg("new")), count)
 		}),
 		textual("format", "*args, **fields", format),
-		strict("indent", "width=4, first=False, blank=False", indent),
+		textual("indent", "width=4, first=False, blank=False", indent),
 		py.Define("truncate", "length=255, killwords=False, end='...', leeway=None", truncate),
 		strict("wordwrap", "width=79, break_long_words=True, wrapstring=None, break_on_hyphens=True", wordWrap),
 		py.Define("wordcount", "", func(c *py.Call) (value.Value, error) {
@@ -68,6 +68,9 @@ func format(c *py.Call, layout string) string {
 }
 
 func indent(c *py.Call, s string) string {
+	if _, ok := c.In.(value.String); !ok {
+		c.Fail(fmt.Errorf("unsupported operand type(s) for +=: '%s' and 'str'", c.In.Type()))
+	}
 	margin, isText := py.AsText(c.Arg("width"))
 	if !isText {
 		var err error

@@ -142,7 +142,7 @@ func (f *formatter) argument(name string) (value.Value, error) {
 		return nil, errors.New("cannot switch from manual field specification to automatic field numbering")
 	}
 	if n >= len(f.call.Rest) {
-		return nil, errors.New("tuple index out of range")
+		return nil, fmt.Errorf("Replacement index %d out of range for positional args tuple", n)
 	}
 	return f.call.Rest[n], nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"krikri/internal/jinja/ipaddr"
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/py"
 	"krikri/internal/pyre"
@@ -29,7 +30,10 @@ var builtin = sync.OnceValue(func() map[string]*py.Def { return py.Index(Builtin
 // Find returns a test by its short name, or by its full one if it is of a
 // collection. It returns nil for any other name.
 func Find(name string) *py.Def {
-	return builtin()[name]
+	if def := builtin()[name]; def != nil {
+		return def
+	}
+	return py.Qualified(func() map[string]*py.Def { return py.Index(ipaddr.Tests()...) }, name)
 }
 
 func test(names, params string, holds func(c *py.Call) bool, traits ...py.Trait) *py.Def {

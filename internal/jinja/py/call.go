@@ -148,6 +148,16 @@ func Index(defs ...*Def) map[string]*Def {
 	return index
 }
 
+// Qualified finds a function by its collection's name and its own, or returns nil.
+func Qualified(index func() map[string]*Def, name string) *Def {
+	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
+		if def := index()[name[dot+1:]]; def != nil && def.Collection == name[:dot] {
+			return def
+		}
+	}
+	return nil
+}
+
 // Call is one call of a function. Its accessors keep the first conversion that
 // fails, and that error then replaces the function's result.
 type Call struct {

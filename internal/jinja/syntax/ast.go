@@ -12,6 +12,8 @@ type Template struct {
 	Blocks map[string]*Block
 	// Plugins lists each use of a filter or test.
 	Plugins []PluginUse
+	// Mutates tells that a method which changes a list or dict is named.
+	Mutates bool
 }
 
 // PluginUse is one mention of a filter or test.

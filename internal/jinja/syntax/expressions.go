@@ -213,6 +213,15 @@ func (p *parser) tuple(item func() Expr) Expr {
 	return tuple
 }
 
+// IsMutator reports whether a method of that name changes its list or dict.
+func IsMutator(name string) bool {
+	switch name {
+	case "append", "extend", "insert", "remove", "pop", "popitem", "clear", "sort", "reverse", "update", "setdefault":
+		return true
+	}
+	return false
+}
+
 // accessors reads the attributes, subscripts and calls after e.
 func (p *parser) accessors(e Expr) Expr {
 	for {
@@ -220,7 +229,8 @@ func (p *parser) accessors(e Expr) Expr {
 		case p.accept("."):
 			switch p.peek().kind {
 			case tokName:
-				e = &Attr{Of: e, Name: p.advance().text}
+				name := p.advance().text
+				e, p.template.Mutates = &Attr{Of: e, Name: name}, p.template.Mutates || IsMutator(name)
 			case tokInteger:
 				e = &Index{Of: e, Key: p.integer()}
 			default:

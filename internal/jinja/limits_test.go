@@ -1,0 +1,78 @@
+package jinja_test
+
+import (
+	"fmt"
+	"io/fs"
+	"strings"
+	"testing"
+
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+)
+
+func TestRunawayTemplatesEndInAnError(t *testing.T) {
+	doubling := func(start, step string) string {
+		return fmt.Sprintf("{%% set n = namespace(v=%s) %%}{%% for i in range(99) %%}{%% set n.v = %s %%}{%% endfor %%}", start, step)
+	}
+	const recursion, items, text = "maximum recursion depth exceeded", "cannot build a list of", "cannot build text of"
+	for _, c := range []struct{ template, cause string }{
+		{"{{ itself }}", recursion}, {"{{ nested }}", recursion}, {"{{ branching }}", recursion},
+		{"{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}", recursion},
+		{"{% for x in [1] recursive %}{{ loop([1]) }}{% endfor %}", recursion},
+		{"{% block b %}{{ self.b() }}{% endblock %}", recursion},
+		{"{% set _ = list.append(list) %}{{ list | to_json }}", recursion},
+		{"{% set n = namespace() %}{% set n.n = n %}{{ n ~ '' }}", recursion},
+		{"{{ range(10 ** 12) | list }}", items}, {"{% for i in range(10 ** 12) %}{% endfor %}", items},
+		{"{{ [1] * 10 ** 12 }}", items}, {"{{ range(30) | permutations }}", items}, {"{{ range(99) | product(repeat=9) }}", items},
+		{"{{ q('sequence', 'end=999999999999') }}", items}, {"{{ [1] | batch(10 ** 12, 0) }}", items},
+		{"{{ 'a' * 10 ** 12 }}", text}, {"{{ 'a' | center(10 ** 12) }}", text}, {"{{ 'a\nb' | indent(10 ** 12) }}", text},
+		{"{{ ('a' * 10 ** 5) | replace('a', 'b' * 10 ** 5) }}", text}, {"{{ ('a' * 10 ** 5) | regex_replace('a', 'b' * 10 ** 5) }}", text},
+		{doubling("[1]", "n.v + n.v"), items},
+		{"{{ '%999999999999d' % 1 }}", "width or precision too big"}, {"{{ 9 ** 9 ** 9 ** 9 ** 9 ** 9 ** 9 }}", "cannot compute an integer"},
+		{"{% set r = range(10 ** 6) | list %}{% for i in r %}{{ r | length }}{% endfor %}", "steps"},
+		{"{{ " + strings.Repeat("(", 1e5) + " }}", "levels deep"}, {"{{ 1" + strings.Repeat(" + 1", 1e4) + " }}", "levels deep"},
+		{strings.Repeat("{% if 1 %}", 1e4), "levels deep"}, {"{{ " + strings.Repeat("-", 1e5) + "1 }}", "levels deep"},
+	} {
+		vars := load(t, `{itself: "{{ itself }}", nested: ["{{ nested }}"], branching: "{{ branching }}{{ lookup('vars', 'branching') }}", list: []}`)
+		_, err := newEngine().Context(jinja.Vars(vars)).Resolve(trusted(c.template))
+		if err == nil || !strings.Contains(err.Error(), c.cause) || diag.From(err).Origin.IsZero() {
+			t.Errorf("%.80s: got %.200v", c.template, err)
+		}
+	}
+}
+
+// FuzzTemplate requires that no text panics, and that whatever renders can be stored.
+func FuzzTemplate(f *testing.F) {
+	for _, c := range readCases(f) {
+		if !strings.Contains(c.template, "password_hash") {
+			f.Add(c.template)
+		}
+	}
+	vars := load(f, `{num: 7, port: 80, host: a.b, fqdn: c.d, nums: [4, 1], words: [b, A], nil: ~, cfg: {a: {b: [1]}}, bad: "{{ gone }}",
+		users: [{name: a, groups: [x]}], para: "a b-c\n d", uni: é日}`)
+	f.Fuzz(func(t *testing.T, template string) {
+		if strings.Contains(template, "password_hash") {
+			t.Skip("hashing is slow by design")
+		}
+		engine := jinja.New(jinja.Config{Extensions: []string{"jinja2.ext.do", "jinja2.ext.loopcontrols"}, Files: noFiles{}})
+		v, err := engine.Context(jinja.Vars(vars)).Resolve(trusted(template))
+		if err == nil {
+			if _, err := value.Encode(v); err != nil {
+				t.Errorf("cannot store %s: %v", value.Repr(v), err)
+			}
+		} else if diag.From(err).Origin.IsZero() {
+			t.Errorf("the error %q names no place", err)
+		}
+		if _, err := jinja.Analyze(template, false); err == nil {
+			engine.PatternsOf(trusted(template), knownIn(vars))
+		}
+	})
+}
+
+// noFiles keeps generated templates away from the machine's files.
+type noFiles struct{}
+
+func (noFiles) Stat(string) (fs.FileInfo, error)      { return nil, fs.ErrNotExist }
+func (noFiles) ReadFile(string) ([]byte, bool, error) { return nil, false, fs.ErrNotExist }
+func (noFiles) List(string) ([]string, error)         { return nil, fs.ErrNotExist }
