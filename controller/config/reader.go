@@ -70,6 +70,9 @@ func (r *reader) fill(c *Config) error {
 			return diag.Errorf(g.at, "Invalid value '%s' for config '%s': %v.", g.text, s.name, err).Of(diag.Usage)
 		}
 		c.Values.Set(s.name, v)
+		if found && s.deprecated != "" {
+			r.warnings = append(r.warnings, diag.Errorf(diag.Pos{}, "%s option. Reason: %s", s.name, s.deprecated).Of(diag.Deprecated))
+		}
 		if s.field != nil {
 			store(s.field, v)
 		} else if found && !s.harmless {

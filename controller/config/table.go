@@ -16,15 +16,19 @@ const (
 
 // setting is one row of the tables.
 type setting struct {
-	name     string // as the config lookup knows it
-	env      string // the variable, after ANSIBLE_
-	ini      string // its spellings in the file: key for [defaults], or section.key
-	kind     kind
-	field    any    // where it goes in a Config
-	fallback string // $HOME stands for ANSIBLE_HOME
-	choices  string
-	harmless bool // any value means what Krikri does anyway
+	name       string // as the config lookup knows it
+	env        string // the variable, after ANSIBLE_
+	ini        string // its spellings in the file: key for [defaults], or section.key
+	kind       kind
+	field      any    // where it goes in a Config
+	fallback   string // $HOME stands for ANSIBLE_HOME
+	choices    string
+	harmless   bool   // any value means what Krikri does anyway
+	deprecated string // Ansible's reason, if it warns of the setting
 }
+
+const managedIsDeprecated = "The `ansible_managed` variable can be set just like any other variable, or a different variable can be used.\n" +
+	"Alternatives: Set the `ansible_managed` variable, or use any custom variable in templates. This feature will be removed from ansible-core version 2.23."
 
 func plugins(family string) string {
 	return "$HOME/plugins/" + family + ":/usr/share/ansible/plugins/" + family
@@ -55,7 +59,7 @@ func honoured(c *Config) []setting {
 		{name: "DEFAULT_PRIVATE_ROLE_VARS", env: "PRIVATE_ROLE_VARS", ini: "private_role_vars", kind: flag, field: &c.PrivateRoleVars},
 		{name: "DEFAULT_JINJA2_EXTENSIONS", env: "JINJA2_EXTENSIONS", ini: "jinja2_extensions", kind: words, field: &c.Jinja2Extensions},
 		{name: "ALLOW_BROKEN_CONDITIONALS", env: "ALLOW_BROKEN_CONDITIONALS", ini: "allow_broken_conditionals", kind: flag, field: &c.AllowBrokenConditionals},
-		{name: "DEFAULT_MANAGED_STR", ini: "ansible_managed", kind: text, field: &c.AnsibleManaged, fallback: "Ansible managed"},
+		{name: "DEFAULT_MANAGED_STR", ini: "ansible_managed", kind: text, field: &c.AnsibleManaged, fallback: "Ansible managed", deprecated: managedIsDeprecated},
 		{name: "DEFAULT_STRATEGY", env: "STRATEGY", ini: "strategy", kind: text, field: &c.Strategy, fallback: "linear"},
 		{name: "DEFAULT_TRANSPORT", env: "TRANSPORT", ini: "transport", kind: text, field: &c.Transport, fallback: "ssh"},
 		{name: "DEFAULT_REMOTE_USER", env: "REMOTE_USER", ini: "remote_user", kind: text, field: &c.RemoteUser},

@@ -145,26 +145,25 @@ func (r *reader) read() (parsed bool, failures []*diag.Error) {
 		if err == nil {
 			return true, nil
 		}
-		cause := *diag.From(err)
-		if cause.Origin.IsZero() || plugin != "ini" && cause.Kind == diag.Parse {
-			cause.Origin, cause.Help = diag.Pos{File: fmt.Sprintf("<inventory plugin '%s' with source '%s'>", plugin, r.name)}, keptHelp(cause)
-		}
-		if !r.Strict {
-			cause.Origin.Line = 0
-		} else if at := diag.From(err).Origin; !at.IsZero() {
-			cause.Origin = at
-		}
-		failures = append(failures, &diag.Error{Msg: fmt.Sprintf("Failed to parse inventory with '%s' plugin.", plugin), Cause: &cause})
+		failures = append(failures, &diag.Error{Msg: fmt.Sprintf("Failed to parse inventory with '%s' plugin.", plugin), Cause: r.place(err, plugin)})
 	}
 	return false, failures
 }
 
-// keptHelp drops advice about a YAML slip, since the file may not be meant as YAML.
-func keptHelp(e diag.Error) string {
-	if e.Kind == diag.Parse {
-		return ""
+// place gives a format's error the origin that Ansible shows. Under Strict an exact place is kept.
+func (r *reader) place(err error, plugin string) *diag.Error {
+	cause := *diag.From(err)
+	source := diag.Pos{File: fmt.Sprintf("<inventory plugin '%s' with source '%s'>", plugin, r.name)}
+	switch {
+	case cause.Origin.IsZero():
+		cause.Origin = source
+	case r.Strict:
+	case plugin == "yaml":
+		cause.Origin, cause.Help = source, ""
+	case plugin == "ini":
+		cause.Origin.Line = 0
 	}
-	return e.Help
+	return &cause
 }
 
 func shortName(plugin string) string {

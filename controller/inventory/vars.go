@@ -142,7 +142,7 @@ func (inv *Inventory) addFile(vars *value.Dict, file string) error {
 	dict, ok := v.(*value.Dict)
 	if !ok && value.Truth(v) {
 		return diag.Errorf(diag.Pos{File: file}, "failed to combine variables, expected dicts but got a 'dict' and a '%s'.", v.Type()).
-			WithHelp("A variable file holds lines such as 'name: value'.")
+			WithHelp("A variable file holds lines such as 'name: value'.").Of(diag.Parse)
 	}
 	inv.combine(vars, dict)
 	return nil

@@ -62,7 +62,7 @@ func (s *source) errorAt(at diag.Pos, msg string) error {
 	if strings.HasPrefix(text, "{{") && strings.Contains(text, "}}") {
 		return slip(start, "This may be an issue with missing quotes around a template block.", "{{ some_var }}", `"{{ some_var }}"`)
 	}
-	if i := bareColon(text); i >= 0 && strings.Contains(line[:start], ":") {
+	if i := bareColon(text); i >= 0 {
 		return slip(start+i, "Colons in unquoted values must be followed by a non-space character.",
 			"echo 'name: ansible'", `"echo 'name: ansible'"`)
 	}
@@ -80,11 +80,12 @@ func (s *source) errorAt(at diag.Pos, msg string) error {
 
 // valueStart returns the index that follows a line's indent, dashes and key.
 func valueStart(line string) int {
+	unusual := func(c rune) bool { return c != '_' && c != ' ' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }
 	rest := strings.TrimLeft(line, " ")
 	for strings.HasPrefix(rest, "- ") {
 		rest = strings.TrimLeft(rest[1:], " ")
 	}
-	if key, after, ok := strings.Cut(rest, ": "); ok && !strings.ContainsAny(key, `"'=:`) && !strings.HasPrefix(key, "{{") {
+	if key, after, ok := strings.Cut(rest, ": "); ok && !strings.ContainsFunc(key, unusual) {
 		rest = strings.TrimLeft(after, " ")
 	}
 	return len(line) - len(rest)
@@ -92,7 +93,7 @@ func valueStart(line string) int {
 
 // bareColon returns the index of a colon that would start a mapping, or -1.
 func bareColon(text string) int {
-	if text == "" || text[0] == '"' || text[0] == '\'' {
+	if text == "" || (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0] {
 		return -1
 	}
 	return strings.Index(text+" ", ": ")

@@ -3,6 +3,7 @@ package accounts
 import (
 	"testing"
 
+	"krikri/modules/sdk"
 	"krikri/modules/sdk/sdktest"
 )
 
@@ -30,4 +31,17 @@ func TestOnlyDifferencesReachTheTools(t *testing.T) {
 
 func TestGetentKeepsRepeatedKeys(t *testing.T) {
 	refusingHost(t).Run("getent", sdktest.Args{"database": "ahosts"}).Want("ansible_facts.getent_ahosts.::1", [][]string{{"STREAM", "a"}, {"RAW"}})
+}
+
+func TestBusyBoxCommands(t *testing.T) {
+	h := sdktest.New(t, sdk.New(sdk.Spec{Name: "test.busybox.user"}, func(t *sdk.Task, p *userParams) (*sdk.Result, error) {
+		a := &account{p, t, sdk.Changed(false)}
+		return a.result, a.createWithBusyBox()
+	}))
+	h.Program("adduser", `echo "$*" >>log`)
+	h.Program("chpasswd", `cat >>log`)
+	h.Run("user", sdktest.Args{"name": "ada", "uid": 7, "system": true, "groups": "root", "password": "hash", "password_lock": true}).WantChanged(true)
+	h.Run("user", sdktest.Args{"name": "bob", "expires": 1}).
+		WantFailure("cannot set non_unique, seuser, umask, a range of uids or an expiry with BusyBox's tools: install the shadow package first")
+	h.WantFile("log", "-D -u 7 -S -- ada\nada -- root\nada:!hash\n")
 }
