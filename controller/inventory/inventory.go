@@ -43,8 +43,9 @@ type Inventory struct {
 	priority  map[string]int
 
 	mu      sync.Mutex
-	layers  map[string]*value.Dict // the merged group levels, by groups and playbook folders
-	folders map[string]bool        // whether a group_vars or host_vars folder exists
+	layers  map[string]*value.Dict     // the merged group levels, by groups and playbook folders
+	folders map[string]bool            // whether a group_vars or host_vars folder exists
+	entries map[string]map[string]bool // the names in such a folder, with and without extension
 }
 
 // Load reads sources in order: files, folders and comma-separated host lists.

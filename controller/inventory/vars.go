@@ -36,7 +36,24 @@ func (inv *Inventory) varsIn(groups []string, host string, playbookDirs []string
 	return vars, inv.addFiles(vars, slices.Concat(inv.sourceDirs(), playbookDirs), "host_vars", []string{host})
 }
 
-func (inv *Inventory) forget() { inv.layers, inv.folders = map[string]*value.Dict{}, map[string]bool{} }
+func (inv *Inventory) forget() {
+	inv.layers, inv.folders, inv.entries = map[string]*value.Dict{}, map[string]bool{}, map[string]map[string]bool{}
+}
+
+// mayHold spares a look at the disk for each of the many hosts with no file of their own.
+func (inv *Inventory) mayHold(folder, name string) bool {
+	names, listed := inv.entries[folder]
+	if !listed {
+		if entries, err := os.ReadDir(folder); err == nil {
+			names = map[string]bool{}
+			for _, entry := range entries {
+				names[entry.Name()], names[strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))] = true, true
+			}
+		}
+		inv.entries[folder] = names
+	}
+	return names == nil || names[name] || strings.Contains(name, "/") && filepath.IsLocal(name)
+}
 
 func (inv *Inventory) isFolder(path string) bool {
 	is, known := inv.folders[path]
@@ -117,7 +134,7 @@ func (inv *Inventory) addFiles(vars *value.Dict, dirs []string, sub string, name
 			continue
 		}
 		for _, name := range names {
-			if !filepath.IsLocal(name) { // a chroot's path, say
+			if !inv.mayHold(folder, name) {
 				continue
 			}
 			files, err := inv.Loader.VarsFiles(folder, name)
