@@ -2,9 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,7 +30,15 @@ func runCommand(agent *cycle.Agent) *cobra.Command {
 		Short: "Pull, apply, report and exit",
 		Long: "Pull, apply, report and exit, with ansible-playbook's output and exit codes.\n" +
 			"With the controller away it runs the cached release, and reports later.",
-		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd, agent) },
+	}
+	timer := cmd.Flags().Bool("timer", false, "be quiet, and do nothing if the host is not enrolled or another run is under way")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		agent.Quiet, agent.Impatient = agent.Quiet || *timer, *timer
+		err := run(cmd, agent)
+		if *timer && (errors.Is(err, cycle.ErrNotEnrolled) || errors.Is(err, cycle.ErrBusy)) {
+			return nil
+		}
+		return err
 	}
 	runFlags(cmd, agent)
 	return cmd
@@ -80,12 +91,16 @@ func watchCommand(agent *cycle.Agent) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "watch", Args: command.Args(0, 0),
 		Short: "Stay up, and run when there is news",
-		Long:  "Stay up. Run at once when there is a new release, a play, an exec or a parcel, and otherwise at every interval.",
+		Long: "Stay up. Run at once when there is a new release, a play, an exec or a parcel, and otherwise at every interval.\n" +
+			"SIGTERM stops the current run in order. SIGUSR1 lets it finish first.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.Interval < time.Second {
 				return command.Usage(cmd, "cannot use an --interval of under a second")
 			}
 			agent.Quiet, options.DropDir = true, cmp.Or(options.DropDir, filepath.Join(agent.Dir, "drop"))
+			finish, stop := signal.NotifyContext(cmd.Context(), syscall.SIGUSR1)
+			defer stop()
+			options.Finish = finish
 			return agent.Watch(cmd.Context(), options)
 		},
 	}

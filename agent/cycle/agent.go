@@ -52,6 +52,8 @@ type Agent struct {
 	Verbosity int
 	// RunTimeout is the deadline of one run. Zero is DefaultRunTimeout.
 	RunTimeout time.Duration
+	// Impatient gives ErrBusy at once where another run is under way.
+	Impatient bool
 	// Now is the real clock if nil.
 	Now func() time.Time
 }
@@ -129,6 +131,9 @@ func (a *Agent) identity() (*api.Identity, error) {
 	return &identity, nil
 }
 
+// ErrBusy means that another process holds the agent's lock.
+var ErrBusy = errors.New("another run is under way")
+
 // lockWait is how long a run waits for another to end.
 const lockWait = time.Minute
 
@@ -141,8 +146,8 @@ func (a *Agent) lock(ctx context.Context) (io.Closer, error) {
 			return lock, nil
 		case !errors.Is(err, durable.ErrLocked):
 			return nil, err
-		case time.Since(start) > lockWait:
-			return nil, fmt.Errorf("cannot start: another krikri-agent has been running on %q for over %s; try again when it has ended", a.Dir, lockWait)
+		case a.Impatient || time.Since(start) > lockWait:
+			return nil, fmt.Errorf("cannot start: %w in %q; try again when it has ended", ErrBusy, a.Dir)
 		case !said:
 			a.say("Another run is under way. Waiting for it to end.")
 		}

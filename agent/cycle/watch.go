@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -18,6 +19,9 @@ type WatchOptions struct {
 	Interval time.Duration
 	// DropDir, unless empty, is watched for parcels.
 	DropDir string
+	// Finish, if set, is derived from Watch's context. When it ends, so does the
+	// watch, but only after the current run.
+	Finish context.Context
 }
 
 // retryAfter is the longest pause after a cycle or a poll that failed.
@@ -29,7 +33,8 @@ func jitter(d time.Duration) time.Duration { return d - d/10 + rand.N(d/5+1) }
 // Watch runs at every interval, and at once when the controller has news, until
 // ctx ends. News runs only what is new.
 func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
-	if _, err := a.identity(); err != nil {
+	idle := cmp.Or(options.Finish, ctx)
+	if err := a.awaitEnrolment(idle); err != nil {
 		return err
 	}
 	dropped := make(chan string)
@@ -37,30 +42,46 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 	defer workers.Wait()
 	if options.DropDir != "" {
 		a.warn(os.MkdirAll(options.DropDir, 0o700))
-		workers.Go(func() { a.watchDrop(ctx, options.DropDir, dropped) })
+		workers.Go(func() { a.watchDrop(idle, options.DropDir, dropped) })
 	}
 	var due time.Time
-	for ctx.Err() == nil {
+	for idle.Err() == nil {
 		onlyNews := time.Now().Before(due)
 		c, err := a.cycle(ctx, func(c *cycle) error {
 			c.onlyNews = onlyNews
 			return c.converge(ctx)
 		})
-		if !onlyNews {
+		if !onlyNews && c != nil {
 			due = time.Now().Add(jitter(options.Interval))
 		}
 		if err != nil && !errors.Is(err, context.Cause(ctx)) {
 			a.console().Error(err)
 		}
-		a.rest(ctx, c, due, dropped)
+		if c == nil {
+			pause(idle, jitter(retryAfter))
+			continue
+		}
+		a.rest(ctx, idle, c, due, dropped)
+	}
+	return nil
+}
+
+func (a *Agent) awaitEnrolment(ctx context.Context) error {
+	for said := false; ctx.Err() == nil; said = true {
+		if _, err := a.identity(); !errors.Is(err, ErrNotEnrolled) {
+			return err
+		} else if !said {
+			a.say("This host is not enrolled. Waiting for krikri-agent enroll.")
+		}
+		pause(ctx, time.Second)
 	}
 	return nil
 }
 
 // rest returns when the next run is due, or the controller has news. Meanwhile it
 // applies the parcels that are dropped.
-func (a *Agent) rest(ctx context.Context, last *cycle, due time.Time, dropped <-chan string) {
-	wait, cancel := context.WithDeadline(ctx, due)
+func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, dropped <-chan string) {
+	wait, cancel := context.WithDeadline(idle, due)
 	defer cancel()
 	// Memory goes back once the agent has come to rest, and not while news is brisk.
 	defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
@@ -74,8 +95,8 @@ func (a *Agent) rest(ctx context.Context, last *cycle, due time.Time, dropped <-
 		case <-news:
 			return
 		case path := <-dropped:
-			for a.applyDropped(ctx, path) && ctx.Err() == nil {
-				pause(ctx, retryAfter)
+			for a.applyDropped(ctx, path) && idle.Err() == nil {
+				pause(idle, retryAfter)
 			}
 		}
 	}
@@ -84,7 +105,7 @@ func (a *Agent) rest(ctx context.Context, last *cycle, due time.Time, dropped <-
 // awaitNews returns when ctx ends, or there is more to do than last did.
 func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
 	me, err := a.identity()
-	if last == nil || err != nil || last.partial {
+	if err != nil || last.partial {
 		pause(ctx, jitter(retryAfter))
 		return
 	}

@@ -84,7 +84,9 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	}
 	r.memory, r.journal = loadMemory(r.StateDir, box), &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend}
 	defer r.journal.close()
-	if !r.Live {
+	if r.AirGapped {
+		r.config.Gates = airGappedGates{}
+	} else if !r.Live {
 		r.config.Gates = &standingGates{link: r.Link, cache: &r.memory.cache}
 	}
 	r.config.Journal, r.config.Unpaid, r.config.RebootStreak = r.journal, r.memory.Owed, r.memory.RebootStreak

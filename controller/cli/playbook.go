@@ -163,4 +163,4 @@ func compileForPublish(cmd *cobra.Command, args []string) (*publish.Content, err
 }
 
 // hooks returns how the server reaches into compiled plays.
-func hooks() server.Hooks { return server.Hooks{Describe: assemble.Describe} }
+func hooks() server.Hooks { return server.Hooks{Describe: assemble.Describe, AirGap: assemble.AirGap} }

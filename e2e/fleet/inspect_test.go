@@ -51,8 +51,6 @@ func wantNowhere(t testing.TB, dir string, secrets ...string) {
 	}))
 }
 
-func removeBinaries() {}
-
 func factsAre(facts string) func(context.Context) ([]byte, error) {
 	return func(context.Context) ([]byte, error) { return []byte(facts), nil }
 }

@@ -43,7 +43,6 @@ func (h *host) export() string {
 func TestAnAirGappedHostConvergesAndComesBackIntoTheRecap(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	f.stop()
 	a, b := f.enrollOffline("gap1"), f.enrollOffline("gap2")
 	a.run().want(0, "Nothing is assigned")
 	f.publish(withFiles(site("tell; cat /p/f; change", "gap1", "gap2", "gap3"), text("/p/f", "file's-secret")))
