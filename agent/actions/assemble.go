@@ -41,6 +41,7 @@ func assemble(ctx context.Context, t *Task) (*module.Result, error) {
 		return openSource(t, path)
 	}, fragments.Options{
 		Regexp: textArg(t.Args, "regexp"), IgnoreHidden: flagArg(t.Args, "ignore_hidden", false), Delimiter: textArg(t.Args, "delimiter"),
+		EndDelimiter: true,
 	})
 	var o offer
 	if err == nil {

@@ -31,8 +31,10 @@ func fetch(ctx context.Context, t *Task) (*module.Result, error) {
 	download := &download{path: dest}
 	defer download.discard()
 	result, err := t.Run.Module(ctx, &call, Streams{Create: download.start})
-	if err != nil || !result.Fields.Has("checksum") || result.Failed {
-		return result, err
+	if err != nil {
+		return nil, err
+	} else if result.Failed {
+		return unfetched(t, result), nil
 	}
 	remote, _ := result.Fields.Get("checksum")
 	checksum, md5sum := digestsOf(dest)
@@ -43,6 +45,28 @@ func fetch(ctx context.Context, t *Task) (*module.Result, error) {
 	}
 	return answer.Set("dest", value.Str(dest)).Set("remote_md5sum", value.None).
 		Set("checksum", value.Str(checksum)).Set("remote_checksum", remote), nil
+}
+
+// unfetched rewords the failure to read a file, which fail_on_missing may forgive.
+func unfetched(t *Task, failure *module.Result) *module.Result {
+	if failure.Cause == "" {
+		return failure
+	}
+	fails, msg := flagArg(t.Args, "fail_on_missing", true), textArg(failure.Fields, "msg")
+	switch {
+	case strings.HasPrefix(msg, "Source is a directory"):
+		const isDir = "remote file is a directory, fetch cannot work on directories"
+		if fails {
+			return module.Fail(isDir)
+		}
+		return new(module.Result).Set("msg", value.Str(isDir+", not transferring, ignored"))
+	case strings.HasPrefix(msg, "File not found"):
+		failure.Set("msg", value.Str("the remote file does not exist, not transferring, ignored"))
+	}
+	if failure.Failed, failure.Invocation = fails, nil; fails {
+		failure.Fields.Delete("file")
+	}
+	return failure
 }
 
 func fetchPath(t *Task) (string, error) {

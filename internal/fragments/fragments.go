@@ -17,6 +17,8 @@ type Options struct {
 	Regexp       string // what a name must contain; empty for any
 	IgnoreHidden bool
 	Delimiter    string // a line between two files, in which escapes such as \n count
+	// EndDelimiter adds a newline even to a delimiter that has one, as Ansible does for the project's files.
+	EndDelimiter bool
 }
 
 // Join writes the chosen files in the order of their names. open returns nil for one that is not a regular file.
@@ -26,7 +28,7 @@ func Join(to io.Writer, names []string, open func(name string) (io.ReadCloser, e
 		return fmt.Errorf("Invalid Regexp (%w) in \"%s\"", err, o.Regexp)
 	}
 	delimiter := unescape(o.Delimiter)
-	if delimiter != "" && !strings.HasSuffix(delimiter, "\n") {
+	if delimiter != "" && (o.EndDelimiter || !strings.HasSuffix(delimiter, "\n")) {
 		delimiter += "\n"
 	}
 	between := ""

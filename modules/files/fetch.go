@@ -1,10 +1,7 @@
 package files
 
 import (
-	"errors"
 	"io"
-	"os"
-	"syscall"
 
 	"krikri/modules/sdk"
 )
@@ -34,7 +31,7 @@ func fetch(t *sdk.Task, p *fetchParams) (*sdk.Result, error) {
 	src := t.ExpandUser(p.Src)
 	checksum, err := sdk.Checksum(src, "sha1")
 	if err != nil {
-		return unfetchable(p, src, err)
+		return nil, unreadable(src, err).With("file", src)
 	}
 	r := sdk.Changed(checksum != p.Have).Set("checksum", checksum).Set("file", src)
 	if !r.Changed {
@@ -42,7 +39,7 @@ func fetch(t *sdk.Task, p *fetchParams) (*sdk.Result, error) {
 	}
 	file, err := sdk.OpenFile(src)
 	if err != nil {
-		return unfetchable(p, src, err)
+		return nil, unreadable(src, err).With("file", src)
 	}
 	defer file.Close()
 	to, err := t.Send(src)
@@ -59,22 +56,3 @@ func fetch(t *sdk.Task, p *fetchParams) (*sdk.Result, error) {
 	return r, to.Close()
 }
 
-func unfetchable(p *fetchParams, src string, err error) (*sdk.Result, error) {
-	failure := unreadable(src, err)
-	r := sdk.Changed(false)
-	switch {
-	case os.IsNotExist(err):
-		failure.Cause = errors.New(failure.Msg + ": " + failure.Cause.Error())
-		failure.Msg = "the remote file does not exist, not transferring, ignored"
-		r.Set("file", src).Msgf("%s", failure.Msg)
-	case errors.Is(err, syscall.EISDIR):
-		failure = sdk.Failf("remote file is a directory, fetch cannot work on directories")
-		r.Msgf("%s, not transferring, ignored", failure.Msg)
-	default:
-		r.Set("file", src).Msgf("%s", failure.Msg)
-	}
-	if p.FailOnMissing {
-		return nil, failure
-	}
-	return r, nil
-}

@@ -36,7 +36,7 @@ func stat(t *sdk.Task, p *statParams) (*sdk.Result, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return sdk.Changed(false).Set("stat", sdk.DictOf("exists", false)), nil
 	} else if err != nil {
-		return nil, sdk.Failf("%s", sdk.Strerror(err))
+		return nil, sdk.Failf("%s", sdk.Strerror(err)).Because(err)
 	}
 	sys := sdk.Sys(info)
 	may := func(access uint32) bool { return unix.Access(p.Path, access) == nil }
