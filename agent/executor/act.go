@@ -77,7 +77,7 @@ func (a *attempt) Module(ctx context.Context, call *module.Call, streams actions
 			WithHelp("Skip the task on this host, or do its work with another module.").Of(diag.Parse))
 	}
 	if a.called = true; err == nil && answer.Failed {
-		a.failedModule = answer
+		a.failedModule, a.moduleSaid = answer, get(answer.Fields, "msg")
 	}
 	return answer, err
 }

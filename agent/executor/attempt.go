@@ -37,6 +37,7 @@ type attempt struct {
 	called, cacheable, verbose bool
 	hidden                     bool // the result holds secrets that carry their own marks
 	failedModule               *module.Result
+	moduleSaid                 value.Value // its message, which its action may reword
 	warnings                   []string
 	asked                      string // the expression that debug shows
 }

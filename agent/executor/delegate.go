@@ -79,7 +79,7 @@ func (a *attempt) delegate(ctx context.Context) (*module.Result, error) {
 	}
 	answer, err := resultOf(served)
 	if a.called = true; err == nil && answer.Failed {
-		a.failedModule = answer
+		a.failedModule, a.moduleSaid = answer, get(answer.Fields, "msg")
 	}
 	return answer, err
 }

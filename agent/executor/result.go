@@ -126,6 +126,11 @@ func (a *attempt) fromModule(answer *module.Result) *result {
 		a.e.notice(event.Deprecation, &diag.Error{Msg: deprecationText(d)}, false)
 	}
 	if answer.Failed && a.failedModule != nil && !a.traits.Direct && value.Equal(get(a.failedModule.Fields, "msg"), get(answer.Fields, "msg")) {
+		shown := get(r.Fields, "msg")
+		if said, ok := a.moduleSaid.(value.String); ok && answer == a.failedModule {
+			r.set("msg", value.Str(strings.TrimPrefix(said.Text, module.ExceptionPrefix)))
+			defer r.set("msg", shown)
+		}
 		a.explain(r, "Module failed.", answer.Cause)
 	} else if answer.Failed {
 		a.explain(r, "Action failed.", answer.Cause)

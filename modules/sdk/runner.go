@@ -15,9 +15,6 @@ import (
 	"krikri/protocol/module"
 )
 
-// exceptionPrefix starts the message of a failure that the module did not word itself.
-const exceptionPrefix = "Task failed: Module failed: "
-
 // Runner runs the modules of a table in this process, one at a time, since a
 // task owns the process's working folder.
 type Runner struct {
@@ -118,7 +115,7 @@ func (t *Task) answer(result *Result, err error, args *Dict) *module.Result {
 			answer.Cause = t.maskText(OSError(failure.Cause))
 		}
 	case err != nil:
-		result = new(Result).Set("msg", exceptionPrefix+OSError(err))
+		result = new(Result).Set("msg", module.ExceptionPrefix+OSError(err))
 	case result == nil:
 		result = new(Result)
 	}

@@ -13,6 +13,9 @@ import (
 // ErrUnknown is the error, perhaps wrapped, for a module that a runner does not have.
 var ErrUnknown = errors.New("no such module")
 
+// ExceptionPrefix starts the message of a failure that its module did not word itself.
+const ExceptionPrefix = "Task failed: Module failed: "
+
 // Runner runs modules.
 type Runner interface {
 	// Run runs one module to its end. A module that fails, also for bad
