@@ -30,7 +30,11 @@ func raw(ctx context.Context, t *Task) (*module.Result, error) {
 }
 
 func script(ctx context.Context, t *Task) (*module.Result, error) {
-	return asOwnResult(onDemand(ctx, t, &t.Call))
+	result, err := onDemand(ctx, t, &t.Call)
+	if err == nil && result.Failed && !result.Fields.Has("rc") {
+		return nil, failf("%s", textArg(result.Fields, "msg"))
+	}
+	return asOwnResult(result, err)
 }
 
 // asOwnResult is for work that Ansible does without a module, and so without an invocation.

@@ -34,7 +34,7 @@ func copyFiles(ctx context.Context, t *Task) (*module.Result, error) {
 	}
 	found, err := t.Files.Find("files", src)
 	if err != nil {
-		return nil, err
+		return nil, failf("Unexpected AnsibleActionFail error: %v", err)
 	}
 	info, err := t.Files.Stat(found)
 	if err != nil {

@@ -3,6 +3,7 @@ package actions
 import (
 	"context"
 	"io"
+	"strings"
 
 	"krikri/internal/shlex"
 	"krikri/internal/value"
@@ -44,7 +45,11 @@ func unarchive(ctx context.Context, t *Task) (*module.Result, error) {
 	if textArg(t.Args, "src") == "" || textArg(t.Args, "dest") == "" {
 		return nil, failf("src (or content) and dest are required")
 	}
-	return onDemand(ctx, t, legacy(t))
+	result, err := onDemand(ctx, t, legacy(t))
+	if err == nil && result.Failed && strings.HasSuffix(textArg(result.Fields, "msg"), "must be an existing dir") {
+		return nil, failf("%s", textArg(result.Fields, "msg"))
+	}
+	return result, err
 }
 
 func uri(ctx context.Context, t *Task) (*module.Result, error) {

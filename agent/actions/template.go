@@ -3,7 +3,6 @@ package actions
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,13 +20,12 @@ func template(ctx context.Context, t *Task) (*module.Result, error) {
 		return nil, failf("'state' cannot be specified on a template")
 	case src == "" || textArg(t.Args, "dest") == "":
 		return nil, failf("src and dest are required")
+	case textArg(t.Args, "content") != "":
+		return refusef("src and content are mutually exclusive")
 	case !slices.Contains([]string{"\n", "\r", "\r\n"}, newline):
 		return nil, failf("newline_sequence needs to be one of: \n, \r or")
 	}
-	args, options, err := renderingOptions(t.Args)
-	if err != nil {
-		return nil, err
-	}
+	args, options := renderingOptions(t.Args)
 	if options.Has("newline_sequence") {
 		options.Set("newline_sequence", value.Str(newline))
 	}
@@ -57,7 +55,7 @@ func template(ctx context.Context, t *Task) (*module.Result, error) {
 }
 
 // renderingOptions parts a template task's arguments into those for copy and those that shape the rendering.
-func renderingOptions(given *value.Dict) (args, options *value.Dict, err error) {
+func renderingOptions(given *value.Dict) (args, options *value.Dict) {
 	args, options = value.NewDict(), value.NewDict()
 	for name, v := range given.Named() {
 		switch name {
@@ -70,14 +68,10 @@ func renderingOptions(given *value.Dict) (args, options *value.Dict, err error) 
 			if !value.IsNone(v) {
 				options.Set(name, value.Str(value.Text(v)))
 			}
-		case "content", "remote_src":
-			if flagArg(given, name, false) || name == "content" {
-				return nil, nil, fmt.Errorf("cannot use %q with template, which renders a file of the project: use copy", name)
-			}
-		case "output_encoding", "state", "decrypt":
+		case "output_encoding", "state", "decrypt", "remote_src": // as in Ansible, the template is always the project's
 		default:
 			args.Set(name, v)
 		}
 	}
-	return args, options, nil
+	return args, options
 }

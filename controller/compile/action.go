@@ -120,7 +120,7 @@ func (p *Play) shorthand(task *play.Task, text value.String, hasArgs bool) (*val
 		return nil, err
 	}
 	wholeDict := slices.Contains([]string{"set_fact", "add_host", "group_by"}, shortName(task.Module))
-	if raw := get(pairs, kv.Raw); value.HasTemplate(raw) && task.Module != "" && (!traits.RawParams || wholeDict) {
+	if raw := get(pairs, kv.Raw); isWholeTemplate(raw) && task.Module != "" && (!traits.RawParams || wholeDict) {
 		task.ArgsFrom = append(task.ArgsFrom, value.Box{Value: raw})
 		pairs.Delete(kv.Raw)
 	}
@@ -135,4 +135,10 @@ func (p *Play) shorthand(task *play.Task, text value.String, hasArgs bool) (*val
 			WithHelp("Include all task args in the task `args` mapping.").Of(diag.Deprecated))
 	}
 	return pairs, nil
+}
+
+// isWholeTemplate reports whether text starts and ends with template syntax, and so might yield a dict.
+func isWholeTemplate(v value.Value) bool {
+	text := strings.TrimSpace(value.Text(v))
+	return value.HasTemplate(v) && strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}")
 }

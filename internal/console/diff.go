@@ -67,7 +67,7 @@ func (c *Console) writeUnified(out *strings.Builder, d *value.Dict) {
 		case strings.HasPrefix(line, "@@"):
 			tint = cyan
 		}
-		out.WriteString(c.paint(strings.TrimSuffix(line, "\n"), tint) + "\n")
+		out.WriteString(c.paint(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), tint) + "\n")
 	}
 	out.WriteString("\n")
 }

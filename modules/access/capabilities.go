@@ -57,7 +57,7 @@ func capabilities(t *sdk.Task, p *capabilitiesParams) (*sdk.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := t.Exec(sdk.Command(setcap, sdk.Pick(len(next) == 0, "-r", strings.Join(clauses, " ")), path))
+	out, err := t.Exec(sdk.Command(setcap, strings.Join(clauses, " "), path))
 	if err != nil {
 		return nil, err
 	} else if out.RC != 0 {

@@ -97,7 +97,7 @@ func (c copier) offeredFile(o offered, dest string) (*sdk.Result, error) {
 func (c copier) place(from source, dest string) (*sdk.Result, error) {
 	if strings.HasSuffix(dest, "/") || (sdk.IsDir(dest) && (c.Follow || !sdk.IsLink(dest) || from.Name != "")) {
 		if from.Name == "" {
-			return nil, sdk.Failf("can not use content with a dir as dest")
+			return nil, sdk.Failf("can not use content with a dir as dest").With("diff", sdk.NewList())
 		}
 		if dest = join(dest, from.Name); !c.Check {
 			if err := c.makeParents(dirOf(dest)); err != nil {
@@ -135,7 +135,7 @@ func (c copier) place(from source, dest string) (*sdk.Result, error) {
 // lookAt returns the path to write, and what is there, or nil.
 func (c copier) lookAt(dest string) (string, fs.FileInfo) {
 	info, _ := os.Lstat(dest)
-	if c.Follow && info != nil && info.Mode()&fs.ModeSymlink != 0 {
+	if c.Follow && info != nil && info.Mode()&fs.ModeSymlink != 0 && sdk.Exists(dest) {
 		dest = sdk.RealPath(dest)
 		info, _ = os.Lstat(dest)
 	}
@@ -166,7 +166,7 @@ func (c copier) dirAttrs() *sdk.FileAttrs {
 
 // keep sets the attributes of a file whose content is right.
 func (c copier) keep(from source, dest string, attrs *sdk.FileAttrs) (*sdk.Result, error) {
-	r := new(sdk.Result)
+	r := new(sdk.Result).Set("diff", sdk.NewList())
 	var diff *sdk.Dict
 	if c.Diff {
 		diff = sdk.DictOf("before", sdk.DictOf("path", dest), "after", sdk.DictOf("path", dest))

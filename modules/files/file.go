@@ -90,11 +90,14 @@ func (f *fileTask) settle() (err error) {
 	if sdk.Or(f.Src, "") != "" && f.State != "link" && f.State != "hard" {
 		return f.failf("src option requires state to be 'link' or 'hard'")
 	}
-	if f.was == "link" && f.Follow && (f.State == "file" || f.State == "directory") {
+	if f.was == "link" && f.Follow && (f.State == "file" || f.State == "directory" || f.State == "touch") {
 		f.Path = sdk.RealPath(f.Path)
-		if f.was, err = stateOf(f.Path); err != nil {
-			return err
+		if f.State != "touch" { // which creates no link's target
+			f.was, err = stateOf(f.Path)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	if f.Diff {
 		f.diff = sdk.DictOf("before", sdk.DictOf("path", f.Path), "after", sdk.DictOf("path", f.Path))

@@ -214,7 +214,7 @@ func (e *iniEdit) set(lines []string) []string {
 		e.pending = []string{""}
 	}
 	rewrite := func(i int, old iniLine, v string) {
-		if line := e.format(e.Option, v); line != lines[i] && (!e.IgnoreSpaces || old.commented || old.value != v) {
+		if line := sdk.Pick(v == "" && e.AllowNoValue, e.Option+"\n", e.format(e.Option, v)); line != lines[i] && (!e.IgnoreSpaces || old.commented || old.value != v) {
 			lines[i], e.msg = line, "option changed"
 		}
 		e.pending = slices.DeleteFunc(e.pending, func(other string) bool { return other == v })

@@ -3,7 +3,6 @@ package files
 import (
 	"io"
 	"os"
-	"path"
 	"strconv"
 	"strings"
 
@@ -165,11 +164,11 @@ func (s *selection) covers(pattern, name string, wildcards bool) bool {
 	return sdk.MatchName(pattern, name) || sdk.MatchName(pattern+"/*", name)
 }
 
-// place returns a member's path below dest, or "" if it is left out, and the entry of include that chose it.
-func (s *selection) place(name string) (below, chosenBy string) {
+// choose reports whether a member is wanted, and by which entry of include.
+func (s *selection) choose(name string) (chosenBy string, wanted bool) {
 	for _, pattern := range s.exclude {
 		if s.covers(pattern, name, true) || (!s.zip && s.covers("*/"+pattern, name, true)) {
-			return "", ""
+			return "", false
 		}
 	}
 	for _, pattern := range s.include {
@@ -177,12 +176,10 @@ func (s *selection) place(name string) (below, chosenBy string) {
 			chosenBy = pattern
 		}
 	}
-	if chosenBy == "" && len(s.include) > 0 {
-		return "", ""
-	}
-	return s.shorten(name), chosenBy
+	return chosenBy, chosenBy != "" || len(s.include) == 0
 }
 
+// shorten returns a member's path below dest, which is empty if nothing is left of it.
 func (s *selection) shorten(name string) string {
 	if s.flatten {
 		return name[strings.LastIndexByte(name, '/')+1:]
@@ -192,8 +189,5 @@ func (s *selection) shorten(name string) string {
 		_, name, _ = strings.Cut(name, "/")
 		name = strings.TrimLeft(name, "/")
 	}
-	if name == "" {
-		return ""
-	}
-	return path.Clean(name) + sdk.Pick(strings.HasSuffix(name, "/"), "/", "")
+	return name
 }

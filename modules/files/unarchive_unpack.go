@@ -67,11 +67,12 @@ func (u *unpacking) eachItem(visit func(*item, io.Reader) error) (unmatched []st
 	unmatched, number := slices.Clone(u.include), 0
 	err = u.each(func(member *tar.Header, content io.Reader) error {
 		number++
-		name, chosenBy := u.place(member.Name)
-		if unmatched = slices.DeleteFunc(unmatched, func(pattern string) bool { return pattern == chosenBy }); name == "" {
+		chosenBy, wanted := u.choose(member.Name)
+		name := u.shorten(member.Name)
+		if unmatched = slices.DeleteFunc(unmatched, func(pattern string) bool { return pattern == chosenBy }); !wanted || (name == "" && u.zip) {
 			return u.Err()
 		}
-		if !filepath.IsLocal(name) {
+		if name != "" && !filepath.IsLocal(name) {
 			return sdk.Failf("cannot unpack %q from %q: it would lie outside dest", member.Name, u.Src)
 		}
 		it := &item{Header: member, number: number, path: filepath.Join(u.root, name), name: name}
@@ -123,8 +124,10 @@ func (u *unpacking) id(kind, name string, archived int) int {
 
 func (u *unpacking) plan() error {
 	unmatched, err := u.eachItem(func(it *item, content io.Reader) error {
-		u.names, u.last[it.path] = append(u.names, it.name), it.number
-		if it.Typeflag == tar.TypeSymlink {
+		if u.names = append(u.names, it.name); it.name == "" {
+			return nil
+		}
+		if u.last[it.path] = it.number; it.Typeflag == tar.TypeSymlink {
 			u.links[it.path] = true
 		}
 		delete(u.differing, it.path)
@@ -318,8 +321,8 @@ func (it *item) stamp(path string) error {
 	return unix.UtimesNanoAt(unix.AT_FDCWD, path, times, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// adjust gives the top directories that the archive only implies the task's
-// attributes, and every member its SELinux label and flags.
+// adjust gives the task's attributes to the top directories that the archive only
+// implies, as dest does for one that is stripped, and gives every member its SELinux label and flags.
 func (u *unpacking) adjust() error {
 	rest := u.FileAttrs
 	rest.Mode, rest.Owner, rest.Group = nil, nil, nil
@@ -334,7 +337,7 @@ func (u *unpacking) adjust() error {
 	}
 	for _, name := range u.names {
 		top, _, nested := strings.Cut(name, "/")
-		if top = filepath.Join(u.root, top); nested && u.last[top] == 0 {
+		if top = filepath.Join(u.root, top); (nested || name == "") && u.last[top] == 0 {
 			if err := apply(top, &u.FileAttrs); err != nil {
 				return err
 			}
