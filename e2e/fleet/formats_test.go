@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"krikri/agent/cycle"
+	"krikri/controller/operator"
+	"krikri/controller/publish"
+	"krikri/controller/server"
+	"krikri/protocol/api"
+	"krikri/protocol/release"
+	"krikri/protocol/wire"
+)
+
+var sampleName = flag.String("write-sample", "", "store today's formats in this new `folder` of testdata/formats")
+
+// writeSample leaves a fleet with something of every stored format in dir.
+func writeSample(t *testing.T, dir string) {
+	f := newFleetWith(t, server.Hooks{Gatekeeper: &barrier{}})
+	h, gap := f.enroll("web1"), f.enrollOffline("gap")
+	f.do("operator", "add", "ci", "--role", "publish").want(0)
+	spare := f.do("token", "new", "--ttl", "800000h").line()
+	content := withFiles(gated("@web1 ask who; share values; cat /p/file; change", "web1", "gap", "new"), text("/p/file", strings.Repeat("sample ", 100)))
+	f.publishWith(content, publish.Options{Terms: release.Terms{WaitFor: time.Minute}})
+	h.run().want(0)
+	gap.apply(f.export("gap")).want(0)
+	next := filepath.Join(t.TempDir(), "key")
+	f.do("rotate", "signing-key", next).want(0)
+	check(t, os.Rename(next, filepath.Join(f.dir, "keys", "signing.key")))
+	f.do("rotate", "authority").want(0)
+	f.publish(site("say before; reboot; say after", "gap"))
+	parcel := f.export("gap")
+	gap.apply(parcel).want(0, "<before>")
+	f.stop()
+	h.run().want(4)
+	h.do("disable", "a sample").want(0)
+
+	check(t, os.MkdirAll(dir, 0o755))
+	f.do("backup", "-o", filepath.Join(dir, "backup")).want(0)
+	check(t, os.RemoveAll(filepath.Join(f.dir, "run")))
+	for name, from := range map[string]string{"controller": f.dir, "web1": h.Dir, "gap": gap.Dir} {
+		check(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(from)))
+	}
+	for name, data := range map[string][]byte{"releases.parcel": must(os.ReadFile(parcel))(t), "gap.reports": must(os.ReadFile(gap.export()))(t), "token": []byte(spare)} {
+		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
+	}
+}
+
+// A sample is never changed. When a format is, another is added beside it.
+func TestStoredSamplesOpen(t *testing.T) {
+	t.Parallel()
+	if *sampleName != "" {
+		writeSample(t, filepath.Join("testdata", "formats", *sampleName))
+	}
+	samples := must(filepath.Glob("testdata/formats/[0-9]*"))(t)
+	equal(t, "there are samples", len(samples) > 0, true)
+	for _, sample := range samples {
+		t.Run(filepath.Base(sample), func(t *testing.T) {
+			dir := t.TempDir()
+			check(t, os.CopyFS(dir, os.DirFS(sample)))
+			openSample(t, dir)
+		})
+	}
+}
+
+func openSample(t *testing.T, dir string) {
+	f := &fleet{t: t, dir: filepath.Join(dir, "controller"), address: "127.0.0.1:0", hooks: server.Hooks{Gatekeeper: &barrier{}}}
+	f.start()
+	defer f.stop()
+	f.do("recap", "web1").want(0, "TASK [cat /p/file]", "web1 : ok=4 changed=1")
+	f.do("operator", "list").want(0, "ci publish")
+	f.do("import", filepath.Join(dir, "gap.reports")).want(0, "2 reports from gap, 2 new")
+
+	// Only the address differs from when the sample was made.
+	h, gap := f.newHost(), f.newHost()
+	h.Dir, gap.Dir = filepath.Join(dir, "web1"), filepath.Join(dir, "gap")
+	identity, token := h.identity(), must(api.ParseToken(string(must(os.ReadFile(filepath.Join(dir, "token")))(t))))(t)
+	identity.URL, token.URL = f.url(), f.url()
+	check(t, os.WriteFile(h.path("identity"), must(wire.Encode(identity))(t), 0o600))
+	status := decode[cycle.Status](h.do("status", "--json"))
+	equal(t, "the host's state", status.Disabled.Reason+" "+string(status.Assignments[0].LastRun.State), "a sample held")
+	h.do("enable").want(0)
+	h.run().want(0, "skip=false>", "<sample sample").without("cannot")
+	equal(t, "the runs, with the spooled one", len(f.runs("web1")), 3)
+	f.newHost().do("enroll", must(token.Text())(t), "--run").want(0, "<sample sample")
+	gap.run().want(0, "<after>").without("<before>", "cannot")
+	gap.apply(filepath.Join(dir, "releases.parcel")).want(0, "<before>")
+	equal(t, "the next release", f.publish(site("say", "web1")).Release.Number, 3)
+
+	restored := &fleet{t: t, dir: t.TempDir()}
+	restored.do("restore", filepath.Join(dir, "backup")).want(0)
+	equal(t, "the backup's releases", len(decode[operator.Releases](restored.do("releases", "--json")).Releases), 2)
+}
+
+func TestEveryRouteIsDocumented(t *testing.T) {
+	t.Parallel()
+	page := string(must(os.ReadFile(filepath.Join(top, "docs", "api.md")))(t))
+	for _, route := range server.Routes() {
+		row := "| " + route.Method + " " + route.Path + " "
+		if strings.HasPrefix(route.Path, operator.Prefix) {
+			row += "| " + string(route.Caller) + " |"
+		}
+		if !strings.Contains(page, row) {
+			t.Errorf("docs/api.md lacks %q", row)
+		}
+	}
+	equal(t, "the routes on the page", strings.Count(page, " /v1/"), len(server.Routes()))
+}
+
+// top is the repository's folder, from this package's.
+const top = "../.."
