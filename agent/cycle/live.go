@@ -75,7 +75,7 @@ func (c *cycle) attendLive(ctx context.Context) (attending bool) {
 		c.reportKilled(ctx, s)
 		switch run := s.ledger.Active; {
 		case run == nil || !run.Suspended:
-		case s.release != nil && slices.Contains(c.orders.Orders.Live, sequence):
+		case s.release != nil && c.awaited(ctx, sequence):
 			attending = true
 			c.run(ctx, s, run)
 		default:
@@ -112,9 +112,15 @@ func (c *cycle) join(ctx context.Context, sequence uint64, record *attended) {
 		c.refuse(ctx, s, sequence, err)
 		return
 	}
-	if api.CodeOf(c.client.Alive(ctx, &api.Alive{Sequence: sequence})) != api.Ended {
+	if c.awaited(ctx, sequence) {
 		c.run(ctx, s, nil)
 	}
+}
+
+// awaited says that the host is here, and reports whether a release's session may
+// still want it. In doubt it does: the run's first exchange will tell.
+func (c *cycle) awaited(ctx context.Context, sequence uint64) bool {
+	return api.CodeOf(c.client.Alive(ctx, &api.Alive{Sequence: sequence})) != api.Ended
 }
 
 // leave removes a live run's folder, unless the run is to be continued.

@@ -105,11 +105,7 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 	}
 	// After a reboot the network may be a little late, and the Link waits for it.
 	if c.online || c.client != nil && rebooted {
-		waitFor := cmp.Or(m.Terms.WaitFor, release.DefaultWaitFor)
-		if j.Live && !rebooted {
-			waitFor = api.Patience // by when the session has ended
-		}
-		j.Link = c.client.Link(m.Sequence, run.Run, run.Attempt, waitFor)
+		j.Link = c.client.Link(m.Sequence, run.Run, run.Attempt, cmp.Or(m.Terms.WaitFor, release.DefaultWaitFor))
 	}
 	return j
 }

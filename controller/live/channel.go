@@ -16,27 +16,44 @@ type channel struct {
 	session   *Session
 	client    *operator.Client
 	publisher *publish.Publisher
-	id        string
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// id changes when a controller that has lost the session is given a new one.
+	id    string
+	ended bool
+	// lanes holds each lane's latest request, with its reply once there is one. A
+	// restarted controller has forgotten both, and relays the request again.
+	lanes   map[laneKey]*lane
 	replies []operator.Relayed
 	pending chan struct{} // signalled when replies has some
 }
 
-// patience is how long a lost connection to the controller is tried again. After
-// that the controller has given the session up.
-const patience = 45 * time.Second
+type laneKey struct {
+	host string
+	lane int
+}
+
+type lane struct {
+	number int64
+	reply  *operator.Relayed
+}
+
+func (c *channel) sessionID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.id
+}
 
 func (s *Session) openChannel(client *operator.Client, key release.SigningKey) (*channel, error) {
 	publisher, err := publish.New(s.ctx, client, key)
 	if err != nil {
 		return nil, err
 	}
-	opened, err := client.OpenSession(s.ctx)
+	opened, err := client.OpenSession(s.ctx, operator.SessionRequest{})
 	if err != nil {
 		return nil, err
 	}
-	c := &channel{session: s, client: client, publisher: publisher, id: opened.ID, pending: make(chan struct{}, 1)}
+	c := &channel{session: s, client: client, publisher: publisher, id: opened.ID, lanes: map[laneKey]*lane{}, pending: make(chan struct{}, 1)}
 	// Polling goes on while the reader of Requests is busy, or the session would lapse.
 	polled := make(chan []operator.Relayed)
 	s.workers.Go(func() { c.poll(polled) })
@@ -48,16 +65,18 @@ func (s *Session) openChannel(client *operator.Client, key release.SigningKey) (
 func (c *channel) invite(content *publish.Content, local bool) error {
 	s, hosts := c.session, hostsOf(content)
 	s.expect(hosts, c)
-	options := publish.Options{Session: c.id, Terms: release.Terms{WaitFor: s.options.WaitFor}, Uncompressed: local}
+	options := publish.Options{Session: c.sessionID(), Terms: release.Terms{WaitFor: s.options.WaitFor}, Uncompressed: local}
 	if local {
 		options.Terms.WaitFor = release.DefaultWaitFor
 	}
-	_, err := c.publisher.Publish(s.ctx, content, options)
-	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for _, host := range hosts {
+	published, err := c.publisher.Publish(s.ctx, content, options)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, host := range hosts {
+		if err != nil {
 			delete(s.guests, host)
+		} else {
+			s.guests[host].release = published.Release.Number
 		}
 	}
 	return err
@@ -72,8 +91,12 @@ func (c *channel) poll(polled chan<- []operator.Relayed) {
 	keepAlive := time.NewTicker(api.Heartbeat)
 	defer keepAlive.Stop()
 	for lost := false; !lost; {
-		err := api.Retry(ctx, patience, func() error {
-			relay, err := c.client.Poll(ctx, c.id, cursor)
+		err := api.Retry(ctx, c.session.options.WaitFor, func() error {
+			relay, err := c.client.Poll(ctx, c.sessionID(), cursor)
+			if api.CodeOf(err) == api.Ended {
+				cursor = 0
+				return c.reopen(err)
+			}
 			if err == nil && len(relay.Items) > 0 {
 				cursor, backlog = relay.Cursor, relay.Items
 			}
@@ -87,7 +110,7 @@ func (c *channel) poll(polled chan<- []operator.Relayed) {
 			case polled <- backlog:
 				backlog = nil
 			case <-keepAlive.C:
-				_ = c.client.Reply(ctx, c.id, nil) // the next poll tells if the session is lost
+				_ = c.client.Reply(ctx, c.sessionID(), nil) // the next poll tells if the session is lost
 			case <-ctx.Done():
 				return
 			}
@@ -95,14 +118,39 @@ func (c *channel) poll(polled chan<- []operator.Relayed) {
 	}
 }
 
-// departures says of all the channel's hosts that they are gone.
-func (c *channel) departures(cause error) (items []operator.Relayed) {
+// reopen takes the channel's hosts into a new session, unless it was ended from here.
+func (c *channel) reopen(cause error) error {
+	c.mu.Lock()
+	ended := c.ended
+	c.mu.Unlock()
+	if ended {
+		return cause
+	}
+	opened, err := c.client.OpenSession(c.session.ctx, operator.SessionRequest{Guests: c.guests()})
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.id = opened.ID
+	}
+	return err
+}
+
+// guests returns the channel's hosts that have not gone.
+func (c *channel) guests() (guests []operator.Guest) {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
 	for host, g := range c.session.guests {
-		if g.via == c && !g.gone {
-			items = append(items, operator.Relayed{Host: host, Departure: operator.Vanished, Reason: cause.Error()})
+		if g.via == c && !g.gone && g.release != 0 {
+			guests = append(guests, operator.Guest{Host: host, Release: g.release})
 		}
+	}
+	return guests
+}
+
+// departures says of all the channel's hosts that they are gone.
+func (c *channel) departures(cause error) (items []operator.Relayed) {
+	for _, g := range c.guests() {
+		items = append(items, operator.Relayed{Host: g.Host, Departure: operator.Vanished, Reason: cause.Error()})
 	}
 	return items
 }
@@ -113,6 +161,8 @@ func (c *channel) forward(polled <-chan []operator.Relayed) {
 			request := Request{Host: item.Host, Lane: item.Lane, Body: item.Body}
 			if item.Departure != 0 {
 				request.Gone, request.Reply = &Absence{How: item.Departure, Reason: item.Reason}, func([]byte) {}
+			} else if c.repeated(item) {
+				continue
 			} else {
 				var once sync.Once
 				request.Reply = func(body []byte) { once.Do(func() { c.reply(item, body) }) }
@@ -122,12 +172,36 @@ func (c *channel) forward(polled <-chan []operator.Relayed) {
 	}
 }
 
+// repeated reports whether a request has come before, and if it was answered sends that again.
+func (c *channel) repeated(request operator.Relayed) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := laneKey{request.Host, request.Lane}
+	l := c.lanes[key]
+	if l == nil || l.number < request.Number {
+		c.lanes[key] = &lane{number: request.Number}
+		return false
+	}
+	if l.reply != nil {
+		c.queue(*l.reply)
+	}
+	return true
+}
+
 func (c *channel) reply(to operator.Relayed, body []byte) {
 	c.session.update(to.Host, func(g *guest) { g.unanswered-- })
 	to.Body = body
 	c.mu.Lock()
-	c.replies = append(c.replies, to)
-	c.mu.Unlock()
+	defer c.mu.Unlock()
+	if l := c.lanes[laneKey{to.Host, to.Lane}]; l.number == to.Number {
+		l.reply = &to
+		c.queue(to)
+	}
+}
+
+// queue is called with the lock held.
+func (c *channel) queue(reply operator.Relayed) {
+	c.replies = append(c.replies, reply)
 	select {
 	case c.pending <- struct{}{}:
 	default:
@@ -144,7 +218,9 @@ func (c *channel) send() {
 		case <-c.pending:
 		}
 		for batch := c.takeReplies(); len(batch) > 0; batch = c.takeReplies() {
-			if api.Retry(ctx, patience, func() error { return c.client.Reply(ctx, c.id, batch) }) != nil {
+			// The replies of a lost session are asked for again in the next.
+			err := api.Retry(ctx, c.session.options.WaitFor, func() error { return c.client.Reply(ctx, c.sessionID(), batch) })
+			if err != nil && api.CodeOf(err) != api.Ended {
 				c.end() // so that the poll fails, and the hosts do not wait for ever
 			}
 		}
@@ -166,5 +242,8 @@ func (c *channel) takeReplies() (batch []operator.Relayed) {
 func (c *channel) end() {
 	ctx, cancel := context.WithTimeout(c.session.ctx, farewell)
 	defer cancel()
-	_ = c.client.CloseSession(ctx, c.id)
+	c.mu.Lock()
+	c.ended = true
+	c.mu.Unlock()
+	_ = c.client.CloseSession(ctx, c.sessionID())
 }

@@ -6,6 +6,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,8 @@ type Options struct {
 	StateDir string
 	// Token and SigningKey are as in connect.Options.
 	Token, SigningKey string
-	// WaitFor is how long an enrolled host may take to come, or to come back from a reboot.
+	// WaitFor is how long an enrolled host may take to come, and how long it or the
+	// controller may take to come back.
 	WaitFor time.Duration
 	// Agent is the program for temporary agents, if not the krikri-agent beside
 	// this one or on PATH.
@@ -81,12 +83,14 @@ type Session struct {
 
 type guest struct {
 	via          *channel
+	release      uint64 // zero until it is published
 	joined, gone bool
 	unanswered   int
 }
 
 // Open starts a session, which must be closed.
 func Open(ctx context.Context, options Options) (*Session, error) {
+	options.WaitFor = cmp.Or(options.WaitFor, release.DefaultWaitFor)
 	s := &Session{
 		options: options, requests: make(chan Request), closing: make(chan struct{}), changed: make(chan struct{}, 1),
 		pools: map[string]bool{}, guests: map[string]*guest{}, local: newLocalFleet(options.Agent),

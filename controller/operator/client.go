@@ -157,8 +157,8 @@ func (c *Client) Publish(ctx context.Context, publication *Publication) (*Publis
 }
 
 // OpenSession starts a live session. It ends unless it is polled.
-func (c *Client) OpenSession(ctx context.Context) (*Session, error) {
-	return call[Session](ctx, c, http.MethodPost, "/sessions", nil)
+func (c *Client) OpenSession(ctx context.Context, request SessionRequest) (*Session, error) {
+	return call[Session](ctx, c, http.MethodPost, "/sessions", request)
 }
 
 // Poll waits for a session's requests after the first cursor of them.

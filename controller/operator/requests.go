@@ -137,6 +137,18 @@ type Session struct {
 	ID string `json:"id"`
 }
 
+// SessionRequest opens a live session. One that takes over from a session that the
+// controller has lost names the hosts that were still in it.
+type SessionRequest struct {
+	Guests []Guest `json:"guests,omitempty"`
+}
+
+// Guest is a host that has been invited to a live release.
+type Guest struct {
+	Host    string `json:"host"`
+	Release uint64 `json:"release"`
+}
+
 // Departure is why a host of a live session will send nothing more.
 type Departure uint8
 

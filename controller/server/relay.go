@@ -1,20 +1,20 @@
 package server
 
 import (
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"krikri/controller/operator"
-	"krikri/controller/store"
 	"krikri/protocol/api"
 )
 
 const (
 	// A session ends when its command has not polled for this long.
 	sessionSilence = api.LongPoll + 20*time.Second
+	// After a restart, a session has this long to come back before its hosts are told that it is over.
+	reopenWithin = 20 * time.Second
 	// A host has vanished when its run has missed this many heartbeats.
 	guestSilence = 6 * api.Heartbeat
 	// maxQueued bounds what one host has sent and its session has not yet taken.
@@ -150,103 +150,6 @@ func (s *Server) end(session *session) {
 	}
 	delete(s.relay.sessions, session.id)
 	s.bells.ring(session.bell())
-}
-
-// inSession runs fn under the lock, on a session that the caller opened.
-func (s *Server) inSession(c *call, id string, fn func(*session)) error {
-	s.relay.mu.Lock()
-	defer s.relay.mu.Unlock()
-	session := s.relay.sessions[id]
-	if session == nil || session.owner != c.operator {
-		return api.Errorf(api.Ended, "the controller no longer has this session: it was restarted, or the connection was lost for too long")
-	}
-	session.deadline = time.Now().Add(sessionSilence)
-	fn(session)
-	return nil
-}
-
-func (s *Server) openSession(c *call) error {
-	if !s.serving.Load() {
-		return api.Errorf(api.Conflict, "cannot reach enrolled hosts: krikri-controller serve is not running; start it")
-	}
-	opened := &session{id: rand.Text(), owner: c.operator, deadline: time.Now().Add(sessionSilence), guests: map[string]*guest{}}
-	s.relay.mu.Lock()
-	if s.relay.sessions == nil {
-		s.relay.sessions, s.relay.guests = map[string]*session{}, map[string][]*guest{}
-	}
-	s.relay.sessions[opened.id] = opened
-	s.relay.mu.Unlock()
-	return c.sendJSON(operator.Session{ID: opened.id})
-}
-
-func (s *Server) closeSession(c *call) error { return s.inSession(c, c.PathValue("session"), s.end) }
-
-// invite adds the hosts of a live release to its session. Those with an excuse
-// depart at once.
-func (s *Server) invite(c *call, id string, r store.Release, hosts []string, excuses map[string]string) error {
-	return s.inSession(c, id, func(session *session) {
-		for _, host := range hosts {
-			if former := session.guests[host]; former != nil {
-				s.relay.remove(former)
-			}
-			waitFor := r.Rollout.Terms.WaitFor
-			g := &guest{session: session, host: host, sequence: r.Sequence, waitFor: waitFor, deadline: s.now().Add(waitFor), lanes: map[int]*lane{}}
-			session.guests[host], s.relay.guests[host] = g, append(s.relay.guests[host], g)
-			if excuses[host] != "" {
-				s.depart(g, operator.Absent, excuses[host])
-			}
-		}
-		s.bells.ring(hosts...)
-	})
-}
-
-func (s *Server) pollSession(c *call) error {
-	var asked operator.Relay
-	if err := c.readDocument(&asked); err != nil {
-		return err
-	}
-	id := c.PathValue("session")
-	return s.longPoll(c, "/"+id, func() (bool, error) {
-		var answer operator.Relay
-		err := s.inSession(c, id, func(session *session) {
-			done := min(max(asked.Cursor-session.taken, 0), int64(len(session.queue)))
-			for _, item := range session.queue[:done] {
-				if g := session.guests[item.Host]; g != nil && item.Departure == 0 {
-					g.queued--
-				}
-			}
-			session.queue, session.taken = slices.Delete(session.queue, 0, int(done)), session.taken+done
-			for size := 0; len(answer.Items) < len(session.queue) && size < api.MaxExchange; {
-				item := session.queue[len(answer.Items)]
-				answer.Items, size = append(answer.Items, item), size+len(item.Body)
-			}
-			answer.Cursor = session.taken + int64(len(answer.Items))
-		})
-		if err != nil {
-			s.bells.ring("/" + id) // which forgets the bell
-		}
-		if err != nil || len(answer.Items) == 0 {
-			return false, err
-		}
-		return true, c.sendDocument(&answer)
-	})
-}
-
-func (s *Server) replySession(c *call) error {
-	var replies operator.Relay
-	if err := c.readDocument(&replies); err != nil {
-		return err
-	}
-	return s.inSession(c, c.PathValue("session"), func(session *session) {
-		for _, reply := range replies.Items {
-			if g := session.guests[reply.Host]; g != nil {
-				if l := g.lanes[reply.Lane]; l != nil && l.number == reply.Number && l.reply == nil {
-					l.reply = append([]byte{}, reply.Body...)
-					s.bells.ring(g.host)
-				}
-			}
-		}
-	})
 }
 
 // relayExchange queues a request once, however often it is sent, and waits for its reply.

@@ -4,9 +4,7 @@ import (
 	"cmp"
 
 	"krikri/controller/keeper"
-	"krikri/controller/operator"
 	"krikri/controller/store"
-	"krikri/internal/diag"
 	"krikri/internal/harmless"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
@@ -22,9 +20,7 @@ func (s *Server) takeReport(c *call) error {
 	if err := s.write(func(tx *change) error { return s.addReport(tx, c.host.Name, &r) }); err != nil {
 		return err
 	}
-	if r.State != report.Suspended && r.Sequence != 0 {
-		s.dismiss(c.host.Name, r.Sequence, operator.Ended, diag.Join("its run ended as "+string(r.State), r.Reason))
-	}
+	s.runEnded(c.host.Name, r.Sequence, r.State, r.Reason)
 	return nil
 }
 
@@ -90,8 +86,11 @@ func (s *Server) standing(c *call, sequence uint64) (r store.Release, err error)
 		r, _ = tx.Release(sequence)
 		return err
 	})
-	if err == nil && r.Mode == release.Live {
-		err = api.Errorf(api.Ended, "the session of release %d is over for host %q", sequence, c.host.Name)
+	switch {
+	case err != nil || r.Mode != release.Live:
+		return r, err
+	case r.Published.Before(s.started) && s.now().Sub(s.started) < reopenWithin:
+		return r, api.Errorf(api.Busy, "the controller has been restarted, and the session of release %d is not yet back", sequence)
 	}
-	return r, err
+	return r, api.Errorf(api.Ended, "the session of release %d is over for host %q", sequence, c.host.Name)
 }

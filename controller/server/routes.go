@@ -65,7 +65,7 @@ func Routes() []Route {
 		{post, op + "/enable", publish, small, (*Server).enable},
 		{post, op + "/parcels/export", publish, small, (*Server).export},
 		{post, op + "/parcels/import", publish, parcel.MaxReports, (*Server).importReports},
-		{post, op + "/sessions", publish, 0, (*Server).openSession},
+		{post, op + "/sessions", publish, large, (*Server).openSession},
 		{post, op + "/sessions/{session}/poll", publish, small, (*Server).pollSession},
 		{post, op + "/sessions/{session}/replies", publish, large, (*Server).replySession},
 		{del, op + "/sessions/{session}", publish, 0, (*Server).closeSession},

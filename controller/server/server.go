@@ -48,6 +48,7 @@ type Server struct {
 	stateDir string
 	log      *slog.Logger
 	now      func() time.Time
+	started  time.Time
 	ring     atomic.Pointer[keyring.Ring]
 	serving  atomic.Bool
 	// stopping is closed to end long polls.
@@ -75,6 +76,7 @@ func New(options Options) *Server {
 	if s.now == nil {
 		s.now = time.Now
 	}
+	s.started = s.now()
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
 	s.ring.Store(options.Ring)
 	return s

@@ -71,6 +71,12 @@ func (t *Tx) RunsOf(sequence uint64) []HostRun {
 	return list(t, selectRuns+`WHERE a.sequence = $1`, args{sequence}, runFields)
 }
 
+// RunOf returns one host's latest run of one release, or the zero run.
+func (t *Tx) RunOf(host string, sequence uint64) (run HostRun) {
+	t.row(selectRuns+`WHERE a.host = $1 AND a.sequence = $2`, args{host, sequence}, runFields(&run)...)
+	return run
+}
+
 // RunNumbers returns, by run, the number of each stored report of a host.
 func (t *Tx) RunNumbers(host string) map[string]int64 {
 	numbers := map[string]int64{}

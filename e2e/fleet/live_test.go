@@ -157,6 +157,32 @@ func TestALiveRunContinuesAfterAReboot(t *testing.T) {
 	equal(t, "the stored runs", len(f.runs("a")), 1)
 }
 
+func TestALiveRunSurvivesRestartsOfTheController(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h, late := f.enroll("a"), f.enroll("late")
+	s := openSession(t, f.dir)
+	check(t, s.Invite(site("@a ask one; @a ask two; ask three", "a", "late"), nil))
+	wait := h.start()
+	for _, want := range []string{"one", "two", "three"} {
+		request := next(t, s)
+		equal(t, "the request", string(request.Body), want)
+		// The reply is given while the controller is away, and after it is back, in turn.
+		if f.stop(); want == "two" {
+			f.start()
+			request.Reply(nil)
+		} else {
+			request.Reply(nil)
+			f.start()
+		}
+	}
+	wait().want(0, "completed; ok=3")
+	wantGone(t, next(t, s), "a", operator.Ended, "completed")
+	wait = late.start()
+	next(t, s).Reply(nil)
+	wait().want(0, "completed; ok=1")
+}
+
 func TestClosingASessionEndsItsEnrolledRuns(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
