@@ -57,7 +57,19 @@ func (a *attempt) route() (err error) {
 		a.link.remote = !a.traits.Inside
 		a.link.host = host{target, e.Fleet.Peers[target].For(e.play.Dir), &gate.Values{}}
 	}
+	if err == nil {
+		a.connectThrough(a.link.host)
+	}
 	return err
+}
+
+// connectThrough makes the connection variables that the task's own host lacks
+// those of its delegate.
+func (a *attempt) connectThrough(delegate host) {
+	own, _ := a.vars.Magic.(*magic)
+	defaults := *own
+	defaults.delegate, _ = a.e.variablesOn(delegate, a.task, a.scope).Magic.(*magic)
+	a.vars.Fallback = (*connectionDefaults)(&defaults)
 }
 
 // delegateLabel names the delegate, with its address if that says more.
@@ -215,6 +227,7 @@ func (e *Executor) guest(d *gate.Delegation) (*attempt, error) {
 	if a.link.host = e.own(e.Host); e.isOwn(a.target) {
 		a.link.host, err = e.host(a.target)
 	}
+	a.connectThrough(a.link.host)
 	return a, err
 }
 

@@ -142,8 +142,10 @@ func (e *Executor) absorb(reply *gate.Reply) {
 	}
 	for _, change := range reply.Changes {
 		change.Vars = value.DictAsData(change.Vars)
-		e.Changes = append(e.Changes, change)
-		f.changed()
+		if !slices.ContainsFunc(e.Changes, change.Equal) {
+			e.Changes = append(e.Changes, change)
+			f.changed()
+		}
 	}
 	for name, peer := range reply.Peers {
 		if f.peers == nil {
@@ -197,10 +199,7 @@ func (e *Executor) graph() *hosts.Graph {
 	f.settled = f.graph.Replace(e.poolMembers())
 	f.settled.AddHost(e.Host)
 	for _, change := range e.Changes {
-		f.settled.AddHost(change.Host, change.Groups...)
-		for _, parent := range change.Parents {
-			_, _ = f.settled.AddChild(parent, change.Groups[0]) // a loop of groups is left unmade
-		}
+		change.ApplyTo(f.settled)
 	}
 	return f.settled
 }

@@ -30,6 +30,9 @@ type Debt struct {
 	Name    string `cbor:"3,keyasint,omitempty"`
 }
 
+// lastSection is the index of the flush after post_tasks.
+const lastSection = 2
+
 // addHandlers appends a list's handlers to the play's. from is the position of
 // the include that brought them, or nil.
 func (e *Executor) addHandlers(blocks []*play.Task, parent *scope, from gate.Position) {
@@ -173,11 +176,11 @@ func (e *Executor) debt(notification string) Debt {
 // that the play no longer has is dropped.
 func (e *Executor) claimDebts() {
 	now := e.debt("")
-	if e.Fleet.Settings.Check || e.play.Lost {
+	if e.Fleet.Settings.Check || e.play.Lost || e.Live {
 		return
 	}
 	e.Debts = slices.DeleteFunc(slices.Clone(e.Debts), func(d Debt) bool {
-		due := d.Play == now.Play && d.Section <= now.Section
+		due := d.Play == now.Play && (d.Section <= now.Section || now.Section == lastSection)
 		if due && len(e.listeners(d.Name)) > 0 && !slices.Contains(e.play.Pending, d.Name) {
 			e.play.Pending = append(e.play.Pending, d.Name)
 		}

@@ -170,9 +170,7 @@ func (e *Executor) loadTasks(task *play.Task, in *inclusion) error {
 	file := e.play.Units.TaskFiles[in.Unit]
 	if file == nil {
 		path := e.Files.Published(candidates[len(candidates)-1])
-		return fmt.Errorf("Could not find or access '%[1]s' on the Ansible Controller: Unable to retrieve file contents.\n"+
-			"Could not find or access '%[1]s' on the Ansible Controller.\nIf you are using a module and expect the file to exist on the remote, "+
-			"see the remote_src option: [Errno 2] No such file or directory: '%[1]s'", path)
+		return diag.Wrap(play.NoFile(path), diag.Pos{}, "Could not find or access '%s' on the Ansible Controller.", path)
 	}
 	if in.Told.Name = file.Path; file.Err != nil {
 		return file.Err

@@ -66,6 +66,7 @@ func (a *attempt) terms() *result {
 		items, err = c.Resolve(loop.Terms.Value)
 	} else {
 		var found []value.Value
+		c.Action = a.module
 		found, err = c.With(loop.Lookup, loop.Terms.Value)
 		items = value.NewList(found...)
 	}

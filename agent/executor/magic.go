@@ -20,6 +20,8 @@ type magic struct {
 	task   *play.Task
 	scope  *scope
 	all    *vars.Scope
+	// delegate holds the variables of the host that the task is delegated to.
+	delegate *magic
 }
 
 const magicNames = "inventory_hostname inventory_hostname_short group_names groups playbook_dir ansible_facts " +
@@ -200,6 +202,12 @@ type connectionDefaults magic
 func (*connectionDefaults) Names() []string { return nil }
 
 func (d *connectionDefaults) Lookup(name string) (value.Value, bool) {
+	if d.delegate != nil {
+		if v, ok := d.delegate.all.Own(name); ok && vars.Restricted(name) {
+			return v, true
+		}
+		return (*connectionDefaults)(d.delegate).Lookup(name)
+	}
 	var twin string
 	var keyword play.Keyword
 	switch strings.Replace(name, "ansible_ssh_", "ansible_", 1) {

@@ -226,7 +226,7 @@ func (a *attempt) shownFields(r *result, verbosity int) *value.Dict {
 	if verbosity < 3 {
 		hidden = append(hidden, "invocation", "diff")
 	}
-	if r.looped {
+	if a.task.Loop != nil && a.item == nil {
 		hidden = append(hidden, "results")
 	}
 	if a.task.Kind == play.Gather && !r.is("failed") {

@@ -40,6 +40,8 @@ type stepProgress struct {
 	Terms       value.Box `cbor:"5,keyasint,omitzero"`
 	SecretTerms bool      `cbor:"6,keyasint,omitempty"`
 	Reboot      *reboot   `cbor:"7,keyasint,omitempty"`
+	// Awaited is set if other hosts may wait for word of its end.
+	Awaited bool `cbor:"8,keyasint,omitempty"`
 }
 
 // pass waits at the gate before a task, if there is one. A nil step is the play's end.
@@ -55,7 +57,7 @@ func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 			ask.Each = metaForEach(metaName(s.task))
 			ask.Once = ask.Once || !ask.Each
 		}
-		if !p.Lockstep && !e.gatedAlone(a, ask) {
+		if s.Awaited = !p.Lockstep && e.gatedAlone(a, ask); !p.Lockstep && !s.Awaited {
 			return &gate.Reply{}, nil
 		}
 	} else if !p.Lockstep {
@@ -112,9 +114,12 @@ func (e *Executor) perform(ctx context.Context, s *step) error {
 		}
 	}
 	if s.journaled {
-		return e.save(e.Journal.Note)
+		err = e.save(e.Journal.Note)
 	}
-	return nil
+	if s.Awaited && err == nil {
+		_, err = e.ask(ctx, &gate.Request{})
+	}
+	return err
 }
 
 // cutShort leaves a step that cannot be finished now. One that may run again is
@@ -246,15 +251,21 @@ func count(yes bool) int {
 func (e *Executor) fail(a *attempt, r *result) (rescued bool) {
 	e.report().Fatal = a.fatal()
 	if a.Handler > 0 {
-		e.owe(&e.Debts, a.Notification)
 		delete(e.play.Notified, a.Handler-1)
 	}
+	// An interrupted task may have made its change.
 	for _, notification := range a.WouldNotify {
-		if a.restored && len(e.listeners(notification)) > 0 {
-			e.owe(&e.Debts, notification)
+		if a.restored && len(e.listeners(notification)) > 0 && !slices.Contains(e.play.Pending, notification) {
+			e.play.Pending = append(e.play.Pending, notification)
 		}
 	}
-	if rescued = e.failHere(); rescued {
+	owed := e.debts()
+	if a.Handler > 0 {
+		e.owe(&owed, a.Notification)
+	}
+	if rescued = e.failHere(); !rescued {
+		e.Debts = owed
+	} else {
 		e.store(e.play.As, &gate.Values{Set: value.NewDict().
 			Set("ansible_failed_task", r.mark(a.describe())).Set("ansible_failed_result", r.stored())})
 	}

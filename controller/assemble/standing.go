@@ -3,6 +3,7 @@ package assemble
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -118,7 +119,7 @@ func (b *Builder) onControl(site *reach.Site) bool {
 // plan marks the plays that have gates, and describes them for the controller. It
 // is nil if no host ever needs to ask.
 func (b *Builder) plan() *rollout.Plan {
-	plan := &rollout.Plan{Localhost: b.control}
+	plan := &rollout.Plan{Localhost: b.control, Sharing: b.sharing}
 	everybody := map[string]bool{}
 	for _, pl := range b.plays {
 		for _, host := range pl.candidates {
@@ -133,13 +134,16 @@ func (b *Builder) plan() *rollout.Plan {
 		gates.Batches = crowded && (len(pl.schedule.Serial) > 0 || pl.schedule.MaxFail >= 0)
 		gates.Turns = crowded && len(pl.schedule.Serial) > 0
 		entry := rollout.PlannedPlay{Name: pl.schedule.Name, Hosts: pl.hosts, Serial: pl.schedule.Serial, MaxFail: pl.schedule.MaxFail,
-			Local: pl.local && b.control != ""}
+			Local: pl.local, Order: pl.schedule.Order}
 		for _, site := range pl.Sites {
 			fatal := site.May(play.AnyErrorsFatal) || b.Config.AnyErrorsFatal
 			gates.Lockstep = gates.Lockstep || (crowded && fatal && !pl.schedule.Free())
 			shared := (site.May(play.RunOnce) || site.May(play.Throttle)) && (b.control != "" || !b.onControl(site))
 			needed = needed || (crowded && shared) || (site.ReadsPeers && (several || b.control != "")) ||
 				(changesInventory(site.Task) && (several || b.control != "")) || (site.ReadsFleet && slices.ContainsFunc(b.Inventory.Graph().Names(), b.IsPool))
+			if site.May(play.DelegateFacts) && several {
+				entry.Given, needed = append(entry.Given, b.delegatesOf(site)...), true
+			}
 			entry.Changes = entry.Changes || changesInventory(site.Task)
 		}
 		for _, host := range b.Inventory.Graph().Names() {
@@ -158,4 +162,16 @@ func (b *Builder) plan() *rollout.Plan {
 		return nil
 	}
 	return plan
+}
+
+// delegatesOf lists the inventory hosts that a task may be delegated to.
+func (b *Builder) delegatesOf(site *reach.Site) []string {
+	patterns := slices.Concat(slices.Collect(maps.Values(site.Delegates))...)
+	slices.Sort(patterns)
+	patterns = slices.Compact(patterns)
+	wild := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return !reach.IsPattern(pattern) })
+	return slices.DeleteFunc(slices.Clone(b.Inventory.Graph().Names()), func(name string) bool {
+		_, named := slices.BinarySearch(patterns, name)
+		return !named && !slices.ContainsFunc(wild, func(pattern string) bool { return reach.Matches(pattern, name) })
+	})
 }

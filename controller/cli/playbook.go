@@ -9,6 +9,7 @@ import (
 	"krikri/controller/assemble"
 	"krikri/controller/project"
 	"krikri/controller/publish"
+	"krikri/controller/rollout"
 	"krikri/controller/server"
 	"krikri/internal/command"
 	"krikri/internal/diag"
@@ -163,4 +164,6 @@ func compileForPublish(cmd *cobra.Command, args []string) (*publish.Content, err
 }
 
 // hooks returns how the server reaches into compiled plays.
-func hooks() server.Hooks { return server.Hooks{Describe: assemble.Describe, AirGap: assemble.AirGap} }
+func hooks() server.Hooks {
+	return server.Hooks{Gatekeeper: rollout.Keeper{}, Describe: assemble.Describe, AirGap: assemble.AirGap}
+}

@@ -202,3 +202,12 @@ func (c *compiler) addFolder(dir string) {
 	}
 	c.Router.AddLibrary(filepath.Join(dir, "library"))
 }
+
+// load reads a playbook or a file of tasks.
+func (c *compiler) load(path string) (value.Value, error) {
+	loaded, err := c.Loader.Load(path)
+	if diag.Is(err, diag.NotFound) {
+		return nil, play.NoFile(path)
+	}
+	return loaded, err
+}

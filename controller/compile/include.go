@@ -115,7 +115,7 @@ func (p *Play) taskFile(path string, at *place) (key string, err error) {
 }
 
 func (p *Play) readTasks(path string, at *place) ([]*play.Task, error) {
-	loaded, err := p.Loader.Load(path)
+	loaded, err := p.load(path)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (c *compiler) playbook(path string, from importedBy) ([]*Play, error) {
 	}
 	from.chain = append(slices.Clip(from.chain), path)
 	c.addFolder(filepath.Dir(path))
-	loaded, err := c.Loader.Load(path)
+	loaded, err := c.load(path)
 	if err != nil {
 		return nil, err
 	}

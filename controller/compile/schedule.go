@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"krikri/controller/rollout"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -97,13 +98,7 @@ func (s *Schedule) Free() bool { return s.Strategy == "free" || s.Strategy == "h
 
 // Arrange returns hosts, which are in inventory order, in running order.
 func (s *Schedule) Arrange(hosts []string) []string {
-	hosts = slices.Clone(hosts)
-	if strings.HasSuffix(s.Order, "sorted") {
-		slices.Sort(hosts)
-	}
-	if strings.HasPrefix(s.Order, "reverse") {
-		slices.Reverse(hosts)
-	}
+	hosts = rollout.Arrange(hosts, s.Order)
 	if s.Order == "shuffle" {
 		rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
 	}

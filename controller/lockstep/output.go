@@ -18,13 +18,14 @@ type output struct {
 	// banners holds the task banners that hosts share.
 	banners  map[event.Task]*event.Task
 	banner   *event.Task
+	each bool // every host of the round has a banner of its own
 	includes map[string]*gate.Rank
 	reminded bool
 }
 
 func (r *run) beginRound(hosts []string) {
 	r.flushAll()
-	r.round, r.banner = hosts, nil
+	r.round, r.banner, r.each = hosts, nil, r.host(hosts[0]).member.Step.Each
 }
 
 // show prints a host's events, or holds them until its turn.
@@ -45,7 +46,7 @@ func (r *run) print(h *host, e event.Event) {
 	switch {
 	case e.Play != nil || e.Included != nil: // printed once for all hosts
 		return
-	case e.Task == nil || h.member == nil || h.member.Step.Each:
+	case e.Task == nil || h.member == nil || r.each:
 	case r.batch.Free || e.Task.Origin.IsZero():
 		e.Task = r.shared(e.Task)
 	case r.banner == nil:

@@ -16,6 +16,7 @@ type Plan struct {
 	Localhost string `cbor:"2,keyasint,omitempty"`
 	// Graph is the inventory, if the hosts of a play depend on changes to it.
 	Graph *hosts.Graph `cbor:"3,keyasint,omitempty"`
+	Sharing play.Sharing `cbor:"4,keyasint,omitzero"`
 }
 
 // PlannedPlay is one play of a plan.
@@ -30,7 +31,10 @@ type PlannedPlay struct {
 	MaxFail float64    `cbor:"6,keyasint,omitempty"` // negative if there is none
 	// Delegates lists the hosts and pools that its tasks may be delegated to.
 	Delegates []string `cbor:"7,keyasint,omitempty"`
-	// Local is set if Plan.Localhost runs it too, and Changes if it can change the inventory.
+	// Local is set if it is for localhost too, and Changes if it can change the inventory.
 	Local   bool `cbor:"8,keyasint,omitempty"`
 	Changes bool `cbor:"9,keyasint,omitempty"`
+	Order string `cbor:"10,keyasint,omitempty"`
+	// Given lists the hosts to which its tasks may give facts.
+	Given []string `cbor:"11,keyasint,omitempty"`
 }

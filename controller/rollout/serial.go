@@ -4,6 +4,7 @@ package rollout
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -41,4 +42,17 @@ func Tolerated(percentage float64, size int) int {
 		return -1
 	}
 	return int(math.Floor(percentage*float64(size)/100 + 1e-9))
+}
+
+// Arrange returns hosts, which are in inventory order, in that of an order keyword.
+// Shuffling is left to the caller.
+func Arrange(hosts []string, order string) []string {
+	hosts = slices.Clone(hosts)
+	if strings.HasSuffix(order, "sorted") {
+		slices.Sort(hosts)
+	}
+	if strings.HasPrefix(order, "reverse") {
+		slices.Reverse(hosts)
+	}
+	return hosts
 }

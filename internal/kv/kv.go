@@ -32,7 +32,7 @@ func Parse(text value.String, freeForm bool) (*value.Dict, error) {
 			pairs.SetKey(value.String{Text: key, Origin: text.Origin}, value.String{Text: v, Origin: text.Origin})
 			continue
 		}
-		if at < 0 && strings.Contains(decoded, "=") {
+		if at < 0 && strings.Contains(decoded, `\=`) {
 			w.text = strings.ReplaceAll(decoded, `\=`, "=")
 		}
 		raw.WriteString(gap + w.text + w.after)
@@ -122,10 +122,11 @@ func wordEnd(text string, at int) (end int, balanced bool) {
 	return len(text), quote == 0 && open == [3]int{}
 }
 
-// equalsSign finds the first "=" that is neither leading nor escaped.
+// equalsSign finds the first "=" that is neither leading, escaped nor within a template.
 func equalsSign(text string) int {
 	for i := 1; i < len(text); i++ {
-		if text[i] == '=' && text[i-1] != '\\' {
+		if text[i] == '=' && text[i-1] != '\\' && strings.LastIndex(text[:i], "{{") <= strings.LastIndex(text[:i], "}}") &&
+			strings.LastIndex(text[:i], "{%") <= strings.LastIndex(text[:i], "%}") {
 			return i
 		}
 	}

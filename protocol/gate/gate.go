@@ -134,6 +134,22 @@ type Change struct {
 	Refresh bool        `cbor:"5,keyasint,omitempty"`
 }
 
+// Equal reports whether two changes are the same.
+func (c Change) Equal(other Change) bool {
+	return c.Host == other.Host && slices.Equal(c.Groups, other.Groups) && slices.Equal(c.Parents, other.Parents) &&
+		value.Equal(c.Vars.Clone(), other.Vars.Clone())
+}
+
+// ApplyTo makes the change to hosts and groups. A loop of groups is left unmade.
+func (c Change) ApplyTo(graph *hosts.Graph) {
+	graph.AddHost(c.Host, c.Groups...)
+	for _, parent := range c.Parents {
+		for _, group := range c.Groups {
+			_, _ = graph.AddChild(parent, group)
+		}
+	}
+}
+
 // Delegation asks another host to run one attempt at a task. It names the task,
 // and the delegate renders the arguments from its own copy of the release.
 type Delegation struct {

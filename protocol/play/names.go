@@ -67,3 +67,10 @@ func VarsDir(role *Role, task *Task, dir string) string {
 	}
 	return filepath.Join(role.Path, "vars", dir)
 }
+
+// NoFile is the error for a playbook or task file that does not exist.
+func NoFile(path string) *diag.Error {
+	return diag.Errorf(diag.Pos{}, "Unable to retrieve file contents.\nCould not find or access '%[1]s' on the Ansible Controller.\n"+
+		"If you are using a module and expect the file to exist on the remote, see the remote_src option: "+
+		"[Errno 2] No such file or directory: '%[1]s'", path).Of(diag.NotFound)
+}
