@@ -41,7 +41,7 @@ func gatherFacts(ctx context.Context, t *Task) (*module.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	joined := (&module.Result{}).Set("ansible_facts", value.NewDict())
+	joined := (&module.Result{}).Set("ansible_facts", value.NewDict().Set("_ansible_facts_gathered", value.Bool(true)))
 	for _, item := range names {
 		name, own := shortModule(value.Text(item)), value.NewDict()
 		if name == "smart" || name == "setup" {

@@ -18,7 +18,7 @@ type output struct {
 	// banners holds the task banners that hosts share.
 	banners  map[event.Task]*event.Task
 	banner   *event.Task
-	each bool // every host of the round has a banner of its own
+	each     bool // every host of the round has a banner of its own
 	includes map[string]*gate.Rank
 	reminded bool
 }

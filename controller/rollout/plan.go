@@ -15,7 +15,7 @@ type Plan struct {
 	// Localhost is the host that stands for the control machine, if one does.
 	Localhost string `cbor:"2,keyasint,omitempty"`
 	// Graph is the inventory, if the hosts of a play depend on changes to it.
-	Graph *hosts.Graph `cbor:"3,keyasint,omitempty"`
+	Graph   *hosts.Graph `cbor:"3,keyasint,omitempty"`
 	Sharing play.Sharing `cbor:"4,keyasint,omitzero"`
 }
 
@@ -32,9 +32,9 @@ type PlannedPlay struct {
 	// Delegates lists the hosts and pools that its tasks may be delegated to.
 	Delegates []string `cbor:"7,keyasint,omitempty"`
 	// Local is set if it is for localhost too, and Changes if it can change the inventory.
-	Local   bool `cbor:"8,keyasint,omitempty"`
-	Changes bool `cbor:"9,keyasint,omitempty"`
-	Order string `cbor:"10,keyasint,omitempty"`
+	Local   bool   `cbor:"8,keyasint,omitempty"`
+	Changes bool   `cbor:"9,keyasint,omitempty"`
+	Order   string `cbor:"10,keyasint,omitempty"`
 	// Given lists the hosts to which its tasks may give facts.
 	Given []string `cbor:"11,keyasint,omitempty"`
 }

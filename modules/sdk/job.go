@@ -38,7 +38,7 @@ type startJobParams struct {
 	Dir     string  `arg:"dir,required,path"`
 }
 
-func startJobModule() *Module { return New(Spec{Name: module.StartJob}, startJob) }
+func startJobModule() *Module { return New(Spec{Name: module.StartJob, Check: true}, startJob) }
 
 func startJob(t *Task, p *startJobParams) (*Result, error) {
 	if t.runner.modules[p.Module] == nil {

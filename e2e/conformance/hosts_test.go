@@ -1,0 +1,29 @@
+//go:build hosts
+
+package conformance
+
+import (
+	"os/exec"
+	"slices"
+	"testing"
+
+	"krikri/e2e/rig"
+	"krikri/e2e/testhost"
+)
+
+func TestPlayInHosts(t *testing.T) {
+	for _, c := range cases(t, ".") {
+		if !slices.Contains(c.needs, "host") {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			home := rig.TempDir(t)
+			host := testhost.Start(t, testhost.Options{Offline: slices.Contains(c.needs, "offline"),
+				Writable: []string{home}, ReadOnly: []string{string(programs)}})
+			c.judge(t, c.play(t, home, func(work string, argv ...string) *exec.Cmd {
+				return host.CommandIn(t.Context(), work, slices.Concat([]string{"env", "-i"}, rig.Env(home), argv)...)
+			}))
+		})
+	}
+}

@@ -1,0 +1,111 @@
+package rig
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+)
+
+// Fleet is a controller and agents on this machine, each with a state folder of its own.
+type Fleet struct {
+	Programs
+	// Dir holds the state folders, and Project the playbooks.
+	Dir, Project string
+	Server       *Process
+
+	t       testing.TB
+	address string
+}
+
+// NewFleet starts a controller.
+func NewFleet(t testing.TB, programs Programs) *Fleet {
+	t.Helper()
+	f := &Fleet{Programs: programs, Dir: TempDir(t), t: t, address: "127.0.0.1:0"}
+	f.Project = filepath.Join(f.Dir, "case")
+	if err := os.Mkdir(f.Project, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	f.Serve()
+	return f
+}
+
+// Serve starts the controller, at the same address as before.
+func (f *Fleet) Serve() {
+	f.t.Helper()
+	f.Server = f.start(f.Dir, f.Programs.Controller(), "controller", "serve", "--listen", f.address)
+	listening := regexp.MustCompile(`listen=(127\.0\.0\.1:\d+)`)
+	Await(f.t, "the controller listens", func() bool { return listening.MatchString(f.Server.Output()) })
+	f.address = listening.FindStringSubmatch(f.Server.Output())[1]
+}
+
+// Write puts the files of a txtar archive into the project.
+func (f *Fleet) Write(archive string) {
+	f.t.Helper()
+	files := map[string]string{}
+	for _, file := range txtar.Parse([]byte(archive)).Files {
+		files[file.Name] = string(file.Data)
+	}
+	WriteFiles(f.t, f.Project, files)
+}
+
+func (f *Fleet) start(dir, program, state string, args ...string) *Process {
+	f.t.Helper()
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = dir, append(Env(f.Dir), "KRIKRI_STATE_DIR="+f.State(state), "FLEET="+f.Dir, "AGENT="+state)
+	return Start(f.t, cmd)
+}
+
+// State returns the state folder of a host's agent, or of "controller".
+func (f *Fleet) State(name string) string { return filepath.Join(f.Dir, "state", name) }
+
+// Controller starts an operator's command, in the project if that still exists.
+func (f *Fleet) Controller(args ...string) *Process {
+	f.t.Helper()
+	dir := f.Project
+	if _, err := os.Stat(dir); err != nil {
+		dir = f.Dir
+	}
+	return f.start(dir, f.Programs.Controller(), "controller", args...)
+}
+
+// Agent starts a command of a host's agent. Its tasks see the fleet's folder as
+// $FLEET, and the agent's name as $AGENT.
+func (f *Fleet) Agent(host string, args ...string) *Process {
+	f.t.Helper()
+	return f.start(f.Dir, f.Programs.Agent(), host, args...)
+}
+
+// Token returns a token for a host.
+func (f *Fleet) Token(host string, flags ...string) string {
+	f.t.Helper()
+	line := f.Controller(append([]string{"token", host}, flags...)...).Expect(0).Stdout
+	return line[:len(line)-1]
+}
+
+// Enrol makes hosts part of the fleet.
+func (f *Fleet) Enrol(hosts ...string) {
+	f.t.Helper()
+	for _, host := range hosts {
+		f.Agent(host, "enroll", f.Token(host)).Expect(0)
+	}
+}
+
+// RunAll starts a run on each host, and returns them by host.
+func (f *Fleet) RunAll(hosts ...string) map[string]*Process {
+	f.t.Helper()
+	runs := map[string]*Process{}
+	for _, host := range hosts {
+		runs[host] = f.Agent(host, "run")
+	}
+	return runs
+}
+
+// Read returns a file of the fleet's folder, or the empty string.
+func (f *Fleet) Read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(f.Dir, name))
+	return string(data)
+}
