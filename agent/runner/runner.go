@@ -259,6 +259,7 @@ func (r *run) outcome(ctx context.Context, summary executor.Summary, err error) 
 		return o
 	case errors.As(err, &held):
 		o.State, o.Reason, o.ExitCode = job.Held, held.Reason, exitUnreachable
+		r.console.Warn(diag.Errorf(diag.Pos{}, "The run is held, because %s.", held.Reason))
 	case errors.As(err, &aborted):
 		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Error, Message: aborted.Err}})
 		if o.State, o.Reason, o.ExitCode = job.Failed, aborted.Error(), exitError; aborted.Err.Kind == diag.Parse {

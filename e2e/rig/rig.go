@@ -76,7 +76,8 @@ type Process struct {
 	*exec.Cmd
 	t              testing.TB
 	stdout, stderr buffer
-	wait           func() error
+	ended          chan struct{}
+	err            error
 }
 
 type buffer struct {
@@ -99,11 +100,15 @@ func (b *buffer) String() string {
 // Start starts a command and captures its output.
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p := &Process{Cmd: cmd, t: t, wait: sync.OnceValue(cmd.Wait)}
+	p := &Process{Cmd: cmd, t: t, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, time.Second
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("cannot start %s: %v", cmd, err)
 	}
+	go func() {
+		p.err = cmd.Wait()
+		close(p.ended)
+	}()
 	t.Cleanup(p.Kill)
 	return p
 }
@@ -111,17 +116,31 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 // Kill ends the process at once.
 func (p *Process) Kill() {
 	_ = p.Process.Kill()
-	_ = p.wait()
+	<-p.ended
 }
 
 // Output returns both streams so far.
 func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
 
+// AwaitOutput returns once the process has printed text.
+func (p *Process) AwaitOutput(text string) {
+	p.t.Helper()
+	Await(p.t, fmt.Sprintf("%s prints %q", p.Cmd, text), func() bool {
+		select {
+		case <-p.ended:
+			p.Expect(p.ProcessState.ExitCode(), text)
+		default:
+		}
+		return strings.Contains(p.Output(), text)
+	})
+}
+
 // Wait returns the result. It fails the test if that takes longer than Patience.
 func (p *Process) Wait() Result {
 	p.t.Helper()
 	timer := time.AfterFunc(Patience, func() { _ = p.Process.Kill() })
-	err := p.wait()
+	<-p.ended
+	err := p.err
 	r := Result{p.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}
 	var exit *exec.ExitError
 	if !timer.Stop() || (err != nil && !errors.As(err, &exit) && !errors.Is(err, exec.ErrWaitDelay)) {

@@ -1,0 +1,133 @@
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"krikri/agent/executor"
+	files "krikri/agent/project"
+	"krikri/controller/assemble"
+	"krikri/controller/project"
+	"krikri/e2e/rig"
+	"krikri/internal/console"
+	"krikri/internal/value"
+	"krikri/protocol/event"
+	"krikri/protocol/module"
+	"krikri/protocol/play"
+)
+
+// echo stands in for the modules: each answers with its arguments.
+type echo struct{}
+
+func (echo) As(string) module.Runner { return echo{} }
+func (echo) Reset()                  {}
+
+func (echo) Run(_ context.Context, call *module.Call, _ module.Host) (*module.Result, error) {
+	r := &module.Result{Changed: true, Failed: strings.Contains(value.Repr(call.Args.Clone()), "exit")}
+	return r.Set("rc", value.Int(0)).Set("stdout", value.Str(value.Repr(call.Args.Clone()))), nil
+}
+
+func (e echo) StartJob(ctx context.Context, _ string, call *module.Call, _ time.Duration, _ string) (*module.Result, error) {
+	return module.Fail("no jobs"), nil
+}
+
+// transcript prints events, less the warnings, which a new process gives again.
+type transcript struct{ *console.Console }
+
+func (t transcript) Emit(identity string, e event.Event) { t.Event(identity, e) }
+
+// configure opens a release's documents anew, as a new process does.
+func configure(t *testing.T, share []byte, bundles [][]byte, events executor.Events) executor.Config {
+	c := executor.Config{Host: "h1", Share: &play.Share{}, Plays: map[int]*play.Play{}, Files: &files.Tree{}, Modules: echo{}, Events: events}
+	err := play.ShareFormat.Unmarshal(share, c.Share)
+	for _, document := range bundles {
+		var bundle play.Bundle
+		if err == nil {
+			err = play.BundleFormat.Unmarshal(document, &bundle)
+		}
+		if bundle.Fleet != nil {
+			c.Fleet = bundle.Fleet
+		} else if bundle.Play != nil {
+			c.Plays[bundle.Play.Index] = bundle.Play
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// TestSavedAfterEveryTask runs each one-host case straight through, and again with
+// the executor saved and restored after every step.
+func TestSavedAfterEveryTask(t *testing.T) {
+	restores := 0
+	for _, c := range cases(t, "playbooks") {
+		site := c.inputs["site.yml"]
+		if c.inputs["inventory"] != "h1 ansible_connection=local\n" || c.inputs["args"] != "" || c.inputs["setup.sh"] != "" ||
+			!strings.Contains(c.want.Stdout, "TASK [") || strings.Contains(site, "pause") || strings.Contains(site, "random") || strings.Contains(site, "password") {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Chdir(rig.TempDir(t))
+			rig.WriteFiles(t, ".", c.inputs)
+			share, bundles := compiled(t)
+			run := func(restore bool) (string, executor.Summary) {
+				var out bytes.Buffer
+				events := transcript{console.New(console.Options{Out: &out, Err: io.Discard})}
+				e := executor.New(configure(t, share, bundles, events))
+				for more := true; more; {
+					var err error
+					if more, err = e.Step(t.Context()); err != nil {
+						out.WriteString(err.Error())
+					} else if restore {
+						e, restores = restored(t, e, configure(t, share, bundles, events)), restores+1
+					}
+				}
+				return out.String(), e.Summary()
+			}
+			want, straight := run(false)
+			got, interrupted := run(true)
+			if diff := cmp.Diff(want, got) + cmp.Diff(straight.Stats, interrupted.Stats) + cmp.Diff(straight.Owed, interrupted.Owed); diff != "" || want == "" {
+				t.Errorf("the runs differ (-straight +restored):\n%s", diff)
+			}
+		})
+	}
+	if restores < 500 {
+		t.Errorf("only %d restores were tried", restores)
+	}
+}
+
+func compiled(t *testing.T) (share []byte, bundles [][]byte) {
+	p, err := project.Open(project.Flags{Inventory: []string{"inventory"}, NoPrompts: true}, io.Discard, io.Discard)
+	if err == nil {
+		err = p.Compile([]string{"site.yml"})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	content, err := assemble.New(p, assemble.Options{Localhost: "each", Once: true}).Standing()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, bundle := range content.Bundles {
+		bundles = append(bundles, bundle.Document)
+	}
+	return content.Shares[0].Document, bundles
+}
+
+func restored(t *testing.T, e *executor.Executor, config executor.Config) *executor.Executor {
+	state, err := e.State()
+	if err == nil {
+		e, err = executor.Restore(config, state)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return e
+}
