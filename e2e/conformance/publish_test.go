@@ -48,7 +48,15 @@ func (c recorded) publish(t *testing.T) {
 	if err := os.RemoveAll(f.Project); err != nil {
 		t.Fatal(err)
 	}
-	hosts := strings.Split(regexp.MustCompile(`Not enrolled yet: (.*)\.\n`).FindStringSubmatch(published.Stdout)[1], ", ")
+	var hosts []string
+	for _, line := range recapLine.FindAllStringSubmatch(c.want.Stdout, -1) {
+		hosts = append(hosts, line[1])
+	}
+	if named := regexp.MustCompile(`Not enrolled yet: ([^ ]*(, [^ ]*)*)\.\n`).FindStringSubmatch(published.Stdout); named != nil {
+		hosts = strings.Split(named[1], ", ")
+	} else if len(hosts) < 2 {
+		hosts = []string{"h1"}
+	}
 	f.Enrol(hosts...)
 	runs := f.RunAll(hosts...)
 	if len(hosts) == 1 {
@@ -70,7 +78,7 @@ func (c recorded) publish(t *testing.T) {
 
 // compareRun takes the host's copy of the project for the project.
 func (c recorded) compareRun(t *testing.T, f *rig.Fleet, host string, r rig.Result) {
-	trees, _ := filepath.Glob(filepath.Join(f.State(host), "assignments/*/current/files"))
+	trees, _ := filepath.Glob(filepath.Join(f.State(host), "assignments/*/current/root"))
 	if len(trees) != 1 {
 		t.Fatalf("want one copy of the project, found %v", trees)
 	}

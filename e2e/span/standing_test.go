@@ -157,7 +157,7 @@ func TestOneHostMakesATokenAndTheOthersJoin(t *testing.T) {
 	}
 	f.Agent("n2", "run").Expect(0, "changed=0")
 	f.Server.Kill()
-	f.Agent("n2", "run").Expect(0, "changed=0")
+	f.Agent("n2", "run", "--wait-for", "1ms").Expect(0, "changed=0")
 	wantFile(t, f, "made", "n1\n")
 }
 
