@@ -10,12 +10,8 @@ section: admin
 priority: optional
 maintainer: The Krikri project
 contents:
-  - src: root/usr/bin/*
-    dst: /usr/bin/
-  - src: root/usr/lib/
-    dst: /usr/lib/
-  - src: root/usr/share/
-    dst: /usr/share/
+  - src: root/usr
+    dst: /usr
   - src: config.yaml
     dst: /etc/krikri/${ROLE}.yaml
     type: config|noreplace

@@ -65,7 +65,7 @@ func (c *cycle) finishSaved(ctx context.Context, s *slot, halted bool) {
 		saved := c.Saved(s.path("state"))
 		if saved == "" {
 			return
-		} else if (former == nil || former.Run != saved) && c.notDue(s) == "" {
+		} else if (former == nil || former.Run != saved) && c.notDue(s, false) == "" {
 			former = &active{Run: saved, Sequence: s.sequence()}
 		}
 	}

@@ -38,7 +38,7 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		}
 		return
 	}
-	if why := c.notDue(s); why != "" {
+	if why := c.notDue(s, offer.Summons != s.ledger.Summons); why != "" {
 		if !c.onlyNews {
 			c.say("Release %d of %s %s.", s.sequence(), s.name, why)
 		}
@@ -48,6 +48,7 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		c.refuse(ctx, s, s.sequence(), err)
 		return
 	}
+	s.ledger.Summons = offer.Summons
 	c.run(ctx, s, nil)
 }
 
@@ -129,7 +130,7 @@ func (c *cycle) refuse(ctx context.Context, s *slot, sequence uint64, cause erro
 }
 
 // notDue says why the installed release is not to be run now, if it is not.
-func (c *cycle) notDue(s *slot) string {
+func (c *cycle) notDue(s *slot, summoned bool) string {
 	terms, last, now := s.release.Manifest.Terms, s.ledger.Last, c.now()
 	repeat := last != nil && last.Release == s.sequence()
 	switch {
@@ -141,7 +142,7 @@ func (c *cycle) notDue(s *slot) string {
 		return "may not start after " + terms.NotAfter.Local().Format(time.RFC3339)
 	case !repeat || last.State == report.Held || last.State == report.Interrupted:
 		return ""
-	case c.onlyNews:
+	case c.onlyNews && !summoned:
 		return "is no news"
 	}
 	// A last run in the future means that the clock has been put back.

@@ -45,6 +45,8 @@ type ledger struct {
 	Last   *LastRun `cbor:"4,keyasint,omitempty"`
 	// Active is a run that has begun and not ended.
 	Active *active `cbor:"5,keyasint,omitempty"`
+	// Summons is that of the offer when the last run began.
+	Summons int64 `cbor:"6,keyasint,omitempty"`
 }
 
 func (*ledger) Format() wire.Format { return wire.Format{Name: "ledger", Version: 1} }

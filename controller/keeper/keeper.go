@@ -57,8 +57,10 @@ type Output struct {
 	State []byte
 	// Replies answer waiting requests. One for a lane with none is dropped.
 	Replies []Reply
-	Halt    string    // the reason to halt the release, if any
-	WakeAt  time.Time // when to tick next; it replaces the former time
+	Halt    string // the reason to halt the release, if any
+	// Summon names hosts whose run is wanted, as by a delegation. One that watches starts it at once.
+	Summon []string
+	WakeAt time.Time // when to tick next; it replaces the former time
 }
 
 // Reply answers the request that waits on one lane of a host.

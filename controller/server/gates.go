@@ -116,6 +116,10 @@ func (s *Server) stepGates(tx *change, r *store.Release, in keeper.Input) error 
 		tx.Answer(r.Sequence, reply.Host, reply.Lane, s.gateKey(r.Sequence, reply.Host).Seal(reply.Body))
 		tx.hosts = append(tx.hosts, reply.Host)
 	}
+	for _, host := range out.Summon {
+		tx.Summon(host, r.Sequence)
+		tx.hosts = append(tx.hosts, host)
+	}
 	if out.Halt != "" && r.Rollout.Halted == "" {
 		r.Rollout = r.Rollout.Halt(out.Halt)
 		tx.Record(tx.now, "the gates", "halt", fmt.Sprintf("release %d: %s", r.Sequence, out.Halt))

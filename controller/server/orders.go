@@ -138,7 +138,7 @@ func standingOrders(tx *store.Tx, host store.Host, now time.Time, early bool) (o
 			admissions = append(admissions, row.Sequence)
 		}
 		offered[row.Slot] = true
-		orders.Offers = append(orders.Offers, api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted})
+		orders.Offers = append(orders.Offers, api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted, Summons: row.Summons})
 	}
 	slices.SortFunc(orders.Offers, func(a, b api.Offer) int { return cmp.Compare(a.Slot, b.Slot) })
 	return orders, admissions

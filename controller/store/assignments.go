@@ -15,13 +15,14 @@ type Assignment struct {
 	Position int
 	Wave     int
 	Admitted bool
+	Summons  int64  // how often the gates have asked for a run
 	Run      string // the host's latest of this release
 }
 
-const selectAssignments = `SELECT host, sequence, slot, target, pool, position, wave, admitted, run FROM assignments a `
+const selectAssignments = `SELECT host, sequence, slot, target, pool, position, wave, admitted, summons, run FROM assignments a `
 
 func assignmentFields(a *Assignment) []any {
-	return args{&a.Host, &a.Sequence, &a.Slot, &a.Target, &a.Pool, &a.Position, &a.Wave, &a.Admitted, &a.Run}
+	return args{&a.Host, &a.Sequence, &a.Slot, &a.Target, &a.Pool, &a.Position, &a.Wave, &a.Admitted, &a.Summons, &a.Run}
 }
 
 // isNewest holds for the row a, if nothing has replaced it.
@@ -52,13 +53,18 @@ func (t *Tx) Newest() []Assignment {
 
 // Assign adds a row, unless the host has one for that release.
 func (t *Tx) Assign(a Assignment) {
-	t.exec(`INSERT INTO assignments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, FALSE, '') ON CONFLICT DO NOTHING`,
+	t.exec(`INSERT INTO assignments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, FALSE, 0, '') ON CONFLICT DO NOTHING`,
 		a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted)
 }
 
 // Admit records that a host has been given a release.
 func (t *Tx) Admit(host string, sequence uint64) {
 	t.exec(`UPDATE assignments SET admitted = TRUE WHERE host = $1 AND sequence = $2`, host, sequence)
+}
+
+// Summon records that the gates want a host to run a release.
+func (t *Tx) Summon(host string, sequence uint64) {
+	t.exec(`UPDATE assignments SET summons = summons + 1 WHERE host = $1 AND sequence = $2`, host, sequence)
 }
 
 // Retire takes all releases of a slot from a host or pool.

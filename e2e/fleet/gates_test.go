@@ -58,6 +58,9 @@ func (b *barrier) Step(state, plan []byte, in keeper.Input) (out keeper.Output, 
 	case "abort":
 		out.Halt = "a batch failed"
 		reply(in.Host, in.Lane, "halted")
+	case "summon":
+		out.Summon = []string{argument}
+		reply(in.Host, in.Lane, "summoned")
 	case "lie":
 		return out, errors.New("no such gate")
 	}
@@ -133,6 +136,16 @@ func TestAGateHaltsItsReleaseOrRefusesARequest(t *testing.T) {
 	a.run().want(0, "<[a b] map[] skip=true>")
 	f.publish(site("ask anything", "a"))
 	a.run().want(2, "has no gates")
+}
+
+func TestAWatchingHostRunsWhenItIsSummoned(t *testing.T) {
+	t.Parallel()
+	f, _ := gatedFleet(t)
+	f.publish(gated("@lb say serving; @web ask summon lb", "lb", "web"))
+	out := f.enroll("lb").watch(cycle.WatchOptions{})
+	awaitOutput(t, out, "<serving>", 1)
+	f.enroll("web").run().want(0)
+	awaitOutput(t, out, "<serving>", 2)
 }
 
 func TestGatesKnowWavesPoolsAndPeers(t *testing.T) {

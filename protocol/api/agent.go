@@ -145,6 +145,8 @@ type Offer struct {
 	Slot     release.Slot `cbor:"1,keyasint"`
 	Sequence uint64       `cbor:"2,keyasint"`
 	Halted   string       `cbor:"3,keyasint,omitempty"` // why it may not run
+	// Summons rises whenever another host waits for this one to run it.
+	Summons int64 `cbor:"4,keyasint,omitempty"`
 }
 
 // Delivery is one host's manifest, with what it takes to open it.

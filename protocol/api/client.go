@@ -142,7 +142,7 @@ func (c *Client) Stream(ctx context.Context, route string, in wire.Document) (io
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.Do(ctx, http.MethodPost, route, bytes.NewReader(body))
+	response, err := c.Do(ctx, http.MethodPost, route, bytes.NewReader(body)) //nolint:bodyclose // the caller does
 	if err != nil {
 		return nil, err
 	}

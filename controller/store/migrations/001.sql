@@ -38,7 +38,7 @@ CREATE TABLE manifests (
 CREATE TABLE assignments (
     host TEXT NOT NULL, sequence BIGINT NOT NULL, slot TEXT NOT NULL, target TEXT NOT NULL, pool BOOLEAN NOT NULL,
     position BIGINT NOT NULL, wave BIGINT NOT NULL, admitted BOOLEAN NOT NULL, retired BOOLEAN NOT NULL,
-    run TEXT NOT NULL, PRIMARY KEY (host, sequence)
+    summons BIGINT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (host, sequence)
 );
 CREATE INDEX assignments_by_release ON assignments (sequence, wave);
 
