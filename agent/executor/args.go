@@ -62,7 +62,7 @@ func (a *attempt) prepare() (err error) {
 // args renders the task's arguments, over those from templates and defaults.
 func (a *attempt) args() (*value.Dict, error) {
 	if a.task.Args.Has(kv.Raw) && !a.traits.RawParams && a.task.Library == "" {
-		return nil, diag.Errorf(diag.Pos{}, "Action '%s' does not support raw params.", a.module)
+		return nil, diag.Errorf(value.OriginOf(a.task.Action.Value), "Action '%s' does not support raw params.", a.module)
 	}
 	layers := a.defaultsFor(a.module)
 	for _, from := range a.task.ArgsFrom {
