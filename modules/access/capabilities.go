@@ -79,7 +79,7 @@ func capabilitiesOf(t *sdk.Task, path string) (current []capability, err error) 
 	if out.RC != 0 || out.Stderr != "" || strings.HasPrefix(listed, "(") {
 		return nil, sdk.Failf("Unable to get capabilities of %s", path).With("stdout", strings.TrimSpace(out.Stdout)).With("stderr", out.Stderr)
 	}
-	for _, clause := range strings.Fields(listed) {
+	for clause := range strings.FieldsSeq(listed) {
 		if clause != "=" && !strings.HasPrefix(clause, "[") {
 			current = append(current, parseCapabilities(clause)...)
 		}

@@ -127,7 +127,7 @@ func (c copier) place(from source, dest string) (*sdk.Result, error) {
 	}
 	err := c.write(from, dest, existing, attrs, r)
 	if failure, ok := errors.AsType[*sdk.Failure](err); ok {
-		failure.With("diff", diffs).With("checksum", from.Checksum)
+		return nil, failure.With("diff", diffs).With("checksum", from.Checksum)
 	}
 	return r, err
 }

@@ -55,4 +55,3 @@ func fetch(t *sdk.Task, p *fetchParams) (*sdk.Result, error) {
 	}
 	return r, to.Close()
 }
-

@@ -108,7 +108,7 @@ func (f *fileTask) settle() (err error) {
 	if f.Check && f.State != "absent" {
 		warnOfMissingAccounts(f.Task, &f.FileAttrs)
 	}
-	f.times, err = f.timeOptions.resolve(f.State == "touch")
+	f.times, err = f.resolve(f.State == "touch")
 	return err
 }
 

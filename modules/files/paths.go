@@ -70,10 +70,10 @@ func walkLevels(dir string, visit func(dir string, entries []fs.DirEntry) error)
 // makeDirs makes a directory and its parents, and calls made for each new one.
 // After an error it names the one that failed.
 func makeDirs(path string, made func(dir string) error) (failed string, err error) {
-	dir := ""
+	end := 0
 	for part := range strings.SplitAfterSeq(path, "/") {
-		dir += part
-		name := strings.TrimRight(dir, "/")
+		end += len(part)
+		name := strings.TrimRight(path[:end], "/")
 		if name == "" || sdk.Exists(name) {
 			continue
 		}

@@ -85,7 +85,7 @@ func (u *unpacking) eachItem(visit func(*item, io.Reader) error) (unmatched []st
 }
 
 func (u *unpacking) resolve(it *item) (err error) {
-	it.uid, it.gid, it.mode = -1, -1, uint32(it.Header.Mode)&0o7777
+	it.uid, it.gid, it.mode = -1, -1, uint32(it.Mode)&0o7777
 	if u.applyUmask {
 		it.mode &= 0o777 &^ u.Umask()
 	}
@@ -98,8 +98,8 @@ func (u *unpacking) resolve(it *item) (err error) {
 	if u.Group != nil && err == nil {
 		it.gid, err = u.GroupID(*u.Group, u.Dest)
 	}
-	if u.FileAttrs.Mode != nil && err == nil {
-		it.mode, err = u.ParseMode(u.FileAttrs.Mode, it.mode|sdk.Pick[uint32](it.Typeflag == tar.TypeDir, syscall.S_IFDIR, syscall.S_IFREG))
+	if u.Mode != nil && err == nil {
+		it.mode, err = u.ParseMode(u.Mode, it.mode|sdk.Pick[uint32](it.Typeflag == tar.TypeDir, syscall.S_IFDIR, syscall.S_IFREG))
 	}
 	return err
 }

@@ -132,7 +132,7 @@ func (p *privateKeyParams) examine(t *sdk.Task, content []byte, exists bool) (*p
 	case err != nil && !errors.Is(err, errPassphrase) && !t.HasProgram("openssl"):
 		return nil, 0, err // it may be a good key, and must not be replaced as a broken one
 	case err != nil:
-		return nil, keyUnreadable, nil
+		return nil, keyUnreadable, nil //nolint:nilerr // regenerate decides what follows
 	case key.public.kind != p.Type, p.Type == "ECC" && key.public.curve != p.Curve, (p.Type == "RSA" || p.Type == "DSA") && key.public.bits != p.Size:
 		return key, keyDiffers, nil
 	case p.Format != "auto_ignore" && formatOf(content) != p.wantedFormat():

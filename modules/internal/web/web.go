@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/cookiejar"
@@ -226,9 +227,7 @@ func (e *exchange) firstHeader(target *url.URL) http.Header {
 	if e.Body != nil {
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	for name, values := range e.Header {
-		header[name] = values
-	}
+	maps.Copy(header, e.Header)
 	return header
 }
 
