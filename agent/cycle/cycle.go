@@ -146,7 +146,6 @@ func (c *cycle) converge(ctx context.Context) error {
 	if err := c.askOrders(ctx); err != nil {
 		return err
 	}
-	c.deliver(ctx)
 	return c.obey(ctx)
 }
 
@@ -224,6 +223,7 @@ func (c *cycle) obey(ctx context.Context) error {
 	for _, s := range c.sortedSlots() {
 		c.reportKilled(ctx, s)
 	}
+	c.deliver(ctx)
 	if disabled := cmp.Or(c.disabled(), c.orders.Orders.Disabled.At(c.now())); disabled != nil {
 		if !c.onlyNews {
 			c.say("This host is %s", disabled)

@@ -41,8 +41,8 @@ func (a *Agent) Enroll(ctx context.Context, text string, options EnrollOptions) 
 	if token.Kind != api.EnrolToken && token.Kind != api.OfflineToken {
 		return nil, errors.New("cannot enrol with an operator's token; make one for this host with krikri-controller token HOST")
 	}
-	if err := errors.Join(os.MkdirAll(a.Dir, 0o700), os.Chmod(a.Dir, 0o700)); err != nil {
-		return nil, fmt.Errorf("cannot make the state folder: %w; run as root, or name another with --state-dir", err)
+	if err := a.claimFolder(); err != nil {
+		return nil, err
 	}
 	lock, err := a.lock(ctx)
 	if err != nil {
@@ -77,6 +77,24 @@ func (a *Agent) Enroll(ctx context.Context, text string, options EnrollOptions) 
 		return nil, err
 	}
 	return &identity.Credential, save(a.path("identity"), identity, true)
+}
+
+// claimFolder makes the state folder. The agent removes things from its subfolders,
+// so it refuses a folder in which something else has one of their names.
+func (a *Agent) claimFolder() error {
+	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
+		return fmt.Errorf("cannot make the state folder: %w; run as root, or name another with --state-dir", err)
+	}
+	exists := func(name string) bool { _, err := os.Lstat(a.path(name)); return err == nil }
+	if exists("identity") || exists("enrolment") {
+		return nil
+	}
+	for _, name := range []string{"assignments", "blobs", "inbox", "live", "orders", "spool"} {
+		if exists(name) {
+			return fmt.Errorf("cannot keep state in %q: it holds a %q that is not an enrolled agent's; name an empty folder with --state-dir", a.Dir, name)
+		}
+	}
+	return nil
 }
 
 func (a *Agent) newIdentity(token *api.Token, force bool) (*api.Identity, *enrolment) {

@@ -21,11 +21,24 @@ import (
 // maxRecoveries keeps a release that kills its agent from shutting out its successor.
 const maxRecoveries = 3
 
-// reportKilled reports a run that neither ended nor was suspended.
+// reportKilled reports a run that neither ended nor was suspended. It is called
+// before the spool is delivered, which may show that the run did end after all.
 func (c *cycle) reportKilled(ctx context.Context, s *slot) {
-	if run := s.ledger.Active; run != nil && !run.Suspended && !run.Reported {
-		c.abandon(ctx, s, "the agent was killed, or the machine went down")
+	run := s.ledger.Active
+	if run == nil || run.Suspended || run.Reported {
+		return
 	}
+	if r := c.spool.Latest(run.Report); r != nil && finished(r.State) {
+		s.ledger.Active, s.ledger.Last, s.ledger.Done, s.ledger.Number = nil, lastRun(r), r.Sequence, r.Number
+		c.warn(s.save(true))
+		return
+	}
+	c.abandon(ctx, s, "the agent was killed, or the machine went down")
+}
+
+// finished reports whether a run came to its end, well or not.
+func finished(state report.State) bool {
+	return state == report.Completed || state == report.Failed || state == report.Unreachable
 }
 
 // abandon reports the slot's active run as interrupted.
@@ -159,7 +172,7 @@ func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Repo
 	case r.State == report.Interrupted && c.Saved != nil && c.Saved(j.StateDir) != "":
 		s.ledger.Active.Suspended, s.ledger.Active.Reported = false, true
 		c.warn(s.save(true))
-	case r.State != report.Held && r.State != report.Interrupted:
+	case finished(r.State):
 		s.ledger.Done = r.Sequence
 		fallthrough
 	default:

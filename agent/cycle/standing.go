@@ -3,10 +3,12 @@ package cycle
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
 	"krikri/agent/cache"
+	"krikri/internal/durable"
 	"krikri/protocol/api"
 	"krikri/protocol/report"
 )
@@ -108,7 +110,7 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 	}
 	s.release, s.ran, s.ledger.Floor, s.ledger.Active = accepted, false, accepted.Manifest.Sequence, nil
 	if !s.Volatile {
-		c.warn(s.save(true))
+		c.warn(errors.Join(s.save(true), durable.Sweep(s.Dir)))
 	}
 	return nil
 }

@@ -45,6 +45,7 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 		workers.Go(func() { a.watchDrop(idle, options.DropDir, dropped) })
 	}
 	var due time.Time
+	var backoff time.Duration // grows while cycles fail to finish their talk with the controller
 	for idle.Err() == nil {
 		onlyNews := time.Now().Before(due)
 		c, err := a.cycle(ctx, func(c *cycle) error {
@@ -61,7 +62,10 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 			pause(idle, jitter(retryAfter))
 			continue
 		}
-		a.rest(ctx, idle, c, due, dropped)
+		if backoff = min(max(2*backoff, 200*time.Millisecond), 4*retryAfter); c.online {
+			backoff = 0
+		}
+		a.rest(ctx, idle, c, due, dropped, backoff)
 	}
 	return nil
 }
@@ -80,7 +84,7 @@ func (a *Agent) awaitEnrolment(ctx context.Context) error {
 
 // rest returns when the next run is due, or the controller has news. Meanwhile it
 // applies the parcels that are dropped.
-func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, dropped <-chan string) {
+func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, dropped <-chan string, backoff time.Duration) {
 	wait, cancel := context.WithDeadline(idle, due)
 	defer cancel()
 	// Memory goes back once the agent has come to rest, and not while news is brisk.
@@ -88,6 +92,7 @@ func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, drop
 	news := make(chan struct{})
 	go func() {
 		defer close(news)
+		pause(wait, jitter(backoff))
 		a.awaitNews(wait, last)
 	}()
 	for {
@@ -121,20 +126,15 @@ func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
 		orders, err := client.CheckIn(ctx, a.checkIn(known, !behind))
 		switch {
 		case err == nil && (orders != nil || behind):
-			if behind {
-				pause(ctx, jitter(time.Second/2)) // in case it is the cycle that fails, again and again
-			}
 			return
 		case err == nil:
 			delay = 100 * time.Millisecond
 		case api.Transient(err):
 			pause(ctx, delay/2+rand.N(delay))
 			delay = min(2*delay, retryAfter)
-		case last.online:
-			return // the next cycle tells what is wrong
 		default:
-			pause(ctx, jitter(4*retryAfter))
-			return
+			pause(ctx, jitter(time.Second))
+			return // the next cycle tells what is wrong
 		}
 	}
 }

@@ -161,6 +161,19 @@ func (s Spool) Reports() (documents [][]byte) {
 	return documents
 }
 
+// Latest returns the newest spooled report of a run, or nil.
+func (s Spool) Latest(run string) *report.Report {
+	for _, name := range slices.Backward(s.names(reportSuffix)) {
+		if strings.Contains(name, "-"+run+".") {
+			var r report.Report
+			if data, err := os.ReadFile(filepath.Join(s.Dir, name)); err == nil && wire.Decode(data, &r) == nil {
+				return &r
+			}
+		}
+	}
+	return nil
+}
+
 // Forget removes the reports that the controller is known to have: by run, those
 // up to a number.
 func (s Spool) Forget(known map[string]int64) (err error) {

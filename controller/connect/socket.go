@@ -13,15 +13,16 @@ import (
 
 const (
 	// socketDir has mode 0700, which is all that guards the socket.
-	socketDir = "run"
-	serveLock = "serve.lock"
+	socketDir  = "control"
+	socketName = "socket"
+	serveLock  = "serve.lock"
 )
 
 // withSocket calls fn with a name for the socket that is short enough to bind,
 // however deep the state folder lies.
 func withSocket[T any](stateDir string, fn func(path string) (T, error)) (result T, err error) {
-	const name, maxPath = "control.sock", 100
-	if path := filepath.Join(stateDir, socketDir, name); len(path) <= maxPath {
+	const maxPath = 100
+	if path := filepath.Join(stateDir, socketDir, socketName); len(path) <= maxPath {
 		return fn(path)
 	}
 	dir, err := os.Open(filepath.Join(stateDir, socketDir))
@@ -29,7 +30,7 @@ func withSocket[T any](stateDir string, fn func(path string) (T, error)) (result
 		return result, err
 	}
 	defer dir.Close()
-	return fn(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name))
+	return fn(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
 }
 
 func dialSocket(ctx context.Context, stateDir string) (net.Conn, error) {
@@ -48,7 +49,9 @@ func Claim(stateDir string) (*os.File, error) {
 // Listen opens the socket on which commands find the server. The caller holds the Claim.
 func Listen(stateDir string) (net.Listener, error) {
 	dir := filepath.Join(stateDir, socketDir)
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+	// The folder is made anew, so that its mode is certain.
+	_, _ = os.Remove(filepath.Join(dir, socketName)), os.Remove(dir)
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
 	return withSocket(stateDir, func(path string) (net.Listener, error) {

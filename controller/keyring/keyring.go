@@ -57,7 +57,8 @@ func New() (*Ring, release.SigningKey, error) {
 	return ring, signing, err
 }
 
-// Create makes the keys of a new fleet in a state folder.
+// Create makes the keys of a new fleet in a state folder. A signing key that is
+// there already is kept.
 func Create(stateDir string) (*Ring, error) {
 	ring, signing, err := New()
 	if err != nil {
@@ -67,9 +68,15 @@ func Create(stateDir string) (*Ring, error) {
 		return nil, err
 	}
 	// The ring comes last: its presence says that the set-up is complete.
-	if err := SaveSigningKey(SigningPath(stateDir), signing); err != nil {
+	if _, err = os.Lstat(SigningPath(stateDir)); err == nil {
+		signing, err = LoadSigningKey(SigningPath(stateDir))
+	} else {
+		err = SaveSigningKey(SigningPath(stateDir), signing)
+	}
+	if err != nil {
 		return nil, err
 	}
+	ring.Signer = signing.Public()
 	return ring, ring.Save(stateDir)
 }
 

@@ -129,7 +129,7 @@ func (a *agent) start(program string) (err error) {
 	if a.stderr, err = os.Create(filepath.Join(a.dir, "stderr")); err != nil {
 		return err
 	}
-	a.cmd = exec.Command(program, "temporary", "--state-dir", a.dir)
+	a.cmd = exec.Command(program, "temporary", "--state-dir", a.dir, "--config", os.DevNull)
 	a.cmd.Stderr, a.cmd.SysProcAttr = a.stderr, &syscall.SysProcAttr{Setpgid: true}
 	if a.stdin, err = a.cmd.StdinPipe(); err == nil {
 		err = a.cmd.Start()

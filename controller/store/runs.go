@@ -15,8 +15,14 @@ const KeptRuns = 20
 // release. A report that comes twice or late changes nothing that is newer.
 func (t *Tx) AddRun(host string, r *report.Report, now time.Time) (latest bool) {
 	var number int64
-	if t.row(`SELECT number FROM runs WHERE host = $1 AND run = $2`, args{host, r.Run}, &number) {
+	var state report.State
+	if t.row(`SELECT number, state FROM runs WHERE host = $1 AND run = $2`, args{host, r.Run}, &number, &state) {
 		if number >= r.Number {
+			return false
+		}
+		// After a loss of power a host may not remember that a run ended. The ending stands.
+		if state != report.Suspended {
+			t.exec(`UPDATE runs SET number = $3 WHERE host = $1 AND run = $2`, host, r.Run, r.Number)
 			return false
 		}
 		t.exec(`DELETE FROM runs WHERE host = $1 AND run = $2`, host, r.Run)

@@ -73,6 +73,17 @@ func TestBadTokensSayWhatToDo(t *testing.T) {
 	f.do("token", "e", "--via", "http://plain").want(1, "https://NAME")
 }
 
+func TestNothingOfAnothersIsRemovedOrReplaced(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h := f.newHost()
+	check(t, os.MkdirAll(h.path("spool", "mail"), 0o755))
+	h.do("enroll", f.do("token", "a").line()).want(1, `it holds a "spool"`, "--state-dir")
+	must(os.Stat(h.path("spool", "mail")))(t)
+	check(t, os.Symlink("elsewhere", h.path("link")))
+	f.do("backup", "-o", h.path("link")).want(1, "not a regular file")
+}
+
 func TestAnEnrolmentWhoseAnswerWasLostCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)

@@ -42,7 +42,7 @@ func writeSample(t *testing.T, dir string) {
 
 	check(t, os.MkdirAll(dir, 0o755))
 	f.do("backup", "-o", filepath.Join(dir, "backup")).want(0)
-	check(t, os.RemoveAll(filepath.Join(f.dir, "run")))
+	check(t, os.RemoveAll(filepath.Join(f.dir, "control")))
 	for name, from := range map[string]string{"controller": f.dir, "web1": h.Dir, "gap": gap.Dir} {
 		check(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(from)))
 	}

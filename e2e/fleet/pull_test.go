@@ -15,9 +15,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"krikri/agent/cycle"
+	"krikri/agent/job"
 	"krikri/controller/operator"
 	"krikri/controller/publish"
 	"krikri/internal/diag"
+	"krikri/protocol/release"
 )
 
 func TestPublishRunRecap(t *testing.T) {
@@ -312,6 +314,31 @@ func TestAStoppedRunGoesOnEvenIfTheLedgerIsLost(t *testing.T) {
 		h.run().want(0, "<rescue>").without("<first>")
 	}
 	equal(t, "the stored runs", len(f.runs("a")), 4)
+}
+
+func TestARunThatEndedIsNotTakenForInterrupted(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h := f.enroll("a")
+	f.publishWith(site("say patch", "a"), publish.Options{Terms: release.Terms{Once: true}})
+	// The ledger is put back to what it was in mid-run, as by a crash just after the report was spooled.
+	ledger, midRun := h.path("assignments", "site", "ledger"), []byte(nil)
+	h.Runner.Run = func(ctx context.Context, j job.Job) job.Outcome {
+		midRun = must(os.ReadFile(ledger))(t)
+		f.stop()
+		return runScript(ctx, j)
+	}
+	h.run().want(0, "<patch>", "kept for later")
+	check(t, os.WriteFile(ledger, midRun, 0o600))
+	f.start()
+	h.run().want(0, "has been applied once").without("interrupted")
+	equal(t, "the states", f.states(), "a=converged")
+
+	// With the report delivered too, the controller keeps the ending that it has.
+	check(t, os.WriteFile(ledger, midRun, 0o600))
+	h.do("disable", "now").want(0)
+	h.run().want(0, "was interrupted")
+	equal(t, "the stored run", decode[operator.Recap](f.do("recap", "--json")).Hosts[0].Run.State, "completed")
 }
 
 func TestAReleaseThatKillsItsAgentDoesNotShutOutTheNext(t *testing.T) {

@@ -1,5 +1,5 @@
 #cloud-config
-# Has an autoscaled machine join a pool under its host name, and converge at once.
+# Has an autoscaled machine join a pool under its instance id, and converge at once.
 # Its image has the krikri-agent package, and has never been enrolled. The token is
 # from `krikri-controller token workers --pool`.
 write_files:
@@ -7,5 +7,5 @@ write_files:
     permissions: "0600"
     content: PUT-THE-TOKEN-HERE
 runcmd:
-  - krikri-agent enroll - --wait-for 10m --run --quiet </run/krikri-token
+  - krikri-agent enroll - --name "$(cloud-init query instance_id)" --wait-for 10m --run --quiet </run/krikri-token
   - rm /run/krikri-token

@@ -28,6 +28,9 @@ func Bytes(data []byte) func(io.Writer) error {
 // Write replaces a file atomically with what fill writes. Without flush, a loss
 // of power may leave the former content or a damaged file.
 func Write(path string, flush bool, fill func(io.Writer) error) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return &fs.PathError{Op: "replace", Path: path, Err: errors.New("it is not a regular file")}
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), tempPrefix)
 	if err != nil {
 		return err
@@ -51,6 +54,18 @@ func Write(path string, flush bool, fill func(io.Writer) error) error {
 
 // IsPartial reports whether name is that of a file which Write did not finish.
 func IsPartial(name string) bool { return strings.HasPrefix(name, tempPrefix) }
+
+// Sweep removes from a folder the files that Write did not finish. No Write may be
+// under way there.
+func Sweep(dir string) (err error) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if IsPartial(entry.Name()) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
 
 // Sync flushes a file or folder to disk.
 func Sync(path string) error {

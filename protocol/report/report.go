@@ -40,7 +40,7 @@ const (
 type Report struct {
 	Run string `cbor:"1,keyasint"`
 	// Number rises with each report of a host, so that their order does not rest
-	// on arrival. Of two reports of one run, the higher replaces the lower.
+	// on arrival. A suspended run's report is replaced by a higher one.
 	Number   int64       `cbor:"2,keyasint"`
 	Sequence uint64      `cbor:"3,keyasint"`
 	State    State       `cbor:"4,keyasint"`
