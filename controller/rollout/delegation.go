@@ -19,6 +19,9 @@ func (m *machine) delegate(name string, request *gate.Request) {
 	}
 	line := &m.host(job.To).Line
 	line.Jobs = append(line.Jobs, job)
+	if !m.host(job.To).Active {
+		m.out.Summon = append(m.out.Summon, job.To)
+	}
 }
 
 func (m *machine) returnJob(job *gate.Delegation, served *gate.Served) {
