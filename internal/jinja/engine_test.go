@@ -109,7 +109,7 @@ func TestSecrecyFollowsUse(t *testing.T) {
 func TestWhatIsWithheldIsNeverTakenForMissing(t *testing.T) {
 	refusal := &diag.Error{Kind: diag.Withheld, Msg: "it was withheld"}
 	dir := t.TempDir()
-	files := &project.Tree{Absent: map[string]*diag.Error{filepath.Join(dir, "f"): refusal}}
+	files := &project.Tree{Project: []string{filepath.Join(dir, "f")}}
 	vars := load(t, `{via: "{{ x }}"}`).Set("x", value.Unavailable{Err: refusal}).Set("playbook_dir", value.Str(dir))
 	engine := jinja.New(jinja.Config{Files: files, Lookups: lookups.Table(lookups.Env{Files: files})})
 	for _, template := range []string{

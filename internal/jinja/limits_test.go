@@ -3,11 +3,16 @@ package jinja_test
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/jinja/filters"
+	"krikri/internal/jinja/ipaddr"
+	"krikri/internal/jinja/methods"
+	"krikri/internal/jinja/predicates"
 	"krikri/internal/value"
 )
 
@@ -76,3 +81,30 @@ type noFiles struct{}
 func (noFiles) Stat(string) (fs.FileInfo, error)      { return nil, fs.ErrNotExist }
 func (noFiles) ReadFile(string) ([]byte, bool, error) { return nil, false, fs.ErrNotExist }
 func (noFiles) List(string) ([]string, error)         { return nil, fs.ErrNotExist }
+
+// TestNoFunctionPanics calls every filter, test and method with values of every awkward kind.
+func TestNoFunctionPanics(t *testing.T) {
+	vars := load(t, `{gone: "{{ nowhere }}", when: 2024-03-05 10:11:12}`).Set("odd", value.Str("\xff%s{}é"))
+	const samples = "[none, true, 0, -1, 2 ** 63 - 1, -(2 ** 63), 10 ** 30, 1e308 * 10, '', odd, '10.0.0.0/8', [], [[1], {}, gone], {'a': {1: none}}, " +
+		"(1, 'a'), range(2), when, when - when, 'a' | e, 'a'.encode(), omit, gone, 1 if false]"
+	var calls []string
+	for _, def := range slices.Concat(filters.Builtin(), filters.OfCollections()) {
+		if name := def.Collection + "." + def.Names[0]; !strings.Contains(name, "vault") && !strings.Contains(name, "password") {
+			calls = append(calls, "(v | "+name+"(ARGS))")
+		}
+	}
+	for _, def := range slices.Concat(predicates.Builtin(), ipaddr.Tests()) {
+		calls = append(calls, "(v is "+def.Collection+"."+def.Names[0]+"(ARGS))")
+	}
+	for _, def := range slices.Concat(methods.StringDefs(), methods.ListDefs(), methods.DictDefs(), methods.TimeDefs()) {
+		calls = append(calls, "(v."+def.Names[0]+"(ARGS) if v is defined)")
+	}
+	for _, call := range calls {
+		args := strings.ReplaceAll(call, "ARGS", "") + ", " + strings.ReplaceAll(call, "ARGS", "a") + ", " + strings.ReplaceAll(call, "ARGS", "a, a") +
+			", " + strings.ReplaceAll(call, "ARGS", "'a', a")
+		template := "{% for v in " + samples + " %}{% for a in " + samples + " %}{% set _ = [" + args + "] %}{% endfor %}{% endfor %}done"
+		if got := outcome(jinja.New(jinja.Config{Files: noFiles{}}).Context(jinja.Vars(vars)).Resolve(trusted(template))); got != "'done'" {
+			t.Errorf("%s: got %s", call, got)
+		}
+	}
+}

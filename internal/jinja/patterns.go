@@ -200,4 +200,3 @@ func (p *partial) variable(name string) options {
 	}
 	return p.variables[name]
 }
-

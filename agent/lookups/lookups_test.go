@@ -1,0 +1,154 @@
+package lookups_test
+
+import (
+	"context"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"krikri/agent/lookups"
+	"krikri/agent/project"
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+)
+
+// What Ansible answers for each lookup is in the recorded template and playbook
+// cases. These tests cover what they cannot: servers, releases and deadlines.
+
+func contextIn(dir string, env lookups.Env) *jinja.Context {
+	config := jinja.Config{Lookups: lookups.Table(env)}
+	if env.Files != nil {
+		config.Files = env.Files
+	}
+	vars := value.NewDict().Set("playbook_dir", value.Str(dir)).Set("ansible_search_path", value.Strings([]string{dir}))
+	return jinja.New(config).Context(jinja.Vars(vars))
+}
+
+func evaluate(c *jinja.Context, expression string) string {
+	v, err := c.Expression(value.Trusted(expression, diag.Pos{File: "site.yml"}))
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return value.Text(v)
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func serve(w http.ResponseWriter, r *http.Request) {
+	switch user, password, given := r.BasicAuth(); {
+	case r.URL.Path == "/moved":
+		http.Redirect(w, r, "/echo", http.StatusFound)
+	case r.URL.Path == "/echo":
+		fmt.Fprintf(w, "%s\n%s\n%s\n", r.UserAgent(), r.Header.Get("X-Key"), user)
+	case r.URL.Path != "/private":
+		http.NotFound(w, r)
+	case !given:
+		w.WriteHeader(http.StatusUnauthorized)
+	default:
+		fmt.Fprint(w, user, ":", password)
+	}
+}
+
+func TestURL(t *testing.T) {
+	plain, secure := httptest.NewServer(http.HandlerFunc(serve)), httptest.NewUnstartedServer(http.HandlerFunc(serve))
+	defer plain.Close()
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
+	defer secure.Close()
+	dir := t.TempDir()
+	write(t, dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
+	write(t, dir+"/netrc", "machine other login no password no\nmachine 127.0.0.1 login ann password pw\n")
+	c := contextIn(dir, lookups.Env{Getenv: func(string) (string, bool) { return dir + "/netrc", true }})
+	fill := strings.NewReplacer("HTTPS", secure.URL, "BASE", plain.URL).Replace
+	for call, want := range map[string]string{
+		"'BASE/echo', headers={'X-Key': 1}, use_netrc=false":                                  "['ansible-httpget', '1', '']",
+		"'BASE/moved', split_lines=false, http_agent='x'":                                     `['x\n\nann\n']`,
+		"'BASE/moved', headers={'X-Key': 1}, unredirected_headers=['x-key'], use_netrc=false": "['ansible-httpget', '', '']",
+		"'BASE/echo', username='bo', password='p'":                                            "['ansible-httpget', '', '']",
+		"'BASE/echo', username='bo', password='p', force_basic_auth=true":                     "['ansible-httpget', '', 'bo']",
+		"'BASE/private', username='bo', password='p'":                                         "['bo:p']",
+		"'BASE/moved', follow_redirects='none'":                                               "Received HTTP error for BASE/moved : HTTP Error 302: Found",
+		"'BASE/none'":                                                                         "Received HTTP error for BASE/none : HTTP Error 404: Not Found",
+		"'HTTPS/private'":                                                                     "certificate signed by unknown authority",
+		"'HTTPS/private', validate_certs=false":                                               "['ann:pw']",
+		"'HTTPS/private', ca_path=playbook_dir ~ '/ca.pem'":                                   "['ann:pw']",
+		"'BASE/echo', use_gssapi=true":                                                        "cannot honour ciphers or use_gssapi: leave them out",
+	} {
+		if got := evaluate(c, fill("query('url', "+call+")")); !strings.HasSuffix(got, fill(want)) {
+			t.Errorf("%s: got %s", call, got)
+		}
+	}
+}
+
+func TestPasswordIsStoredOnce(t *testing.T) {
+	dir := t.TempDir()
+	c := contextIn(dir, lookups.Env{})
+	password := evaluate(c, "lookup('password', 'keys/db length=12')")
+	hash := evaluate(c, "lookup('password', 'keys/db', encrypt='md5_crypt')")
+	stored, _ := os.ReadFile(dir + "/keys/db")
+	info, err := os.Stat(dir + "/keys/db")
+	if err != nil || info.Mode().Perm() != 0o600 || len(password) != 12 || string(stored) != password+" salt="+hash[3:11]+"\n" {
+		t.Errorf("got the password %q, the hash %q and the file %q, %v", password, hash, stored, err)
+	}
+	if again := evaluate(c, "lookup('password', 'keys/db', encrypt='md5_crypt')"); again != hash || !c.Secret() {
+		t.Errorf("got %s and then %s; secret is %t", hash, again, c.Secret())
+	}
+}
+
+func TestPasswordNeverWritesToARelease(t *testing.T) {
+	files := &project.Tree{Root: t.TempDir()}
+	dir := files.Local("/project")
+	write(t, dir+"/db", "hunter2\n")
+	c := contextIn(dir, lookups.Env{Files: files})
+	const hashed = "lookup('password', 'db', encrypt='md5_crypt')"
+	first, second := evaluate(c, hashed), evaluate(c, hashed)
+	if stored, _ := os.ReadFile(dir + "/db"); first != second || !strings.HasPrefix(first, "$1$") || string(stored) != "hunter2\n" {
+		t.Errorf("got %s, then %s, and the file %q", first, second, stored)
+	}
+	if got := evaluate(c, "lookup('password', 'new', errors='ignore')"); !strings.HasSuffix(got, `cannot read the password file "new": it is not in the release`) {
+		t.Errorf("got %s", got)
+	}
+	own := t.TempDir()
+	password := evaluate(contextIn(dir, lookups.Env{Files: files, PasswordDir: own}), "lookup('password', 'new')")
+	if stored, _ := os.ReadFile(own + "/project/new"); string(stored) != password+"\n" {
+		t.Errorf("got the password %q and the file %q", password, stored)
+	}
+}
+
+func TestTemplatesNameThePublishersPathAndKeepSecrets(t *testing.T) {
+	files := &project.Tree{Root: t.TempDir(), Opened: map[string]string{"/project/templates/part.j2": t.TempDir() + "/plain"}}
+	dir := files.Local("/project")
+	write(t, dir+"/templates/main.j2", "{{ template_fullpath }} {{ ansible_managed }} {% include 'part.j2' %}\n")
+	write(t, files.Opened["/project/templates/part.j2"], "{{ template_destpath }}")
+	env := lookups.Env{Files: files, Config: func(string) (value.Value, bool) { return value.Str("from {file}"), true }}
+	c := contextIn(dir, env)
+	got, err := env.RenderTemplate(c, dir+"/templates/main.j2", value.NewDict().Set("src", value.Str("main.j2")).Set("dest", value.Str("/{{ x }}")))
+	if want := "/project/templates/main.j2 from main.j2 /{{ x }}\n"; got != want || !c.Secret() {
+		t.Errorf("got %q, %v; secret is %t", got, err, c.Secret())
+	}
+}
+
+func TestCommandEndsWithItsTask(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	c := contextIn(t.TempDir(), lookups.Env{Deadline: func() context.Context { return ctx }})
+	if got := evaluate(c, "lookup('pipe', 'sleep 600')"); !strings.Contains(got, `cannot run "sleep 600": context canceled`) {
+		t.Errorf("got %s", got)
+	}
+}
