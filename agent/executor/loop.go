@@ -76,6 +76,9 @@ func (a *attempt) terms() *result {
 		if r, _ := a.unmet(); r != nil && diag.Is(err, diag.Undefined) {
 			return r
 		}
+		if loop.Lookup != "" && !diag.Is(err, diag.Undefined) {
+			return failed(err.Error(), diag.From(err))
+		}
 		return a.raised(err)
 	}
 	if _, isList := items.(*value.List); !isList {

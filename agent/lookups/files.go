@@ -3,7 +3,6 @@ package lookups
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"krikri/agent/project"
@@ -114,18 +113,27 @@ func fileGlob(c *call, pattern string) ([]value.Value, error) {
 	return nil, nil
 }
 
+// subfolder returns where first_found looks first: a loop goes by the task's
+// module, and a call from a template uses none.
+func (c *call) subfolder() string {
+	switch {
+	case !c.Loop:
+		return ""
+	case strings.Contains(c.Action, "template"):
+		return "templates"
+	case strings.Contains(c.Action, "var"):
+		return "vars"
+	}
+	return "files"
+}
+
 func firstFound(c *call) ([]value.Value, error) {
 	names, skip, err := jinja.FirstFound(c.Terms, c.Options)
 	if err != nil {
 		return nil, err
 	}
-	sub := "files"
-	subs := []string{"template", "var"}
-	if i := slices.IndexFunc(subs, func(word string) bool { return strings.Contains(c.Action, word) }); i >= 0 && c.Loop {
-		sub = subs[i] + "s"
-	}
 	for _, name := range names {
-		if path, ok := c.find(sub, name); ok {
+		if path, ok := c.find(c.subfolder(), name); ok {
 			return one(path), nil
 		}
 	}

@@ -41,6 +41,9 @@ func (s stored) String() string {
 
 func password(c *call, term string) ([]value.Value, error) {
 	name, options, _ := strings.Cut(term, " ")
+	if strings.Contains(options, "=") {
+		c.options = nil // options within the term set aside all others
+	}
 	if rest := c.inline(options); rest != "" {
 		name += " " + rest
 	}

@@ -193,7 +193,7 @@ func (c *call) integer(name string, fallback int) int {
 
 // inline takes the key=value words of a term as options, and returns its other words.
 func (c *call) inline(term string) (rest string) {
-	c.options = c.Options.Clone()
+	c.options = c.options.Clone()
 	var others []string
 	for _, word := range words(term) {
 		name, text, ok := strings.Cut(word, "=")
@@ -201,15 +201,19 @@ func (c *call) inline(term string) (rest string) {
 			others = append(others, strings.ReplaceAll(word, `\=`, "="))
 			continue
 		}
-		if !slices.Contains(strings.Fields(c.lookup.Options), name) {
-			c.fail(fmt.Errorf("Unrecognized parameter(s) given to %s lookup: %s", c.lookup.Name, name))
-		}
+		c.requireOption(name)
 		if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
 			text = text[1 : n-1]
 		}
 		c.options.Set(name, value.Str(strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\\`, `\`).Replace(text)))
 	}
 	return strings.Join(others, " ")
+}
+
+func (c *call) requireOption(name string) {
+	if !slices.Contains(strings.Fields(c.lookup.Options), name) {
+		c.fail(fmt.Errorf("Unrecognized parameter(s) given to %s lookup: %s", c.lookup.Name, name))
+	}
 }
 
 // words cuts text at the spaces that are outside quotes.

@@ -54,8 +54,30 @@ func (c *call) cell(fields []string, option string, fallback int) string {
 	return value.Text(v)
 }
 
+// phrases is inline for ini, where a word without "=" continues the key or option before it.
+func (c *call) phrases(term string) (key string) {
+	c.options = c.options.Clone()
+	var parts []string
+	for _, word := range strings.Fields(term) {
+		if n := len(parts); n > 0 && !strings.Contains(word, "=") {
+			parts[n-1] += " " + word
+		} else {
+			parts = append(parts, word)
+		}
+	}
+	for _, part := range parts {
+		if name, text, ok := strings.Cut(part, "="); ok {
+			c.requireOption(name)
+			c.options.Set(name, value.Str(text))
+		} else {
+			key = part
+		}
+	}
+	return key
+}
+
 func iniFile(c *call, term string) ([]value.Value, error) {
-	key := c.inline(term)
+	key := c.phrases(term)
 	if key == "" {
 		return nil, fmt.Errorf("No key to lookup was provided as first term with in string inline options: %s", term)
 	}
