@@ -37,7 +37,7 @@ func template(ctx context.Context, t *Task) (*module.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := t.Run.Template(found, options)
+	text, err := t.Run.Template(found, options.Set("src", value.Str(src)).Set("dest", value.Str(textArg(t.Args, "dest"))))
 	if err != nil {
 		return nil, err
 	}

@@ -70,6 +70,10 @@ func (a *attempt) terms() *result {
 		found, err = c.With(loop.Lookup, loop.Terms.Value)
 		items = value.NewList(found...)
 	}
+	if err == nil && value.HasTemplate(items) {
+		// A dict's key that is a template renders once it is part of an item.
+		items, err = c.Resolve(items)
+	}
 	a.SecretTerms = c.Secret()
 	if err != nil {
 		// An undefined list is forgiven if the task is skipped anyway.

@@ -78,6 +78,16 @@ func (s *Scope) Own(name string) (v value.Value, found bool) {
 	return v, found
 }
 
+// Key returns a variable's name as its strongest layer wrote it, with its origin.
+func (s *Scope) Key(name string) value.Value {
+	for _, layer := range slices.Concat(s.Top, s.Layers) {
+		if layer.Has(name) {
+			return layer.Keys()[slices.IndexFunc(layer.Keys(), func(key value.Value) bool { return value.Equal(key, value.Str(name)) })]
+		}
+	}
+	return value.Str(name)
+}
+
 // Names lists the variables, those of the weakest layer first.
 func (s *Scope) Names() []string {
 	var names []string

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 )
 
@@ -66,11 +67,27 @@ func (c *Context) textCondition(text value.String) (bool, error) {
 	}
 	truth, from := value.Truth(result), value.OriginOf(result)
 	if from.IsZero() && !value.IsNone(result) {
-		from = value.OriginOf(text)
+		from = c.numberOrigin(text)
 	}
 	msg := fmt.Sprintf("Conditional result (%s) was derived from value of type '%s' at '%s'. Conditionals must have a boolean result.",
 		value.Text(value.Bool(truth)), result.Type(), from)
 	return truth, c.broken(text, msg, msg)
+}
+
+// numberOrigin returns where the value of a conditional came from, if the value
+// does not say. A number carries no origin, so one that a variable holds is taken
+// to stand after the variable's name, a colon and a space.
+func (c *Context) numberOrigin(text value.String) diag.Pos {
+	stored, _ := c.scope.Lookup(text.Text)
+	if _, isNumber := py.AsFloat(stored); isNumber {
+		if keyed, ok := c.scope.(interface{ Key(string) value.Value }); ok {
+			if at := value.OriginOf(keyed.Key(text.Text)); at.Col > 0 {
+				at.Col += len(text.Text + ": ")
+				return at
+			}
+		}
+	}
+	return value.OriginOf(text)
 }
 
 func isWholeTemplate(text string) bool {

@@ -64,6 +64,8 @@ type Engine struct {
 	tests       map[string]*py.Def
 	regexps     map[regexpKey]*pyre.Regexp
 
+	// fallback is the built-in filter default, once a template has named it.
+	fallback *py.Def
 	// quiet does the computing for Patterns: it has no lookups, and warns no one.
 	quiet *Engine
 
@@ -215,7 +217,9 @@ func (e *Engine) plugin(name string, test bool) *py.Def {
 		if def = e.external(name, test); def == nil {
 			def = find(shortName(name))
 		}
-		known[name] = def
+		if known[name] = def; def != nil && def == find("default") {
+			e.fallback = def
+		}
 	}
 	return def
 }

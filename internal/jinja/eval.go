@@ -253,6 +253,14 @@ func (r *render) apply(e *syntax.Apply, f *frame) (in value.Value, err error) {
 	if e.Test && def.Names[0] == "vault_encrypted" && r.engine.secrets > secrets {
 		return value.Bool(true), nil
 	}
+	if def == r.engine.fallback && len(e.Pos) == 1 && e.Names == nil && e.Star == nil && e.StarStar == nil && !r.mutates {
+		// The most used filter is spared the cost of a call.
+		v, err := r.eval(e.Pos[0], f)
+		if py.IsUndefined(in) {
+			in = v
+		}
+		return in, err
+	}
 	args, err := r.arguments(&e.Args, f, r.eval)
 	if err != nil {
 		return nil, err

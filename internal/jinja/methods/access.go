@@ -88,14 +88,13 @@ func Missing(h py.Host, v, key value.Value) (value.Value, error) {
 	if err := py.Check(key); err != nil {
 		return nil, err
 	}
-	name, _ := py.AsText(key)
-	var m *py.Marker
-	if strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__") {
-		m = h.Undefined("access to attribute '" + name + "' of '" + v.Type() + "' object is unsafe.")
-	} else {
-		m = h.Undefined("object of type '" + v.Type() + "' has no attribute " + value.Repr(key))
+	m := h.Undefined("")
+	m.Name, m.Owner = value.Text(key), v.Type()
+	if _, isText := py.AsText(key); !isText {
+		m.Msg = "object of type '" + m.Owner + "' has no attribute " + value.Repr(key)
+	} else if strings.HasPrefix(m.Name, "__") && strings.HasSuffix(m.Name, "__") {
+		m.Msg = "access to attribute '" + m.Name + "' of '" + m.Owner + "' object is unsafe."
 	}
-	m.Name = value.Text(key)
 	return m, nil
 }
 

@@ -16,8 +16,9 @@ import (
 type Marker struct {
 	// Err is the failure, and nil for a value that is merely undefined.
 	Err *diag.Error
-	// Name is what is undefined; Msg, if set, says so in place of the usual words.
-	Name, Msg string
+	// Name is what is undefined, and Owner the type that lacks it if it is an
+	// attribute. Msg, if set, says so in place of the usual words.
+	Name, Owner, Msg string
 	// Source is the template in which the marker arose.
 	Source value.String
 	Wire   *Wire
@@ -63,6 +64,8 @@ func (m *Marker) Error() string {
 		return m.Err.Error()
 	case m.Msg != "":
 		return m.Msg
+	case m.Owner != "":
+		return "object of type '" + m.Owner + "' has no attribute " + value.Repr(value.Str(m.Name))
 	}
 	return "'" + m.Name + "' is undefined"
 }
