@@ -69,7 +69,7 @@ func password(c *call, term string) ([]value.Value, error) {
 		c.fail(writePrivate(path, s.String()))
 	}
 	if scheme == "" || c.err != nil {
-		return one(s.password), nil
+		return one(s.password), c.err
 	}
 	hash, err := pwhash.Hash(scheme, s.password, pwhash.Settings{Salt: s.salt, Ident: s.ident})
 	return one(hash), err

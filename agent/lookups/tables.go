@@ -58,7 +58,7 @@ func (c *call) cell(fields []string, option string, fallback int) string {
 func (c *call) phrases(term string) (key string) {
 	c.options = c.options.Clone()
 	var parts []string
-	for _, word := range strings.Fields(term) {
+	for word := range strings.FieldsSeq(term) {
 		if n := len(parts); n > 0 && !strings.Contains(word, "=") {
 			parts[n-1] += " " + word
 		} else {

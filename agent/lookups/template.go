@@ -83,7 +83,7 @@ func template(c *call, name string) ([]value.Value, error) {
 		return nil, fmt.Errorf("the template file %s could not be found for the lookup", name)
 	}
 	settings := value.NewDict()
-	for _, option := range strings.Fields(c.lookup.Options) {
+	for option := range strings.FieldsSeq(c.lookup.Options) {
 		if v, ok := c.option(option); ok {
 			settings.Set(option, v)
 		}

@@ -22,7 +22,7 @@ import (
 // urlVariables lays the options that variables set under those of the call.
 func (c *call) urlVariables() {
 	c.options = c.Options.Clone()
-	for _, option := range strings.Fields("ca_path ciphers follow_redirects force force_basic_auth http_agent timeout unix_socket " +
+	for option := range strings.FieldsSeq("ca_path ciphers follow_redirects force force_basic_auth http_agent timeout unix_socket " +
 		"unredirected_headers use_gssapi use_netrc") {
 		suffix := cmp.Or(map[string]string{"http_agent": "agent", "unredirected_headers": "unredir_headers"}[option], option)
 		if v, ok := c.Lazy("ansible_lookup_url_" + suffix); ok && !c.options.Has(option) {

@@ -45,7 +45,7 @@ func (c *Context) MarkSecret() { c.root.secret = true }
 func (c *Context) begin() {
 	if e := c.engine; e.depth == 0 {
 		e.steps, e.overflowed = 0, false
-		e.wire.Take()
+		e.wire.Reset(nil)
 	}
 }
 

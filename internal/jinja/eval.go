@@ -193,8 +193,8 @@ func (r *render) slice(e *syntax.Slice, f *frame) (value.Value, error) {
 	v, err := evalAll([]syntax.Expr{e.Of, e.Start, e.Stop, e.Step}, f, r.eval)
 	if err != nil {
 		return nil, err
-	} else if m := py.FirstMarker(v[0]); m != nil {
-		return m, nil
+	} else if py.IsMarker(v[0]) {
+		return v[0], nil
 	}
 	return r.checked(py.Slice(v[0], v[1], v[2], v[3]))
 }
@@ -286,8 +286,8 @@ func (r *render) call(e *syntax.Call, f *frame, caller value.Value) (value.Value
 	}
 	if err != nil {
 		return nil, err
-	} else if m := py.FirstMarker(callee); m != nil {
-		return m, nil
+	} else if py.IsMarker(callee) {
+		return callee, nil
 	}
 	function, ok := callee.(py.Callable)
 	if !ok {

@@ -1,8 +1,10 @@
 package jinja_test
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -47,32 +49,53 @@ func TestRunawayTemplatesEndInAnError(t *testing.T) {
 	}
 }
 
-// FuzzTemplate requires that no text panics, and that whatever renders can be stored.
-func FuzzTemplate(f *testing.F) {
-	for _, c := range readCases(f) {
-		if !strings.Contains(c.template, "password_hash") {
-			f.Add(c.template)
-		}
+const fuzzVars = `{num: 7, port: 80, host: a.b, fqdn: c.d, nums: [4, 1], words: [b, A], nil: ~, cfg: {a: {b: [1]}}, bad: "{{ gone }}",
+  users: [{name: a, groups: [x]}], para: "a b-c\n d", uni: é日}`
+
+// survive requires that a template does not panic, and gives a result that can be
+// stored or an error that names its place.
+func survive(t *testing.T, vars *value.Dict, template string) {
+	if strings.Contains(template, "password_hash") || strings.Contains(template, "vault") {
+		return // slow by design
 	}
-	vars := load(f, `{num: 7, port: 80, host: a.b, fqdn: c.d, nums: [4, 1], words: [b, A], nil: ~, cfg: {a: {b: [1]}}, bad: "{{ gone }}",
-		users: [{name: a, groups: [x]}], para: "a b-c\n d", uni: é日}`)
-	f.Fuzz(func(t *testing.T, template string) {
-		if strings.Contains(template, "password_hash") {
-			t.Skip("hashing is slow by design")
+	engine := jinja.New(jinja.Config{Extensions: []string{"jinja2.ext.do", "jinja2.ext.loopcontrols"}, Files: noFiles{}})
+	v, err := engine.Context(jinja.Vars(vars)).Resolve(trusted(template))
+	if err == nil {
+		if _, err := value.Encode(v); err != nil {
+			t.Errorf("%q: cannot store %s: %v", template, value.Repr(v), err)
 		}
-		engine := jinja.New(jinja.Config{Extensions: []string{"jinja2.ext.do", "jinja2.ext.loopcontrols"}, Files: noFiles{}})
-		v, err := engine.Context(jinja.Vars(vars)).Resolve(trusted(template))
-		if err == nil {
-			if _, err := value.Encode(v); err != nil {
-				t.Errorf("cannot store %s: %v", value.Repr(v), err)
-			}
-		} else if diag.From(err).Origin.IsZero() {
-			t.Errorf("the error %q names no place", err)
-		}
-		if _, err := jinja.Analyze(template, false); err == nil {
-			engine.PatternsOf(trusted(template), knownIn(vars))
-		}
-	})
+	} else if diag.From(err).Origin.IsZero() {
+		t.Errorf("%q: the error %q names no place", template, err)
+	}
+	engine.PatternsOf(trusted(template), knownIn(vars))
+}
+
+func FuzzTemplate(f *testing.F) {
+	for cases := range slices.Chunk(readCases(f), 10) {
+		f.Add(cases[0].template)
+	}
+	vars := load(f, fuzzVars)
+	f.Fuzz(func(t *testing.T, template string) { survive(t, vars, template) })
+}
+
+var splices = flag.Int("splices", 5000, "how many templates TestSplicedTemplates makes")
+
+// TestSplicedTemplates grafts pieces of the recorded templates into one another.
+func TestSplicedTemplates(t *testing.T) {
+	t.Parallel()
+	cases, vars, random := readCases(t), load(t, fuzzVars), rand.New(rand.NewPCG(1, 2))
+	cut := func() (before, piece, after string) {
+		separator := []string{"", " ", " ", ", "}[random.IntN(4)]
+		parts := strings.SplitAfter(cases[random.IntN(len(cases))].template+" ", separator)
+		from := random.IntN(len(parts))
+		to := min(len(parts), from+random.IntN(4))
+		return strings.Join(parts[:from], ""), strings.Join(parts[from:to], ""), strings.Join(parts[to:], "")
+	}
+	for range *splices {
+		before, _, after := cut()
+		_, piece, _ := cut()
+		survive(t, vars, before+piece+after)
+	}
 }
 
 // noFiles keeps generated templates away from the machine's files.
@@ -84,6 +107,7 @@ func (noFiles) List(string) ([]string, error)         { return nil, fs.ErrNotExi
 
 // TestNoFunctionPanics calls every filter, test and method with values of every awkward kind.
 func TestNoFunctionPanics(t *testing.T) {
+	t.Parallel()
 	vars := load(t, `{gone: "{{ nowhere }}", when: 2024-03-05 10:11:12}`).Set("odd", value.Str("\xff%s{}é"))
 	const samples = "[none, true, 0, -1, 2 ** 63 - 1, -(2 ** 63), 10 ** 30, 1e308 * 10, '', odd, '10.0.0.0/8', [], [[1], {}, gone], {'a': {1: none}}, " +
 		"(1, 'a'), range(2), when, when - when, 'a' | e, 'a'.encode(), omit, gone, 1 if false]"

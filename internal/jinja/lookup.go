@@ -94,7 +94,7 @@ func (g lookupGlobal) Call(h py.Host, args py.Args) (value.Value, error) {
 	asList := g.wantList || value.Truth(wantList)
 	items, err := run(&LookupCall{Context: r.Context, Terms: args.Pos[1:], Options: options})
 	if m := r.blame(err); m != nil {
-		return m, nil
+		return nil, m
 	} else if err != nil {
 		return r.lookupFault(name, err, value.Text(onError), asList), nil
 	}

@@ -1,6 +1,7 @@
 package jinja_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,10 +33,7 @@ func readCases(t testing.TB) (cases []recorded) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			fields := map[string]value.Value{}
-			for name, v := range parsed.(*value.Dict).Named() {
-				fields[name] = v
-			}
+			fields := maps.Collect(parsed.(*value.Dict).Named())
 			cases = append(cases, recorded{
 				id: value.Text(fields["id"]), template: value.Text(fields["template"]), mode: value.Text(fields["mode"]),
 				vars: trust(fields["vars"]).(*value.Dict), want: fields["want"], failure: value.Text(fields["error"]),

@@ -91,8 +91,7 @@ func (r *render) run(p *program, notes *lenience) value.Value {
 	}
 	e.depth--
 	e.active = e.active[:len(e.active)-1]
-	e.wire.Take()
-	e.wire.Restore(tripped)
+	e.wire.Reset(tripped)
 	return r.conclude(&out, fault)
 }
 
@@ -242,7 +241,7 @@ func (r *render) Apply(def *py.Def, in value.Value, args py.Args) value.Value {
 		}
 		result = r.failed("The "+pluginKind(def.IsTest)+" plugin '"+name+"' failed.", err)
 	}
-	r.engine.wire.Restore(outer)
+	r.engine.wire.Reset(outer)
 	if key, ok := result.(value.String); ok && key.IsTemplate() {
 		return r.Resolve(key)
 	}

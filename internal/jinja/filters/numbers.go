@@ -158,7 +158,7 @@ func fileSize(c *py.Call) (value.Value, error) {
 		return value.Str(fmt.Sprintf("%d Bytes", int64(size))), nil
 	}
 	unit, prefix := 1.0, ""
-	for _, prefix = range strings.Fields(prefixes) {
+	for prefix = range strings.FieldsSeq(prefixes) {
 		if unit *= base; size < unit*base {
 			break
 		}

@@ -21,7 +21,7 @@ func selectionFilters() []*py.Def {
 func overItems(name string, run func(c *py.Call, items []value.Value) ([]value.Value, error)) *py.Def {
 	return py.Define(name, "*args, **named", func(c *py.Call) (value.Value, error) {
 		if m := (py.Args{Pos: c.Rest, Named: c.Keywords}).Marker(); m != nil {
-			return m, nil
+			return nil, m
 		} else if !value.Truth(c.In) {
 			return value.NewList(), nil
 		}

@@ -64,7 +64,7 @@ func Item(h py.Host, v, key value.Value) (value.Value, error) {
 				return found, nil
 			}
 		}
-	} else if i, ok := py.AsInt(key); ok && py.FirstMarker(v) == nil {
+	} else if i, ok := py.AsInt(key); ok && !py.IsMarker(v) {
 		if found, ok := py.At(v, int(i)); ok {
 			return found, nil
 		}

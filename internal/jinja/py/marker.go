@@ -36,12 +36,8 @@ func (w *Wire) Take() *Marker {
 	return m
 }
 
-// Restore puts back what Take returned, ahead of any later trip.
-func (w *Wire) Restore(m *Marker) {
-	if m != nil {
-		w.tripped = m
-	}
-}
+// Reset forgets any trip since Take returned m, which may be nil.
+func (w *Wire) Reset(m *Marker) { w.tripped = m }
 
 func (m *Marker) trip() {
 	if m.Wire.tripped == nil {
@@ -77,6 +73,12 @@ func (m *Marker) Diag() *diag.Error {
 		return &failure
 	}
 	return &diag.Error{Kind: diag.Undefined, Msg: m.Error(), Origin: value.OriginOf(m.Source), Subject: m.Source.Text}
+}
+
+// IsMarker reports whether v is undefined or has failed.
+func IsMarker(v value.Value) bool {
+	_, ok := v.(*Marker)
+	return ok
 }
 
 // IsUndefined reports whether v is undefined, as opposed to present or failed.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nikolalohinski/gonja/v2/utils"
+
 	"krikri/internal/value"
 )
 
@@ -32,7 +34,7 @@ func Escape(v value.Value) Markup {
 	if m, ok := v.(Markup); ok {
 		return m
 	}
-	return Markup(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;").Replace(value.Text(v)))
+	return Markup(utils.Escape(value.Text(v)))
 }
 
 // Blank is the value of an inline if with no else whose condition is false. It
