@@ -91,6 +91,7 @@ func All() []Lookup {
 		{"varnames", "", eachTerm(variableNames)},
 		{"vars", "default", variables},
 		{"community.general.cartesian", "", product(1)},
+		{"community.general.filetree", "", fileTree},
 		{"community.general.flattened", "", flattened},
 	}
 }

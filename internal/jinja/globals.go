@@ -39,9 +39,10 @@ func function(name, params string, run func(*py.Call) (value.Value, error)) valu
 	return &py.Bound{Def: py.Define(name, params, run), Receiver: value.None}
 }
 
-var globals = sync.OnceValue(func() map[string]*py.Def { return py.Index(globalDefs()...) })
+var globals = sync.OnceValue(func() map[string]*py.Def { return py.Index(GlobalDefs()...) })
 
-func globalDefs() []*py.Def {
+// GlobalDefs returns the functions that every template has, but for the lookups.
+func GlobalDefs() []*py.Def {
 	return []*py.Def{
 		py.Define("range", "*bounds", newRange),
 		py.Define("dict", "*pairs, **items", func(c *py.Call) (value.Value, error) { return methods.NewDict(c) }),

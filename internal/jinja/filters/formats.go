@@ -13,7 +13,7 @@ import (
 )
 
 func formatFilters() []*py.Def {
-	const json = "ensure_ascii=True, separators=None, allow_nan=True, skipkeys=False, check_circular=True, vault_to_text=True, preprocess_unsafe=False"
+	const json = "ensure_ascii=True, separators=None, allow_nan=True, vault_to_text=True, preprocess_unsafe=False"
 	const dump = "width=None, sort_keys=True, default_style=None, explicit_start=False, explicit_end=False"
 	return []*py.Def{
 		py.Define("to_json", "*, indent=None, sort_keys=False, "+json, func(c *py.Call) (value.Value, error) { return toJSON(c, c.Arg("separators")) }),
@@ -49,6 +49,9 @@ func textOrBytes(v value.Value) (string, bool) {
 }
 
 func toJSON(c *py.Call, separators value.Value) (value.Value, error) {
+	if !c.Bool("vault_to_text") || c.Bool("preprocess_unsafe") {
+		return nil, errors.New("cannot write JSON that keeps Ansible's own marks: leave out vault_to_text and preprocess_unsafe")
+	}
 	style := value.JSONStyle{SortKeys: c.Bool("sort_keys"), TextKeys: true, ASCII: c.Bool("ensure_ascii")}
 	if !value.IsNone(separators) {
 		pair := c.ItemsOf(separators)
