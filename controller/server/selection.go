@@ -24,11 +24,18 @@ type census struct {
 	newest []store.Assignment
 }
 
-func (s *Server) census(tx *store.Tx) *census {
-	c := &census{hosts: s.hosts(tx), groups: tx.Groups(), pools: map[string]bool{}, newest: tx.Newest()}
+// census leaves each name's groups empty unless they are wanted, since reading them takes a while.
+func (s *Server) census(tx *store.Tx, withGroups bool) *census {
+	c := &census{hosts: s.hosts(tx), groups: map[string][]string{}, pools: map[string]bool{}, newest: tx.Newest()}
+	if withGroups {
+		c.groups = tx.Groups()
+	}
 	for _, row := range c.newest {
 		if row.Pool {
 			c.pools[row.Host] = true
+		}
+		if !withGroups && row.Slot != release.LiveSlot {
+			c.groups[row.Host] = nil
 		}
 	}
 	for name := range c.hosts {
@@ -91,7 +98,7 @@ func (s *Server) affect(c *call, action string, request operator.Selection, fn f
 	}
 	affected := operator.Affected{Hosts: []string{}}
 	err := s.act(c, action, func(tx *change) (string, error) {
-		all := s.census(tx.Tx)
+		all := s.census(tx.Tx, true)
 		names, err := all.match(request.Pattern)
 		for _, name := range names {
 			if fn(tx, all, name) {

@@ -61,9 +61,9 @@ type hostSlot struct {
 }
 
 // survey looks at each host's newest releases, or unless only is 0 at that one.
-func (s *Server) survey(tx *store.Tx, pattern string, only uint64) (*survey, error) {
+func (s *Server) survey(tx *store.Tx, pattern string, only uint64, withGroups bool) (*survey, error) {
 	v := &survey{
-		census: s.census(tx), now: s.now(), disables: tx.Disables(), releases: map[uint64]*store.Release{},
+		census: s.census(tx, withGroups || pattern != ""), now: s.now(), disables: tx.Disables(), releases: map[uint64]*store.Release{},
 		rows: map[string][]store.Assignment{}, runs: map[hostSlot]*operator.Run{}, current: map[hostSlot]uint64{},
 	}
 	for _, row := range v.newest {
@@ -181,7 +181,7 @@ func stateOf(run *operator.Run) operator.State {
 
 func (s *Server) listHosts(c *call) error {
 	return view(s, c, func(tx *store.Tx) (list operator.Hosts, err error) {
-		v, err := s.survey(tx, c.URL.Query().Get("pattern"), 0)
+		v, err := s.survey(tx, c.URL.Query().Get("pattern"), 0, true)
 		if err != nil {
 			return list, err
 		}
@@ -215,7 +215,7 @@ func (s *Server) recap(c *call) error {
 	}
 	return view(s, c, func(tx *store.Tx) (operator.Recap, error) {
 		recap := operator.Recap{Hosts: []operator.Standing{}, Totals: map[operator.State]int{}, Releases: []operator.Release{}}
-		v, err := s.survey(tx, query.Get("pattern"), only)
+		v, err := s.survey(tx, query.Get("pattern"), only, false)
 		if err != nil {
 			return recap, err
 		}
