@@ -127,6 +127,8 @@ type progress struct {
 	Totals      []gate.Total            `cbor:"8,keyasint,omitempty"`
 	Changes     []gate.Change           `cbor:"9,keyasint,omitempty"` // made to the inventory
 	Reboots     int                     `cbor:"10,keyasint,omitempty"`
+	// Given holds what delegate_facts has given other hosts in a standing run.
+	Given map[string]*gate.Values `cbor:"11,keyasint,omitempty"`
 }
 
 // Summary is how far a run has come.

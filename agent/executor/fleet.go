@@ -340,6 +340,7 @@ func (e *Executor) host(name string) (host, error) {
 	if err != nil {
 		return host{}, err
 	}
+	peer.Values.Apply(e.Given[name])
 	signed := e.Fleet.Peers[e.inventoryName(name)]
 	return host{name, e.withChanges(name, vars.Combine(false, signed.For(e.play.Dir), peer.Inventory)), peer.Values}, nil
 }

@@ -294,14 +294,10 @@ func (e *Executor) keep(r *result, forAll *gate.Values) {
 		case e.isOwn(gift.To):
 			e.store(play.Localhost, gift.Values)
 		default:
-			report := e.report()
-			if report.For == nil {
-				report.For = map[string]*gate.Values{}
+			give(&e.report().For, gift.To, gift.Values)
+			if !e.Live {
+				give(&e.Given, gift.To, gift.Values)
 			}
-			if report.For[gift.To] == nil {
-				report.For[gift.To] = &gate.Values{}
-			}
-			report.For[gift.To].Apply(gift.Values)
 			delete(e.fleet.peers, gift.To)
 		}
 	}
@@ -336,4 +332,15 @@ func (a *attempt) giftOf(r *result) *gate.Values {
 		return &gate.Values{Set: kept, Facts: kept}
 	}
 	return &gate.Values{Set: kept}
+}
+
+// give adds a change to a host's entry in a map, which it makes if need be.
+func give(to *map[string]*gate.Values, host string, change *gate.Values) {
+	if *to == nil {
+		*to = map[string]*gate.Values{}
+	}
+	if (*to)[host] == nil {
+		(*to)[host] = &gate.Values{}
+	}
+	(*to)[host].Apply(change)
 }

@@ -32,16 +32,9 @@ func (e *Executor) store(identity string, change *gate.Values) {
 		e.fleet.facts = nil
 		e.fleet.generation++
 	}
-	if !e.Temporary && !e.Fleet.Sharing.Any() {
-		return
+	if e.Temporary || e.Fleet.Sharing.Any() {
+		give(&e.news.Values, identity, change)
 	}
-	if e.news.Values == nil {
-		e.news.Values = map[string]*gate.Values{}
-	}
-	if e.news.Values[identity] == nil {
-		e.news.Values[identity] = &gate.Values{}
-	}
-	e.news.Values[identity].Apply(change)
 }
 
 func mergedInto(old, change *value.Dict) *value.Dict {

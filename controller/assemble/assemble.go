@@ -64,6 +64,8 @@ type planned struct {
 	members           map[string]bool // candidates, as a set
 	// delegates holds the hosts that its tasks may be delegated to.
 	delegates map[string]bool
+	// named holds the hosts that a delegate_to names, though the task runs where it is.
+	named map[string]bool
 }
 
 // New returns a builder.
@@ -105,7 +107,7 @@ func (b *Builder) analyse() error {
 	}
 	var groups, added []string
 	for _, p := range b.Playbook.Plays {
-		pl := &planned{delegates: map[string]bool{}}
+		pl := &planned{delegates: map[string]bool{}, named: map[string]bool{}}
 		if err := b.target(p, pl, groups, added); err != nil {
 			return err
 		}
@@ -175,12 +177,11 @@ func (b *Builder) noteDelegates(pl *planned, site *reach.Site) {
 	if site.Transfers {
 		pl.delegates[play.Localhost] = true
 	}
-	if catalog.Of(site.Module).Inside {
-		return
-	}
 	for host, targets := range site.Delegates {
 		for _, target := range targets {
 			switch {
+			case catalog.Of(site.Module).Inside:
+				pl.named[target] = true
 			case b.isControl(target):
 				pl.delegates[play.Localhost] = true
 			case reach.IsPattern(target) || b.IsPool(target):

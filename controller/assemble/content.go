@@ -104,7 +104,7 @@ func (c *content) fleetBundle(int) (play.Bundle, []publish.File, error) {
 		}
 		// A delegate's address is part of the task's output.
 		filter := shared
-		if slices.ContainsFunc(b.plays, func(pl *planned) bool { return pl.delegates[host] }) {
+		if slices.ContainsFunc(b.plays, func(pl *planned) bool { return pl.delegates[host] || pl.named[host] }) {
 			filter.Names = append(slices.Clip(filter.Names), "ansible_host")
 		}
 		if filter.Any() {

@@ -157,8 +157,10 @@ func (w *world) act(a *agent) bool {
 	}
 	a.seen = w.now
 	if a.asking { // a reply that was lost on the way makes it ask again
-		w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run)})
-		return !a.asking
+		if w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run)}); !a.asking {
+			w.t.Fatalf("%s was answered only because it asked again", a.name)
+		}
+		return false
 	}
 	request := *a.script[0]
 	if reply := a.reply; reply != nil {

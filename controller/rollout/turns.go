@@ -34,7 +34,7 @@ func (t *turns) member(name string) *Member {
 
 func (m *machine) turns(index int) *turns {
 	if m.Plays[index] == nil {
-		m.Plays[index] = &turns{}
+		m.Plays[index], m.moved = &turns{}, true
 	}
 	t := m.Plays[index]
 	if t.Called == nil {
@@ -217,11 +217,6 @@ func (m *machine) decideEnter(name string, index int) {
 	member := t.member(name)
 	inBatch := member != nil && member.Phase != Left
 	early := !inBatch && !h.Settled && !t.Called[name]
-	if early && m.in.Now.Equal(h.Since) {
-		for earlier := range index {
-			m.turns(earlier) // so that its rollout is judged, even if none of its hosts ever comes
-		}
-	}
 	full := p.Gates.Turns && !t.Holders[name] && len(t.Holders) >= m.size(index)
 	if early || full || (!inBatch && !t.Holders[name] && p.Gates.Turns && m.batchWaits(index, t)) {
 		if silent, play := m.stuck(index); silent != "" {

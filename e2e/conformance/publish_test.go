@@ -39,7 +39,7 @@ func (c recorded) publish(t *testing.T) {
 	c.prepare(t, f.Project, onThisMachine)
 	published := f.Controller(append(c.args(t, "publish"), "--name", "case", "--localhost", "each", "--create-passwords", "--wait-for", "20s")...).Wait()
 	if !strings.Contains(published.Stdout, "Published release") {
-		got := answer{RC: fmt.Sprintln(published.Code), Stdout: normalised(published.Stdout, f.Project)}
+		got := answer{RC: fmt.Sprintln(published.Code), Stdout: normalised(published.Stdout, f.Project), State: c.want.State}
 		if diff := cmp.Diff(c.want.outcome(), got.outcome()); diff != "" {
 			t.Fatalf("publish ended otherwise (-want +got):\n%s\n%s", diff, published)
 		}

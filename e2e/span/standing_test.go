@@ -157,7 +157,7 @@ func TestOneHostMakesATokenAndTheOthersJoin(t *testing.T) {
 	}
 	f.Agent("n2", "run").Expect(0, "changed=0")
 	f.Server.Kill()
-	f.Agent("n2", "run", "--wait-for", "1ms").Expect(0, "changed=0")
+	f.Agent("n2", "run").Expect(0, "changed=0")
 	wantFile(t, f, "made", "n1\n")
 }
 
@@ -166,7 +166,7 @@ func TestWithoutItsControllerASerialPlayIsHeld(t *testing.T) {
 	publish(f).Expect(0)
 	f.Agent("a", "run").Expect(0, "ok=1")
 	f.Server.Kill()
-	f.Agent("a", "run", "--wait-for", "1ms").Expect(4, "the play runs on one batch of hosts at a time")
+	f.Agent("a", "run").Expect(4, "the play runs on one batch of hosts at a time")
 }
 
 func TestAnyErrorsFatalKeepsHostsInStep(t *testing.T) {
