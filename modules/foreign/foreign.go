@@ -96,7 +96,7 @@ func resultOf(output *sdk.Output) (*sdk.Result, error) {
 	}
 	if fields == nil {
 		return nil, sdk.Changed(false).Set("module_stdout", output.Stdout).Set("module_stderr", output.Stderr).Set("rc", output.RC).
-			Failf("Module result deserialization failed: No start of json char found See stdout/stderr for the returned output.")
+			Failf("Module result deserialization failed: No start of json char found")
 	}
 	take := func(key string) (sdk.Value, bool) {
 		v, ok := fields.Get(key)

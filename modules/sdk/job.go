@@ -44,8 +44,11 @@ func startJob(t *Task, p *startJobParams) (*Result, error) {
 	if t.runner.modules[p.Module] == nil {
 		return nil, Failf("cannot run %q in the background: %v", p.Module, module.ErrUnknown)
 	}
-	if err := t.WillChange(); err != nil {
-		return nil, err
+	// In check mode the job predicts too, and only its own record is written.
+	if !t.Check {
+		if err := t.WillChange(); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := filepath.Abs(Pick(p.Dir != "", p.Dir, t.ExpandUser("~/.ansible_async")))
 	if err == nil {
