@@ -142,7 +142,7 @@ func (b *Builder) localhost() string { return b.Inventory.Graph().Localhost(play
 // target finds a play's hosts. groups and added hold the patterns of the groups
 // and hosts that earlier plays can make.
 func (b *Builder) target(p *compile.Play, pl *planned, groups, added []string) (err error) {
-	if pl.schedule, err = p.Schedule(nil); err != nil && !b.live {
+	if pl.schedule, err = b.Schedule(p, nil); err != nil && !b.live {
 		return err
 	}
 	if err != nil { // its pattern needs what earlier plays find out

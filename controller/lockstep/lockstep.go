@@ -15,8 +15,6 @@ import (
 	"krikri/controller/publish"
 	"krikri/controller/rollout"
 	"krikri/internal/diag"
-	"krikri/internal/jinja"
-	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 )
@@ -115,7 +113,7 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 func (r *run) inviteAhead() error {
 	var names []string
 	for _, p := range r.Playbook.Plays {
-		if schedule, err := p.Schedule(nil); err == nil {
+		if schedule, err := r.Schedule(p, nil); err == nil {
 			more, _ := r.QuietHosts(schedule.Patterns)
 			names = append(names, more...)
 		}
@@ -140,7 +138,7 @@ func (r *run) withMembers(names []string) (hosts []string) {
 func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err error) {
 	r.play = p
 	r.inventoryVersion++
-	schedule, err := p.Schedule(value.NewDict().Set("groups", r.Inventory.Graph().Groups()).Set("hostvars", r.hostvars()))
+	schedule, err := r.Schedule(p, func(name string) *gate.Values { return &r.host(name).values })
 	if err != nil {
 		return false, err
 	}
@@ -277,25 +275,4 @@ func (r *run) dismiss(ctx context.Context) {
 		}
 		return true
 	})
-}
-
-// hostvars returns that variable for a play's own keywords.
-func (r *run) hostvars() *value.Dict {
-	entry := func(name string) value.Value {
-		return value.Deferred(func() value.Value {
-			inventory, err := r.inventoryOf(name)
-			if err != nil {
-				return value.Unavailable{Err: diag.From(err)}
-			}
-			values := r.host(name).values
-			return jinja.Foreign(jinja.Vars(inventory.Clone().Update(values.Facts).Update(values.Included).Update(values.Set).
-				Update(r.ExtraVars).Set("inventory_hostname", value.Str(name))))
-		})
-	}
-	all := value.NewDict()
-	for _, name := range r.Inventory.Graph().Names() {
-		all.Set(name, entry(name))
-	}
-	all.Unlisted = value.NewDict().Set("localhost", entry(r.Inventory.Graph().Localhost("localhost")))
-	return all
 }

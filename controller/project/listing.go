@@ -30,7 +30,7 @@ func (p *Project) List(what Listing) error {
 }
 
 func (p *Project) listPlay(number int, play *compile.Play, what Listing) error {
-	schedule, err := play.Schedule(nil)
+	schedule, err := p.Schedule(play, nil)
 	if err != nil {
 		return err
 	}

@@ -206,7 +206,8 @@ func (b *Batch) conclude(p *Progress) {
 		m.Report = nil
 	}
 	for _, m := range b.Members {
-		if m.Lost {
+		// A host counts as failed once its always tasks are done.
+		if m.Lost && (m.Phase == Left || m.At.Compare(gate.End()) == 0) {
 			lost++
 		}
 	}

@@ -63,7 +63,7 @@ func (m *machine) needed(name string) bool {
 		for _, other := range askers {
 			h := m.host(other)
 			underWay := h.Active && h.Play <= index
-			toCome := !h.Active && !h.Settled && !me.Veteran && !m.halted() && slices.Contains(m.in.Admitted, other)
+			toCome := !h.Active && !h.Settled && !me.Veteran && !m.halted() && m.admitted[other]
 			if other != name && ((underWay && !m.silent(other)) || (toCome && !m.overdue(me.Since))) {
 				return true
 			}

@@ -62,9 +62,10 @@ type runner struct {
 // machine is one step in progress.
 type machine struct {
 	state
-	plan *Plan
-	in   keeper.Input
-	out  keeper.Output
+	plan     *Plan
+	in       keeper.Input
+	out      keeper.Output
+	admitted map[string]bool
 	// moved is set whenever something is decided, which may let more be.
 	moved bool
 }
@@ -72,6 +73,10 @@ type machine struct {
 // Step implements keeper.Gatekeeper.
 func (Keeper) Step(stored, plan []byte, in keeper.Input) (keeper.Output, error) {
 	m := &machine{plan: &Plan{}, in: in, state: state{Hosts: map[string]*runner{}, Plays: map[int]*turns{}, Once: map[string]*once{}}}
+	m.admitted = map[string]bool{}
+	for _, name := range in.Admitted {
+		m.admitted[name] = true
+	}
 	err := PlanFormat.Unmarshal(plan, m.plan)
 	if err == nil && stored != nil {
 		err = stateFormat.Unmarshal(stored, &m.state)

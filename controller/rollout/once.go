@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"fmt"
-	"slices"
 
 	"krikri/protocol/gate"
 )
@@ -89,7 +88,7 @@ func (m *machine) elect(name string, candidates []string) string {
 			break
 		}
 		there := h.Asked != nil && h.Asked.Step != nil && h.Play == asked.Play && h.At.Compare(asked.At) == 0
-		if there || (!h.Lost && slices.Contains(m.in.Admitted, other) && m.awaited(name, other, true)) {
+		if there || (!h.Lost && m.admitted[other] && m.awaited(name, other, true)) {
 			return other
 		}
 	}

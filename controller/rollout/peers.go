@@ -32,7 +32,7 @@ func (m *machine) awaits(name string, others []string) bool {
 func (m *machine) awaited(name, other string, beyond bool) bool {
 	me := m.host(name)
 	wave, inRelease := m.in.Wave[other]
-	if other == name || me.Veteran || m.in.SkipGates || !inRelease || wave > m.in.Wave[name] || !slices.Contains(m.in.Admitted, other) {
+	if other == name || me.Veteran || m.in.SkipGates || m.halted() || !inRelease || wave > m.in.Wave[name] || !m.admitted[other] {
 		return false
 	}
 	h := m.host(other)
@@ -43,7 +43,7 @@ func (m *machine) awaited(name, other string, beyond bool) bool {
 	comes := false
 	for index, p := range m.plan.Plays[:min(me.Play+1, len(m.plan.Plays))] {
 		runs := slices.Contains(m.expand(p.Hosts), other)
-		if t := m.Plays[index]; runs && p.Gates.Turns && t != nil && !t.Called[other] && (index == me.Play || t.Batch != nil) && me.At != nil {
+		if t := m.Plays[index]; runs && index == me.Play && t != nil && t.Holders[name] && !t.Called[other] {
 			return false
 		}
 		comes = comes || runs || (p.Local && other == m.plan.Localhost)

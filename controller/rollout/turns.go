@@ -75,12 +75,12 @@ func (m *machine) hostsOf(index int) []string {
 	return Arrange(slices.DeleteFunc(matched, func(name string) bool { return !slices.Contains(hosts, name) }), p.Order)
 }
 
-// uncalled lists the admitted hosts of a play's rollout that have had no turn.
+// uncalled lists the admitted hosts of a play that have been in no batch. Those that
+// have failed or are absent fill their places too, so that batches stay as written.
 func (m *machine) uncalled(index int) []string {
 	t := m.turns(index)
 	return slices.DeleteFunc(m.hostsOf(index), func(name string) bool {
-		h := m.Hosts[name]
-		return t.Called[name] || (h != nil && (h.Settled || h.Lost)) || !slices.Contains(m.in.Admitted, name)
+		return t.Called[name] || !m.admitted[name]
 	})
 }
 
@@ -105,7 +105,7 @@ func (m *machine) advance(index int) {
 		}
 		lost := 0
 		for _, member := range t.Batch.Members {
-			if member.Lost || member.Gone {
+			if member.Phase == Left && (member.Lost || member.Gone) {
 				lost++
 			}
 		}
