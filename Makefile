@@ -13,8 +13,10 @@ test:
 	go test $(TESTFLAGS) ./...
 
 # These need root. They boot disposable systemd hosts, and install what that takes.
+test-hosts: FILES = $(shell grep -rl '^//go:build hosts' --include='*_test.go' .)
 test-hosts:
-	go test $(TESTFLAGS) -tags hosts -timeout 30m -run 'Host' $$(grep -rl '^//go:build hosts' --include='*_test.go' . | xargs dirname | sort -u)
+	go test $(TESTFLAGS) -tags hosts -timeout 30m \
+		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(FILES) | paste -sd '|'))$$" $(sort $(dir $(FILES)))
 
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"

@@ -7,8 +7,8 @@ import (
 	"context"
 	"io"
 
-	"krikri/agent/project"
 	"krikri/internal/diag"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )

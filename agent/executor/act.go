@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"krikri/agent/actions"
-	"krikri/agent/lookups"
-	"krikri/agent/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/event"

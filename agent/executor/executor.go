@@ -12,10 +12,10 @@ import (
 	"os"
 	"time"
 
-	"krikri/agent/lookups"
-	"krikri/agent/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"krikri/agent/actions"
-	"krikri/agent/project"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"

@@ -12,9 +12,9 @@ import (
 
 	"krikri/agent/executor"
 	"krikri/agent/job"
-	"krikri/agent/project"
 	"krikri/internal/console"
 	"krikri/internal/diag"
+	"krikri/internal/project"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"

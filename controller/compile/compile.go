@@ -12,13 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"krikri/agent/lookups"
-	"krikri/agent/project"
 	"krikri/controller/compile/routing"
 	"krikri/controller/config"
 	"krikri/controller/source"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -37,6 +37,8 @@ type Options struct {
 	// Ask answers a vars_prompt. ok is false if nobody can be asked.
 	Ask  func(Prompt) (answer string, ok bool, err error)
 	Warn func(*diag.Error)
+	// MatchHosts serves the inventory_hostnames lookup.
+	MatchHosts func(pattern string) ([]string, error)
 }
 
 // Playbook is the plays of one or more playbook files, in order.
@@ -191,7 +193,7 @@ func newCompiler(options Options) *compiler {
 		c.Router.AddLibrary(dir)
 	}
 	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions,
-		Lookups: lookups.Table(lookups.Env{Files: &project.Tree{}, Config: c.Config.Values.Get})})
+		Lookups: lookups.Table(lookups.Env{Files: &project.Tree{}, Config: c.Config.Values.Get, MatchHosts: c.MatchHosts})})
 	return c
 }
 

@@ -191,7 +191,11 @@ func (p *Project) compileOptions() compile.Options {
 		Set("ansible_check_mode", value.Bool(p.Settings.Check)).Set("ansible_diff_mode", value.Bool(p.Settings.Diff)).
 		Set("ansible_verbosity", value.Int(p.Settings.Display.Verbosity))
 	return compile.Options{Loader: p.Loader, Config: p.Config, Extra: p.ExtraVars, Magic: magic,
-		ForceHandlers: p.ForceHandlers, Ask: p.ask, Warn: p.Console.Warn}
+		ForceHandlers: p.ForceHandlers, Ask: p.ask, Warn: p.Console.Warn,
+		MatchHosts: func(pattern string) ([]string, error) {
+			names, _, err := p.Inventory.Graph().Match(pattern)
+			return names, err
+		}}
 }
 
 // Compile reads the playbooks.

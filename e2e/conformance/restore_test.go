@@ -11,11 +11,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"krikri/agent/executor"
-	files "krikri/agent/project"
 	"krikri/controller/assemble"
 	"krikri/controller/project"
 	"krikri/e2e/rig"
 	"krikri/internal/console"
+	files "krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/module"

@@ -11,7 +11,7 @@ import (
 
 	"krikri/agent/actions"
 	"krikri/agent/plugins"
-	"krikri/agent/project"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	builtin "krikri/modules"
 	"krikri/modules/access"

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"krikri/agent/lookups"
-	"krikri/agent/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/internal/yaml"
 )

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"krikri/agent/lookups"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/filters"
 	"krikri/internal/jinja/ipaddr"
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/predicates"
 	"krikri/internal/jinja/py"
+	"krikri/internal/lookups"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/template-reference.md")

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"krikri/agent/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
+	"krikri/internal/project"
 	"krikri/internal/value"
 )
 

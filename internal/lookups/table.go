@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/agent/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
+	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
