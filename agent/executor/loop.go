@@ -80,7 +80,7 @@ func (a *attempt) terms() *result {
 		if r, _ := a.unmet(); r != nil && diag.Is(err, diag.Undefined) {
 			return r
 		}
-		if loop.Lookup != "" && !diag.Is(err, diag.Undefined) {
+		if !diag.Is(err, diag.Undefined) {
 			return failed(err.Error(), diag.From(err))
 		}
 		return a.raised(err)

@@ -64,8 +64,6 @@ type Engine struct {
 	tests       map[string]*py.Def
 	regexps     map[regexpKey]*pyre.Regexp
 
-	// fallback is the built-in filter default, once a template has named it.
-	fallback *py.Def
 	// quiet does the computing for Patterns: it has no lookups, and warns no one.
 	quiet *Engine
 
@@ -217,9 +215,12 @@ func (e *Engine) plugin(name string, test bool) *py.Def {
 		if def = e.external(name, test); def == nil {
 			def = find(shortName(name))
 		}
-		if known[name] = def; def != nil && def == find("default") {
-			e.fallback = def
+		if def != nil && len(def.Names) > 1 {
+			// Messages call a function what the template called it.
+			alias := *def
+			alias.Names, def = []string{name[strings.LastIndexByte(name, '.')+1:]}, &alias
 		}
+		known[name] = def
 	}
 	return def
 }

@@ -28,13 +28,15 @@ func (r *render) eval(e syntax.Expr, f *frame) (value.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		return r.Attr(of, e.Name)
+		v, err := r.Attr(of, e.Name)
+		return reworded(v, of, e.Of), err
 	case *syntax.Index:
 		of, key, err := r.evalPair(e.Of, e.Key, f)
 		if err != nil {
 			return nil, err
 		}
-		return r.Item(of, key)
+		v, err := r.Item(of, key)
+		return reworded(v, of, e.Of), err
 	case *syntax.Apply:
 		return r.apply(e, f)
 	case *syntax.Call:
@@ -253,7 +255,7 @@ func (r *render) apply(e *syntax.Apply, f *frame) (in value.Value, err error) {
 	if e.Test && def.Names[0] == "vault_encrypted" && r.engine.secrets > secrets {
 		return value.Bool(true), nil
 	}
-	if def == r.engine.fallback && len(e.Pos) == 1 && e.Names == nil && e.Star == nil && e.StarStar == nil && !r.mutates {
+	if def.Traits&py.Fallback != 0 && len(e.Pos) == 1 && e.Names == nil && e.Star == nil && e.StarStar == nil && !r.mutates {
 		// The most used filter is spared the cost of a call.
 		v, err := r.eval(e.Pos[0], f)
 		if py.IsUndefined(in) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/value"
 )
@@ -21,6 +22,21 @@ func accessed(e Expr) (of, key Expr) {
 		}
 	}
 	return nil, nil
+}
+
+// reworded gives what hostvars lacks the words that Ansible has for it. v was sought
+// in container, which the expression of gave.
+func reworded(v, container value.Value, of Expr) value.Value {
+	m, missing := v.(*py.Marker)
+	if !missing || v == container || m.Owner != "dict" || m.OfHost {
+		return v
+	}
+	if outer, _ := accessed(of); isName(outer, "hostvars") {
+		m.Owner = "HostVarsVars"
+	} else if isName(of, "hostvars") {
+		m.Msg = "hostvars[" + value.Repr(value.Str(m.Name)) + "]"
+	}
+	return m
 }
 
 // isDictMethod reports whether e names a method that reads a whole dict.

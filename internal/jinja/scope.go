@@ -99,10 +99,14 @@ func (r *resolver) Resolve(stored value.Value) value.Value {
 		}
 		return vars.Lazy((*resolver)(c.within(v.scope)))
 	case variable:
-		if found, ok := c.scope.Lookup(string(v)); ok {
-			return r.Resolve(found)
+		found, ok := c.Lazy(string(v))
+		if !ok {
+			found = &py.Marker{Name: string(v), Wire: &c.engine.wire}
 		}
-		return &py.Marker{Name: string(v), Wire: &c.engine.wire}
+		if m, ok := found.(*py.Marker); ok {
+			m.OfHost = true
+		}
+		return found
 	case nil:
 		return value.None
 	}

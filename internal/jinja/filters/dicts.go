@@ -39,10 +39,17 @@ func dictOf(c *py.Call, v value.Value) *value.Dict {
 	return d
 }
 
-// pairs returns a dict's items, and fails the call if one is a marker.
+// valuesOf returns a dict's values. A marker among them fails the call, unless they are a host's variables.
+func valuesOf(c *py.Call, d *value.Dict) []value.Value {
+	if m := py.FirstMarker(d.Values()...); m != nil && !m.OfHost {
+		c.Fail(m)
+	}
+	return d.Values()
+}
+
 func pairs(c *py.Call, d *value.Dict) []value.Value {
 	items := make([]value.Value, d.Len())
-	for i, v := range c.ItemsOf(value.NewList(d.Values()...)) {
+	for i, v := range valuesOf(c, d) {
 		items[i] = value.NewTuple(d.Keys()[i], v)
 	}
 	return items
@@ -72,7 +79,7 @@ func dictToItems(c *py.Call) (value.Value, error) {
 	}
 	keyName, valueName := keyOf(c, c.Arg("key_name")), keyOf(c, c.Arg("value_name"))
 	items := make([]value.Value, d.Len())
-	for i, v := range c.ItemsOf(value.NewList(d.Values()...)) {
+	for i, v := range valuesOf(c, d) {
 		items[i] = value.NewDict().SetKey(keyName, d.Keys()[i]).SetKey(valueName, v)
 	}
 	return value.NewList(items...), nil

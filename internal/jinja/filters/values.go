@@ -13,7 +13,7 @@ import (
 
 func valueFilters() []*py.Def {
 	return []*py.Def{
-		py.Define("default d", "default_value='', boolean=False", fallback, py.Tolerant, py.Exact),
+		py.Define("default d", "default_value='', boolean=False", fallback, py.Tolerant, py.Exact, py.Fallback),
 		py.Define("mandatory", "msg=None", mandatory, py.Tolerant, py.Exact),
 		py.Define("ternary", "true_val, false_val, none_val=None", ternary, py.Tolerant),
 		py.Define("type_debug", "", typeName, py.Tolerant, py.Exact),

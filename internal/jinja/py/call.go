@@ -65,6 +65,8 @@ const (
 	Exact
 	// Impure functions depend on more than their arguments.
 	Impure
+	// Fallback marks the filter default, which the evaluator may run by itself.
+	Fallback
 )
 
 // Def is a filter, test, method or global function.

@@ -21,6 +21,8 @@ type Marker struct {
 	Name, Owner, Msg string
 	// Source is the template in which the marker arose.
 	Source value.String
+	// OfHost tells that the marker is a variable in hostvars, which listing them does not use.
+	OfHost bool
 	Wire   *Wire
 }
 
