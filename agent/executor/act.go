@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -65,6 +66,7 @@ func (a *attempt) Module(ctx context.Context, call *module.Call, streams actions
 	if a.traits.Inside {
 		user = ""
 	}
+	call.Vendored = slices.Collect(maps.Keys(a.e.Fleet.Settings.Vendored))
 	var answer *module.Result
 	limit, err := a.asyncLimit(call)
 	if limit > 0 {
@@ -117,6 +119,9 @@ type moduleHost struct {
 }
 
 func (h *moduleHost) Open(name string) (io.ReadCloser, error) {
+	if path, vendored := h.e.Fleet.Settings.Vendored[name]; vendored {
+		return os.Open(h.e.Files.Local(path))
+	}
 	if h.streams.Open == nil {
 		return nil, fmt.Errorf("cannot send %q: the task offers no file", name)
 	}

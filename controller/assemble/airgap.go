@@ -81,7 +81,7 @@ func (s *airGapSurvey) task(task *play.Task) {
 	if _, has := task.Keywords[play.Throttle]; has {
 		s.note(task.Origin, "throttle: no host waits for another")
 	}
-	if wantsNetwork(task) {
+	if s.wantsNetwork(task) {
 		s.note(task.Origin, textOf(task.Action)+" may want a network, or a mirror that the host can reach")
 	}
 }
@@ -107,7 +107,12 @@ func (s *airGapSurvey) helper(task *play.Task) string {
 	return target
 }
 
-func wantsNetwork(task *play.Task) bool {
+func (s *airGapSurvey) wantsNetwork(task *play.Task) bool {
+	for _, argument := range []string{"src", "url"} {
+		if given, ok := task.Args.Get(argument); ok && s.fleet.Settings.Vendored[value.Text(given)] != "" {
+			return false
+		}
+	}
 	switch strings.TrimPrefix(task.Module, catalog.Builtin) {
 	case "get_url", "uri", "git", "subversion", "apt", "package", "dnf", "dnf5", "yum", "pip", "apt_repository":
 		return true

@@ -30,6 +30,8 @@ type Options struct {
 	Env             map[string]string
 	Include         []string
 	CreatePasswords bool
+	// Vendored maps URLs to the files here that every host is to have in their place.
+	Vendored map[string]string
 	// DryRun leaves missing passwords unmade.
 	DryRun   bool
 	Once     bool

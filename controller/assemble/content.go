@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"krikri/controller/publish"
@@ -126,7 +127,11 @@ func (c *content) fleetBundle(int) (play.Bundle, []publish.File, error) {
 		}
 	}
 	files, opened, err := c.packer.pack(wanted)
-	fleet.Opened = opened
+	fleet.Opened, fleet.Settings.Vendored = opened, map[string]string{}
+	for i, url := range slices.Sorted(maps.Keys(b.Vendored)) {
+		path := "/.vendored/" + strconv.Itoa(i)
+		fleet.Settings.Vendored[url], files = path, append(files, publish.File{Path: path, From: b.Vendored[url], Mode: 0o600})
+	}
 	return play.Bundle{Fleet: fleet}, files, err
 }
 

@@ -128,7 +128,7 @@ func noSuchTask(p *project.Project) *diag.Error {
 
 // compileForPublish compiles the playbooks in args, and prints the notes on them.
 // It returns nil if only a listing was asked for. The caller applies --name.
-func compileForPublish(cmd *cobra.Command, args []string) (*publish.Content, error) {
+func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]string) (*publish.Content, error) {
 	what, onlyList := listing(cmd)
 	for _, name := range []string{"tags", "skip-tags", "start-at-task"} {
 		if cmd.Flags().Changed(name) && !cmd.Flags().Changed("name") && !onlyList {
@@ -155,6 +155,7 @@ func compileForPublish(cmd *cobra.Command, args []string) (*publish.Content, err
 	if cmd.Flags().Changed("forks") {
 		warn(cmd, "--forks has no effect on a standing state, where each host runs by itself. Use serial, throttle or --waves.")
 	}
+	options.Vendored = vendored
 	builder := assemble.New(p, options)
 	content, err := builder.Standing()
 	for _, note := range builder.Notes {

@@ -31,6 +31,7 @@ func publishCommand() *cobra.Command {
 	flags.String("not-before", "", "start no run before this `TIME`")
 	flags.String("not-after", "", "start no run after this `TIME`")
 	flags.String("expires", "", "no host accepts the release after this `TIME`")
+	flags.StringArray("vendor", nil, "put the download at `URL[=FILE]` into the release, for tasks to use in its place")
 	flags.Bool("dry-run", false, "compile and print the notes, but publish nothing")
 	addWaitForFlag(cmd)
 	addSigningKeyFlag(cmd)
@@ -95,7 +96,12 @@ func runPublish(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	content, err := compileForPublish(cmd, args)
+	var downloads vendored
+	defer downloads.remove()
+	if err := downloads.collect(cmd); err != nil {
+		return err
+	}
+	content, err := compileForPublish(cmd, args, downloads.files)
 	if err != nil || content == nil {
 		return err
 	}

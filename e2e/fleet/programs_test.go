@@ -1,13 +1,21 @@
 package fleet
 
 import (
+	"archive/tar"
+	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/fstest"
 
 	"krikri/controller/operator"
 )
@@ -183,6 +191,62 @@ func TestAirGappedHostsPassTheirGatesAlone(t *testing.T) {
 	f.write(map[string]string{"site.yml": play + "  - {name: drain, ping: {}, delegate_to: b}\n"})
 	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
 	f.do("controller", "export", "a", "-o", "parcel").want(1, `task "drain" needs the agent of b, at`, "site.yml:8")
+}
+
+func TestVendoredDownloadsNeedNoServer(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/missing" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = io.WriteString(w, `{"from": "`+r.URL.RawQuery+`"}`)
+	}))
+	defer web.Close()
+	var archive bytes.Buffer
+	packer := tar.NewWriter(&archive)
+	check(t, errors.Join(packer.AddFS(fstest.MapFS{"unpacked": {Data: []byte("from the archive"), Mode: 0o644}}), packer.Close()))
+	f := newRealFleet(t, map[string]string{"inventory": "a\n", "copy.tar": archive.String(), "site.yml": strings.ReplaceAll(`- hosts: a
+  gather_facts: false
+  tasks:
+  - get_url: {url: "WEB/data.json?v={{ 1 }}", dest: $DIR/got}
+  - unarchive: {src: WEB/app.tar, dest: $DIR, remote_src: true, creates: $DIR/unpacked}
+  - {uri: {url: "WEB/data.json?v=1"}, register: answer, failed_when: answer.json.from != "v=1"}
+`, "WEB", web.URL)})
+	publish := func(args ...string) result {
+		return f.do("controller", append([]string{"publish", "-i", "inventory", "site.yml"}, args...)...)
+	}
+	publish("--vendor", web.URL+"/missing").want(1, "404 Not Found", "URL=FILE")
+	publish("--vendor", web.URL+"/app.tar=nowhere.tar").want(5, `"nowhere.tar": it is not a file`)
+	publish("--vendor", web.URL+"/data.json?v=1", "--vendor", web.URL+"/app.tar=copy.tar").want(0)
+	web.Close()
+	f.do("a", "enroll", f.do("controller", "token", "a", "--offline").line()).want(0)
+	f.do("controller", "export", "a", "-o", "parcel").want(0).without("unarchive", "uri may")
+	f.do("a", "apply", "parcel").want(0, "a : ok=3 changed=2")
+	equal(t, "what arrived", f.read("got")+f.read("unpacked"), `{"from": "v=1"}from the archive`)
+	f.do("a", "run").want(0, "changed=0")
+}
+
+func TestTheAgentGoesThroughAProxy(t *testing.T) {
+	t.Parallel()
+	f := newRealFleet(t, nil)
+	f.serve()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		far, err := net.Dial("tcp", f.listen)
+		if err != nil || r.Method != http.MethodConnect || r.Host != "controller.invalid:443" {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		defer far.Close()
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(near, far) }()
+		_, _ = io.Copy(far, near)
+	}))
+	defer proxy.Close()
+	enroll := f.command("a", "enroll", f.do("controller", "token", "a", "--via", "https://controller.invalid").line(), "--run")
+	enroll.Env = append(enroll.Env, "HTTPS_PROXY="+proxy.URL)
+	finished(t, enroll).want(0, "Nothing is assigned to a")
 }
 
 func TestTheAgentLinksNoDatabase(t *testing.T) {

@@ -94,6 +94,9 @@ func (t *Task) ReceiveFile(name string) (*os.File, error) {
 	return t.spool(name, content)
 }
 
+// Vendored reports whether the release has a copy of a URL, which Receive then gives.
+func (t *Task) Vendored(url string) bool { return slices.Contains(t.call.Vendored, url) }
+
 // Send streams a file to the task's action. It has arrived once Close returns nil.
 func (t *Task) Send(name string) (io.WriteCloser, error) { return t.host.Create(name) }
 

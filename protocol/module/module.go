@@ -41,6 +41,8 @@ type Call struct {
 	// Address is the host's address when its connection is not local. Then raw
 	// and script run on a terminal, as they did over SSH.
 	Address string `cbor:"10,keyasint,omitempty"`
+	// Vendored lists the URLs of which the release has a copy. Host.Open gives each by that name.
+	Vendored []string `cbor:"20,keyasint,omitempty"`
 }
 
 // PythonVariable, in a Call's Env, holds the play's ansible_python_interpreter.

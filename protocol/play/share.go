@@ -142,6 +142,8 @@ type Settings struct {
 	Deadline time.Duration `cbor:"18,keyasint,omitempty"`
 	// OwnPasswords lets each host make the password files that the release lacks.
 	OwnPasswords bool `cbor:"19,keyasint,omitempty"`
+	// Vendored maps each URL of which the release has a copy to that copy's path.
+	Vendored map[string]string `cbor:"40,keyasint,omitempty"`
 	// AllFields makes every result carry its fields, as exec shows them all.
 	AllFields bool `cbor:"13,keyasint,omitempty"`
 }

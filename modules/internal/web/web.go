@@ -84,6 +84,9 @@ func Do(t *sdk.Task, r Request) (*Response, error) {
 	if err != nil || target.Scheme == "" {
 		return nil, sdk.Failf("unknown url type: %s", sdk.Repr(r.URL)).With("url", r.URL).With("status", -1)
 	}
+	if t.Vendored(r.URL) && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+		return vendored(t, r, target.Path)
+	}
 	if target.User != nil && r.User == "" {
 		r.User = target.User.Username()
 		r.Password, _ = target.User.Password()
