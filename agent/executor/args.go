@@ -32,6 +32,7 @@ func (a *attempt) prepare() (err error) {
 	call := &a.call
 	*call = module.Call{Module: a.module, Written: value.Text(a.task.Action.Value), NoLog: a.noLog(),
 		Verbosity: a.e.Fleet.Settings.Display.Verbosity}
+	call.NoInvocation = call.Verbosity < 3 && !a.e.Fleet.Settings.AllFields && len(a.e.written(a.task, a.scope, play.Register)) == 0
 	if a.task.Module == "" {
 		call.Written = a.module
 	}

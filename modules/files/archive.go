@@ -78,6 +78,8 @@ func archive(t *sdk.Task, p *archiveParams) (*sdk.Result, error) {
 		state = sdk.Pick(len(missing) > 0, "incomplete", state)
 	case !sdk.Exists(p.Dest):
 		state = "absent"
+	case slices.ContainsFunc([]string{"*.tar", "*.tar.*", "*.tgz", "*.tbz2", "*.zip"}, func(kind string) bool { return sdk.MatchName(kind, p.Dest) }):
+		state = "archive"
 	}
 	if sdk.Exists(p.Dest) {
 		adjusted, err := t.ApplyAttrs(p.Dest, &p.FileAttrs, nil)

@@ -59,7 +59,7 @@ func startJob(t *Task, p *startJobParams) (*Result, error) {
 	}
 	id := fmt.Sprintf("j%d.%d", 1e11+rand.Int64N(9e11), os.Getpid())
 	j := job{Call: *t.call, Limit: time.Duration(p.Seconds * float64(time.Second)), File: filepath.Join(dir, id)}
-	j.Call.Module, j.Call.Args = p.Module, p.Args
+	j.Call.Module, j.Call.Args, j.Call.NoInvocation = p.Module, p.Args, false
 	state := DictOf("started", true, "finished", false, "ansible_job_id", id)
 	if err := j.record(state); err != nil {
 		return nil, err

@@ -106,7 +106,10 @@ func (t *Task) invoke(m *Module, options []Option, args *Dict) (result *Result, 
 }
 
 func (t *Task) answer(result *Result, err error, args *Dict) *module.Result {
-	answer := &module.Result{Failed: err != nil, Invocation: t.maskedDict(args), Deprecations: t.deprecations}
+	answer := &module.Result{Failed: err != nil, Deprecations: t.deprecations}
+	if !t.call.NoInvocation {
+		answer.Invocation = t.maskedDict(args)
+	}
 	var failure *Failure
 	switch {
 	case errors.As(err, &failure):

@@ -206,7 +206,7 @@ func (l *level) descend(o *Option) error {
 	v, given := l.args.Get(o.Name)
 	if value.IsNone(v) && o.applyDefaults {
 		v = value.NewDict()
-	} else if !given {
+	} else if !given && !l.task.call.NoInvocation {
 		l.args.Set(o.Name, None)
 	}
 	if o.Suboptions == nil {

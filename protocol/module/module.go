@@ -43,9 +43,11 @@ type Call struct {
 	Address string `cbor:"10,keyasint,omitempty"`
 	// Vendored lists the URLs of which the release has a copy. Host.Open gives each by that name.
 	Vendored []string `cbor:"20,keyasint,omitempty"`
+	// NoInvocation tells that nothing will read the result's Invocation, so it may be left out.
+	NoInvocation bool `cbor:"11,keyasint,omitempty"`
 }
 
-// PythonVariable, in a Call's Env, holds the play's ansible_python_interpreter.
+// PythonVariable holds the play's ansible_python_interpreter, in a Call's Env.
 const PythonVariable = "KRIKRI_PYTHON"
 
 // Host is what a running module may ask of the agent.
