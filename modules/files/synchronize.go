@@ -1,6 +1,7 @@
 package files
 
 import (
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -39,7 +40,9 @@ type synchronizeParams struct {
 	UseSSHArgs    bool     `arg:"use_ssh_args" default:"false" doc:"Give ssh the host's ansible_ssh_args, ansible_ssh_common_args and ansible_ssh_extra_args."`
 	SSHArgs       string   `arg:"_ssh_args,hidden"`
 	SSHUser       string   `arg:"_ssh_user,internal"`
-	Program       string   `arg:"_local_rsync_path,path,hidden" default:"rsync"`
+	// Offered tells that the action can stream src, which lies in the release.
+	Offered bool   `arg:"_offered,internal"`
+	Program string `arg:"_local_rsync_path,path,hidden" default:"rsync"`
 }
 
 func synchronizeModule() *sdk.Module {
@@ -54,6 +57,11 @@ func synchronize(t *sdk.Task, p *synchronizeParams) (*sdk.Result, error) {
 	program, err := t.FindProgram(p.Program)
 	if err != nil {
 		return nil, err
+	}
+	if p.Offered && !sdk.Exists(p.Src) {
+		if p.Src, err = receiveTree(t, p.Src); err != nil {
+			return nil, err
+		}
 	}
 	argv := append(append([]string{program}, p.options(t)...), "--out-format="+marker+"%i %n%L", absolute(p.Src), absolute(p.Dest))
 	shown := strings.Replace(sdk.JoinWords(argv...), "'--out-format=", "--out-format='", 1)
@@ -72,6 +80,28 @@ func synchronize(t *sdk.Task, p *synchronizeParams) (*sdk.Result, error) {
 		r.Set("diff", sdk.DictOf("prepared", log))
 	}
 	return r, nil
+}
+
+// receiveTree returns a private copy of a source that this user cannot reach.
+func receiveTree(t *sdk.Task, src string) (string, error) {
+	file, err := t.ReceiveFile("tree.tar")
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	dir, err := os.MkdirTemp(filepath.Dir(file.Name()), "tree-")
+	if err != nil {
+		return "", err
+	}
+	u, err := newUnpacking(t, &unarchiveParams{Src: src, Dest: dir, IOBufferSize: 64 << 10}, &archiveFile{task: t, file: file, format: "tar"})
+	if err != nil {
+		return "", err
+	}
+	u.applyUmask = false
+	if err = u.plan(); err == nil {
+		err = u.extract()
+	}
+	return filepath.Join(dir, filepath.Base(src)) + sdk.Pick(strings.HasSuffix(src, "/"), "/", ""), err
 }
 
 func isRemote(path string) bool {

@@ -91,3 +91,11 @@ func TestArchiveRemovesOnlyWhatItPacked(t *testing.T) {
 	h.Run("unarchive", args{"src": "a.txz", "dest": "out", "remote_src": true}).WantChanged(true)
 	h.WantFile("out/src/sub/a", "a")
 }
+
+func TestSynchronizeTakesACopyOfWhatItCannotReach(t *testing.T) {
+	h := sdktest.New(t, files.Table()...)
+	h.Offered["tree.tar"] = tarOf(t, tar.Header{Name: "site", Typeflag: tar.TypeDir}, tar.Header{Name: "site/a"})
+	h.Program("rsync", `shift $(($# - 2)); cp -R "$1." "$2"; echo '<<CHANGED>>>f a'`)
+	h.Run("synchronize", args{"src": "/unreachable/site/", "dest": "out", "_offered": true}).WantChanged(true).Want("msg", ">f a\n")
+	h.WantFile("out/a", "site/a")
+}
