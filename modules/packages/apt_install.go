@@ -36,7 +36,7 @@ func (a *apt) plan(wanted []request, status *dpkgStatus, result *sdk.Result) ([]
 	for _, r := range wanted {
 		if p := status.find(r.name); a.State == "build-dep" {
 			targets = append(targets, quoted(r.text))
-		} else if a.State == "latest" || a.OnlyUpgrade || !p.whole() || !r.fits(p.version) {
+		} else if a.State == "latest" || !p.whole() || !r.fits(p.version) {
 			open, names = append(open, r), append(names, r.name)
 		}
 	}
@@ -81,7 +81,7 @@ func (a *apt) target(r request, o *offer, status *dpkgStatus, result *sdk.Result
 	switch met := p.whole() && r.fits(p.version); {
 	case a.OnlyUpgrade && !p.installed():
 		return "", nil
-	case met && (best == "" || compareDebian(best, p.version) <= 0 || a.State != "latest" && !a.OnlyUpgrade):
+	case met && (best == "" || compareDebian(best, p.version) <= 0 || a.State != "latest"):
 		return "", nil
 	case best == "" && r.operator != "":
 		return "", result.Failf("no available installation candidate for %s", r.text)
