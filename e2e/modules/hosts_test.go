@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"krikri/e2e/testhost"
 	"krikri/internal/value"
 	"krikri/modules/accounts"
@@ -53,8 +55,9 @@ func TestSystemModules(t *testing.T) {
 			const snapshot = `find /etc /home /srv /usr/sbin /var/spool /var/lib/dpkg /var/cache/debconf -printf '%p %C@\n'; hostname; rpm -qa; systemctl is-active kk || true`
 			h, _ := newHarness(t, pool)
 			before := shell(t, snapshot)
-			if h.Check(r.module, r.args); shell(t, snapshot) != before {
-				t.Error("check mode changed the host")
+			h.Check(r.module, r.args)
+			if diff := cmp.Diff(before, shell(t, snapshot)); diff != "" {
+				t.Errorf("check mode changed the host:\n%s", diff)
 			}
 			r.setup = ""
 			r.run(t, pool)

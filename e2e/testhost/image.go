@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,6 +50,39 @@ func prepare(python bool) (layers string, err error) {
 	}
 	extra, err := layer("debian-12-python", func(dir string) error { return addPython(base, dir) })
 	return extra + ":" + base, err
+}
+
+// claimFolder makes a host's folder, which stays locked for as long as the test
+// runs. It first removes those that a killed test left behind.
+func claimFolder(t testing.TB) (string, error) {
+	lock := func(dir string) (*os.File, error) {
+		file, err := os.Open(dir)
+		if err == nil {
+			if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+				file.Close()
+			}
+		}
+		return file, err
+	}
+	earlier, _ := filepath.Glob(filepath.Join(cacheDir(), "guest-*"))
+	for _, dir := range earlier {
+		if info, err := os.Stat(dir); err != nil || time.Since(info.ModTime()) < time.Minute { // a new one may not be locked yet
+			continue
+		}
+		if file, err := lock(dir); err == nil {
+			_ = discard(dir) // the next test tries again
+			file.Close()
+		}
+	}
+	dir, err := os.MkdirTemp(cacheDir(), "guest-")
+	if err != nil {
+		return "", err
+	}
+	file, err := lock(dir)
+	if err == nil {
+		t.Cleanup(func() { file.Close() })
+	}
+	return dir, err
 }
 
 func installTools() error {

@@ -61,7 +61,7 @@ func Start(t testing.TB, options Options) *Host {
 		t.Fatal(err)
 	}
 	h := &Host{Name: options.Name, t: t, options: options, stopped: make(chan struct{})}
-	if h.dir, err = os.MkdirTemp(cacheDir(), "host-"); err != nil {
+	if h.dir, err = claimFolder(t); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {

@@ -34,6 +34,10 @@ func (a *apt) release() string { return flag(a.DefaultRelease != "", " -t "+quot
 
 func (a *apt) aptGet(parts ...string) (*sdk.Output, error) { return a.manage("apt-get", parts...) }
 
+// noAnswers makes reads of the terminal that apt gives dpkg end at once, so a
+// package that asks a question there gets no answer instead of waiting for one.
+const noAnswers = "Dpkg::Options::=--pre-invoke=stty -icanon min 0 time 0 2>/dev/null </dev/tty || true"
+
 // manage runs apt-get or aptitude on a terminal. The arguments are pieces of the
 // command line as messages quote it; no shell reads them. In check mode they must
 // hold --simulate.
@@ -47,7 +51,7 @@ func (a *apt) manage(program string, parts ...string) (*sdk.Output, error) {
 		return nil, err
 	}
 	// With these, apt prints what it would print on a pipe.
-	argv := append([]string{path, "-o", "quiet=1", "-o", "APT::Color=0", "-o", "Dpkg::Progress-Fancy=0"}, words...)
+	argv := append([]string{path, "-o", "quiet=1", "-o", "APT::Color=0", "-o", "Dpkg::Progress-Fancy=0", "-o", noAnswers}, words...)
 	out, err := a.changePackages(sdk.Cmd{Argv: argv, Env: append(aptEnvironment(), "COLUMNS=80"), Terminal: sdk.TerminalOutput})
 	if err == nil {
 		out.Stdout = strings.ReplaceAll(out.Stdout, "\r\n", "\n")

@@ -129,7 +129,7 @@ func (p *aptKeyParams) fetch(t *sdk.Task) (keys []*publicKey, err error) {
 		keys, err = parseKeys(data)
 	}
 	if len(keys) == 0 {
-		return nil, sdk.Failf("Unable to extract key from '%s'", cmp.Or(p.File, "inline data")).Because(err)
+		return nil, sdk.Failf("Unable to extract key from '%s'", cmp.Or(p.File, "inline data"))
 	}
 	return keys, nil
 }
