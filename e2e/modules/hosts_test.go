@@ -52,7 +52,8 @@ func TestSystemModules(t *testing.T) {
 	for _, r := range systemRows() {
 		t.Run(r.module, func(t *testing.T) {
 			shell(t, r.setup)
-			const snapshot = `find /etc /home /srv /usr/sbin /var/spool /var/lib/dpkg /var/cache/debconf -printf '%p %C@\n'; hostname; rpm -qa; systemctl is-active kk || true`
+			// dnf caches a checksum in an attribute of each local .rpm file that it considers.
+			const snapshot = `find /etc /home /srv /usr/sbin /var/spool /var/lib/dpkg /var/cache/debconf ! -name '*.rpm' -printf '%p %C@\n'; hostname; rpm -qa; systemctl is-active kk || true`
 			h, _ := newHarness(t, pool)
 			before := shell(t, snapshot)
 			h.Check(r.module, r.args)
