@@ -1,6 +1,7 @@
 package yaml
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -219,17 +220,32 @@ func (b *builder) mapping(n *v3.Node, trusted bool, depth int) (*value.Dict, err
 				return nil, err
 			}
 			continue
-		case b.opts.Warn != nil && own.HasKey(key):
-			b.opts.Warn(diag.Errorf(b.src.pos(keyNode), "Found duplicate mapping key %s.", value.Repr(key)).
-				WithHelp("Using last defined value only."))
+		case own.HasKey(key):
+			b.warnOfDuplicate(key, b.src.pos(keyNode))
 		}
 		own.SetKey(key, v)
 	}
 	if merged != nil {
-		own = merged.Update(own)
+		own = b.override(merged, own, n)
 	}
 	own.Origin = b.origin(n)
 	return own, nil
+}
+
+func (b *builder) warnOfDuplicate(key value.Value, at diag.Pos) {
+	if b.opts.Warn != nil {
+		b.opts.Warn(diag.Errorf(at, "Found duplicate mapping key %s.", value.Repr(key)).WithHelp("Using last defined value only."))
+	}
+}
+
+// override lays over on merged keys. Ansible counts each key that this replaces as a duplicate.
+func (b *builder) override(merged, over *value.Dict, n *v3.Node) *value.Dict {
+	for _, key := range over.Keys() {
+		if merged.HasKey(key) {
+			b.warnOfDuplicate(key, cmp.Or(value.OriginOf(key), b.src.pos(n)))
+		}
+	}
+	return merged.Update(over)
 }
 
 // key returns a mapping's key, or nil for the merge key.
@@ -264,7 +280,7 @@ func (b *builder) merge(into *value.Dict, v value.Value, n *v3.Node) (*value.Dic
 		if !ok {
 			return nil, b.fail(n, "While constructing a mapping expected a mapping or list of mappings for merging, but found scalar.")
 		}
-		into.Update(dict)
+		b.override(into, dict, n)
 	}
 	return into, nil
 }
