@@ -80,7 +80,7 @@ func aptRepositoryModule(root machine.Root, ppas launchpad) *sdk.Module {
 		case p.Repo == "":
 			return nil, sdk.Failf("Please set argument 'repo' to a non-empty value")
 		case !enabled:
-			return nil, sdk.Failf("Invalid repository string: %s", p.Repo)
+			return nil, sdk.Failf("Invalid repository string: %s", strings.TrimPrefix(p.Repo, "#"))
 		}
 		home := cmp.Or(p.Filename, name) + ".list"
 		files, err := p.edit(root, source, sdk.Pick(filepath.IsAbs(home), home, string(root)+"/etc/apt/sources.list.d/"+home))
