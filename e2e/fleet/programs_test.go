@@ -249,6 +249,28 @@ func TestTheAgentGoesThroughAProxy(t *testing.T) {
 	finished(t, enroll).want(0, "Nothing is assigned to a")
 }
 
+func TestAHostThatCannotWriteReportsAndRecovers(t *testing.T) {
+	t.Parallel()
+	play := func(word string) map[string]string {
+		return map[string]string{"inventory": "a\n", "site.yml": "- {hosts: a, gather_facts: false, tasks: [debug: {msg: " + word + "}]}\n"}
+	}
+	f := newRealFleet(t, play("former"))
+	f.serve()
+	f.enroll("a")
+	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
+	f.do("a", "run").want(0)
+	f.write(play("newer"))
+	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
+
+	// With no file allowed to grow, every write fails as it does on a full disk.
+	full := f.command("a", "run")
+	full.Path, full.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 0; exec "$@"`, "sh"}, full.Args...)
+	finished(t, full).want(1, "cannot accept release 2", "file too large", "release 1 stays in force", `"msg": "former"`)
+	f.do("controller", "recap").want(0, "refused", "file too large")
+	f.do("a", "run").want(0, `"msg": "newer"`).without("WARNING")
+	f.do("controller", "recap", "--exit-code").want(0)
+}
+
 func TestTheAgentLinksNoDatabase(t *testing.T) {
 	t.Parallel()
 	finished(t, exec.Command("go", "list", "-deps", "krikri/agent/cmd/krikri-agent")).want(0, "krikri/agent/cycle").without("sqlite", "krikri/controller")
