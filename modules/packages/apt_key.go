@@ -121,14 +121,13 @@ func (p *aptKeyParams) fetch(t *sdk.Task) (keys []*publicKey, err error) {
 			return nil, sdk.Failf("Failed to download key at %s: %v", p.URL, err)
 		}
 	case p.File != "":
-		data, err = sdk.ReadFile(p.File)
+		if data, err = sdk.ReadFile(p.File); err != nil {
+			return nil, sdk.Failf("Unable to extract key from '%s'", p.File).Because(err)
+		}
 	case p.Data == "":
 		return nil, sdk.Failf("cannot add the key: give one of url, data, file and keyserver")
 	}
-	if err == nil {
-		keys, err = parseKeys(data)
-	}
-	if len(keys) == 0 {
+	if keys, _ = parseKeys(data); len(keys) == 0 {
 		return nil, sdk.Failf("Unable to extract key from '%s'", cmp.Or(p.File, "inline data"))
 	}
 	return keys, nil
