@@ -1,0 +1,2 @@
+// Package durability tests that runs survive crashes, reboots, full disks and depth.
+package durability
