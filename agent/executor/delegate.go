@@ -191,7 +191,7 @@ func (e *Executor) guest(d *gate.Delegation) (*attempt, error) {
 		return nil, refuse("the release gives it no task of that play")
 	}
 	if d.Units != nil && e.Temporary {
-		p.Units.Add(*d.Units)
+		e.addUnits(p, *d.Units)
 	}
 	name := d.From
 	if d.AsLocalhost && (d.From == e.Fleet.Settings.Localhost || e.Fleet.Settings.Localhost == "") {

@@ -246,12 +246,19 @@ func (e *Executor) warnReserved(names ...value.Value) {
 
 // task returns a task by its ID, or nil.
 func (e *Executor) task(p *play.Play, id int) *play.Task {
-	if e.tasks[p.Index][id] == nil {
-		index := map[int]*play.Task{}
-		p.Walk(func(task *play.Task) { index[task.ID] = task })
-		e.tasks[p.Index] = index
+	if e.tasks[p.Index] == nil {
+		e.tasks[p.Index] = map[int]*play.Task{}
+		p.Walk(func(task *play.Task) { e.tasks[p.Index][task.ID] = task })
 	}
 	return e.tasks[p.Index][id]
+}
+
+// addUnits gives a play what has been compiled since it was sent.
+func (e *Executor) addUnits(p *play.Play, units play.Units) {
+	p.Units.Add(units)
+	if index := e.tasks[p.Index]; index != nil {
+		units.Walk(func(task *play.Task) { index[task.ID] = task })
+	}
 }
 
 func get(d *value.Dict, key string) value.Value {

@@ -223,7 +223,7 @@ func (e *Executor) load(load *gate.Load) (*gate.Loaded, error) {
 	if reply.Loaded == nil {
 		return nil, errors.New("cannot load from the project: the controller did not answer")
 	}
-	e.play.Units.Add(reply.Loaded.Units)
+	e.addUnits(e.play.Play, reply.Loaded.Units)
 	if reply.Loaded.Err != nil {
 		return nil, reply.Loaded.Err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // A scope is a play, block, import, include or role, as it stands around the
-// tasks within it. Scopes form a tree, and are never changed.
+// tasks within it. Scopes form a tree.
 type scope struct {
 	parent *scope
 	task   *play.Task
@@ -22,6 +22,7 @@ type scope struct {
 	vars     *chain[*value.Dict]
 	params   *chain[*value.Dict] // of includes
 	includes int                 // how many dynamic includes it lies within
+	warned bool // of its reserved names
 }
 
 // chain is a list that shares its tail, the innermost link first.
@@ -40,7 +41,6 @@ type roleScope struct {
 	identity               string
 	again                  bool
 	defaults, vars, params *value.Dict
-	warned                 bool // of reserved names
 }
 
 func (e *Executor) newScope(parent *scope, task *play.Task, use *play.RoleUse, item *value.Dict) *scope {
@@ -48,7 +48,7 @@ func (e *Executor) newScope(parent *scope, task *play.Task, use *play.RoleUse, i
 	if parent != nil {
 		*s = *parent
 	}
-	s.parent, s.task, s.use, s.item = parent, task, use, item
+	s.parent, s.task, s.use, s.item, s.warned = parent, task, use, item, false
 	if task.Kind == play.IncludeTasks || task.Kind == play.IncludeRole {
 		s.includes++
 		if params := vars.Combine(false, task.Vars, item); params != nil {

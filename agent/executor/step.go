@@ -137,15 +137,12 @@ func (e *Executor) cutShort(ctx context.Context, a *attempt, err error) error {
 // announce emits a task's banner.
 func (e *Executor) announce(a *attempt) {
 	task := a.task
-	for c := a.scope.params; c != nil; c = c.outer {
-		e.warnReserved(c.link.Keys()...)
-	}
-	if role := a.scope.role; role != nil && !role.warned {
-		role.warned = true
-		e.warnReserved(slices.Concat(role.defaults.Keys(), role.vars.Keys(), role.params.Keys())...)
-	}
-	for c := a.scope.vars; c != nil; c = c.outer {
-		e.warnReserved(c.link.Keys()...)
+	for s := a.scope; s != nil && !s.warned; s = s.parent {
+		s.warned = true
+		e.warnReserved(slices.Concat(s.item.Keys(), s.task.Vars.Keys())...)
+		if s.use != nil {
+			e.warnReserved(slices.Concat(e.partVariables(s.use, play.Defaults).Keys(), e.partVariables(s.use, play.Vars).Keys(), s.use.Params.Keys())...)
+		}
 	}
 	e.warnReserved(task.Vars.Keys()...)
 

@@ -164,9 +164,10 @@ func (e *Executor) localDirs(dirs []string) []string {
 // searchDirs returns the folders of the roles that led to a task, and of its file.
 func (e *Executor) searchDirs(task *play.Task, s *scope) []string {
 	var dirs []string
+	seen := map[string]bool{}
 	for role := s.role; role != nil; role = role.outer {
-		if !slices.Contains(dirs, role.Path) {
-			dirs = append(dirs, role.Path)
+		if !seen[role.Path] {
+			seen[role.Path], dirs = true, append(dirs, role.Path)
 		}
 	}
 	if dir := filepath.Dir(task.Origin.File); strings.HasPrefix(dir, "/") && !slices.Contains(dirs, dir) {

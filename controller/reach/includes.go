@@ -80,9 +80,17 @@ func (a *analyser) holds(path string, tasks bool) bool {
 	})
 }
 
-// loadIncludes compiles the task files and roles that includes can name.
+// loadIncludes compiles the task files and roles that includes can name. An
+// include with literal arguments is followed once, as soon as it is compiled.
 func (a *analyser) loadIncludes() {
-	for _, task := range a.Play.Tasks() {
+	known := len(a.Play.Tasks())
+	for id := 1; a.Play.Task(id) != nil; id++ {
+		task := a.Play.Task(id)
+		literal := task.Include != nil && !value.HasTemplate(task.Args)
+		if a.followed[task] || (id > known && !literal) {
+			continue
+		}
+		a.followed[task] = literal
 		switch task.Kind {
 		case play.IncludeTasks:
 			for _, name := range a.anyHost(task, a.argument(task, kv.Raw)) {

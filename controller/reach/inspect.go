@@ -248,7 +248,7 @@ func (in *inspection) noteLookup(name string) {
 func (in *inspection) lookup(name string, terms func(view) []value.Value, options map[string]jinja.Expr, only []string) {
 	in.noteLookup(name)
 	name = strings.TrimPrefix(strings.TrimPrefix(name, catalog.Builtin), "community.general.")
-	if !slices.Contains([]string{"file", "unvault", "template", "fileglob", "filetree", "first_found", "csvfile", "ini", "password", "vars", "pipe", "lines", ""}, name) {
+	if !slices.Contains([]string{"file", "unvault", "template", "fileglob", "filetree", "csvfile", "ini", "password", "vars", "pipe", "lines", ""}, name) {
 		return
 	}
 	evaluate := terms
@@ -257,15 +257,10 @@ func (in *inspection) lookup(name string, terms func(view) []value.Value, option
 	}
 	task := in.site.Task
 	in.eachHost(task, only, evaluate, func(hosts []string, values []value.Value) {
-		list := names(values)
-		if name == "first_found" {
-			list = firstFound(values, nil)
-		}
-		for _, term := range list {
+		for _, term := range names(values) {
 			switch name {
 			case "vars":
 				in.variables(term, only)
-			case "first_found": // only what is done with its answer needs the file
 			case "template":
 				in.template(hosts, in.search(task, "templates", term))
 			case "password":

@@ -89,6 +89,7 @@ type analyser struct {
 	defined      int                     // how many tasks have had their definitions read
 	readVars     map[string]bool
 	analyses     map[[2]string]*jinja.Analysis
+	followed map[*play.Task]bool
 	faulted      map[string]bool
 	settable     map[string]bool
 	done         map[lookupKey]bool
@@ -100,7 +101,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a := &analyser{Analysis: &Analysis{Play: within}, project: p, files: files, hosts: hosts, inventory: map[string]*value.Dict{},
 		definitions: map[string][]*definition{}, distinct: map[distinction]*definition{}, inInventory: map[string]bool{},
 		unknowable: map[string]bool{}, includeLoops: map[string][]*play.Task{}, readVars: map[string]bool{},
-		analyses: map[[2]string]*jinja.Analysis{}, faulted: map[string]bool{}, done: map[lookupKey]bool{}}
+		analyses: map[[2]string]*jinja.Analysis{}, faulted: map[string]bool{}, followed: map[*play.Task]bool{}, done: map[lookupKey]bool{}}
 	for _, host := range hosts {
 		vars, err := p.HostVars(host, within)
 		if err != nil {

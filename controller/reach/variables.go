@@ -241,7 +241,8 @@ func (v view) items(task *play.Task) (items []value.Value) {
 				items = append(items, play.AsList(item)...)
 			}
 		case "first_found":
-			items = append(items, texts(firstFound(list, nil)...)...)
+			tried, _, _ := jinja.FirstFound(list, nil)
+			items = append(items, texts(tried...)...)
 		case "fileglob":
 			for _, pattern := range list {
 				items = append(items, value.Str(fromGlob(value.Text(pattern))))
@@ -261,34 +262,6 @@ func (v view) items(task *play.Task) (items []value.Value) {
 		return []value.Value{}
 	}
 	return items
-}
-
-// firstFound lists the names that the first_found lookup would try.
-func firstFound(terms []value.Value, paths []string) (names []string) {
-	split := func(v value.Value, separators string) (parts []string) {
-		for _, item := range play.AsList(v) {
-			parts = append(parts, strings.FieldsFunc(value.Text(item), func(r rune) bool { return strings.ContainsRune(separators, r) })...)
-		}
-		return parts
-	}
-	for _, term := range terms {
-		switch term := term.(type) {
-		case *value.List:
-			names = append(names, firstFound(term.Items(), paths)...)
-		case *value.Dict:
-			names = append(names, firstFound(play.AsList(get(term, "files")), split(get(term, "paths"), ",:;"))...)
-		default:
-			for _, file := range split(term, ",;") {
-				if len(paths) == 0 || strings.HasPrefix(file, "/") {
-					names = append(names, file)
-				}
-				for _, path := range paths {
-					names = append(names, path+"/"+file)
-				}
-			}
-		}
-	}
-	return names
 }
 
 // eachHost calls use with the values that evaluate gives. If they are the same

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxDepth = 500
+	maxDepth = 8100
 	// aliasBudget bounds what aliases add to a stream, in values; a long string
 	// counts as one value for each bytesPerValue of its length.
 	aliasBudget   = 2_000_000

@@ -66,14 +66,14 @@ func TestFaults(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	var bomb, deep strings.Builder
-	for i := range 600 {
+	for i := range 9000 {
 		fmt.Fprintf(&bomb, "- &a%d [*a%d, *a%[2]d]\n", i+1, i)
 		fmt.Fprintf(&deep, "- &a%d [*a%d]\n", i+1, i)
 	}
 	for text, want := range map[string]string{
 		"- &a0 x\n" + bomb.String():                                 "Aliases expand",
-		"- &a0 x\n" + deep.String():                                 "nested more than 500",
-		strings.Repeat("[", 1000) + "x" + strings.Repeat("]", 1000): "nested more than 500",
+		"- &a0 x\n" + deep.String():                                 "nested more than 8100",
+		strings.Repeat("[", 9000) + "x" + strings.Repeat("]", 9000): "nested more than 8100",
 	} {
 		if _, err := Load([]byte(text), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
