@@ -54,20 +54,20 @@ func TestRandomKills(t *testing.T) {
 			f.signal(agent, syscall.SIGKILL)
 		}
 		// A task that was cut short counts as failed, so it may take a second run to converge.
-		text := ""
+		var text strings.Builder
 		for try := 0; ; try++ {
 			r := f.do("a", "run")
-			if text += r.text; r.code == 0 {
+			if text.WriteString(r.text); r.code == 0 {
 				break
 			} else if try == 1 {
-				t.Fatalf("round %d does not converge:\n%s", round, text)
+				t.Fatalf("round %d does not converge:\n%s", round, text.String())
 			}
 		}
 		if round == 0 {
 			span = time.Since(start)
 		}
 		if got := f.read("restarted") + f.read("line.out"); got != strings.Repeat(content, 3) {
-			t.Fatalf("round %d left %q:\n%s", round, got, text)
+			t.Fatalf("round %d left %q:\n%s", round, got, text.String())
 		}
 		run := latest()
 		equal(t, "the latest report", fmt.Sprint(run.Release, " ", run.State), fmt.Sprint(round+1, " completed"))
