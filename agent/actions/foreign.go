@@ -1,32 +1,30 @@
 package actions
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"io"
-	"path/filepath"
 
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
 
-// Foreign runs a module that is a file of the project.
-func Foreign(ctx context.Context, t *Task, path string) (*module.Result, error) {
-	program, _, err := t.Files.ReadFile(path)
-	if err != nil {
+// Foreign runs a module that is a program of its own. archive tells that it is a
+// Python module's zip file. The program travels with the call, so it can run as a job.
+func Foreign(ctx context.Context, t *Task, program []byte, archive bool) (*module.Result, error) {
+	if err := namePython(t); err != nil {
 		return nil, err
 	}
-	if bytes.Contains(program, []byte("ansible.module_utils")) || filepath.Base(filepath.Dir(path)) == "action" {
-		return nil, fmt.Errorf("%w: %s needs Ansible's Python library", module.ErrUnknown, t.Files.Published(path))
-	}
 	call := t.Call
-	call.Module, call.Args = "krikri.internal.program", value.NewDict().Set("name", value.Str(t.Written)).Set("args", t.Args)
-	answer, err := t.Run.Module(ctx, &call, Streams{Open: func(string) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(program)), nil
-	}})
+	call.Module, call.NoInvocation = "krikri.internal.program", true
+	call.Args = value.NewDict().Set("name", value.Str(t.Written)).Set("args", t.Args).
+		Set("program", value.Bytes(program)).Set("archive", value.Bool(archive))
+	answer, err := t.Run.Module(ctx, &call, Streams{})
 	if answer != nil {
-		answer.Invocation = nil
+		invocation, _ := answer.Fields.Get("invocation")
+		if given, ok := invocation.(*value.Dict); ok {
+			args, _ := given.Get("module_args")
+			answer.Invocation, _ = args.(*value.Dict)
+			answer.Fields.Delete("invocation")
+		}
 	}
 	return answer, err
 }

@@ -19,6 +19,7 @@ import (
 	"krikri/protocol/catalog"
 	"krikri/protocol/event"
 	"krikri/protocol/module"
+	"krikri/protocol/play"
 )
 
 // act runs the task's action, or its module, on this host.
@@ -36,7 +37,7 @@ func (a *attempt) act(ctx context.Context) (*module.Result, error) {
 		return own(ctx, task.Args)
 	}
 	if a.task.Library != "" {
-		return actions.Foreign(ctx, task, a.e.Files.Local(a.task.Library))
+		return a.foreign(ctx, task)
 	}
 	if action := actions.For(a.module); action != nil {
 		return a.across(ctx, task, action)
@@ -75,8 +76,7 @@ func (a *attempt) Module(ctx context.Context, call *module.Call, streams actions
 		answer, err = a.e.Modules.As(user).Run(ctx, call, &moduleHost{a, streams})
 	}
 	if errors.Is(err, module.ErrUnknown) {
-		return nil, abort(diag.Errorf(a.task.Origin, "cannot run the module '%s': Ansible has it, but Krikri does not", call.Module).
-			WithHelp("Skip the task on this host, or do its work with another module.").Of(diag.Parse))
+		return nil, a.cannotRun(play.NoModule(call.Module, a.task.Origin))
 	}
 	if a.called = true; err == nil && answer.Failed {
 		a.failedModule, a.moduleSaid = answer, get(answer.Fields, "msg")

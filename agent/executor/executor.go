@@ -16,6 +16,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/project"
+	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
@@ -101,6 +102,7 @@ type Executor struct {
 	progress
 	engine  *jinja.Engine
 	lookups lookups.Env
+	library *python.Library
 	fleet   fleetView
 	play    *playState // nil between plays
 	tasks   map[int]map[int]*play.Task
@@ -148,6 +150,7 @@ func New(config Config) *Executor {
 	e := &Executor{Config: config, tasks: map[int]map[int]*play.Task{}, warned: map[string]bool{}, ctx: context.Background()}
 	e.Values, e.Stats, e.Debts = map[string]*gate.Values{}, map[string]*event.Stats{}, config.Unpaid
 	e.fleet.graph = config.Fleet.Graph
+	e.library = e.newLibrary()
 	e.engine = e.newEngine()
 	return e
 }

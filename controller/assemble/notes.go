@@ -53,6 +53,9 @@ func (b *Builder) takeNotes() error {
 		for _, fault := range pl.Faults {
 			b.Console.Warn(diag.Wrap(fault, diag.Pos{}, "This is an error on a host that reaches it."))
 		}
+		if len(pl.Python) > 0 {
+			b.notePython(pl)
+		}
 		if pl.local && !b.everyone {
 			b.note(pl.Play.Origin, "this play is for localhost, so it runs %s", b.where())
 		}
@@ -82,7 +85,7 @@ func (b *Builder) where() string {
 func (b *Builder) noteDifferences(site *reach.Site) {
 	at, traits := site.Origin, catalog.Of(site.Module)
 	if site.Kind == play.Module && site.Module != "" && !catalog.IsNative(site.Module) && site.Library == "" {
-		b.Console.Warn(diag.Errorf(at, "Krikri cannot run the module '%s'. The task is an error on a host that reaches it.", site.Module))
+		b.Console.Warn(diag.Wrap(play.NoModule(site.Module, at), diag.Pos{}, "This is an error on a host that reaches it."))
 	}
 	switch local := b.onControl(site); {
 	case local && !traits.Inside && !b.everyone:

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"krikri/controller/compile/routing"
 	"krikri/controller/config"
@@ -19,6 +20,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/project"
+	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -102,6 +104,9 @@ func Compile(names []string, options Options) (*Playbook, error) {
 		book.Files = append(book.Files, File{Name: name, Plays: plays})
 		book.Plays = append(book.Plays, plays...)
 	}
+	for _, p := range book.Plays {
+		p.Plugins = c.PluginPaths()
+	}
 	return book, nil
 }
 
@@ -183,12 +188,16 @@ func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Pl
 	keys := value.NewDict().Set("hosts", value.Str(pattern)).Set("gather_facts", value.Bool(false)).
 		Set("strategy", value.Str("free")).Set("tasks", value.NewList(task))
 	p, err := c.play(keys, dir, importedBy{dirs: []string{dir}})
+	if err == nil {
+		p.Plugins = c.PluginPaths()
+	}
 	return &Playbook{Plays: []*Play{p}}, err
 }
 
 func newCompiler(options Options) *compiler {
 	c := &compiler{Options: options}
-	c.Router = &routing.Router{Loader: c.Loader, Roots: slices.Clone(c.Config.CollectionsPath), Warn: c.Warn}
+	c.Router = &routing.Router{Loader: c.Loader, Roots: slices.Clone(c.Config.CollectionsPath), Warn: c.Warn,
+		Site: sync.OnceValue(python.FindSite)}
 	for _, dir := range c.Config.Library {
 		c.Router.AddLibrary(dir)
 	}
@@ -202,7 +211,7 @@ func (c *compiler) addFolder(dir string) {
 	if root := filepath.Join(dir, "collections"); !slices.Contains(c.Router.Roots, root) {
 		c.Router.Roots = slices.Insert(c.Router.Roots, 0, root)
 	}
-	c.Router.AddLibrary(filepath.Join(dir, "library"))
+	c.Router.AddFolder(dir)
 }
 
 // load reads a playbook or a file of tasks.

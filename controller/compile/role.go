@@ -196,7 +196,7 @@ func (p *Play) useRole(name string, from play.From, origin diag.Pos, at *place, 
 	if !known {
 		role = &roleSource{Role: found, key: key}
 		role.Parts, p.roles[key] = map[string]string{}, role
-		p.Router.AddLibrary(filepath.Join(role.Path, "library"))
+		p.Router.AddFolder(role.Path)
 		p.importing = append(p.importing, key)
 		role.Err = diag.From(p.readMeta(role, at))
 		p.importing = p.importing[:len(p.importing)-1]

@@ -74,9 +74,7 @@ func (a *analyser) inspect(site *Site) {
 	in.source(traits)
 	in.mentions()
 	in.inventoryChanges()
-	if task.Library != "" {
-		a.Common.add(false, task.Library, Named)
-	}
+	in.foreign()
 	task.Transfers = task.Transfers || task.Module == catalog.Builtin+"fetch"
 	if in.want == Delegated || task.Transfers {
 		task.Reads = slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(in.reads), task.Reads...))))
@@ -105,7 +103,7 @@ func (in *inspection) inherited() {
 			}
 		}
 	}
-	for _, name := range []string{"ansible_user", "ansible_become", "ansible_become_user", "ansible_connection"} {
+	for _, name := range []string{"ansible_user", "ansible_become", "ansible_become_user", "ansible_connection", "ansible_python_interpreter"} {
 		if len(in.definitions[name]) > 0 {
 			in.variable(name, nil)
 		}

@@ -14,6 +14,7 @@ import (
 	"krikri/controller/project"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -34,6 +35,8 @@ type Analysis struct {
 	Faults []*diag.Error
 	// Passwords lists the password lookup's files that do not exist.
 	Passwords []MissingPassword
+	// Python names the modules and plugins that need Python on the host.
+	Python []string
 }
 
 // MissingPassword is a file that the password lookup would make.
@@ -77,6 +80,7 @@ type analyser struct {
 	*Analysis
 	project *project.Project
 	files   *Finder
+	library *python.Library
 	hosts   []string
 	// inventory holds each host's variables.
 	inventory map[string]*value.Dict
@@ -121,6 +125,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 			a.loadIncludes()
 		}
 	}
+	within.Plugins, a.library = within.PluginPaths(), a.newLibrary()
 	a.Sites = sites(within)
 	for _, site := range a.Sites {
 		a.inspect(site)

@@ -1,10 +1,9 @@
-// Package foreign runs modules that are programs of their own: a script or a
-// binary that reads its arguments from a file and prints its result as JSON.
+// Package foreign runs modules that are programs of their own: a script, a binary
+// or a Python module, which is given its arguments and prints its result as JSON.
 package foreign
 
 import (
 	"bytes"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,8 +14,10 @@ import (
 )
 
 type params struct {
-	Name string    `arg:"name,required" doc:"The module's name, as the task wrote it."`
-	Args *sdk.Dict `arg:"args" doc:"Its arguments."`
+	Name    string    `arg:"name,required" doc:"The module's name, as the task wrote it."`
+	Args    *sdk.Dict `arg:"args" doc:"Its arguments."`
+	Program sdk.Value `arg:"program,required" doc:"The program's bytes."`
+	Archive bool      `arg:"archive" doc:"Whether it is the zip file of a Python module."`
 }
 
 // Table returns the family's modules.
@@ -28,34 +29,32 @@ func Table() []*sdk.Module {
 const jsonArgsMarker = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"
 
 func run(t *sdk.Task, p *params) (*sdk.Result, error) {
-	source, err := t.Receive("program")
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	program, err := io.ReadAll(source)
-	if err != nil {
-		return nil, err
-	}
+	program, _ := p.Program.(value.Bytes)
 	args := p.Args.Clone().Set("_ansible_check_mode", sdk.Bool(t.Check)).Set("_ansible_no_log", sdk.Bool(t.NoLog)).
 		Set("_ansible_debug", sdk.Bool(false)).Set("_ansible_diff", sdk.Bool(t.Diff)).Set("_ansible_verbosity", sdk.Int(t.Verbosity)).
 		Set("_ansible_version", sdk.Str("2.19.3")).Set("_ansible_module_name", sdk.Str(p.Name))
-	argv, err := stage(t, program, args)
+	var cmd sdk.Cmd
+	var err error
+	if p.Archive {
+		cmd, err = stageArchive(t, p.Name, []byte(program), args)
+	} else {
+		cmd.Argv, err = stage(t, p.Name, []byte(program), args)
+	}
 	if err != nil {
 		return nil, err
 	}
 	// The program judges check mode for itself.
 	execute := sdk.Pick(t.Check, t.Query, t.Exec)
-	output, err := execute(sdk.Command(argv...))
+	output, err := execute(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return resultOf(output)
+	return resultOf(t, output)
 }
 
 // stage writes the program and its arguments, in the form that it asks for, and
 // returns the command that runs it.
-func stage(t *sdk.Task, program []byte, args *sdk.Dict) ([]string, error) {
+func stage(t *sdk.Task, name string, program []byte, args *sdk.Dict) ([]string, error) {
 	dir, err := t.TempDir()
 	if err != nil {
 		return nil, err
@@ -81,13 +80,21 @@ func stage(t *sdk.Task, program []byte, args *sdk.Dict) ([]string, error) {
 	}
 	// Naming the interpreter lets a script run from a folder that is mounted noexec.
 	if line, _, _ := bytes.Cut(program, []byte("\n")); bytes.HasPrefix(line, []byte("#!")) {
-		argv = append(strings.Fields(string(line[2:])), argv...)
+		command := strings.Fields(string(line[2:]))
+		if len(command) > 0 && filepath.Base(command[0]) == "python" {
+			found, err := interpreter(t, name)
+			if err != nil {
+				return nil, err
+			}
+			command = append(found, command[1:]...)
+		}
+		argv = append(command, argv...)
 	}
 	return argv, os.WriteFile(filepath.Join(dir, "args"), []byte(text), 0o600)
 }
 
 // resultOf reads the JSON object among what a program printed.
-func resultOf(output *sdk.Output) (*sdk.Result, error) {
+func resultOf(t *sdk.Task, output *sdk.Output) (*sdk.Result, error) {
 	text := "\n" + output.Stdout
 	var fields *sdk.Dict
 	if start, end := strings.Index(text, "\n{"), strings.LastIndex(text, "}"); start >= 0 && end > start {
@@ -103,13 +110,15 @@ func resultOf(output *sdk.Output) (*sdk.Result, error) {
 		fields.Delete(key)
 		return v, ok
 	}
+	passOnNotices(t, fields)
+	fields.Delete("exception")
 	changed, _ := take("changed")
 	skipped, _ := take("skipped")
 	failed, told := take("failed")
 	if rc, ok := fields.Get("rc"); ok && !told {
 		failed = sdk.Bool(sdk.Text(rc) != "0")
 	}
-	r := sdk.Changed(value.Truth(changed)).Update(withoutInternals(fields))
+	r := sdk.Changed(value.Truth(changed)).Bare().Update(withoutInternals(fields))
 	if r.Skipped = value.Truth(skipped); !value.Truth(failed) {
 		return r, nil
 	}

@@ -74,3 +74,13 @@ func NoFile(path string) *diag.Error {
 		"If you are using a module and expect the file to exist on the remote, see the remote_src option: "+
 		"[Errno 2] No such file or directory: '%[1]s'", path).Of(diag.NotFound)
 }
+
+// NoModule is the error for a module of Ansible's that is neither native nor installed.
+func NoModule(name string, at diag.Pos) *diag.Error {
+	install := "pip install 'ansible-core==2.19.*'"
+	if parts := strings.Split(name, "."); len(parts) > 2 && !strings.HasPrefix(name, "ansible.builtin.") {
+		install = "ansible-galaxy collection install " + parts[0] + "." + parts[1]
+	}
+	return diag.Errorf(at, "cannot run the module '%s': Krikri does not have it, and it is not installed", name).
+		WithHelp("Install it where you publish, and it runs on hosts that have Python: %s", install)
+}

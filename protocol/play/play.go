@@ -52,6 +52,7 @@ type Play struct {
 	Opened map[string]string `cbor:"12,keyasint,omitempty"`
 	// Sources holds the text that Origin blocks quote.
 	Sources map[string]string `cbor:"13,keyasint,omitempty"`
+	Plugins PluginPaths       `cbor:"20,keyasint,omitzero"`
 }
 
 // Gates says where a host in a standing state must consult the controller.

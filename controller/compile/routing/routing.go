@@ -10,6 +10,7 @@ import (
 
 	"krikri/controller/source"
 	"krikri/internal/diag"
+	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -24,7 +25,11 @@ type Router struct {
 	Roots []string
 	// Libraries lists the folders of modules outside collections.
 	Libraries []string
-	Warn      func(*diag.Error)
+	// Folders lists those of the playbooks and roles.
+	Folders []string
+	// Site gives the folder of this machine's Ansible, or "". It is searched after Roots.
+	Site func() string
+	Warn func(*diag.Error)
 }
 
 // Module is a resolved module.
@@ -49,18 +54,22 @@ func (r *Router) AddLibrary(dir string) {
 	}
 }
 
+// AddFolder adds the modules that lie beside a playbook, or in a role.
+func (r *Router) AddFolder(dir string) {
+	if !slices.Contains(r.Folders, dir) {
+		r.Folders = append(r.Folders, dir)
+		r.AddLibrary(filepath.Join(dir, "action_plugins"))
+		r.AddLibrary(filepath.Join(dir, "library"))
+	}
+}
+
 // CollectionDir returns where a collection is installed, or the empty string.
 func (r *Router) CollectionDir(collection string) string {
-	for _, root := range r.Roots {
-		if filepath.Base(root) != "ansible_collections" {
-			root = filepath.Join(root, "ansible_collections")
-		}
-		dir := filepath.Join(root, strings.Replace(collection, ".", "/", 1))
-		if _, err := os.Stat(dir); err == nil {
-			return dir
-		}
+	if collection == "" || collection == "ansible.builtin" || collection == "ansible.legacy" {
+		return ""
 	}
-	return ""
+	library := python.Library{Site: r.Site, Paths: func() play.PluginPaths { return play.PluginPaths{Collections: r.Roots} }}
+	return library.Collection(collection)
 }
 
 // Module resolves a name as a task wrote it, under its collections keyword.
@@ -106,13 +115,17 @@ func (r *Router) inCollection(collection, name string, redirects int) (Module, b
 		}
 		if redirect, ok := route.Get("redirect"); ok {
 			target, found = value.Text(redirect), true
-		} else if file := findModule([]string{filepath.Join(dir, "plugins/modules"), filepath.Join(dir, "plugins/action")},
+		} else if file := findModule([]string{filepath.Join(dir, "plugins/action"), filepath.Join(dir, "plugins/modules")},
 			strings.ReplaceAll(name, ".", "/")); file != "" {
 			return Module{Name: full, File: file}, true, nil
 		}
 	}
 	if next, short, ok := Split(target); ok && target != full && redirects < maxRedirects {
 		return r.inCollection(next, short, redirects+1)
+	}
+	if found && collection == "ansible.builtin" && r.Site() != "" {
+		dir := filepath.Join(r.Site(), "ansible")
+		return Module{Name: full, File: findModule([]string{dir + "/plugins/action", dir + "/modules"}, name)}, true, nil
 	}
 	return Module{Name: full}, found && target == full, nil
 }

@@ -1,0 +1,68 @@
+package executor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"krikri/agent/actions"
+	"krikri/internal/diag"
+	"krikri/internal/python"
+	"krikri/protocol/module"
+	"krikri/protocol/play"
+)
+
+// newLibrary returns the Python files of the release, or under a temporary agent those of this machine.
+func (e *Executor) newLibrary() *python.Library {
+	ownSite := sync.OnceValue(python.FindSite)
+	return &python.Library{Local: e.Files.Local, Paths: e.pluginPaths, Site: func() string {
+		if e.Temporary {
+			return ownSite()
+		}
+		return e.pluginPaths().Site
+	}}
+}
+
+// pluginPaths returns the current play's paths, with the roles that it has loaded since it was compiled.
+func (e *Executor) pluginPaths() play.PluginPaths {
+	if e.play == nil {
+		return play.PluginPaths{}
+	}
+	paths, roles := e.play.Plugins, e.play.Units.Roles
+	for _, key := range slices.Sorted(maps.Keys(roles)) {
+		if !slices.Contains(paths.Folders, roles[key].Path) {
+			paths.Folders = append(slices.Clip(paths.Folders), roles[key].Path)
+		}
+	}
+	return paths
+}
+
+// foreign runs a module that is a file.
+func (a *attempt) foreign(ctx context.Context, task *actions.Task) (*module.Result, error) {
+	path := a.e.Files.Local(a.task.Library)
+	if obstacle := python.ActionObstacle(a.module, path); obstacle != nil {
+		return nil, a.cannotRun(obstacle)
+	}
+	program, _, err := a.e.Files.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if !python.IsModule(program) {
+		return actions.Foreign(ctx, task, program, false)
+	}
+	gathered, obstacle := a.e.library.Module(a.module, path)
+	if obstacle != nil {
+		return nil, a.cannotRun(obstacle)
+	}
+	if program, err = gathered.Archive(); err != nil {
+		return nil, err
+	}
+	return actions.Foreign(ctx, task, program, true)
+}
+
+// cannotRun ends the run for a task that no host could run.
+func (a *attempt) cannotRun(obstacle *diag.Error) error {
+	obstacle.Origin = a.task.Origin
+	return abort(obstacle.Of(diag.Parse))
+}

@@ -1,0 +1,60 @@
+package foreign
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"krikri/e2e/rig"
+	"krikri/internal/python"
+)
+
+var (
+	programs rig.Programs
+	site     = sync.OnceValue(python.FindSite)
+)
+
+func TestMain(m *testing.M) { rig.Main(m, &programs) }
+
+func fleet(t *testing.T, archive string) *rig.Fleet {
+	t.Parallel()
+	f := rig.NewFleet(t, programs)
+	f.Write(archive + "-- inventory --\nweb1\n")
+	return f
+}
+
+func needPython(t *testing.T) {
+	if _, err := os.Stat("/usr/bin/python3"); err != nil {
+		t.Skip("needs /usr/bin/python3")
+	}
+}
+
+// withAnsible is fleet for a publisher who has this machine's Ansible in its home.
+func withAnsible(t *testing.T, archive string) *rig.Fleet {
+	if needPython(t); site() == "" {
+		t.Skip("needs ansible-playbook on PATH")
+	}
+	f := fleet(t, archive)
+	lib := filepath.Join(f.Dir, ".local/lib/python3")
+	if err := errors.Join(os.MkdirAll(lib, 0o755), os.Symlink(site(), lib+"/site-packages")); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func play(f *rig.Fleet, flags ...string) *rig.Process {
+	return f.Controller(append([]string{"play", "-i", "inventory", "-c", "local", "site.yml"}, flags...)...)
+}
+
+// publish leaves the enrolled host nothing but the release, and returns its run.
+func publish(t *testing.T, f *rig.Fleet, texts ...string) *rig.Process {
+	t.Helper()
+	f.Enrol("web1")
+	f.Controller("publish", "-i", "inventory", "site.yml").Expect(0, texts...)
+	if err := errors.Join(os.RemoveAll(f.Project), os.RemoveAll(filepath.Join(f.Dir, ".local"))); err != nil {
+		t.Fatal(err)
+	}
+	return f.Agent("web1", "run")
+}
