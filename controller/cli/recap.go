@@ -24,7 +24,7 @@ func recapCommand() *cobra.Command {
 		Long:  "Show each host's latest run, what failed, and who has not reported.\nGiven one host's name, first replay its run as Ansible prints it, with secrets masked.",
 	}
 	number := cmd.Flags().Uint64("release", 0, "show the runs of the release with this `NUMBER`")
-	cmd.Flags().Bool("exit-code", false, "exit with 2 if a host failed, and 4 if one is unreachable, held, silent or has not reported")
+	cmd.Flags().Bool("exit-code", false, "exit with 2 if a host failed, and 4 if one is unreachable, held, rebooting, silent or has not reported")
 	addJSONFlag(cmd)
 	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
 		pattern := optional(args, "")
@@ -35,7 +35,7 @@ func recapCommand() *cobra.Command {
 		if err := present(cmd, recap, err, printRecap); err != nil || !isSet(cmd, "exit-code") {
 			return err
 		}
-		return command.ExitWith(exitCodeOf(recap.Hosts, operator.Missed, operator.Silent, operator.Pending, operator.Waiting, operator.Unenrolled))
+		return command.ExitWith(exitCodeOf(recap.Hosts, operator.Missed, operator.Silent, operator.Pending, operator.Waiting, operator.Rebooting, operator.Unenrolled))
 	})
 	return cmd
 }
