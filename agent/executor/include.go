@@ -18,7 +18,7 @@ import (
 )
 
 // MaxIncludeDepth bounds how deep dynamic includes nest.
-const MaxIncludeDepth = 4000
+const MaxIncludeDepth = 2500
 
 // An inclusion is a task file or role that an include is to bring in.
 type inclusion struct {

@@ -3,6 +3,7 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"krikri/internal/value"
 	"krikri/protocol/gate"
@@ -80,8 +81,8 @@ func (t *scopeTable) number(s *scope) int {
 	for at := s; at != nil && t.numbers[at] == 0; at = at.parent {
 		missing = append(missing, at)
 	}
-	for i := len(missing) - 1; i >= 0; i-- {
-		at := missing[i]
+	for _, v := range slices.Backward(missing) {
+		at := v
 		entry := savedScope{Parent: t.numbers[at.parent], Task: at.task.ID, Item: at.item}
 		if at.task.Kind == play.IncludeRole {
 			entry.Use = at.use

@@ -22,7 +22,7 @@ type scope struct {
 	vars     *chain[*value.Dict]
 	params   *chain[*value.Dict] // of includes
 	includes int                 // how many dynamic includes it lies within
-	warned bool // of its reserved names
+	warned   bool                // of its reserved names
 }
 
 // chain is a list that shares its tail, the innermost link first.

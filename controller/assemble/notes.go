@@ -90,7 +90,7 @@ func (b *Builder) noteDifferences(site *reach.Site) {
 	switch local := b.onControl(site); {
 	case local && !traits.Inside && !b.everyone:
 		b.note(at, "delegated to localhost, so it runs %s", b.where())
-	case site.May(play.RunOnce) && !(local && b.control == ""):
+	case site.May(play.RunOnce) && (!local || b.control != ""):
 		b.note(at, "run_once: one host runs it in each of its runs, and the others take the latest result")
 	}
 	for _, targets := range site.Delegates {

@@ -79,7 +79,7 @@ func (b *Playbook) StartAt(pattern string, selection play.Selection) bool {
 	for _, p := range b.Plays {
 		for _, task := range p.List(selection) {
 			if matches(task.Title()) || (!task.Name.IsZero() && matches(value.Text(task.Name.Value))) {
-				p.Play.StartAt = task.ID
+				p.StartAt = task.ID
 				return true
 			}
 		}

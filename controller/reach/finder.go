@@ -148,7 +148,7 @@ func (f *Finder) list(dir string, levels int) []Found {
 // walk lists what a wildcard can match under dir, to so many levels, or to all if
 // that is negative. hidden lets it enter dot-folders, other than a checkout's own.
 func (f *Finder) walk(dir string, levels int, hidden bool) (found []Found) {
-	for _, part := range strings.Split(dir, "/") {
+	for part := range strings.SplitSeq(dir, "/") {
 		if !hidden && (part == "host_vars" || part == "group_vars") {
 			return nil
 		}
@@ -194,7 +194,7 @@ func Listing(roots []string) []string {
 			case !entry.IsDir():
 				paths = append(paths, path)
 			}
-			return nil
+			return nil //nolint:nilerr // What cannot be read is left out, as a host would not find it either.
 		})
 	}
 	slices.Sort(paths)

@@ -93,7 +93,7 @@ type analyser struct {
 	defined      int                     // how many tasks have had their definitions read
 	readVars     map[string]bool
 	analyses     map[[2]string]*jinja.Analysis
-	followed map[*play.Task]bool
+	followed     map[*play.Task]bool
 	faulted      map[string]bool
 	settable     map[string]bool
 	done         map[lookupKey]bool

@@ -65,6 +65,6 @@ func TestEndlessNestingShowsItsChain(t *testing.T) {
 	if r.Stdout != "" {
 		t.Errorf("a host was touched:\n%s", r.Stdout)
 	}
-	play("includes.yml").Expect(1, "cannot nest includes more than 4000 deep", "again.yml:1:3\n  -> ")
+	play("includes.yml").Expect(1, "cannot nest includes more than 2500 deep", "again.yml:1:3\n  -> ")
 	play("books.yml").Expect(1, "cannot load playbooks that bring in each other")
 }

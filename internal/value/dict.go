@@ -228,7 +228,7 @@ func (d *Dict) Values() []Value {
 // All yields the keys and values in order.
 func (d *Dict) All() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
-		for i := 0; i < d.Len(); i++ {
+		for i := 0; i < d.Len(); i++ { //nolint:intrange // The caller may remove keys on the way.
 			if !yield(d.keys[i], d.at(i)) {
 				return
 			}

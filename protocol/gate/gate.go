@@ -22,16 +22,6 @@ var (
 	ReplyFormat   = wire.Format{Name: "gate-reply", Version: 1}
 )
 
-// Position is a place in a play. Hosts that took different ways through blocks
-// and includes can still be ordered by it.
-type Position []int
-
-// End is the position after every task.
-func End() Position { return Position{1 << 30} }
-
-// Compare orders two positions.
-func (p Position) Compare(other Position) int { return slices.Compare(p, other) }
-
 // Request tells what has happened since the last one, and asks at most one thing.
 type Request struct {
 	// Play and At say how far the host has come.

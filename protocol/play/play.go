@@ -10,6 +10,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/wire"
+	"maps"
 )
 
 // The formats of the documents in a release.
@@ -81,9 +82,7 @@ func merged[T any](into, from map[string]T) map[string]T {
 	if into == nil {
 		into = make(map[string]T, len(from))
 	}
-	for key, unit := range from {
-		into[key] = unit
-	}
+	maps.Copy(into, from)
 	return into
 }
 
