@@ -65,15 +65,17 @@ func TestFaults(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	var bomb, deep strings.Builder
+	var bomb strings.Builder
 	for i := range 9000 {
 		fmt.Fprintf(&bomb, "- &a%d [*a%d, *a%[2]d]\n", i+1, i)
-		fmt.Fprintf(&deep, "- &a%d [*a%d]\n", i+1, i)
+	}
+	nest := func(depth int, inner string) string {
+		return strings.Repeat("[", depth) + inner + strings.Repeat("]", depth)
 	}
 	for text, want := range map[string]string{
-		"- &a0 x\n" + bomb.String():                                 "Aliases expand",
-		"- &a0 x\n" + deep.String():                                 "nested more than 8100",
-		strings.Repeat("[", 9000) + "x" + strings.Repeat("]", 9000): "nested more than 8100",
+		"- &a0 x\n" + bomb.String():                           "Aliases expand",
+		"- &a " + nest(5000, "x") + "\n- " + nest(5000, "*a"): "nested more than 8100",
+		nest(9000, "x"): "nested more than 8100",
 	} {
 		if _, err := Load([]byte(text), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
