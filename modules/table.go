@@ -12,11 +12,13 @@ import (
 	"krikri/modules/facts"
 	"krikri/modules/files"
 	"krikri/modules/foreign"
+	"krikri/modules/kernel"
 	"krikri/modules/keys"
 	"krikri/modules/network"
 	"krikri/modules/packages"
 	"krikri/modules/sdk"
 	"krikri/modules/services"
+	"krikri/modules/settings"
 	"krikri/modules/system"
 )
 
@@ -32,6 +34,8 @@ func All() []*sdk.Module {
 		files.Table(),
 		access.Table(),
 		keys.Table(),
+		settings.Table(),
+		kernel.Table(),
 		network.Table(),
 		checks.Table(),
 		foreign.Table(),
