@@ -123,7 +123,7 @@ func (a *attempt) fromModule(answer *module.Result) *result {
 		r.set("warnings", value.Strings(warnings))
 	}
 	for _, d := range answer.Deprecations {
-		a.e.notice(event.Deprecation, &diag.Error{Msg: deprecationText(d)}, false)
+		a.e.notice(event.Deprecation, &diag.Error{Msg: strings.TrimSpace(deprecationText(d) + " " + d.Help)}, false)
 	}
 	if answer.Failed && a.failedModule != nil && !a.traits.Direct && value.Equal(get(a.failedModule.Fields, "msg"), get(answer.Fields, "msg")) {
 		shown := get(r.Fields, "msg")

@@ -51,7 +51,7 @@ func mountModule(root machine.Root) *sdk.Module {
 		if err := m.run(); err != nil {
 			return nil, err
 		}
-		t.Deprecate("Passing `warnings` to `exit_json` or `fail_json` is deprecated.", "2.23", "")
+		t.Deprecate("Passing `warnings` to `exit_json` or `fail_json` is deprecated.", "2.23", "", "Use `AnsibleModule.warn` instead.")
 		return m.result, nil
 	})
 }

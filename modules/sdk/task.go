@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -111,10 +112,10 @@ func (t *Task) Warnf(format string, args ...any) {
 
 // Deprecate warns that a version of a collection drops something. An empty
 // collection is ansible-core.
-func (t *Task) Deprecate(msg, version, collection string) {
+func (t *Task) Deprecate(msg, version, collection string, help ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.deprecations = append(t.deprecations, module.Deprecation{Msg: msg, Version: version, Collection: collection})
+	t.deprecations = append(t.deprecations, module.Deprecation{Msg: msg, Version: version, Collection: collection, Help: strings.Join(help, " ")})
 }
 
 // TempDir returns a private folder that is removed when the task ends. It lies

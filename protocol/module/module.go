@@ -92,6 +92,7 @@ type Deprecation struct {
 	Msg        string `cbor:"1,keyasint,omitempty"`
 	Version    string `cbor:"2,keyasint,omitempty"`
 	Collection string `cbor:"3,keyasint,omitempty"` // empty for ansible-core
+	Help       string `cbor:"4,keyasint,omitempty"` // what to do instead
 }
 
 // Set gives a field a value and returns r.
