@@ -46,12 +46,19 @@ func (b *Builder) note(at diag.Pos, format string, args ...any) {
 	}
 }
 
+// foresee warns of what becomes an error only if a host gets that far.
+func (b *Builder) foresee(fault error) {
+	warning := *diag.From(fault)
+	warning.Help = strings.TrimSpace("This is an error on a host that reaches it.\n" + warning.Help)
+	b.Console.Warn(&warning)
+}
+
 // takeNotes tells of each task whose meaning differs from a push run, and of each
 // that would change its host on every run.
 func (b *Builder) takeNotes() error {
 	for _, pl := range b.plays {
 		for _, fault := range pl.Faults {
-			b.Console.Warn(diag.Wrap(fault, diag.Pos{}, "This is an error on a host that reaches it."))
+			b.foresee(fault)
 		}
 		if len(pl.Python) > 0 {
 			b.notePython(pl)
@@ -85,7 +92,7 @@ func (b *Builder) where() string {
 func (b *Builder) noteDifferences(site *reach.Site) {
 	at, traits := site.Origin, catalog.Of(site.Module)
 	if site.Kind == play.Module && site.Module != "" && !catalog.IsNative(site.Module) && site.Library == "" {
-		b.Console.Warn(diag.Wrap(play.NoModule(site.Module, at), diag.Pos{}, "This is an error on a host that reaches it."))
+		b.foresee(play.NoModule(site.Module, at))
 	}
 	switch local := b.onControl(site); {
 	case local && !traits.Inside && !b.everyone:
