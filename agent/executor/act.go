@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"krikri/agent/actions"
+	"krikri/agent/helper"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
@@ -214,8 +215,9 @@ func (e *Executor) newEngine() *jinja.Engine {
 			return names, err
 		},
 	}
+	e.helper = &helper.Helper{Library: e.library, Files: e.Files, Env: settings.Env, Deadline: e.lookups.Deadline, Warn: e.warn}
 	return jinja.New(jinja.Config{Extensions: settings.Extensions, AllowBrokenConditionals: settings.BrokenConditionals,
-		Warn: warn, Files: e.Files, Lookups: lookups.Table(e.lookups)})
+		Warn: warn, Files: e.Files, Lookups: e.helper.Lookups(lookups.Table(e.lookups)), Plugins: e.helper.Plugin})
 }
 
 func expandHome(path string) string {

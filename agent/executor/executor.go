@@ -12,6 +12,7 @@ import (
 	"os"
 	"time"
 
+	"krikri/agent/helper"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
@@ -103,6 +104,7 @@ type Executor struct {
 	engine  *jinja.Engine
 	lookups lookups.Env
 	library *python.Library
+	helper  *helper.Helper
 	fleet   fleetView
 	play    *playState // nil between plays
 	tasks   map[int]map[int]*play.Task
@@ -157,6 +159,7 @@ func New(config Config) *Executor {
 
 // Run goes on to the end. Tasks that fail are no error: Summary tells of them.
 func (e *Executor) Run(ctx context.Context) error {
+	defer e.helper.Close()
 	defer func() {
 		for host := range e.staged {
 			e.unstage(host)

@@ -1,11 +1,15 @@
 package reach
 
 import (
+	"cmp"
 	"os"
 	"slices"
 
 	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/lookups"
 	"krikri/internal/python"
+	"krikri/internal/value"
 )
 
 // newLibrary returns the publisher's Python files. The play learns where Ansible
@@ -31,6 +35,51 @@ func (in *inspection) foreign() {
 	if program, _ := os.ReadFile(task.Library); python.IsModule(program) {
 		gathered, obstacle := in.library.Module(task.Module, task.Library)
 		in.needsPython("module "+task.Module, gathered.Files(), obstacle)
+	}
+}
+
+// plugins wants the filters and tests of a template that are written in Python.
+func (in *inspection) plugins(analysis *jinja.Analysis) {
+	for _, name := range analysis.Filters {
+		in.plugin(python.Filter, name)
+	}
+	for _, name := range analysis.Tests {
+		in.plugin(python.Test, name)
+	}
+}
+
+func (in *inspection) foreignLookup(name string, terms func(view) []value.Value, only []string) {
+	if name != python.VersionLookup {
+		in.plugin(python.Lookup, name)
+		return
+	}
+	in.eachHost(in.site.Task, only, terms, func(_ []string, values []value.Value) {
+		for _, collection := range names(values) {
+			if dir := in.library.Collection(collection); dir != "" {
+				in.Common.add(false, cmp.Or(in.library.Manifest(collection), dir), Named)
+			}
+		}
+	})
+}
+
+func (in *inspection) plugin(kind python.Kind, name string) {
+	what := string(kind) + " " + name
+	if in.sought[what] || name == "" {
+		return
+	}
+	in.sought[what] = true
+	native := jinja.IsBuiltin(name, kind == python.Test)
+	if kind == python.Lookup {
+		native = lookups.Table(lookups.Env{})(name) != nil
+	}
+	sources := in.library.Sources(kind, name, native)
+	for _, source := range sources {
+		gathered, obstacle := in.library.Plugin(source)
+		in.needsPython(what, gathered.Files(), obstacle)
+	}
+	if collection, _ := python.SplitName(kind, name); !native && len(sources) == 0 && collection != "" && collection != "ansible.builtin" {
+		in.obstacle(diag.Errorf(diag.Pos{}, "cannot find the %s '%s'", kind, name).
+			WithHelp("Check its name, or install it where you publish: ansible-galaxy collection install %s", collection))
 	}
 }
 

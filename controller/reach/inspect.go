@@ -145,6 +145,7 @@ func (in *inspection) follow(analysis *jinja.Analysis, only []string, file strin
 	if analysis == nil {
 		return
 	}
+	in.plugins(analysis)
 	for _, name := range analysis.Vars {
 		in.variable(name, only)
 	}
@@ -245,6 +246,7 @@ func (in *inspection) noteLookup(name string) {
 // lookup wants the files that a lookup reads.
 func (in *inspection) lookup(name string, terms func(view) []value.Value, options map[string]jinja.Expr, only []string) {
 	in.noteLookup(name)
+	in.foreignLookup(name, terms, only)
 	name = strings.TrimPrefix(strings.TrimPrefix(name, catalog.Builtin), "community.general.")
 	if !slices.Contains([]string{"file", "unvault", "template", "fileglob", "filetree", "csvfile", "ini", "password", "vars", "pipe", "lines", ""}, name) {
 		return

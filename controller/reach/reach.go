@@ -81,6 +81,7 @@ type analyser struct {
 	project *project.Project
 	files   *Finder
 	library *python.Library
+	sought  map[string]bool // the plugins that have been looked for
 	hosts   []string
 	// inventory holds each host's variables.
 	inventory map[string]*value.Dict
@@ -125,7 +126,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 			a.loadIncludes()
 		}
 	}
-	within.Plugins, a.library = within.PluginPaths(), a.newLibrary()
+	within.Plugins, a.library, a.sought = within.PluginPaths(), a.newLibrary(), map[string]bool{}
 	a.Sites = sites(within)
 	for _, site := range a.Sites {
 		a.inspect(site)

@@ -205,6 +205,14 @@ func (e *Engine) checkPlugins(uses []syntax.PluginUse) error {
 // HasPlugin reports whether the engine has a filter, or a test, of a name.
 func (e *Engine) HasPlugin(name string, test bool) bool { return e.plugin(name, test) != nil }
 
+// IsBuiltin reports whether every engine has a filter, or a test, of a name.
+func IsBuiltin(name string, test bool) bool {
+	if test {
+		return predicates.Find(shortName(name)) != nil
+	}
+	return filters.Find(shortName(name)) != nil
+}
+
 func (e *Engine) plugin(name string, test bool) *py.Def {
 	known, find := e.filters, filters.Find
 	if test {

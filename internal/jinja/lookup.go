@@ -22,6 +22,29 @@ type LookupCall struct {
 	Loop bool
 }
 
+// Concrete returns the terms and options with all that they hold rendered.
+func (c *LookupCall) Concrete() ([]value.Value, *value.Dict, error) {
+	all, err := c.concrete(value.NewList(append([]value.Value{c.Options.Clone()}, c.Terms...)...))
+	if err != nil {
+		return nil, nil, err
+	}
+	items := all.(*value.List).Items()
+	return items[1:], items[0].(*value.Dict), nil
+}
+
+// Variable is Var for a lookup, which runs in the midst of an evaluation.
+func (c *LookupCall) Variable(name string) (v value.Value, defined bool, err error) {
+	if v, defined = c.Lazy(name); defined {
+		v, err = c.concrete(v)
+	}
+	return v, defined, err
+}
+
+func (c *LookupCall) concrete(v value.Value) (value.Value, error) {
+	f := finisher{resolver: (*resolver)(c.Context), storing: true, rendered: true}
+	return f.finish(v, 0)
+}
+
 func (c *Context) findLookup(name string) (LookupFunc, error) {
 	if find := c.engine.config.Lookups; find != nil {
 		if run := find(name); run != nil {

@@ -51,21 +51,33 @@ func (l *Library) Dirs(name string) (dirs []string) {
 	return dirs
 }
 
-// Collection returns the folder of a collection, or "".
-func (l *Library) Collection(name string) string {
-	under := func(root string) string {
+// CollectionRoots lists the ansible_collections folders. They need not exist.
+func (l *Library) CollectionRoots() []string {
+	roots := l.projectRoots()
+	if site := l.SiteDir(); site != "" {
+		roots = append(roots, filepath.Join(site, collections))
+	}
+	return roots
+}
+
+func (l *Library) projectRoots() (roots []string) {
+	for _, root := range l.Paths().Collections {
 		if filepath.Base(root) != collections {
 			root = filepath.Join(root, collections)
 		}
-		return filepath.Join(root, strings.Replace(name, ".", "/", 1))
+		roots = append(roots, l.local(root))
 	}
-	for _, root := range l.Paths().Collections {
-		if dir := under(l.local(root)); isDir(dir) {
-			return dir
+	return roots
+}
+
+// Collection returns the folder of a collection, or "".
+func (l *Library) Collection(name string) string {
+	for _, roots := range []func() []string{l.projectRoots, l.CollectionRoots} {
+		for _, root := range roots() {
+			if dir := filepath.Join(root, strings.Replace(name, ".", "/", 1)); isDir(dir) {
+				return dir
+			}
 		}
-	}
-	if site := l.SiteDir(); site != "" && isDir(under(site)) {
-		return under(site)
 	}
 	return ""
 }
@@ -119,17 +131,16 @@ func (l *Library) read(file string) (string, error) {
 // A closure is all that some files import, at any depth.
 type closure struct {
 	*Library
-	// follows tells the modules that belong in it.
-	follows func(name string) bool
 	files   map[string]string // by module; "" for a package that has no file
-	others  []imported        // what is imported and not followed
+	others  []imported        // what is imported, outside module_utils, and not followed
 	missing []string
 	err     error
 }
 
-func (l *Library) newClosure(follows func(string) bool) *closure {
-	return &closure{Library: l, follows: follows, files: map[string]string{}}
-}
+func (l *Library) newClosure() *closure { return &closure{Library: l, files: map[string]string{}} }
+
+// follows reports whether a module belongs in a closure.
+func follows(name string) bool { return within(name, moduleUtils) || within(name, collections) }
 
 func (c *closure) addFile(name, file string) {
 	c.files[name] = file
@@ -149,16 +160,16 @@ func (c *closure) addFile(name, file string) {
 		c.imported[file] = imports(source, pkg)
 	}
 	for _, next := range c.imported[file] {
-		c.add(next)
+		if follows(next.name) {
+			c.add(next)
+		} else if !within(name, moduleUtils) {
+			c.others = append(c.others, next)
+		}
 	}
 }
 
 func (c *closure) add(module imported) {
-	if _, done := c.files[module.name]; done || module.name == "" {
-		return
-	}
-	if !c.follows(module.name) {
-		c.others = append(c.others, module)
+	if _, done := c.files[module.name]; done || !follows(module.name) {
 		return
 	}
 	c.add(imported{name: parent(module.name)})

@@ -42,7 +42,7 @@ func ActionObstacle(name, file string) *diag.Error {
 
 // Module gathers the module of a full name, which lies in file. The error says why it cannot run.
 func (l *Library) Module(name, file string) (*Module, *diag.Error) {
-	m := &Module{closure: l.newClosure(func(name string) bool { return within(name, moduleUtils) || within(name, collections) })}
+	m := &Module{closure: l.newClosure()}
 	parts := strings.SplitN(name, ".", 3)
 	short := parts[len(parts)-1]
 	switch {

@@ -1,0 +1,156 @@
+// Package helper runs the filter, test and lookup plugins that are written in
+// Python, in a process that starts on first use and lasts for the run.
+package helper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/project"
+	"krikri/internal/python"
+	"krikri/internal/value"
+)
+
+// Helper serves one run's plugins, to one goroutine.
+type Helper struct {
+	Library *python.Library
+	Files   *project.Tree
+	// Env lies over the agent's environment.
+	Env map[string]string
+	// Deadline returns the context of the current task.
+	Deadline func() context.Context
+	Warn     func(*diag.Error)
+
+	// processes holds the process that stands in for Ansible, and under true the one that loads it.
+	processes map[bool]*process
+	gathered  map[string]*python.Plugin // by file
+}
+
+// Close ends the processes. A later call starts them anew.
+func (h *Helper) Close() {
+	for _, p := range h.processes {
+		p.stop()
+	}
+}
+
+// Plugin implements jinja.Config.Plugins.
+func (h *Helper) Plugin(name string, test bool) jinja.PluginFunc {
+	kind := python.Filter
+	if test {
+		kind = python.Test
+	}
+	native := jinja.IsBuiltin(name, test)
+	var failure error
+	for _, source := range h.Library.Sources(kind, name, native) {
+		operands := []value.Value{value.Str(string(kind)), value.Str(source.Module), value.Str(source.File), value.Str(source.Short)}
+		has, err := h.call(source, nil, "has", operands...)
+		if failure = cmp.Or(failure, err); err == nil && value.Truth(has) {
+			return func(args []value.Value, named *value.Dict) (value.Value, error) {
+				return h.call(source, nil, "apply", append(operands[:4:4], value.NewList(args...), named)...)
+			}
+		}
+	}
+	if failure == nil {
+		return nil
+	}
+	if native {
+		h.Warn(diag.Wrap(failure, diag.Pos{}, "The built-in %s '%s' is used, as a file of the project that may replace it cannot be loaded.", kind, name))
+		return nil
+	}
+	return func([]value.Value, *value.Dict) (value.Value, error) { return nil, failure }
+}
+
+// Lookups adds the Python lookups to the native ones.
+func (h *Helper) Lookups(native func(string) jinja.LookupFunc) func(string) jinja.LookupFunc {
+	return func(name string) jinja.LookupFunc {
+		own := native(name)
+		if name == python.VersionLookup {
+			own = h.collectionVersion
+		}
+		sources := h.Library.Sources(python.Lookup, name, own != nil)
+		if len(sources) == 0 {
+			return own
+		}
+		return func(c *jinja.LookupCall) ([]value.Value, error) {
+			terms, options, err := c.Concrete()
+			if err != nil {
+				return nil, err
+			}
+			source := sources[0]
+			plugin, err := h.gather(source)
+			if err != nil {
+				return nil, err
+			}
+			found, err := h.call(source, c, "lookup", value.Bool(plugin.Whole), value.Str(source.Module), value.Str(source.File),
+				value.Str(source.Name), value.NewList(terms...), options)
+			return items(found), err
+		}
+	}
+}
+
+func (h *Helper) gather(source python.Source) (*python.Plugin, error) {
+	if h.gathered == nil {
+		h.gathered, h.processes = map[string]*python.Plugin{}, map[bool]*process{}
+	}
+	if h.gathered[source.File] == nil {
+		plugin, obstacle := h.Library.Plugin(source)
+		if obstacle != nil {
+			return nil, obstacle
+		}
+		h.gathered[source.File] = plugin
+	}
+	return h.gathered[source.File], nil
+}
+
+// call sends a request to the process that can load a source. lookup is nil for a filter or test.
+func (h *Helper) call(source python.Source, lookup *jinja.LookupCall, verb string, operands ...value.Value) (value.Value, error) {
+	plugin, err := h.gather(source)
+	if err != nil {
+		return nil, err
+	}
+	p := h.processes[plugin.Whole]
+	if p == nil || p.ended {
+		if p, err = h.start(); err != nil {
+			return nil, fmt.Errorf("cannot run the %s '%s': %w", source.Kind, source.Name, err)
+		}
+		h.processes[plugin.Whole] = p
+	}
+	answer := func(verb string, operands []value.Value) (value.Value, error) {
+		return h.answer(lookup, verb, operands)
+	}
+	paths := value.NewList(value.Bool(plugin.Whole), value.Str(h.Library.SiteDir()), value.Strings(h.Library.CollectionRoots()),
+		value.Strings(h.Library.Dirs("module_utils")))
+	if p.paths == nil || !value.Equal(paths, p.paths) {
+		if _, err := p.call(h.Deadline(), answer, "paths", paths.Items()...); err != nil {
+			p.stop()
+			return nil, err
+		}
+		p.paths = paths
+	}
+	return p.call(h.Deadline(), answer, verb, operands...)
+}
+
+func (h *Helper) start() (*process, error) {
+	env := os.Environ()
+	for name, text := range h.Env {
+		env = append(env, name+"="+text)
+	}
+	candidates := python.Interpreters()
+	// Where Ansible itself is installed, its own Python has the plugins' libraries.
+	if site := h.Library.SiteDir(); site != "" {
+		candidates = append([]string{filepath.Join(site, "../../../bin", filepath.Base(filepath.Dir(site)))}, candidates...)
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return start(path, env)
+		}
+	}
+	return nil, errors.New("it is written in Python, which this host lacks. Install python3 in an earlier task")
+}

@@ -1,0 +1,142 @@
+package helper
+
+import (
+	"bufio"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"krikri/internal/value"
+)
+
+var (
+	//go:embed helper.py
+	helperSource string
+	//go:embed stand_in.py
+	standInSource string
+)
+
+// answerer replies to what a plugin asks while it runs.
+type answerer func(verb string, operands []value.Value) (value.Value, error)
+
+// process is one running Python.
+type process struct {
+	cmd      *exec.Cmd
+	to, from *os.File
+	lines    *bufio.Reader
+	printed  tail
+	ended    bool
+	paths    value.Value // what it was last told of them
+}
+
+func start(interpreter string, env []string) (*process, error) {
+	theirIn, to, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirIn.Close()
+	from, theirOut, err := os.Pipe()
+	if err != nil {
+		to.Close()
+		return nil, err
+	}
+	defer theirOut.Close()
+	// It writes no bytecode into the release, and imports nothing from its working folder.
+	source := "import sys; sys.path[:] = filter(None, sys.path)\n" + helperSource + standInSource
+	p := &process{cmd: exec.Command(interpreter, "-B", "-c", source), to: to, from: from, lines: bufio.NewReader(from)}
+	p.cmd.Env, p.cmd.ExtraFiles, p.cmd.Stderr = env, []*os.File{theirIn, theirOut}, &p.printed
+	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	if err := p.cmd.Start(); err != nil {
+		return nil, errors.Join(err, to.Close(), from.Close())
+	}
+	return p, nil
+}
+
+// stop ends the process and whatever it started.
+func (p *process) stop() {
+	if !p.ended {
+		p.ended = true
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+		_ = p.cmd.Wait()
+		p.to.Close()
+		p.from.Close()
+	}
+}
+
+// call sends a request and returns its result. answer may call again.
+func (p *process) call(ctx context.Context, answer answerer, verb string, operands ...value.Value) (value.Value, error) {
+	defer context.AfterFunc(ctx, func() {
+		_ = p.from.SetDeadline(time.Now())
+		_ = p.to.SetDeadline(time.Now())
+	})()
+	text, err := encode(verb, operands...)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		message, err := p.exchange(text)
+		if err != nil || ctx.Err() != nil {
+			if p.stop(); ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			return nil, fmt.Errorf("cannot finish it: Python ended (%s)%s", p.cmd.ProcessState, p.printed.lastLine())
+		}
+		switch verb := value.Text(message[0]); verb {
+		case "done":
+			return message[1], nil
+		case "failed":
+			return nil, errors.New(value.Text(message[1]))
+		default:
+			reply, err := answer(verb, message[1:])
+			if err == nil {
+				text, err = encode("done", reply)
+			}
+			if err != nil {
+				text, _ = encode("failed", value.Str(err.Error()))
+			}
+		}
+	}
+}
+
+func encode(verb string, operands ...value.Value) (string, error) {
+	return value.JSONStyle{ASCII: true}.Format(pack(value.NewList(append([]value.Value{value.Str(verb)}, operands...)...)))
+}
+
+// exchange returns the next message, padded so that any verb has its operands.
+func (p *process) exchange(text string) ([]value.Value, error) {
+	if _, err := io.WriteString(p.to, text+"\n"); err != nil {
+		return nil, err
+	}
+	line, err := p.lines.ReadString('\n')
+	if err != nil {
+		return nil, err
+	}
+	message, err := value.ParseJSON(line)
+	return append(each(items(message), unpack), value.None, value.None, value.None), err
+}
+
+// tail keeps the end of what is written to it.
+type tail struct{ text []byte }
+
+func (t *tail) Write(data []byte) (int, error) {
+	const limit = 500
+	t.text = append(t.text, data...)
+	t.text = t.text[max(len(t.text)-limit, 0):]
+	return len(data), nil
+}
+
+// lastLine returns the last line as the continuation of a message, or "".
+func (t *tail) lastLine() string {
+	text := strings.TrimSpace(string(t.text))
+	if text == "" {
+		return ""
+	}
+	return ": " + text[strings.LastIndexByte(text, '\n')+1:]
+}
