@@ -42,8 +42,8 @@ func (p *Play) readAction(task *play.Task, keys *value.Dict, at *place) (actionK
 			return "", diag.Errorf(task.Origin, "%s", err)
 		}
 		if !found {
-			return "", parseError(task.Origin, "couldn't resolve module/action '%s'. "+
-				"This often indicates a misspelling, missing collection, or incorrect module path.", value.Text(action))
+			return "", p.withRemedy(parseError(task.Origin, "couldn't resolve module/action '%s'. "+
+				"This often indicates a misspelling, missing collection, or incorrect module path.", value.Text(action)), value.Text(action), at)
 		}
 		task.Module, task.Library = module.Name, module.File
 	}

@@ -145,6 +145,8 @@ func (p *Play) LoadRole(task *play.Task, name string, from play.From) string {
 	key, _ := p.useRole(name, from, task.Origin, p.placeUnder(task), "")
 	if key != "" {
 		choose(task, name, key)
+	} else {
+		p.WarnIfRequired(task, name)
 	}
 	return key
 }
@@ -189,7 +191,7 @@ func isDir(path string) bool {
 func (p *Play) useRole(name string, from play.From, origin diag.Pos, at *place, sibling string) (key string, err error) {
 	found := p.findRole(name, at, sibling)
 	if found == nil {
-		return "", play.NoRole(name, p.roleDirs(sibling), origin)
+		return "", p.withRemedy(play.NoRole(name, p.roleDirs(sibling), origin), name, at)
 	}
 	key = found.FullName() + " (" + found.Path + ")"
 	role, known := p.roles[key]
