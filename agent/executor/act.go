@@ -76,6 +76,9 @@ func (a *attempt) Module(ctx context.Context, call *module.Call, streams actions
 	} else if err == nil {
 		answer, err = a.e.Modules.As(user).Run(ctx, call, &moduleHost{a, streams})
 	}
+	if errors.Is(err, module.ErrUnknown) && call.Program != nil {
+		return nil, fmt.Errorf("cannot run '%s': its plugin offers no module of that name. Make it the Name of the module's sdk.Spec", call.Module)
+	}
 	if errors.Is(err, module.ErrUnknown) {
 		return nil, a.cannotRun(play.NoModule(call.Module, a.task.Origin))
 	}

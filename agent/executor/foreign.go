@@ -2,8 +2,12 @@ package executor
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"os"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"krikri/agent/actions"
@@ -44,6 +48,9 @@ func (a *attempt) foreign(ctx context.Context, task *actions.Task) (*module.Resu
 	if obstacle := python.ActionObstacle(a.module, path); obstacle != nil {
 		return nil, a.cannotRun(obstacle)
 	}
+	if stem, ok := module.ProgramStem(a.task.Library); ok {
+		return a.goPlugin(ctx, task.Call, stem+runtime.GOARCH)
+	}
 	program, _, err := a.e.Files.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -59,6 +66,16 @@ func (a *attempt) foreign(ctx context.Context, task *actions.Task) (*module.Resu
 		return nil, err
 	}
 	return actions.Foreign(ctx, task, program, true)
+}
+
+// goPlugin runs a module of a third party's plugin, whose binary the publisher has at path.
+func (a *attempt) goPlugin(ctx context.Context, call module.Call, path string) (*module.Result, error) {
+	call.Module = strings.TrimPrefix(call.Module, "ansible.legacy.")
+	call.Program = &module.Program{Path: a.e.Files.Local(path), Digest: a.task.Digests[path]}
+	if _, err := os.Stat(call.Program.Path); err != nil {
+		return nil, fmt.Errorf("cannot run the module '%s' on this architecture: build it with GOARCH=%s, as %s", call.Module, runtime.GOARCH, path)
+	}
+	return a.Module(ctx, &call, actions.Streams{})
 }
 
 // cannotRun ends the run for a task that no host could run.

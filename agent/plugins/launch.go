@@ -26,6 +26,9 @@ func launch(config Config, as *account) (_ *process, err error) {
 			err = fmt.Errorf("cannot start the plugin %q: %w", config.Command[0], err)
 		}
 	}()
+	if err := checkDigest(config); err != nil {
+		return nil, err
+	}
 	// What the agent inherited is not for a plugin, least of all another user's. Kernels before 5.11 cannot do this.
 	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	sockets, err := socketDir(as)

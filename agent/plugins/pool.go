@@ -20,6 +20,8 @@ import (
 type Config struct {
 	// Command is the program's path and its arguments.
 	Command []string
+	// Digest, if set, is the SHA-256 that the program must have.
+	Digest string
 	// Log takes what plugins print. It may be nil.
 	Log io.Writer
 	// Patience is how long a plugin may fail to answer before it counts as hung.
@@ -34,6 +36,7 @@ type Pool struct {
 
 	mu     sync.Mutex
 	slots  map[string]*slot
+	others map[module.Program]*Pool
 	closed bool
 }
 
@@ -53,7 +56,7 @@ func NewPool(config Config) *Pool {
 		config.Log = io.Discard
 	}
 	config.Log = &lockedWriter{to: config.Log}
-	return &Pool{config: config, slots: map[string]*slot{}}
+	return &Pool{config: config, slots: map[string]*slot{}, others: map[module.Program]*Pool{}}
 }
 
 // As returns a runner whose modules run as a user, given by name or number. ""
@@ -86,11 +89,17 @@ func (p *Pool) Close() {
 	p.closed = true
 	p.mu.Unlock()
 	p.warming.Wait()
+	for _, other := range p.otherPools() {
+		other.Close()
+	}
 	p.Reset()
 }
 
 func (p *Pool) stop(selected func(*slot) bool) {
 	var stopping sync.WaitGroup
+	for _, other := range p.otherPools() {
+		stopping.Go(func() { other.stop(selected) })
+	}
 	p.mu.Lock()
 	for _, s := range p.slots {
 		if s.process != nil && selected(s) {
@@ -194,7 +203,7 @@ func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	s, err := r.pool.take(ctx, r.user)
+	s, err := r.pool.of(call.Program).take(ctx, r.user)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package reach
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"krikri/internal/diag"
@@ -10,6 +11,7 @@ import (
 	"krikri/internal/lookups"
 	"krikri/internal/python"
 	"krikri/internal/value"
+	"krikri/protocol/module"
 )
 
 // newLibrary returns the publisher's Python files. The play learns where Ansible
@@ -31,10 +33,34 @@ func (in *inspection) foreign() {
 		in.obstacle(obstacle)
 		return
 	}
+	if stem, ok := module.ProgramStem(task.Library); ok {
+		in.goPlugin(stem)
+		return
+	}
 	in.Common.add(false, task.Library, Named)
 	if program, _ := os.ReadFile(task.Library); python.IsModule(program) {
 		gathered, obstacle := in.library.Module(task.Module, task.Library)
 		in.needsPython("module "+task.Module, gathered.Files(), obstacle)
+	}
+}
+
+// goPlugin wants a plugin's binary for each architecture, and notes their digests.
+func (in *inspection) goPlugin(stem string) {
+	task := in.site.Task
+	task.Digests = map[string]string{}
+	entries, _ := os.ReadDir(filepath.Dir(stem))
+	for _, entry := range entries {
+		path := filepath.Join(filepath.Dir(stem), entry.Name())
+		if own, ok := module.ProgramStem(path); !ok || own != stem {
+			continue
+		}
+		digest, err := module.DigestOf(path)
+		if err != nil {
+			in.obstacle(diag.Wrap(err, diag.Pos{}, "cannot publish a plugin's binary"))
+			continue
+		}
+		task.Digests[path] = digest
+		in.Common.add(false, path, Named)
 	}
 }
 

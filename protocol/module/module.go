@@ -43,6 +43,8 @@ type Call struct {
 	Address string `cbor:"10,keyasint,omitempty"`
 	// Vendored lists the URLs of which the release has a copy. Host.Open gives each by that name.
 	Vendored []string `cbor:"20,keyasint,omitempty"`
+	// Program is the plugin that has the module, or nil for the agent's own. It stays in the agent.
+	Program *Program `cbor:"-"`
 	// NoInvocation tells that nothing will read the result's Invocation, so it may be left out.
 	NoInvocation bool `cbor:"11,keyasint,omitempty"`
 }

@@ -48,6 +48,8 @@ type Task struct {
 	Include *Include `cbor:"17,keyasint,omitempty"`
 	// Library is the file of a module that the project itself holds.
 	Library string `cbor:"18,keyasint,omitempty"`
+	// Digests holds, by path, the SHA-256 of each binary of a Library that is a Go plugin.
+	Digests map[string]string `cbor:"30,keyasint,omitempty"`
 	// Reads names the variables that a delegated task can read.
 	Reads []string `cbor:"19,keyasint,omitempty"`
 	// Transfers is set if it may move a file from or to the control machine.
