@@ -1,4 +1,5 @@
 """Serves filter, test and lookup plugins to the agent: one JSON message a line, on descriptors 3 and 4."""
+import collections
 import collections.abc as abc
 import datetime
 import importlib
@@ -179,7 +180,7 @@ def lookup(whole, module, file, name, terms, options):
 
         if "." not in name:
             lookup_loader.add_directory(os.path.dirname(file))
-        loader = DataLoader()
+        loader, variables = DataLoader(), collections.ChainMap({}, variables)
         plugin = lookup_loader.get(name, loader=loader, templar=Templar(loader, variables))
     else:
         plugin = load(module, file).LookupModule(loader=Loader(), templar=Renderer(variables))

@@ -1,8 +1,11 @@
 package foreign
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
+
+	"krikri/e2e/rig"
 )
 
 const pythonModules = `
@@ -90,6 +93,25 @@ func TestAHostWithoutPythonFailsOnlyTheTask(t *testing.T) {
 #!/usr/bin/python
 print("{}")
 `)).Expect(0, "The module interpreter '/no/python' was not found.", "onwards")
+}
+
+func TestTheConfiguredInterpreterYieldsToAVariable(t *testing.T) {
+	f := fleet(t, `
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {old: , vars: {ansible_python_interpreter: "{{ playbook_dir }}/mine"}}
+    - old:
+-- mine --
+#!/bin/sh
+echo '{"changed": true}'
+-- library/old --
+#!/usr/bin/python
+`)
+	cmd := exec.Command(programs.Controller(), "play", "-i", "inventory", "-c", "local", "site.yml")
+	cmd.Dir, cmd.Env = f.Project, append(rig.Env(f.Dir), "ANSIBLE_PYTHON_INTERPRETER=/no/python")
+	rig.Start(t, cmd).Expect(2, "changed: [web1]", "The module interpreter '/no/python' was not found.")
 }
 
 func TestWhatCannotRunIsAWarningAndThenAnError(t *testing.T) {

@@ -95,6 +95,7 @@ func TestPluginsThatImportAnsibleItself(t *testing.T) {
         that:
           - "{'a': {'b': 1}} | merged({'a': {'c': 2}}) == {'a': {'b': 1, 'c': 2}}"
           - "lookup('pairs', 'k=v') == {'k': 'v', 'who': 'ann', 'n': 3}"
+          - lookup('sums', 'who ~ 1') == 'ann1'
           - "[1] | dumped == '- 1' and 'a' | text == 'a'"
 -- filter_plugins/whole.py --
 from ansible.utils.vars import merge_hash
@@ -107,6 +108,12 @@ from ansible.module_utils.common.text.converters import to_text
 class FilterModule:
     def filters(self):
         return {"dumped": lambda v: yaml.dump(v).strip(), "text": to_text}
+-- lookup_plugins/sums.py --
+from ansible.plugins.lookup import LookupBase
+from ansible.template import trust_as_template
+class LookupModule(LookupBase):
+    def run(self, terms, variables=None, **kwargs):
+        return [self._templar.copy_with_new_env(available_variables={"who": variables["who"]}).evaluate_expression(trust_as_template(terms[0]))]
 -- lookup_plugins/pairs.py --
 DOCUMENTATION = """
 name: pairs

@@ -31,18 +31,14 @@ type Source struct {
 // SplitName parts a plugin's name, once it has followed its move to a collection.
 // The collection is empty for a plugin that the project itself may hold.
 func SplitName(kind Kind, name string) (collection, short string) {
-	const addresses = " cidr_merge hwaddr ip4_hex ipaddr ipmath ipsubnet ipv4 ipv6 ipwrap macaddr network_in_network network_in_usable" +
-		" next_nth_usable nthhost previous_nth_usable reduce_on_network slaac "
 	parts := strings.SplitN(name, ".", 3)
 	if short = name; len(parts) == 3 {
 		collection, short = parts[0]+"."+parts[1], parts[2]
 	}
-	moved := collection == "" || collection == "ansible.builtin" || collection == "ansible.netcommon"
+	moved := collection == "" || collection == "ansible.builtin"
 	switch {
 	case collection == "ansible.legacy":
 		return "", short
-	case moved && kind == Filter && strings.Contains(addresses, " "+short+" "):
-		return "ansible.utils", short
 	case moved && kind == Lookup && slices.Contains([]string{"dig", "dnstxt", "passwordstore"}, short):
 		return "community.general", short
 	}
@@ -145,6 +141,9 @@ func (l *Library) Plugin(source Source) (*Plugin, *diag.Error) {
 			}
 		}
 	}
+	// The stand-in's templar has only these two members.
+	text := strings.NewReplacer("_templar.template(", "", "_templar.available_variables", "", "_templar._available_variables", "").Replace(l.sources[source.File])
+	p.Whole = p.Whole || (strings.Contains(text, "_templar.") && l.SiteDir() != "")
 	return p, p.obstacle("the " + string(source.Kind) + " '" + source.Name + "'")
 }
 
