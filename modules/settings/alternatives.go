@@ -108,11 +108,11 @@ func alternatives(t *sdk.Task, p *alternativesParams) (*sdk.Result, error) {
 			}
 		}
 	}
-	diff := sdk.DictOf("before", sdk.NewDict(), "after", sdk.NewDict())
-	if t.Diff {
-		diff = p.diff(g, steps)
+	r := sdk.Changed(len(steps) > 0).Set("msg", strings.Join(said, " "))
+	if t.Diff && r.Changed {
+		r.Set("diff", p.diff(g))
 	}
-	return sdk.Changed(len(steps) > 0).Set("diff", diff).Set("msg", strings.Join(said, " ")), nil
+	return r, nil
 }
 
 func (p *alternativesParams) plan(g linkGroup) (steps []step, err error) {
@@ -168,23 +168,19 @@ func (p *alternativesParams) differsFrom(old *alternative) bool {
 		p.Subcommands != nil && (len(p.Subcommands) != len(old.subcommands) || slices.ContainsFunc(p.Subcommands, lacks))
 }
 
-func (p *alternativesParams) diff(g linkGroup, steps []step) *sdk.Dict {
+func (p *alternativesParams) diff(g linkGroup) *sdk.Dict {
 	describe := func(state, link string, priority int, subcommands []subcommand) *sdk.Dict {
-		pairs := []any{"state", state, "path", p.Path, "priority", priority, "link", link}
+		d := sdk.DictOf("state", state, "path", p.Path, "priority", priority, "link", link)
 		if len(subcommands) > 0 {
-			pairs = append(pairs, "subcommands", subcommands)
+			d.Set("subcommands", sdk.ValueOf(subcommands))
 		}
-		return sdk.DictOf(pairs...)
+		return d
 	}
-	old, before := g.choices[p.Path], sdk.DictOf("state", "absent")
+	old, before := g.choices[p.Path], sdk.NewDict()
 	if old != nil {
-		before = describe(sdk.Pick(g.manual && g.current == p.Path, "selected", "present"), g.link, old.priority, old.subcommands)
+		before = describe("present", g.link, old.priority, old.subcommands)
 	}
-	after := describe(sdk.Pick(p.State == "selected", "selected", "present"), cmp.Or(p.Link, g.link), p.rank(old), p.Subcommands)
-	if len(steps) == 0 {
-		after = before
-	} else if p.State == "absent" {
-		after = sdk.DictOf("state", "absent")
-	}
-	return sdk.DictOf("before", before, "after", after)
+	after := describe(sdk.Pick(p.State == "selected", "selected", "present"), cmp.Or(p.Link, g.link), p.rank(old), p.Subcommands).
+		Set("family", sdk.Pick[sdk.Value](p.Family == "", sdk.None, sdk.Str(p.Family)))
+	return sdk.DictOf("before", before, "after", sdk.Pick(p.State == "absent", sdk.DictOf("state", "absent"), after))
 }

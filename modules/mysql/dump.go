@@ -1,0 +1,175 @@
+package mysql
+
+import (
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"io"
+	"path/filepath"
+	"strconv"
+
+	"github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+
+	"krikri/modules/sdk"
+)
+
+type plainWriter struct{ io.Writer }
+
+func (plainWriter) Close() error { return nil }
+
+func compress(name string, w io.Writer) (io.WriteCloser, error) {
+	switch filepath.Ext(name) {
+	case ".gz":
+		return gzip.NewWriter(w), nil
+	case ".bz2":
+		return bzip2.NewWriter(w, nil)
+	case ".xz":
+		return xz.NewWriter(w)
+	case ".zst":
+		return zstd.NewWriter(w)
+	}
+	return plainWriter{w}, nil
+}
+
+func expand(name string, r io.Reader) (io.Reader, error) {
+	switch filepath.Ext(name) {
+	case ".gz":
+		return gzip.NewReader(r)
+	case ".bz2":
+		return bzip2.NewReader(r, nil)
+	case ".xz":
+		return xz.NewReader(r)
+	case ".zst":
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	}
+	return r, nil
+}
+
+func (p *dbParams) targetPath() string {
+	return sdk.RealPath(sdk.Pick(filepath.IsAbs(p.Target), p.Target, filepath.Join(p.Dir, p.Target)))
+}
+
+// commandLine collects a client program's arguments.
+type commandLine []string
+
+func (c *commandLine) add(wanted bool, words ...string) {
+	if wanted {
+		*c = append(*c, words...)
+	}
+}
+
+// client starts the command line of a program, under MariaDB's name for it or else MySQL's.
+func (p *dbParams) client(s *server, mariaName, name string) (commandLine, error) {
+	program, err := s.t.FindProgram(sdk.Pick(s.mariaDB && s.t.HasProgram(mariaName), mariaName, name))
+	c := commandLine{program}
+	c.add(sdk.IsFile(p.ConfigFile), sdk.Pick(p.RestrictConfig, "--defaults-file=", "--defaults-extra-file=")+sdk.RealPath(p.ConfigFile))
+	c.add(s.implicit, "--user=root", "--password=")
+	c.add(!s.implicit && p.User != "", "--user="+p.User)
+	c.add(!s.implicit && p.Password != nil, "--password="+sdk.Or(p.Password, ""))
+	c.add(p.ClientCert != "", "--ssl-cert="+p.ClientCert)
+	c.add(p.ClientKey != "", "--ssl-key="+p.ClientKey)
+	c.add(p.CACert != "", "--ssl-ca="+p.CACert)
+	c.add(p.Force, "--force")
+	c.add(p.Socket != "", "--socket="+p.Socket)
+	c.add(p.Socket == "" && (!p.ConfigOverrides || p.Host != "localhost"), "--host="+p.Host)
+	c.add(p.Socket == "" && (!p.ConfigOverrides || p.Port != 3306), "--port="+strconv.Itoa(p.Port))
+	c.add(p.Encoding != "", "--default-character-set="+p.Encoding)
+	return c, err
+}
+
+func (p *dbParams) dumpCommand(s *server) (commandLine, error) {
+	c, err := p.client(s, "mariadb-dump", "mysqldump")
+	if err != nil {
+		return nil, err
+	}
+	extra, err := sdk.SplitWords(p.DumpExtraArgs)
+	if err != nil {
+		return nil, sdk.Failf("cannot split dump_extra_args: %s; close each quote", err)
+	}
+	c.add(p.all(), "--all-databases")
+	c.add(len(p.Names) > 1, "--databases")
+	c.add(!p.all(), p.Names...)
+	c.add(p.SkipLockTables, "--skip-lock-tables")
+	c.add(p.SingleTransaction, "--single-transaction=true")
+	c.add(p.Quick, "--quick")
+	for _, table := range p.IgnoreTables {
+		c.add(true, "--ignore-table="+table)
+	}
+	c.add(p.HexBlob, "--hex-blob")
+	c.add(p.MasterData != 0, "--master-data="+strconv.Itoa(p.MasterData))
+	return append(c, extra...), nil
+}
+
+// dump replaces the target only with a whole dump, or under force with what there is of one.
+func (p *dbParams) dump(s *server) (out *sdk.Output, err error) {
+	argv, err := p.dumpCommand(s)
+	if err != nil {
+		return nil, err
+	}
+	path := p.targetPath()
+	if sdk.Exists(path) && !sdk.IsFile(path) {
+		return nil, sdk.Failf("cannot dump to %q, which is not a regular file; give a file's path as target", p.Target)
+	}
+	if err := s.t.WillChange(); err != nil {
+		return nil, err
+	}
+	reader, writer := io.Pipe()
+	stored := make(chan error, 1)
+	go func() {
+		err := s.t.WriteFile(path, reader, sdk.Write{})
+		_, _ = io.Copy(io.Discard, reader) // the program must never wait on the pipe
+		stored <- err
+	}()
+	packed, err := compress(p.Target, writer)
+	if err == nil {
+		out, err = s.t.Exec(sdk.Cmd{Argv: argv, Dir: p.Dir, Stdout: packed})
+		err = cmp.Or(err, packed.Close())
+	}
+	if err == nil && out.RC != 0 && !p.Force {
+		writer.CloseWithError(errors.New("the dump failed"))
+		<-stored
+		return out, nil
+	}
+	writer.CloseWithError(err)
+	return out, cmp.Or(err, <-stored)
+}
+
+func (p *dbParams) readTarget(use func(io.Reader) error) error {
+	file, err := sdk.OpenFile(p.targetPath())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	statements, err := expand(p.Target, file)
+	if err != nil {
+		return err
+	}
+	return use(statements)
+}
+
+// verifyTarget reads the dump through, since half an import cannot be undone.
+func (p *dbParams) verifyTarget() error {
+	if !sdk.IsFile(p.targetPath()) {
+		return sdk.Failf("target %s does not exist on the host", p.Target)
+	}
+	if err := p.readTarget(func(r io.Reader) error { _, err := io.Copy(io.Discard, r); return err }); err != nil {
+		return sdk.Failf("cannot read the dump %q: %s; nothing was imported, so mend or replace the file", p.Target, err)
+	}
+	return nil
+}
+
+func (p *dbParams) restore(s *server) (out *sdk.Output, err error) {
+	c, err := p.client(s, "mariadb", "mysql")
+	if err != nil {
+		return nil, err
+	}
+	c.add(!p.Binlog, "--init-command=SET SQL_LOG_BIN=0")
+	c.add(!p.all(), "--one-database", p.Names[0])
+	err = p.readTarget(func(statements io.Reader) (err error) {
+		out, err = s.t.Exec(sdk.Cmd{Argv: c, Dir: p.Dir, Stdin: statements})
+		return err
+	})
+	return out, err
+}
