@@ -141,6 +141,9 @@ func compare(o sdk.Option, want documented) (differences string) {
 	var choices []string
 	listed, _ := want.Choices.([]any)
 	for _, choice := range listed {
+		if number, ok := choice.(float64); ok {
+			choice = int(number)
+		}
 		choices = append(choices, sdk.Text(sdk.ValueOf(choice)))
 	}
 	differ("list of choices", sorted(o.Choices), sorted(choices))

@@ -14,6 +14,7 @@ import (
 	"krikri/modules/foreign"
 	"krikri/modules/kernel"
 	"krikri/modules/keys"
+	"krikri/modules/mysql"
 	"krikri/modules/network"
 	"krikri/modules/packages"
 	"krikri/modules/sdk"
@@ -34,6 +35,7 @@ func All() []*sdk.Module {
 		files.Table(),
 		access.Table(),
 		keys.Table(),
+		mysql.Table(),
 		settings.Table(),
 		kernel.Table(),
 		network.Table(),
