@@ -9,13 +9,14 @@ build:
 demo:
 	sh examples/demo
 
+# The end-to-end tests build the programs, which Go's cache of results cannot see.
 test:
-	go test $(TESTFLAGS) ./...
+	go test -count=1 $(TESTFLAGS) ./...
 
 # These need root. They boot disposable systemd hosts, and install what that takes.
 test-hosts: FILES = $(shell grep -rl '^//go:build hosts' --include='*_test.go' .)
 test-hosts:
-	go test $(TESTFLAGS) -tags hosts -timeout 30m \
+	go test -count=1 $(TESTFLAGS) -tags hosts -timeout 30m \
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(FILES) | paste -sd '|'))$$" $(sort $(dir $(FILES)))
 
 lint:
