@@ -3,10 +3,8 @@ package executor
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 
-	"krikri/agent/vars"
-	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/module"
@@ -125,7 +123,8 @@ func (a *attempt) askDelegate(ctx context.Context, to string, transfer *gate.Tra
 	}
 	view := e.fleet.View
 	request := &gate.Delegation{To: to, Play: e.play.Index, Task: a.task.ID, Way: way, Item: a.item, Transfer: transfer,
-		Values: a.lent(), View: &gate.View{All: view.All, Batch: view.Batch, Out: view.Out}, AsLocalhost: e.play.As != e.Host}
+		Values: a.lend(a.host.values), Carried: a.lend(a.carried()), Root: e.Files.Root,
+		View: &gate.View{All: view.All, Batch: view.Batch, Out: view.Out}, AsLocalhost: e.play.As != e.Host}
 	reply, err := e.ask(ctx, &gate.Request{Delegate: request})
 	if err != nil {
 		e.stopped = err
@@ -147,133 +146,17 @@ func (a *attempt) askDelegate(ctx context.Context, to string, transfer *gate.Tra
 	}
 }
 
-// lent returns the facts and results that a delegated task can read.
-func (a *attempt) lent() *gate.Values {
+// lend returns those of the host's values that a delegate needs, to follow the
+// way to the task and to run it.
+func (a *attempt) lend(values *gate.Values) *gate.Values {
 	if a.e.Temporary {
-		return a.host.values
-	}
-	lent := a.host.values.Shared(play.Sharing{Names: a.task.Reads})
-	lent.Included = a.e.rendered(a.host.name, lent.Included)
-	return lent
-}
-
-// serve runs a task that another host delegated here. The text of the task and
-// that host's inventory variables come from this host's own release.
-func (e *Executor) serve(ctx context.Context, d *gate.Delegation) *gate.Served {
-	mine, view, stopped := e.play, e.fleet.View, e.stopped
-	defer func() { e.play, e.fleet.View, e.stopped = mine, view, stopped }()
-	served := &gate.Served{ID: d.ID}
-	a, err := e.guest(d)
-	if err == nil {
-		if d.Transfer != nil {
-			served.Transfer, served.Result, err = a.serveTransfer(ctx, d)
-		} else {
-			served.Result, err = a.serveTask(ctx)
-		}
-		served.Secret = a.secret()
-	}
-	var lost *unreachableError
-	if errors.As(err, &lost) {
-		served.Unreachable = strings.TrimPrefix(lost.reason, "Task failed: ")
-	} else {
-		served.Err = diag.From(err)
-	}
-	return served
-}
-
-// guest rebuilds the requester's attempt.
-func (e *Executor) guest(d *gate.Delegation) (*attempt, error) {
-	refuse := func(why string) error {
-		return diag.Errorf(diag.Pos{}, "%s refuses the task that %s delegated: %s", e.Host, d.From, why)
-	}
-	p := e.Plays[d.Play]
-	if p == nil {
-		return nil, refuse("the release gives it no task of that play")
-	}
-	if d.Units != nil && e.Temporary {
-		e.addUnits(p, *d.Units)
-	}
-	name := d.From
-	if d.AsLocalhost && (d.From == e.Fleet.Settings.Localhost || e.Fleet.Settings.Localhost == "") {
-		name = play.Localhost
-	}
-	inventory, welcome := d.Inventory, e.Temporary
-	if guests := e.Guests[d.Play]; guests != nil && !e.Temporary {
-		inventory, welcome = guests.Hosts[e.inventoryName(name)]
-	}
-	task := e.task(p, d.Task)
-	if task == nil || !welcome {
-		return nil, refuse("the release does not let that host delegate it here")
-	}
-	e.openPlay(p, playProgress{As: e.Host})
-	s, err := e.decodeWay(d.Way, task)
-	if err != nil {
-		return nil, refuse(err.Error())
-	}
-	if d.View != nil {
-		e.fleet.All, e.fleet.Batch, e.fleet.Out = d.View.All, d.View.Batch, d.View.Out
-	}
-	guest := host{name, e.withChanges(name, inventory), e.settable(d.Values.AsData())}
-	a := e.newAttempt(&step{task: task, scope: s}, guest)
-	if task.Loop != nil {
-		a = a.with(a.loopVariables(d.Item), nil)
-	}
-	if err := a.findTarget(); err != nil {
-		return nil, err
-	}
-	if d.Transfer == nil && !e.isOwn(a.target) && (!e.isLocalhost(a.target) || e.graph().Localhost(a.target) != e.Host) {
-		return nil, refuse("that task is for " + a.target)
-	}
-	if a.link.host = e.own(e.Host); e.isOwn(a.target) {
-		a.link.host, err = e.host(a.target)
-	}
-	a.connectThrough(a.link.host)
-	return a, err
-}
-
-// settable drops what no task of the release could have set, so that a host
-// cannot replace the author's variables with its own.
-func (e *Executor) settable(values *gate.Values) *gate.Values {
-	if values == nil {
-		return &gate.Values{}
-	}
-	if e.Temporary {
 		return values
 	}
-	kept := values.Map(play.Sharing{Names: e.Fleet.Settable}.Filter)
-	kept.Facts = value.NewDict()
-	for name, v := range values.Facts.Named() {
-		if strings.HasPrefix(name, "ansible_") && !vars.Restricted(name) {
-			kept.Facts.Set(name, v)
-		}
+	reads := slices.Clone(a.task.Reads)
+	for s := a.scope; s != nil; s = s.parent {
+		reads = append(reads, s.task.Reads...)
 	}
-	return kept
-}
-
-// loopVariables keeps of a requester's variables those that the task's loop sets.
-func (a *attempt) loopVariables(item *value.Dict) *value.Dict {
-	names := []string{"ansible_loop_var", "ansible_index_var", "ansible_loop"}
-	if lc, err := a.loopControl(); err == nil {
-		names = append(names, value.Text(lc.name), value.Text(lc.index))
-	}
-	return play.Sharing{Names: names}.Filter(value.DictAsData(item))
-}
-
-func (a *attempt) serveTask(ctx context.Context) (*module.Result, error) {
-	if err := a.resolveModule(); err != nil {
-		return nil, err
-	}
-	if err := a.prepare(); err != nil {
-		return nil, err
-	}
-	ctx, cancel, _, err := a.bounded(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer cancel()
-	answer, err := a.act(ctx)
-	if answer != nil {
-		answer.Warnings = append(answer.Warnings, a.warnings...)
-	}
-	return answer, err
+	lent := values.Shared(play.Sharing{Names: reads})
+	lent.Included = a.e.rendered(a.host.name, lent.Included)
+	return lent
 }

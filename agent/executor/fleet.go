@@ -106,18 +106,24 @@ func (e *Executor) received(values *gate.Values) *gate.Values {
 	return values.AsData()
 }
 
-func (e *Executor) receivedVars(inventory *value.Dict) *value.Dict {
+// given returns what another host's task has set on this one, as far as the
+// release has a task that can. The play command does that for a temporary agent.
+func (e *Executor) given(values *gate.Values) *gate.Values {
 	if e.Temporary {
-		return inventory
+		return values
 	}
-	return value.DictAsData(inventory)
+	kept, refused := values.Within(e.Fleet.Grants.Given)
+	for _, name := range refused {
+		e.warn(gate.NotGranted(name))
+	}
+	return kept
 }
 
 func (e *Executor) absorb(reply *gate.Reply) {
 	f := &e.fleet
 	for _, order := range reply.Orders {
 		if order.Values != nil {
-			e.store(e.identity(), e.received(order.Values))
+			e.store(e.identity(), e.given(order.Values))
 		}
 		if order.ClearErrors {
 			e.clearErrors()
@@ -131,8 +137,8 @@ func (e *Executor) absorb(reply *gate.Reply) {
 			f.graph = view.Graph
 			f.changed()
 		}
-		if view.Inventory != nil {
-			f.Inventory = e.receivedVars(view.Inventory)
+		if view.Inventory != nil && e.Temporary {
+			f.Inventory = view.Inventory
 			f.changed()
 		}
 	}
@@ -141,8 +147,7 @@ func (e *Executor) absorb(reply *gate.Reply) {
 		f.changed()
 	}
 	for _, change := range reply.Changes {
-		change.Vars = value.DictAsData(change.Vars)
-		if !slices.ContainsFunc(e.Changes, change.Equal) {
+		if change, ok := change.Within(e.Fleet.Grants); ok && !slices.ContainsFunc(e.Changes, change.Equal) {
 			e.Changes = append(e.Changes, change)
 			f.changed()
 		}
@@ -151,7 +156,9 @@ func (e *Executor) absorb(reply *gate.Reply) {
 		if f.peers == nil {
 			f.peers = gate.Peers{}
 		}
-		peer.Values, peer.Inventory = e.received(peer.Values), e.receivedVars(peer.Inventory)
+		if peer.Values = e.received(peer.Values); !e.Temporary {
+			peer.Inventory = nil
+		}
 		f.peers[name] = peer
 	}
 }
@@ -256,7 +263,7 @@ func (e *Executor) inventory(identity string) *value.Dict {
 	} else if e.Temporary {
 		f.remember(key, f.Inventory)
 	} else {
-		f.remember(key, e.withChanges(identity, vars.Combine(false, signed, f.Inventory)))
+		f.remember(key, e.withChanges(identity, signed))
 	}
 	return f.inventories[key]
 }

@@ -60,11 +60,7 @@ func (e *Executor) include(ctx context.Context, a *attempt, r *result) error {
 	rank := &gate.Rank{}
 	for i := range queue {
 		in := &queue[i]
-		load := e.loadTasks
-		if in.Use != nil {
-			load = e.loadRole
-		}
-		if err := load(a.task, in); err != nil {
+		if err := e.loadInclusion(a.task, in); err != nil {
 			return e.includeFailed(a, in, err)
 		}
 		key := sha256.Sum256(fmt.Append(nil, in.Unit, in.Use != nil, in.Told.Name, value.Repr(in.Item.Clone())))
@@ -150,6 +146,13 @@ func (e *Executor) openInclusion(parent *scope, in inclusion) {
 	} else {
 		e.play.push(frame{kind: inFile, scope: e.scopeOf(parent, in), unit: in.Unit})
 	}
+}
+
+func (e *Executor) loadInclusion(task *play.Task, in *inclusion) error {
+	if in.Use != nil {
+		return e.loadRole(task, in)
+	}
+	return e.loadTasks(task, in)
 }
 
 func (e *Executor) loadTasks(task *play.Task, in *inclusion) error {

@@ -8,6 +8,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
+	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
@@ -113,10 +114,7 @@ func (e *Executor) loop(ctx context.Context, a *attempt) (*result, error) {
 		e.warn(&diag.Error{Msg: "The loop variable '" + value.Text(lc.name) + "' is already in use.", Origin: value.OriginOf(lc.name), Subject: value.Text(lc.name),
 			Help: "You should set the `loop_var` value in the `loop_control` option for the task to something else to avoid variable collisions and unexpected behavior."})
 	}
-	carried := value.NewDict()
-	for _, r := range a.items {
-		a.carry(carried, r)
-	}
+	carried := a.layer(a.carried())
 	for i := len(a.items); i < len(items); i++ {
 		if i > 0 && lc.pause > 0 {
 			if err := sleep(ctx, lc.pause); err != nil {
@@ -134,7 +132,7 @@ func (e *Executor) loop(ctx context.Context, a *attempt) (*result, error) {
 			return nil, err
 		}
 		r.Fields.Update(variables)
-		a.carry(carried, r)
+		carried.Update(a.layer(a.leftBy(r)))
 		stop := inner.endItem(lc, r, items[i])
 		if a.items = append(a.items, r); stop {
 			break
@@ -175,16 +173,32 @@ func (lc *loopControl) variables(items []value.Value, i int) *value.Dict {
 	return d.Set("ansible_loop", about)
 }
 
-// carry lets the later items see what one has registered or set.
-func (a *attempt) carry(carried *value.Dict, r *result) {
+// leftBy returns what an item has registered or set, which the later ones see.
+func (a *attempt) leftBy(r *result) *gate.Values {
+	left := &gate.Values{}
 	for _, gift := range r.Gifts {
 		if gift.To == "" {
-			carried.Update(a.e.injected(gift.Values.Facts)).Update(gift.Values.Included).Update(gift.Values.Set)
+			left.Apply(gift.Values)
 		}
 	}
 	if written := a.e.written(a.task, a.scope, play.Register); len(written) > 0 {
-		carried.Set(value.Text(written[0]), r.mark(r.Fields))
+		left.Apply(&gate.Values{Set: value.NewDict().Set(value.Text(written[0]), r.mark(r.Fields))})
 	}
+	return left
+}
+
+// carried returns what all the ended items have left.
+func (a *attempt) carried() *gate.Values {
+	all := &gate.Values{}
+	for _, r := range a.items {
+		all.Apply(a.leftBy(r))
+	}
+	return all
+}
+
+// layer returns values as variables.
+func (a *attempt) layer(values *gate.Values) *value.Dict {
+	return value.NewDict().Update(a.e.injected(values.Facts)).Update(values.Included).Update(values.Set)
 }
 
 // endItem shows an item's result, and reports whether the loop ends with it.

@@ -203,7 +203,7 @@ func (*connectionDefaults) Names() []string { return nil }
 
 func (d *connectionDefaults) Lookup(name string) (value.Value, bool) {
 	if d.delegate != nil {
-		if v, ok := d.delegate.all.Own(name); ok && vars.Restricted(name) {
+		if v, ok := d.delegate.all.Own(name); ok && play.Restricted(name) {
 			return v, true
 		}
 		return (*connectionDefaults)(d.delegate).Lookup(name)

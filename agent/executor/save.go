@@ -13,7 +13,6 @@ import (
 
 var (
 	stateFormat = wire.Format{Name: "run-state", Version: 1}
-	wayFormat   = wire.Format{Name: "way", Version: 1}
 	errForeign  = errors.New("it does not fit the release")
 )
 
@@ -193,81 +192,4 @@ func (e *Executor) restoreScopes(table []savedScope) ([]*scope, error) {
 		scopes = append(scopes, e.newScope(scopes[entry.Parent], task, use, entry.Item))
 	}
 	return scopes, nil
-}
-
-// encodeWay describes how a task was reached, for a delegate.
-func (e *Executor) encodeWay(s *scope) ([]byte, error) {
-	table := scopeTable{numbers: map[*scope]int{}}
-	table.number(s)
-	return wayFormat.Marshal(table.saved)
-}
-
-// decodeWay is the inverse of encodeWay, for a way that another host describes.
-// It takes from that host only the items of loops, as data.
-func (e *Executor) decodeWay(data []byte, task *play.Task) (*scope, error) {
-	var table []savedScope
-	if err := wayFormat.Unmarshal(data, &table); err != nil {
-		return nil, err
-	}
-	for i := range table {
-		entry := &table[i]
-		entry.Parent = i
-		link := e.task(e.play.Play, entry.Task)
-		if link == nil || link.Loop == nil {
-			entry.Item = nil
-		} else {
-			entry.Item = e.newAttempt(&step{task: link, scope: &scope{}}, e.own(e.Host)).loopVariables(entry.Item)
-		}
-		if entry.Use != nil {
-			entry.Use.Params = nil
-		}
-	}
-	scopes, err := e.restoreScopes(table)
-	if err != nil || len(table) == 0 || scopes[1].task != e.play.Root {
-		return nil, errForeign
-	}
-	e.adoptRoles(e.play.Root.Body, scopes[1], nil, nil)
-	for i := 1; i < len(scopes); i++ {
-		inner := task
-		if i+1 < len(scopes) {
-			inner = scopes[i+1].task
-		}
-		if !e.holds(scopes[i], inner) {
-			return nil, errForeign
-		}
-	}
-	return scopes[len(scopes)-1], nil
-}
-
-// holds reports whether a task can stand directly within a scope.
-func (e *Executor) holds(s *scope, task *play.Task) bool {
-	units := &e.play.Units
-	lists := [][]*play.Task{s.task.Body, s.task.Rescue, s.task.Always}
-	files := []string{s.task.Unit}
-	switch {
-	case s.task == e.play.Root:
-		lists = append(lists, e.play.Handlers)
-	case s.use != nil:
-		lists = append(lists, s.role.Dependencies, units.RoleTasks(s.use))
-		files = append(files, s.role.Parts[s.use.From.Key(play.Handlers)])
-	case s.task.Include != nil:
-		for key := range units.TaskFiles {
-			files = append(files, key)
-		}
-	case task.Include != nil && task.Include.Apply == s.task:
-		return true
-	}
-	for _, key := range files {
-		if file := units.TaskFiles[key]; file != nil {
-			lists = append(lists, file.Tasks)
-		}
-	}
-	for _, list := range lists {
-		for _, entry := range list {
-			if entry == task || (entry.Include != nil && entry.Include.Apply == task) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"krikri/agent/vars"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
@@ -52,6 +51,7 @@ func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 		a := e.newAttempt(s, e.own(p.As))
 		s.once, _ = a.flag(play.RunOnce, false)
 		ask = gate.Step{Task: s.task.ID, Once: s.once || a.traits.Once}
+		ask.MayFollow = value.HasTemplate(value.NewList(e.written(s.task, s.scope, play.RunOnce)...))
 		ask.Throttle, _ = a.number(play.Throttle, 0)
 		if s.task.Kind == play.Meta {
 			ask.Each = metaForEach(metaName(s.task))
@@ -310,7 +310,7 @@ func (a *attempt) giftOf(r *result) *gate.Values {
 	gathers := a.module == catalog.Builtin+"setup" || a.module == catalog.Builtin+"gather_facts"
 	for key, v := range facts.All() {
 		name := value.Text(key)
-		if a.traits.Store == catalog.AsFacts && vars.Restricted(name) {
+		if a.traits.Store == catalog.AsFacts && play.Restricted(name) {
 			a.e.warn(diag.Errorf(diag.Pos{}, "Removed restricted key from module data: %s", name))
 			continue
 		}

@@ -142,18 +142,3 @@ func Namespaced(facts *value.Dict) *value.Dict {
 	}
 	return out
 }
-
-// Restricted reports whether a fact would change how or as whom tasks run. A
-// module cannot set such a one.
-func Restricted(fact string) bool {
-	name, prefixed := strings.CutPrefix(fact, "ansible_")
-	if !prefixed || strings.HasPrefix(name, "ssh_host_key_") {
-		return false
-	}
-	switch name {
-	case "connection", "host", "user", "port", "password", "become", "remote_tmp", "async_dir", "shell_type",
-		"shell_executable", "private_key_file", "timeout", "playbook_python", "search_path":
-		return true
-	}
-	return strings.HasPrefix(name, "become_") || strings.HasPrefix(name, "ssh_") || strings.HasSuffix(name, "_interpreter")
-}

@@ -46,6 +46,7 @@ type Builder struct {
 	// plays holds the plays that have been analysed, and is nil until they are.
 	plays   []*planned
 	sharing play.Sharing
+	grants  play.Grants
 	pools   map[string]bool
 	// everyone is set if no host is named, so that all are one pool.
 	everyone bool
@@ -93,6 +94,28 @@ func (b *Builder) IsPool(host string) bool {
 // Sharing says what hosts may read of each other.
 func (b *Builder) Sharing() play.Sharing { return b.sharing }
 
+// Grants says what one enrolled host may bring about on another in a play.
+func (b *Builder) Grants(p *compile.Play) play.Grants {
+	grants := b.plays[p.Index].Grants
+	grants.Lent = b.grants.Lent
+	return grants
+}
+
+// MayGive reports whether a task of a play can give a host its facts.
+func (b *Builder) MayGive(p *compile.Play, host string) bool {
+	return slices.ContainsFunc(b.plays[p.Index].Sites, func(site *reach.Site) bool {
+		if !site.May(play.DelegateFacts) {
+			return false
+		}
+		for _, targets := range site.Delegates {
+			if slices.ContainsFunc(targets, func(pattern string) bool { return reach.Matches(pattern, host) }) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // Fatal reports whether one host's loss fails a play for the others.
 func (b *Builder) Fatal(p *compile.Play) bool {
 	site := reach.Site{Task: p.Root}
@@ -128,6 +151,7 @@ func (b *Builder) analyse() error {
 		b.finder.Dynamic = b.finder.Dynamic || len(groups)+len(added) > 0
 		b.sharing.Computed = b.sharing.Computed || pl.Sharing.Computed
 		b.sharing.Names = append(b.sharing.Names, pl.Sharing.Names...)
+		b.grants.Add(pl.Grants)
 		b.plays = append(b.plays, pl)
 	}
 	slices.Sort(b.sharing.Names)

@@ -88,13 +88,12 @@ func (c *content) fleetBundle(int) (play.Bundle, []publish.File, error) {
 	var roots []string
 	for _, pl := range b.plays {
 		fleet.Plays = append(fleet.Plays, play.Outline{Pattern: strings.Join(pl.schedule.Patterns, ","), Hosts: pl.hosts})
-		fleet.Settable, roots = append(fleet.Settable, pl.Settable...), append(roots, pl.Play.Dir)
+		roots = append(roots, pl.Play.Dir)
 		for _, role := range pl.Play.Units.Roles {
 			roots = append(roots, role.Path)
 		}
 	}
-	slices.Sort(fleet.Settable)
-	fleet.Settable, fleet.Files = slices.Compact(fleet.Settable), reach.Listing(roots)
+	fleet.Grants, fleet.Files = b.grants, reach.Listing(roots)
 	shared := b.sharing
 	if shared.Any() {
 		shared.Names = b.withWhatTheyRead(shared.Names)

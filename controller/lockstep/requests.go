@@ -9,7 +9,6 @@ import (
 	"krikri/controller/live"
 	"krikri/controller/rollout"
 	"krikri/internal/diag"
-	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
@@ -26,6 +25,13 @@ func (r *run) receive(in live.Request) {
 		return
 	}
 	h.came, r.reminded = true, false
+	if !h.temporary {
+		if err := r.restrain(h, request); err != nil {
+			r.send(in.Reply, &gate.Reply{Verdict: gate.Hold, Reason: err.Error()})
+			r.depart(h, protocolError(h, err).Error())
+			return
+		}
+	}
 	r.takeNews(h, request)
 	if reply := r.answerAtOnce(h, request); reply != nil {
 		r.send(in.Reply, reply)
@@ -56,20 +62,12 @@ func (r *run) receive(in live.Request) {
 	r.deliver(h)
 }
 
-// trusted returns a host's values. Text that came from another machine is data.
-func (h *host) trusted(values *gate.Values) *gate.Values {
-	if h.temporary {
-		return values
-	}
-	return values.AsData()
-}
-
 func (r *run) takeNews(h *host, request *gate.Request) {
 	r.show(h, request.Events)
 	if request.Stats != nil {
 		h.stats = *request.Stats
 	}
-	h.values.Apply(h.trusted(request.Values[h.name]))
+	h.values.Apply(request.Values[h.name])
 	report := request.Report
 	if report == nil {
 		return
@@ -79,15 +77,14 @@ func (r *run) takeNews(h *host, request *gate.Request) {
 	}
 	for name, values := range report.For {
 		to := r.host(name)
-		to.values.Apply(h.trusted(values))
-		to.orders = append(to.orders, &gate.Order{Values: h.trusted(values)})
+		to.values.Apply(values)
+		to.orders = append(to.orders, &gate.Order{Values: values})
 	}
 	if m := h.member; m != nil {
 		// Only the host that runs a task for all speaks for all.
 		if !m.Step.Once {
 			report.ForAll = nil
 		} else if report.ForAll != nil {
-			report.ForAll.Values = h.trusted(report.ForAll.Values)
 			r.spread(report.ForAll)
 		}
 		m.Take(&gate.Request{Report: report})
@@ -195,9 +192,6 @@ func (r *run) peer(asker *host, name string) *gate.Peer {
 }
 
 func (r *run) change(h *host, change gate.Change) (changed bool) {
-	if !h.temporary {
-		change.Vars = value.DictAsData(change.Vars)
-	}
 	known := r.Inventory.Graph().Has(change.Host)
 	switch {
 	case change.Refresh:
@@ -251,6 +245,9 @@ func (r *run) delegate(from *host, job *gate.Delegation) {
 	}
 	r.delegations++
 	job.ID, job.From, job.Inventory, job.Units = r.delegations, from.name, nil, nil
+	if job.Lent = nil; !from.temporary {
+		job.Lent = new(r.Builder.Grants(r.play).Lent)
+	}
 	err := r.invite([]string{to.name})
 	if err == nil && to.temporary {
 		job.Units = new(r.unitsFor(to, r.play))

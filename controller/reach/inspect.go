@@ -60,11 +60,7 @@ func (a *analyser) inspect(site *Site) {
 		in.value(from.Value, false, nil)
 	}
 	if task.Loop != nil {
-		in.value(task.Loop.Terms.Value, false, nil)
-		in.value(task.Loop.Control, false, nil)
-		if task.Loop.Lookup != "" {
-			in.lookup(task.Loop.Lookup, in.outsideLoop(a.stored(task.Loop.Terms.Value)), nil, nil)
-		}
+		in.loop()
 	}
 	if spec, ok := get(task.Args, "argument_spec").(*value.Dict); ok {
 		for name := range spec.Named() {
@@ -78,6 +74,16 @@ func (a *analyser) inspect(site *Site) {
 	task.Transfers = task.Transfers || task.Module == catalog.Builtin+"fetch"
 	if in.want == Delegated || task.Transfers {
 		task.Reads = slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(in.reads), task.Reads...))))
+		a.served = append(a.served, task)
+	}
+}
+
+func (in *inspection) loop() {
+	loop := in.site.Loop
+	in.value(loop.Terms.Value, false, nil)
+	in.value(loop.Control, false, nil)
+	if loop.Lookup != "" {
+		in.lookup(loop.Lookup, in.outsideLoop(in.stored(loop.Terms.Value)), nil, nil)
 	}
 }
 

@@ -29,8 +29,8 @@ type Analysis struct {
 	Own    map[string]*Needs
 	// Sharing is what the play reads of other hosts.
 	Sharing play.Sharing
-	// Settable names the variables that its tasks can set.
-	Settable []string
+	// Grants is what its tasks let one host bring about on another.
+	Grants play.Grants
 	// Faults holds what is an error only if a host reaches it.
 	Faults []*diag.Error
 	// Passwords lists the password lookup's files that do not exist.
@@ -98,6 +98,7 @@ type analyser struct {
 	faulted      map[string]bool
 	settable     map[string]bool
 	done         map[lookupKey]bool
+	served       []*play.Task // those that another host may be asked to run, or to move a file for
 }
 
 // Analyse compiles every file that the play's dynamic includes can match, and
@@ -130,12 +131,12 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a.Sites = sites(within)
 	for _, site := range a.Sites {
 		a.inspect(site)
+		a.grant(site)
 	}
+	a.followWays()
 	a.inspectPlay()
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)
-	maps.DeleteFunc(a.settable, func(_ string, settable bool) bool { return !settable })
-	a.Settable = sortedKeys(a.settable)
 	return a.Analysis, nil
 }
 

@@ -253,7 +253,7 @@ func (b *Batch) beginRound(p *Progress) {
 	for _, m := range b.Members {
 		switch {
 		case m.Phase != Waiting || m.At.Compare(first.At) != 0:
-		case m != first && first.Step.Once:
+		case m != first && first.Step.Once && (m.Step.Once || m.Step.MayFollow):
 			m.Phase = Following
 		default:
 			m.Phase = Queued

@@ -90,6 +90,26 @@ func Of(module string) Traits {
 	return Traits{}
 }
 
+// FactsOf reports whether a native module gives facts, with shell patterns for
+// those whose names do not begin with "ansible_".
+func FactsOf(module string) (unprefixed []string, gives bool) {
+	switch strings.TrimPrefix(module, Builtin) {
+	case "setup", "gather_facts":
+		return []string{"_ansible_facts_gathered", "gather_subset", "module_setup"}, true
+	case "hostname":
+		return nil, true
+	case "package_facts":
+		return []string{"packages"}, true
+	case "service_facts":
+		return []string{"services"}, true
+	case "mount_facts":
+		return []string{"aggregate_mounts", "mount_points"}, true
+	case "getent":
+		return []string{"getent_*"}, true
+	}
+	return nil, false
+}
+
 // native lists the modules and actions that the agent has. A test keeps it current.
 //
 //go:embed native.txt

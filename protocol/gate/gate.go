@@ -61,6 +61,8 @@ type Step struct {
 	Task int `cbor:"4,keyasint,omitempty"`
 	// Ended is set at the play's end if meta: end_host brought the host there.
 	Ended bool `cbor:"5,keyasint,omitempty"`
+	// MayFollow is set if run_once is a template, so that another host's value may count.
+	MayFollow bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Report says what the last step means for other hosts.
@@ -161,6 +163,12 @@ type Delegation struct {
 	// has been compiled since the start.
 	Inventory *value.Dict `cbor:"12,keyasint,omitempty"`
 	Units     *play.Units `cbor:"13,keyasint,omitempty"`
+	// Lent is added with them if the sender is an enrolled host, and so is not trusted.
+	Lent *play.Grant `cbor:"14,keyasint,omitempty"`
+	// Carried holds what the loop's earlier items have set.
+	Carried *Values `cbor:"15,keyasint,omitempty"`
+	// Root is the folder of the sender's release, with which paths in items begin.
+	Root string `cbor:"16,keyasint,omitempty"`
 }
 
 // Transfer moves one piece of a file between a host and the one that stands for

@@ -62,8 +62,8 @@ type Fleet struct {
 	Sharing Sharing              `cbor:"6,keyasint,omitzero"`
 	// Files lists the project's files, so that a host can tell a withheld one from a missing one.
 	Files []string `cbor:"7,keyasint,omitempty"`
-	// Settable names the variables that tasks of the release can set.
-	Settable []string `cbor:"8,keyasint,omitempty"`
+	// Grants bounds what a host takes from another.
+	Grants Grants `cbor:"8,keyasint,omitzero"`
 	// Pools lists the inventory hosts that stand for many machines.
 	Pools  []string          `cbor:"9,keyasint,omitempty"`
 	Opened map[string]string `cbor:"10,keyasint,omitempty"` // as in Play

@@ -50,7 +50,8 @@ type Task struct {
 	Library string `cbor:"18,keyasint,omitempty"`
 	// Digests holds, by path, the SHA-256 of each binary of a Library that is a Go plugin.
 	Digests map[string]string `cbor:"30,keyasint,omitempty"`
-	// Reads names the variables that a delegated task can read.
+	// Reads names the variables that a delegated task can read, or that decide
+	// the way to one through this block, import, include or role.
 	Reads []string `cbor:"19,keyasint,omitempty"`
 	// Transfers is set if it may move a file from or to the control machine.
 	Transfers bool `cbor:"20,keyasint,omitempty"`
