@@ -131,6 +131,8 @@ type progress struct {
 	Totals      []gate.Total            `cbor:"8,keyasint,omitempty"`
 	Changes     []gate.Change           `cbor:"9,keyasint,omitempty"` // made to the inventory
 	Reboots     int                     `cbor:"10,keyasint,omitempty"`
+	// Looped is set once a reboot has been refused as a loop.
+	Looped bool `cbor:"12,keyasint,omitempty"`
 	// Given holds what delegate_facts has given other hosts in a standing run.
 	Given map[string]*gate.Values `cbor:"11,keyasint,omitempty"`
 }
@@ -140,9 +142,10 @@ type Summary struct {
 	Stats               map[string]event.Stats
 	Failed, Unreachable bool
 	// Owed holds the handlers that were notified and have not run.
-	Owed    []Debt
-	Totals  []gate.Total
-	Reboots int
+	Owed   []Debt
+	Totals []gate.Total
+	// Rebooted is set if it rebooted the host, and Looped if it would have once too often.
+	Rebooted, Looped bool
 	// Shared holds what peers may read, by identity.
 	Shared map[string]*gate.Values
 }
@@ -197,7 +200,7 @@ func (e *Executor) Step(ctx context.Context) (more bool, err error) {
 // Summary returns how far the run has come.
 func (e *Executor) Summary() Summary {
 	s := Summary{Stats: map[string]event.Stats{}, Failed: e.Failed, Unreachable: e.Unreachable, Owed: e.debts(),
-		Totals: e.Totals, Reboots: e.Reboots, Shared: map[string]*gate.Values{}}
+		Totals: e.Totals, Rebooted: e.Reboots > 0, Looped: e.Looped, Shared: map[string]*gate.Values{}}
 	for identity, stats := range e.Stats {
 		if *stats != (event.Stats{}) {
 			s.Stats[identity] = *stats

@@ -82,6 +82,7 @@ func (a *attempt) reboot(ctx context.Context, args *value.Dict) (*module.Result,
 	case e.Journal == nil || e.play.current != a.step:
 		return rebootFailed(rebooted(false, time.Now()), "cannot reboot a host for another: give it a play of its own"), a.reachable()
 	case e.Reboots >= MaxReboots || e.RebootStreak >= MaxRebootStreak:
+		e.Looped = true
 		return rebootFailed(rebooted(false, time.Now()), "cannot reboot: this is a reboot loop, with %d reboots in this run and one in each of the %d runs before. "+
 			"Give the task a condition that a reboot ends, or publish with --once.", e.Reboots, e.RebootStreak), nil
 	}

@@ -128,8 +128,10 @@ func (r *run) resume() *executor.Executor {
 func (r *run) remember(summary executor.Summary, stopped bool) error {
 	m := r.memory
 	m.Owed, m.Sequence, m.RebootStreak = summary.Owed, r.Sequence, 0
-	if summary.Reboots > 0 {
+	if summary.Rebooted {
 		m.RebootStreak = r.config.RebootStreak + 1
+	} else if summary.Looped {
+		m.RebootStreak = r.config.RebootStreak
 	}
 	if err := m.store(); err != nil || stopped {
 		return err

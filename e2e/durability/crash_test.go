@@ -245,3 +245,28 @@ func TestSavedStateHoldsNoSecretInTheClear(t *testing.T) {
 		t.Error("there is no journal")
 	}
 }
+
+// The boot id that this reboot reads is new each time, and its command does nothing.
+func TestARebootLoopIsStopped(t *testing.T) {
+	f := published(t, `
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - reboot: {reboot_command: /bin/true, boot_time_command: cat /proc/sys/kernel/random/uuid}
+      loop: "{{ range(lookup('file', fleet ~ '/times') | int) | list }}"
+      when: true
+`)
+	const loop = "cannot reboot: this is a reboot loop"
+	rig.WriteFiles(t, f.Dir, map[string]string{"times": "1"})
+	for range 3 {
+		f.Agent("h", "run").Expect(0, "changed=1")
+	}
+	f.Agent("h", "run").Expect(2, loop, "one in each of the 3 runs before")
+	f.Agent("h", "run").Expect(2, loop)
+
+	rig.WriteFiles(t, f.Dir, map[string]string{"times": "0"})
+	f.Agent("h", "run").Expect(0, "changed=0")
+	rig.WriteFiles(t, f.Dir, map[string]string{"times": "21"})
+	f.Agent("h", "run").Expect(2, "changed: [h] => (item=19)", loop, "with 20 reboots in this run")
+}

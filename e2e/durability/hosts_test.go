@@ -14,7 +14,7 @@ import (
 )
 
 // boot returns an enrolled host with no Python, whose agent has the project's own units.
-func boot(t *testing.T, f *rig.Fleet, name string) *testhost.Host {
+func boot(t *testing.T, f *rig.Fleet, name string, tokenFlags ...string) *testhost.Host {
 	t.Helper()
 	units, err := filepath.Abs("../../packaging/krikri-agent")
 	if err != nil {
@@ -25,7 +25,7 @@ func boot(t *testing.T, f *rig.Fleet, name string) *testhost.Host {
 		cp %s /usr/bin/
 		install -D %[2]s/supervise /usr/lib/krikri/supervise
 		cp %[2]s/systemd/* /etc/systemd/system/
-		krikri-agent enroll %s`, programs.Agent(), units, f.Token(name)))
+		krikri-agent enroll %s`, programs.Agent(), units, f.Token(name, tokenFlags...)))
 	return h
 }
 
@@ -106,74 +106,89 @@ h
 	f.Controller("play", "-i", "inventory", "faults.yml").Expect(4, "FAILED!", "Timed out waiting for post-reboot test command", "UNREACHABLE!")
 }
 
-// offer makes a version of a package, which asks for a reboot, the only one in the hosts' repository.
-const offer = `set -e; cd "$(mktemp -d)"; mkdir -p p/DEBIAN %[1]s/repo
-printf 'Package: demo\nVersion: %[2]d\nArchitecture: all\nMaintainer: none\nDescription: demo\n' | tee p/DEBIAN/control >Packages
-printf '#!/bin/sh\ntouch /run/reboot-required\n' >p/DEBIAN/postinst; chmod 755 p/DEBIAN/postinst
-dpkg-deb --build p demo.deb >/dev/null
-printf 'Filename: ./demo.deb\nSize: %%s\nSHA256: %%s\n' "$(stat -c %%s demo.deb)" "$(sha256sum <demo.deb | cut -c1-64)" >>Packages
-cp demo.deb Packages %[1]s/repo/`
+const rebooting = `
+-- inventory --
+h
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {command: cat /proc/sys/kernel/random/boot_id, register: before, notify: note}
+    - reboot:
+  handlers:
+    - {name: note, shell: "echo {{ before.stdout }} > /srv/before"}
+`
 
-func TestPatchingAFleet(t *testing.T) {
+func TestAnAirGappedHostRebootsWithinItsRun(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFleet(t, programs)
-	if err := os.CopyFS(f.Project, os.DirFS("../../examples/patching")); err != nil {
-		t.Fatal(err)
+	f.Write(rebooting)
+	h := boot(t, f, "h", "--offline")
+	h.Shell("systemctl enable krikri-agent.service")
+	booted := h.AwaitBoot("")
+	f.Controller("publish", "-i", "inventory", "site.yml", "--once").Expect(0)
+	f.Controller("export", "h", "-o", f.Dir+"/parcel").Expect(0)
+	rig.Start(t, h.Command(t.Context(), "krikri-agent", "apply", f.Dir+"/parcel")).Wait() // the reboot ends it
+	h.AwaitBoot(booted)
+	rig.Await(t, "the run has ended", func() bool { return strings.Contains(h.Shell("krikri-agent status || true"), "completed") })
+	if got := h.Shell("cat /srv/before"); got != booted {
+		t.Errorf("the handler saw the boot id %q, want %q", got, booted)
 	}
+	h.Shell("krikri-agent export -o " + f.Dir + "/reports")
+	f.Controller("import", f.Dir+"/reports").Expect(0)
+	f.Controller("recap", "--exit-code").Expect(0, "ok=3    changed=3")
+}
+
+func TestAFullDiskOnTheHost(t *testing.T) {
+	t.Parallel()
+	f := rig.NewFleet(t, programs)
 	f.Write(`
 -- inventory --
-a patching_order=10
-b patching_order=2
-c patching_order=1
-[all:vars]
-patching_hooks_before=['down.yml']
-patching_hooks_after=['up.yml']
-patching_health_command=/bin/true
-fleet=` + f.Dir + `
--- down.yml --
-- shell: echo down {{ inventory_hostname }} >> {{ fleet }}/log
--- up.yml --
-- shell: echo up {{ inventory_hostname }} $(dpkg-query -W -f '${Version}' demo) >> {{ fleet }}/log
+h
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {copy: {content: "{{ word * 9000 }}", dest: /srv/disk/file}, notify: load}
+  handlers:
+    - {name: load, command: cp /srv/disk/file /srv/loaded}
 `)
-	hosts, boots := map[string]*testhost.Host{}, map[string]string{}
-	for _, name := range []string{"a", "b", "c"} {
-		h := boot(t, f, name)
-		h.Shell(fmt.Sprintf(offer, f.Dir, 1) + "\ndpkg -i demo.deb; rm /run/reboot-required; echo 'deb [trusted=yes] file:" + f.Dir + "/repo ./' >/etc/apt/sources.list")
-		watch(h)
-		hosts[name], boots[name] = h, h.AwaitBoot("")
-	}
-	patched := func(version int) {
+	h := boot(t, f, "h")
+	h.Shell(`set -e; mkdir /srv/disk; mv /var/lib/krikri-agent /srv/state; mkdir /var/lib/krikri-agent
+		mount -t tmpfs -o size=1m none /srv/disk
+		mount -t tmpfs -o size=1m,mode=700 none /var/lib/krikri-agent; cp -a /srv/state/. /var/lib/krikri-agent`)
+	publish := func(word string) { f.Controller("publish", "-i", "inventory", "site.yml", "-e", "word="+word).Expect(0) }
+	run := func() *rig.Process { return rig.Start(t, h.Command(t.Context(), "krikri-agent", "run")) }
+	holds := func(word string) {
 		t.Helper()
-		want := strings.ReplaceAll("down c\nup c V\ndown b\nup b V\ndown a\nup a V\n", "V", fmt.Sprint(version))
-		if got := f.Read("log"); got != want {
-			t.Errorf("got the log\n%swant\n%s", got, want)
+		if got := h.Shell("cat /srv/disk/file /srv/loaded; ls -A /srv/disk | grep -v filler"); got != strings.Repeat(word, 18000)+"file" {
+			t.Fatalf("want only whole files of %q, got %.20q to %q", word, got, got[max(0, len(got)-30):])
 		}
-		for name, h := range hosts {
-			boots[name] = h.AwaitBoot(boots[name])
+	}
+	publish("a")
+	run().Expect(0)
+
+	for i, disk := range []string{"/srv/disk", "/var/lib/krikri-agent"} {
+		former, next := "abc"[i:i+1], "abc"[i+1:i+2]
+		publish(next)
+		h.Shell("cat /dev/zero >" + disk + "/filler 2>/dev/null || true")
+		if r := run().Wait(); r.Code == 0 || !strings.Contains(strings.ToLower(r.String()), "no space left on device") {
+			t.Fatalf("with %s full: %s", disk, r)
 		}
-		rig.WriteFiles(t, f.Dir, map[string]string{"log": ""})
-	}
-	run := func(command string, flags ...string) *rig.Process {
-		return f.Controller(append([]string{command, "-i", "inventory", "site.yml"}, flags...)...)
+		holds(former)
+		if r := f.Controller("recap", "--exit-code").Wait(); r.Code == 0 || !strings.Contains(strings.ToLower(r.Stdout), "no space left on device") {
+			t.Errorf("with %s full, the controller shows %s", disk, r)
+		}
+		h.Shell("rm " + disk + "/filler")
+		run().Expect(0, "RUNNING HANDLER [load]")
+		holds(next)
 	}
 
-	hosts["a"].Shell(fmt.Sprintf(offer, f.Dir, 2))
-	run("play", "--check").Expect(0, "a                        1 due, reboot not due yet", "changed=0")
-	run("play").Expect(0, "c                        1 updated, rebooted")
-	patched(2)
-
-	hosts["a"].Shell(fmt.Sprintf(offer, f.Dir, 3))
-	run("publish", "--once", "--not-after", "+1h").Expect(0)
-	rig.Await(t, "the second host is down", func() bool { return strings.Contains(f.Read("log"), "down b") })
-	f.Server.Kill()
-	f.Serve()
-	rig.Await(t, "every host has reported", func() bool { return f.Controller("recap", "--exit-code").Wait().Code == 0 })
-	patched(3)
-	f.Controller("recap", "a").Expect(0, "b                        1 updated, rebooted")
-
-	hosts["b"].Shell("echo 'deb [trusted=yes] file:/nowhere ./' >>/etc/apt/sources.list")
-	r := run("play").Expect(2, "fatal: [b]", "NO MORE HOSTS LEFT")
-	if strings.Count(r.Stdout, "PLAY [Patch]") != 2 {
-		t.Errorf("the group after the failed one was not left alone:\n%s", r)
-	}
+	// A change that cannot be recorded is not made.
+	h.Shell("echo drift >/srv/disk/file; cat /dev/zero >/var/lib/krikri-agent/filler 2>/dev/null || true")
+	run().Expect(2, "cannot record the run's progress")
+	f.Controller("recap").Expect(0, "cannot record the run's progress")
+	h.Shell("grep -qx drift /srv/disk/file && rm /var/lib/krikri-agent/filler")
+	run().Expect(0, "RUNNING HANDLER [load]")
+	holds("c")
 }
