@@ -37,7 +37,7 @@ func (a *attempt) act(ctx context.Context) (*module.Result, error) {
 	if own := a.builtin(); own != nil {
 		return own(ctx, task.Args)
 	}
-	if a.task.Library != "" {
+	if a.library != "" {
 		return a.foreign(ctx, task)
 	}
 	if action := actions.For(a.module); action != nil {

@@ -21,6 +21,12 @@ func (a *attempt) resolveModule() error {
 		return diag.Wrap(err, value.OriginOf(a.task.Action.Value), "Error processing keyword 'action'.")
 	}
 	if a.module = catalog.Native(value.Text(name)); a.module == "" {
+		var file string
+		a.module, file = a.e.library.ModuleFile(value.Text(name))
+		a.library = a.e.Files.Published(file)
+	}
+	if a.library == "" && !catalog.IsNative(a.module) {
+		a.module = ""
 		return diag.Errorf(diag.Pos{}, "The module %s was not found in configured module paths", value.Text(name))
 	}
 	a.traits = catalog.Of(a.module)
@@ -62,7 +68,7 @@ func (a *attempt) prepare() (err error) {
 
 // args renders the task's arguments, over those from templates and defaults.
 func (a *attempt) args() (*value.Dict, error) {
-	if a.task.Args.Has(kv.Raw) && !a.traits.RawParams && a.task.Library == "" {
+	if a.task.Args.Has(kv.Raw) && !a.traits.RawParams && a.library == "" {
 		return nil, diag.Errorf(value.OriginOf(a.task.Action.Value), "Action '%s' does not support raw params.", a.module)
 	}
 	layers := a.defaultsFor(a.module)

@@ -24,7 +24,9 @@ type attempt struct {
 	vars   *vars.Scope
 	c      *jinja.Context
 	module string
-	traits catalog.Traits
+	// library is the module's file, if it is not native.
+	library string
+	traits  catalog.Traits
 
 	// item holds the loop variables.
 	item *value.Dict
@@ -43,7 +45,7 @@ type attempt struct {
 }
 
 func (e *Executor) newAttempt(s *step, h host) *attempt {
-	a := &attempt{e: e, step: s, host: h, vars: e.variablesOn(h, s.task, s.scope), module: s.task.Module}
+	a := &attempt{e: e, step: s, host: h, vars: e.variablesOn(h, s.task, s.scope), module: s.task.Module, library: s.task.Library}
 	a.c, a.traits = e.engine.Context(a.vars), catalog.Of(a.module)
 	return a
 }
@@ -51,7 +53,8 @@ func (e *Executor) newAttempt(s *step, h host) *attempt {
 // with returns a fresh attempt at the same task, with loop variables on top of
 // what the earlier items have set.
 func (a *attempt) with(item, carried *value.Dict) *attempt {
-	inner := &attempt{e: a.e, step: a.step, host: a.host, vars: a.vars.With(carried).With(item), module: a.module, traits: a.traits, item: item}
+	inner := &attempt{e: a.e, step: a.step, host: a.host, vars: a.vars.With(carried).With(item), module: a.module, library: a.library,
+		traits: a.traits, item: item}
 	inner.c = a.e.engine.Context(inner.vars)
 	return inner
 }

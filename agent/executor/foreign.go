@@ -45,11 +45,11 @@ func (e *Executor) pluginPaths() play.PluginPaths {
 
 // foreign runs a module that is a file.
 func (a *attempt) foreign(ctx context.Context, task *actions.Task) (*module.Result, error) {
-	path := a.e.Files.Local(a.task.Library)
+	path := a.e.Files.Local(a.library)
 	if obstacle := python.ActionObstacle(a.module, path); obstacle != nil {
 		return nil, a.cannotRun(obstacle)
 	}
-	if stem, ok := module.ProgramStem(a.task.Library); ok {
+	if stem, ok := module.ProgramStem(a.library); ok {
 		return a.goPlugin(ctx, task.Call, stem+runtime.GOARCH)
 	}
 	program, _, err := a.e.Files.ReadFile(path)

@@ -3,7 +3,6 @@ package helper
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
@@ -13,7 +12,7 @@ import (
 	"krikri/protocol/play"
 )
 
-// answer replies to a running plugin. Only a lookup may ask about its task.
+// answer replies to a running plugin. c is nil while it is being loaded.
 func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value) (value.Value, error) {
 	text := value.Text(operands[0])
 	switch {
@@ -32,6 +31,8 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 			return value.NewList(), err
 		}
 		return value.NewList(v), err
+	case verb == "template" || verb == "expression" || verb == "condition":
+		return evaluate(c, verb, operands[0], operands[1], value.Truth(operands[2]))
 	case verb == "read":
 		data, secret, err := h.Files.ReadFile(text)
 		if secret {
@@ -42,6 +43,24 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 		return h.find(c, text, value.Text(operands[1]))
 	}
 	return nil, fmt.Errorf("cannot answer a plugin that asks for %q here", verb)
+}
+
+// evaluate renders for a plugin, with its own variables and, if inherits is set, the task's under them.
+// Text that is not trusted stays as it is.
+func evaluate(c *jinja.LookupCall, verb string, subject, own value.Value, inherits bool) (value.Value, error) {
+	vars, _ := own.(*value.Dict)
+	scope := jinja.Vars(vars)
+	if inherits {
+		scope = jinja.Over(vars, c.Scope())
+	}
+	switch text, _ := subject.(value.String); verb {
+	case "expression":
+		return c.Within(scope).Expression(text)
+	case "condition":
+		holds, err := c.Within(scope).Condition(subject)
+		return value.Bool(holds), err
+	}
+	return c.Within(scope).Resolve(subject)
 }
 
 func (h *Helper) find(c *jinja.LookupCall, sub, name string) (value.Value, error) {
@@ -55,47 +74,4 @@ func (h *Helper) find(c *jinja.LookupCall, sub, name string) (value.Value, error
 		return value.Str(path), h.Files.Withheld(path)
 	}
 	return value.None, nil
-}
-
-// collectionVersion is the lookup that tells which version of a collection the publisher has.
-func (h *Helper) collectionVersion(c *jinja.LookupCall) (versions []value.Value, err error) {
-	terms, options, err := c.Concrete()
-	if err != nil {
-		return nil, err
-	}
-	for _, term := range terms {
-		name := value.Text(term)
-		if strings.Count(name, ".") != 1 || strings.ContainsAny(name, "/ -") {
-			return nil, fmt.Errorf("%q is not a FQCN", name)
-		}
-		if h.Library.Collection(name) == "" {
-			versions = append(versions, cmp.Or(at(options, "result_not_found"), value.None))
-			continue
-		}
-		var manifest value.Value
-		if file := h.Library.Manifest(name); file != "" {
-			data, _, err := h.Files.ReadFile(file)
-			if err == nil {
-				manifest, err = yaml.Load(data, yaml.Options{File: file})
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		version := at(cmp.Or(at(manifest, "collection_info"), manifest), "version")
-		if value.IsNone(version) {
-			version = cmp.Or[value.Value](at(options, "result_no_version"), value.Str("*"))
-		}
-		versions = append(versions, version)
-	}
-	return versions, nil
-}
-
-// at returns what a dict holds under a key, or nil.
-func at(v value.Value, key string) value.Value {
-	dict, _ := v.(*value.Dict)
-	if item, ok := dict.Get(key); ok {
-		return item
-	}
-	return nil
 }

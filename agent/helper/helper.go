@@ -31,6 +31,7 @@ type Helper struct {
 	// processes holds the process that stands in for Ansible, and under true the one that loads it.
 	processes map[bool]*process
 	gathered  map[string]*python.Plugin // by file
+	aliases   *value.Dict               // the new names of modules that have moved
 }
 
 // Close ends the processes. A later call starts them anew.
@@ -52,8 +53,8 @@ func (h *Helper) Plugin(name string, test bool) jinja.PluginFunc {
 		operands := []value.Value{value.Str(string(kind)), value.Str(source.Module), value.Str(source.File), value.Str(source.Short)}
 		has, err := h.call(source, nil, "has", operands...)
 		if failure = cmp.Or(failure, err); err == nil && value.Truth(has) {
-			return func(args []value.Value, named *value.Dict) (value.Value, error) {
-				return h.call(source, nil, "apply", append(operands[:4:4], value.NewList(args...), named)...)
+			return func(c *jinja.LookupCall) (value.Value, error) {
+				return h.call(source, c, "apply", append(operands[:4:4], value.AsData(value.NewList(c.Terms...)), value.AsData(c.Options))...)
 			}
 		}
 	}
@@ -64,7 +65,7 @@ func (h *Helper) Plugin(name string, test bool) jinja.PluginFunc {
 		h.Warn(diag.Wrap(failure, diag.Pos{}, "The built-in %s '%s' is used, as a file of the project that may replace it cannot be loaded.", kind, name))
 		return nil
 	}
-	return func([]value.Value, *value.Dict) (value.Value, error) { return nil, failure }
+	return func(*jinja.LookupCall) (value.Value, error) { return nil, failure }
 }
 
 // Lookups adds the Python lookups to the native ones.
@@ -90,14 +91,14 @@ func (h *Helper) Lookups(native func(string) jinja.LookupFunc) func(string) jinj
 			}
 			found, err := h.call(source, c, "lookup", value.Bool(plugin.Whole), value.Str(source.Module), value.Str(source.File),
 				value.Str(source.Name), value.NewList(terms...), options)
-			return items(found), err
+			return items(value.AsData(found)), err
 		}
 	}
 }
 
 func (h *Helper) gather(source python.Source) (*python.Plugin, error) {
 	if h.gathered == nil {
-		h.gathered, h.processes = map[string]*python.Plugin{}, map[bool]*process{}
+		h.gathered, h.processes, h.aliases = map[string]*python.Plugin{}, map[bool]*process{}, value.NewDict()
 	}
 	if h.gathered[source.File] == nil {
 		plugin, obstacle := h.Library.Plugin(source)
@@ -105,12 +106,15 @@ func (h *Helper) gather(source python.Source) (*python.Plugin, error) {
 			return nil, obstacle
 		}
 		h.gathered[source.File] = plugin
+		for name, target := range plugin.Aliases() {
+			h.aliases.Set(name, value.Str(target))
+		}
 	}
 	return h.gathered[source.File], nil
 }
 
-// call sends a request to the process that can load a source. lookup is nil for a filter or test.
-func (h *Helper) call(source python.Source, lookup *jinja.LookupCall, verb string, operands ...value.Value) (value.Value, error) {
+// call sends a request to the process that can load a source. use is nil if no template is being rendered.
+func (h *Helper) call(source python.Source, use *jinja.LookupCall, verb string, operands ...value.Value) (value.Value, error) {
 	plugin, err := h.gather(source)
 	if err != nil {
 		return nil, err
@@ -123,10 +127,10 @@ func (h *Helper) call(source python.Source, lookup *jinja.LookupCall, verb strin
 		h.processes[plugin.Whole] = p
 	}
 	answer := func(verb string, operands []value.Value) (value.Value, error) {
-		return h.answer(lookup, verb, operands)
+		return h.answer(use, verb, operands)
 	}
 	paths := value.NewList(value.Bool(plugin.Whole), value.Str(h.Library.SiteDir()), value.Strings(h.Library.CollectionRoots()),
-		value.Strings(h.Library.Dirs("module_utils")))
+		value.Strings(h.Library.Dirs("module_utils")), h.aliases.Clone())
 	if p.paths == nil || !value.Equal(paths, p.paths) {
 		if _, err := p.call(h.Deadline(), answer, "paths", paths.Items()...); err != nil {
 			p.stop()

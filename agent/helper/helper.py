@@ -1,6 +1,6 @@
 """Serves filter, test and lookup plugins to the agent: one JSON message a line, on descriptors 3 and 4."""
-import collections
 import collections.abc as abc
+import contextlib
 import datetime
 import importlib
 import importlib.machinery
@@ -18,6 +18,8 @@ loaded = {}
 
 def pack(v):
     """Every JSON object is one tag with its content, so keys keep their types."""
+    if isinstance(v, str) and is_trusted(v):
+        return {"trusted": v}
     if v is None or isinstance(v, (bool, int, float, str)):
         return v
     if isinstance(v, bytes):
@@ -41,6 +43,8 @@ def unpack(v):
     ((tag, content),) = v.items()
     if tag == "dict":
         return {unpack(key): unpack(item) for key, item in content}
+    if tag == "trusted":
+        return trust(content)
     if tag == "time":
         return (datetime.datetime if "T" in content else datetime.date).fromisoformat(content)
     return bytes.fromhex(content) if tag == "bytes" else tuple(unpack(content))
@@ -70,35 +74,9 @@ def ask(*question):
     send(*question)
     verb, answer = serve()
     if verb == "failed":
-        raise sys.modules["ansible.errors"].AnsibleError(answer)
+        message, undefined = answer
+        raise getattr(sys.modules["ansible.errors"], "AnsibleUndefinedVariable" if undefined else "AnsibleError")(message)
     return answer
-
-
-class Variables(abc.MutableMapping):
-    """The task's variables, each rendered by the agent when it is read."""
-
-    def __init__(self, own=()):
-        self.own = dict(own)
-
-    def __getitem__(self, name):
-        for found in [self.own[name]] if name in self.own else ask("variable", name):
-            return found
-        raise KeyError(name)
-
-    def __setitem__(self, name, v):
-        self.own[name] = v
-
-    def __delitem__(self, name):
-        del self.own[name]
-
-    def __iter__(self):
-        return iter(dict.fromkeys(ask("names") + list(self.own)))
-
-    def __len__(self):
-        return len(list(iter(self)))
-
-    def copy(self):
-        return Variables(self.own)
 
 
 def provide(name, path=(), **members):
@@ -111,7 +89,25 @@ def provide(name, path=(), **members):
     return module
 
 
-def set_paths(whole, site, roots, module_utils):
+class Moved:
+    """Imports a module_utils that has moved under its former name."""
+
+    targets = {}
+
+    def find_spec(self, name, path=None, target=None):
+        if any((former + ".").startswith(name + ".") for former in self.targets):
+            return importlib.machinery.ModuleSpec(name, self, is_package=True)
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        if module.__name__ in self.targets:
+            sys.modules[module.__name__] = importlib.import_module(self.targets[module.__name__])
+
+
+def set_paths(whole, site, roots, module_utils, aliases):
+    Moved.targets = aliases
     # The host's own libraries come first: those beside Ansible lack their compiled parts.
     if site and site not in sys.path:
         sys.path.append(site)
@@ -119,9 +115,11 @@ def set_paths(whole, site, roots, module_utils):
         stand_in(site, roots, module_utils)
     elif "ansible" not in sys.modules:
         load_ansible(site, roots)
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, Moved)] + [Moved()]
 
 
 def load_ansible(site, roots):
+    global trust, is_trusted
     if sys.version_info < (3, 11):
         raise RuntimeError("it needs Ansible itself, and so Python 3.11, but this host has %d.%d" % sys.version_info[:2])
     sys.path.insert(0, site)
@@ -133,6 +131,10 @@ def load_ansible(site, roots):
 
     Display().warning = lambda msg, *args, **kwargs: ask("warn", str(msg))
     init_plugin_loader([os.path.dirname(root) for root in roots])
+    import ansible.template
+
+    trust, is_trusted = ansible.template.trust_as_template, ansible.template.is_trusted_as_template
+    ansible.template.Templar = Templar
 
 
 def load(module, file):
@@ -161,13 +163,9 @@ def has(kind, module, file, name):
 def apply(kind, module, file, name, args, named):
     function = table(kind, module, file)[name]
     wanted = getattr(getattr(function, "jinja_pass_arg", None), "name", None)
-    if wanted == "context":
-        raise TypeError("it asks for Jinja's context, which Krikri cannot give. Pass it what it needs as arguments")
     if wanted:
-        import jinja2
-
-        environment = jinja2.Environment()
-        args.insert(0, environment if wanted == "environment" else jinja2.nodes.EvalContext(environment))
+        context = Context()
+        args.insert(0, {"context": context, "environment": context.environment}.get(wanted, context.eval_ctx))
     return function(*args, **named)
 
 
@@ -176,14 +174,14 @@ def lookup(whole, module, file, name, terms, options):
     if whole:
         from ansible.parsing.dataloader import DataLoader
         from ansible.plugins.loader import lookup_loader
-        from ansible.template import Templar
 
         if "." not in name:
             lookup_loader.add_directory(os.path.dirname(file))
-        loader, variables = DataLoader(), collections.ChainMap({}, variables)
+        loader = type("Loader", (Reader, DataLoader), {})()
+        loader.set_basedir(variables["playbook_dir"])
         plugin = lookup_loader.get(name, loader=loader, templar=Templar(loader, variables))
     else:
-        plugin = load(module, file).LookupModule(loader=Loader(), templar=Renderer(variables))
+        plugin = load(module, file).LookupModule(loader=Loader(), templar=Templar(None, variables))
         plugin._load_name = plugin.ansible_name = name
         plugin._documentation = getattr(load(module, file), "DOCUMENTATION", "")
     found = plugin.run(terms, variables=variables, **options)

@@ -13,12 +13,15 @@ import (
 	"syscall"
 	"time"
 
+	"krikri/internal/diag"
 	"krikri/internal/value"
 )
 
 var (
 	//go:embed helper.py
 	helperSource string
+	//go:embed templar.py
+	templarSource string
 	//go:embed stand_in.py
 	standInSource string
 )
@@ -49,7 +52,7 @@ func start(interpreter string, env []string) (*process, error) {
 	}
 	defer theirOut.Close()
 	// It writes no bytecode into the release, and imports nothing from its working folder.
-	source := "import sys; sys.path[:] = filter(None, sys.path)\n" + helperSource + standInSource
+	source := "import sys; sys.path[:] = filter(None, sys.path)\n" + helperSource + templarSource + standInSource
 	p := &process{cmd: exec.Command(interpreter, "-B", "-c", source), to: to, from: from, lines: bufio.NewReader(from)}
 	p.cmd.Env, p.cmd.ExtraFiles, p.cmd.Stderr = env, []*os.File{theirIn, theirOut}, &p.printed
 	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
@@ -99,7 +102,7 @@ func (p *process) call(ctx context.Context, answer answerer, verb string, operan
 				text, err = encode("done", reply)
 			}
 			if err != nil {
-				text, _ = encode("failed", value.Str(err.Error()))
+				text, _ = encode("failed", value.NewList(value.Str(err.Error()), value.Bool(diag.Is(err, diag.Undefined))))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-# This continues helper.py. It stands in for the few parts of Ansible that most plugins import.
+# This continues templar.py. It stands in for the few parts of Ansible that most plugins import.
 
 
 class AnsibleError(Exception):
@@ -28,19 +28,8 @@ class Display:
     v = vv = vvv = vvvv = vvvvv = vvvvvv = debug = verbose = display
 
 
-class Renderer:
-    """Terms and variables arrive rendered, and all other text is data."""
-
-    def __init__(self, variables):
-        self.available_variables = self._available_variables = variables
-
-    def template(self, v, *args, **kwargs):
-        return v
-
-
-class Loader:
-    def get_basedir(self):
-        return Variables()["playbook_dir"]
+class Reader:
+    """The agent reads the project's files, since only it has those of the vault."""
 
     def get_text_file_contents(self, path, encoding="utf-8"):
         return ask("read", os.fsdecode(path)).decode(encoding or "utf-8")
@@ -48,8 +37,21 @@ class Loader:
     def _get_file_contents(self, path):
         return ask("read", os.fsdecode(path)), True
 
+
+class Loader(Reader):
+    def get_basedir(self):
+        return Variables()["playbook_dir"]
+
     def load_from_file(self, path, *args, **kwargs):
         return ask("yaml", self.get_text_file_contents(path))
+
+    def path_dwim(self, name):
+        return os.path.normpath(os.path.join(self.get_basedir(), os.path.expanduser(name)))
+
+    def path_dwim_relative(self, path, subdir, name, is_role=False):
+        places = [os.path.join(path, subdir, name), os.path.join(path, name), os.path.join(subdir, name), name]
+        places = [self.path_dwim(place) for place in places]
+        return next(filter(os.path.exists, places), places[-1])
 
 
 def convert(v, kind):
@@ -116,6 +118,7 @@ def stand_in(site, roots, module_utils):
     provide("ansible.errors", AnsibleError=AnsibleError, __getattr__=error_class)
     provide("ansible.plugins")
     provide("ansible.plugins.lookup", LookupBase=LookupBase)
+    provide("ansible.template", Templar=Templar, trust_as_template=trust, is_trusted_as_template=is_trusted)
     provide("ansible.utils")
     provide("ansible.utils.display", Display=Display)
     provide("ansible.utils.unsafe_proxy", AnsibleUnsafe=str, AnsibleUnsafeText=str, AnsibleUnsafeBytes=bytes, wrap_var=lambda v: v)

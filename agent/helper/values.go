@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"krikri/internal/diag"
 	"krikri/internal/value"
 )
 
@@ -12,6 +13,10 @@ import (
 // one tag with its content.
 func pack(v value.Value) value.Value {
 	switch v := v.(type) {
+	case value.String:
+		if v.Origin != nil {
+			return value.NewDict().Set("trusted", value.Str(v.Text))
+		}
 	case value.Bytes:
 		return value.NewDict().Set("bytes", value.Str(hex.EncodeToString([]byte(v))))
 	case value.Time:
@@ -42,6 +47,8 @@ func unpack(v value.Value) value.Value {
 		case "bytes":
 			data, _ := hex.DecodeString(value.Text(content))
 			return value.Bytes(data)
+		case "trusted":
+			return value.Trusted(value.Text(content), diag.Pos{File: "<a Python plugin>"})
 		case "time":
 			return parseTime(value.Text(content))
 		case "tuple":

@@ -196,7 +196,7 @@ func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Pl
 
 func newCompiler(options Options) *compiler {
 	c := &compiler{Options: options}
-	c.Router = &routing.Router{Loader: c.Loader, Roots: slices.Clone(c.Config.CollectionsPath), Warn: c.Warn,
+	c.Router = &routing.Router{Roots: slices.Clone(c.Config.CollectionsPath), Warn: c.Warn,
 		Site: sync.OnceValue(python.FindSite)}
 	for _, dir := range c.Config.Library {
 		c.Router.AddLibrary(dir)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/controller/compile/routing"
 	"krikri/internal/diag"
+	"krikri/internal/python"
 	"krikri/internal/shlex"
 	"krikri/internal/value"
 	"krikri/protocol/play"
@@ -17,7 +17,7 @@ import (
 // installs it, if a requirements file lists it or its collection.
 func (p *Play) withRemedy(err *diag.Error, name string, at *place) *diag.Error {
 	collections := at.collections
-	if collection, _, ok := routing.Split(name); ok {
+	if collection, _, ok := python.SplitName(name); ok {
 		collections = []string{collection}
 	}
 	for _, file := range p.requirementFiles() {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/controller/compile/routing"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -161,7 +161,7 @@ func (p *Play) roleDirs(sibling string) []string {
 
 func (p *Play) findRole(name string, at *place, sibling string) *play.Role {
 	collections := at.collections
-	collection, short, qualified := routing.Split(name)
+	collection, short, qualified := python.SplitName(name)
 	if qualified {
 		collections = []string{collection}
 	}
@@ -390,7 +390,7 @@ func (p *Play) PluginDirs(kind string) []string {
 // or that its role's name starts with, under both their names.
 func (p *Play) CollectionRoles(task *play.Task) (names []string) {
 	collections := p.places[task.ID-1].collections
-	if collection, _, ok := routing.Split(strings.Split(value.Text(get(task.Args, "name")), "{")[0] + "x"); ok {
+	if collection, _, ok := python.SplitName(strings.Split(value.Text(get(task.Args, "name")), "{")[0] + "x"); ok {
 		collections = []string{collection}
 	}
 	for _, collection := range collections {

@@ -5,13 +5,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/python"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/module"
+	"krikri/protocol/play"
 )
 
 // newLibrary returns the publisher's Python files. The play learns where Ansible
@@ -26,28 +29,63 @@ func (a *analyser) newLibrary() *python.Library {
 // foreign wants all that the task's module is made of, if that is a file.
 func (in *inspection) foreign() {
 	task := in.site.Task
-	if task.Library == "" {
+	if task.Kind != play.Module || task.Module != "" {
+		in.program(task.Module, task.Library)
 		return
 	}
-	if obstacle := python.ActionObstacle(task.Module, task.Library); obstacle != nil {
+	for _, pattern := range in.anyHost(task, in.stored(task.Action.Value)) {
+		for _, name := range in.moduleNames(pattern) {
+			if catalog.Native(name) == "" {
+				in.program(in.library.ModuleFile(name))
+			}
+		}
+	}
+}
+
+// moduleNames returns the modules that a pattern may name. A wildcard stands only for the project's own.
+func (in *inspection) moduleNames(pattern string) (list []string) {
+	if !IsPattern(pattern) {
+		return []string{pattern}
+	}
+	for _, dir := range in.library.Dirs("library") {
+		for _, file := range in.files.list(dir, 1) {
+			if name := strings.TrimSuffix(filepath.Base(file.Path), filepath.Ext(file.Path)); Matches(pattern, name) {
+				list = append(list, name)
+			}
+		}
+	}
+	return list
+}
+
+func (in *inspection) program(name, file string) {
+	if file == "" {
+		return
+	}
+	if obstacle := python.ActionObstacle(name, file); obstacle != nil {
 		in.obstacle(obstacle)
 		return
 	}
-	if stem, ok := module.ProgramStem(task.Library); ok {
+	if stem, ok := module.ProgramStem(file); ok {
 		in.goPlugin(stem)
 		return
 	}
-	in.Common.add(false, task.Library, Named)
-	if program, _ := os.ReadFile(task.Library); python.IsModule(program) {
-		gathered, obstacle := in.library.Module(task.Module, task.Library)
-		in.needsPython("module "+task.Module, gathered.Files(), obstacle)
+	if in.sought[name+" "+file] {
+		return
+	}
+	in.Common.add(false, file, Named)
+	if program, _ := os.ReadFile(file); python.IsModule(program) {
+		gathered, obstacle := in.library.Module(name, file)
+		in.needsPython("module "+name, gathered.Files(), obstacle)
+		in.sought[name+" "+file] = obstacle == nil // an obstacle is told at each task
 	}
 }
 
 // goPlugin wants a plugin's binary for each architecture, and notes their digests.
 func (in *inspection) goPlugin(stem string) {
 	task := in.site.Task
-	task.Digests = map[string]string{}
+	if task.Digests == nil {
+		task.Digests = map[string]string{}
+	}
 	entries, _ := os.ReadDir(filepath.Dir(stem))
 	for _, entry := range entries {
 		path := filepath.Join(filepath.Dir(stem), entry.Name())
@@ -72,11 +110,18 @@ func (in *inspection) plugins(analysis *jinja.Analysis) {
 	for _, name := range analysis.Tests {
 		in.plugin(python.Test, name)
 	}
+	for _, use := range analysis.Computed {
+		for _, name := range in.anyHost(in.site.Task, in.expression(use.Name)) {
+			in.plugin(python.Kind(use.Kind), name)
+		}
+	}
 }
 
 func (in *inspection) foreignLookup(name string, terms func(view) []value.Value, only []string) {
 	if name != python.VersionLookup {
-		in.plugin(python.Lookup, name)
+		if in.plugin(python.Lookup, name); in.seekers[name] {
+			in.wantTerms(terms, only)
+		}
 		return
 	}
 	in.eachHost(in.site.Task, only, terms, func(_ []string, values []value.Value) {
@@ -88,8 +133,20 @@ func (in *inspection) foreignLookup(name string, terms func(view) []value.Value,
 	})
 }
 
+// wantTerms wants the files that a Python lookup's terms may name.
+func (in *inspection) wantTerms(terms func(view) []value.Value, only []string) {
+	in.eachHost(in.site.Task, only, terms, func(hosts []string, values []value.Value) {
+		for _, term := range names(values) {
+			for _, sub := range []string{"files", "templates", "vars", "tasks"} {
+				in.wantFiles(hosts, in.files.Expand(in.search(in.site.Task, sub, term)), 0)
+			}
+		}
+	})
+}
+
+// plugin wants the files of a filter, test or lookup. A name with a wildcard stands for all of the project's own.
 func (in *inspection) plugin(kind python.Kind, name string) {
-	what := string(kind) + " " + name
+	what := string(kind) + " " + Readable(name)
 	if in.sought[what] || name == "" {
 		return
 	}
@@ -98,12 +155,21 @@ func (in *inspection) plugin(kind python.Kind, name string) {
 	if kind == python.Lookup {
 		native = lookups.Table(lookups.Env{})(name) != nil
 	}
-	sources := in.library.Sources(kind, name, native)
+	sources := in.library.OwnSources(kind, Readable(name))
+	if !IsPattern(name) {
+		sources = in.library.Sources(kind, name, native)
+	}
 	for _, source := range sources {
 		gathered, obstacle := in.library.Plugin(source)
 		in.needsPython(what, gathered.Files(), obstacle)
+		if kind == python.Lookup {
+			in.seekers[name] = gathered.SeeksFiles()
+		}
 	}
-	if collection, _ := python.SplitName(kind, name); !native && len(sources) == 0 && collection != "" && collection != "ansible.builtin" {
+	if native || len(sources) > 0 || IsPattern(name) {
+		return
+	}
+	if collection := in.library.Home(kind, name); collection != "" {
 		in.obstacle(diag.Errorf(diag.Pos{}, "cannot find the %s '%s'", kind, name).
 			WithHelp("Check its name, or install it where you publish: ansible-galaxy collection install %s", collection))
 	}

@@ -82,6 +82,7 @@ type analyser struct {
 	files   *Finder
 	library *python.Library
 	sought  map[string]bool // the plugins that have been looked for
+	seekers map[string]bool // the Python lookups that look for files of the project
 	hosts   []string
 	// inventory holds each host's variables.
 	inventory map[string]*value.Dict
@@ -127,7 +128,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 			a.loadIncludes()
 		}
 	}
-	within.Plugins, a.library, a.sought = within.PluginPaths(), a.newLibrary(), map[string]bool{}
+	within.Plugins, a.library, a.sought, a.seekers = within.PluginPaths(), a.newLibrary(), map[string]bool{}, map[string]bool{}
 	a.Sites = sites(within)
 	for _, site := range a.Sites {
 		a.inspect(site)
@@ -135,6 +136,9 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	}
 	a.followWays()
 	a.inspectPlay()
+	for _, file := range a.library.Redirections() {
+		a.Common.add(false, file, Named)
+	}
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)
 	return a.Analysis, nil

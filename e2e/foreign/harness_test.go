@@ -20,6 +20,10 @@ func TestMain(m *testing.M) { rig.Main(m, &programs) }
 
 func fleet(t *testing.T, archive string) *rig.Fleet {
 	t.Parallel()
+	return newFleet(t, archive)
+}
+
+func newFleet(t *testing.T, archive string) *rig.Fleet {
 	f := rig.NewFleet(t, programs)
 	f.Write(archive + "-- inventory --\nweb1\n")
 	return f

@@ -22,7 +22,9 @@ type Analysis struct {
 	// Includes name the files that are included, imported or extended. Each gives a name or a list of them.
 	Includes       []Expr
 	Filters, Tests []string
-	Peers          []PeerRead
+	// Computed holds the filters, tests and lookups whose names are not written out.
+	Computed []ComputedUse
+	Peers    []PeerRead
 	// Output is the template's own value.
 	Output Expr
 }
@@ -32,6 +34,12 @@ type LookupUse struct {
 	Name    string
 	Terms   []Expr
 	Options map[string]Expr
+}
+
+// ComputedUse is a plugin whose name is an expression. Kind is filter, test or lookup.
+type ComputedUse struct {
+	Kind string
+	Name Expr
 }
 
 // PeerRead is a use of hostvars. Var is empty if it is computed, or all are read.
@@ -310,6 +318,8 @@ func (a *analyzer) plugins(e *syntax.Apply) {
 	}
 	if at < len(e.Pos) && constantText(e.Pos[at]) != "" {
 		addOnce(names, constantText(e.Pos[at]))
+	} else if at < len(e.Pos) {
+		a.Computed = append(a.Computed, ComputedUse{pluginKind(names == &a.Tests), a.expr(e.Pos[at])})
 	}
 }
 
@@ -384,7 +394,9 @@ func (a *analyzer) lookup(e *syntax.Call) Expr {
 	for i, name := range call.Names {
 		use.Options[name] = call.Named[i]
 	}
-	a.Lookups = append(a.Lookups, use)
+	if a.Lookups = append(a.Lookups, use); use.Name == "" {
+		a.Computed = append(a.Computed, ComputedUse{"lookup", call.Pos[0]})
+	}
 	for _, term := range use.Terms {
 		if shortName(use.Name) == "vars" && constantText(term) != "" {
 			addOnce(&a.Vars, constantText(term))

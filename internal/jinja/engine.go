@@ -15,8 +15,6 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
-	"krikri/internal/jinja/filters"
-	"krikri/internal/jinja/predicates"
 	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/pyre"
@@ -31,10 +29,6 @@ const (
 
 // Files is the view of files that includes and file tests have.
 type Files = py.Files
-
-// PluginFunc is a filter or test supplied from outside. Its first argument is
-// the input. Its arguments are concrete, and its result is taken as data.
-type PluginFunc func(args []value.Value, named *value.Dict) (value.Value, error)
 
 // Config is the settings of an Engine. Each field may be left out.
 type Config struct {
@@ -185,75 +179,6 @@ func (e *Engine) parseExpression(text string) *program {
 }
 
 func trailingNewlines(text string) int { return len(text) - len(strings.TrimRight(text, "\n")) }
-
-func pluginKind(test bool) string {
-	if test {
-		return "test"
-	}
-	return "filter"
-}
-
-func (e *Engine) checkPlugins(uses []syntax.PluginUse) error {
-	for _, use := range uses {
-		if !use.Guarded && e.plugin(use.Name, use.Test) == nil {
-			return fmt.Errorf("No %s named '%s'.", pluginKind(use.Test), use.Name)
-		}
-	}
-	return nil
-}
-
-// HasPlugin reports whether the engine has a filter, or a test, of a name.
-func (e *Engine) HasPlugin(name string, test bool) bool { return e.plugin(name, test) != nil }
-
-// IsBuiltin reports whether every engine has a filter, or a test, of a name.
-func IsBuiltin(name string, test bool) bool {
-	if test {
-		return predicates.Find(shortName(name)) != nil
-	}
-	return filters.Find(shortName(name)) != nil
-}
-
-func (e *Engine) plugin(name string, test bool) *py.Def {
-	known, find := e.filters, filters.Find
-	if test {
-		known, find = e.tests, predicates.Find
-	}
-	def, ok := known[name]
-	if !ok {
-		if def = e.external(name, test); def == nil {
-			def = find(shortName(name))
-		}
-		if def != nil && len(def.Names) > 1 {
-			// Messages call a function what the template called it.
-			alias := *def
-			alias.Names, def = []string{name[strings.LastIndexByte(name, '.')+1:]}, &alias
-		}
-		known[name] = def
-	}
-	return def
-}
-
-func (e *Engine) external(name string, test bool) *py.Def {
-	if e.config.Plugins == nil {
-		return nil
-	}
-	run := e.config.Plugins(name, test)
-	if run == nil {
-		return nil
-	}
-	def := py.Define(name, "*args, **named", func(c *py.Call) (value.Value, error) {
-		f := finisher{resolver: c.Host, storing: true, rendered: true}
-		args, err := f.finish(value.NewList(append([]value.Value{c.Keywords.Clone(), c.In}, c.Rest...)...), 0)
-		if err != nil {
-			return nil, err
-		}
-		items := args.(*value.List).Items()
-		result, err := run(items[1:], items[0].(*value.Dict))
-		return value.AsData(result), err
-	}, py.Impure)
-	def.IsTest = test
-	return def
-}
 
 var errTooLong = fmt.Errorf("cannot finish a template that takes more than %d steps: look for a loop or macro that does far too much", maxSteps)
 

@@ -207,11 +207,11 @@ func TestPluginsFromOutside(t *testing.T) {
 		if test || !slices.Contains([]string{"upper", "fails"}, name) {
 			return nil
 		}
-		return func(args []value.Value, named *value.Dict) (value.Value, error) {
+		return func(c *jinja.LookupCall) (value.Value, error) {
 			if name == "fails" {
 				return nil, errors.New("on purpose")
 			}
-			return trusted("{{ " + value.Repr(value.NewList(append(args, named)...)) + " }}"), nil
+			return trusted("{{ " + value.Repr(value.NewList(append(c.Terms, c.Options)...)) + " }}"), nil
 		}
 	}})
 	for expression, want := range map[string]string{

@@ -40,6 +40,9 @@ func (c *LookupCall) Variable(name string) (v value.Value, defined bool, err err
 	return v, defined, err
 }
 
+// Within returns a context with other variables, for a lookup that evaluates text of its own.
+func (c *LookupCall) Within(scope Scope) *Context { return c.within(scope) }
+
 func (c *LookupCall) concrete(v value.Value) (value.Value, error) {
 	f := finisher{resolver: (*resolver)(c.Context), storing: true, rendered: true}
 	return f.finish(v, 0)

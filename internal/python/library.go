@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/diag"
+	"krikri/internal/value"
 	"krikri/protocol/play"
 )
 
@@ -27,6 +27,16 @@ type Library struct {
 	sources  map[string]string
 	imported map[string][]imported
 	listings map[string][]string
+	runtimes map[string]value.Value
+	followed []string
+	// located holds what locate has found while Paths had these folders.
+	located map[string]location
+	folders []string
+}
+
+type location struct {
+	file  string
+	found bool
 }
 
 func (l *Library) local(path string) string {
@@ -39,7 +49,7 @@ func (l *Library) local(path string) string {
 // SiteDir returns where Ansible's installation lies on this machine, or "".
 func (l *Library) SiteDir() string { return l.local(l.Site()) }
 
-// Dirs lists the folders of a name such as module_utils. They need not exist.
+// Dirs lists the existing folders of a name such as module_utils.
 func (l *Library) Dirs(name string) (dirs []string) {
 	paths := l.Paths()
 	for _, folder := range paths.Folders {
@@ -48,7 +58,7 @@ func (l *Library) Dirs(name string) (dirs []string) {
 	for _, dir := range paths.Configured[name] {
 		dirs = append(dirs, l.local(dir))
 	}
-	return dirs
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !isDir(dir) })
 }
 
 // CollectionRoots lists the ansible_collections folders. They need not exist.
@@ -83,8 +93,24 @@ func (l *Library) Collection(name string) string {
 }
 
 // locate returns the file of a module of Ansible or of a collection. A package
-// that has no file is found with none.
-func (l *Library) locate(name string) (file string, found bool) {
+// that has no file is found with none. own lists the project's module_utils folders.
+func (l *Library) locate(name string, own []string) (file string, found bool) {
+	at, known := l.located[name]
+	if !known {
+		at.file, at.found = l.seek(name, own)
+		l.located[name] = at
+	}
+	return at.file, at.found
+}
+
+// refresh forgets what was located before more roles or playbooks were loaded.
+func (l *Library) refresh() {
+	if paths := l.Paths(); l.located == nil || !slices.Equal(paths.Folders, l.folders) {
+		l.located, l.folders = map[string]location{}, paths.Folders
+	}
+}
+
+func (l *Library) seek(name string, own []string) (file string, found bool) {
 	parts := strings.Split(name, ".")
 	var bases []string
 	switch {
@@ -95,7 +121,7 @@ func (l *Library) locate(name string) (file string, found bool) {
 			bases = append(bases, filepath.Join(dir, filepath.Join(parts[3:]...)))
 		}
 	case within(name, moduleUtils):
-		for _, dir := range l.Dirs("module_utils") {
+		for _, dir := range own {
 			bases = append(bases, filepath.Join(dir, filepath.Join(parts[2:]...)))
 		}
 	}
@@ -126,87 +152,4 @@ func (l *Library) read(file string) (string, error) {
 	}
 	l.sources[file] = string(data)
 	return l.sources[file], nil
-}
-
-// A closure is all that some files import, at any depth.
-type closure struct {
-	*Library
-	files   map[string]string // by module; "" for a package that has no file
-	others  []imported        // what is imported, outside module_utils, and not followed
-	missing []string
-	err     error
-}
-
-func (l *Library) newClosure() *closure { return &closure{Library: l, files: map[string]string{}} }
-
-// follows reports whether a module belongs in a closure.
-func follows(name string) bool { return within(name, moduleUtils) || within(name, collections) }
-
-func (c *closure) addFile(name, file string) {
-	c.files[name] = file
-	if file == "" {
-		return
-	}
-	source, err := c.read(file)
-	if err != nil {
-		c.err = err
-		return
-	}
-	pkg := parent(name)
-	if filepath.Base(file) == "__init__.py" {
-		pkg = name
-	}
-	if _, known := c.imported[file]; !known {
-		c.imported[file] = imports(source, pkg)
-	}
-	for _, next := range c.imported[file] {
-		if follows(next.name) {
-			c.add(next)
-		} else if !within(name, moduleUtils) {
-			c.others = append(c.others, next)
-		}
-	}
-}
-
-func (c *closure) add(module imported) {
-	if _, done := c.files[module.name]; done || !follows(module.name) {
-		return
-	}
-	c.add(imported{name: parent(module.name)})
-	file, found := c.locate(module.name)
-	if found {
-		c.addFile(module.name, file)
-	} else if module.certain && !strings.Contains(module.name, "six.moves") { // six makes those up
-		c.missing = append(c.missing, module.name)
-	}
-}
-
-// paths lists the closure's files, sorted.
-func (c *closure) paths() (paths []string) {
-	for _, file := range c.files {
-		if file != "" {
-			paths = append(paths, file)
-		}
-	}
-	slices.Sort(paths)
-	return paths
-}
-
-// obstacle returns why what, such as "the module 'x'", cannot load, or nil.
-func (c *closure) obstacle(what string) *diag.Error {
-	if c.err != nil {
-		return diag.Errorf(diag.Pos{}, "cannot run %s: %v", what, c.err)
-	}
-	if len(c.missing) == 0 {
-		return nil
-	}
-	name := c.missing[0]
-	err := diag.Errorf(diag.Pos{}, "cannot run %s: it imports %s, which was not found", what, name)
-	if parts := strings.Split(name, "."); parts[0] == collections {
-		return err.WithHelp("Install or upgrade its collection where you publish: ansible-galaxy collection install --upgrade %s.%s", parts[1], parts[2])
-	}
-	if c.SiteDir() == "" {
-		return err.WithHelp("Install ansible-core where you publish (pip install 'ansible-core==2.19.*'), with ansible-playbook on PATH. Hosts do not need it.")
-	}
-	return err.WithHelp("Put it in a module_utils folder beside the playbook, or in the role.")
 }

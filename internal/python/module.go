@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"krikri/internal/diag"
@@ -86,6 +87,9 @@ func (m *Module) Archive() ([]byte, error) {
 			suffix = "/__init__.py"
 		}
 		entries[strings.ReplaceAll(name, ".", "/")+suffix] = m.sources[file]
+		if target := m.aliases[name]; target != "" {
+			entries[strings.ReplaceAll(name, ".", "/")+suffix] = "import importlib, sys\nsys.modules[__name__] = importlib.import_module(" + strconv.Quote(target) + ")\n"
+		}
 	}
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)

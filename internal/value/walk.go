@@ -115,3 +115,15 @@ func Trust(v Value, at diag.Pos) Value {
 	}
 	return v
 }
+
+// At returns what nested dicts hold under some keys, or nil.
+func At(v Value, keys ...string) Value {
+	for _, key := range keys {
+		dict, _ := v.(*Dict)
+		inner, ok := dict.Get(key)
+		if v = inner; !ok {
+			return nil
+		}
+	}
+	return v
+}

@@ -2,7 +2,7 @@ package play
 
 // PluginPaths says where the modules and plugins that are files lie.
 type PluginPaths struct {
-	// Folders lists the folders of playbooks and roles. Each may hold module_utils,
+	// Folders lists the folders of playbooks and roles. Each may hold library, module_utils,
 	// filter_plugins, test_plugins and lookup_plugins.
 	Folders []string `cbor:"1,keyasint,omitempty"`
 	// Configured holds the folders that ansible.cfg adds, under those same names.

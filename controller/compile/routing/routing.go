@@ -3,12 +3,12 @@
 package routing
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"krikri/controller/source"
 	"krikri/internal/diag"
 	"krikri/internal/python"
 	"krikri/internal/value"
@@ -16,11 +16,8 @@ import (
 	"krikri/protocol/play"
 )
 
-const maxRedirects = 20
-
 // Router resolves names for one project.
 type Router struct {
-	Loader *source.Loader
 	// Roots lists the folders that may hold ansible_collections.
 	Roots []string
 	// Libraries lists the folders of modules outside collections.
@@ -30,21 +27,14 @@ type Router struct {
 	// Site gives the folder of this machine's Ansible, or "". It is searched after Roots.
 	Site func() string
 	Warn func(*diag.Error)
+
+	library *python.Library
 }
 
 // Module is a resolved module.
 type Module struct {
 	Name string // the full name
 	File string // set if the module is a file of the project or of a collection
-}
-
-// Split parts a full name into its collection and the rest.
-func Split(name string) (collection, short string, ok bool) {
-	parts := strings.SplitN(name, ".", 3)
-	if len(parts) < 3 || strings.ContainsAny(name, "/ ") || slices.Contains(parts, "") {
-		return "", name, false
-	}
-	return parts[0] + "." + parts[1], parts[2], true
 }
 
 // AddLibrary adds a folder of modules, if it exists.
@@ -68,17 +58,26 @@ func (r *Router) CollectionDir(collection string) string {
 	if collection == "" || collection == "ansible.builtin" || collection == "ansible.legacy" {
 		return ""
 	}
-	library := python.Library{Site: r.Site, Paths: func() play.PluginPaths { return play.PluginPaths{Collections: r.Roots} }}
-	return library.Collection(collection)
+	return r.installed().Collection(collection)
+}
+
+func (r *Router) installed() *python.Library {
+	if r.library == nil {
+		r.library = &python.Library{Site: r.Site, Paths: func() play.PluginPaths { return play.PluginPaths{Collections: r.Roots} }}
+	}
+	return r.library
 }
 
 // Module resolves a name as a task wrote it, under its collections keyword.
 // An error is a name that has been removed.
 func (r *Router) Module(name string, collections []string) (module Module, found bool, err error) {
-	if collection, short, ok := Split(name); ok {
+	if collection, short, ok := python.SplitName(name); ok {
 		module, found, err = r.inCollection(collection, short, 0)
 		if _, distributed := section(collection); !found && !distributed && collection != "ansible.legacy" && r.CollectionDir(collection) == "" {
 			namespace, _, _ := strings.Cut(collection, ".")
+			if namespace == "ansible" || r.CollectionDir(namespace) != "" {
+				namespace = collection
+			}
 			r.Warn(&diag.Error{Msg: "Error loading plugin '" + name + "': No module named 'ansible_collections." + namespace + "'"})
 		}
 		return module, found, err
@@ -93,7 +92,7 @@ func (r *Router) Module(name string, collections []string) (module Module, found
 
 func (r *Router) inCollection(collection, name string, redirects int) (Module, bool, error) {
 	if collection == "ansible.legacy" {
-		if file := findModule(r.Libraries, name); file != "" && !catalog.Of(catalog.Builtin+name).Inside {
+		if file := python.FindProgram(r.Libraries, name); file != "" && !catalog.Of(catalog.Builtin+name).Inside {
 			return Module{Name: "ansible.legacy." + name, File: file}, true, nil
 		}
 		collection = "ansible.builtin"
@@ -103,125 +102,37 @@ func (r *Router) inCollection(collection, name string, redirects int) (Module, b
 		return Module{}, false, diag.Errorf(diag.Pos{}, "The 'ansible.builtin.include' action plugin has been removed. "+
 			"Use include_tasks or import_tasks instead. This feature was removed from ansible-core in a release after 2023-05-16.")
 	}
+	// community.mysql goes on under this name, which the ansible 12 distribution does not yet have.
+	if collection == "ansible.mysql" && redirects == 0 && (catalog.IsNative("community.mysql."+name) || r.CollectionDir(collection) == "") {
+		return r.inCollection("community.mysql", name, redirects+1)
+	}
 	if catalog.IsNative(full) {
 		return Module{Name: full}, true, nil
 	}
 	target, found := known(collection, name)
-	if dir := r.CollectionDir(collection); dir != "" {
-		route := r.route(dir, name)
-		if tombstone := dictAt(route, "tombstone"); tombstone != nil {
-			advice, _ := tombstone.Get("warning_text")
-			return Module{}, false, diag.Errorf(diag.Pos{}, "The '%s' module has been removed. %s", full, value.Text(advice))
+	if r.CollectionDir(collection) != "" {
+		route := cmp.Or(r.installed().Runtime(collection, "plugin_routing", "modules", name), r.installed().Runtime(collection, "plugin_routing", "action", name))
+		if tombstone := value.At(route, "tombstone"); tombstone != nil {
+			return Module{}, false, diag.Errorf(diag.Pos{}, "The '%s' module has been removed. %s", full, value.Text(value.At(tombstone, "warning_text")))
 		}
-		if redirect, ok := route.Get("redirect"); ok {
+		if redirect := value.At(route, "redirect"); redirect != nil {
 			target, found = value.Text(redirect), true
-		} else if file := findModule([]string{filepath.Join(dir, "plugins/action"), filepath.Join(dir, "plugins/modules")},
-			strings.ReplaceAll(name, ".", "/")); file != "" {
+		} else if file := r.installed().CollectionModule(collection, name); file != "" {
 			return Module{Name: full, File: file}, true, nil
 		}
 	}
-	if next, short, ok := Split(target); ok && target != full && redirects < maxRedirects {
+	if next, short, ok := python.SplitName(target); ok && target != full && redirects < python.MaxRedirects {
 		return r.inCollection(next, short, redirects+1)
 	}
-	if found && collection == "ansible.builtin" && r.Site() != "" {
-		dir := filepath.Join(r.Site(), "ansible")
-		return Module{Name: full, File: findModule([]string{dir + "/plugins/action", dir + "/modules"}, name)}, true, nil
+	if found && collection == "ansible.builtin" {
+		return Module{Name: full, File: r.installed().CollectionModule(collection, name)}, true, nil
 	}
 	return Module{Name: full}, found && target == full, nil
 }
 
-func (r *Router) runtime(dir string) *value.Dict {
-	loaded, _ := r.Loader.Load(filepath.Join(dir, "meta/runtime.yml"))
-	runtime, _ := loaded.(*value.Dict)
-	return runtime
-}
-
-func (r *Router) route(dir, name string) *value.Dict {
-	routing := dictAt(r.runtime(dir), "plugin_routing")
-	if route := dictAt(dictAt(routing, "modules"), name); route != nil {
-		return route
-	}
-	return dictAt(dictAt(routing, "action"), name)
-}
-
-func dictAt(d *value.Dict, key string) *value.Dict {
-	v, _ := d.Get(key)
-	inner, _ := v.(*value.Dict)
-	return inner
-}
-
-// findModule returns the file called name, with any extension, in the first of
-// dirs that has one.
-func findModule(dirs []string, name string) string {
-	for _, dir := range dirs {
-		folder, base := filepath.Split(filepath.Join(dir, name))
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			ext := filepath.Ext(entry.Name())
-			document := slices.Contains([]string{".yml", ".yaml", ".md", ".txt", ".rst", ".pyc", ".bak", ".swp", ".ps1"}, ext)
-			if !entry.IsDir() && !document && (entry.Name() == base || entry.Name() == base+ext) {
-				return filepath.Join(folder, entry.Name())
-			}
-		}
-	}
-	return ""
-}
-
-// Group returns the full names of the modules in an action group. found is
-// false for a group that Ansible would not know either.
-func (r *Router) Group(name string) (modules []string, found bool) {
-	return r.group(name, map[string]bool{})
-}
-
-func (r *Router) group(name string, seen map[string]bool) (modules []string, found bool) {
-	collection, short, ok := Split(name)
-	if !ok || collection == "ansible.builtin" {
-		return r.builtinGroup(short, seen)
-	}
-	dir := r.CollectionDir(collection)
-	if dir == "" || seen[name] {
-		_, distributed := section(collection)
-		return nil, distributed || seen[name]
-	}
-	seen[name] = true
-	members, found := dictAt(r.runtime(dir), "action_groups").Get(short)
-	qualify := func(v value.Value) string {
-		if _, _, full := Split(value.Text(v)); full {
-			return value.Text(v)
-		}
-		return collection + "." + value.Text(v)
-	}
-	for _, member := range play.AsList(members) {
-		if entry, ok := member.(*value.Dict); ok {
-			extends, _ := dictAt(entry, "metadata").Get("extend_group")
-			for _, other := range play.AsList(extends) {
-				more, _ := r.group(qualify(other), seen)
-				modules = append(modules, more...)
-			}
-		} else if module, ok, _ := r.Module(qualify(member), nil); ok {
-			modules = append(modules, module.Name)
-		}
-	}
-	return modules, found
-}
-
-// builtinGroup resolves the groups that have short names.
-func (r *Router) builtinGroup(name string, seen map[string]bool) (modules []string, found bool) {
-	collections, found := map[string][]string{
-		"aws": {"amazon.aws", "community.aws"}, "acme": {"community.crypto"}, "azure": {"azure.azcollection"},
-		"cpm": {"wti.remote"}, "docker": {"community.docker"}, "gcp": {"google.cloud"}, "k8s": {"kubernetes.core"},
-		"os": {"openstack.cloud"}, "ovirt": {"ovirt.ovirt"}, "vmware": {"community.vmware"},
-	}[name]
-	for _, collection := range collections {
-		more, _ := r.group(collection+"."+name, seen)
-		modules = append(modules, more...)
-	}
-	return modules, found
-}
-
 // Playbook returns the file of a collection's playbook, and that collection.
 func (r *Router) Playbook(name string) (file, collection string) {
-	collection, short, ok := Split(name)
+	collection, short, ok := python.SplitName(name)
 	dir := r.CollectionDir(collection)
 	if !ok || dir == "" {
 		return "", ""
