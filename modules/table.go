@@ -11,6 +11,7 @@ import (
 	"krikri/modules/commands"
 	"krikri/modules/facts"
 	"krikri/modules/files"
+	"krikri/modules/firewall"
 	"krikri/modules/foreign"
 	"krikri/modules/kernel"
 	"krikri/modules/keys"
@@ -18,16 +19,17 @@ import (
 	"krikri/modules/network"
 	"krikri/modules/packages"
 	"krikri/modules/sdk"
+	"krikri/modules/selinux"
 	"krikri/modules/services"
 	"krikri/modules/settings"
-	"krikri/modules/system"
 )
 
 // All returns every built-in module. None of them does any work until it is run.
 func All() []*sdk.Module {
 	return slices.Concat(
 		commands.Table(),
-		system.Table(),
+		firewall.Table(),
+		selinux.Table(),
 		accounts.Table(),
 		services.Table(),
 		packages.Table(),

@@ -49,8 +49,8 @@ func TestTheThreeSidesMeetOnlyInProtocol(t *testing.T) {
 // The controller cannot import the modules, so the catalog lists them.
 func TestTheCatalogListsTheNativeModules(t *testing.T) {
 	var want []string
-	for name := range strings.FieldsSeq("add_host assert debug fail gather_facts group_by import_playbook import_role import_tasks " +
-		"include_role include_tasks include_vars meta package pause reboot set_fact set_stats wait_for_connection") {
+	for name := range strings.FieldsSeq("add_host assert debug fail group_by import_playbook import_role import_tasks " +
+		"include_role include_tasks include_vars meta pause reboot set_fact set_stats") {
 		want = append(want, catalog.Builtin+name)
 	}
 	for _, m := range modules.All() {

@@ -6,5 +6,5 @@ import "krikri/modules/sdk"
 
 // Table lists the family's modules.
 func Table() []*sdk.Module {
-	return []*sdk.Module{setupModule(""), mountFactsModule("")}
+	return []*sdk.Module{setupModule(""), gatherFactsModule(), mountFactsModule("")}
 }

@@ -5,5 +5,5 @@ import "krikri/modules/sdk"
 
 // Table lists the family's modules.
 func Table() []*sdk.Module {
-	return []*sdk.Module{getURLModule(), gitModule(), gitConfigModule(), knownHostsModule(), subversionModule(), uriModule(), waitForModule()}
+	return []*sdk.Module{getURLModule(), gitModule(), gitConfigModule(), knownHostsModule(), subversionModule(), uriModule(), waitForModule(), waitForConnectionModule()}
 }

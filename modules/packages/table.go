@@ -10,6 +10,6 @@ func Table() []*sdk.Module {
 		aptModule(""), aptKeyModule(""), aptRepositoryModule("", launchpad{"https://api.launchpad.net/1.0", "hkp://keyserver.ubuntu.com:80"}),
 		deb822Module(""), debconfModule(""), dpkgSelectionsModule(""),
 		dnfModule(), dnf5Module(), rpmKeyModule(), yumRepositoryModule(),
-		packageFactsModule(""), pipModule(),
+		apkModule(), packageModule(), packageFactsModule(""), pipModule(),
 	}
 }

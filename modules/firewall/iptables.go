@@ -1,4 +1,4 @@
-package system
+package firewall
 
 import (
 	"slices"
@@ -50,7 +50,7 @@ func runIptables(t *sdk.Task, p *iptablesParams) (*sdk.Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		f := firewall{p, t, program}
+		f := netfilter{p, t, program}
 		change, err := f.plan(p.words(version))
 		if err == nil && change != nil && !t.Check {
 			_, err = t.Exec(sdk.Cmd{Argv: change, MustSucceed: true})
@@ -63,14 +63,14 @@ func runIptables(t *sdk.Task, p *iptablesParams) (*sdk.Result, error) {
 	return result, nil
 }
 
-// firewall is iptables or ip6tables.
-type firewall struct {
+// netfilter is iptables or ip6tables.
+type netfilter struct {
 	*iptablesParams
 	t       *sdk.Task
 	program string
 }
 
-func (f firewall) command(verb string, rest ...string) []string {
+func (f netfilter) command(verb string, rest ...string) []string {
 	argv := []string{f.program, "-t", f.Table, verb}
 	if f.Chain != nil {
 		argv = append(argv, *f.Chain)
@@ -88,7 +88,7 @@ func (f firewall) command(verb string, rest ...string) []string {
 }
 
 // plan returns the command that makes the task's change, or nil if none is due.
-func (f firewall) plan(rule []string) ([]string, error) {
+func (f netfilter) plan(rule []string) ([]string, error) {
 	if f.Flush {
 		return f.command("-F"), nil
 	}

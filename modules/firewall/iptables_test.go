@@ -1,4 +1,4 @@
-package system
+package firewall
 
 import (
 	"testing"
