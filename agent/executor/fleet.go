@@ -131,7 +131,13 @@ func (e *Executor) absorb(reply *gate.Reply) {
 	}
 	if view := reply.View; view != nil {
 		if view.All != nil {
-			f.All, f.Batch, f.Out = view.All, view.Batch, view.Out
+			f.All, f.Batch = view.All, view.All
+		}
+		if view.Batch != nil {
+			f.Batch = view.Batch
+		}
+		if view.All != nil || view.Out != nil {
+			f.Out = view.Out
 		}
 		if view.Graph != nil {
 			f.graph = view.Graph

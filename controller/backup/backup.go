@@ -1,6 +1,7 @@
 // Package backup copies a controller's keys and store to one file, and back.
 //
 // A backup is a tar archive. Its first entry lists the others with their digests.
+// The store in it is a SQLite database, whichever kind the controller has.
 package backup
 
 import (
@@ -38,8 +39,8 @@ func members() []string {
 
 // Write backs up a controller, which may be serving. It reports whether the signing
 // key was in the state folder, and so is in the backup.
-func Write(stateDir, path string) (withSigningKey bool, err error) {
-	state, err := connect.OpenState(stateDir, false)
+func Write(stateDir, database, path string) (withSigningKey bool, err error) {
+	state, err := connect.OpenState(stateDir, database, false)
 	if err != nil {
 		return false, err
 	}

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"archive/tar"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,10 @@ type Restored struct {
 // Restore puts a backup into a state folder on which no server runs. The folder
 // is not changed unless the whole backup is sound. With replace, a controller that
 // is there is moved aside.
-func Restore(path, stateDir, by string, replace bool) (*Restored, error) {
+//
+// With a database, given or remembered by the folder, the store goes there. It must
+// be empty, since nothing in it could be moved aside.
+func Restore(path, stateDir, database, by string, replace bool) (*Restored, error) {
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
 		return nil, err
 	}
@@ -38,8 +42,11 @@ func Restore(path, stateDir, by string, replace bool) (*Restored, error) {
 		return nil, err
 	}
 	defer claim.Close()
-	db := store.Path("")
-	former := slices.DeleteFunc([]string{keyring.ServerPath(""), db, db + "-wal", db + "-shm"}, func(name string) bool {
+	remembered, err := connect.Database(stateDir)
+	if err != nil {
+		return nil, err
+	}
+	former := slices.DeleteFunc(append(store.Files(""), keyring.ServerPath(""), connect.DatabasePath("")), func(name string) bool {
 		_, err := os.Lstat(filepath.Join(stateDir, name))
 		return errors.Is(err, fs.ErrNotExist)
 	})
@@ -59,6 +66,11 @@ func Restore(path, stateDir, by string, replace bool) (*Restored, error) {
 	if restored.NextRelease, err = renumber(staging, list.Taken, by); err != nil {
 		return nil, err
 	}
+	if database = cmp.Or(database, remembered); database != "" {
+		if _, err := connect.MoveStore(staging, database); err != nil {
+			return nil, err
+		}
+	}
 	if _, has := list.Files[keyring.SigningPath("")]; has {
 		former = append(former, keyring.SigningPath(""))
 	}
@@ -67,7 +79,7 @@ func Restore(path, stateDir, by string, replace bool) (*Restored, error) {
 			return nil, err
 		}
 	}
-	return restored, errors.Join(move(staging, stateDir, members()), connect.HandOver(stateDir))
+	return restored, errors.Join(move(staging, stateDir, append([]string{connect.DatabasePath("")}, members()...)), connect.HandOver(stateDir))
 }
 
 func moveAside(stateDir string, names []string) (string, error) {
@@ -131,7 +143,7 @@ func extract(path, dir string) (*index, error) {
 // taken, since hosts accept no number that is below theirs. It allows for one a
 // second, so that a second restore of the same backup skips further still.
 func renumber(dir string, taken time.Time, by string) (next int64, err error) {
-	state, err := connect.OpenState(dir, false)
+	state, err := connect.OpenState(dir, "", false)
 	if err != nil {
 		return 0, err
 	}

@@ -88,7 +88,7 @@ func rotateCommand() *cobra.Command {
 		say(signing, "The signing key is now %s. Give it to --signing-key, or move it to %s, whose key is void.\n"+backUpAgain, args[0], c.SigningKeyPath())
 		return nil
 	})
-	return family("rotate", "Replace a key of the fleet, without enrolling again", authority, signing)
+	return family("rotate", "Replace a key of the fleet, without enrolling again", authority, signing, rotateSealKeyCommand())
 }
 
 // nextSigningKey is on disk before any host is told of it.

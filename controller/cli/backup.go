@@ -17,7 +17,7 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		withSigningKey, err := backup.Write(dir, *path)
+		withSigningKey, err := backup.Write(dir, textFlag(cmd, "database"), *path)
 		if err != nil {
 			return fmt.Errorf("cannot back up to %q: %w", *path, err)
 		}
@@ -32,14 +32,14 @@ func backupCommand() *cobra.Command {
 }
 
 func restoreCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "restore FILE", Args: command.Args(1, 1), Short: "Put a backup into the state folder, with the server stopped"}
+	cmd := &cobra.Command{Use: "restore FILE", Args: command.Args(1, 1), Short: "Put a backup into the state folder, and its database if it has one, with the server stopped"}
 	force := cmd.Flags().Bool("force", false, "move aside the controller that the folder holds")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		dir, err := localOnly(cmd)
 		if err != nil {
 			return err
 		}
-		restored, err := backup.Restore(args[0], dir, command.User()+" (local)", *force)
+		restored, err := backup.Restore(args[0], dir, textFlag(cmd, "database"), command.User()+" (local)", *force)
 		if err != nil {
 			return fmt.Errorf("cannot restore %q: %w", args[0], err)
 		}

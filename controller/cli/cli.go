@@ -27,8 +27,9 @@ func New(version string) *cobra.Command {
 	}
 	flags := root.PersistentFlags()
 	flags.String("state-dir", command.DefaultStateDir("krikri-controller"), "the `DIR` with the controller's keys and store")
+	flags.String("database", "", "keep the store in the PostgreSQL database at this `URL`, which the state folder then remembers")
 	flags.String("token-file", "", "reach a controller over HTTPS with the operator token in this `FILE` (or set KRIKRI_OPERATOR_TOKEN)")
-	command.Settings{File: "/etc/krikri/controller.yaml", Flags: []string{"state-dir", "token-file", "signing-key", "listen", "url"}}.Attach(root)
+	command.Settings{File: "/etc/krikri/controller.yaml", Flags: []string{"state-dir", "token-file", "signing-key", "listen", "url", "database", "keep-runs", "keep-runs-for", "keep-runs-size", "keep-releases", "keep-audit-for", "keep-members-for"}}.Attach(root)
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -37,7 +38,7 @@ func New(version string) *cobra.Command {
 		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), releasesCommand(), showCommand(), auditCommand()}},
 		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand()}},
 		{"Air-gapped hosts:", []*cobra.Command{exportCommand(), importCommand()}},
-		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand(), backupCommand(), restoreCommand()}},
+		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand(), backupCommand(), restoreCommand(), moveStoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
@@ -74,7 +75,7 @@ func waitFor(cmd *cobra.Command) (time.Duration, error) {
 
 // connectOptions returns the controller that the command line means.
 func connectOptions(cmd *cobra.Command) (options connect.Options, err error) {
-	options = connect.Options{Token: os.Getenv("KRIKRI_OPERATOR_TOKEN"), SigningKey: textFlag(cmd, "signing-key"), Hooks: hooks()}
+	options = connect.Options{Token: os.Getenv("KRIKRI_OPERATOR_TOKEN"), SigningKey: textFlag(cmd, "signing-key"), Database: textFlag(cmd, "database"), Hooks: hooks()}
 	if path := textFlag(cmd, "token-file"); path != "" && (options.Token == "" || cmd.Flags().Changed("token-file")) {
 		data, err := os.ReadFile(path)
 		if err != nil {

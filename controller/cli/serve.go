@@ -29,6 +29,7 @@ func serveCommand() *cobra.Command {
 	}
 	cmd.Flags().String("listen", ":8443", "the `ADDRESS` to listen on")
 	cmd.Flags().String("url", "", "the `URL` by which hosts reach this controller, which tokens carry (default the last one given, else from the address)")
+	addRetentionFlags(cmd)
 	return cmd
 }
 
@@ -43,7 +44,11 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 			return command.Usage(cmd, "%v", err)
 		}
 	}
-	state, err := connect.OpenState(dir, true)
+	keep, err := retention(cmd)
+	if err != nil {
+		return err
+	}
+	state, err := connect.OpenState(dir, textFlag(cmd, "database"), true)
 	if err != nil {
 		return err
 	}
@@ -71,7 +76,7 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	log := newLogger(cmd.ErrOrStderr())
-	wait, err := server.New(server.Options{Hooks: hooks(), Store: state.Store, Ring: state.Ring, StateDir: dir, Log: log}).
+	wait, err := server.New(server.Options{Hooks: hooks(), Store: state.Store, Ring: state.Ring, StateDir: dir, Log: log, Retention: keep}).
 		Start(cmd.Context(), server.Listeners{HTTPS: listener, URL: url, Local: local, Grace: stopGrace})
 	if err != nil {
 		return err

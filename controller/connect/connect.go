@@ -23,6 +23,8 @@ import (
 // Options says which controller is meant.
 type Options struct {
 	StateDir string
+	// Database is as in OpenState.
+	Database string
 	// Token is an operator token. With one, StateDir is not used.
 	Token string
 	// SigningKey is the path of the signing key, if it is not in StateDir.
@@ -62,7 +64,7 @@ func Open(options Options, create bool) (*Controller, error) {
 		return c, nil
 	}
 	var err error
-	if c.state, err = OpenState(options.StateDir, create); err != nil {
+	if c.state, err = OpenState(options.StateDir, options.Database, create); err != nil {
 		return nil, err
 	}
 	c.API.Transport = server.New(server.Options{Hooks: options.Hooks, Store: c.state.Store, Ring: c.state.Ring, StateDir: options.StateDir}).InProcess()

@@ -8,25 +8,32 @@ import (
 	"krikri/protocol/report"
 )
 
-// Gatekeeper decides the gates of one release.
+// Gatekeeper makes the gates of a release from its plan, as they are before any step.
 type Gatekeeper interface {
-	// Step is given the State of its last Output, nil at first, and the release's
-	// plan. Its output is stored in one transaction. After an error nothing is
-	// stored, and the host whose request it was is told the error.
-	Step(state, plan []byte, in Input) (Output, error)
+	Open(plan []byte) (Gates, error)
 }
 
-// Input is one thing that happened.
-type Input struct {
-	// Host and Run are empty for a tick. A host's next run has another Run.
-	Host, Run string
-	Lane      int
-	// Body is a request, given exactly once. It is nil for a tick or a re-poll.
-	Body []byte
-	// Ended is set when the report of Host's Run has come. A run that was
-	// Interrupted may yet be taken up again, under the same Run.
-	Ended report.State
-	Now   time.Time
+// Gates is the state of one release's gates in memory. The store has it too, as
+// Parts, so a step costs what it changes and not what the fleet measures.
+type Gates interface {
+	// Load takes in the parts that other steps than its own have stored.
+	Load(Parts) error
+	// Step's output is stored in one transaction; if that fails, the Gates are
+	// dropped. They are after an error too, unless it is a Refusal.
+	Step(Input) (Output, error)
+}
+
+// Parts holds state by the host that it is about, and under "" that about none.
+type Parts map[string][]byte
+
+// Refusal is the error for a request that has changed nothing. Its host is told.
+type Refusal struct{ error }
+
+// Refuse makes err a Refusal.
+func Refuse(err error) error { return Refusal{err} }
+
+// Roster says who takes part in a release. It is never changed, only replaced.
+type Roster struct {
 	// Admitted names the hosts of the waves that are open, in inventory order,
 	// with each pool replaced by its live members.
 	Admitted []string
@@ -34,6 +41,20 @@ type Input struct {
 	Wave map[string]int
 	// Pools lists the live members of each pool of the release.
 	Pools map[string][]string
+}
+
+// Input is one thing that happened.
+type Input struct {
+	// Host and Run are empty for a tick. A host's next run has another Run.
+	Host, Run string
+	Lane      int
+	// Body is a request, given exactly once. It is nil for a tick.
+	Body []byte
+	// Ended is set when the report of Host's Run has come. A run that was
+	// Interrupted may yet be taken up again, under the same Run.
+	Ended report.State
+	Now   time.Time
+	*Roster
 	// WaitFor is how long an absent host is waited for.
 	WaitFor           time.Duration
 	Halted, SkipGates bool
@@ -54,7 +75,7 @@ type Peers interface {
 
 // Output is what follows from an Input.
 type Output struct {
-	State []byte
+	Changed Parts
 	// Replies answer waiting requests. One for a lane with none is dropped.
 	Replies []Reply
 	Halt    string // the reason to halt the release, if any

@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base64"
 	"fmt"
 	"net"
 	"slices"
@@ -111,4 +112,37 @@ func (r *Ring) Due(certificate *x509.Certificate, now time.Time) bool {
 // Sign signs a digest in the name of the newest authority.
 func (r *Ring) Sign(digest []byte) ([]byte, error) {
 	return ecdsa.SignASN1(rand.Reader, r.authorityKey, digest)
+}
+
+const authorityRow = "authority"
+
+// SealedAuthority returns the ring's authority, for the store. Only a holder of the
+// seal key can open it, or make one.
+func (r *Ring) SealedAuthority() (string, error) {
+	data, err := r.Marshal()
+	return base64.StdEncoding.EncodeToString(r.StoreKey(authorityRow).Seal(data)), err
+}
+
+// Following returns a ring with the authority that SealedAuthority gave, or r itself
+// if there is none, or it is no newer.
+func (r *Ring) Following(sealed string) (*Ring, error) {
+	if sealed == "" {
+		return r, nil
+	}
+	data, err := base64.StdEncoding.DecodeString(sealed)
+	if err == nil {
+		data, err = r.StoreKey(authorityRow).Open(data)
+	}
+	var newer *Ring
+	if err == nil {
+		newer, err = Parse(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the authority in the store: %w", err)
+	} else if len(newer.Authorities) <= len(r.Authorities) {
+		return r, nil
+	}
+	next := *r
+	next.Authorities, next.authorityKey = newer.Authorities, newer.authorityKey
+	return &next, nil
 }

@@ -25,6 +25,9 @@ import (
 // ServerPath returns where a state folder keeps its Ring.
 func ServerPath(stateDir string) string { return filepath.Join(stateDir, "keys", "server.key") }
 
+// NextPath returns where a Ring with a new seal key waits until the store is sealed under it.
+func NextPath(stateDir string) string { return ServerPath(stateDir) + ".next" }
+
 // SigningPath returns where a state folder keeps its signing key, if it has it.
 func SigningPath(stateDir string) string { return filepath.Join(stateDir, "keys", "signing.key") }
 
@@ -81,8 +84,11 @@ func Create(stateDir string) (*Ring, error) {
 }
 
 // Load reads the ring of a state folder. It wraps fs.ErrNotExist if there is none.
-func Load(stateDir string) (*Ring, error) {
-	data, err := os.ReadFile(ServerPath(stateDir))
+func Load(stateDir string) (*Ring, error) { return LoadFile(ServerPath(stateDir)) }
+
+// LoadFile is the inverse of SaveFile.
+func LoadFile(path string) (*Ring, error) {
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("cannot read the controller's keys: %w; run as their owner, or give an operator token with --token-file", err)
 	} else if err != nil {
@@ -90,7 +96,7 @@ func Load(stateDir string) (*Ring, error) {
 	}
 	ring, err := Parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use %q: %w; restore it from a backup", ServerPath(stateDir), err)
+		return nil, fmt.Errorf("cannot use %q: %w; restore it from a backup", path, err)
 	}
 	return ring, nil
 }
@@ -133,13 +139,19 @@ func (r *Ring) Marshal() ([]byte, error) {
 }
 
 // Save writes the ring into a state folder.
-func (r *Ring) Save(stateDir string) error {
+func (r *Ring) Save(stateDir string) error { return r.SaveFile(ServerPath(stateDir)) }
+
+// SaveFile writes the ring to a file.
+func (r *Ring) SaveFile(path string) error {
 	data, err := r.Marshal()
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(ServerPath(stateDir), data)
+	return durable.WriteFile(path, data)
 }
+
+// SealKeyID tells the seal key from others, and is no secret.
+func (r *Ring) SealKeyID() string { return seal.Digest(r.SealKey.Public()).String() }
 
 // StoreKey returns the key that seals one secret row of the database.
 func (r *Ring) StoreKey(row string) seal.Key { return seal.Key(r.SealKey).Derive("store", row) }

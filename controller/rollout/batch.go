@@ -10,7 +10,7 @@ import (
 // once none is busy, those that have come least far run their task together.
 // It is plain data, and decides nothing but by its methods.
 type Batch struct {
-	Members []*Member `cbor:"1,keyasint,omitempty"` // in running order
+	Members []*Member `cbor:"-"` // in running order; each is stored with its host
 	// Free lets each host go at its own pace, and Pinned makes one keep its fork
 	// until it has left.
 	Free   bool `cbor:"2,keyasint,omitempty"`
@@ -76,16 +76,6 @@ func NewBatch(hosts []string) *Batch {
 		b.Members = append(b.Members, &Member{Host: host})
 	}
 	return b
-}
-
-// Member returns a host's place in the batch, or nil.
-func (b *Batch) Member(host string) *Member {
-	for _, m := range b.Members {
-		if m.Host == host {
-			return m
-		}
-	}
-	return nil
 }
 
 // Over reports whether every host has left.

@@ -1,8 +1,12 @@
 package rollout
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -33,13 +37,15 @@ type agent struct {
 	news  *gate.Report
 }
 
-// world is a fleet, a clock and the stored state. Every step reads the state from
-// its bytes, as a restarted controller does.
+// world is a fleet, a clock and the stored state. Two controllers take the steps at
+// random, and each must do just what one does that has only now read the store.
 type world struct {
 	t      *testing.T
 	random *rand.Rand
 	plan   *Plan
-	state  []byte
+	parts  keeper.Parts
+	gates  [2]keeper.Gates
+	unread [2]keeper.Parts // what the other has stored since
 	now    time.Time
 	wake   time.Time
 	halted bool
@@ -69,18 +75,42 @@ func (w *world) agent(name string) *agent {
 	return nil
 }
 
+func (w *world) open(parts keeper.Parts) keeper.Gates {
+	plan, _ := PlanFormat.Marshal(w.plan)
+	gates, err := Keeper{}.Open(plan)
+	if err := errors.Join(err, gates.Load(parts)); err != nil {
+		w.t.Fatal(err)
+	}
+	return gates
+}
+
 func (w *world) step(in keeper.Input) {
 	w.t.Helper()
-	in.Now, in.WaitFor, in.Halted, in.Peers, in.Wave = w.now, waitFor, w.halted, w, map[string]int{}
+	in.Now, in.WaitFor, in.Halted, in.Peers, in.Roster = w.now, waitFor, w.halted, w, &keeper.Roster{Wave: map[string]int{}}
 	for _, a := range w.agents {
 		in.Admitted, in.Wave[a.name] = append(in.Admitted, a.name), 0
 	}
-	plan, _ := PlanFormat.Marshal(w.plan)
-	out, err := Keeper{}.Step(w.state, plan, in)
-	if err != nil {
+	restarted, which := w.open(w.parts), w.random.IntN(8)/7
+	want, err := restarted.Step(in)
+	if len(w.unread[which]) > 0 {
+		err = errors.Join(err, w.gates[which].Load(w.unread[which]))
+		clear(w.unread[which])
+	}
+	out, stepErr := w.gates[which].Step(in)
+	if err := errors.Join(err, stepErr); err != nil {
 		w.t.Fatal(err)
 	}
-	w.state, w.wake = out.State, out.WakeAt
+	if w.wake, want.WakeAt = out.WakeAt, out.WakeAt; !reflect.DeepEqual(out, want) {
+		w.t.Fatalf("a controller that kept running gives\n%v\nand a restarted one\n%v", out, want)
+	}
+	maps.Copy(w.parts, out.Changed)
+	maps.Copy(w.unread[1-which], out.Changed)
+	for name, h := range w.gates[which].(*machine).hosts {
+		got, _ := hostFormat.Marshal(&h.record)
+		if want, _ := hostFormat.Marshal(&w.open(keeper.Parts{}).(*machine).host(name).record); !bytes.Equal(got, w.parts[name]) && (w.parts[name] != nil || !bytes.Equal(got, want)) {
+			w.t.Fatalf("a change to %s was not stored", name)
+		}
+	}
 	for _, r := range out.Replies {
 		a, reply := w.agent(r.Host), &gate.Reply{}
 		if err := gate.ReplyFormat.Unmarshal(r.Body, reply); err != nil || !a.asking {
@@ -156,9 +186,9 @@ func (w *world) act(a *agent) bool {
 		return false
 	}
 	a.seen = w.now
-	if a.asking { // a reply that was lost on the way makes it ask again
-		if w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run)}); !a.asking {
-			w.t.Fatalf("%s was answered only because it asked again", a.name)
+	if a.asking {
+		if w.step(keeper.Input{}); !a.asking {
+			w.t.Fatalf("%s was answered only by a tick that was not asked for", a.name)
 		}
 		return false
 	}
@@ -192,7 +222,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), inPlay: map[string]bool{}, throttled: map[string]bool{},
 		onceRuns: map[string]int{}, batchOf: map[string]string{}, served: map[uint64]int{}}
 	w.size = 1 + w.random.IntN(3)
-	p := PlannedPlay{Name: "deploy", Gates: play.Gates{Batches: true, Turns: true}, Serial: []string{fmt.Sprint(w.size)}, MaxFail: -1, Delegates: []string{"lb"}}
+	p := PlannedPlay{Name: "deploy", Gates: play.Gates{Batches: true, Turns: true, Lockstep: seed%4 == 3}, Serial: []string{fmt.Sprint(w.size)}, MaxFail: -1, Delegates: []string{"lb"}}
 	for i := range 2 + w.random.IntN(5) {
 		p.Hosts = append(p.Hosts, fmt.Sprint("web", i))
 	}
@@ -204,7 +234,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 		w.agents = append(w.agents, a)
 		w.start(a)
 	}
-	w.plan = &Plan{Plays: []PlannedPlay{p}}
+	w.plan, w.parts, w.unread = &Plan{Plays: []PlannedPlay{p}}, keeper.Parts{}, [2]keeper.Parts{{}, {}}
+	w.gates = [2]keeper.Gates{w.open(nil), w.open(nil)}
 	return w
 }
 
@@ -279,8 +310,9 @@ func TestBatchSizes(t *testing.T) {
 func TestAHostCannotAskAboutAnothersPlay(t *testing.T) {
 	plan, _ := PlanFormat.Marshal(Plan{Plays: []PlannedPlay{{Hosts: []string{"web"}, Gates: play.Gates{Batches: true, Turns: true}}}})
 	body, _ := gate.RequestFormat.Marshal(gate.Request{Enter: true})
-	_, err := Keeper{}.Step(nil, plan, keeper.Input{Host: "db", Run: "1", Body: body, Wave: map[string]int{"web": 0, "db": 0}, Peers: &world{}})
-	if err == nil || err.Error() != "db is not a host of play 1" {
+	gates, _ := Keeper{}.Open(plan)
+	_, err := gates.Step(keeper.Input{Host: "db", Run: "1", Body: body, Roster: &keeper.Roster{Wave: map[string]int{"web": 0, "db": 0}}, Peers: &world{}})
+	if _, refused := errors.AsType[keeper.Refusal](err); !refused || err.Error() != "db is not a host of play 1" {
 		t.Errorf("got %v", err)
 	}
 }

@@ -20,9 +20,8 @@ func onceKey(play int, at gate.Position, step gate.Step) string {
 }
 
 // finishOnce keeps the result of the run_once task that a host has just run, if it has.
-func (m *machine) finishOnce(name string, report *gate.Report) {
-	h := m.host(name)
-	if o := m.Once[h.Once]; o != nil && o.Leader == name && o.Running {
+func (m *machine) finishOnce(h *runner, report *gate.Report) {
+	if o := m.Once[h.Once]; o != nil && o.Leader == h.name && o.Running {
 		o.Running, o.Order = false, &gate.Order{Fail: report.Fatal}
 		if report.ForAll != nil {
 			o.Order.Values = report.ForAll.Values.AsData()
@@ -31,66 +30,67 @@ func (m *machine) finishOnce(name string, report *gate.Report) {
 	h.Once = ""
 }
 
-// decideStep answers a host that is about to run a task under run_once or throttle.
-func (m *machine) decideStep(name string, asked *gate.Request) {
-	if asked.Step.Once {
-		m.decideOnce(name, asked)
-		return
+// decideThrottle answers a host that is about to run a task under throttle.
+func (m *machine) decideThrottle(h *runner, asked *gate.Request) {
+	if h.task == "" {
+		h.task = fmt.Sprint(asked.Play, " ", asked.Step.Task)
 	}
-	key, holders := fmt.Sprint(asked.Play, " ", asked.Step.Task), 0
-	for _, other := range m.names() {
-		if m.Hosts[other].Throttle == key && !m.silent(other) {
-			holders++
+	holders := remember(&m.pass.throttled, h.task, func() (n int) {
+		for _, other := range m.pending {
+			if other.Throttle == h.task && !m.silent(other) {
+				n++
+			}
 		}
-	}
+		return n
+	})
 	if holders < asked.Step.Throttle || asked.Step.Throttle <= 0 || m.in.SkipGates {
-		m.host(name).Throttle = key
-		m.answer(name, &gate.Reply{})
+		h.Throttle = h.task
+		m.pass.throttled[h.task]++
+		m.answer(h, &gate.Reply{})
 	}
 }
 
-func (m *machine) decideOnce(name string, asked *gate.Request) {
-	key, h := onceKey(asked.Play, asked.At, *asked.Step), m.host(name)
-	if m.Once[key] == nil {
-		m.Once[key] = &once{}
+func (m *machine) decideOnce(h *runner, asked *gate.Request) {
+	if h.task == "" {
+		h.task = onceKey(asked.Play, asked.At, *asked.Step)
 	}
-	o, t := m.Once[key], m.Plays[asked.Play]
+	o := remember(&m.Once, h.task, func() *once { return &once{} })
 	candidates, batch := m.hostsOf(asked.Play), o.Batch
-	if member := t.member(name); member != nil && member.Phase != Left {
-		candidates, batch = nil, t.Number
-		for _, member := range t.Batch.Members {
-			candidates = append(candidates, member.Host)
-		}
+	if h.inBatch(asked.Play) {
+		candidates, batch = m.Plays[asked.Play].seated, m.Plays[asked.Play].Number
 	}
 	// A leader runs it anew in each of its later runs. One that has long been away is replaced.
 	answered := o.Order != nil && o.Batch == batch
-	leads := h.Veteran && !o.Running && (o.Leader == name || (o.Leader != "" && !m.in.Peers.Seen(o.Leader).Add(m.in.WaitFor).After(m.in.Now)))
+	leads := h.Veteran && !o.Running && (o.Leader == h.name || (o.Leader != "" && m.away(m.host(o.Leader))))
 	switch {
 	case answered && !leads && (h.Veteran || !o.Running):
-		m.answer(name, &gate.Reply{Verdict: gate.Pass, Orders: []*gate.Order{o.Order}, Changes: m.changesFor(name)})
-	case o.Running && o.Leader != name && m.silent(o.Leader):
-		m.hold(name, "%s began a run_once task and has not come back, so its result is not known", o.Leader)
-	case o.Running && o.Leader != name:
-	case leads || o.Running || h.Veteran || m.in.SkipGates || m.elect(name, candidates) == name:
-		if o.Leader, o.Running, h.Once = name, true, key; o.Batch != batch {
+		m.answer(h, &gate.Reply{Verdict: gate.Pass, Orders: []*gate.Order{o.Order}, Changes: m.changesFor(h)})
+	case o.Running && o.Leader != h.name:
+		if m.silent(m.host(o.Leader)) {
+			m.hold(h, "%s began a run_once task and has not come back, so its result is not known", o.Leader)
+		}
+	case leads || o.Running || h.Veteran || m.in.SkipGates || m.elected(h, candidates):
+		if o.Leader, o.Running, h.Once = h.name, true, h.task; o.Batch != batch {
 			o.Order, o.Batch = nil, batch
 		}
-		m.answer(name, &gate.Reply{})
+		m.answer(h, &gate.Reply{})
 	}
 }
 
-// elect returns the first of candidates that can still come to the task at which a host waits.
-func (m *machine) elect(name string, candidates []string) string {
-	asked := m.host(name).Asked
+// elected reports whether a host is the first of candidates that can still come to
+// the task at which it waits.
+func (m *machine) elected(h *runner, candidates []*runner) bool {
+	precedes := func(other *runner) bool {
+		there := other.Asked != nil && other.Asked.Step != nil && other.Play == h.Asked.Play && other.At.Compare(h.Asked.At) == 0
+		return there || (!other.Lost && m.awaited(h, other, true))
+	}
 	for _, other := range candidates {
-		h := m.host(other)
-		if other == name {
+		if other == h {
 			break
 		}
-		there := h.Asked != nil && h.Asked.Step != nil && h.Play == asked.Play && h.At.Compare(asked.At) == 0
-		if there || (!h.Lost && m.admitted[other] && m.awaited(name, other, true)) {
-			return other
+		if precedes(other) {
+			return false
 		}
 	}
-	return name
+	return true
 }

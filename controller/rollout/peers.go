@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"krikri/internal/hosts"
@@ -18,58 +17,58 @@ func (m *machine) standIn(name string) string {
 	return name
 }
 
-// awaits reports whether a host must still wait for any of others.
-func (m *machine) awaits(name string, others []string) bool {
-	waits := false
-	for _, other := range others {
-		waits = m.awaited(name, other, false) || waits
+// waitsFor reports whether any of others keeps a host waiting. It tries first the
+// one that last did, so a long wait among many costs little.
+func (h *runner) waitsFor(others []*runner, keeps func(*runner) bool) bool {
+	if h.blocker != nil && keeps(h.blocker) {
+		return true
 	}
-	return waits
+	// Hosts mostly come in order, so the last is the likeliest to keep it long.
+	for _, other := range slices.Backward(others) {
+		if keeps(other) {
+			h.blocker = other
+			return true
+		}
+	}
+	return false
+}
+
+// awaits reports whether a host must still wait for any of others.
+func (m *machine) awaits(h *runner, others []*runner) bool {
+	return !h.Veteran && h.waitsFor(others, func(other *runner) bool { return m.awaited(h, other, false) })
 }
 
 // awaited reports whether a host must wait for another to come as far as it has,
 // or with beyond, further. Only a rollout waits, and never for a later batch or wave.
-func (m *machine) awaited(name, other string, beyond bool) bool {
-	me := m.host(name)
-	wave, inRelease := m.in.Wave[other]
-	if other == name || me.Veteran || m.in.SkipGates || m.halted() || !inRelease || wave > m.in.Wave[name] || !m.admitted[other] {
+func (m *machine) awaited(me, other *runner, beyond bool) bool {
+	if other == me || me.Veteran || m.in.SkipGates || m.halted() || !other.admitted || other.wave > me.wave || other.Settled {
 		return false
 	}
-	h := m.host(other)
-	order := cmp.Or(cmp.Compare(h.Play, me.Play), h.At.Compare(me.At))
-	if h.Settled || (h.Active && (order > 0 || (order == 0 && !beyond))) {
+	order := cmp.Or(cmp.Compare(other.Play, me.Play), other.At.Compare(me.At))
+	if other.Active && (order > 0 || (order == 0 && !beyond)) {
 		return false
 	}
 	comes := false
-	for index, p := range m.plan.Plays[:min(me.Play+1, len(m.plan.Plays))] {
-		runs := slices.Contains(m.expand(p.Hosts), other)
-		if t := m.Plays[index]; runs && index == me.Play && t != nil && t.Holders[name] && !t.Called[other] {
+	for index := range min(me.Play+1, len(m.casts)) {
+		runs := m.casts[index].hosts.has[other]
+		if runs && index == me.Play && me.Seats[index].Holds && !other.Seats[index].Called {
 			return false
 		}
-		comes = comes || runs || (p.Local && other == m.plan.Localhost)
+		comes = comes || runs || (m.plan.Plays[index].Local && other.name == m.plan.Localhost)
 	}
 	if comes && m.absent(other, me.Since) {
-		h.Settled, m.moved = true, true
+		m.touch(other).Settled, m.moved = true, true
 	}
-	return comes && !h.Settled
-}
-
-// changers lists the hosts that can change the inventory before a play.
-func (m *machine) changers(index int) (names []string) {
-	for _, p := range m.plan.Plays[:index] {
-		if p.Changes {
-			if names = append(names, m.expand(p.Hosts)...); p.Local {
-				names = append(names, m.plan.Localhost)
-			}
-		}
-	}
-	return names
+	return comes && !other.Settled
 }
 
 // changesFor returns what the other hosts have last done to the inventory, in inventory order.
-func (m *machine) changesFor(name string) (changes []gate.Change) {
-	for _, other := range m.in.Admitted {
-		if h := m.Hosts[other]; h != nil && other != name {
+func (m *machine) changesFor(me *runner) (changes []gate.Change) {
+	if !slices.ContainsFunc(m.plan.Plays, func(p PlannedPlay) bool { return p.Changes }) {
+		return nil
+	}
+	for _, h := range m.admitted {
+		if h != me {
 			if len(h.Changes) < len(h.Former) {
 				changes = append(changes, h.Former...)
 			}
@@ -79,19 +78,25 @@ func (m *machine) changesFor(name string) (changes []gate.Change) {
 	return changes
 }
 
-// decidePeer answers a read of hostvars, with every peer that need not be waited for.
-func (m *machine) decidePeer(name string, asked *gate.Request) {
-	if m.awaited(name, m.standIn(asked.Peer), false) {
+// readAhead is how many peers an answer looks at beside the one asked for. A loop
+// over a group asks for them next.
+const readAhead = 32
+
+// decidePeer answers a read of hostvars, and adds those of the next peers that need
+// not be waited for.
+func (m *machine) decidePeer(me *runner, asked *gate.Request) {
+	wanted := m.hosts[m.standIn(asked.Peer)]
+	if wanted != nil && m.awaited(me, wanted, false) {
 		return
 	}
-	veteran := m.host(name).Veteran
-	reply := &gate.Reply{Peers: gate.Peers{asked.Peer: m.peer(asked.Peer, veteran)}}
-	for _, other := range slices.Sorted(maps.Keys(m.in.Wave)) {
-		if h := m.host(other); other != name && reply.Peers[other] == nil && (veteran || h.Settled) {
-			reply.Peers[other] = m.peer(other, veteran)
+	reply := &gate.Reply{Peers: gate.Peers{asked.Peer: m.peer(asked.Peer, me.Veteran)}}
+	first := slices.Index(m.admitted, wanted) + 1
+	for i := range min(readAhead, len(m.admitted)) {
+		if h := m.admitted[(first+i)%len(m.admitted)]; h != me && reply.Peers[h.name] == nil && (me.Veteran || h.Settled) {
+			reply.Peers[h.name] = m.peer(h.name, me.Veteran)
 		}
 	}
-	m.answer(name, reply)
+	m.answer(me, reply)
 }
 
 // peer returns what a host has shared: in its run of the rollout, or else in the
@@ -106,7 +111,7 @@ func (m *machine) peer(name string, final bool) *gate.Peer {
 		_ = gate.SharedFormat.Unmarshal(data, &values) // what cannot be read counts as never sent
 		return values[identity]
 	}
-	values, h := &gate.Values{}, m.Hosts[agent]
+	values, h := &gate.Values{}, m.hosts[agent]
 	if h == nil {
 		h = &runner{}
 	}

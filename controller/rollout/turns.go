@@ -2,86 +2,69 @@ package rollout
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"krikri/protocol/gate"
 )
 
-// turns is the state of a play whose hosts take turns.
+// turns is the state of a play whose hosts take turns. Each host's own is in its seat.
 type turns struct {
 	// Batch is the rollout's current batch, the one of index Number, which began at Since.
-	Batch    *Batch    `cbor:"1,keyasint,omitempty"`
+	Batch    *Batch    `cbor:"1,keyasint,omitzero"`
 	Number   int       `cbor:"2,keyasint,omitempty"`
 	Since    time.Time `cbor:"3,keyasint,omitzero"`
 	Lockstep bool      `cbor:"4,keyasint,omitempty"`
-	// Called holds the hosts that have been put in a batch, and Holders those in the play now.
-	Called  map[string]bool `cbor:"5,keyasint,omitempty"`
-	Holders map[string]bool `cbor:"6,keyasint,omitempty"`
 	// Entered counts the hosts of the batch that came, and Out lists those of the rollout that failed.
 	Entered int      `cbor:"7,keyasint,omitempty"`
 	Out     []string `cbor:"8,keyasint,omitempty"`
-}
 
-func (t *turns) member(name string) *Member {
-	if t == nil || t.Batch == nil {
-		return nil
-	}
-	return t.Batch.Member(name)
+	// seated goes with the batch's members, and holders is the hosts in the play now.
+	seated  []*runner
+	holders map[*runner]bool
 }
 
 func (m *machine) turns(index int) *turns {
-	if m.Plays[index] == nil {
-		m.Plays[index], m.moved = &turns{}, true
-	}
 	t := m.Plays[index]
-	if t.Called == nil {
-		t.Called = map[string]bool{}
-	}
-	if t.Holders == nil {
-		t.Holders = map[string]bool{}
+	if t == nil {
+		t = &turns{holders: map[*runner]bool{}}
+		m.Plays[index], m.moved = t, true
 	}
 	return t
 }
 
+func (m *machine) setHolds(h *runner, index int, holds bool) {
+	if m.touch(h).Seats[index].Holds = holds; holds {
+		m.turns(index).holders[h] = true
+	} else {
+		delete(m.turns(index).holders, h)
+	}
+}
+
 func (m *machine) batched(index int) bool {
-	gates := m.plan.Plays[index].Gates
+	gates := &m.plan.Plays[index].Gates
 	return (gates.Batches || gates.Lockstep) && !m.in.SkipGates
 }
 
 // lockstepMember returns a host's place in a batch that keeps in step, or nil.
-func (m *machine) lockstepMember(name string, index int) *Member {
-	t := m.Plays[index]
-	if member := t.member(name); member != nil && t.Lockstep && t.Holders[name] && member.Phase != Left {
-		return member
+func (m *machine) lockstepMember(h *runner, index int) *Member {
+	if index < len(h.Seats) && h.Seats[index].Holds && h.inBatch(index) && m.Plays[index].Lockstep {
+		return h.Seats[index].Member
 	}
 	return nil
 }
 
-// hostsOf returns the hosts that run a play, in order.
-func (m *machine) hostsOf(index int) []string {
-	p := m.plan.Plays[index]
-	hosts := m.expand(p.Hosts)
-	if !p.Gates.Dynamic || m.plan.Graph == nil {
-		return hosts
-	}
-	graph := m.plan.Graph.Replace(m.in.Pools)
-	for _, change := range m.changesFor("") {
-		change.ApplyTo(graph)
-	}
-	matched, _, _ := graph.Match(p.Pattern)
-	return Arrange(slices.DeleteFunc(matched, func(name string) bool { return !slices.Contains(hosts, name) }), p.Order)
-}
-
 // uncalled lists the admitted hosts of a play that have been in no batch. Those that
 // have failed or are absent fill their places too, so that batches stay as written.
-func (m *machine) uncalled(index int) []string {
-	t := m.turns(index)
-	return slices.DeleteFunc(m.hostsOf(index), func(name string) bool {
-		return t.Called[name] || !m.admitted[name]
-	})
+func (m *machine) uncalled(index int) (hosts []*runner) {
+	for _, h := range m.hostsOf(index) {
+		if h.admitted && !h.Seats[index].Called {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
 }
 
 // opened reports whether a play's first batch may be called: the rollouts of the
@@ -97,27 +80,9 @@ func (m *machine) opened(index int) bool {
 
 // advance judges a play's current batch, and calls the next.
 func (m *machine) advance(index int) {
-	t, p := m.turns(index), m.plan.Plays[index]
-	if t.Batch != nil {
-		m.watchBatch(t)
-		if t.Lockstep && !m.in.Halted {
-			m.stepBatch(index, t)
-		}
-		lost := 0
-		for _, member := range t.Batch.Members {
-			if member.Phase == Left && (member.Lost || member.Gone) {
-				lost++
-			}
-		}
-		switch over := t.Batch.Over(); {
-		case t.Batch.Tolerated >= 0 && lost > t.Batch.Tolerated && (over || !t.Lockstep):
-			m.haltAt(p, t, "more hosts failed than max_fail_percentage allows")
-		case over && lost > 0 && lost >= t.Entered:
-			m.haltAt(p, t, "every host failed")
-		case !over:
-			return
-		}
-		t.Batch, t.Number, m.moved = nil, t.Number+1, true
+	t, p := m.turns(index), &m.plan.Plays[index]
+	if t.Batch != nil && !m.judgeBatch(index, t) {
+		return
 	}
 	if !m.batched(index) || m.halted() || !m.opened(index) || (p.Gates.Dynamic && !m.someoneEnters(index)) {
 		return
@@ -126,29 +91,58 @@ func (m *machine) advance(index int) {
 	if len(waiting) == 0 {
 		return
 	}
-	wave := m.in.Wave[slices.MinFunc(waiting, func(a, b string) int { return m.in.Wave[a] - m.in.Wave[b] })]
-	waiting = slices.DeleteFunc(waiting, func(name string) bool { return m.in.Wave[name] != wave })
-	waiting = waiting[:min(len(waiting), m.size(index))]
-	t.Batch, t.Since, t.Lockstep, t.Entered, m.moved = NewBatch(waiting), m.in.Now, p.Gates.Lockstep, 0, true
-	t.Batch.Tolerated = Tolerated(p.MaxFail, len(waiting))
-	for _, name := range waiting {
-		t.Called[name] = true
+	wave := slices.MinFunc(waiting, func(a, b *runner) int { return a.wave - b.wave }).wave
+	waiting = slices.DeleteFunc(waiting, func(h *runner) bool { return h.wave != wave })
+	t.seated = slices.Clone(waiting[:min(len(waiting), m.size(index))])
+	t.Batch, t.Since, t.Lockstep, t.Entered, m.moved = NewBatch(namesOf(t.seated)), m.in.Now, p.Gates.Lockstep, 0, true
+	t.Batch.Tolerated = Tolerated(p.MaxFail, len(t.seated))
+	for place, h := range t.seated {
+		seat := &m.touch(h).Seats[index]
+		seat.Called, seat.Member, seat.Place = true, t.Batch.Members[place], place
 	}
+}
+
+// judgeBatch moves the current batch on, and reports whether it has ended.
+func (m *machine) judgeBatch(index int, t *turns) bool {
+	if m.watchBatch(index, t); t.Lockstep && !m.in.Halted {
+		m.stepBatch(index, t)
+	}
+	lost := 0
+	for _, member := range t.Batch.Members {
+		if member.Phase == Left && (member.Lost || member.Gone) {
+			lost++
+		}
+	}
+	switch over := t.Batch.Over(); {
+	case t.Batch.Tolerated >= 0 && lost > t.Batch.Tolerated && (over || !t.Lockstep):
+		m.haltAt(index, t, "more hosts failed than max_fail_percentage allows")
+	case over && lost > 0 && lost >= t.Entered:
+		m.haltAt(index, t, "every host failed")
+	case !over:
+		return false
+	}
+	for _, h := range t.seated {
+		seat := &m.touch(h).Seats[index]
+		seat.Member, seat.Place = nil, 0
+	}
+	t.Batch, t.seated, t.Number, m.moved = nil, nil, t.Number+1, true
+	return true
 }
 
 // someoneEnters reports whether a host waits at a dynamic play whose hosts are by now known.
 func (m *machine) someoneEnters(index int) bool {
-	return slices.ContainsFunc(m.names(), func(name string) bool {
-		asked := m.Hosts[name].Asked
-		return asked != nil && asked.Enter && asked.Play == index && !m.awaits(name, m.changers(index))
-	})
+	return slices.ContainsFunc(m.pending, func(h *runner) bool { return h.enters(index) && !m.awaits(h, m.casts[index].changers) })
+}
+
+func (h *runner) enters(index int) bool {
+	return h.Asked != nil && h.Asked.Enter && h.Asked.Play == index
 }
 
 func (m *machine) size(index int) int {
 	return BatchSize(m.plan.Plays[index].Serial, m.turns(index).Number, max(1, len(m.hostsOf(index))))
 }
 
-func (m *machine) haltAt(p PlannedPlay, t *turns, why string) {
+func (m *machine) haltAt(index int, t *turns, why string) {
 	var failed []string
 	for _, member := range t.Batch.Members {
 		if member.Lost || member.Gone {
@@ -156,137 +150,81 @@ func (m *machine) haltAt(p PlannedPlay, t *turns, why string) {
 		}
 	}
 	if m.out.Halt == "" {
-		m.out.Halt = fmt.Sprintf("in batch %d of play %q, %s: %s", t.Number+1, p.Name, why, strings.Join(failed, ", "))
+		m.out.Halt = fmt.Sprintf("in batch %d of play %q, %s: %s", t.Number+1, m.plan.Plays[index].Name, why, strings.Join(failed, ", "))
 	}
 }
 
 // watchBatch passes over the members that will not come. They catch up by lease.
-func (m *machine) watchBatch(t *turns) {
-	for _, member := range t.Batch.Members {
-		h := m.host(member.Host)
-		switch {
+func (m *machine) watchBatch(index int, t *turns) {
+	late := sync.OnceValue(func() bool { return m.overdue(t.Since) })
+	absent := func(h *runner) bool { return late() && m.absent(h, t.Since) }
+	for i, member := range t.Batch.Members {
+		switch h := t.seated[i]; {
 		case member.Phase == Left:
-		case t.Holders[member.Host]:
-			if t.Lockstep && m.absent(member.Host, t.Since) {
-				member.Phase, member.Gone, member.Report, m.moved = Left, true, &gate.Report{Fatal: true}, true
+			continue
+		case h.Seats[index].Holds:
+			if !t.Lockstep || !absent(h) {
+				continue
 			}
+			member.Gone, member.Report = true, &gate.Report{Fatal: true}
 		case h.Settled || h.Lost:
-			member.Phase, m.moved = Left, true
-		case !m.in.Halted && m.absent(member.Host, t.Since):
-			member.Phase, h.Settled, m.moved = Left, true, true
+		case m.in.Halted || !absent(h):
+			continue
+		default:
+			h.Settled = true
 		}
+		member.Phase, m.moved = Left, true
+		m.touch(t.seated[i])
 	}
 }
 
 func (m *machine) stepBatch(index int, t *turns) {
+	// While a host is busy, a batch changes only the members that it answers.
+	whole := t.Batch.count(Busy, Running, Queued) == 0 || t.Batch.Stopping
 	progress := t.Batch.Settle()
+	if whole {
+		for _, h := range t.seated {
+			m.touch(h)
+		}
+	}
 	for _, answer := range progress.Answers {
-		h, member := m.host(answer.Host), t.Batch.Member(answer.Host)
-		switch {
+		h := m.host(answer.Host)
+		switch member := h.Seats[index].Member; {
 		case answer.Reply.Verdict == gate.Done:
 			answer.Reply = &gate.Reply{Verdict: gate.Hold, Reason: "more hosts of its batch failed than max_fail_percentage allows"}
 			member.Phase = Left
-			delete(t.Holders, answer.Host)
+			m.setHolds(h, index, false)
 		case member.Phase == Running && member.Step.Once:
 			h.Once = onceKey(index, member.At, member.Step)
 			m.Once[h.Once] = &once{Leader: answer.Host, Running: true, Batch: t.Number}
 		case answer.Reply.Verdict == gate.Pass:
-			answer.Reply.Changes = m.changesFor(answer.Host)
+			answer.Reply.Changes = m.changesFor(h)
 		}
-		m.answer(answer.Host, answer.Reply)
+		m.answer(h, answer.Reply)
 	}
 }
 
-// decideEnter lets a host into a play: with its batch during the rollout, and
-// otherwise when a lease is free.
-func (m *machine) decideEnter(name string, index int) {
-	p, t, h := m.plan.Plays[index], m.turns(index), m.host(name)
-	reply := &gate.Reply{Play: index}
-	if p.Gates.Dynamic {
-		if m.awaits(name, m.changers(index)) {
-			return
-		}
-		if reply.Changes = m.changesFor(name); !slices.Contains(m.hostsOf(index), name) {
-			reply.Verdict = gate.Pass
+func (m *machine) leave(h *runner, index int, how *gate.Leave) {
+	t, failed := m.turns(index), how.Failed || how.Unreachable
+	if seat := h.Seats[index]; seat.Holds && h.inBatch(index) {
+		if seat.Member.Take(&gate.Request{Leave: how}); failed {
+			t.Out = append(t.Out, h.name)
 		}
 	}
-	if reply.Verdict == gate.Pass || !m.batched(index) {
-		m.answer(name, reply)
-		return
-	}
-	member := t.member(name)
-	inBatch := member != nil && member.Phase != Left
-	early := !inBatch && !h.Settled && !t.Called[name]
-	full := p.Gates.Turns && !t.Holders[name] && len(t.Holders) >= m.size(index)
-	if early || full || (!inBatch && !t.Holders[name] && p.Gates.Turns && m.batchWaits(index, t)) {
-		if silent, play := m.stuck(index); silent != "" {
-			m.hold(name, "%s entered the play %q and has not come back; it goes on when that host returns, or after krikri-controller resume", silent, play)
-		}
-		return
-	}
-	reply.View = &gate.View{All: m.hostsOf(index), Batch: []string{name}}
-	if inBatch {
-		reply.Lockstep, reply.View.Batch, reply.View.Out = t.Lockstep, nil, t.Out
-		for _, member := range t.Batch.Members {
-			reply.View.Batch = append(reply.View.Batch, member.Host)
-		}
-		if !t.Holders[name] {
-			t.Entered++
-		}
-	} else if !p.Gates.Turns {
-		reply.View.Batch = reply.View.All
-	}
-	t.Holders[name] = true
-	m.answer(name, reply)
-}
-
-// batchWaits reports whether a member of the rollout's batch waits to enter, and so goes before any lease.
-func (m *machine) batchWaits(index int, t *turns) bool {
-	return t.Batch != nil && slices.ContainsFunc(t.Batch.Members, func(member *Member) bool {
-		asked := m.host(member.Host).Asked
-		return member.Phase != Left && (t.Lockstep || asked != nil && asked.Enter && asked.Play == index)
-	})
-}
-
-// stuck names a host that holds a turn in this play, or an earlier one, and has fallen silent.
-func (m *machine) stuck(index int) (host, play string) {
-	for i := range index + 1 {
-		if m.Plays[i] == nil || (i < index && m.Plays[i].Batch == nil) {
-			continue
-		}
-		for _, name := range slices.Sorted(maps.Keys(m.Plays[i].Holders)) {
-			if m.silent(name) {
-				return name, m.plan.Plays[i].Name
-			}
-		}
-	}
-	return "", ""
-}
-
-// silent reports whether a host has stopped in the middle of what it was let into.
-func (m *machine) silent(name string) bool { return m.absent(name, m.host(name).Since) }
-
-func (m *machine) leave(name string, index int, how *gate.Leave) {
-	t := m.turns(index)
-	if member := t.member(name); member != nil && t.Holders[name] && member.Phase != Left {
-		if member.Take(&gate.Request{Leave: how}); how.Failed || how.Unreachable {
-			t.Out = append(t.Out, name)
-		}
-	}
-	m.host(name).Lost = m.host(name).Lost || how.Failed || how.Unreachable
-	delete(t.Holders, name)
+	h.Lost = h.Lost || failed
+	m.setHolds(h, index, false)
 }
 
 // resume takes back the turns of hosts that have stopped, as an operator has asked.
 func (m *machine) resume() {
-	for _, t := range m.Plays {
+	for index, t := range m.Plays {
 		t.Since = m.in.Now
-		for name := range t.Holders {
-			if h := m.host(name); h.Active && !m.silent(name) {
+		for h := range t.holders {
+			if h.Active && !m.silent(h) {
 				continue
 			}
-			if delete(t.Holders, name); t.member(name) != nil {
-				t.member(name).Phase = Left
+			if m.setHolds(h, index, false); h.Seats[index].Member != nil {
+				h.Seats[index].Member.Phase = Left
 				t.Entered--
 			}
 		}

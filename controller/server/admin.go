@@ -141,17 +141,3 @@ func (s *Server) rotateSigningKey(c *call) error {
 		return "to " + hex.EncodeToString(link.To[:]), nil
 	})
 }
-
-func (s *Server) rotateAuthority(c *call) error {
-	s.rotating.Lock()
-	defer s.rotating.Unlock()
-	next, err := s.ring.Load().Rotated()
-	if err != nil {
-		return err
-	}
-	if err := next.Save(s.stateDir); err != nil {
-		return err
-	}
-	s.ring.Store(next)
-	return s.act(c, "rotate authority", func(*change) (string, error) { return "to " + seal.Digest(next.Pin()).String(), nil })
-}

@@ -26,7 +26,7 @@ func (s *Server) knowHost(c *call, route string) error {
 	if route != api.RouteRenew && now.After(certificate.NotAfter) || route == api.RouteOrders && s.ring.Load().Due(certificate, now) {
 		return api.Errorf(api.Renew, "the certificate of %q must be renewed", c.host.Name)
 	}
-	s.saw(c.host.Name)
+	s.seen.add(c.host.Name, now)
 	return nil
 }
 

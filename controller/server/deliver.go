@@ -54,7 +54,7 @@ func (s *Server) secretOf(r store.Release) (seal.Key, error) {
 
 func (s *Server) blobBytes(digest seal.Digest) ([]byte, error) {
 	var data bytes.Buffer
-	err := s.store.CopyBlob(&data, digest)
+	err := s.store.CopyBlob(&data, digest, 0)
 	return data.Bytes(), err
 }
 
@@ -133,7 +133,7 @@ func (s *Server) fetch(c *call) error {
 	c.w.Header().Set("Content-Type", octets)
 	c.w.Header().Set("Content-Length", strconv.FormatInt(total, 10))
 	for _, digest := range request.Blobs {
-		if err := s.store.CopyBlob(c, digest); err != nil {
+		if err := s.store.CopyBlob(c, digest, 0); err != nil {
 			return err
 		}
 	}

@@ -147,6 +147,7 @@ func join(tx *change, host store.Host) {
 		}
 	}
 	tx.PutHost(host)
+	tx.Advance(store.Enrolments, 1)
 	for _, pool := range []string{host.Pool, release.Everyone} {
 		for _, row := range tx.AssignmentsOf(pool) {
 			if row.Pool {
@@ -190,7 +191,7 @@ func (s *Server) enroll(c *call) error {
 		tx.PutToken(token)
 		join(tx, host)
 		if request.Facts != nil {
-			tx.PutShared(host.Name, store.FactsSlot, s.sharedKey(host.Name, store.FactsSlot).Seal(request.Facts))
+			tx.PutShared(host.Name, store.FactsSlot, s.rowKey(store.SharedRow(host.Name, store.FactsSlot)).Seal(request.Facts))
 		}
 		tx.Record(tx.now, host.Name, "enroll", "from "+c.RemoteAddr)
 		return nil

@@ -3,87 +3,37 @@ package server
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"krikri/controller/keeper"
-	"krikri/controller/operator"
 	"krikri/controller/store"
-	"krikri/protocol/api"
 	"krikri/protocol/release"
-	"krikri/protocol/seal"
 )
 
-// link takes one request of a run's Link, and waits a while for its reply.
-func (s *Server) link(c *call) error {
-	var x api.Exchange
-	if err := c.readDocument(&x); err != nil {
-		return err
-	}
-	if x.Lane < 0 || x.Lane > api.MaxLane || x.Number < 1 || x.Run == "" || len(x.Run) > 64 {
-		return api.Errorf(api.Invalid, "cannot take the exchange: its run, lane or number is out of range")
-	}
-	if x.Body == nil {
-		x.Body = []byte{}
-	}
-	if s.relay.touch(c.host.Name, x.Sequence, false, s.now()) {
-		return s.relayExchange(c, &x)
-	}
-	if r, err := s.standing(c, x.Sequence); err != nil {
-		return err
-	} else if !r.Gated {
-		return api.Errorf(api.Invalid, "release %d has no gates", x.Sequence)
-	}
-	if err := s.write(func(tx *change) error { return s.arrive(tx, c.host.Name, &x) }); err != nil {
-		return err
-	}
-	return s.longPoll(c, c.host.Name, func() (bool, error) {
-		var lane store.Lane
-		err := s.store.Read(func(tx *store.Tx) error {
-			lane = tx.Lane(x.Sequence, c.host.Name, x.Lane)
-			return recognise(tx, c)
-		})
-		switch {
-		case err != nil:
-			return true, err
-		case lane.Run != x.Run || lane.Number != x.Number:
-			return true, errOvertaken()
-		case lane.Reply == nil:
-			return false, nil
-		}
-		reply, err := s.gateKey(x.Sequence, c.host.Name).Open(lane.Reply)
-		if err != nil {
-			return true, err
-		}
-		return true, c.send(octets, reply)
-	})
+const (
+	// rosterFor is how long a roster is used, in which members of pools may fall
+	// silent. Gates with a host waiting are stepped as often.
+	rosterFor = 30 * time.Second
+	// gatesIdle is how long gates stay in memory after their last step.
+	gatesIdle = 15 * time.Minute
+)
+
+// openGates is a release's gates in memory, as of a revision in the store. Only a
+// write transaction touches it, so it needs no lock.
+type openGates struct {
+	keeper.Gates
+	revision int64
+	used     time.Time
+	roster   *keeper.Roster
+	rosterOf rosterBasis
+	rosterAt time.Time
 }
 
-func errOvertaken() error {
-	return api.Errorf(api.Conflict, "a later request has taken this one's lane; is the host's key in use on two machines?")
-}
-
-// arrive gives the gatekeeper a new request's body, and for a repeated one nothing.
-func (s *Server) arrive(tx *change, host string, x *api.Exchange) error {
-	in := keeper.Input{Host: host, Run: x.Run, Lane: x.Lane}
-	switch lane := tx.Lane(x.Sequence, host, x.Lane); {
-	case lane.Run != x.Run || lane.Number < x.Number:
-		lane.Run, lane.Number, in.Body = x.Run, x.Number, x.Body
-		tx.Await(lane)
-	case lane.Number > x.Number:
-		return errOvertaken()
-	case lane.Reply != nil:
-		return nil
-	}
-	r, _ := tx.Release(x.Sequence)
-	if err := s.stepGates(tx, &r, in); err != nil {
-		return api.Errorf(api.Forbidden, "the gates of release %d refused the request: %v", x.Sequence, err)
-	}
-	return nil
-}
-
-// gateKey seals the replies to a host, or with no host the gates' state.
-func (s *Server) gateKey(sequence uint64, host string) seal.Key {
-	return s.ring.Load().StoreKey(fmt.Sprintf("gates\x00%d\x00%s", sequence, host))
+// rosterBasis changes whenever a roster does, but for the passing of time.
+type rosterBasis struct {
+	generation, enrolments int64
+	openWave               int
 }
 
 // tellGates gives news to a release's gates, if it has any. Their failure must
@@ -94,26 +44,44 @@ func (s *Server) tellGates(tx *change, r *store.Release, in keeper.Input) {
 	}
 	if err := s.stepGates(tx, r, in); err != nil {
 		s.log.Error("cannot step the gates", "release", r.Sequence, "error", err)
-		tx.PutGates(r.Sequence, tx.Gates(r.Sequence), tx.now.Add(time.Minute))
+		stored := tx.Gates(r.Sequence)
+		stored.Wake = tx.now.Add(time.Minute)
+		tx.PutGates(r.Sequence, stored, nil)
 	}
 }
 
 func (s *Server) stepGates(tx *change, r *store.Release, in keeper.Input) error {
-	if s.Gatekeeper == nil {
-		return errors.New("this controller has no gatekeeper")
-	}
-	state, plan, err := s.openGates(tx, r)
+	stored := tx.Gates(r.Sequence)
+	g, err := s.gatesAt(tx, r, stored)
 	if err != nil {
 		return err
 	}
-	s.describeRollout(tx, r, &in)
-	out, err := s.Gatekeeper.Step(state, plan, in)
+	in.Now, in.WaitFor, in.Halted, in.SkipGates = tx.now, r.Rollout.Terms.WaitFor, r.Rollout.Halted != "", r.SkipGates
+	in.Peers, in.Roster = peerValues{s, tx.Tx, r.Slot()}, g.rosterNow(tx, r, in.Host)
+	drop := func() { delete(s.gates, r.Sequence) }
+	drop() // so that a panic leaves no half-made step behind
+	out, err := g.Step(in)
+	if _, refused := errors.AsType[keeper.Refusal](err); err == nil || refused {
+		s.gates[r.Sequence] = g
+	}
 	if err != nil {
 		return err
 	}
-	tx.PutGates(r.Sequence, s.gateKey(r.Sequence, "").Seal(out.State), out.WakeAt)
+	tx.OnRollback(drop)
+	for host, part := range out.Changed {
+		out.Changed[host] = s.rowKey(store.GatePartRow(r.Sequence, host)).Seal(part)
+	}
+	if g.revision++; out.WakeAt.Sub(tx.now) > rosterFor {
+		out.WakeAt = tx.now.Add(rosterFor)
+	}
+	tx.PutGates(r.Sequence, store.Gates{Revision: g.revision, Wake: out.WakeAt}, out.Changed)
+	s.obeyGates(tx, r, out)
+	return nil
+}
+
+func (s *Server) obeyGates(tx *change, r *store.Release, out keeper.Output) {
 	for _, reply := range out.Replies {
-		tx.Answer(r.Sequence, reply.Host, reply.Lane, s.gateKey(r.Sequence, reply.Host).Seal(reply.Body))
+		tx.Answer(r.Sequence, reply.Host, reply.Lane, s.rowKey(store.ReplyRow(r.Sequence, reply.Host)).Seal(reply.Body))
 		tx.hosts = append(tx.hosts, reply.Host)
 	}
 	for _, host := range out.Summon {
@@ -125,71 +93,95 @@ func (s *Server) stepGates(tx *change, r *store.Release, in keeper.Input) error 
 		tx.Record(tx.now, "the gates", "halt", fmt.Sprintf("release %d: %s", r.Sequence, out.Halt))
 		s.saveRollout(tx, r, keeper.Input{})
 	}
-	return nil
 }
 
-func (s *Server) openGates(tx *change, r *store.Release) (state, plan []byte, err error) {
+// gatesAt returns a release's gates as they are stored, reading only what another
+// controller has changed since this one last stepped them.
+func (s *Server) gatesAt(tx *change, r *store.Release, stored store.Gates) (g *openGates, err error) {
+	maps.DeleteFunc(s.gates, func(_ uint64, g *openGates) bool { return tx.now.Sub(g.used) > gatesIdle })
+	if g = s.gates[r.Sequence]; g == nil || g.revision < stored.Floor || g.revision > stored.Revision {
+		if g, err = s.newGates(tx, r); err != nil {
+			return nil, err
+		}
+	}
+	if g.used = tx.now; g.revision == stored.Revision {
+		return g, nil
+	}
+	delete(s.gates, r.Sequence)
+	parts := tx.GateParts(r.Sequence, g.revision)
+	for host, sealed := range parts {
+		if parts[host], err = s.rowKey(store.GatePartRow(r.Sequence, host)).Open(sealed); err != nil {
+			return nil, fmt.Errorf("cannot open their state: %w", err)
+		}
+	}
+	g.revision = stored.Revision
+	return g, g.Load(parts)
+}
+
+func (s *Server) newGates(tx *change, r *store.Release) (*openGates, error) {
+	if s.Gatekeeper == nil {
+		return nil, errors.New("this controller has no gatekeeper")
+	}
 	secret, err := s.secretOf(*r)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if plan, err = release.PlanKey(secret).Open(tx.Plan(r.Sequence)); err != nil {
-		return nil, nil, fmt.Errorf("cannot open their plan: %w", err)
+	plan, err := release.PlanKey(secret).Open(tx.Plan(r.Sequence))
+	if err != nil {
+		return nil, fmt.Errorf("cannot open their plan: %w", err)
 	}
-	if sealed := tx.Gates(r.Sequence); len(sealed) > 0 {
-		if state, err = s.gateKey(r.Sequence, "").Open(sealed); err != nil {
-			return nil, nil, fmt.Errorf("cannot open their state: %w", err)
-		}
-	}
-	if len(state) == 0 {
-		state = nil
-	}
-	return state, plan, nil
+	gates, err := s.Gatekeeper.Open(plan)
+	return &openGates{Gates: gates}, err
 }
 
-func (s *Server) describeRollout(tx *change, r *store.Release, in *keeper.Input) {
-	in.Now, in.WaitFor, in.Halted, in.SkipGates = tx.now, r.Rollout.Terms.WaitFor, r.Rollout.Halted != "", r.SkipGates
-	in.Peers = peers{s, tx.Tx, r.Slot()}
-	in.Wave, in.Pools = map[string]int{}, map[string][]string{}
-	for _, row := range tx.AssignmentsIn(r.Sequence) {
-		if row.Pool {
-			in.Pools[row.Host] = append([]string{}, in.Pools[row.Host]...)
+// rosterNow returns who takes part in a release. A caller that the last roster
+// lacks is a member of a pool that has come back.
+func (g *openGates) rosterNow(tx *change, r *store.Release, caller string) *keeper.Roster {
+	basis := rosterBasis{tx.Count(store.Generation), tx.Count(store.Enrolments), r.Rollout.Open}
+	if g.roster != nil && basis == g.rosterOf && (len(g.roster.Pools) == 0 || tx.now.Sub(g.rosterAt).Abs() < rosterFor) {
+		if _, listed := g.roster.Wave[caller]; listed || caller == "" || len(g.roster.Pools) == 0 {
+			return g.roster
+		}
+	}
+	roster := &keeper.Roster{Wave: map[string]int{}, Pools: map[string][]string{}}
+	for _, p := range tx.Participants(r.Sequence) {
+		name := p.Host.Name
+		if p.Pool {
+			roster.Pools[name] = append([]string{}, roster.Pools[name]...)
 			continue
 		}
-		if row.Target != row.Host {
-			if host, _ := tx.Host(row.Host); !present(&host, tx.now) {
+		if p.Target != name {
+			if !present(&p.Host, tx.now) {
 				continue
 			}
-			in.Pools[row.Target] = append(in.Pools[row.Target], row.Host)
+			roster.Pools[p.Target] = append(roster.Pools[p.Target], name)
 		}
-		if in.Wave[row.Host] = row.Wave; row.Wave <= r.Rollout.Open {
-			in.Admitted = append(in.Admitted, row.Host)
+		if roster.Wave[name] = p.Wave; p.Wave <= r.Rollout.Open {
+			roster.Admitted = append(roster.Admitted, name)
 		}
 	}
+	g.roster, g.rosterOf, g.rosterAt = roster, basis, tx.now
+	return roster
 }
 
-// present reports whether a host is still to be counted on.
-func present(host *store.Host, now time.Time) bool {
-	return !host.Revoked && !host.Offline && now.Sub(host.Seen) < operator.SilentAfter
-}
-
-type peers struct {
+// peerValues implements keeper.Peers.
+type peerValues struct {
 	server *Server
 	tx     *store.Tx
 	slot   release.Slot
 }
 
-func (p peers) open(host string, slot release.Slot) []byte {
+func (p peerValues) open(host string, slot release.Slot) []byte {
 	// Values that cannot be opened count as none, like those never sent.
-	values, _ := p.server.sharedKey(host, slot).Open(p.tx.Shared(host, slot))
+	values, _ := p.server.rowKey(store.SharedRow(host, slot)).Open(p.tx.Shared(host, slot))
 	return values
 }
 
-func (p peers) Shared(host string) []byte { return p.open(host, p.slot) }
+func (p peerValues) Shared(host string) []byte { return p.open(host, p.slot) }
 
-func (p peers) Facts(host string) []byte { return p.open(host, store.FactsSlot) }
+func (p peerValues) Facts(host string) []byte { return p.open(host, store.FactsSlot) }
 
-func (p peers) Seen(host string) time.Time {
+func (p peerValues) Seen(host string) time.Time {
 	stored, _ := p.tx.Host(host)
 	return stored.Seen
 }

@@ -66,7 +66,9 @@ func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, er
 	if at.Local != nil {
 		serve(at.Local, true)
 	}
-	group.Go(func() error { s.keepTime(ctx); return nil })
+	group.Go(func() error { s.every(ctx, tickEvery, "cannot keep up rollouts", s.Tick); return nil })
+	group.Go(func() error { s.every(ctx, flushEvery, "cannot store when hosts called", s.flush); return nil })
+	group.Go(func() error { s.every(ctx, pruneEvery, "cannot prune the store", s.Prune); return nil })
 	return func() error { return errors.Join(group.Wait(), s.flush()) }, nil
 }
 

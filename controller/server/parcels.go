@@ -62,7 +62,7 @@ func (s *Server) export(c *call) error {
 		return err
 	}
 	for _, ref := range sh.contents.Blobs {
-		if err := s.store.CopyBlob(c, ref.Digest); err != nil {
+		if err := s.store.CopyBlob(c, ref.Digest, 0); err != nil {
 			return err
 		}
 	}

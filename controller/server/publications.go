@@ -203,13 +203,15 @@ func (s *Server) addRelease(tx *change, p *publication, r *store.Release, hosts 
 	if err != nil {
 		return nil, api.Errorf(api.Invalid, "%v", err)
 	}
-	for _, row := range slices.Concat(rows, pools) {
+	all := slices.Concat(rows, pools)
+	for i, row := range all {
 		if row.Wave = count - 1; !row.Pool && !late(row) {
 			row.Wave, waves = waves[0], waves[1:]
 		}
 		row.Sequence, row.Slot, row.Admitted = r.Sequence, r.Slot(), r.Mode == release.Live
-		tx.Assign(row)
+		all[i] = row
 	}
+	tx.Assign(all...)
 	r.Published, r.Rollout.OpenedAt, r.Rollout.Waves = tx.now, tx.now, count
 	tx.AddRelease(*r)
 	if r.Mode == release.Live {
@@ -229,8 +231,9 @@ func addContent(tx *change, p *publication) error {
 		tx.AddListing(listing.Digest, listing.Blobs)
 	}
 	sequence, used := p.manifests[0].Sequence, map[seal.Digest]bool{}
+	stored := make([]store.Manifest, len(p.manifests))
 	for i, m := range p.manifests {
-		tx.AddManifest(store.Manifest{Sequence: sequence, Target: m.Host, Groups: p.Shares[i].Groups, Signed: p.Shares[i].Manifest}, i)
+		stored[i] = store.Manifest{Sequence: sequence, Target: m.Host, Groups: p.Shares[i].Groups, Signed: p.Shares[i].Manifest}
 		for _, listing := range m.Listings {
 			if !used[listing.Digest] && !tx.UseListing(sequence, listing.Digest) {
 				return api.Errorf(api.Conflict, "cannot take release %d: some of its files are not in the store; publish again", sequence)
@@ -238,7 +241,7 @@ func addContent(tx *change, p *publication) error {
 			used[listing.Digest] = true
 		}
 	}
-	if len(p.Plan) > 0 {
+	if tx.AddManifests(stored); len(p.Plan) > 0 {
 		tx.AddPlan(sequence, p.Plan)
 	}
 	return nil

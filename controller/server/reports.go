@@ -9,7 +9,6 @@ import (
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
-	"krikri/protocol/seal"
 )
 
 func (s *Server) takeReport(c *call) error {
@@ -36,19 +35,16 @@ func (s *Server) addReport(tx *change, host string, r *report.Report) error {
 			task.Name, task.Origin.File, task.Message = harmless.Line(task.Name), harmless.Line(task.Origin.File), harmless.Text(task.Message)
 		}
 	}
-	if !tx.AddRun(host, r, tx.now) {
+	latest := tx.AddRun(host, r, tx.now)
+	if tx.TrimRuns(host, s.retention.Runs); !latest {
 		return nil
 	}
 	stored, _ := tx.Release(r.Sequence)
-	s.advance(tx, &stored)
+	s.advanceAfter(tx, &stored, r.State)
 	if r.State != report.Suspended {
 		s.tellGates(tx, &stored, keeper.Input{Host: host, Run: cmp.Or(r.Continues, r.Run), Ended: r.State})
 	}
 	return nil
-}
-
-func (s *Server) sharedKey(host string, slot release.Slot) seal.Key {
-	return s.ring.Load().StoreKey("shared\x00" + host + "\x00" + string(slot))
 }
 
 func (s *Server) takeShared(c *call) error {
@@ -59,7 +55,7 @@ func (s *Server) takeShared(c *call) error {
 	return s.write(func(tx *change) error {
 		row, err := admitted(tx.Tx, c.host.Name, shared.Sequence)
 		if err == nil && row.Slot != release.LiveSlot {
-			tx.PutShared(c.host.Name, row.Slot, s.sharedKey(c.host.Name, row.Slot).Seal(shared.Values))
+			tx.PutShared(c.host.Name, row.Slot, s.rowKey(store.SharedRow(c.host.Name, row.Slot)).Seal(shared.Values))
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"krikri/controller/admission"
 	"krikri/controller/keeper"
@@ -15,17 +16,22 @@ import (
 	"krikri/internal/diag"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
+	"krikri/protocol/report"
 )
 
 // Tick does what the passing of time asks for. A listening server calls it itself.
 func (s *Server) Tick() error {
 	s.sweep(s.now())
-	var due []uint64
-	if err := s.store.Read(func(tx *store.Tx) error { due = tx.Due(s.now()); return nil }); err != nil || len(due) == 0 {
+	if err := s.catchUp(); err != nil {
+		return err
+	}
+	due := false
+	if err := s.store.Read(func(tx *store.Tx) error { due = len(tx.Due(s.now())) > 0; return nil }); err != nil || !due {
 		return err
 	}
 	return s.write(func(tx *change) error {
-		for _, sequence := range due {
+		// Another controller may have done it meanwhile.
+		for _, sequence := range tx.Due(tx.now) {
 			r, _ := tx.Release(sequence)
 			if r.Wake.Equal(r.Rollout.Terms.NotBefore) && !r.Wake.IsZero() {
 				tx.announce()
@@ -53,6 +59,21 @@ func (s *Server) advance(tx *change, r *store.Release) {
 	if r.Rollout != former.Rollout {
 		s.saveRollout(tx, r, keeper.Input{})
 	} else if !r.Wake.Equal(former.Wake) {
+		tx.SaveRollout(*r)
+	}
+}
+
+// largeWave is the size above which a wave is judged once a second, and not at each
+// report of a host that did well.
+const largeWave = 100
+
+// advanceAfter is advance for the news that a run has ended in some state.
+func (s *Server) advanceAfter(tx *change, r *store.Release, state report.State) {
+	soon := tx.now.Add(time.Second)
+	if state != report.Completed || !r.Rollout.Staging() || !tx.WaveExceeds(r.Sequence, r.Rollout.Open, largeWave) {
+		s.advance(tx, r)
+	} else if r.Wake.IsZero() || r.Wake.After(soon) {
+		r.Wake = soon
 		tx.SaveRollout(*r)
 	}
 }

@@ -4,9 +4,8 @@
 package server
 
 import (
-	"context"
+	"cmp"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,9 +34,10 @@ type Options struct {
 	Store *store.Store
 	Ring  *keyring.Ring
 	// StateDir is where a rotated ring is saved.
-	StateDir string
-	Log      *slog.Logger     // nil logs nothing
-	Now      func() time.Time // nil is the real clock
+	StateDir  string
+	Log       *slog.Logger     // nil logs nothing
+	Now       func() time.Time // nil is the real clock
+	Retention store.Retention  // zero is the default
 }
 
 // Server answers the API. It keeps nothing in memory that a restart would miss,
@@ -58,17 +58,18 @@ type Server struct {
 	relay    relay
 	limits   limits
 	rotating sync.Mutex
-
-	mu sync.Mutex
-	// seen holds the times of calls that are not yet in the store.
-	seen map[string]time.Time
+	seen     sightings
+	// generation is the last store.Generation for which the bells were rung.
+	generation atomic.Int64
+	gates      map[uint64]*openGates
+	retention  store.Retention
 }
 
 // New returns a server that is not yet listening.
 func New(options Options) *Server {
 	s := &Server{
 		Hooks: options.Hooks, store: options.Store, stateDir: options.StateDir, log: options.Log, now: options.Now,
-		stopping: make(chan struct{}), seen: map[string]time.Time{},
+		stopping: make(chan struct{}), gates: map[uint64]*openGates{}, retention: cmp.Or(options.Retention, store.DefaultRetention()),
 	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
@@ -85,40 +86,33 @@ func New(options Options) *Server {
 // change is a write transaction, and whom to wake once it has committed.
 type change struct {
 	*store.Tx
-	now      time.Time
-	hosts    []string
-	everyone bool
+	now        time.Time
+	hosts      []string
+	generation int64 // that it has announced, if it has
 }
 
 // announce says that any host's orders may have changed.
 func (c *change) announce() {
-	if !c.everyone {
-		c.everyone = true
-		c.Advance(store.Generation, 1)
+	if c.generation == 0 {
+		c.generation = c.Advance(store.Generation, 1)
 	}
 }
 
 // write runs fn in a transaction that also stores when hosts were last seen.
 func (s *Server) write(fn func(*change) error) error {
 	c := &change{}
-	var seen map[string]time.Time
+	var saved func()
 	err := s.store.Write(func(tx *store.Tx) error {
-		s.mu.Lock()
-		seen = maps.Clone(s.seen)
-		s.mu.Unlock()
-		for host, at := range seen {
-			tx.Saw(host, at)
-		}
-		c.Tx, c.now = tx, s.now()
+		c.Tx, c.now, saved = tx, s.now(), s.seen.store(tx)
 		return fn(c)
 	})
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	maps.DeleteFunc(s.seen, func(host string, at time.Time) bool { return seen[host].Equal(at) })
-	s.mu.Unlock()
-	if c.everyone {
+	saved()
+	if c.generation != 0 {
+		// Unless another process came in between, there is nothing to catch up with.
+		s.generation.CompareAndSwap(c.generation-1, c.generation)
 		s.bells.ringAll()
 	}
 	s.bells.ring(c.hosts...)
@@ -140,72 +134,8 @@ func (s *Server) act(call *call, action string, fn func(*change) (subject string
 	return err
 }
 
-func (s *Server) saw(host string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.seen[host] = s.now()
-}
-
-// hosts returns every host, with calls that are not yet stored.
-func (s *Server) hosts(tx *store.Tx) map[string]*store.Host {
-	list := tx.Hosts()
-	hosts := make(map[string]*store.Host, len(list))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i := range list {
-		if at, ok := s.seen[list[i].Name]; ok {
-			list[i].Seen = at.UTC()
-		}
-		hosts[list[i].Name] = &list[i]
-	}
-	return hosts
-}
-
 // signer returns the fleet's current signing key.
 func (s *Server) signer(tx *store.Tx) (release.VerifyKey, error) {
 	ring := s.ring.Load()
 	return ring.Signer.Follow(ring.Fleet, tx.Successions())
 }
-
-const (
-	tickEvery  = 250 * time.Millisecond
-	pruneEvery = time.Hour
-)
-
-// keepTime does what is due, and notices other processes' changes, until ctx ends.
-func (s *Server) keepTime(ctx context.Context) {
-	ticker := time.NewTicker(tickEvery)
-	defer ticker.Stop()
-	var generation int64
-	var pruned, flushed, complained time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		now, former := time.Now(), generation
-		err := s.store.Read(func(tx *store.Tx) error {
-			generation = tx.Count(store.Generation)
-			return nil
-		})
-		if generation != former {
-			s.bells.ringAll()
-		}
-		switch {
-		case err != nil:
-		case now.Sub(pruned) > pruneEvery:
-			pruned, err = now, s.write(func(c *change) error { c.Prune(c.now); return nil })
-		case now.Sub(flushed) > 5*time.Second:
-			flushed, err = now, s.flush()
-		default:
-			err = s.Tick()
-		}
-		if err != nil && now.Sub(complained) > time.Minute {
-			complained = now
-			s.log.Error("cannot keep up rollouts", "error", err)
-		}
-	}
-}
-
-func (s *Server) flush() error { return s.write(func(*change) error { return nil }) }

@@ -51,10 +51,13 @@ func (t *Tx) Newest() []Assignment {
 	return list(t, selectAssignments+`WHERE `+isNewest+` ORDER BY host, slot`, nil, assignmentFields)
 }
 
-// Assign adds a row, unless the host has one for that release.
-func (t *Tx) Assign(a Assignment) {
-	t.exec(`INSERT INTO assignments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, FALSE, 0, '') ON CONFLICT DO NOTHING`,
-		a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted)
+// Assign adds rows, but none for a host that has one for that release.
+func (t *Tx) Assign(assignments ...Assignment) {
+	rows := make([]args, len(assignments))
+	for i, a := range assignments {
+		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, ""}
+	}
+	t.insert("assignments", rows, `ON CONFLICT DO NOTHING`)
 }
 
 // Admit records that a host has been given a release.
@@ -83,6 +86,29 @@ func (t *Tx) Wave(sequence uint64, wave int) []admission.Member {
 		LEFT JOIN runs r ON r.host = a.host AND r.run = a.run LEFT JOIN hosts h ON h.name = a.host
 		WHERE a.sequence = $1 AND a.wave = $2 AND NOT a.pool AND NOT a.retired ORDER BY a.position, a.host`, args{sequence, wave},
 		func(m *admission.Member) []any { return args{&m.Host, &m.Admitted, &m.State, asTime(&m.Seen)} })
+}
+
+// WaveExceeds reports whether a wave of a release has more than n rows.
+func (t *Tx) WaveExceeds(sequence uint64, wave, n int) bool {
+	return t.row(`SELECT wave FROM assignments WHERE sequence = $1 AND wave = $2 LIMIT 1 OFFSET $3`, args{sequence, wave, n}, &wave)
+}
+
+// Participant is a host or pool of a release. Host is filled as far as it tells
+// whether that is present.
+type Participant struct {
+	Host   Host
+	Target string
+	Pool   bool
+	Wave   int
+}
+
+// Participants returns the hosts and pools of a release, in inventory order.
+func (t *Tx) Participants(sequence uint64) []Participant {
+	return list(t, `SELECT a.host, a.target, a.pool, a.wave, COALESCE(h.revoked, FALSE), COALESCE(h.offline, FALSE), COALESCE(h.seen_at, 0)
+		FROM assignments a LEFT JOIN hosts h ON h.name = a.host WHERE a.sequence = $1 AND NOT a.retired ORDER BY a.position, a.host`, args{sequence},
+		func(p *Participant) []any {
+			return args{&p.Host.Name, &p.Target, &p.Pool, &p.Wave, &p.Host.Revoked, &p.Host.Offline, asTime(&p.Host.Seen)}
+		})
 }
 
 // Groups returns the groups of each host and pool, from its newest standing releases.

@@ -76,9 +76,10 @@ func (u *Upload) Flush() error {
 	})
 }
 
-// CopyBlob streams a blob to dst. It holds no transaction while dst is written.
-func (s *Store) CopyBlob(dst io.Writer, digest seal.Digest) error {
-	for position, size := int64(0), int64(1); position*chunkSize < size; position++ {
+// CopyBlob streams a blob to dst, from an offset on. It holds no transaction while
+// dst is written.
+func (s *Store) CopyBlob(dst io.Writer, digest seal.Digest, offset int64) error {
+	for position, size := offset/chunkSize, offset+1; position*chunkSize < size; position++ {
 		var chunk []byte
 		err := s.Read(func(t *Tx) error {
 			if !t.row(`SELECT b.size, c.data FROM blobs b JOIN chunks c ON c.upload = b.upload WHERE b.digest = $1 AND c.position = $2`,
@@ -90,7 +91,7 @@ func (s *Store) CopyBlob(dst io.Writer, digest seal.Digest) error {
 		if err != nil {
 			return err
 		}
-		if _, err := dst.Write(chunk); err != nil {
+		if _, err := dst.Write(chunk[min(max(offset-position*chunkSize, 0), int64(len(chunk))):]); err != nil {
 			return err
 		}
 	}
@@ -100,9 +101,11 @@ func (s *Store) CopyBlob(dst io.Writer, digest seal.Digest) error {
 // AddListing records which blobs a listing names.
 func (t *Tx) AddListing(listing seal.Digest, blobs []seal.Digest) {
 	// A listing names itself, so that it is kept as long as they are.
-	for _, digest := range append([]seal.Digest{listing}, blobs...) {
-		t.exec(`INSERT INTO listing_blobs VALUES ($1, $2) ON CONFLICT DO NOTHING`, listing[:], digest[:])
+	rows := []args{{listing[:], listing[:]}}
+	for _, digest := range blobs {
+		rows = append(rows, args{listing[:], digest[:]})
 	}
+	t.insert("listing_blobs", rows, `ON CONFLICT DO NOTHING`)
 }
 
 // UseListing ties a listing to a release, and reports whether it and all of its

@@ -16,6 +16,11 @@ const (
 	FleetID  Setting = "fleet"     // ties the store to its keys
 	URL      Setting = "url"       // at which hosts reach the controller
 	GivenURL Setting = "given_url" // the last that an operator chose
+	// SealKey is the public half of the key under which the store's secrets are sealed.
+	SealKey Setting = "seal_key"
+	// Authority is the certificate authority since it was last replaced, sealed, for
+	// the other controllers to follow.
+	Authority Setting = "authority"
 )
 
 // Setting returns a setting, or "".
@@ -38,6 +43,7 @@ const (
 	// Generation rises with each change that may alter a host's orders, so that a
 	// server notices what another process did.
 	Generation Counter = "generation"
+	Enrolments Counter = "enrolments"
 	auditEntry Counter = "audit"
 )
 
@@ -48,9 +54,9 @@ func (t *Tx) Count(name Counter) (value int64) {
 }
 
 // Advance adds to a counter, and returns it.
-func (t *Tx) Advance(name Counter, by int64) int64 {
-	t.exec(`INSERT INTO counters VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = counters.value + $2`, name, by)
-	return t.Count(name)
+func (t *Tx) Advance(name Counter, by int64) (value int64) {
+	t.row(`INSERT INTO counters VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = counters.value + $2 RETURNING value`, args{name, by}, &value)
+	return value
 }
 
 // Successions returns the chain of signing keys, oldest first.

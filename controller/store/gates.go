@@ -31,15 +31,38 @@ func (t *Tx) AddPlan(sequence uint64, sealed []byte) {
 	t.exec(`INSERT INTO plans VALUES ($1, $2)`, sequence, sealed)
 }
 
-// Gates returns the sealed state of a release's gates, or nil.
-func (t *Tx) Gates(sequence uint64) (sealed []byte) {
-	t.row(`SELECT state FROM gates WHERE sequence = $1`, args{sequence}, &sealed)
-	return sealed
+// Gates tells how far the stored state of a release's gates has come. A copy in
+// memory from before Floor cannot be brought up to date.
+type Gates struct {
+	Revision, Floor int64
+	Wake            time.Time // when they are next to be stepped
 }
 
-// PutGates stores the state of a release's gates, and when they are to be woken.
-func (t *Tx) PutGates(sequence uint64, sealed []byte, wake time.Time) {
-	t.exec(`INSERT INTO gates VALUES ($1, $2, $3) ON CONFLICT (sequence) DO UPDATE SET wake_at = $2, state = $3`, sequence, micros(wake), sealed)
+// Gates returns the zero value for gates that have never been stepped.
+func (t *Tx) Gates(sequence uint64) (g Gates) {
+	t.row(`SELECT revision, floor, wake_at FROM gates WHERE sequence = $1`, args{sequence}, &g.Revision, &g.Floor, asTime(&g.Wake))
+	return g
+}
+
+// GateParts returns, by host, the sealed parts of the state that have changed since a revision.
+func (t *Tx) GateParts(sequence uint64, since int64) map[string][]byte {
+	parts := map[string][]byte{}
+	var host string
+	var sealed []byte
+	t.rows(`SELECT host, sealed FROM gate_parts WHERE sequence = $1 AND revision > $2`, args{sequence, since},
+		args{&host, &sealed}, func() { parts[host] = sealed })
+	return parts
+}
+
+// PutGates stores a step of a release's gates, with the sealed parts that it changed.
+func (t *Tx) PutGates(sequence uint64, g Gates, parts map[string][]byte) {
+	t.exec(`INSERT INTO gates VALUES ($1, $2, $3, $4) ON CONFLICT (sequence) DO UPDATE SET wake_at = $2, revision = $3`,
+		sequence, micros(g.Wake), g.Revision, g.Floor)
+	var rows []args
+	for host, sealed := range parts {
+		rows = append(rows, args{sequence, host, g.Revision, sealed})
+	}
+	t.insert("gate_parts", rows, `ON CONFLICT (sequence, host) DO UPDATE SET revision = excluded.revision, sealed = excluded.sealed`)
 }
 
 // Lane is the latest request on one lane of a host's Link.

@@ -43,15 +43,27 @@ func (t *Tx) Hosts() []Host { return list(t, selectHosts+`ORDER BY name`, nil, h
 
 // PutHost adds or replaces a host.
 func (t *Tx) PutHost(h Host) {
-	t.exec(`DELETE FROM hosts WHERE name = $1`, h.Name)
-	t.exec(`INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+	t.exec(`INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT (name) DO UPDATE SET
+		pool = $2, host_key = $3, seal_key = $4, offline = $5, revoked = $6, enrolled_at = $7, seen_at = $8, version = $9, skew = $10,
+		boot_id = $11, former_boot_id = $12, cloned = $13, disabled = $14`,
 		h.Name, h.Pool, h.Key[:], h.SealKey[:], h.Offline, h.Revoked, micros(h.Enrolled), micros(h.Seen),
 		h.Version, h.Skew, h.BootID, h.FormerBootID, h.Cloned, t.toJSON(h.Disabled))
 }
 
-// Saw notes that a host has called.
-func (t *Tx) Saw(host string, at time.Time) {
-	t.exec(`UPDATE hosts SET seen_at = $2 WHERE name = $1 AND seen_at < $2`, host, micros(at))
+// Saw notes when hosts last called. Those of one second share a statement, and its latest time.
+func (t *Tx) Saw(calls map[string]time.Time) {
+	hosts, latest := map[int64]args{}, map[int64]int64{}
+	for host, at := range calls {
+		second := at.Unix()
+		hosts[second], latest[second] = append(hosts[second], host), max(latest[second], micros(at))
+	}
+	for second, rest := range hosts {
+		for _, n := range []int{32, 4, 1} {
+			for ; len(rest) >= n; rest = rest[n:] {
+				t.exec(`UPDATE hosts SET seen_at = $1 WHERE seen_at < $1 AND name IN (`+placeholders(2, n)+`)`, append(args{latest[second]}, rest[:n]...)...)
+			}
+		}
+	}
 }
 
 // Disabled returns an operator's order that a host is to run nothing, or nil.

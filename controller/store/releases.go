@@ -96,10 +96,13 @@ func (t *Tx) Manifests(sequence uint64) []Manifest {
 	return list(t, selectManifests+`WHERE sequence = $1 ORDER BY position`, args{sequence}, manifestFields)
 }
 
-// AddManifest adds a manifest, at its position in the inventory.
-func (t *Tx) AddManifest(m Manifest, position int) {
-	t.exec(`INSERT INTO manifests VALUES ($1, $2, $3, $4, $5, $6)`,
-		m.Sequence, m.Target, position, t.toJSON(m.Groups), m.Signed.Signature, m.Signed.Document)
+// AddManifests adds a release's manifests, which are in inventory order.
+func (t *Tx) AddManifests(manifests []Manifest) {
+	rows := make([]args, len(manifests))
+	for position, m := range manifests {
+		rows[position] = args{m.Sequence, m.Target, position, t.toJSON(m.Groups), m.Signed.Signature, m.Signed.Document}
+	}
+	t.insert("manifests", rows, "")
 }
 
 // Resign replaces a manifest's signature.

@@ -8,9 +8,6 @@ import (
 	"krikri/protocol/report"
 )
 
-// KeptRuns is how many runs of a host are kept, beside its latest of each release.
-const KeptRuns = 20
-
 // AddRun stores a report, and tells whether it is now the host's latest of its
 // release. A report that comes twice or late changes nothing that is newer.
 func (t *Tx) AddRun(host string, r *report.Report, now time.Time) (latest bool) {
@@ -25,19 +22,24 @@ func (t *Tx) AddRun(host string, r *report.Report, now time.Time) (latest bool) 
 			t.exec(`UPDATE runs SET number = $3 WHERE host = $1 AND run = $2`, host, r.Run, r.Number)
 			return false
 		}
-		t.exec(`DELETE FROM runs WHERE host = $1 AND run = $2`, host, r.Run)
+		t.removeRun(host, r.Run)
 	}
-	n := r.Stats
+	n, failures, changes := r.Stats, t.toJSON(r.Failures), t.toJSON(r.Changes)
 	t.exec(`INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
 		host, r.Run, r.Number, r.Sequence, r.State, r.Reason, r.ExitCode,
 		n.OK, n.Changed, n.Unreachable, n.Failed, n.Skipped, n.Rescued, n.Ignored,
-		micros(r.Started), micros(r.Ended), micros(now), r.Cached, r.Stale, t.toJSON(r.Failures), t.toJSON(r.Changes), r.Body)
+		micros(r.Started), micros(r.Ended), micros(now), r.Cached, r.Stale, failures, changes, len(r.Reason)+len(failures)+len(changes)+len(r.Body))
+	if len(r.Body) > 0 {
+		t.exec(`INSERT INTO run_bodies VALUES ($1, $2, $3)`, host, r.Run, r.Body)
+	}
 	latest = t.exec(`UPDATE assignments SET run = $3 WHERE host = $1 AND sequence = $2 AND admitted AND NOT EXISTS
 		(SELECT 1 FROM runs r WHERE r.host = $1 AND r.run = assignments.run AND r.number > $4)`, host, r.Sequence, r.Run, r.Number) > 0
-	t.exec(`DELETE FROM runs WHERE host = $1
-		AND run NOT IN (SELECT run FROM runs WHERE host = $1 ORDER BY number DESC LIMIT $2)
-		AND run NOT IN (SELECT run FROM assignments WHERE host = $1)`, host, KeptRuns)
 	return latest
+}
+
+func (t *Tx) removeRun(host, run string) {
+	t.exec(`DELETE FROM runs WHERE host = $1 AND run = $2`, host, run)
+	t.exec(`DELETE FROM run_bodies WHERE host = $1 AND run = $2`, host, run)
 }
 
 // RestartNumbers puts all of a host's stored runs before any that it will report,
@@ -99,8 +101,9 @@ func (t *Tx) LastApplied(host string, slot release.Slot) (sequence uint64) {
 	return sequence
 }
 
-// RunBody returns the body of one run.
+// RunBody returns the body of one run. It is nil if it has been pruned.
 func (t *Tx) RunBody(host, run string) (body []byte, found bool) {
-	found = t.row(`SELECT body FROM runs WHERE host = $1 AND run = $2`, args{host, run}, &body)
+	found = t.row(`SELECT b.body FROM runs r LEFT JOIN run_bodies b ON b.host = r.host AND b.run = r.run
+		WHERE r.host = $1 AND r.run = $2`, args{host, run}, &body)
 	return body, found
 }

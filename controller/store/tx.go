@@ -3,9 +3,14 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // connection keeps each statement that it has prepared.
@@ -15,13 +20,21 @@ type connection struct {
 }
 
 func (c *connection) close() {
-	if c == nil {
+	if c.conn == nil {
 		return
 	}
 	for _, statement := range c.statements {
 		statement.Close()
 	}
 	c.conn.Close()
+	*c = connection{}
+}
+
+// run runs a statement whether or not an earlier one has failed.
+func (c *connection) run(statement string) error {
+	tx := Tx{connection: c}
+	tx.exec(statement)
+	return tx.err
 }
 
 // Tx is one transaction. After a statement fails, the later ones do nothing and
@@ -29,7 +42,8 @@ func (c *connection) close() {
 // So nothing read from a Tx is acted on outside it until they have returned.
 type Tx struct {
 	*connection
-	err error
+	err  error
+	undo []func()
 }
 
 func (t *Tx) prepare(query string) *sql.Stmt {
@@ -57,7 +71,7 @@ func (t *Tx) exec(query string, args ...any) int64 {
 	if statement == nil {
 		return 0
 	}
-	result, err := statement.Exec(args...)
+	result, err := statement.Exec(plain(args)...)
 	if t.err = err; err != nil {
 		return 0
 	}
@@ -67,13 +81,58 @@ func (t *Tx) exec(query string, args ...any) int64 {
 
 type args = []any
 
+// plain turns arguments into the types that both drivers take alike. PostgreSQL
+// refuses text that is not UTF-8, or has a NUL.
+func plain(given args) args {
+	values := make(args, len(given))
+	for i, arg := range given {
+		value, err := driver.DefaultParameterConverter.ConvertValue(arg)
+		if text, ok := value.(string); ok && (!utf8.ValidString(text) || strings.Contains(text, "\x00")) {
+			value = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+		} else if err != nil {
+			value = arg // for the driver to refuse
+		}
+		values[i] = value
+	}
+	return values
+}
+
+// placeholders returns "$first, ..." for n arguments.
+func placeholders(first, n int) string {
+	marks := make([]string, n)
+	for i := range marks {
+		marks[i] = "$" + strconv.Itoa(first+i)
+	}
+	return strings.Join(marks, ", ")
+}
+
+// rowsAtOnce is how many rows share a statement, which spares round trips.
+const rowsAtOnce = 8
+
+// insert adds rows to a table. conflict ends the statement, and may be empty.
+func (t *Tx) insert(table string, rows []args, conflict string) {
+	for _, n := range []int{rowsAtOnce, 1} {
+		if len(rows) < n {
+			continue
+		}
+		tuples, width := make([]string, n), len(rows[0])
+		for i := range tuples {
+			tuples[i] = "(" + placeholders(i*width+1, width) + ")"
+		}
+		statement := `INSERT INTO ` + table + ` VALUES ` + strings.Join(tuples, ", ") + ` ` + conflict
+		for ; len(rows) >= n; rows = rows[n:] {
+			t.exec(statement, slices.Concat(rows[:n]...)...)
+		}
+	}
+}
+
 // rows scans each row into dest, and calls each, which must not use the Tx.
 func (t *Tx) rows(query string, args args, dest []any, each func()) {
 	statement := t.prepare(query)
 	if statement == nil {
 		return
 	}
-	rows, err := statement.Query(args...)
+	rows, err := statement.Query(plain(args)...)
 	if t.err = err; err != nil {
 		return
 	}

@@ -39,6 +39,7 @@ type realFleet struct {
 func newRealFleet(t testing.TB, files map[string]string) *realFleet {
 	check(t, buildBinaries())
 	f := &realFleet{t: t, dir: t.TempDir(), listen: "127.0.0.1:0"}
+	chooseStore(t, filepath.Join(f.dir, "state", "controller"))
 	f.write(files)
 	return f
 }

@@ -35,16 +35,23 @@ func (b *barrier) heard(news string) int {
 	return len(slices.DeleteFunc(slices.Clone(b.told), func(told string) bool { return told != news }))
 }
 
-func (b *barrier) Step(state, plan []byte, in keeper.Input) (out keeper.Output, err error) {
+type openBarrier struct {
+	*barrier
+	plan  []byte
+	state barrierState
+}
+
+func (b *barrier) Open(plan []byte) (keeper.Gates, error) {
+	return &openBarrier{barrier: b, plan: plan}, nil
+}
+
+func (b *openBarrier) Load(parts keeper.Parts) error { return json.Unmarshal(parts[""], &b.state) }
+
+func (b *openBarrier) Step(in keeper.Input) (out keeper.Output, err error) {
 	b.mu.Lock()
 	b.told = append(b.told, fmt.Sprintf("%s:%s%s", in.Host, in.Body, in.Ended))
 	b.mu.Unlock()
-	var s barrierState
-	if state != nil {
-		if err := json.Unmarshal(state, &s); err != nil {
-			return out, err
-		}
-	}
+	s := &b.state
 	reply := func(host string, lane int, format string, args ...any) {
 		out.Replies = append(out.Replies, keeper.Reply{Host: host, Lane: lane, Body: fmt.Appendf(nil, format, args...)})
 	}
@@ -62,13 +69,13 @@ func (b *barrier) Step(state, plan []byte, in keeper.Input) (out keeper.Output, 
 		out.Summon = []string{argument}
 		reply(in.Host, in.Lane, "summoned")
 	case "lie":
-		return out, errors.New("no such gate")
+		return out, keeper.Refuse(errors.New("no such gate"))
 	}
 	for _, host := range s.Waiting {
 		if in.Halted {
 			reply(host, 0, "halted")
 		} else if len(s.Waiting) == len(in.Admitted) || !in.Now.Before(s.Since.Add(in.WaitFor)) {
-			reply(host, 0, "%s: %d met", plan, s.Bodies)
+			reply(host, 0, "%s: %d met", b.plan, s.Bodies)
 		} else {
 			out.WakeAt = s.Since.Add(in.WaitFor)
 		}
@@ -76,7 +83,8 @@ func (b *barrier) Step(state, plan []byte, in keeper.Input) (out keeper.Output, 
 	if out.WakeAt.IsZero() {
 		s.Waiting = nil
 	}
-	out.State, err = json.Marshal(s)
+	out.Changed = keeper.Parts{}
+	out.Changed[""], err = json.Marshal(s)
 	return out, err
 }
 
@@ -100,7 +108,6 @@ func TestAGateSurvivesARestartAndHearsEachRequestOnce(t *testing.T) {
 	eventually(t, "a is at the gate", func() bool { return gate.heard("a:meet") == 1 })
 	f.stop()
 	f.start()
-	eventually(t, "a has asked again", func() bool { return gate.heard("a:") > 0 })
 	b.run().want(0, "<the-secret-plan: 2 met>")
 	wait().want(0, "<the-secret-plan: 2 met>")
 	equal(t, "a's requests and endings", fmt.Sprint(gate.heard("a:meet"), gate.heard("a:completed")), "1 1")

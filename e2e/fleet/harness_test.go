@@ -38,6 +38,7 @@ func TestMain(m *testing.M) {
 	}
 	code := m.Run()
 	removeBinaries()
+	postgres.Stop()
 	os.Exit(code)
 }
 
@@ -147,20 +148,22 @@ func decode[T any](r result) (v T) {
 
 // fleet is a controller in the test's process, with a clock that can be put on.
 type fleet struct {
-	t       testing.TB
-	dir     string
-	address string
-	hooks   server.Hooks
-	ahead   atomic.Int64
-	server  *server.Server
-	state   *connect.State
-	stop    func()
+	t        testing.TB
+	dir      string
+	database string // its URL, if the store is in PostgreSQL
+	address  string
+	hooks    server.Hooks
+	ahead    atomic.Int64
+	server   *server.Server
+	state    *connect.State
+	stop     func()
 }
 
 func newFleet(t testing.TB) *fleet { return newFleetWith(t, server.Hooks{}) }
 
 func newFleetWith(t testing.TB, hooks server.Hooks) *fleet {
 	f := &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", hooks: hooks}
+	f.database = chooseStore(t, f.dir)
 	f.start()
 	t.Cleanup(func() { f.stop() })
 	return f
@@ -185,7 +188,7 @@ func listenAgain(t testing.TB, address string) (listener net.Listener) {
 
 func (f *fleet) start() {
 	t := f.t
-	f.state = must(connect.OpenState(f.dir, true))(t)
+	f.state = must(connect.OpenState(f.dir, "", true))(t)
 	claim := must(connect.Claim(f.dir))(t)
 	listener := listenAgain(t, f.address)
 	f.address = listener.Addr().String()

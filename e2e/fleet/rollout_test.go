@@ -192,19 +192,19 @@ func TestWithNoInventoryAllHostsAreOnePool(t *testing.T) {
 func TestHistoryIsBoundedAndWhatIsInUseStays(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	busy, rare := f.enroll("busy"), f.enroll("rare")
+	busy, rare, keep := f.enroll("busy"), f.enroll("rare"), store.DefaultRetention()
 	f.publish(site("say rare's", "rare"))
-	for i := range store.KeptReleases + 5 {
+	for i := range keep.Releases + 5 {
 		f.publish(site(fmt.Sprint("say ", i), "busy"))
 		busy.run().want(0)
 	}
-	check(t, f.state.Store.Write(func(tx *store.Tx) error { tx.Prune(time.Now().Add(48 * time.Hour)); return nil }))
-	equal(t, "the releases", len(decode[operator.Releases](f.do("releases", "--json")).Releases), store.KeptReleases+1)
+	check(t, f.state.Store.Prune(time.Now().Add(48*time.Hour), keep))
+	equal(t, "the releases", len(decode[operator.Releases](f.do("releases", "--json")).Releases), keep.Releases+1)
 	rare.run().want(0, "<rare's>")
 	f.do("rollback").want(0)
-	busy.run().want(0, fmt.Sprintf("<%d>", store.KeptReleases+3))
-	for range 2 * store.KeptRuns {
+	busy.run().want(0, fmt.Sprintf("<%d>", keep.Releases+3))
+	for range 2 * keep.Runs {
 		rare.run().want(0)
 	}
-	equal(t, "the runs", len(f.runs("rare")), store.KeptRuns)
+	equal(t, "the runs", len(f.runs("rare")), keep.Runs)
 }

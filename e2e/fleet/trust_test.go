@@ -33,7 +33,11 @@ import (
 // tamper changes the store behind the server's back, as its thief would.
 func (f *fleet) tamper(statement string, args ...any) {
 	f.t.Helper()
-	db := must(sql.Open("sqlite", "file:"+store.Path(f.dir)+"?_pragma=busy_timeout(10000)"))(f.t)
+	driver, name := "sqlite", "file:"+store.Path(f.dir)+"?_pragma=busy_timeout(10000)"
+	if f.database != "" {
+		driver, name = "pgx", f.database
+	}
+	db := must(sql.Open(driver, name))(f.t)
 	defer db.Close()
 	if must(must(db.Exec(statement, args...))(f.t).RowsAffected())(f.t) == 0 {
 		f.t.Fatalf("%s changed nothing", statement)

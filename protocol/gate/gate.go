@@ -237,8 +237,8 @@ type Order struct {
 // View is the fleet as a host's variables show it. Unset fields have not changed.
 type View struct {
 	All   []string     `cbor:"1,keyasint,omitempty"` // ansible_play_hosts_all
-	Batch []string     `cbor:"2,keyasint,omitempty"`
-	Out   []string     `cbor:"3,keyasint,omitempty"` // those that have failed or ended; set with All
+	Batch []string     `cbor:"2,keyasint,omitempty"` // a new All is the batch too, unless this is set
+	Out   []string     `cbor:"3,keyasint,omitempty"` // those that have failed or ended; a new All empties it
 	Graph *hosts.Graph `cbor:"4,keyasint,omitempty"`
 	// Inventory is the host's own variables. Only a temporary agent trusts them.
 	Inventory *value.Dict `cbor:"5,keyasint,omitempty"`

@@ -44,8 +44,11 @@ CREATE INDEX assignments_by_release ON assignments (sequence, wave);
 
 CREATE TABLE release_listings (sequence BIGINT NOT NULL, listing BYTEA NOT NULL, PRIMARY KEY (sequence, listing));
 CREATE TABLE listing_blobs (listing BYTEA NOT NULL, digest BYTEA NOT NULL, PRIMARY KEY (listing, digest));
+CREATE INDEX releases_by_listing ON release_listings (listing);
+CREATE INDEX listings_by_blob ON listing_blobs (digest);
 -- A blob exists once its row does. Its chunks are written first, under the number of their upload.
 CREATE TABLE blobs (digest BYTEA PRIMARY KEY, size BIGINT NOT NULL, upload BIGINT NOT NULL, touched_at BIGINT NOT NULL);
+CREATE INDEX blobs_by_upload ON blobs (upload);
 CREATE TABLE chunks (upload BIGINT NOT NULL, position BIGINT NOT NULL, data BYTEA NOT NULL, PRIMARY KEY (upload, position));
 
 CREATE TABLE runs (
@@ -56,12 +59,21 @@ CREATE TABLE runs (
     started_at BIGINT NOT NULL, ended_at BIGINT NOT NULL, received_at BIGINT NOT NULL,
     cached BOOLEAN NOT NULL, stale BOOLEAN NOT NULL,
     failures TEXT NOT NULL, changes TEXT NOT NULL, -- JSON
-    body BYTEA, PRIMARY KEY (host, run)
+    size BIGINT NOT NULL, -- of its texts and its body
+    PRIMARY KEY (host, run)
 );
+-- Bodies are apart, so that reading summaries touches none.
+CREATE TABLE run_bodies (host TEXT NOT NULL, run TEXT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (host, run));
 
 -- What follows is sealed. A host's facts from its enrolment are under the empty slot.
 CREATE TABLE shared (host TEXT NOT NULL, slot TEXT NOT NULL, sealed BYTEA NOT NULL, PRIMARY KEY (host, slot));
-CREATE TABLE gates (sequence BIGINT PRIMARY KEY, wake_at BIGINT NOT NULL, state BYTEA);
+-- Each step of a release's gates has a revision, and stores the parts of their state that it changed.
+-- Parts were last removed at the revision floor.
+CREATE TABLE gates (sequence BIGINT PRIMARY KEY, wake_at BIGINT NOT NULL, revision BIGINT NOT NULL, floor BIGINT NOT NULL);
+CREATE TABLE gate_parts (
+    sequence BIGINT NOT NULL, host TEXT NOT NULL, revision BIGINT NOT NULL, sealed BYTEA NOT NULL, PRIMARY KEY (sequence, host)
+);
+CREATE INDEX gate_parts_by_revision ON gate_parts (sequence, revision);
 CREATE TABLE plans (sequence BIGINT PRIMARY KEY, sealed BYTEA NOT NULL);
 CREATE TABLE lanes (
     sequence BIGINT NOT NULL, host TEXT NOT NULL, lane BIGINT NOT NULL, run TEXT NOT NULL, number BIGINT NOT NULL,

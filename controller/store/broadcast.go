@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A broadcast is a row of PostgreSQL notifications, which one transaction delivers
+// together and in order. Each is "ID LEFT DATA", where LEFT counts those to follow.
+const (
+	broadcastChannel = "krikri"
+	pieceSize        = 5700 // in base64 it fits the 8000 bytes of a notification
+)
+
+// Broadcast sends a message to every Receiver of a Shared store, this process's
+// too. No table holds it, and a controller that is not connected misses it.
+func (s *Store) Broadcast(message []byte) error {
+	id, pieces := rand.Text(), []string{}
+	left := (len(message) - 1) / pieceSize
+	for piece := range slices.Chunk(message, pieceSize) {
+		pieces, left = append(pieces, id+" "+strconv.Itoa(left)+" "+base64.StdEncoding.EncodeToString(piece)), left-1
+	}
+	// A notification is delivered only by a commit, and needs no place among the writers.
+	return s.Read(func(tx *Tx) error {
+		tx.exec(`SELECT pg_notify('`+broadcastChannel+`', piece) FROM unnest($1::text[]) AS piece`, pieces)
+		tx.exec(`COMMIT AND CHAIN`)
+		return nil
+	})
+}
+
+// Receiver takes broadcasts, and while it is open marks its controller as serving.
+type Receiver struct{ conn *pgx.Conn }
+
+// Receiver connects to a Shared store.
+func (s *Store) Receiver(ctx context.Context) (*Receiver, error) {
+	conn, err := pgx.ConnectConfig(ctx, s.postgres.config)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	r := &Receiver{conn}
+	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock_shared(`+serveLock+`); LISTEN `+broadcastChannel); err != nil {
+		r.Close()
+		return nil, s.explain(err)
+	}
+	return r, nil
+}
+
+// Next waits for a message. After an error some may have been missed.
+func (r *Receiver) Next(ctx context.Context) (message []byte, err error) {
+	for {
+		notification, err := r.conn.WaitForNotification(ctx)
+		if err != nil {
+			return nil, err
+		}
+		fields := strings.Fields(notification.Payload)
+		if len(fields) != 3 {
+			continue
+		}
+		if message, err = base64.StdEncoding.AppendDecode(message, []byte(fields[2])); err != nil || fields[1] == "0" {
+			return message, err
+		}
+	}
+}
+
+// Close disconnects.
+func (r *Receiver) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), deadAfter)
+	defer cancel()
+	// The lock would go with the connection, but only a moment later.
+	_, _ = r.conn.Exec(ctx, `SELECT pg_advisory_unlock_all()`)
+	_ = r.conn.Close(ctx)
+}
