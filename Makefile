@@ -1,4 +1,4 @@
-.PHONY: build demo test test-hosts lint packages
+.PHONY: build demo test test-hosts fuzz lint packages
 
 # More flags for go test, such as -race.
 TESTFLAGS ?=
@@ -18,6 +18,12 @@ test-hosts: FILES = $(shell grep -rl '^//go:build hosts' --include='*_test.go' .
 test-hosts:
 	go test -count=1 $(TESTFLAGS) -tags hosts -timeout 30m \
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(FILES) | paste -sd '|'))$$" $(sort $(dir $(FILES)))
+
+# Each fuzz target in turn. Their seeds alone are part of test.
+FUZZTIME ?= 30s
+fuzz:
+	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=' ' read -r file target; do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}" || exit; done
 
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"

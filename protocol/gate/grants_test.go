@@ -1,0 +1,80 @@
+package gate
+
+import (
+	"fmt"
+	"testing"
+
+	"krikri/internal/diag"
+	"krikri/internal/hosts"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+func dict(names ...string) *value.Dict {
+	d := value.NewDict()
+	for _, name := range names {
+		d.Set(name, value.String{Text: "{{ 1 }}", Origin: &diag.Pos{File: "/site.yml"}})
+	}
+	return d
+}
+
+func TestOnlyWhatIsGrantedIsKept(t *testing.T) {
+	sent := &Values{Set: dict("token", "port_http", "command"), Included: dict("other"),
+		Facts: dict("ansible_hostname", "ansible_user", "user", "services", "custom"), ClearFacts: true}
+	for _, c := range []struct {
+		grant play.Grant
+		want  string
+	}{
+		{play.Grant{}, "[] [] false [token port_http command other]"},
+		{play.Grant{Names: []string{"services", "token"}, Patterns: []string{"port_*"}, Facts: true},
+			"['token', 'port_http'] ['ansible_hostname', 'services', 'ansible_custom'] true [command other]"},
+	} {
+		kept, refused := sent.Within(c.grant)
+		names := func(d *value.Dict) string { return value.Repr(value.NewList(d.Keys()...)) }
+		if got := fmt.Sprint(names(kept.Set), " ", names(kept.Facts), " ", kept.ClearFacts, " ", refused); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
+// Nothing that a host sends is a template, or a variable outside the grant, once it is taken in.
+func FuzzRequest(f *testing.F) {
+	graph := hosts.New()
+	graph.AddHost("a", "web")
+	values := &Values{Set: dict("token", "command"), Facts: dict("ansible_hostname")}
+	seed, err := RequestFormat.Marshal(Request{At: Position{0, 3}, Values: map[string]*Values{"a": values},
+		Change:   &Change{Host: "a", Groups: []string{"db"}, Vars: dict("command")},
+		Report:   &Report{For: map[string]*Values{"b": values}, Totals: []Total{{Data: dict("n")}}},
+		Delegate: &Delegation{Values: values, View: &View{Graph: graph}}})
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed)
+	grant := play.Grant{Names: []string{"token"}, Facts: true}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var r Request
+		if RequestFormat.Unmarshal(data, &r) != nil {
+			return
+		}
+		for _, sent := range r.Values {
+			kept, _ := sent.Within(grant)
+			if kept.Set.Has("command") || value.HasTemplate(value.NewList(kept.Set.Clone(), kept.Facts.Clone(), kept.Included.Clone())) {
+				t.Fatalf("kept %s", value.Repr(kept.Set))
+			}
+		}
+		if r.Change != nil {
+			change, _ := r.Change.Within(play.Grants{Added: grant})
+			if change.ApplyTo(graph.Clone()); change.Vars.Has("command") {
+				t.Fatal("a change kept a variable")
+			}
+		}
+		if r.Report != nil {
+			for _, total := range r.Report.Totals {
+				Totals{}.Add("a", total)
+			}
+		}
+		if d := r.Delegate; d != nil && d.View != nil && d.View.Graph != nil {
+			d.View.Graph.Groups()
+		}
+	})
+}
