@@ -20,7 +20,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"krikri/agent/job"
@@ -185,6 +184,5 @@ func (a *Agent) disabled() *api.Disabled {
 }
 
 func (a *Agent) checkIn(known string, wait bool) *api.CheckIn {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return &api.CheckIn{Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: strings.TrimSpace(string(boot)), Disabled: a.disabled()}
+	return &api.CheckIn{Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: bootID(), Disabled: a.disabled()}
 }

@@ -70,6 +70,7 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 		defer c.client.Close()
 	}
 	err = fn(c)
+	c.refreshFacts(ctx)
 	c.deliver(ctx)
 	c.warn(c.spool.Settle())
 	if c.warn(c.tidyInbox()); c.switched && !c.partial && c.inbox.isEmpty() {

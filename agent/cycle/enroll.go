@@ -120,7 +120,7 @@ func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identit
 	}
 	if a.Facts != nil {
 		// The facts of a first run take the place of those that are missing here.
-		if request.Facts, err = a.Facts(ctx); err != nil || len(request.Facts) > api.MaxSmall-4096 {
+		if request.Facts, err = a.Facts(ctx); err != nil || len(request.Facts) > maxFacts {
 			a.warn(err)
 			request.Facts = nil
 		}
@@ -134,6 +134,9 @@ func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identit
 		}
 		return last
 	})
+	if last == nil && request.Facts != nil {
+		a.noteFacts()
+	}
 	if api.Transient(last) {
 		return credential, fmt.Errorf("%w; check that krikri-controller serve runs, and that its --url is right from here. The token can be tried again", last)
 	}

@@ -12,6 +12,7 @@ import (
 	"krikri/controller/connect"
 	"krikri/controller/keyring"
 	"krikri/controller/operator"
+	"krikri/controller/wording"
 	"krikri/internal/command"
 	"krikri/protocol/release"
 )
@@ -40,7 +41,7 @@ func operatorCommand() *cobra.Command {
 		return present(list, accounts, err, func(cmd *cobra.Command, accounts *operator.Accounts) {
 			rows := [][]string{{"OPERATOR", "ROLE", "ADDED"}}
 			for _, account := range accounts.Operators {
-				rows = append(rows, []string{account.Name, string(account.Role), stamp(account.Created)})
+				rows = append(rows, []string{account.Name, string(account.Role), wording.Stamp(account.Created)})
 			}
 			printTable(cmd, rows)
 		})

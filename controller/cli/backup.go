@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/controller/backup"
+	"krikri/controller/wording"
 	"krikri/internal/command"
 )
 
@@ -43,7 +44,7 @@ func restoreCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot restore %q: %w", args[0], err)
 		}
-		say(cmd, "Restored the backup of %s. The next release is number %d.", stamp(restored.Taken), restored.NextRelease)
+		say(cmd, "Restored the backup of %s. The next release is number %d.", wording.Stamp(restored.Taken), restored.NextRelease)
 		if restored.Replaced != "" {
 			say(cmd, "What the folder held is in %s.", restored.Replaced)
 		}

@@ -29,13 +29,16 @@ func New(version string) *cobra.Command {
 	flags.String("state-dir", command.DefaultStateDir("krikri-controller"), "the `DIR` with the controller's keys and store")
 	flags.String("database", "", "keep the store in the PostgreSQL database at this `URL`, which the state folder then remembers")
 	flags.String("token-file", "", "reach a controller over HTTPS with the operator token in this `FILE` (or set KRIKRI_OPERATOR_TOKEN)")
-	command.Settings{File: "/etc/krikri/controller.yaml", Flags: []string{"state-dir", "token-file", "signing-key", "listen", "url", "database", "keep-runs", "keep-runs-for", "keep-runs-size", "keep-releases", "keep-audit-for", "keep-members-for"}}.Attach(root)
+	command.Settings{File: "/etc/krikri/controller.yaml", Flags: []string{
+		"state-dir", "token-file", "signing-key", "listen", "url", "database", "webhook", "web-cert", "web-key",
+		"keep-runs", "keep-runs-for", "keep-runs-size", "keep-releases", "keep-audit-for", "keep-members-for",
+	}}.Attach(root)
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands()...)},
-		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), releasesCommand(), showCommand(), auditCommand()}},
+		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), historyCommand(), releasesCommand(), showCommand(), auditCommand(), webCommand()}},
 		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand()}},
 		{"Air-gapped hosts:", []*cobra.Command{exportCommand(), importCommand()}},
 		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand(), backupCommand(), restoreCommand(), moveStoreCommand()}},

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"krikri/controller/assemble"
+	"krikri/controller/preview"
 	"krikri/controller/project"
 	"krikri/controller/publish"
 	"krikri/controller/rollout"
@@ -166,5 +167,7 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 
 // hooks returns how the server reaches into compiled plays.
 func hooks() server.Hooks {
-	return server.Hooks{Gatekeeper: rollout.Keeper{}, Describe: assemble.Describe, AirGap: assemble.AirGap}
+	return server.Hooks{
+		Gatekeeper: rollout.Keeper{}, DescribeShare: preview.Share, DescribeBundle: preview.Bundle, AirGap: assemble.AirGap,
+	}
 }

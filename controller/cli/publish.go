@@ -11,6 +11,7 @@ import (
 	"krikri/controller/connect"
 	"krikri/controller/operator"
 	"krikri/controller/publish"
+	"krikri/controller/wording"
 	"krikri/internal/command"
 	"krikri/protocol/release"
 )
@@ -32,7 +33,7 @@ func publishCommand() *cobra.Command {
 	flags.String("not-after", "", "start no run after this `TIME`")
 	flags.String("expires", "", "no host accepts the release after this `TIME`")
 	flags.StringArray("vendor", nil, "put the download at `URL[=FILE]` into the release, for tasks to use in its place")
-	flags.Bool("dry-run", false, "compile and print the notes, but publish nothing")
+	flags.Bool("dry-run", false, "print the notes, and which hosts' plays, variables and files would change, but publish nothing")
 	addWaitForFlag(cmd)
 	addSigningKeyFlag(cmd)
 	addPlaybookFlags(cmd)
@@ -109,16 +110,7 @@ func runPublish(cmd *cobra.Command, args []string) error {
 		content.Name = name
 	}
 	if isSet(cmd, "dry-run") {
-		targets := "every host"
-		if content.Everyone == nil {
-			var names []string
-			for _, share := range content.Shares {
-				names = append(names, share.Host)
-			}
-			targets = someOf(names)
-		}
-		say(cmd, "Nothing was published. %s would go to %s.", content.Name, targets)
-		return nil
+		return dryRun(cmd, content)
 	}
 	return withController(cmd, args, true, func(ctx context.Context, c *connect.Controller, _ []string) error {
 		publisher, err := publisherOf(ctx, c)
@@ -154,9 +146,9 @@ func announce(cmd *cobra.Command, c *connect.Controller, all ...*operator.Publis
 			text += " in " + count(r.Waves, "wave")
 		}
 		if r.Restores != 0 {
-			say(cmd, "Published release %d of %s to %s, with the content of release %d.", r.Number, title(r.Assignment, r.Mode), text, r.Restores)
+			say(cmd, "Published release %d of %s to %s, with the content of release %d.", r.Number, wording.Title(r.Assignment, r.Mode), text, r.Restores)
 		} else {
-			say(cmd, "Published release %d of %s to %s.", r.Number, title(r.Assignment, r.Mode), text)
+			say(cmd, "Published release %d of %s to %s.", r.Number, wording.Title(r.Assignment, r.Mode), text)
 		}
 		if len(published.Unenrolled) > 0 {
 			say(cmd, "Not enrolled yet: %s.", someOf(published.Unenrolled))

@@ -1,69 +1,71 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"krikri/controller/connect"
 	"krikri/controller/operator"
+	"krikri/controller/wording"
 	"krikri/internal/command"
-	"krikri/internal/console"
 	"krikri/internal/harmless"
 	"krikri/protocol/event"
 	"krikri/protocol/release"
-	"krikri/protocol/report"
 )
 
 func recapCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "recap [PATTERN]", Args: command.Args(0, 1),
 		Short: "Show each host's latest run, what failed, and who has not reported",
-		Long:  "Show each host's latest run, what failed, and who has not reported.\nGiven one host's name, first replay its run as Ansible prints it, with secrets masked.",
+		Long: "Show each host's latest run, what failed, and who has not reported. PATTERN names hosts or groups.\n" +
+			"Given one host's name, first replay its run as Ansible prints it, with times and terminals, and with secrets masked.",
+		Example: "  krikri-controller recap web --exit-code\n  krikri-controller recap --release site --follow\n  krikri-controller recap web1",
 	}
-	number := cmd.Flags().Uint64("release", 0, "show the runs of the release with this `NUMBER`")
-	cmd.Flags().Bool("exit-code", false, "exit with 2 if a host failed, and 4 if one is unreachable, held, rebooting, silent or has not reported")
+	flags := cmd.Flags()
+	flags.String("release", "", "show the runs of one `RELEASE`: a number, or an assignment's name for its newest")
+	flags.String("run", "", "replay the host's run with this `ID`, which history gives, instead of its latest")
+	flags.BoolP("follow", "f", false, "go on to print what changes; with --release, until its rollout is over")
+	flags.Bool("exit-code", false, "exit with 2 if a host failed, and 4 if one is unreachable, held, stale, rebooting, silent or has not reported")
 	addJSONFlag(cmd)
-	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
-		pattern := optional(args, "")
-		recap, err := c.Recap(ctx, pattern, *number)
-		if err == nil && !isSet(cmd, "json") {
-			err = replay(cmd, c, recap, pattern)
-		}
-		if err := present(cmd, recap, err, printRecap); err != nil || !isSet(cmd, "exit-code") {
-			return err
-		}
-		return command.ExitWith(exitCodeOf(recap.Hosts, operator.Missed, operator.Silent, operator.Pending, operator.Waiting, operator.Rebooting, operator.Unenrolled))
+	cmd.MarkFlagsMutuallyExclusive("run", "release")
+	cmd.MarkFlagsMutuallyExclusive("run", "follow")
+	cmd.RunE = connected(func(_ context.Context, c *connect.Controller, args []string) error {
+		return runRecap(cmd, c, optional(args, ""))
 	})
 	return cmd
 }
 
-// replay prints the stored events of one host's runs.
-func replay(cmd *cobra.Command, c *connect.Controller, recap *operator.Recap, host string) error {
-	// The events are a host's word: they neither steer the terminal, nor name files to read here.
-	out := harmless.Writer{To: cmd.OutOrStdout()}
-	for _, standing := range recap.Hosts {
-		if standing.Host != host || standing.Run == nil {
-			continue
-		}
-		body, err := c.RunBody(cmd.Context(), host, standing.Run.ID)
-		if err != nil {
-			return err
-		}
-		say(cmd, "%s ran release %d of %s at %s.", host, standing.Run.Release, title(standing.Assignment, standing.Mode), stamp(standing.Run.Started))
-		screen := console.New(console.Options{Out: out, Err: out, Source: func(string) (string, bool) { return "", false }})
-		screen.NoColour = true
-		events, err := report.Events(body)
-		for _, e := range events {
-			screen.Event(host, e)
-		}
-		if err != nil {
-			warn(cmd, "%s", harmless.Line(err.Error()))
+func runRecap(cmd *cobra.Command, c *connect.Controller, pattern string) (err error) {
+	which, run, following := textFlag(cmd, "release"), textFlag(cmd, "run"), isSet(cmd, "follow")
+	var recap *operator.Recap
+	switch {
+	case run != "" && pattern == "":
+		return command.Usage(cmd, "cannot find a --run without its host: the form is recap HOST --run ID")
+	case following && which == "" && isSet(cmd, "exit-code"):
+		return command.Usage(cmd, "cannot give an --exit-code while following the fleet, which never ends: add --release")
+	case run != "":
+		recap, err = recapOfRun(cmd, c, pattern, run)
+	default:
+		recap, err = c.Recap(cmd.Context(), pattern, which)
+	}
+	if err == nil && (!following || !isSet(cmd, "json")) {
+		err = present(cmd, recap, replayRuns(cmd, c, recap, pattern), printRecap)
+	}
+	if err == nil && following {
+		if recap, err = follow(cmd, c, pattern, which, recap); err == nil && !isSet(cmd, "json") {
+			printTotals(cmd, recap)
 		}
 	}
-	return nil
+	if err != nil || !isSet(cmd, "exit-code") {
+		return err
+	}
+	return command.ExitWith(exitCodeOf(recap.Hosts,
+		operator.Missed, operator.Silent, operator.Stale, operator.Pending, operator.Waiting, operator.Rebooting, operator.Unenrolled))
 }
 
 func printRecap(cmd *cobra.Command, recap *operator.Recap) {
@@ -80,19 +82,12 @@ func printRecap(cmd *cobra.Command, recap *operator.Recap) {
 	}
 	consoleOf(cmd).Recap(stats)
 	for _, failure := range recap.Failures {
-		if failure.Task == "" {
-			say(cmd, "DID NOT COMPLETE")
-		} else if failure.Origin.IsZero() {
-			say(cmd, "FAILED [%s]", failure.Task)
-		} else {
-			say(cmd, "FAILED [%s] at %s", failure.Task, failure.Origin)
-		}
-		say(cmd, "  on %s\n  %s\n", someOf(failure.Hosts), strings.ReplaceAll(strings.TrimSpace(failure.Message), "\n", "\n  "))
+		printFailure(cmd, failure)
 	}
+	printDrift(cmd, recap.Drift)
+	printStages(cmd, recap.Stages)
 	for _, r := range recap.Releases {
-		if r.Halted != "" {
-			say(cmd, "Release %d of %s is halted: %s", r.Number, title(r.Assignment, r.Mode), harmless.Line(r.Halted))
-		}
+		printHalt(cmd, r)
 	}
 	var remarks []string
 	hosts := map[string][]string{}
@@ -107,6 +102,63 @@ func printRecap(cmd *cobra.Command, recap *operator.Recap) {
 	for _, remark := range remarks {
 		say(cmd, "%s: %s", remark, someOf(hosts[remark]))
 	}
+	if len(recap.Hosts) > 1 {
+		printTotals(cmd, recap)
+	}
+}
+
+func printFailure(cmd *cobra.Command, failure operator.Failure) {
+	heading, hosts := "FAILED "+taskAt(failure.Task, failure.Origin), someOf(failure.Hosts)
+	if failure.Task == "" {
+		heading = "DID NOT COMPLETE"
+	}
+	if hosts != strings.Join(failure.Hosts, ", ") {
+		hosts += " (hosts --cause " + failure.ID + " lists them)"
+	}
+	message := strings.ReplaceAll(strings.TrimSpace(failure.Message), "\n", "\n  ")
+	if failure.Varies {
+		message += "\n  (That is the message of " + failure.Hosts[0] + "; names and numbers differ by host.)"
+	}
+	say(cmd, "%s\n  on %s\n  %s\n", heading, hosts, message)
+}
+
+func printHalt(cmd *cobra.Command, r operator.Release) {
+	if r.Halted != "" {
+		say(cmd, "Release %d of %s is halted: %s", r.Number, wording.Title(r.Assignment, r.Mode), harmless.Line(r.Halted))
+	}
+}
+
+// printStages tells of each wave if there are several, and of each play's current batch.
+func printStages(cmd *cobra.Command, stages []operator.Stage) {
+	last := map[string]int{}
+	for _, stage := range stages {
+		last[stage.Play] = stage.Number
+	}
+	for _, stage := range stages {
+		if stage.Play == "" && last[""] > 1 {
+			say(cmd, "Wave %d (%s): %s", stage.Number, stage.Phase, totalsOf(stage.Totals))
+		} else if stage.Play != "" && stage.Phase == operator.Current {
+			say(cmd, "Batch %d of %d of the play %q: %s", stage.Number, last[stage.Play], stage.Play, someOf(stage.Hosts))
+		}
+	}
+}
+
+func printTotals(cmd *cobra.Command, recap *operator.Recap) {
+	totals := map[operator.State]int{}
+	for _, standing := range recap.Hosts {
+		totals[standing.State]++
+	}
+	say(cmd, "In all: %s.", totalsOf(totals))
+}
+
+func totalsOf(totals map[operator.State]int) string {
+	var parts []string
+	for _, state := range slices.Backward(operator.States()) {
+		if n := totals[state]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", state.Words()))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no host")
 }
 
 // labeller names a line of the recap by its host, and by its assignment too where
@@ -120,7 +172,7 @@ func labeller(standings []operator.Standing) func(operator.Standing) string {
 	}
 	return func(s operator.Standing) string {
 		if runs[s.Host] > 1 || s.Mode == release.Audit {
-			return s.Host + " " + title(s.Assignment, s.Mode)
+			return s.Host + " " + wording.Title(s.Assignment, s.Mode)
 		}
 		return s.Host
 	}
@@ -128,7 +180,7 @@ func labeller(standings []operator.Standing) func(operator.Standing) string {
 
 // remarkOn says what a host's line of the recap does not.
 func remarkOn(s operator.Standing) string {
-	state := words(s.State)
+	state := s.State.Words()
 	if s.Reason != "" && s.State != operator.Held {
 		state = harmless.Line(s.Reason)
 	}
@@ -136,11 +188,11 @@ func remarkOn(s operator.Standing) string {
 	case s.State == operator.Unassigned:
 		return "Nothing assigned"
 	case !s.Reported():
-		return fmt.Sprintf("No report on release %d of %s (%s)", s.Release, title(s.Assignment, s.Mode), state)
+		return fmt.Sprintf("No report on release %d of %s (%s)", s.Release, wording.Title(s.Assignment, s.Mode), state)
 	case s.State == operator.Disabled:
 		return "Not running (" + state + ")"
 	case s.State == operator.Silent || s.State == operator.Revoked || s.State == operator.Stale || s.State == operator.Rebooting:
-		return "Now " + words(s.State)
+		return "Now " + s.State.Words()
 	}
 	return ""
 }

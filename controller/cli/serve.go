@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"krikri/controller/alert"
 	"krikri/controller/connect"
 	"krikri/controller/server"
 	"krikri/controller/store"
@@ -25,10 +26,13 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Args: command.Args(0, 0), RunE: serve,
 		Short: "Serve agents and operators over HTTPS",
-		Long:  "Serve agents and operators over HTTPS. The first start makes the fleet's keys and store in the state folder.",
+		Long:  "Serve agents, operators, the web page and metrics over HTTPS. The first start makes the fleet's keys and store in the state folder.",
 	}
 	cmd.Flags().String("listen", ":8443", "the `ADDRESS` to listen on")
 	cmd.Flags().String("url", "", "the `URL` by which hosts reach this controller, which tokens carry (default the last one given, else from the address)")
+	cmd.Flags().String("webhook", "", "post to this `URL` when a rollout fails or halts")
+	cmd.Flags().String("web-cert", "", "show browsers and Prometheus the certificate in this PEM `FILE`; hosts keep to the fleet's own")
+	cmd.Flags().String("web-key", "", "the PEM `FILE` with the key of --web-cert")
 	addRetentionFlags(cmd)
 	return cmd
 }
@@ -43,6 +47,14 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 		if url, err = api.CleanURL(url); err != nil {
 			return command.Usage(cmd, "%v", err)
 		}
+	}
+	webhook, log := textFlag(cmd, "webhook"), newLogger(cmd.ErrOrStderr())
+	if err := alert.CheckURL(webhook); webhook != "" && err != nil {
+		return command.Usage(cmd, "%v", err)
+	}
+	certificate, err := webCertificate(cmd, log)
+	if err != nil {
+		return err
 	}
 	keep, err := retention(cmd)
 	if err != nil {
@@ -75,9 +87,8 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 	if url, err = chooseURL(state.Store, url, listener.Addr()); err != nil {
 		return err
 	}
-	log := newLogger(cmd.ErrOrStderr())
-	wait, err := server.New(server.Options{Hooks: hooks(), Store: state.Store, Ring: state.Ring, StateDir: dir, Log: log, Retention: keep}).
-		Start(cmd.Context(), server.Listeners{HTTPS: listener, URL: url, Local: local, Grace: stopGrace})
+	wait, err := server.New(server.Options{Hooks: hooks(), Store: state.Store, Ring: state.Ring, StateDir: dir, Log: log, Retention: keep, Webhook: webhook}).
+		Start(cmd.Context(), server.Listeners{HTTPS: listener, URL: url, Local: local, WebCertificate: certificate, Grace: stopGrace})
 	if err != nil {
 		return err
 	}

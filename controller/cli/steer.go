@@ -10,6 +10,7 @@ import (
 
 	"krikri/controller/connect"
 	"krikri/controller/operator"
+	"krikri/controller/wording"
 	"krikri/internal/command"
 	"krikri/protocol/api"
 )
@@ -25,7 +26,7 @@ func haltCommand() *cobra.Command {
 	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
 		r, err := c.Halt(ctx, optional(args, operator.Latest), *reason)
 		if err == nil {
-			say(cmd, "Release %d of %s is halted.", r.Number, title(r.Assignment, r.Mode))
+			say(cmd, "Release %d of %s is halted.", r.Number, wording.Title(r.Assignment, r.Mode))
 		}
 		return err
 	})
@@ -44,7 +45,7 @@ func resumeCommand() *cobra.Command {
 		} else if r.Halted != "" {
 			return fmt.Errorf("release %d halted again at once: %s", r.Number, r.Halted)
 		}
-		say(cmd, "Release %d of %s goes on.", r.Number, title(r.Assignment, r.Mode))
+		say(cmd, "Release %d of %s goes on.", r.Number, wording.Title(r.Assignment, r.Mode))
 		return nil
 	})
 	return cmd

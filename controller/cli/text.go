@@ -8,18 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/operator"
+	"krikri/controller/wording"
 	"krikri/internal/command"
+	"krikri/internal/diag"
 	"krikri/internal/harmless"
-	"krikri/protocol/release"
 )
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+func count(n int, noun string) string { return fmt.Sprint(n, " ", wording.Plural(n, noun)) }
 
 // someOf lists names, or the first of many.
 func someOf(names []string) string {
@@ -30,32 +25,15 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// title names an assignment, with its mode unless that is the usual one.
-func title(assignment string, mode release.Mode) string {
-	if mode == release.Enforce {
-		return assignment
+func ago(at time.Time) string { return wording.Ago(at, time.Now()) }
+
+// taskAt names a task, and its place if that is known.
+func taskAt(task string, origin diag.Pos) string {
+	if origin.IsZero() {
+		return "[" + task + "]"
 	}
-	return fmt.Sprintf("%s (%s)", assignment, mode)
+	return fmt.Sprintf("[%s] at %s", task, origin)
 }
-
-func words(state operator.State) string { return strings.ReplaceAll(string(state), "_", " ") }
-
-func ago(at time.Time) string {
-	switch since := time.Since(at); {
-	case at.IsZero():
-		return "never"
-	case since < time.Minute:
-		return fmt.Sprintf("%.0fs ago", max(since, 0).Seconds())
-	case since < time.Hour:
-		return fmt.Sprintf("%.0fm ago", since.Minutes())
-	case since < 48*time.Hour:
-		return fmt.Sprintf("%.0fh ago", since.Hours())
-	default:
-		return fmt.Sprintf("%.0fd ago", since.Hours()/24)
-	}
-}
-
-func stamp(at time.Time) string { return at.Local().Format(time.DateTime) }
 
 // printTable aligns rows, the first of which is the heading.
 func printTable(cmd *cobra.Command, rows [][]string) {

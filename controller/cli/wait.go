@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -119,7 +118,7 @@ func (w *watcher) follow(cmd *cobra.Command, c *connect.Controller) error {
 		asked := time.Now()
 		var recap *operator.Recap
 		err := api.Retry(ctx, time.Duration(w.release.WaitFor*float64(time.Second)), func() (err error) {
-			recap, err = c.Recap(ctx, "", w.release.Number)
+			recap, err = c.Recap(ctx, "", fmt.Sprint(w.release.Number))
 			return err
 		})
 		if err != nil {
@@ -139,11 +138,8 @@ func (w *watcher) follow(cmd *cobra.Command, c *connect.Controller) error {
 			remind = time.Now().Add(remindEvery)
 			say(cmd, "Waiting for %s.", someOf(awaited))
 		}
-		// A large fleet's recap takes longer, and is asked for less often.
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(max(100*time.Millisecond, min(5*time.Since(asked), 2*time.Second))):
+		if err := pause(ctx, asked, 100*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

@@ -67,7 +67,7 @@ type Peers interface {
 	// Shared is the latest Outcome.Shared of a host under this assignment, from
 	// any release, or nil.
 	Shared(host string) []byte
-	// Facts is what a host sent when it enrolled, or nil.
+	// Facts is what a host last sent of its facts, or nil.
 	Facts(host string) []byte
 	// Seen is when a host last called. A run calls every ten seconds.
 	Seen(host string) time.Time
@@ -89,4 +89,21 @@ type Reply struct {
 	Host string
 	Lane int
 	Body []byte
+}
+
+// Batcher is Gates that can tell of their batches.
+type Batcher interface {
+	// Serial reports, from the plan alone, whether any play has serial.
+	Serial() bool
+	// Batches returns those of each such play. The Gates are not stepped afterwards.
+	Batches(*Roster) []Batches
+}
+
+// Batches is how one play parts the hosts of a rollout: the batches that it has
+// called, and then those that it will call if the hosts stay as they are.
+type Batches struct {
+	Play    string
+	Hosts   [][]string
+	Past    int  // how many are over
+	Running bool // the next is under way
 }

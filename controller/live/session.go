@@ -112,7 +112,7 @@ func (s *Session) findFleet(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	list, err := s.controller.Hosts(ctx, "")
+	list, err := s.controller.Hosts(ctx, operator.HostQuery{})
 	if err != nil {
 		return err
 	}

@@ -58,9 +58,14 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 	return call[Fleet](ctx, c, http.MethodGet, "/fleet", nil)
 }
 
-// Hosts lists the hosts that match a pattern; an empty one matches all.
-func (c *Client) Hosts(ctx context.Context, pattern string) (*Hosts, error) {
-	return call[Hosts](ctx, c, http.MethodGet, "/hosts?pattern="+url.QueryEscape(pattern), nil)
+// Hosts lists the hosts that a query selects.
+func (c *Client) Hosts(ctx context.Context, query HostQuery) (*Hosts, error) {
+	return call[Hosts](ctx, c, http.MethodGet, "/hosts?"+query.Values().Encode(), nil)
+}
+
+// History lists a host's stored runs.
+func (c *Client) History(ctx context.Context, host string) (*History, error) {
+	return call[History](ctx, c, http.MethodGet, "/hosts"+segment(host)+"/runs", nil)
 }
 
 // Contents lists what a host receives.
@@ -73,10 +78,10 @@ func (c *Client) RunBody(ctx context.Context, host, run string) ([]byte, error) 
 	return c.API.Bytes(ctx, http.MethodGet, Prefix+"/hosts"+segment(host)+"/runs"+segment(run)+"/events", nil, api.MaxExchange)
 }
 
-// Recap returns the recap of the hosts that match a pattern: of one release, or
-// with 0 of whatever each is assigned.
-func (c *Client) Recap(ctx context.Context, pattern string, number uint64) (*Recap, error) {
-	query := url.Values{"pattern": {pattern}, "release": {strconv.FormatUint(number, 10)}}
+// Recap returns the recap of the hosts that match a pattern: of one release, named
+// as for Halt, or with "" of whatever each is assigned.
+func (c *Client) Recap(ctx context.Context, pattern, which string) (*Recap, error) {
+	query := url.Values{"pattern": {pattern}, "release": {which}}
 	return call[Recap](ctx, c, http.MethodGet, "/recap?"+query.Encode(), nil)
 }
 
@@ -192,6 +197,16 @@ func (c *Client) RevokeAccount(ctx context.Context, name string) error {
 	return c.exchange(ctx, http.MethodDelete, "/operators"+segment(name), nil, nil)
 }
 
+// Link makes a link that logs the caller in to the web page.
+func (c *Client) Link(ctx context.Context) (*Link, error) {
+	return call[Link](ctx, c, http.MethodPost, "/logins", nil)
+}
+
+// EndLogins logs everyone out of the web page.
+func (c *Client) EndLogins(ctx context.Context) error {
+	return c.exchange(ctx, http.MethodDelete, "/logins", nil, nil)
+}
+
 // AuditLog returns the newest changes.
 func (c *Client) AuditLog(ctx context.Context, limit int) (*AuditLog, error) {
 	return call[AuditLog](ctx, c, http.MethodGet, "/audit?limit="+strconv.Itoa(limit), nil)
@@ -211,4 +226,9 @@ func (c *Client) RotateSigningKey(ctx context.Context, rotation *Rotation) error
 // RotateAuthority replaces the certificate authority.
 func (c *Client) RotateAuthority(ctx context.Context) error {
 	return c.exchange(ctx, http.MethodPost, "/keys/authority", nil, nil)
+}
+
+// Preview compares a draft with the newest release that each of its hosts has.
+func (c *Client) Preview(ctx context.Context, draft *Draft) (*Preview, error) {
+	return call[Preview](ctx, c, http.MethodPost, "/previews", draft)
 }

@@ -1,37 +1,69 @@
 package operator
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"krikri/protocol/report"
+	"krikri/protocol/seal"
 )
 
-// Failures groups what failed in these runs, the most widespread first.
+// Failures groups what failed in these runs, the most widespread first. Two failures
+// of one task are the same if they differ only in numbers and in their host's name.
 func Failures(standings []Standing) []Failure {
 	failures, index := []Failure{}, map[report.Task]int{}
 	for _, standing := range standings {
-		run := standing.Run
-		if run == nil || run.State == report.Completed || run.State == report.Suspended {
-			continue
-		}
-		tasks := run.Failures
-		if len(tasks) == 0 {
-			tasks = []report.Task{{Message: string(run.State)}}
-			if run.Reason != "" {
-				tasks[0].Message += ": " + run.Reason
-			}
-		}
-		for _, task := range tasks {
-			at, known := index[task]
+		for _, task := range failedTasks(standing.Run) {
+			cause := report.Task{Origin: task.Origin, Name: withoutHost(task.Name, standing.Host), Message: withoutNumbers(withoutHost(task.Message, standing.Host))}
+			at, known := index[cause]
 			if !known {
-				at, index[task] = len(failures), len(failures)
-				failures = append(failures, Failure{Task: task.Name, Origin: task.Origin, Message: task.Message})
+				at, index[cause] = len(failures), len(failures)
+				id := seal.Sum(fmt.Append(nil, cause)).String()[:8]
+				failures = append(failures, Failure{ID: id, Task: task.Name, Origin: task.Origin, Message: task.Message})
 			}
-			if hosts := failures[at].Hosts; len(hosts) == 0 || hosts[len(hosts)-1] != standing.Host {
-				failures[at].Hosts = append(hosts, standing.Host)
+			failure := &failures[at]
+			failure.Varies = failure.Varies || task.Message != failure.Message || task.Name != failure.Task
+			if hosts := failure.Hosts; len(hosts) == 0 || hosts[len(hosts)-1] != standing.Host {
+				failure.Hosts = append(hosts, standing.Host)
 			}
 		}
 	}
 	slices.SortStableFunc(failures, func(a, b Failure) int { return len(b.Hosts) - len(a.Hosts) })
 	return failures
+}
+
+// failedTasks gives a run that ended early with no task to blame one without a name.
+func failedTasks(run *Run) []report.Task {
+	switch {
+	case run == nil || run.State == report.Completed || run.State == report.Suspended:
+		return nil
+	case len(run.Failures) > 0:
+		return run.Failures
+	case run.Reason == "":
+		return []report.Task{{Message: string(run.State)}}
+	}
+	return []report.Task{{Message: string(run.State) + ": " + run.Reason}}
+}
+
+// withoutHost blanks a host's name if it holds a digit, dot or hyphen: a plain word
+// such as "db" may as well be part of the message.
+func withoutHost(text, host string) string {
+	if !strings.ContainsAny(host, "0123456789.-") {
+		return text
+	}
+	return strings.ReplaceAll(text, host, "\x00")
+}
+
+// withoutNumbers puts one zero in the place of each run of digits.
+func withoutNumbers(text string) string {
+	out := make([]byte, 0, len(text))
+	for _, c := range []byte(text) {
+		if c < '0' || c > '9' {
+			out = append(out, c)
+		} else if len(out) == 0 || out[len(out)-1] != '0' {
+			out = append(out, '0')
+		}
+	}
+	return string(out)
 }

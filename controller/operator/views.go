@@ -4,6 +4,7 @@
 package operator
 
 import (
+	"strings"
 	"time"
 
 	"krikri/internal/diag"
@@ -44,6 +45,14 @@ func States() []State {
 		Revoked, Unenrolled, Disabled, Silent, Failed, Refused, Unreachable, Interrupted, Held, Missed,
 		Rebooting, Stale, Pending, Offline, Waiting, Changed, Converged, Unassigned,
 	}
+}
+
+// Words returns the state as it is printed.
+func (s State) Words() string { return strings.ReplaceAll(string(s), "_", " ") }
+
+// Failure reports whether a run that leaves its host so has gone wrong.
+func (s State) Failure() bool {
+	return s == Failed || s == Unreachable || s == Refused || s == Interrupted
 }
 
 // SilentAfter is how long a host may go without calling before it is Silent.
@@ -87,10 +96,14 @@ func (s Standing) Reported() bool { return s.Run != nil && s.Run.Release == s.Re
 
 // Failure is one task that failed in one way, on any number of hosts.
 type Failure struct {
+	// ID is the same for this failure on any host, and in any recap.
+	ID      string   `json:"id"`
 	Task    string   `json:"task"`
 	Origin  diag.Pos `json:"origin,omitzero"`
-	Message string   `json:"message"`
-	Hosts   []string `json:"hosts"`
+	Message string   `json:"message"` // that of the first host
+	// Varies tells that other hosts' messages differ from it, in numbers or in the host's name.
+	Varies bool     `json:"varies,omitempty"`
+	Hosts  []string `json:"hosts"`
 }
 
 // Recap is the latest run of each host, and the hosts that have not reported.
@@ -100,6 +113,30 @@ type Recap struct {
 	Totals   map[State]int `json:"totals"`
 	// Releases are those that Hosts names.
 	Releases []Release `json:"releases"`
+	Drift    []Drift   `json:"drift"`
+	// Stages are, in the recap of one release, its waves and then each play's batches.
+	Stages []Stage `json:"stages,omitempty"`
+	// Replays are added by the command, to the recap of one host.
+	Replays []Replay `json:"replays,omitempty"`
+}
+
+// Phase is how far a rollout has come with one of its stages.
+type Phase string
+
+// The phases.
+const (
+	Past    Phase = "past"
+	Current Phase = "current"
+	Ahead   Phase = "ahead"
+)
+
+// Stage is one wave of a rollout, or one batch of a play whose hosts take turns.
+type Stage struct {
+	Play   string        `json:"play,omitempty"` // empty for a wave
+	Number int           `json:"number"`         // from one
+	Phase  Phase         `json:"phase"`
+	Hosts  []string      `json:"hosts"`
+	Totals map[State]int `json:"totals"`
 }
 
 // Host is one machine that is enrolled, or that a release is meant for.
@@ -116,13 +153,22 @@ type Host struct {
 	ClockSkew int64 `json:"clock_skew_seconds,omitempty"`
 	// Cloned tells that the host's key has been in use on two machines at once.
 	Cloned      bool          `json:"cloned,omitempty"`
+	Drifting    bool          `json:"drifting,omitempty"` // some task changes it on every run
 	Disabled    *api.Disabled `json:"disabled,omitempty"`
 	Assignments []Standing    `json:"assignments"`
 }
 
+// Glance is a host, as far as a map or a count needs it.
+type Glance struct {
+	Name             string
+	State            State
+	Drifting, Cloned bool
+}
+
 // Hosts is a list of hosts, in name order.
 type Hosts struct {
-	Hosts []Host `json:"hosts"`
+	Hosts []Host  `json:"hosts"`
+	Drift []Drift `json:"drift"`
 }
 
 // Release is the summary of one release.
@@ -188,6 +234,8 @@ type Fleet struct {
 	URL     string `json:"url,omitempty"`
 	Signer  []byte `json:"signing_key"` // the public half of the current one
 	SealKey []byte `json:"seal_key"`
+	// Authority is the certificate of the fleet's authority, in PEM.
+	Authority string `json:"authority"`
 	// Serving is false when the answer came from the store, with no server running.
 	Serving bool `json:"serving"`
 }
@@ -231,4 +279,10 @@ type Account struct {
 // Accounts is a list of operators, in name order.
 type Accounts struct {
 	Operators []Account `json:"operators"`
+}
+
+// Link is a way into the web page, which works once.
+type Link struct {
+	URL     string    `json:"url"`
+	Expires time.Time `json:"expires"`
 }

@@ -3,8 +3,12 @@
 package publish
 
 import (
+	"fmt"
 	"io/fs"
+	"slices"
 	"time"
+
+	"krikri/protocol/release"
 )
 
 // Content is what the compiler makes of a project. Any document or file in it
@@ -23,6 +27,20 @@ type Content struct {
 	Plan []byte
 	// Check makes the runs change nothing: a published release is then an audit.
 	Check bool
+}
+
+// Targets returns the share of each host and pool, with that of Everyone.
+func (c *Content) Targets() ([]Share, error) {
+	shares := slices.Clone(c.Shares)
+	if c.Everyone != nil {
+		everyone := *c.Everyone
+		everyone.Host, everyone.Pool = release.Everyone, true
+		shares = append(shares, everyone)
+	}
+	if len(shares) == 0 {
+		return nil, fmt.Errorf("cannot publish %q: it matches no host", c.Playbook)
+	}
+	return shares, nil
 }
 
 // Bundle is one play and the files that all of its hosts get. Equal content is

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"krikri/controller/admission"
 	"krikri/controller/operator"
@@ -98,17 +97,9 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 
 // sharesOf returns the shares to publish, after the checks that cost nothing.
 func sharesOf(content *Content, options Options) ([]Share, error) {
-	shares := slices.Clone(content.Shares)
-	if content.Everyone != nil {
-		everyone := *content.Everyone
-		everyone.Host, everyone.Pool = release.Everyone, true
-		shares = append(shares, everyone)
-	}
-	if len(shares) == 0 {
-		return nil, fmt.Errorf("cannot publish %q: it matches no host", content.Playbook)
-	}
-	if options.Session != "" {
-		return shares, nil
+	shares, err := content.Targets()
+	if err != nil || options.Session != "" {
+		return shares, err
 	}
 	if err := release.CheckAssignment(content.Name); err != nil {
 		return nil, fmt.Errorf("%w; choose another with --name", err)
@@ -118,7 +109,7 @@ func sharesOf(content *Content, options Options) ([]Share, error) {
 			return nil, err
 		}
 	}
-	_, _, err := admission.Split(options.Waves, 0)
+	_, _, err = admission.Split(options.Waves, 0)
 	return shares, err
 }
 

@@ -64,6 +64,7 @@ type seat struct {
 	// Member is set while its batch is the current one, in which it comes at Place.
 	Member *Member `cbor:"3,keyasint,omitempty"`
 	Place  int     `cbor:"4,keyasint,omitempty"`
+	Batch  int     `cbor:"5,keyasint,omitempty"` // the index of that in which it was called
 }
 
 // runner is a host in memory. Whoever changes its record calls machine.touch.

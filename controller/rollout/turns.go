@@ -98,7 +98,7 @@ func (m *machine) advance(index int) {
 	t.Batch.Tolerated = Tolerated(p.MaxFail, len(t.seated))
 	for place, h := range t.seated {
 		seat := &m.touch(h).Seats[index]
-		seat.Called, seat.Member, seat.Place = true, t.Batch.Members[place], place
+		seat.Called, seat.Member, seat.Place, seat.Batch = true, t.Batch.Members[place], place, t.Number
 	}
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"crypto/ed25519"
+	"encoding/hex"
 	"net/url"
 	"strings"
 
@@ -56,10 +57,11 @@ func (s *Server) knowOperator(c *call, needed operator.Role, local bool) error {
 		c.operator = name + " (local)"
 		return nil
 	}
+	c.token = tokenDigest(bearer)
 	var account operator.Account
 	var found bool
 	err := s.store.Read(func(tx *store.Tx) error {
-		account, found = tx.Account(seal.Sum([]byte(bearer)))
+		account, found = tx.Account(c.token)
 		return nil
 	})
 	switch {
@@ -72,4 +74,13 @@ func (s *Server) knowOperator(c *call, needed operator.Role, local bool) error {
 	}
 	c.operator = account.Name
 	return nil
+}
+
+// tokenDigest returns that by which the store knows an operator token, given its secret
+// in hexadecimal or the whole line.
+func tokenDigest(text string) seal.Digest {
+	if token, err := api.ParseToken(text); err == nil && token.Kind == api.OperatorToken {
+		text = hex.EncodeToString(token.Secret[:])
+	}
+	return seal.Sum([]byte(text))
 }

@@ -10,6 +10,7 @@ import (
 
 	"krikri/controller/store"
 	"krikri/protocol/api"
+	"krikri/protocol/seal"
 	"krikri/protocol/wire"
 )
 
@@ -22,12 +23,14 @@ type call struct {
 	limit    int64
 	read     int64
 	answered bool
+	began    time.Time
 	host     store.Host // for an agent
 	operator string
+	token    seal.Digest // of a remote operator
 }
 
 func newCall(w http.ResponseWriter, r *http.Request, limit int64) *call {
-	return &call{Request: r, w: w, control: http.NewResponseController(w), limit: limit}
+	return &call{Request: r, w: w, control: http.NewResponseController(w), limit: limit, began: time.Now()}
 }
 
 func (c *call) tooLarge() error {
@@ -109,6 +112,7 @@ func (c *call) sendJSON(v any) error {
 
 // finish ends a call: with its error, or with 204 if it has sent nothing.
 func (s *Server) finish(c *call, err error) {
+	s.count(c, err)
 	refusal, refused := errors.AsType[*api.Error](err)
 	if err != nil && !refused && c.Context().Err() == nil {
 		s.log.Error("cannot answer", "route", c.Pattern, "host", c.host.Name, "error", err)

@@ -3,13 +3,15 @@ package server
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
 	"krikri/controller/operator"
 	"krikri/controller/store"
-	"krikri/protocol/api"
+	"krikri/controller/survey"
 	"krikri/protocol/release"
+	"krikri/protocol/seal"
 )
 
 // contents opens a host's newest releases as the host would, and lists what is in them.
@@ -19,7 +21,7 @@ func (s *Server) contents(c *call) error {
 	err := s.store.Read(func(tx *store.Tx) (err error) {
 		rows := tx.AssignmentsOf(contents.Host)
 		if _, enrolled := tx.Host(contents.Host); !enrolled && len(rows) == 0 {
-			return api.Errorf(api.NotFound, "cannot find host %q; see krikri-controller hosts", contents.Host)
+			return survey.NoHost(contents.Host)
 		}
 		for _, row := range rows {
 			if grants[row.Slot] == nil && err == nil {
@@ -32,7 +34,7 @@ func (s *Server) contents(c *call) error {
 		return err
 	}
 	for _, slot := range slices.Sorted(maps.Keys(grants)) {
-		received, err := s.received(grants[slot])
+		received, err := s.newOpener().received(grants[slot])
 		if err != nil {
 			return err
 		}
@@ -41,7 +43,86 @@ func (s *Server) contents(c *call) error {
 	return c.sendJSON(contents)
 }
 
-func (s *Server) received(g *grant) (*operator.Received, error) {
+// opener opens releases as their hosts would, and what hosts share only once.
+type opener struct {
+	*Server
+	secrets  map[uint64]seal.Key
+	listings map[seal.Digest]*opened
+}
+
+// opened is a listing, with the prints of its play.
+type opened struct {
+	*release.Listing
+	document  []byte // of its play
+	digest    seal.Digest
+	prints    []operator.Print
+	filesRead bool
+}
+
+func (s *Server) newOpener() *opener {
+	return &opener{Server: s, secrets: map[uint64]seal.Key{}, listings: map[seal.Digest]*opened{}}
+}
+
+// open returns a grant's own document, and its listings.
+func (o *opener) open(g *grant) (share []byte, listings []*opened, err error) {
+	secret, known := o.secrets[g.release.Sequence]
+	if !known {
+		if secret, err = o.secretOf(g.release); err != nil {
+			return nil, nil, err
+		}
+		o.secrets[g.release.Sequence] = secret
+	}
+	envelope, err := g.manifest.Open(release.HostKey(secret, g.stored.Target))
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, blob := range envelope.Listings {
+		digest := blob.Ref.Digest
+		if o.listings[digest] == nil {
+			if o.listings[digest], err = o.listing(blob); err != nil {
+				return nil, nil, err
+			}
+		}
+		listings = append(listings, o.listings[digest])
+	}
+	return envelope.Share, listings, nil
+}
+
+// describe is open, with the prints of the grant's own document.
+func (o *opener) describe(g *grant) (own []operator.Print, listings []*opened, err error) {
+	share, listings, err := o.open(g)
+	if err == nil && o.DescribeShare != nil {
+		own, err = o.DescribeShare(share)
+	}
+	return own, listings, err
+}
+
+func (o *opener) listing(blob release.Blob) (*opened, error) {
+	sealed, err := o.blobBytes(blob.Ref.Digest)
+	if err != nil {
+		return nil, err
+	}
+	listing := &opened{digest: blob.Ref.Digest}
+	if listing.Listing, err = blob.ReadListing(bytes.NewReader(sealed)); err != nil || listing.Play == nil {
+		return listing, err
+	}
+	var play bytes.Buffer
+	err = o.extract(&play, listing.Play)
+	if listing.document = play.Bytes(); err == nil && o.DescribeBundle != nil {
+		listing.prints, err = o.DescribeBundle(listing.document)
+	}
+	return listing, err
+}
+
+// extract streams the content of a blob.
+func (o *opener) extract(w io.Writer, blob *release.Blob) error {
+	sealed, pipe := io.Pipe()
+	defer sealed.Close()
+	go func() { pipe.CloseWithError(o.store.CopyBlob(pipe, blob.Ref.Digest, 0)) }()
+	return blob.Extract(w, sealed)
+}
+
+func (o *opener) received(g *grant) (*operator.Received, error) {
 	m := &g.manifest
 	received := &operator.Received{
 		Assignment: m.Assignment, Mode: m.Mode, Release: m.Sequence, Groups: append([]string{}, g.stored.Groups...),
@@ -50,9 +131,16 @@ func (s *Server) received(g *grant) (*operator.Received, error) {
 	if m.Pool {
 		received.Pool = m.Host
 	}
-	share, plays, files, err := s.open(g)
+	prints, listings, err := o.describe(g)
 	if err != nil {
 		return nil, err
+	}
+	files := map[string]release.File{}
+	for _, listing := range listings {
+		prints = append(prints, listing.prints...)
+		for _, file := range listing.Files {
+			files[file.Path] = file
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		file := files[path]
@@ -64,49 +152,15 @@ func (s *Server) received(g *grant) (*operator.Received, error) {
 		}
 		received.Files = append(received.Files, entry)
 	}
-	if s.Describe != nil {
-		variables, names, err := s.Describe(share, plays)
-		if err != nil {
-			return nil, err
+	for _, one := range prints {
+		switch one.Part.Kind {
+		case operator.PlayPart:
+			received.Plays = append(received.Plays, one.Part.Name)
+		case operator.VariablePart:
+			received.Variables = append(received.Variables, one.Part.Name)
 		}
-		received.Variables, received.Plays = append(received.Variables, variables...), append(received.Plays, names...)
 	}
+	slices.Sort(received.Variables)
+	received.Variables = slices.Compact(received.Variables)
 	return received, nil
-}
-
-func (s *Server) open(g *grant) (share []byte, plays [][]byte, files map[string]release.File, err error) {
-	secret, err := s.secretOf(g.release)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	envelope, err := g.manifest.Open(release.HostKey(secret, g.stored.Target))
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	files = map[string]release.File{}
-	for _, blob := range envelope.Listings {
-		sealed, err := s.blobBytes(blob.Ref.Digest)
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		listing, err := blob.ReadListing(bytes.NewReader(sealed))
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		for _, file := range listing.Files {
-			files[file.Path] = file
-		}
-		if listing.Play == nil {
-			continue
-		}
-		if sealed, err = s.blobBytes(listing.Play.Ref.Digest); err != nil {
-			return nil, nil, nil, err
-		}
-		play, err := listing.Play.Read(bytes.NewReader(sealed))
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		plays = append(plays, play)
-	}
-	return envelope.Share, plays, files, nil
 }

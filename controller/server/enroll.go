@@ -191,7 +191,7 @@ func (s *Server) enroll(c *call) error {
 		tx.PutToken(token)
 		join(tx, host)
 		if request.Facts != nil {
-			tx.PutShared(host.Name, store.FactsSlot, s.rowKey(store.SharedRow(host.Name, store.FactsSlot)).Seal(request.Facts))
+			s.putFacts(tx.Tx, host.Name, request.Facts)
 		}
 		tx.Record(tx.now, host.Name, "enroll", "from "+c.RemoteAddr)
 		return nil

@@ -8,6 +8,7 @@ import (
 
 	"krikri/controller/keeper"
 	"krikri/controller/store"
+	"krikri/controller/survey"
 	"krikri/protocol/release"
 )
 
@@ -108,14 +109,20 @@ func (s *Server) gatesAt(tx *change, r *store.Release, stored store.Gates) (g *o
 		return g, nil
 	}
 	delete(s.gates, r.Sequence)
-	parts := tx.GateParts(r.Sequence, g.revision)
+	err = s.loadGates(tx.Tx, g, r.Sequence)
+	g.revision = stored.Revision
+	return g, err
+}
+
+// loadGates gives g the parts that have been stored since its revision.
+func (s *Server) loadGates(tx *store.Tx, g *openGates, sequence uint64) (err error) {
+	parts := tx.GateParts(sequence, g.revision)
 	for host, sealed := range parts {
-		if parts[host], err = s.rowKey(store.GatePartRow(r.Sequence, host)).Open(sealed); err != nil {
-			return nil, fmt.Errorf("cannot open their state: %w", err)
+		if parts[host], err = s.rowKey(store.GatePartRow(sequence, host)).Open(sealed); err != nil {
+			return fmt.Errorf("cannot open their state: %w", err)
 		}
 	}
-	g.revision = stored.Revision
-	return g, g.Load(parts)
+	return g.Load(parts)
 }
 
 func (s *Server) newGates(tx *change, r *store.Release) (*openGates, error) {
@@ -151,7 +158,7 @@ func (g *openGates) rosterNow(tx *change, r *store.Release, caller string) *keep
 			continue
 		}
 		if p.Target != name {
-			if !present(&p.Host, tx.now) {
+			if !survey.Present(&p.Host, tx.now) {
 				continue
 			}
 			roster.Pools[p.Target] = append(roster.Pools[p.Target], name)

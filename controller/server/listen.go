@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
+	"krikri/controller/alert"
 	"krikri/controller/keyring"
 	"krikri/controller/store"
 	"krikri/protocol/api"
@@ -25,6 +26,8 @@ type Listeners struct {
 	HTTPS net.Listener
 	URL   string       // by which hosts reach HTTPS
 	Local net.Listener // for commands on this machine; may be nil
+	// WebCertificate, if set, gives what browsers are shown in the place of the fleet's certificate.
+	WebCertificate func() *tls.Certificate
 	// Grace is how long requests under way may take to finish when the server stops.
 	Grace time.Duration
 }
@@ -62,13 +65,19 @@ func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, er
 			return nil
 		})
 	}
-	serve(tls.NewListener(netutil.LimitListener(at.HTTPS, maxConnections()), s.tlsConfig(address.Hostname())), false)
+	serve(tls.NewListener(netutil.LimitListener(at.HTTPS, maxConnections()), forBrowsers(s.tlsConfig(address.Hostname()), at.WebCertificate)), false)
 	if at.Local != nil {
 		serve(at.Local, true)
 	}
 	group.Go(func() error { s.every(ctx, tickEvery, "cannot keep up rollouts", s.Tick); return nil })
 	group.Go(func() error { s.every(ctx, flushEvery, "cannot store when hosts called", s.flush); return nil })
 	group.Go(func() error { s.every(ctx, pruneEvery, "cannot prune the store", s.Prune); return nil })
+	if s.webhook != nil {
+		group.Go(func() error {
+			s.every(ctx, alert.LookEvery, "cannot look for alerts", func() error { return s.webhook.Deliver(ctx) })
+			return nil
+		})
+	}
 	return func() error { return errors.Join(group.Wait(), s.flush()) }, nil
 }
 

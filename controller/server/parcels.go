@@ -70,15 +70,15 @@ func (s *Server) export(c *call) error {
 }
 
 func (s *Server) gather(tx *store.Tx, sh *shipment, request operator.ExportRequest) error {
-	all := s.census(tx, true)
-	names, err := all.match(request.Pattern)
+	all := s.census(tx)
+	names, err := all.Match(request.Pattern)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if host := all.hosts[name]; host != nil && !host.Revoked {
-			err = errors.Join(err, sh.add(tx, *host, request.Since))
-		} else if !all.pools[name] {
+		if host, enrolled := tx.Host(name); enrolled && !host.Revoked {
+			err = errors.Join(err, sh.add(tx, host, request.Since))
+		} else if !all.IsPool(name) {
 			sh.export.Unenrolled = append(sh.export.Unenrolled, name)
 		}
 	}
@@ -145,9 +145,15 @@ func (s *Server) checkAirGap(sh *shipment, g *grant, host string) error {
 	if s.AirGap == nil {
 		return nil
 	}
-	share, plays, _, err := s.open(g)
+	share, listings, err := s.newOpener().open(g)
 	if err != nil {
 		return err
+	}
+	var plays [][]byte
+	for _, listing := range listings {
+		if listing.Play != nil {
+			plays = append(plays, listing.document)
+		}
 	}
 	notes, err := s.AirGap(host, share, plays)
 	if err != nil {

@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"encoding/binary"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"krikri/controller/keeper"
 	"krikri/controller/operator"
 	"krikri/controller/store"
+	"krikri/controller/survey"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
@@ -22,6 +24,7 @@ func (s *Server) fleet(c *call) error {
 	ring := s.ring.Load()
 	sealKey := ring.SealKey.Public()
 	fleet := operator.Fleet{ID: ring.Fleet, SealKey: sealKey[:], Serving: s.serving.Load()}
+	fleet.Authority = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ring.Authorities[0].Raw}))
 	err := s.store.Read(func(tx *store.Tx) error {
 		signer, err := s.signer(tx)
 		fleet.URL, fleet.Signer = tx.Setting(store.URL), signer[:]
@@ -148,7 +151,7 @@ func (s *Server) publish(c *call) error {
 		if err != nil {
 			return "", err
 		}
-		answer = operator.Published{Release: summary(tx.Tx, r), Unenrolled: []string{}, Left: left(tx.Tx, r.Slot(), p.Inventory)}
+		answer = operator.Published{Release: survey.Summary(tx.Tx, r), Unenrolled: []string{}, Left: left(tx.Tx, r.Slot(), p.Inventory)}
 		for _, row := range rows {
 			if host := hosts[row.Host]; host == nil || host.Revoked {
 				answer.Unenrolled = append(answer.Unenrolled, row.Host)
@@ -197,7 +200,7 @@ func (s *Server) addRelease(tx *change, p *publication, r *store.Release, hosts 
 	// Hosts that are not expected to call would only hold up the early waves.
 	late := func(row store.Assignment) bool {
 		host := hosts[row.Host]
-		return host != nil && (host.Offline || row.Target != row.Host && !present(host, tx.now))
+		return host != nil && (host.Offline || row.Target != row.Host && !survey.Present(host, tx.now))
 	}
 	waves, count, err := admission.Split(p.Waves, len(slices.DeleteFunc(slices.Clone(rows), late)))
 	if err != nil {

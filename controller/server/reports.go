@@ -40,6 +40,7 @@ func (s *Server) addReport(tx *change, host string, r *report.Report) error {
 		return nil
 	}
 	stored, _ := tx.Release(r.Sequence)
+	s.observe(tx, &stored, host, r)
 	s.advanceAfter(tx, &stored, r.State)
 	if r.State != report.Suspended {
 		s.tellGates(tx, &stored, keeper.Input{Host: host, Run: cmp.Or(r.Continues, r.Run), Ended: r.State})
@@ -52,7 +53,14 @@ func (s *Server) takeShared(c *call) error {
 	if err := c.readDocument(&shared); err != nil {
 		return err
 	}
+	if shared.Sequence == api.OwnFacts && len(shared.Values) > api.MaxSmall {
+		return api.Errorf(api.TooLarge, "cannot take facts of over %d bytes", api.MaxSmall)
+	}
 	return s.write(func(tx *change) error {
+		if shared.Sequence == api.OwnFacts {
+			s.putFacts(tx.Tx, c.host.Name, shared.Values)
+			return nil
+		}
 		row, err := admitted(tx.Tx, c.host.Name, shared.Sequence)
 		if err == nil && row.Slot != release.LiveSlot {
 			tx.PutShared(c.host.Name, row.Slot, s.rowKey(store.SharedRow(c.host.Name, row.Slot)).Seal(shared.Values))

@@ -13,6 +13,7 @@ import (
 	"krikri/controller/keeper"
 	"krikri/controller/operator"
 	"krikri/controller/store"
+	"krikri/controller/survey"
 	"krikri/internal/diag"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
@@ -80,6 +81,7 @@ func (s *Server) advanceAfter(tx *change, r *store.Release, state report.State) 
 
 // saveRollout stores a change in who may run a release, and tells hosts and gates.
 func (s *Server) saveRollout(tx *change, r *store.Release, news keeper.Input) {
+	observeHalt(tx, r)
 	tx.SaveRollout(*r)
 	tx.announce()
 	s.tellGates(tx, r, news)
@@ -123,7 +125,7 @@ func (s *Server) steer(c *call, action string, fn func(*change, *store.Release) 
 		if err == nil {
 			err = fn(tx, &r)
 		}
-		answer = summary(tx.Tx, r)
+		answer = survey.Summary(tx.Tx, r)
 		return diag.Join(fmt.Sprintf("release %d", r.Sequence), r.Rollout.Halted), err
 	})
 	if err != nil {

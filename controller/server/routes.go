@@ -10,13 +10,17 @@ import (
 	"krikri/protocol/report"
 )
 
-// Caller is who may use a route: Anyone, an Agent, or an operator of some role.
+// Caller is who may use a route: one of those below, or an operator of some role.
 type Caller string
 
-// The callers that are no operators.
+// The callers that show no operator token.
 const (
 	Anyone Caller = "anyone"
 	Agent  Caller = "agent"
+	// A Visitor is anyone too, on a route that does not draw on the allowance for enrolments.
+	Visitor Caller = "visitor"
+	// A Browser has an operator's login. Its cookie opens the pages, which change nothing, and no other route.
+	Browser Caller = "browser"
 )
 
 // Route is one entry of the API.
@@ -37,6 +41,20 @@ func Routes() []Route {
 	return []Route{
 		{post, api.RouteEnroll, Anyone, small, (*Server).enroll},
 
+		{get, "/healthz", Visitor, 0, (*Server).healthy},
+		{get, "/readyz", Visitor, 0, (*Server).ready},
+		{get, "/assets/{name}", Visitor, 0, (*Server).asset},
+		{get, "/login", Visitor, 0, (*Server).loginPage},
+		{post, "/login", Visitor, maxForm, (*Server).logIn},
+		{post, "/logout", Visitor, 0, (*Server).logOut},
+
+		{get, "/{$}", Browser, 0, (*Server).fleetPage},
+		{get, "/hosts", Browser, 0, (*Server).hostsPage},
+		{get, "/hosts/{host}", Browser, 0, (*Server).hostPage},
+		{get, "/hosts/{host}/runs/{run}", Browser, 0, (*Server).runPage},
+		{get, "/releases", Browser, 0, (*Server).releasesPage},
+		{get, "/releases/{release}", Browser, 0, (*Server).rolloutPage},
+
 		{post, api.RouteRenew, Agent, 0, (*Server).renew},
 		{post, api.RouteOrders, Agent, small, (*Server).checkIn},
 		{get, api.RouteReleases + "{release}", Agent, 0, (*Server).deliver},
@@ -49,12 +67,16 @@ func Routes() []Route {
 		{get, op + "/fleet", read, 0, (*Server).fleet},
 		{get, op + "/hosts", read, 0, (*Server).listHosts},
 		{get, op + "/hosts/{host}/contents", read, 0, (*Server).contents},
+		{get, op + "/hosts/{host}/runs", read, 0, (*Server).history},
 		{get, op + "/hosts/{host}/runs/{run}/events", read, 0, (*Server).runBody},
 		{get, op + "/recap", read, 0, (*Server).recap},
 		{get, op + "/releases", read, 0, (*Server).listReleases},
+		{post, op + "/logins", read, 0, (*Server).issueLink},
+		{get, "/metrics", read, 0, (*Server).metrics},
 
 		{post, op + "/blobs/missing", publish, large, (*Server).missing},
 		{post, op + "/blobs", publish, 16 * release.MaxBlob, (*Server).upload},
+		{post, op + "/previews", publish, large, (*Server).preview},
 		{post, op + "/numbers", publish, 0, (*Server).reserve},
 		{post, op + "/releases", publish, large, (*Server).publish},
 		{get, op + "/releases/{release}/former", publish, 0, (*Server).former},
@@ -75,6 +97,7 @@ func Routes() []Route {
 		{get, op + "/operators", admin, 0, (*Server).listAccounts},
 		{post, op + "/operators", admin, small, (*Server).addAccount},
 		{del, op + "/operators/{name}", admin, 0, (*Server).removeAccount},
+		{del, op + "/logins", admin, 0, (*Server).endLogins},
 		{get, op + "/audit", admin, 0, (*Server).auditLog},
 		{get, op + "/keys/signing", admin, 0, (*Server).manifests},
 		{post, op + "/keys/signing", admin, large, (*Server).rotateSigningKey},
@@ -100,7 +123,9 @@ func (s *Server) handler(local bool) http.Handler {
 
 func (s *Server) serve(c *call, route Route, local bool) error {
 	switch route.Caller {
-	case Anyone:
+	case Anyone, Visitor:
+	case Browser:
+		return s.servePage(c, route)
 	case Agent:
 		if err := s.knowHost(c, route.Path); err != nil {
 			return err

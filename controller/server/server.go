@@ -10,8 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
+	"krikri/controller/alert"
 	"krikri/controller/keeper"
 	"krikri/controller/keyring"
+	"krikri/controller/metrics"
 	"krikri/controller/operator"
 	"krikri/controller/store"
 	"krikri/protocol/release"
@@ -21,8 +25,8 @@ import (
 type Hooks struct {
 	// Gatekeeper decides the gates of standing releases.
 	Gatekeeper keeper.Gatekeeper
-	// Describe names the variables and the plays that a host receives.
-	Describe func(share []byte, bundles [][]byte) (variables, plays []string, err error)
+	// DescribeShare and DescribeBundle name the plays and variables in a host's own document, and in one that hosts share.
+	DescribeShare, DescribeBundle func(document []byte) ([]operator.Print, error)
 	// AirGap tells how a host's plays will behave with no network. Its error names a
 	// task that cannot run so.
 	AirGap func(host string, share []byte, bundles [][]byte) ([]operator.Note, error)
@@ -38,6 +42,8 @@ type Options struct {
 	Log       *slog.Logger     // nil logs nothing
 	Now       func() time.Time // nil is the real clock
 	Retention store.Retention  // zero is the default
+	// Webhook is the URL that is told of failed and halted rollouts, if any.
+	Webhook string
 }
 
 // Server answers the API. It keeps nothing in memory that a restart would miss,
@@ -63,6 +69,9 @@ type Server struct {
 	generation atomic.Int64
 	gates      map[uint64]*openGates
 	retention  store.Retention
+	probing    singleflight.Group
+	counters   *metrics.Counters
+	webhook    *alert.Webhook // nil if there is none
 }
 
 // New returns a server that is not yet listening.
@@ -77,7 +86,10 @@ func New(options Options) *Server {
 	if s.now == nil {
 		s.now = time.Now
 	}
-	s.started = s.now()
+	s.started, s.counters = s.now(), metrics.New()
+	if options.Webhook != "" {
+		s.webhook = &alert.Webhook{URL: options.Webhook, Store: s.store, Log: s.log, Now: s.now, Count: s.counters.Called}
+	}
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
 	s.ring.Store(options.Ring)
 	return s

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"krikri/controller/operator"
 	"krikri/controller/store"
 )
 
@@ -71,9 +70,4 @@ func (s *Server) hosts(tx *store.Tx) map[string]*store.Host {
 		hosts[list[i].Name] = &list[i]
 	}
 	return hosts
-}
-
-// present reports whether a host is still to be counted on.
-func present(host *store.Host, now time.Time) bool {
-	return !host.Revoked && !host.Offline && now.Sub(host.Seen) < operator.SilentAfter
 }

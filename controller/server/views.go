@@ -1,257 +1,134 @@
 package server
 
 import (
-	"cmp"
-	"maps"
-	"slices"
+	"fmt"
+	"net/url"
 	"strconv"
-	"time"
 
+	"krikri/controller/keeper"
 	"krikri/controller/operator"
 	"krikri/controller/store"
+	"krikri/controller/survey"
 	"krikri/protocol/api"
-	"krikri/protocol/release"
-	"krikri/protocol/report"
 )
+
+// look returns what fn makes of a snapshot.
+func look[T any](s *Server, fn func(*store.Tx) (T, error)) (answer T, err error) {
+	err = s.store.Read(func(tx *store.Tx) (err error) { answer, err = fn(tx); return err })
+	return answer, err
+}
 
 // view answers with what fn makes of a snapshot.
 func view[T any](s *Server, c *call, fn func(*store.Tx) (T, error)) error {
-	var answer T
-	if err := s.store.Read(func(tx *store.Tx) (err error) { answer, err = fn(tx); return err }); err != nil {
+	answer, err := look(s, fn)
+	if err != nil {
 		return err
 	}
 	return c.sendJSON(answer)
 }
 
-func summary(tx *store.Tx, r store.Release) operator.Release {
-	terms, tally := r.Rollout.Terms, tx.Tally(r.Sequence)
-	return operator.Release{
-		Number: r.Sequence, Assignment: r.Assignment, Mode: r.Mode, Playbook: r.Playbook, Published: r.Published.UTC(),
-		PublishedBy: r.PublishedBy, Restores: r.Restores, Halted: r.Rollout.Halted, Wave: r.Rollout.Open + 1, Waves: r.Rollout.Waves,
-		Once: terms.Once, Every: terms.Every.Seconds(), NotBefore: terms.NotBefore, NotAfter: terms.NotAfter, Expires: terms.Expires,
-		WaitFor: terms.WaitFor.Seconds(), Hosts: tally.Hosts, Current: tally.Current, Reported: tally.Reported, Failed: tally.Failed,
-	}
-}
+func (s *Server) census(tx *store.Tx) *survey.Census { return survey.Count(tx, s.hosts(tx)) }
 
-func (s *Server) listReleases(c *call) error {
-	return view(s, c, func(tx *store.Tx) (operator.Releases, error) {
-		list := operator.Releases{Releases: []operator.Release{}}
-		for _, r := range tx.Releases() {
-			list.Releases = append(list.Releases, summary(tx, r))
-		}
-		return list, nil
-	})
-}
+func (s *Server) survey(tx *store.Tx) *survey.Survey { return survey.Take(s.census(tx), s.now(), 0) }
 
-// survey is what the views of hosts are made from.
-type survey struct {
-	*census
-	now      time.Time
-	names    []string // of the hosts that are asked about
-	disables map[string]*api.Disabled
-	releases map[uint64]*store.Release
-	rows     map[string][]store.Assignment
-	runs     map[hostSlot]*operator.Run
-	current  map[hostSlot]uint64
-}
-
-type hostSlot struct {
-	host string
-	slot release.Slot
-}
-
-// survey looks at each host's newest releases, or unless only is 0 at that one.
-func (s *Server) survey(tx *store.Tx, pattern string, only uint64, withGroups bool) (*survey, error) {
-	v := &survey{
-		census: s.census(tx, withGroups || pattern != ""), now: s.now(), disables: tx.Disables(), releases: map[uint64]*store.Release{},
-		rows: map[string][]store.Assignment{}, runs: map[hostSlot]*operator.Run{}, current: map[hostSlot]uint64{},
-	}
-	for _, row := range v.newest {
-		v.current[hostSlot{row.Host, row.Slot}] = row.Sequence
-	}
+func releasesOf(tx *store.Tx) (operator.Releases, error) {
+	list := operator.Releases{Releases: []operator.Release{}}
 	for _, r := range tx.Releases() {
-		v.releases[r.Sequence] = &r
+		list.Releases = append(list.Releases, survey.Summary(tx, r))
 	}
-	rows, runs := v.newest, []store.HostRun(nil)
-	if only == 0 {
-		runs = tx.LatestRuns()
-	} else if rows, runs = tx.AssignmentsIn(only), tx.RunsOf(only); v.releases[only] == nil {
-		return nil, api.Errorf(api.NotFound, "cannot find release %d; see krikri-controller releases", only)
-	}
-	lastStanding := map[string]time.Time{}
-	for i, run := range runs {
-		if r := v.releases[run.Release]; r != nil {
-			v.runs[hostSlot{run.Host, r.Slot()}] = &runs[i].Run
-			if r.Mode != release.Live && run.Received.After(lastStanding[run.Host]) {
-				lastStanding[run.Host] = run.Received
-			}
-		}
-	}
-	for _, row := range rows {
-		// A live run is shown until a standing one follows it.
-		if run := v.runs[hostSlot{row.Host, row.Slot}]; only == 0 && row.Slot == release.LiveSlot {
-			if run == nil || run.Received.Before(lastStanding[row.Host]) {
-				continue
-			}
-			row.Sequence = run.Release
-		}
-		v.rows[row.Host] = append(v.rows[row.Host], row)
-	}
-	names, err := v.match(pattern)
-	v.names = slices.DeleteFunc(names, func(name string) bool { return v.pools[name] })
-	return v, err
+	return list, nil
 }
 
-func (v *survey) disabled(name string) *api.Disabled {
-	if host := v.hosts[name]; host != nil {
-		return cmp.Or(v.disables[name].At(v.now), host.Disabled.At(v.now))
-	}
-	return v.disables[name].At(v.now)
-}
+func (s *Server) listReleases(c *call) error { return view(s, c, releasesOf) }
 
-// condition is the state of a host that runs nothing, or "".
-func (v *survey) condition(name string) (state operator.State, reason string) {
-	switch host, disabled := v.hosts[name], v.disabled(name); {
-	case host == nil:
-		return operator.Unenrolled, ""
-	case host.Revoked:
-		return operator.Revoked, ""
-	case disabled != nil:
-		return operator.Disabled, disabled.String()
-	case !host.Offline && !present(host, v.now):
-		return operator.Silent, ""
+func (s *Server) hostsOf(tx *store.Tx, values url.Values) (operator.Hosts, operator.HostQuery, error) {
+	query, err := operator.ParseHostQuery(values)
+	if err != nil {
+		return operator.Hosts{}, query, api.Errorf(api.Invalid, "%v", err)
 	}
-	return "", ""
-}
-
-func (v *survey) standings(name string) []operator.Standing {
-	standings := []operator.Standing{}
-	for _, row := range v.rows[name] {
-		r := v.releases[row.Sequence]
-		s := operator.Standing{
-			Host: name, Assignment: r.Assignment, Mode: r.Mode, Release: r.Sequence, Admitted: row.Admitted, Run: v.runs[hostSlot{name, row.Slot}],
-		}
-		s.Wave, s.Superseded = row.Wave+1, row.Slot != release.LiveSlot && v.current[hostSlot{name, row.Slot}] != row.Sequence
-		host := v.hosts[name]
-		if host != nil {
-			s.LastSeen = host.Seen
-		}
-		switch s.State, s.Reason = v.condition(name); {
-		case s.State != "":
-		case s.Reported():
-			s.State, s.Reason = stateOf(s.Run), s.Run.Reason
-		case r.Rollout.Halted != "":
-			s.State, s.Reason = operator.Held, "the release is halted: "+r.Rollout.Halted
-		case host.Offline:
-			s.State = operator.Offline
-		case r.Rollout.Closed(v.now) && (!row.Admitted || v.now.Sub(host.Seen) > guestSilence):
-			s.State = operator.Missed
-		case !row.Admitted && !r.Rollout.Admits(row.Wave, v.now):
-			s.State = operator.Waiting
-		default:
-			s.State = operator.Pending
-		}
-		standings = append(standings, s)
-	}
-	return standings
-}
-
-func stateOf(run *operator.Run) operator.State {
-	switch run.State {
-	case report.Failed:
-		return operator.Failed
-	case report.Unreachable:
-		return operator.Unreachable
-	case report.Refused:
-		return operator.Refused
-	case report.Held:
-		return operator.Held
-	case report.Interrupted:
-		return operator.Interrupted
-	case report.Suspended:
-		return operator.Rebooting
-	}
-	if run.Stale {
-		return operator.Stale
-	} else if run.Stats.Changed > 0 {
-		return operator.Changed
-	}
-	return operator.Converged
+	list, err := s.survey(tx).Hosts(query, func(host string) []byte { return s.factsOf(tx, host) })
+	return list, query, err
 }
 
 func (s *Server) listHosts(c *call) error {
-	return view(s, c, func(tx *store.Tx) (list operator.Hosts, err error) {
-		v, err := s.survey(tx, c.URL.Query().Get("pattern"), 0, true)
-		if err != nil {
-			return list, err
-		}
-		urgency := operator.States()
-		list.Hosts = []operator.Host{}
-		for _, name := range v.names {
-			groups := slices.Compact(slices.Sorted(slices.Values(v.groups[name])))
-			entry := operator.Host{Name: name, Groups: append([]string{}, groups...), Disabled: v.disabled(name), Assignments: v.standings(name)}
-			if host := v.hosts[name]; host != nil {
-				entry.Pool, entry.Enrolled, entry.Offline, entry.LastSeen = host.Pool, host.Enrolled, host.Offline, host.Seen
-				entry.Version, entry.ClockSkew, entry.Cloned = host.Version, host.Skew, host.Cloned
-			}
-			condition, _ := v.condition(name)
-			entry.State = cmp.Or(condition, operator.Unassigned)
-			for _, standing := range entry.Assignments {
-				if slices.Index(urgency, standing.State) < slices.Index(urgency, entry.State) {
-					entry.State = standing.State
-				}
-			}
-			list.Hosts = append(list.Hosts, entry)
-		}
-		return list, nil
+	return view(s, c, func(tx *store.Tx) (operator.Hosts, error) {
+		list, _, err := s.hostsOf(tx, c.URL.Query())
+		return list, err
 	})
 }
 
 func (s *Server) recap(c *call) error {
 	query := c.URL.Query()
-	only, err := strconv.ParseUint(cmp.Or(query.Get("release"), "0"), 10, 63)
-	if err != nil {
-		return api.Errorf(api.Invalid, "cannot use %.40q as a release's number", query.Get("release"))
-	}
 	return view(s, c, func(tx *store.Tx) (operator.Recap, error) {
-		recap := operator.Recap{Hosts: []operator.Standing{}, Totals: map[operator.State]int{}, Releases: []operator.Release{}}
-		v, err := s.survey(tx, query.Get("pattern"), only, false)
-		if err != nil {
-			return recap, err
+		if which := query.Get("release"); which != "" {
+			return s.recapOfRelease(tx, which, query.Get("pattern"))
 		}
-		named := map[uint64]bool{only: true}
-		for _, name := range v.names {
-			standings, host := v.standings(name), v.hosts[name]
-			switch {
-			case host != nil && host.Pool != "" && !present(host, v.now):
-				continue // a pool's members come and go
-			case len(standings) == 0 && only == 0 && host != nil && !host.Revoked:
-				standings = []operator.Standing{{Host: name, State: operator.Unassigned, LastSeen: host.Seen}}
-			}
-			for _, standing := range standings {
-				recap.Hosts, named[standing.Release] = append(recap.Hosts, standing), true
-				recap.Totals[standing.State]++
-			}
-		}
-		for _, number := range slices.Sorted(maps.Keys(named)) {
-			if r := v.releases[number]; r != nil {
-				recap.Releases = append(recap.Releases, summary(tx, *r))
-			}
-		}
-		recap.Failures = operator.Failures(recap.Hosts)
-		return recap, nil
+		return s.survey(tx).Recap(query.Get("pattern"))
 	})
 }
 
-func (s *Server) runBody(c *call) error {
-	var body []byte
-	err := s.store.Read(func(tx *store.Tx) error {
-		var found bool
-		if body, found = tx.RunBody(c.PathValue("host"), c.PathValue("run")); !found {
-			return api.Errorf(api.NotFound, "cannot find run %q of host %q", c.PathValue("run"), c.PathValue("host"))
+// recapOfRelease takes the number of any release, a live one too, or an assignment's name.
+func (s *Server) recapOfRelease(tx *store.Tx, which, pattern string) (recap operator.Recap, err error) {
+	number, notNumber := strconv.ParseUint(which, 10, 63)
+	r, found := tx.Release(number)
+	if notNumber == nil && !found {
+		return recap, api.Errorf(api.NotFound, "cannot find release %d; see krikri-controller releases", number)
+	} else if !found {
+		if r, err = findRelease(tx, which); err != nil {
+			return recap, err
 		}
-		return nil
+	}
+	if recap, err = survey.Take(s.census(tx), s.now(), r.Sequence).Recap(pattern); err != nil {
+		return recap, err
+	}
+	plays, err := s.batchesOf(&change{Tx: tx, now: s.now()}, &r)
+	if err != nil {
+		return recap, fmt.Errorf("cannot read the gates of release %d: %w", r.Sequence, err)
+	}
+	recap.Stages = survey.Stages(&recap, plays)
+	return recap, nil
+}
+
+// batchesOf reads a release's gates apart from those in memory, which only writes may touch.
+func (s *Server) batchesOf(tx *change, r *store.Release) ([]keeper.Batches, error) {
+	if !r.Gated || r.SkipGates || s.Gatekeeper == nil {
+		return nil, nil
+	}
+	g, err := s.newGates(tx, r)
+	if err != nil {
+		return nil, err
+	}
+	batcher, ok := g.Gates.(keeper.Batcher)
+	if !ok || !batcher.Serial() {
+		return nil, nil
+	}
+	if err := s.loadGates(tx.Tx, g, r.Sequence); err != nil {
+		return nil, err
+	}
+	return batcher.Batches(g.rosterNow(tx, r, "")), nil
+}
+
+func (s *Server) history(c *call) error {
+	return view(s, c, func(tx *store.Tx) (operator.History, error) {
+		history := operator.History{Host: c.PathValue("host"), Runs: tx.History(c.PathValue("host"))}
+		if _, enrolled := tx.Host(history.Host); !enrolled && !tx.Spoken(history.Host) {
+			return history, survey.NoHost(history.Host)
+		}
+		return history, nil
 	})
+}
+
+func bodyOf(tx *store.Tx, c *call) ([]byte, error) {
+	host, run := c.PathValue("host"), c.PathValue("run")
+	body, found := tx.RunBody(host, run)
+	if !found {
+		return nil, api.Errorf(api.NotFound, "cannot find run %.100q of host %.300q: it may be too old to be kept; see krikri-controller history", run, host)
+	}
+	return body, nil
+}
+
+func (s *Server) runBody(c *call) error {
+	body, err := look(s, func(tx *store.Tx) ([]byte, error) { return bodyOf(tx, c) })
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"krikri/protocol/release"
 )
 
-// FactsSlot is where Shared keeps the facts that a host sent when it enrolled.
+// FactsSlot is where Shared keeps the facts that a host last sent.
 const FactsSlot release.Slot = ""
 
 // Shared returns a host's sealed values for its peers, or nil.

@@ -54,18 +54,21 @@ type HostRun struct {
 	operator.Run
 }
 
-const selectRuns = `SELECT r.host, r.run, r.sequence, r.state, r.reason, r.exit_code, r.ok, r.changed, r.unreachable, r.failed,
-	r.skipped, r.rescued, r.ignored, r.started_at, r.ended_at, r.received_at, r.cached, r.stale, r.failures
-	FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run `
+const runColumns = `r.run, r.sequence, r.state, r.reason, r.exit_code, r.ok, r.changed, r.unreachable, r.failed,
+	r.skipped, r.rescued, r.ignored, r.started_at, r.ended_at, r.received_at, r.cached, r.stale, r.failures`
 
-func runFields(r *HostRun) []any {
+const selectRuns = `SELECT ` + runColumns + `, r.host FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run `
+
+func summaryFields(r *operator.Run) []any {
 	n := &r.Stats
 	return args{
-		&r.Host, &r.ID, &r.Release, &r.State, &r.Reason, &r.ExitCode, &n.OK, &n.Changed, &n.Unreachable, &n.Failed,
+		&r.ID, &r.Release, &r.State, &r.Reason, &r.ExitCode, &n.OK, &n.Changed, &n.Unreachable, &n.Failed,
 		&n.Skipped, &n.Rescued, &n.Ignored, asTime(&r.Started), asTime(&r.Ended), asTime(&r.Received), &r.Cached, &r.Stale,
 		asJSON(&r.Failures),
 	}
 }
+
+func runFields(r *HostRun) []any { return append(summaryFields(&r.Run), &r.Host) }
 
 // LatestRuns returns, for each host and slot, the latest run of the newest release
 // on which the host has reported.

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -101,7 +102,7 @@ func TestEveryRouteIsDocumented(t *testing.T) {
 	t.Parallel()
 	page := string(must(os.ReadFile(filepath.Join(top, "docs", "api.md")))(t))
 	for _, route := range server.Routes() {
-		row := "| " + route.Method + " " + route.Path + " "
+		row := "| " + route.Method + " " + strings.TrimSuffix(route.Path, "{$}") + " "
 		if strings.HasPrefix(route.Path, operator.Prefix) {
 			row += "| " + string(route.Caller) + " |"
 		}
@@ -109,7 +110,7 @@ func TestEveryRouteIsDocumented(t *testing.T) {
 			t.Errorf("docs/api.md lacks %q", row)
 		}
 	}
-	equal(t, "the routes on the page", strings.Count(page, " /v1/"), len(server.Routes()))
+	equal(t, "the routes on the page", len(regexp.MustCompile(`(?m)^\| [A-Z]+ /`).FindAllString(page, -1)), len(server.Routes()))
 }
 
 // top is the repository's folder, from this package's.

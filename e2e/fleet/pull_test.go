@@ -41,7 +41,7 @@ func TestPublishRunRecap(t *testing.T) {
 	equal(t, "the states", f.states(), "idle=nothing_assigned late=pending new=not_enrolled web1=changed web2=failed web3=failed")
 	f.do("hosts", "--state", "failed").want(0, "web2 failed", "site 1").without("web1")
 	f.do("hosts", "--state", "sad").want(5, "the states are")
-	want := operator.Failure{Task: "fail disk on fire", Origin: diag.Pos{File: "/project/site.yml", Line: 3}, Message: "disk on fire", Hosts: []string{"web2"}}
+	want := operator.Failure{ID: "8fb6635a", Task: "fail disk on fire", Origin: diag.Pos{File: "/project/site.yml", Line: 3}, Message: "disk on fire", Hosts: []string{"web2"}}
 	if diff := cmp.Diff(want, decode[operator.Recap](f.do("recap", "--json")).Failures[0]); diff != "" {
 		t.Error(diff)
 	}

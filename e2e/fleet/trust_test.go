@@ -161,27 +161,42 @@ func TestEachRouteOpensToItsCallersAlone(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	me := f.enroll("a").identity()
-	callers := map[server.Caller]*api.Client{server.Anyone: f.raw(me.Pin.TLS(), "guess"), server.Agent: f.raw(tlsOf(me), "")}
+	type pass struct {
+		config         *tls.Config
+		bearer, cookie string
+	}
+	callers := map[server.Caller]pass{
+		server.Anyone: {config: me.Pin.TLS(), bearer: "guess", cookie: "guess"}, server.Agent: {config: tlsOf(me)},
+	}
 	for _, role := range []operator.Role{operator.Read, operator.Publish, operator.Admin} {
 		token := must(api.ParseToken(f.do("operator", "add", string(role), "--role", string(role)).line()))(t)
-		callers[server.Caller(role)] = f.raw(me.Pin.TLS(), hex.EncodeToString(token.Secret[:]))
+		callers[server.Caller(role)] = pass{config: me.Pin.TLS(), bearer: hex.EncodeToString(token.Secret[:])}
 	}
+	const everyone = "anyone agent browser read publish admin"
 	allowed := map[server.Caller]string{
-		server.Anyone: "anyone agent read publish admin", server.Agent: "agent", "read": "read publish admin", "publish": "publish admin", "admin": "admin",
+		server.Anyone: everyone, server.Visitor: everyone, server.Agent: "agent", server.Browser: "browser",
+		"read": "read publish admin", "publish": "publish admin", "admin": "admin",
+	}
+	// A route's path and method say who it is for, so a wrong entry in the table shows.
+	paths := map[server.Caller]string{
+		server.Anyone: `^POST /v1/enroll$`, server.Agent: ` /v1/agent/`, server.Browser: `^GET /(\{\$\}|hosts|releases)`,
+		server.Visitor: `^(GET /(healthz|readyz|login|assets/\{name\})|POST /log(in|out))$`,
+		"read":         `^(GET /v1/operator/|GET /metrics$|POST /v1/operator/logins$)`, "publish": ` /v1/operator/`, "admin": ` /v1/operator/`,
 	}
 	parameter := regexp.MustCompile(`\{\w+\}`)
 	for _, route := range server.Routes() {
-		// A route's path and method say who it is for, so a wrong entry in the table shows.
-		switch operators := strings.HasPrefix(route.Path, operator.Prefix); {
-		case operators == (route.Caller == server.Anyone || route.Caller == server.Agent),
-			route.Caller == server.Anyone && route.Path != api.RouteEnroll, route.Caller == "read" && route.Method != http.MethodGet:
+		if !regexp.MustCompile(paths[route.Caller]).MatchString(route.Method + " " + route.Path) {
 			t.Errorf("%s %s is open to %s", route.Method, route.Path, route.Caller)
 		}
-		for caller, client := range callers {
-			_, err := client.Bytes(t.Context(), route.Method, parameter.ReplaceAllString(route.Path, "1"), nil, api.MaxSmall)
-			code := api.CodeOf(err)
-			if in := code != api.Unauthorized && code != api.Forbidden; in != strings.Contains(allowed[route.Caller], string(caller)) || api.Transient(err) {
-				t.Errorf("%s %s answers %s with: %v", route.Method, route.Path, caller, err)
+		// Some routes end a login.
+		callers[server.Browser] = pass{config: me.Pin.TLS(), cookie: f.logIn().cookie}
+		for caller, pass := range callers {
+			v := f.visitorWith(pass.config)
+			v.cookie, v.header["Authorization"] = pass.cookie, []string{"Bearer " + pass.bearer}
+			got := v.send(route.Method, parameter.ReplaceAllString(strings.TrimSuffix(route.Path, "{$}"), "1"), "")
+			in := got.code != http.StatusUnauthorized && got.code != http.StatusForbidden || route.Path == "/login"
+			if in != strings.Contains(allowed[route.Caller], string(caller)) || got.code >= http.StatusInternalServerError {
+				t.Errorf("%s %s answers %s with %d: %s", route.Method, route.Path, caller, got.code, got.text)
 			}
 		}
 	}

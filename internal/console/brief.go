@@ -32,7 +32,7 @@ func (b *Brief) Event(host string, e event.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if r.Status == event.Changed && !r.Diff.IsZero() {
-		_, _ = io.WriteString(b.Out, b.diff(r.Diff.Value))
+		_, _ = io.WriteString(b.Out, b.Diff(r.Diff.Value))
 	}
 	state := [...]string{"SUCCESS", "CHANGED", "SKIPPED", "FAILED", "UNREACHABLE!"}[min(r.Status, event.Unreachable)]
 	tint := [...]colour{green, yellow, cyan, red, brightRed}[min(r.Status, event.Unreachable)]

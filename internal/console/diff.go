@@ -8,9 +8,9 @@ import (
 	"krikri/internal/value"
 )
 
-// diff returns what --diff shows for a result's diff, which is a dict or a list
+// Diff returns what --diff shows for a result's diff, which is a dict or a list
 // of them. The text is already painted.
-func (c *Console) diff(v value.Value) string {
+func (c *Console) Diff(v value.Value) string {
 	parts := []value.Value{v}
 	if list, ok := v.(*value.List); ok {
 		parts = list.Items()

@@ -145,7 +145,7 @@ func (c *Console) result(host string, r *event.Result, item bool) {
 		who += " -> " + r.Delegate
 	}
 	if r.Status == event.Changed && !r.Diff.IsZero() {
-		if diff := c.diff(r.Diff.Value); diff != "" {
+		if diff := c.Diff(r.Diff.Value); diff != "" {
 			c.taskBanner(host)
 			_, _ = io.WriteString(c.Out, diff)
 		}

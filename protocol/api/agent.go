@@ -168,6 +168,9 @@ type Fetch struct {
 // Format frames a fetch.
 func (*Fetch) Format() wire.Format { return wire.Format{Name: "fetch", Version: 1} }
 
+// OwnFacts is the Sequence under which a host sends its facts, which are of no release.
+const OwnFacts = 0
+
 // Shared is a host's values for its peers.
 type Shared struct {
 	Sequence uint64 `cbor:"1,keyasint"`
