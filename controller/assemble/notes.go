@@ -110,11 +110,15 @@ func (b *Builder) noteDifferences(site *reach.Site) {
 	if value.Text(site.Keyword(play.Connection)) == "local" && site.Keywords.Get(play.Connection) != nil {
 		b.note(at, "connection: local runs it on each host itself, not on a control machine")
 	}
-	for _, path := range site.Outside {
+	if len(site.Outside) > 0 {
+		path := reach.Readable(site.Outside[0])
+		if len(site.Outside) > 1 {
+			path += ", like the other paths that it may name,"
+		}
 		if traits.Source != "" {
-			b.note(at, "%s is outside the project, so it is read %s", reach.Readable(path), b.where())
+			b.note(at, "%s is outside the project, so it is read %s", path, b.where())
 		} else {
-			b.note(at, "%s is outside the project, so each host reads its own", reach.Readable(path))
+			b.note(at, "%s is outside the project, so each host reads its own", path)
 		}
 	}
 	switch strings.TrimPrefix(site.Module, catalog.Builtin) {

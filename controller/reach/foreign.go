@@ -20,7 +20,7 @@ import (
 // newLibrary returns the publisher's Python files. The play learns where Ansible
 // is installed only if it uses something from there.
 func (a *analyser) newLibrary() *python.Library {
-	return &python.Library{Paths: a.Play.PluginPaths, Site: func() string {
+	return &python.Library{Paths: a.Play.PluginPaths, Cache: &a.files.python, Site: func() string {
 		a.Play.Plugins.Site = a.Play.Router.Site()
 		return a.Play.Plugins.Site
 	}}

@@ -68,7 +68,8 @@ func (a *analyser) holds(path string, tasks bool) bool {
 	}
 	loaded, err := a.project.Loader.Load(path)
 	if err != nil || value.IsNone(loaded) {
-		return ext != ""
+		// What does not parse in these folders is a template, or data.
+		return ext != "" && (err == nil || (!strings.Contains(path, "/files/") && !strings.Contains(path, "/templates/")))
 	}
 	list, isList := loaded.(*value.List)
 	if !tasks {

@@ -13,7 +13,6 @@ import (
 	"krikri/controller/compile"
 	"krikri/controller/project"
 	"krikri/internal/diag"
-	"krikri/internal/jinja"
 	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
@@ -94,7 +93,6 @@ type analyser struct {
 	includeLoops map[string][]*play.Task // by loop variable
 	defined      int                     // how many tasks have had their definitions read
 	readVars     map[string]bool
-	analyses     map[[2]string]*jinja.Analysis
 	followed     map[*play.Task]bool
 	faulted      map[string]bool
 	settable     map[string]bool
@@ -108,7 +106,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a := &analyser{Analysis: &Analysis{Play: within}, project: p, files: files, hosts: hosts, inventory: map[string]*value.Dict{},
 		definitions: map[string][]*definition{}, distinct: map[distinction]*definition{}, inInventory: map[string]bool{},
 		unknowable: map[string]bool{}, includeLoops: map[string][]*play.Task{}, readVars: map[string]bool{},
-		analyses: map[[2]string]*jinja.Analysis{}, faulted: map[string]bool{}, followed: map[*play.Task]bool{}, done: map[lookupKey]bool{}}
+		faulted: map[string]bool{}, followed: map[*play.Task]bool{}, done: map[lookupKey]bool{}}
 	for _, host := range hosts {
 		vars, err := p.HostVars(host, within)
 		if err != nil {

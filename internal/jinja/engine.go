@@ -59,7 +59,8 @@ type Engine struct {
 	regexps     map[regexpKey]*pyre.Regexp
 
 	// quiet does the computing for Patterns: it has no lookups, and warns no one.
-	quiet *Engine
+	quiet    *Engine
+	analyses map[string]*Analysis // of a quiet engine, by text
 
 	wire py.Wire
 	// active is the templates being rendered, outermost first.

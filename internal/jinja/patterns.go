@@ -48,6 +48,7 @@ type partial struct {
 func (e *Engine) newPartial(known func(string) []value.Value) *partial {
 	if e.quiet == nil {
 		e.quiet = New(Config{})
+		e.quiet.analyses = map[string]*Analysis{}
 	}
 	return &partial{engine: e.quiet, known: known, variables: map[string]options{}}
 }
@@ -104,10 +105,16 @@ func (p *partial) open(stored value.Value) options {
 	case value.String:
 		if !v.IsTemplate() {
 			return options{value.Str(v.Text)}
-		} else if analysis, err := Analyze(v.Text, false); err == nil {
-			return p.eval(analysis.Output)
 		}
-		return nil
+		analysis, known := p.engine.analyses[v.Text]
+		if !known {
+			analysis, _ = Analyze(v.Text, false) // a template with a fault has no value
+			p.engine.analyses[v.Text] = analysis
+		}
+		if analysis == nil {
+			return nil
+		}
+		return p.eval(analysis.Output)
 	case value.Secret:
 		return p.open(v.Value)
 	case value.Unavailable, value.Deferred, *foreign, nil:

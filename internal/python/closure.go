@@ -20,7 +20,6 @@ type closure struct {
 }
 
 func (l *Library) newClosure() *closure {
-	l.refresh()
 	return &closure{Library: l, own: l.Dirs("module_utils"), files: map[string]string{}, aliases: map[string]string{}}
 }
 
@@ -32,19 +31,16 @@ func (c *closure) addFile(name, file string) {
 	if file == "" {
 		return
 	}
-	source, err := c.read(file)
-	if err != nil {
-		c.err = err
+	source := c.read(file)
+	if source.err != nil {
+		c.err = source.err
 		return
 	}
 	pkg := parent(name)
 	if filepath.Base(file) == "__init__.py" {
 		pkg = name
 	}
-	if _, known := c.imported[file]; !known {
-		c.imported[file] = imports(source, pkg)
-	}
-	for _, next := range c.imported[file] {
+	for _, next := range source.imports(pkg) {
 		if follows(next.name) {
 			c.add(next)
 		} else if !within(name, moduleUtils) {
@@ -58,6 +54,9 @@ func (c *closure) add(module imported) {
 		return
 	}
 	c.add(imported{name: parent(module.name)})
+	if outer := c.files[parent(module.name)]; !module.certain && outer != "" && filepath.Base(outer) != "__init__.py" {
+		return // a name within a file
+	}
 	file, found := c.locate(module.name, c.own)
 	if found {
 		c.addFile(module.name, file)

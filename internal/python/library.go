@@ -1,12 +1,10 @@
 package python
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"krikri/internal/value"
 	"krikri/protocol/play"
 )
 
@@ -23,13 +21,12 @@ type Library struct {
 	Site func() string
 	// Local turns a path of the publisher's into one of this machine. It may be nil.
 	Local func(string) string
+	// Cache may be shared by libraries over the same files. It may be nil.
+	Cache *Cache
 
-	sources  map[string]string
-	imported map[string][]imported
-	listings map[string][]string
-	runtimes map[string]value.Value
 	followed []string
-	// located holds what locate has found while Paths had these folders.
+	// located and dirs hold what has been found while Paths had these folders.
+	dirs    map[string][]string
 	located map[string]location
 	folders []string
 }
@@ -50,15 +47,20 @@ func (l *Library) local(path string) string {
 func (l *Library) SiteDir() string { return l.local(l.Site()) }
 
 // Dirs lists the existing folders of a name such as module_utils.
-func (l *Library) Dirs(name string) (dirs []string) {
-	paths := l.Paths()
-	for _, folder := range paths.Folders {
-		dirs = append(dirs, l.local(filepath.Join(folder, name)))
+func (l *Library) Dirs(name string) []string {
+	paths := l.refresh()
+	dirs, known := l.dirs[name]
+	if !known {
+		for _, folder := range paths.Folders {
+			dirs = append(dirs, l.local(filepath.Join(folder, name)))
+		}
+		for _, dir := range paths.Configured[name] {
+			dirs = append(dirs, l.local(dir))
+		}
+		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !isDir(dir) })
+		l.dirs[name] = dirs
 	}
-	for _, dir := range paths.Configured[name] {
-		dirs = append(dirs, l.local(dir))
-	}
-	return slices.DeleteFunc(dirs, func(dir string) bool { return !isDir(dir) })
+	return dirs
 }
 
 // CollectionRoots lists the ansible_collections folders. They need not exist.
@@ -103,11 +105,13 @@ func (l *Library) locate(name string, own []string) (file string, found bool) {
 	return at.file, at.found
 }
 
-// refresh forgets what was located before more roles or playbooks were loaded.
-func (l *Library) refresh() {
-	if paths := l.Paths(); l.located == nil || !slices.Equal(paths.Folders, l.folders) {
-		l.located, l.folders = map[string]location{}, paths.Folders
+// refresh returns the paths, and forgets what was found before more roles or playbooks were loaded.
+func (l *Library) refresh() play.PluginPaths {
+	paths := l.Paths()
+	if l.located == nil || !slices.Equal(paths.Folders, l.folders) {
+		l.located, l.dirs, l.folders = map[string]location{}, map[string][]string{}, paths.Folders
 	}
+	return paths
 }
 
 func (l *Library) seek(name string, own []string) (file string, found bool) {
@@ -136,20 +140,4 @@ func (l *Library) seek(name string, own []string) (file string, found bool) {
 		}
 	}
 	return "", slices.ContainsFunc(bases, isDir)
-}
-
-func (l *Library) read(file string) (string, error) {
-	source, known := l.sources[file]
-	if known {
-		return source, nil
-	}
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return "", err
-	}
-	if l.sources == nil {
-		l.sources, l.imported = map[string]string{}, map[string][]imported{}
-	}
-	l.sources[file] = string(data)
-	return l.sources[file], nil
 }

@@ -86,7 +86,7 @@ func (m *Module) Archive() ([]byte, error) {
 		if file == "" || filepath.Base(file) == "__init__.py" {
 			suffix = "/__init__.py"
 		}
-		entries[strings.ReplaceAll(name, ".", "/")+suffix] = m.sources[file]
+		entries[strings.ReplaceAll(name, ".", "/")+suffix] = m.read(file).text
 		if target := m.aliases[name]; target != "" {
 			entries[strings.ReplaceAll(name, ".", "/")+suffix] = "import importlib, sys\nsys.modules[__name__] = importlib.import_module(" + strconv.Quote(target) + ")\n"
 		}

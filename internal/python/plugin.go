@@ -39,7 +39,7 @@ func (l *Library) Plugin(source Source) (*Plugin, *diag.Error) {
 		}
 	}
 	// The stand-in's loader has only these members.
-	text := l.sources[source.File]
+	text := l.read(source.File).text
 	for _, member := range []string{"get_basedir", "get_text_file_contents", "_get_file_contents", "load_from_file", "path_dwim_relative", "path_dwim"} {
 		text = strings.ReplaceAll(text, "._loader."+member+"(", "")
 	}
@@ -53,7 +53,7 @@ func (p *Plugin) Aliases() map[string]string { return p.aliases }
 // SeeksFiles reports whether it looks for files in the project.
 func (p *Plugin) SeeksFiles() bool {
 	return slices.ContainsFunc(p.paths(), func(file string) bool {
-		return strings.Contains(p.sources[file], ".find_file_in_search_path(") || strings.Contains(p.sources[file], "._loader.path_dwim")
+		return strings.Contains(p.read(file).text, ".find_file_in_search_path(") || strings.Contains(p.read(file).text, "._loader.path_dwim")
 	})
 }
 
@@ -79,8 +79,7 @@ func (p *Plugin) Files() []string {
 		seen[top], files = true, append(files, metadataFiles(p.SiteDir(), top)...)
 		for _, file := range packageFiles(filepath.Join(p.SiteDir(), top)) {
 			if files = append(files, file); top != "ansible" && strings.HasSuffix(file, ".py") {
-				text, _ := p.read(file)
-				pending = append(pending, slices.DeleteFunc(imports(text, top), func(i imported) bool { return !i.certain })...)
+				pending = append(pending, slices.DeleteFunc(imports(p.read(file).text, top), func(i imported) bool { return !i.certain })...)
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"krikri/internal/value"
-	"krikri/internal/yaml"
 )
 
 const builtin = "ansible.builtin"
@@ -37,21 +36,7 @@ func (l *Library) runtimeFile(collection string) string {
 
 // Runtime returns the entry under some keys of a collection's meta/runtime.yml, or nil.
 func (l *Library) Runtime(collection string, keys ...string) value.Value {
-	file := l.runtimeFile(collection)
-	text, _ := l.read(file)
-	// Some of these files are large, and most names are in none.
-	if last := keys[len(keys)-1]; !strings.Contains(text, last+":") && !strings.Contains(text, last+`"`) && !strings.Contains(text, last+"'") {
-		return nil
-	}
-	if l.runtimes == nil {
-		l.runtimes = map[string]value.Value{}
-	}
-	v, known := l.runtimes[file]
-	if !known {
-		v, _ = yaml.Load([]byte(text), yaml.Options{File: file})
-		l.runtimes[file] = v
-	}
-	return value.At(v, keys...)
+	return l.read(l.runtimeFile(collection)).at(keys...)
 }
 
 // redirect returns the full name to which a collection has moved a plugin of some kind, or "".

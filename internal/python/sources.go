@@ -1,7 +1,6 @@
 package python
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -68,20 +67,8 @@ func (l *Library) Home(kind Kind, name string) string {
 }
 
 func (l *Library) sourcesIn(dirs []string, like Source) (sources []Source) {
-	if l.listings == nil {
-		l.listings = map[string][]string{}
-	}
 	for _, dir := range dirs {
-		if _, known := l.listings[dir]; !known {
-			l.listings[dir] = nil
-			entries, _ := os.ReadDir(dir)
-			for _, entry := range entries {
-				if stem, ok := strings.CutSuffix(entry.Name(), ".py"); ok && stem != "__init__" && stem != "" && stem[0] != '.' {
-					l.listings[dir] = append(l.listings[dir], stem)
-				}
-			}
-		}
-		for _, stem := range l.listings[dir] {
+		for _, stem := range l.stems(dir) {
 			source := like
 			source.Module, source.File = like.Module+"."+stem, filepath.Join(dir, stem+".py")
 			sources = append(sources, source)
@@ -102,8 +89,7 @@ func (l *Library) likely(sources []Source, strict bool) []Source {
 			}
 			continue
 		}
-		text, _ := l.read(s.File)
-		if text = strings.ReplaceAll(text, `"`, `'`); strings.Contains(text, "'"+s.Short+"':") || strings.Contains(text, "'"+s.Short+"' :") {
+		if text := strings.ReplaceAll(l.read(s.File).text, `"`, `'`); strings.Contains(text, "'"+s.Short+"':") || strings.Contains(text, "'"+s.Short+"' :") {
 			keyed = append(keyed, s)
 		} else if !strict && (named || strings.Contains(text, s.Short)) {
 			mentioning = append(mentioning, s)

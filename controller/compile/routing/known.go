@@ -16,22 +16,25 @@ import (
 //go:embed names.txt.gz
 var names []byte
 
-var knownText = sync.OnceValue(func() string {
+// sections holds each collection's lines, each between two newlines.
+var sections = sync.OnceValue(func() map[string]string {
+	all := map[string]string{}
 	reader, err := gzip.NewReader(bytes.NewReader(names))
 	if err != nil {
-		return ""
+		return all
 	}
 	text, _ := io.ReadAll(reader)
-	return "\n" + string(text)
+	for part := range strings.SplitSeq("\n"+string(text), "\n[") {
+		if collection, lines, ok := strings.Cut(part, "]"); ok {
+			all[collection] = lines + "\n"
+		}
+	}
+	return all
 })
 
-// section returns a collection's lines, each between two newlines.
 func section(collection string) (string, bool) {
-	_, rest, found := strings.Cut(knownText(), "\n["+collection+"]")
-	if end := strings.Index(rest, "\n["); end >= 0 {
-		rest = rest[:end+1]
-	}
-	return rest, found
+	lines, found := sections()[collection]
+	return lines, found
 }
 
 // known returns the full name that Ansible resolves a collection's module to.
