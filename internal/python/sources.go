@@ -89,11 +89,22 @@ func (l *Library) likely(sources []Source, strict bool) []Source {
 			}
 			continue
 		}
-		if text := strings.ReplaceAll(l.read(s.File).text, `"`, `'`); strings.Contains(text, "'"+s.Short+"':") || strings.Contains(text, "'"+s.Short+"' :") {
+		text := strings.ReplaceAll(l.read(s.File).text, `"`, `'`)
+		if table := tableOf(text, s.Kind); strings.Contains(table, "'"+s.Short+"':") || strings.Contains(table, "'"+s.Short+"' :") {
 			keyed = append(keyed, s)
 		} else if !strict && (named || strings.Contains(text, s.Short)) {
 			mentioning = append(mentioning, s)
 		}
 	}
 	return append(keyed, mentioning...)
+}
+
+// tableOf returns the part of a source that may hold its table of names: all from
+// the method that gives the table, if that returns a literal, or else the whole.
+func tableOf(text string, kind Kind) string {
+	_, rest, _ := strings.Cut(text, "def "+string(kind)+"s(")
+	if _, returned, _ := strings.Cut(rest, "return "); strings.HasPrefix(returned, "{") && !strings.Contains(returned, "**") {
+		return returned
+	}
+	return text
 }
