@@ -21,8 +21,9 @@ const Patience = 2 * time.Minute
 // Programs is a folder that holds both programs.
 type Programs string
 
-// Main builds the programs, stores where in *into, and runs a package's tests.
-func Main(m *testing.M, into *Programs) {
+// Main builds the programs, stores where in *into, and runs a package's tests,
+// and then each of after.
+func Main(m *testing.M, into *Programs, after ...func()) {
 	dir, err := os.MkdirTemp("", "krikri-programs-")
 	if err == nil {
 		err = build(dir)
@@ -32,6 +33,9 @@ func Main(m *testing.M, into *Programs) {
 		fmt.Fprintln(os.Stderr, err)
 	} else {
 		code = m.Run()
+	}
+	for _, fn := range after {
+		fn()
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)

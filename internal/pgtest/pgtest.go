@@ -83,6 +83,16 @@ func Exec(url, statement string, args ...any) error {
 // Dir returns the folder that holds all of the server's files.
 func (s *Server) Dir() string { return s.dir }
 
+// Pid returns the server's process id, or 0 if it has not been started.
+func (s *Server) Pid() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.process == nil {
+		return 0
+	}
+	return s.process.Pid
+}
+
 // command runs as nobody in the place of root, whom PostgreSQL refuses.
 func (s *Server) command(program string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.Command(filepath.Join(programs(), program), args...)
