@@ -3,6 +3,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -23,7 +24,8 @@ import (
 type Source interface {
 	Delivery(ctx context.Context, sequence uint64) (*api.Delivery, error)
 	// Fetch calls put for each of refs, which reads that blob's bytes and no more.
-	Fetch(ctx context.Context, sequence uint64, refs []release.Ref, put func(release.Ref, io.Reader) error) error
+	// Of the first it leaves out offset bytes.
+	Fetch(ctx context.Context, sequence uint64, refs []release.Ref, offset int64, put func(release.Ref, io.Reader) error) error
 }
 
 // Blobs is a folder of sealed blobs, named by digest. They are verified each time
@@ -38,9 +40,7 @@ func (b Blobs) Has(ref release.Ref) bool {
 	return err == nil && info.Size() == ref.Size
 }
 
-// Put reads one blob from src, and keeps it if it matches its digest.
-func (b Blobs) Put(ref release.Ref, src io.Reader) error { return b.put(ref, src, false) }
-
+// put reads one blob from src, and keeps it if it matches its digest.
 func (b Blobs) put(ref release.Ref, src io.Reader, flush bool) error {
 	if err := os.MkdirAll(string(b), 0o700); err != nil {
 		return err
@@ -49,10 +49,58 @@ func (b Blobs) put(ref release.Ref, src io.Reader, flush bool) error {
 		sum := sha256.New()
 		_, err := io.CopyN(io.MultiWriter(file, sum), src, ref.Size)
 		if errors.Is(err, io.EOF) || err == nil && seal.Digest(sum.Sum(nil)) != ref.Digest {
-			return fmt.Errorf("blob %s is altered or cut short", ref.Digest)
+			return errAltered(ref)
 		}
 		return err
 	})
+}
+
+func errAltered(ref release.Ref) error {
+	return fmt.Errorf("blob %s is altered or cut short", ref.Digest)
+}
+
+// resumable is the size from which a download that is cut off is kept, to go on from.
+const resumable = 1 << 20
+
+func (b Blobs) partPath(ref release.Ref) string { return b.path(ref) + ".part" }
+
+// part returns how much of a blob an earlier download has left.
+func (b Blobs) part(ref release.Ref) int64 {
+	if ref.Size < resumable {
+		return 0
+	}
+	info, err := os.Stat(b.partPath(ref))
+	if err != nil || info.Size() >= ref.Size {
+		return 0
+	}
+	return info.Size()
+}
+
+// putRest is put for a large blob, of which src has what follows an offset.
+func (b Blobs) putRest(ref release.Ref, offset int64, src io.Reader) error {
+	if err := os.MkdirAll(string(b), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(b.partPath(ref), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	if err = file.Truncate(offset); err == nil {
+		_, err = io.Copy(sum, file)
+	}
+	if err == nil {
+		_, err = io.CopyN(io.MultiWriter(file, sum), src, ref.Size-offset)
+	}
+	switch closing := file.Close(); {
+	case err != nil && !errors.Is(err, io.EOF) || closing != nil:
+		return cmp.Or(err, closing)
+	case seal.Digest(sum.Sum(nil)) == ref.Digest:
+		return os.Rename(file.Name(), b.path(ref))
+	case offset > 0: // the fault may lie in what was kept
+		return errors.Join(errDamaged, os.Remove(file.Name()))
+	}
+	return errors.Join(errAltered(ref), os.Remove(file.Name()))
 }
 
 // Shelve puts blobs in the place of any that are there, and flushes them.
@@ -83,7 +131,19 @@ func (b Blobs) fetch(ctx context.Context, from Source, sequence uint64, refs []r
 	case from == nil:
 		return fmt.Errorf("%d of its blobs are missing, and there is no controller to fetch them from", len(missing))
 	}
-	return from.Fetch(ctx, sequence, missing, b.Put)
+	// Only one download is under way at a time, so at most one has been cut off.
+	if i := slices.IndexFunc(missing, func(ref release.Ref) bool { return b.part(ref) > 0 }); i > 0 {
+		missing[0], missing[i] = missing[i], missing[0]
+	}
+	offset := b.part(missing[0])
+	return from.Fetch(ctx, sequence, missing, offset, func(ref release.Ref, src io.Reader) error {
+		if ref.Size < resumable {
+			return b.put(ref, src, false)
+		} else if ref != missing[0] {
+			return b.putRest(ref, 0, src)
+		}
+		return b.putRest(ref, offset, src)
+	})
 }
 
 // errDamaged means that a blob was bad. It has been removed, so it is fetched anew.

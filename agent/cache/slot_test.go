@@ -16,7 +16,7 @@ func stored(t *testing.T, s Slot, content string) *release.Blob {
 	var sealed bytes.Buffer
 	_ = key.SealStream(&sealed, strings.NewReader(content), int64(len(content)))
 	blob := &release.Blob{Ref: release.Ref{Digest: seal.Sum(sealed.Bytes()), Size: int64(sealed.Len())}, Key: key, Length: int64(len(content))}
-	if err := s.Blobs.Put(blob.Ref, &sealed); err != nil {
+	if err := s.Blobs.put(blob.Ref, &sealed, false); err != nil {
 		t.Fatal(err)
 	}
 	return blob

@@ -100,7 +100,7 @@ func (a *Agent) newCycle(me *api.Identity) *cycle {
 	c.spool, c.inbox = spool.Spool{Dir: a.path("spool"), Key: c.key}, inbox(a.path("inbox"))
 	if me.URL != "" {
 		c.client = pull.New(*me, func(renewed api.Identity) {
-			me.Pin, me.Credential.Certificate = renewed.Pin, renewed.Credential.Certificate
+			me.Pin, me.Credential.Certificate, me.Controllers = renewed.Pin, renewed.Credential.Certificate, renewed.Controllers
 			a.warn(save(a.path("identity"), me, true))
 		})
 	}

@@ -43,7 +43,7 @@ func (b inbox) Delivery(_ context.Context, sequence uint64) (*api.Delivery, erro
 	return &delivery, err
 }
 
-func (inbox) Fetch(context.Context, uint64, []release.Ref, func(release.Ref, io.Reader) error) error {
+func (inbox) Fetch(context.Context, uint64, []release.Ref, int64, func(release.Ref, io.Reader) error) error {
 	return errors.New("some of its files are no longer in the cache; apply the parcel again")
 }
 

@@ -40,7 +40,7 @@ func (a *Agent) Status() (*Status, error) {
 	}
 	me := c.me.Credential
 	status := &Status{
-		Host: me.Host, Pool: me.Pool, Fleet: me.Fleet, Controller: c.me.URL, Revoked: c.orders.Revoked != "", Spooled: c.spool.Len(),
+		Host: me.Host, Pool: me.Pool, Fleet: me.Fleet, Controller: cmp.Or(c.me.Controllers, c.me.URL), Revoked: c.orders.Revoked != "", Spooled: c.spool.Len(),
 		Disabled: cmp.Or(a.disabled(), c.orders.Orders.Disabled.At(a.now())), Assignments: []Assignment{},
 	}
 	lock, err := durable.TryLock(a.path("lock"))

@@ -121,17 +121,16 @@ func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
 		return
 	}
 	defer client.Close()
-	for delay := 100 * time.Millisecond; ctx.Err() == nil; {
+	for backoff := (api.Backoff{}); ctx.Err() == nil; {
 		// A cycle that missed the controller is made up for as soon as that is back.
 		orders, err := client.CheckIn(ctx, a.checkIn(known, !behind))
 		switch {
 		case err == nil && (orders != nil || behind):
 			return
 		case err == nil:
-			delay = 100 * time.Millisecond
+			backoff = api.Backoff{}
 		case api.Transient(err):
-			pause(ctx, delay/2+rand.N(delay))
-			delay = min(2*delay, retryAfter)
+			pause(ctx, backoff.Next(err, retryAfter))
 		default:
 			pause(ctx, jitter(time.Second))
 			return // the next cycle tells what is wrong

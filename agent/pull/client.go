@@ -2,13 +2,16 @@
 package pull
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"krikri/protocol/api"
@@ -26,9 +29,42 @@ type Client struct {
 	current  *api.Client
 }
 
-// New returns a client, which calls renewed with the identity after each renewal.
+// New returns a client, which calls renewed with the identity after each renewal, and
+// when it has learnt of other controllers.
 func New(identity api.Identity, renewed func(api.Identity)) *Client {
 	return &Client{identity: identity, renewed: renewed, current: connection(identity)}
+}
+
+// learn takes up the controllers that orders list, if the host knows one of them. A
+// host that enrolled by another way, such as a proxy, keeps to that.
+func (c *Client) learn(list string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := func(url string) bool { return slices.Contains(api.SplitURL(c.current.URL), url) }
+	if list != cmp.Or(c.identity.Controllers, c.identity.URL) && slices.ContainsFunc(api.SplitURL(list), known) {
+		c.identity.Controllers = list
+		c.reconnect()
+	}
+}
+
+// reconnect acts on a change of the identity. The caller holds the lock.
+func (c *Client) reconnect() {
+	hangUp(c.current)
+	c.current = connection(c.identity)
+	c.renewed(c.identity)
+}
+
+// controllers returns the URLs to try: those last listed, in random order so that
+// hosts share them out, and as a last resort those of the enrolment.
+func controllers(identity api.Identity) string {
+	urls := api.SplitURL(cmp.Or(identity.Controllers, identity.URL))
+	rand.Shuffle(len(urls), func(i, j int) { urls[i], urls[j] = urls[j], urls[i] })
+	for _, url := range api.SplitURL(identity.URL) {
+		if !slices.Contains(urls, url) {
+			urls = append(urls, url)
+		}
+	}
+	return strings.Join(urls, ",")
 }
 
 func connection(identity api.Identity) *api.Client {
@@ -36,7 +72,7 @@ func connection(identity api.Identity) *api.Client {
 	if certificate := identity.Credential.Certificate; certificate != nil {
 		config.Certificates = []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: identity.PrivateKey()}}
 	}
-	return &api.Client{URL: identity.URL, Transport: api.NewTransport(config, api.Patience)}
+	return &api.Client{URL: controllers(identity), Transport: api.NewTransport(config, api.Patience), Repeatable: true}
 }
 
 func hangUp(c *api.Client) {
@@ -90,9 +126,7 @@ func (c *Client) renew(ctx context.Context, used *api.Client) error {
 	}
 	// The name and pool stay, or a server could have this host take another's release.
 	c.identity.Credential.Certificate = credential.Certificate
-	hangUp(used)
-	c.current = connection(c.identity)
-	c.renewed(c.identity)
+	c.reconnect()
 	return nil
 }
 
@@ -119,6 +153,7 @@ func (c *Client) CheckIn(ctx context.Context, in *api.CheckIn) (*api.Orders, err
 	if answered, err := c.call(ctx, http.MethodPost, api.RouteOrders, in, &orders, api.MaxSmall); !answered || err != nil {
 		return nil, err
 	}
+	c.learn(orders.URL)
 	return &orders, nil
 }
 
@@ -129,10 +164,12 @@ func (c *Client) Delivery(ctx context.Context, sequence uint64) (*api.Delivery, 
 	return &delivery, err
 }
 
-// Fetch streams blobs of a release, and gives each to put, unverified.
-func (c *Client) Fetch(ctx context.Context, sequence uint64, refs []release.Ref, put func(release.Ref, io.Reader) error) error {
+// Fetch streams blobs of a release, and gives each to put, unverified. The first
+// comes from an offset on.
+func (c *Client) Fetch(ctx context.Context, sequence uint64, refs []release.Ref, offset int64, put func(release.Ref, io.Reader) error) error {
 	for batch := range slices.Chunk(refs, api.MaxFetch) {
-		request := api.Fetch{Sequence: sequence}
+		request := api.Fetch{Sequence: sequence, Offset: offset}
+		offset = 0
 		for _, ref := range batch {
 			request.Blobs = append(request.Blobs, ref.Digest)
 		}

@@ -29,7 +29,7 @@ func serveCommand() *cobra.Command {
 		Long:  "Serve agents, operators, the web page and metrics over HTTPS. The first start makes the fleet's keys and store in the state folder.",
 	}
 	cmd.Flags().String("listen", ":8443", "the `ADDRESS` to listen on")
-	cmd.Flags().String("url", "", "the `URL` by which hosts reach this controller, which tokens carry (default the last one given, else from the address)")
+	cmd.Flags().String("url", "", "the `URL` by which hosts reach this controller, which tokens carry; for several controllers a list, with commas (default the last one given, else from the address)")
 	cmd.Flags().String("webhook", "", "post to this `URL` when a rollout fails or halts")
 	cmd.Flags().String("web-cert", "", "show browsers and Prometheus the certificate in this PEM `FILE`; hosts keep to the fleet's own")
 	cmd.Flags().String("web-key", "", "the PEM `FILE` with the key of --web-cert")

@@ -60,13 +60,8 @@ func (s *Server) removeAccount(c *call) error {
 	if err != nil {
 		return err
 	}
-	s.relay.mu.Lock()
-	defer s.relay.mu.Unlock()
-	for _, session := range s.relay.sessions {
-		if session.owner == name {
-			s.end(session)
-		}
-	}
+	s.endSessionsOf(name)
+	s.others.tell(func(n *news) { n.Revoked = append(n.Revoked, name) })
 	return nil
 }
 

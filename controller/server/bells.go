@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -46,25 +47,34 @@ func (b *bells) ringAll() {
 	clear(b.byHost)
 }
 
+// wakeAtOnce is how many long polls look at a time after their bell, so that news
+// for the whole fleet leaves the store's turns to the requests that follow from it.
+const wakeAtOnce = 32
+
 // longPoll calls look now and after each ring of a bell, until it is done or the
-// poll's time is up.
-func (s *Server) longPoll(c *call, bell string, look func() (done bool, err error)) error {
+// poll's time is up. look must not wait for the caller's connection.
+func (s *Server) longPoll(ctx context.Context, bell string, look func() (done bool, err error)) error {
 	timeout := time.NewTimer(api.LongPoll)
 	defer timeout.Stop()
-	for {
+	paced := func() (bool, error) {
+		s.waking <- struct{}{}
+		defer func() { <-s.waking }()
+		return look()
+	}
+	for next := look; ; next = paced {
 		// Listening comes first, so that a change made while looking is not missed.
 		rung := s.bells.listen(bell)
-		if done, err := look(); done || err != nil {
+		if done, err := next(); done || err != nil {
 			return err
 		}
 		select {
 		case <-rung:
 		case <-timeout.C:
 			return nil
-		case <-s.stopping:
+		case <-s.stopping.Done():
 			return api.Errorf(api.Busy, "the controller is stopping")
-		case <-c.Context().Done():
-			return c.Context().Err()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }

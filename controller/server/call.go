@@ -126,13 +126,17 @@ func (s *Server) finish(c *call, err error) {
 	case err == nil:
 		c.w.WriteHeader(http.StatusNoContent)
 		return
+	case errors.Is(err, store.ErrFull) && c.operator != "":
+		refusal = api.Errorf(api.Full, "%v", err)
+	case errors.Is(err, store.ErrFull):
+		refusal = api.Errorf(api.Full, "%v", store.ErrFull)
 	case !refused && c.operator != "":
 		refusal = api.Errorf(api.Internal, "%v", err)
 	case !refused:
 		refusal = api.Errorf(api.Internal, "the controller failed; its log says why")
 	}
 	if refusal.Code == api.Busy {
-		c.w.Header().Set("Retry-After", "1")
+		c.w.Header().Set("Retry-After", strconv.Itoa(max(1, int(refusal.RetryAfter.Seconds()))))
 	}
 	// What is left of the body is discarded, and must not be waited for.
 	if c.read < c.ContentLength || c.ContentLength < 0 {

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 
 	"krikri/controller/store"
@@ -45,17 +48,23 @@ func admittedGrant(tx *store.Tx, host string, sequence uint64) (*grant, error) {
 }
 
 func (s *Server) secretOf(r store.Release) (seal.Key, error) {
-	secret, err := s.ring.Load().SealKey.Unwrap(r.Secret)
+	secret, err := s.secrets.get(seal.Sum(r.Secret), func() (seal.Key, int, error) {
+		secret, err := s.ring.Load().SealKey.Unwrap(r.Secret)
+		return secret, len(secret), err
+	})
 	if err != nil {
 		return secret, fmt.Errorf("cannot open the secret of release %d: %w", r.Sequence, err)
 	}
 	return secret, nil
 }
 
+// blobBytes returns a whole blob, which the caller must not change.
 func (s *Server) blobBytes(digest seal.Digest) ([]byte, error) {
-	var data bytes.Buffer
-	err := s.store.CopyBlob(&data, digest, 0)
-	return data.Bytes(), err
+	return s.blobs.get(digest, func() ([]byte, int, error) {
+		var data bytes.Buffer
+		err := s.store.CopyBlob(&data, digest, 0)
+		return data.Bytes(), data.Cap(), err
+	})
 }
 
 // delivery wraps the key of a grant's envelope, and of no other, to the host.
@@ -111,31 +120,70 @@ func (s *Server) fetch(c *call) error {
 	if err := c.readDocument(&request); err != nil {
 		return err
 	}
-	var total int64
-	err := s.store.Read(func(tx *store.Tx) error {
-		g, err := admittedGrant(tx, c.host.Name, request.Sequence)
-		if err != nil {
-			return err
-		}
-		sizes := g.blobSizes(tx)
-		for _, digest := range request.Blobs {
-			if sizes[digest] == 0 {
-				return api.Errorf(api.NotFound, "release %d has no blob %s for host %q, or it was asked for twice", request.Sequence, digest, c.host.Name)
-			}
-			total += sizes[digest]
-			delete(sizes, digest)
-		}
-		return nil
+	var g *grant
+	err := s.store.Read(func(tx *store.Tx) (err error) {
+		g, err = admittedGrant(tx, c.host.Name, request.Sequence)
+		return err
 	})
 	if err != nil {
 		return err
 	}
+	refs, err := s.granted(g, request.Blobs)
+	if err != nil {
+		return err
+	}
+	offset, total := request.Offset, -request.Offset
+	if offset < 0 || offset > 0 && (len(refs) == 0 || offset >= refs[0].Size) {
+		return api.Errorf(api.Invalid, "cannot fetch from byte %d: the first blob is not that long", offset)
+	}
+	for _, ref := range refs {
+		total += ref.Size
+	}
 	c.w.Header().Set("Content-Type", octets)
 	c.w.Header().Set("Content-Length", strconv.FormatInt(total, 10))
-	for _, digest := range request.Blobs {
-		if err := s.store.CopyBlob(c, digest, 0); err != nil {
+	out := bufio.NewWriterSize(c, int(min(total, 64<<10)))
+	for _, ref := range refs {
+		if err := s.sendBlob(out, ref, offset); err != nil {
 			return err
 		}
+		offset = 0
 	}
-	return nil
+	return out.Flush()
+}
+
+// granted returns the blobs that a host asks for, if its grant has them all.
+func (s *Server) granted(g *grant, digests []seal.Digest) ([]release.Ref, error) {
+	refs, place := make([]release.Ref, len(digests)), make(map[seal.Digest]int, len(digests))
+	for i, digest := range digests {
+		place[digest] = i
+	}
+	for _, listing := range g.manifest.Listings {
+		named, err := s.listings.get(listing.Digest, func() (named []release.Ref, size int, err error) {
+			err = s.store.Read(func(tx *store.Tx) error { named = tx.ListingBlobs(listing.Digest); return nil })
+			return named, len(named) * (len(seal.Digest{}) + 8), err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, ref := range named {
+			if i, asked := place[ref.Digest]; asked {
+				refs[i] = ref
+			}
+		}
+	}
+	if i := slices.Index(refs, release.Ref{}); i >= 0 {
+		return nil, api.Errorf(api.NotFound, "release %d has no blob %s for this host, or it was asked for twice", g.release.Sequence, digests[i])
+	}
+	return refs, nil
+}
+
+func (s *Server) sendBlob(out io.Writer, ref release.Ref, offset int64) error {
+	if ref.Size > maxMemoItem {
+		return s.store.CopyBlob(out, ref.Digest, offset)
+	}
+	data, err := s.blobBytes(ref.Digest)
+	if err == nil {
+		_, err = out.Write(data[min(offset, int64(len(data))):])
+	}
+	return err
 }

@@ -19,6 +19,28 @@ const (
 	writeRate  = 100
 )
 
+const (
+	// With MaxBacklog transactions waiting for the store, no host may begin a run. With
+	// four times as many, those under way are put off too.
+	MaxBacklog = 256
+	// overloadPause is the least time that such a host stays away.
+	overloadPause = 3 * time.Second
+)
+
+// shed refuses a host's request under overload, before it costs anything. Heartbeats
+// pass, since a host without them would be given up, and so do operators, who may
+// be about to halt the cause.
+func shed(route Route, backlog int) error {
+	limit := 4 * MaxBacklog
+	if route.Path == api.RouteOrders || route.Path == api.RouteEnroll {
+		limit = MaxBacklog
+	}
+	if backlog < limit || route.Path == api.RouteAlive || route.Caller != Agent && route.Caller != Anyone {
+		return nil
+	}
+	return &api.Error{Code: api.Busy, Message: "the controller is overloaded", RetryAfter: overloadPause}
+}
+
 // limits counts what each host has under way. Its zero value is ready.
 type limits struct {
 	mu     sync.Mutex

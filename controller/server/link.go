@@ -18,10 +18,7 @@ func (s *Server) link(c *call) error {
 	if x.Body == nil {
 		x.Body = []byte{}
 	}
-	if s.relay.touch(c.host.Name, x.Sequence, false, s.now()) {
-		return s.relayExchange(c, &x)
-	}
-	if r, err := s.standing(c, x.Sequence); err != nil {
+	if r, err := s.guestsErrand(c, x.Sequence, errand{Exchange: &x}); err != nil || r == nil {
 		return err
 	} else if !r.Gated {
 		return api.Errorf(api.Invalid, "release %d has no gates", x.Sequence)
@@ -33,13 +30,14 @@ func (s *Server) link(c *call) error {
 func (s *Server) awaitGates(c *call, x *api.Exchange) error {
 	host := c.host.Name
 	isNew := func(lane store.Lane) bool { return lane.Run != x.Run || lane.Number < x.Number }
+	var lane store.Lane
+	read := func(tx *store.Tx) error {
+		lane = tx.Lane(x.Sequence, host, x.Lane)
+		return recognise(tx, c)
+	}
 	first := true
-	return s.longPoll(c, host, func() (bool, error) {
-		var lane store.Lane
-		err := s.store.Read(func(tx *store.Tx) error {
-			lane = tx.Lane(x.Sequence, host, x.Lane)
-			return recognise(tx, c)
-		})
+	err := s.longPoll(c.Context(), host, func() (bool, error) {
+		err := s.store.Read(read)
 		if err == nil && first && isNew(lane) {
 			err = s.write(func(tx *change) (err error) {
 				if isNew(tx.Lane(x.Sequence, host, x.Lane)) {
@@ -49,20 +47,29 @@ func (s *Server) awaitGates(c *call, x *api.Exchange) error {
 				return err
 			})
 		}
-		switch first = false; {
-		case err != nil:
-			return true, err
-		case lane.Run != x.Run || lane.Number != x.Number:
-			return true, errOvertaken()
-		case lane.Reply == nil:
-			return false, nil
+		if first = false; err == nil && (lane.Run != x.Run || lane.Number != x.Number) {
+			err = errOvertaken()
 		}
-		reply, err := s.rowKey(store.ReplyRow(x.Sequence, host)).Open(lane.Reply)
-		if err != nil {
-			return true, err
-		}
-		return true, c.send(octets, reply)
+		return lane.Reply != nil, err
 	})
+	if err != nil || lane.Reply == nil {
+		return err
+	}
+	reply, err := s.rowKey(store.ReplyRow(x.Sequence, host)).Open(lane.Reply)
+	if err != nil {
+		return err
+	}
+	return c.send(octets, reply)
+}
+
+// alive needs to do nothing for a standing run: any call marks its host as seen.
+func (s *Server) alive(c *call) error {
+	var beat api.Alive
+	if err := c.readDocument(&beat); err != nil {
+		return err
+	}
+	_, err := s.guestsErrand(c, beat.Sequence, errand{Alive: &beat})
+	return err
 }
 
 func errOvertaken() error {

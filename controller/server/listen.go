@@ -34,15 +34,23 @@ type Listeners struct {
 
 // Start begins to serve until ctx ends. wait returns once it has stopped.
 func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, err error) {
-	address, err := url.Parse(at.URL)
+	address, err := url.Parse(api.SplitURL(at.URL)[0])
 	if err != nil {
 		return nil, err
 	}
-	if err := s.write(func(tx *change) error { tx.Set(store.URL, at.URL); return nil }); err != nil {
+	// A full disk does not keep hosts from their releases.
+	if err := s.write(func(tx *change) error { tx.Set(store.URL, at.URL); return nil }); err != nil && !errors.Is(err, store.ErrFull) {
 		return nil, err
 	}
-	s.serving.Store(true)
 	group, ctx := errgroup.WithContext(ctx)
+	if s.store.Shared() {
+		run, err := s.joinOthers(ctx)
+		if err != nil {
+			return nil, err
+		}
+		group.Go(func() error { run(); return nil })
+	}
+	s.serving.Store(true)
 	serve := func(listener net.Listener, local bool) {
 		web := &http.Server{
 			Handler: s.handler(local), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * api.LongPoll, MaxHeaderBytes: 16 << 10,

@@ -34,7 +34,7 @@ func (s *Server) ready(c *call) error {
 		err = errors.New("the store does not answer")
 	}
 	select {
-	case <-s.stopping:
+	case <-s.stopping.Done():
 		return api.Errorf(api.Busy, "the controller is stopping")
 	default:
 	}

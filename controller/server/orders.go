@@ -35,13 +35,15 @@ func (s *Server) checkIn(c *call) error {
 			return err
 		}
 	}
-	return s.longPoll(c, c.host.Name, func() (bool, error) {
-		orders, err := s.ordersOf(c)
-		if err != nil || orders.Tag == in.Known {
-			return !in.Wait, err
-		}
-		return true, c.sendDocument(orders)
+	var orders *api.Orders
+	err := s.longPoll(c.Context(), c.host.Name, func() (done bool, err error) {
+		orders, err = s.ordersOf(c)
+		return err != nil || !in.Wait || orders.Tag != in.Known, err
 	})
+	if err != nil || orders.Tag == in.Known {
+		return err
+	}
+	return c.sendDocument(orders)
 }
 
 // tidy makes what a host says of itself fit to store and show.
@@ -88,6 +90,7 @@ func (s *Server) ordersOf(c *call) (*api.Orders, error) {
 	compose := func(tx *store.Tx) error {
 		err := recognise(tx, c)
 		orders, admissions = standingOrders(tx, c.host, s.now(), false)
+		orders.URL = tx.Setting(store.GivenURL)
 		return err
 	}
 	err := s.store.Read(compose)
@@ -106,7 +109,7 @@ func (s *Server) ordersOf(c *call) (*api.Orders, error) {
 	if disabled := cmp.Or(orders.Disabled, c.host.Disabled.At(s.now())); disabled != nil {
 		s.dismiss(c.host.Name, 0, operator.Absent, "it is "+disabled.String())
 	}
-	orders.Live = s.relay.invitations(c.host.Name)
+	orders.Live = slices.Compact(slices.Sorted(slices.Values(append(s.relay.invitations(c.host.Name), s.others.invitations(c.host.Name)...))))
 	return orders, tag(orders)
 }
 

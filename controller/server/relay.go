@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -83,13 +84,36 @@ func (r *relay) invitations(host string) (sequences []uint64) {
 	return sequences
 }
 
-// touch notes a sign of life, and reports whether it came from a guest.
-func (r *relay) touch(host string, sequence uint64, suspended bool, now time.Time) bool {
+func (r *relay) guestList() guestList {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	list := guestList{}
+	for host, guests := range r.guests {
+		for _, g := range guests {
+			list[host] = append(list[host], g.sequence)
+		}
+	}
+	return list
+}
+
+// yield drops the guests that another controller has taken over.
+func (r *relay) yield(taken []operator.Guest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, other := range taken {
+		if g := r.find(other.Host, other.Release); g != nil {
+			r.remove(g)
+		}
+	}
+}
+
+// touch notes a guest's sign of life.
+func (r *relay) touch(host string, sequence uint64, suspended bool, now time.Time) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g := r.find(host, sequence)
 	if g == nil {
-		return false
+		return errNotHere
 	}
 	// A suspended run may go on talking for a moment, before its machine goes down.
 	if suspended {
@@ -98,7 +122,7 @@ func (r *relay) touch(host string, sequence uint64, suspended bool, now time.Tim
 		g.deadline, g.suspended = next, false
 	}
 	g.joined = true
-	return true
+	return nil
 }
 
 // depart removes a guest and tells its session. The caller holds the lock.
@@ -111,11 +135,35 @@ func (s *Server) depart(g *guest, how operator.Departure, reason string) {
 // dismiss takes a host out of the session of one release, or with 0 out of all.
 // A host that has joined cannot be Absent, and stays.
 func (s *Server) dismiss(host string, sequence uint64, how operator.Departure, reason string) {
+	d := dismissal{host, sequence, how, reason}
+	if s.dismissHere(d); len(s.others.invitations(host)) > 0 {
+		s.others.tell(func(n *news) { n.Dismissed = append(n.Dismissed, d) })
+	}
+}
+
+type dismissal struct {
+	Host     string             `cbor:"1,keyasint"`
+	Sequence uint64             `cbor:"2,keyasint,omitempty"`
+	How      operator.Departure `cbor:"3,keyasint"`
+	Reason   string             `cbor:"4,keyasint"`
+}
+
+func (s *Server) dismissHere(d dismissal) {
 	s.relay.mu.Lock()
 	defer s.relay.mu.Unlock()
-	for _, g := range slices.Clone(s.relay.guests[host]) {
-		if (sequence == 0 || g.sequence == sequence) && (how != operator.Absent || !g.joined) {
-			s.depart(g, how, reason)
+	for _, g := range slices.Clone(s.relay.guests[d.Host]) {
+		if (d.Sequence == 0 || g.sequence == d.Sequence) && (d.How != operator.Absent || !g.joined) {
+			s.depart(g, d.How, d.Reason)
+		}
+	}
+}
+
+func (s *Server) endSessionsOf(owners ...string) {
+	s.relay.mu.Lock()
+	defer s.relay.mu.Unlock()
+	for _, session := range s.relay.sessions {
+		if slices.Contains(owners, session.owner) {
+			s.end(session)
 		}
 	}
 }
@@ -153,13 +201,16 @@ func (s *Server) end(session *session) {
 }
 
 // relayExchange queues a request once, however often it is sent, and waits for its reply.
-func (s *Server) relayExchange(c *call, x *api.Exchange) error {
+func (s *Server) relayExchange(ctx context.Context, host string, x *api.Exchange) (reply []byte, err error) {
+	if err := s.relay.touch(host, x.Sequence, false, s.now()); err != nil {
+		return nil, err
+	}
 	look := func() (reply []byte, err error) {
 		s.relay.mu.Lock()
 		defer s.relay.mu.Unlock()
-		g := s.relay.find(c.host.Name, x.Sequence)
+		g := s.relay.find(host, x.Sequence)
 		if g == nil {
-			return nil, api.Errorf(api.Ended, "the session of release %d is over for host %q", x.Sequence, c.host.Name)
+			return nil, errNotHere
 		}
 		switch l := g.lanes[x.Lane]; {
 		case l != nil && l.number == x.Number:
@@ -175,13 +226,11 @@ func (s *Server) relayExchange(c *call, x *api.Exchange) error {
 		s.bells.ring(g.session.bell())
 		return nil, nil
 	}
-	return s.longPoll(c, c.host.Name, func() (bool, error) {
-		reply, err := look()
-		if reply == nil {
-			return false, err
-		}
-		return true, c.send(octets, reply)
+	err = s.longPoll(ctx, host, func() (done bool, err error) {
+		reply, err = look()
+		return reply != nil, err
 	})
+	return reply, err
 }
 
 // Expel takes a host out of its sessions, for a temporary agent that has ended.

@@ -68,33 +68,3 @@ func (s *Server) takeShared(c *call) error {
 		return err
 	})
 }
-
-// alive needs to do nothing for a standing run: any call marks its host as seen.
-func (s *Server) alive(c *call) error {
-	var beat api.Alive
-	if err := c.readDocument(&beat); err != nil {
-		return err
-	}
-	if s.relay.touch(c.host.Name, beat.Sequence, beat.Suspended, s.now()) {
-		return nil
-	}
-	_, err := s.standing(c, beat.Sequence)
-	return err
-}
-
-// standing returns the standing release of the caller's run. A live one comes here
-// only when its session is over.
-func (s *Server) standing(c *call, sequence uint64) (r store.Release, err error) {
-	err = s.store.Read(func(tx *store.Tx) error {
-		_, err := admitted(tx, c.host.Name, sequence)
-		r, _ = tx.Release(sequence)
-		return err
-	})
-	switch {
-	case err != nil || r.Mode != release.Live:
-		return r, err
-	case r.Published.Before(s.started) && s.now().Sub(s.started) < reopenWithin:
-		return r, api.Errorf(api.Busy, "the controller has been restarted, and the session of release %d is not yet back", sequence)
-	}
-	return r, api.Errorf(api.Ended, "the session of release %d is over for host %q", sequence, c.host.Name)
-}

@@ -122,6 +122,9 @@ func (s *Server) handler(local bool) http.Handler {
 }
 
 func (s *Server) serve(c *call, route Route, local bool) error {
+	if err := shed(route, s.store.Backlog()); err != nil {
+		return err
+	}
 	switch route.Caller {
 	case Anyone, Visitor:
 	case Browser:

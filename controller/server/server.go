@@ -5,6 +5,8 @@ package server
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -19,6 +21,7 @@ import (
 	"krikri/controller/operator"
 	"krikri/controller/store"
 	"krikri/protocol/release"
+	"krikri/protocol/seal"
 )
 
 // Hooks are how the server reaches into compiled plays, which are opaque to it.
@@ -50,15 +53,18 @@ type Options struct {
 // but for live sessions.
 type Server struct {
 	Hooks
-	store    *store.Store
-	stateDir string
-	log      *slog.Logger
-	now      func() time.Time
-	started  time.Time
-	ring     atomic.Pointer[keyring.Ring]
-	serving  atomic.Bool
-	// stopping is closed to end long polls.
-	stopping chan struct{}
+	store     *store.Store
+	stateDir  string
+	log       *slog.Logger
+	now       func() time.Time
+	started   time.Time
+	ring      atomic.Pointer[keyring.Ring]
+	sealKeyID string
+	serving   atomic.Bool
+	// stopping ends long polls.
+	stopping context.Context
+	waking   chan struct{}
+	others   others
 	stop     func()
 	bells    bells
 	relay    relay
@@ -69,16 +75,20 @@ type Server struct {
 	generation atomic.Int64
 	gates      map[uint64]*openGates
 	retention  store.Retention
-	probing    singleflight.Group
-	counters   *metrics.Counters
-	webhook    *alert.Webhook // nil if there is none
+	// What a rollout asks for again and again: small blobs, what each listing names, and unwrapped secrets.
+	blobs    memo[[]byte]
+	listings memo[[]release.Ref]
+	secrets  memo[seal.Key]
+	probing  singleflight.Group
+	counters *metrics.Counters
+	webhook  *alert.Webhook // nil if there is none
 }
 
 // New returns a server that is not yet listening.
 func New(options Options) *Server {
 	s := &Server{
 		Hooks: options.Hooks, store: options.Store, stateDir: options.StateDir, log: options.Log, now: options.Now,
-		stopping: make(chan struct{}), gates: map[uint64]*openGates{}, retention: cmp.Or(options.Retention, store.DefaultRetention()),
+		waking: make(chan struct{}, wakeAtOnce), gates: map[uint64]*openGates{}, retention: cmp.Or(options.Retention, store.DefaultRetention()),
 	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
@@ -90,8 +100,9 @@ func New(options Options) *Server {
 	if options.Webhook != "" {
 		s.webhook = &alert.Webhook{URL: options.Webhook, Store: s.store, Log: s.log, Now: s.now, Count: s.counters.Called}
 	}
-	s.stop = sync.OnceFunc(func() { close(s.stopping) })
+	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.ring.Store(options.Ring)
+	s.sealKeyID = options.Ring.SealKeyID()
 	return s
 }
 
@@ -115,6 +126,10 @@ func (s *Server) write(fn func(*change) error) error {
 	c := &change{}
 	var saved func()
 	err := s.store.Write(func(tx *store.Tx) error {
+		// A controller that was cut off may have missed the rotation.
+		if s.store.Shared() && tx.Setting(store.SealKey) != s.sealKeyID {
+			return errors.New("cannot write to the store: its seal key has been rotated; copy keys/server.key to this controller, and restart it")
+		}
 		c.Tx, c.now, saved = tx, s.now(), s.seen.store(tx)
 		return fn(c)
 	})
@@ -127,7 +142,9 @@ func (s *Server) write(fn func(*change) error) error {
 		s.generation.CompareAndSwap(c.generation-1, c.generation)
 		s.bells.ringAll()
 	}
-	s.bells.ring(c.hosts...)
+	if s.bells.ring(c.hosts...); len(c.hosts) > 0 {
+		s.others.tell(func(n *news) { n.Rung = append(n.Rung, c.hosts...) })
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"slices"
 	"time"
@@ -11,15 +12,16 @@ import (
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
+	"krikri/protocol/wire"
 )
 
-// inSession runs fn under the lock, on a session that the caller opened.
-func (s *Server) inSession(c *call, id string, fn func(*session)) error {
+// inSession runs fn under the lock, on an errand's session if its owner opened that here.
+func (s *Server) inSession(e *errand, fn func(*session)) error {
 	s.relay.mu.Lock()
 	defer s.relay.mu.Unlock()
-	session := s.relay.sessions[id]
-	if session == nil || session.owner != c.operator {
-		return api.Errorf(api.Ended, "the controller no longer has this session: it was restarted, or the connection was lost for too long")
+	session := s.relay.sessions[e.Session]
+	if session == nil || session.owner != e.Owner {
+		return errNotHere
 	}
 	session.deadline = time.Now().Add(sessionSilence)
 	fn(session)
@@ -62,6 +64,7 @@ func (s *Server) readmit(c *call, id string, g operator.Guest) error {
 	if err := s.invite(c, id, r, []string{g.Host}, nil); err != nil {
 		return err
 	}
+	s.others.tell(func(n *news) { n.Taken = append(n.Taken, g) })
 	// Looking comes after inviting, so that a report between the two is not missed.
 	var run store.HostRun
 	if err := s.store.Read(func(tx *store.Tx) error { run = tx.RunOf(g.Host, g.Release); return nil }); err != nil {
@@ -80,27 +83,41 @@ func (s *Server) runEnded(host string, sequence uint64, state report.State, reas
 	}
 }
 
-func (s *Server) closeSession(c *call) error { return s.inSession(c, c.PathValue("session"), s.end) }
+func (s *Server) closeSession(c *call) error {
+	_, err := s.ownersErrand(c, errand{Session: c.PathValue("session"), Close: true})
+	return err
+}
 
-// invite adds the hosts of a live release to its session. Those with an excuse
-// depart at once.
+// invitation names the hosts of a live release. Those with an excuse depart at once.
+type invitation struct {
+	Sequence uint64            `cbor:"1,keyasint"`
+	WaitFor  time.Duration     `cbor:"2,keyasint"`
+	Hosts    []string          `cbor:"3,keyasint"`
+	Excuses  map[string]string `cbor:"4,keyasint,omitempty"`
+}
+
 func (s *Server) invite(c *call, id string, r store.Release, hosts []string, excuses map[string]string) error {
-	return s.inSession(c, id, func(session *session) {
-		for _, host := range hosts {
-			for _, former := range []*guest{session.guests[host], s.relay.find(host, r.Sequence)} {
-				if former != nil {
-					s.relay.remove(former)
-				}
-			}
-			waitFor := r.Rollout.Terms.WaitFor
-			g := &guest{session: session, host: host, sequence: r.Sequence, waitFor: waitFor, deadline: s.now().Add(waitFor), lanes: map[int]*lane{}}
-			session.guests[host], s.relay.guests[host] = g, append(s.relay.guests[host], g)
-			if excuses[host] != "" {
-				s.depart(g, operator.Absent, excuses[host])
+	_, err := s.ownersErrand(c, errand{Session: id, Invite: &invitation{r.Sequence, r.Rollout.Terms.WaitFor, hosts, excuses}})
+	return err
+}
+
+// admitGuests is called with the lock held, as is passReplies.
+func (s *Server) admitGuests(session *session, in *invitation) {
+	for _, host := range in.Hosts {
+		for _, former := range []*guest{session.guests[host], s.relay.find(host, in.Sequence)} {
+			if former != nil {
+				s.relay.remove(former)
 			}
 		}
-		s.bells.ring(hosts...)
-	})
+		g := &guest{session: session, host: host, sequence: in.Sequence, waitFor: in.WaitFor, deadline: s.now().Add(in.WaitFor), lanes: map[int]*lane{}}
+		session.guests[host], s.relay.guests[host] = g, append(s.relay.guests[host], g)
+		if in.Excuses[host] != "" {
+			s.depart(g, operator.Absent, in.Excuses[host])
+		}
+	}
+	if s.bells.ring(in.Hosts...); s.others.network != nil {
+		s.others.network.Greet()
+	}
 }
 
 func (s *Server) pollSession(c *call) error {
@@ -108,11 +125,20 @@ func (s *Server) pollSession(c *call) error {
 	if err := c.readDocument(&asked); err != nil {
 		return err
 	}
-	id := c.PathValue("session")
-	return s.longPoll(c, "/"+id, func() (bool, error) {
-		var answer operator.Relay
-		err := s.inSession(c, id, func(session *session) {
-			done := min(max(asked.Cursor-session.taken, 0), int64(len(session.queue)))
+	body, err := s.ownersErrand(c, errand{Session: c.PathValue("session"), Poll: &asked})
+	if body == nil {
+		return err
+	}
+	return c.send("application/cbor", body)
+}
+
+// takeRequests waits for what a session's hosts have sent after the poll's cursor.
+func (s *Server) takeRequests(ctx context.Context, e *errand) ([]byte, error) {
+	var answer operator.Relay
+	bell := "/" + e.Session
+	err := s.longPoll(ctx, bell, func() (bool, error) {
+		err := s.inSession(e, func(session *session) {
+			done := min(max(e.Poll.Cursor-session.taken, 0), int64(len(session.queue)))
 			for _, item := range session.queue[:done] {
 				if g := session.guests[item.Host]; g != nil && item.Departure == 0 {
 					g.queued--
@@ -126,13 +152,14 @@ func (s *Server) pollSession(c *call) error {
 			answer.Cursor = session.taken + int64(len(answer.Items))
 		})
 		if err != nil {
-			s.bells.ring("/" + id) // which forgets the bell
+			s.bells.ring(bell) // which forgets the bell
 		}
-		if err != nil || len(answer.Items) == 0 {
-			return false, err
-		}
-		return true, c.sendDocument(&answer)
+		return len(answer.Items) > 0, err
 	})
+	if err != nil || len(answer.Items) == 0 {
+		return nil, err
+	}
+	return wire.Encode(&answer)
 }
 
 func (s *Server) replySession(c *call) error {
@@ -140,14 +167,17 @@ func (s *Server) replySession(c *call) error {
 	if err := c.readDocument(&replies); err != nil {
 		return err
 	}
-	return s.inSession(c, c.PathValue("session"), func(session *session) {
-		for _, reply := range replies.Items {
-			if g := session.guests[reply.Host]; g != nil {
-				if l := g.lanes[reply.Lane]; l != nil && l.number == reply.Number && l.reply == nil {
-					l.reply = append([]byte{}, reply.Body...)
-					s.bells.ring(g.host)
-				}
+	_, err := s.ownersErrand(c, errand{Session: c.PathValue("session"), Replies: &replies})
+	return err
+}
+
+func (s *Server) passReplies(session *session, replies []operator.Relayed) {
+	for _, reply := range replies {
+		if g := session.guests[reply.Host]; g != nil {
+			if l := g.lanes[reply.Lane]; l != nil && l.number == reply.Number && l.reply == nil {
+				l.reply = append([]byte{}, reply.Body...)
+				s.bells.ring(g.host)
 			}
 		}
-	})
+	}
 }

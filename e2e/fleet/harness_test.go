@@ -164,8 +164,12 @@ func newFleet(t testing.TB) *fleet { return newFleetWith(t, server.Hooks{}) }
 func newFleetWith(t testing.TB, hooks server.Hooks) *fleet {
 	f := &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", hooks: hooks}
 	f.database = chooseStore(t, f.dir)
+	return f.started()
+}
+
+func (f *fleet) started() *fleet {
 	f.start()
-	t.Cleanup(func() { f.stop() })
+	f.t.Cleanup(func() { f.stop() })
 	return f
 }
 

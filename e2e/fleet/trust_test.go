@@ -121,7 +121,7 @@ func TestAHostCanNeitherFetchNorOpenAnothersPart(t *testing.T) {
 	theirs := must(b.client().Delivery(t.Context(), 1))(t)
 	opened := must(cache.Accept(theirs, b.identity(), cache.Expected{Slot: "site", Sequence: 1}))(t)
 	for _, ref := range append(opened.Refs(), opened.Manifest.Listings...) {
-		err := thief.Fetch(t.Context(), 1, []release.Ref{ref}, func(release.Ref, io.Reader) error { return nil })
+		err := thief.Fetch(t.Context(), 1, []release.Ref{ref}, 0, func(release.Ref, io.Reader) error { return nil })
 		equal(t, "a's fetch of b's blob", api.CodeOf(err), api.NotFound)
 	}
 	for _, sequence := range []uint64{2, 3, 99} {

@@ -84,7 +84,7 @@ func (s *session) pull(ctx context.Context) error {
 			return err
 		}
 		missing := slices.DeleteFunc(accepted.Refs(), func(ref release.Ref) bool { return slices.Contains(s.blobs, ref) })
-		if err = s.Fetch(ctx, s.offer.Sequence, missing, verify); err == nil {
+		if err = s.Fetch(ctx, s.offer.Sequence, missing, 0, verify); err == nil {
 			s.held, s.blobs, s.fetched = s.offer.Sequence, accepted.Refs(), missing
 		}
 		return err

@@ -71,6 +71,8 @@ type Identity struct {
 	Signer     release.VerifyKey `cbor:"4,keyasint"`
 	Seed       seal.Key          `cbor:"5,keyasint"` // of the host's Ed25519 key
 	SealKey    seal.PrivateKey   `cbor:"6,keyasint"`
+	// Controllers is the last Orders.URL that the host has taken up.
+	Controllers string `cbor:"7,keyasint,omitempty"`
 }
 
 // Format frames an identity.
@@ -135,6 +137,8 @@ type Orders struct {
 	Disabled *Disabled `cbor:"4,keyasint,omitempty"`
 	// Successions leads to the current signing key.
 	Successions []release.Signed `cbor:"5,keyasint,omitempty"`
+	// URL lists the fleet's controllers, if an operator has named them.
+	URL string `cbor:"6,keyasint,omitempty"`
 }
 
 // Format frames orders.
@@ -163,6 +167,8 @@ func (*Delivery) Format() wire.Format { return wire.Format{Name: "delivery", Ver
 type Fetch struct {
 	Sequence uint64        `cbor:"1,keyasint"`
 	Blobs    []seal.Digest `cbor:"2,keyasint"`
+	// Offset is how much of the first the host has, from a download that was cut off.
+	Offset int64 `cbor:"3,keyasint,omitempty"`
 }
 
 // Format frames a fetch.

@@ -8,11 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"krikri/protocol/wire"
@@ -21,17 +22,22 @@ import (
 // Patience is how long a connection may pass no byte before it counts as lost.
 const Patience = LongPoll + 20*time.Second
 
-// Client sends requests to one controller, and turns its refusals into *Error.
+// Client sends requests to a fleet's controller, and turns its refusals into *Error.
 type Client struct {
+	// URL may list several, with commas. The client stays with one until that fails.
 	URL       string
 	Transport http.RoundTripper
 	Bearer    string // an operator's secret
+	// Repeatable says that no request does harm if it arrives twice.
+	Repeatable bool
+
+	current atomic.Int32
 }
 
 // NewTransport returns a transport that honours HTTPS_PROXY, and gives up on a
 // connection that is silent for longer than patience.
 func NewTransport(config *tls.Config, patience time.Duration) *http.Transport {
-	dialer := &net.Dialer{Timeout: 5 * time.Second}
+	dialer := &net.Dialer{Timeout: 5 * time.Second, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Interval: 4 * time.Second, Count: 3}}
 	return &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second,
 		DisableCompression: true, MaxIdleConnsPerHost: 4, IdleConnTimeout: LongPoll, MaxResponseHeaderBytes: 64 << 10,
@@ -62,9 +68,38 @@ func (c *watchedConn) Write(p []byte) (int, error) {
 }
 
 // Do sends one request. Unless it returns an error, the status is 200 or 204 and
-// the caller closes the body.
-func (c *Client) Do(ctx context.Context, method, route string, body io.Reader) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.URL+route, body)
+// the caller closes the body. If a controller fails, the others are tried at once,
+// unless the request may have had an effect, or its body cannot be read again.
+func (c *Client) Do(ctx context.Context, method, route string, body io.Reader) (response *http.Response, err error) {
+	urls := SplitURL(c.URL)
+	if len(urls) == 1 {
+		return c.send(ctx, method, c.URL+route, body)
+	}
+	whole, _ := body.(*bytes.Reader)
+	first := int(c.current.Load())
+	for i := range urls {
+		at, attempt := (first+i)%len(urls), body
+		if whole != nil {
+			attempt = new(*whole)
+		} else if body != nil {
+			attempt = io.NopCloser(body) // a failure to connect leaves it for the next
+		}
+		var connected atomic.Bool
+		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+		if response, err = c.send(httptrace.WithClientTrace(ctx, trace), method, urls[at]+route, attempt); !Transient(err) {
+			break
+		}
+		c.current.CompareAndSwap(int32(at), int32((at+1)%len(urls)))
+		harmless := c.Repeatable || method == http.MethodGet || CodeOf(err) == Busy
+		if connected.Load() && (!harmless || body != nil && whole == nil) {
+			break
+		}
+	}
+	return response, err
+}
+
+func (c *Client) send(ctx context.Context, method, url string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
 		return nil, err
 	}
@@ -161,31 +196,4 @@ func (s stream) Read(p []byte) (int, error) {
 		err = s.lost(err)
 	}
 	return n, err
-}
-
-// Retry calls try until it succeeds, fails for good, or has failed for longer
-// than limit. Its pauses grow and are jittered, so a fleet does not call in step.
-func Retry(ctx context.Context, limit time.Duration, try func() error) error {
-	var since time.Time
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		err := try()
-		if !Transient(err) {
-			return err
-		}
-		if since.IsZero() {
-			since = time.Now()
-		}
-		left, wait := limit-time.Since(since), pause
-		if refusal, ok := errors.AsType[*Error](err); ok {
-			wait = max(wait, 2*refusal.RetryAfter)
-		}
-		if left <= 0 {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(min(left, wait/2+rand.N(wait/2))):
-		}
-	}
 }

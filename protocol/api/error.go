@@ -22,6 +22,7 @@ const (
 	Conflict     Code = "conflict"
 	Ended        Code = "ended" // the live session is over
 	Busy         Code = "busy"  // try again later
+	Full         Code = "full"  // the controller cannot write, and has kept nothing of the request
 	Internal     Code = "internal"
 )
 
@@ -44,6 +45,8 @@ func (c Code) Status() int {
 		return http.StatusGone
 	case Busy:
 		return http.StatusServiceUnavailable
+	case Full:
+		return http.StatusInsufficientStorage
 	}
 	return http.StatusInternalServerError
 }
@@ -86,5 +89,5 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 // Transient reports whether the same request may succeed later.
 func Transient(err error) bool {
 	_, lost := errors.AsType[*UnreachableError](err)
-	return lost || CodeOf(err) == Busy || CodeOf(err) == Internal
+	return lost || CodeOf(err) == Busy || CodeOf(err) == Full || CodeOf(err) == Internal
 }

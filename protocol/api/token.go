@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
-	"fmt"
-	"net/url"
 	"strings"
 
 	"krikri/protocol/release"
@@ -73,14 +71,4 @@ func ParseToken(text string) (*Token, error) {
 		return nil, mistyped
 	}
 	return &token, nil
-}
-
-// CleanURL checks a controller's URL, and returns it with no closing slash.
-func CleanURL(text string) (string, error) {
-	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || strings.Trim(parsed.Path, "/") != "" ||
-		parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return "", fmt.Errorf("cannot use %q as the controller's URL: write it as https://NAME or https://NAME:PORT", text)
-	}
-	return "https://" + parsed.Host, nil
 }

@@ -1,0 +1,192 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"krikri/agent/cycle"
+	"krikri/controller/connect"
+	"krikri/controller/keyring"
+	"krikri/controller/live"
+	"krikri/controller/operator"
+	"krikri/controller/publish"
+	"krikri/controller/server"
+	"krikri/controller/store"
+	"krikri/internal/pgtest"
+)
+
+// pair returns two controllers of one fleet. A host enrolled by one knows only that one.
+func pair(t *testing.T, hooks server.Hooks) (a, b *fleet) {
+	a = &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", hooks: hooks, database: postgres.Database(t)}
+	check(t, connect.SetDatabase(a.dir, a.database))
+	return a.started(), a.another().started()
+}
+
+// another sets up a further controller as the manual says, and does not start it.
+func (f *fleet) another() *fleet {
+	other := &fleet{t: f.t, dir: f.t.TempDir(), address: "127.0.0.1:0", hooks: f.hooks, database: f.database}
+	f.copyTo(other, keyring.ServerPath(""), connect.DatabasePath(""))
+	return other
+}
+
+func (f *fleet) copyTo(other *fleet, names ...string) {
+	for _, name := range names {
+		check(f.t, os.MkdirAll(filepath.Dir(filepath.Join(other.dir, name)), 0o700))
+		check(f.t, os.WriteFile(filepath.Join(other.dir, name), must(os.ReadFile(filepath.Join(f.dir, name)))(f.t), 0o600))
+	}
+}
+
+func (f *fleet) enrollVia(name, url string) *host {
+	h := f.newHost()
+	check(f.t, h.enroll(f.do("token", name, "--via", url).line(), cycle.EnrollOptions{}))
+	return h
+}
+
+// name does what serve --url does.
+func (f *fleet) name(urls ...string) {
+	check(f.t, f.state.Store.Write(func(tx *store.Tx) error {
+		tx.Set(store.GivenURL, strings.Join(urls, ","))
+		tx.Set(store.URL, strings.Join(urls, ","))
+		return nil
+	}))
+}
+
+func TestGatesAndPollsWorkAcrossControllers(t *testing.T) {
+	t.Parallel()
+	gate := &barrier{}
+	a, b := pair(t, server.Hooks{Gatekeeper: gate})
+	first, second, lb := a.enrollVia("first", a.url()), a.enrollVia("second", b.url()), a.enrollVia("lb", b.url())
+	out := lb.watch(cycle.WatchOptions{})
+	awaitOutput(t, out, "Nothing is assigned", 1)
+	a.publish(gated("ask meet", "first", "second"))
+	wait := first.start()
+	eventually(t, "first is at the gate", func() bool { return gate.heard("first:meet") == 1 })
+	second.run().want(0, "<the-secret-plan: 2 met>")
+	wait().want(0, "<the-secret-plan: 2 met>")
+
+	a.publish(gated("@lb say serving; @first ask summon lb", "lb", "first"))
+	awaitOutput(t, out, "<serving>", 1)
+	first.run().want(0)
+	awaitOutput(t, out, "<serving>", 2)
+	a.do("revoke", "lb").want(0)
+	awaitOutput(t, out, "has been revoked", 1)
+}
+
+func TestHostsAndOperatorsFailOver(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t, server.Hooks{})
+	early, proxied := a.enrollVia("early", a.url()), a.enrollVia("proxied", strings.Replace(a.url(), "127.0.0.1", "localhost", 1))
+	a.name(a.url(), b.url())
+	token := filepath.Join(t.TempDir(), "token")
+	check(t, os.WriteFile(token, []byte(a.do("operator", "add", "ci", "--role", "admin").line()), 0o600))
+	a.publish(site("change", "early", "proxied", "late"))
+	early.run().want(0)
+	proxied.run().want(0)
+	a.stop()
+	early.run().want(0).without("cannot")
+	proxied.run().want(0, "cannot reach the controller")
+	late := b.newHost()
+	check(t, late.enroll(b.do("token", "late", "--token-file", token).line(), cycle.EnrollOptions{}))
+	late.run().want(0)
+	equal(t, "the reports", fmt.Sprint(len(b.runs("early")), len(b.runs("late"))), "2 1")
+
+	// A host follows the list on, though the controller that enrolled it has left.
+	c := b.another().started()
+	b.name(b.url(), c.url())
+	early.run().want(0)
+	b.stop()
+	early.run().want(0).without("cannot")
+	equal(t, "the reports", len(c.runs("early")), 4)
+}
+
+func TestALiveSessionReachesEveryControllersHostsAndOutlivesItsOwn(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t, server.Hooks{})
+	far, leaving := a.enrollVia("far", b.url()), a.enrollVia("leaving", b.url())
+	far.watch(cycle.WatchOptions{})
+	leaving.watch(cycle.WatchOptions{})
+	a.name(a.url(), strings.Replace(b.url(), "127.0.0.1", "localhost", 1))
+	token := a.do("operator", "add", "ci", "--role", "publish").line()
+	s := must(live.Open(context.Background(), live.Options{Token: token, SigningKey: keyring.SigningPath(a.dir), WaitFor: 10 * time.Minute}))(t)
+	defer func() { check(t, s.Close()) }()
+
+	check(t, s.Invite(site("ask unmasked-$SHARE", "leaving"), nil))
+	equal(t, "the request", string(next(t, s).Body), "unmasked-vars of leaving")
+	b.do("revoke", "leaving").want(0)
+	wantGone(t, next(t, s), "leaving", operator.Ended, "revoked")
+
+	check(t, s.Invite(site("ask one; ask two; ask three", "far"), nil))
+	next(t, s).Reply([]byte(strings.Repeat("unmasked-reply", 50_000)))
+	request := next(t, s)
+	equal(t, "the second request", string(request.Body), "two")
+	a.stop()
+	request.Reply([]byte("go on"))
+	request = next(t, s)
+	equal(t, "the third request", string(request.Body), "three")
+	request.Reply(nil)
+	wantGone(t, next(t, s), "far", operator.Ended, "completed")
+}
+
+// The operator's requests go to each controller in turn, as behind a balancer.
+func TestASessionIsLedThroughAnyController(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t, server.Hooks{})
+	clientOf := func(f *fleet) *connect.Controller {
+		c := must(connect.Open(connect.Options{StateDir: f.dir}, false))(t)
+		t.Cleanup(func() { c.Close() })
+		return c
+	}
+	owner, other, h := clientOf(a), clientOf(b), a.enrollVia("h", a.url())
+	id := must(owner.OpenSession(t.Context(), operator.SessionRequest{}))(t).ID
+	eventually(t, "the controllers know each other", func() bool { return other.Reply(t.Context(), id, nil) == nil })
+	a.copyTo(b, keyring.SigningPath(""))
+	b.publishWith(site("ask what", "h"), publish.Options{Session: id})
+	wait := h.start()
+	asked := must(other.Poll(t.Context(), id, 0))(t).Items[0]
+	equal(t, "the request", string(asked.Body), "what")
+	asked.Body = []byte("this")
+	check(t, other.Reply(t.Context(), id, []operator.Relayed{asked}))
+	wait().want(0)
+	b.do("recap", "h").want(0, "TASK [ask what]")
+	check(t, other.CloseSession(t.Context(), id))
+	wantError(t, owner.Reply(t.Context(), id, nil), "no longer has this session")
+}
+
+func TestControllersOutliveTheirConnectionsToTheDatabase(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t, server.Hooks{})
+	a.enrollVia("far", b.url()).watch(cycle.WatchOptions{})
+	check(t, pgtest.Exec(a.database, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`))
+	s := openSession(t, a.dir)
+	check(t, s.Invite(site("ask again", "far"), nil))
+	next(t, s).Reply(nil)
+	wantGone(t, next(t, s), "far", operator.Ended, "completed")
+}
+
+func TestEveryControllerFollowsANewAuthority(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t, server.Hooks{})
+	asleep, h := a.another(), a.enrollVia("h", b.url())
+	a.publish(site("say", "h"))
+	a.do("rotate", "authority").want(0)
+	pin := must(keyring.Load(a.dir))(t).Pin()
+	eventually(t, "the other has saved it", func() bool { return must(keyring.Load(b.dir))(t).Pin() == pin })
+	h.run().want(0)
+	equal(t, "the host's pin", h.identity().Pin, pin)
+	equal(t, "the pin of one that was stopped", asleep.started().state.Ring.Pin(), pin)
+}
+
+func TestAControllerJoinsOnlyWithTheFleetsKeys(t *testing.T) {
+	t.Parallel()
+	a, _ := pair(t, server.Hooks{})
+	(&fleet{t: t, dir: t.TempDir()}).do("token", "h", "--database", a.database).want(1, "without its keys; copy keys/server.key")
+	stranger := a.another()
+	check(t, must(keyring.Create(t.TempDir()))(t).Save(stranger.dir))
+	stranger.do("hosts").want(1, "its store is of fleet "+a.state.Ring.Fleet)
+	a.another().do("hosts", "--database", postgres.Database(t)).want(1, "it is empty, and this controller's fleet is in another")
+}
