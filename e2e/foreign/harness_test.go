@@ -29,16 +29,25 @@ func newFleet(t *testing.T, archive string) *rig.Fleet {
 	return f
 }
 
+// lacks skips a test for want of a program, which CI must have.
+func lacks(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal("needs " + what)
+	}
+	t.Skip("needs " + what)
+}
+
 func needPython(t *testing.T) {
 	if _, err := os.Stat("/usr/bin/python3"); err != nil {
-		t.Skip("needs /usr/bin/python3")
+		lacks(t, "/usr/bin/python3")
 	}
 }
 
 // withAnsible is fleet for a publisher who has this machine's Ansible in its home.
 func withAnsible(t *testing.T, archive string) *rig.Fleet {
 	if needPython(t); site() == "" {
-		t.Skip("needs ansible-playbook on PATH")
+		lacks(t, "ansible-playbook on PATH")
 	}
 	f := fleet(t, archive)
 	lib := filepath.Join(f.Dir, ".local/lib/python3")
