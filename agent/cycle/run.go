@@ -208,7 +208,7 @@ func (c *cycle) execute(ctx context.Context, j job.Job) job.Outcome {
 	var heart sync.WaitGroup
 	defer heart.Wait()
 	defer cancel(nil)
-	if j.Link != nil && !c.temporary {
+	if j.Link != nil {
 		heart.Go(func() { c.beat(ctx, j, cancel) })
 	}
 	return c.Runner.Run(ctx, j)

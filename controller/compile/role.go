@@ -1,16 +1,12 @@
 package compile
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
-	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -22,169 +18,6 @@ type roleSource struct {
 	collections []string
 	specs       *value.Dict
 	users       []*roleSource // the roles that bring it in
-}
-
-// roleList compiles a play's roles, or a role's dependencies, which are also
-// looked for in sibling, the folder that holds that role.
-func (p *Play) roleList(v value.Value, at *place, sibling string) ([]*play.Task, error) {
-	if _, isList := v.(*value.List); !isList && !value.IsNone(v) {
-		return nil, parseError(value.OriginOf(v), "A malformed role declaration was encountered: expected a list, but found a %s.", v.Type())
-	}
-	var uses []*play.Task
-	for _, item := range play.AsList(v) {
-		task, err := p.roleEntry(item, at, sibling)
-		if err != nil {
-			return nil, err
-		}
-		uses = append(uses, task)
-	}
-	return uses, nil
-}
-
-func (p *Play) roleEntry(item value.Value, at *place, sibling string) (task *play.Task, err error) {
-	keys, isDict := item.(*value.Dict)
-	if !isDict {
-		keys = value.NewDict().Set("role", item)
-	}
-	written := value.None
-	for _, key := range []string{"role", "name", "src"} {
-		if value.IsNone(written) {
-			written = get(keys, key)
-		}
-	}
-	if value.IsNone(written) {
-		return nil, parseError(value.OriginOf(item), "role definitions must contain a role name")
-	}
-	at = at.withCollections(keys)
-	task = p.newTask(play.ImportRole, value.OriginOf(item), at)
-	task.Role = &play.RoleUse{}
-	if task.Vars, err = variables(keys); err != nil {
-		return nil, err
-	}
-	own, params := value.NewDict(), value.NewDict()
-	for key, v := range keys.All() {
-		if onRole.takes(value.Text(key)) {
-			own.SetKey(key, v)
-		} else {
-			task.Role.Params = params.SetKey(key, v)
-		}
-	}
-	if err := p.readKeywords(task, own, at); err != nil {
-		return nil, err
-	}
-	inner := at.under(task)
-	inner.static = jinja.Over(params, inner.static)
-	name, err := p.staticText(written, inner)
-	if err != nil {
-		return nil, err
-	}
-	if task.Role.Role, err = p.useRole(name, nil, value.OriginOf(written), inner, sibling); err != nil {
-		return nil, err
-	}
-	task.Role.Identity = identity(params, task.Vars, get(own, "when"), get(own, "tags"))
-	return task, nil
-}
-
-// identity tells apart the uses of one role that both run.
-func identity(parts ...value.Value) string {
-	sum := sha256.New()
-	for _, part := range parts {
-		if value.Truth(part) {
-			text, _ := value.JSONStyle{SortKeys: true, Other: func(v value.Value) (value.Value, error) { return value.Str(v.Type()), nil }}.Format(part)
-			sum.Write([]byte(text))
-		}
-		sum.Write([]byte{0})
-	}
-	return fmt.Sprintf("%.12x", sum.Sum(nil))
-}
-
-// nameRole checks the arguments of import_role or include_role.
-func (p *Play) nameRole(task *play.Task, at *place, more ...string) error {
-	allowed := append(more, "name", "role", "public", "allow_duplicates", "rolespec_validate")
-	for _, part := range play.Parts() {
-		allowed = append(allowed, string(part)+"_from")
-	}
-	if err := checkOptions(task, allowed...); err != nil {
-		return err
-	}
-	if at.handlers {
-		return parseError(task.Origin, "Using '%s' as a handler is not supported.", value.Text(task.Action.Value))
-	}
-	if role, ok := task.Args.Get("role"); ok && !task.Args.Has("name") {
-		task.Args = task.Args.Clone().Set("name", role)
-	}
-	if value.IsNone(get(task.Args, "name")) {
-		return parseError(task.Origin, "'name' is a required field for %s.", value.Text(task.Action.Value))
-	}
-	task.Role = &play.RoleUse{Identity: "included " + identity(task.Vars)}
-	return nil
-}
-
-func (p *Play) importRole(task *play.Task, at *place) error {
-	task.Kind = play.ImportRole
-	if task.Loop != nil {
-		return parseError(task.Origin, "You cannot use loops on 'import_role' statements. You should use 'include_role' instead.")
-	}
-	if err := p.nameRole(task, at); err != nil {
-		return err
-	}
-	inner := at.under(task)
-	args, err := p.staticValue(task.Args, inner)
-	if err != nil {
-		return err
-	}
-	options, _ := args.(*value.Dict)
-	*task.Role = task.Role.With(options, p.Config.PrivateRoleVars)
-	task.Role.Role, err = p.useRole(value.Text(get(options, "name")), task.Role.From, value.OriginOf(get(task.Args, "name")), inner, "")
-	return err
-}
-
-// LoadRole compiles a role's files for an include_role, and returns its key, or
-// the empty string if there is no such role. A fault is held by the unit.
-func (p *Play) LoadRole(task *play.Task, name string, from play.From) string {
-	key, _ := p.useRole(name, from, task.Origin, p.placeUnder(task), "")
-	if key != "" {
-		choose(task, name, key)
-	} else {
-		p.WarnIfRequired(task, name)
-	}
-	return key
-}
-
-func (p *Play) roleDirs(sibling string) []string {
-	dirs := append([]string{filepath.Join(p.Dir, "roles")}, p.Config.RolesPath...)
-	if sibling != "" {
-		dirs = append(dirs, sibling)
-	}
-	return append(dirs, p.Dir)
-}
-
-func (p *Play) findRole(name string, at *place, sibling string) *play.Role {
-	collections := at.collections
-	collection, short, qualified := python.SplitName(name)
-	if qualified {
-		collections = []string{collection}
-	}
-	for _, collection := range collections {
-		dir := p.Router.CollectionDir(collection)
-		if path := filepath.Join(dir, "roles", strings.ReplaceAll(short, ".", "/")); dir != "" && exists(path) {
-			return &play.Role{Name: short, Collection: collection, Path: path}
-		}
-	}
-	for _, dir := range p.roleDirs(sibling) {
-		if path := resolve(dir, name); isDir(path) {
-			return &play.Role{Name: name, Path: path}
-		}
-	}
-	if path, err := filepath.Abs(expandHome(name)); err == nil && isDir(path) {
-		return &play.Role{Name: filepath.Base(path), Path: path}
-	}
-	return nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // useRole compiles a role and the parts that from chooses.
@@ -346,60 +179,4 @@ func (p *Play) addCheck(role *roleSource, entry string, at *place) {
 		role.Checks = map[string]*play.Task{}
 	}
 	role.Checks[entry] = task
-}
-
-// RoleOf returns the role that a task stands in, or nil.
-func (p *Play) RoleOf(task *play.Task) *play.Role {
-	if role := p.places[task.ID-1].role; role != nil {
-		return role.Role
-	}
-	return nil
-}
-
-// SearchPath returns every folder that can be in a task's ansible_search_path,
-// by whichever roles it is reached.
-func (p *Play) SearchPath(task *play.Task) []string {
-	var roles []*roleSource
-	if role := p.places[task.ID-1].role; role != nil {
-		roles = append(roles, role)
-	}
-	var dirs []string
-	for i := 0; i < len(roles); i++ {
-		dirs = append(dirs, roles[i].Path)
-		for _, user := range roles[i].users {
-			if !slices.Contains(roles, user) {
-				roles = append(roles, user)
-			}
-		}
-	}
-	return append(dirs, filepath.Dir(task.Origin.File))
-}
-
-// PluginDirs lists the folders of the project's own plugins of a kind, such as "lookup".
-func (p *Play) PluginDirs(kind string) []string {
-	dirs := []string{filepath.Join(p.Dir, kind+"_plugins")}
-	for _, role := range p.roles {
-		dirs = append(dirs, filepath.Join(role.Path, kind+"_plugins"))
-	}
-	slices.Sort(dirs[1:])
-	return append(dirs, map[string][]string{
-		"lookup": p.Config.LookupPlugins, "filter": p.Config.FilterPlugins, "test": p.Config.TestPlugins}[kind]...)
-}
-
-// CollectionRoles lists the roles of the collections that a task can name shortly
-// or that its role's name starts with, under both their names.
-func (p *Play) CollectionRoles(task *play.Task) (names []string) {
-	collections := p.places[task.ID-1].collections
-	if collection, _, ok := python.SplitName(strings.Split(value.Text(get(task.Args, "name")), "{")[0] + "x"); ok {
-		collections = []string{collection}
-	}
-	for _, collection := range collections {
-		if dir := p.Router.CollectionDir(collection); dir != "" {
-			entries, _ := os.ReadDir(filepath.Join(dir, "roles"))
-			for _, entry := range entries {
-				names = append(names, entry.Name(), collection+"."+entry.Name())
-			}
-		}
-	}
-	return names
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -180,5 +181,6 @@ func (p *Play) knownLookup(name string) bool {
 	if strings.Contains(name, ".") || strings.Contains(known, " "+name+" ") {
 		return true
 	}
-	return slices.ContainsFunc(p.PluginDirs("lookup"), func(dir string) bool { return exists(dir + "/" + name + ".py") })
+	library := python.Library{Paths: p.PluginPaths}
+	return slices.ContainsFunc(library.Dirs("lookup_plugins"), func(dir string) bool { return exists(dir + "/" + name + ".py") })
 }

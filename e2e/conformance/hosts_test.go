@@ -5,6 +5,7 @@ package conformance
 import (
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"krikri/e2e/rig"
@@ -25,5 +26,15 @@ func TestPlayInHosts(t *testing.T) {
 				return host.CommandIn(t.Context(), work, slices.Concat([]string{"env", "-i"}, rig.Env(home), argv)...)
 			}))
 		})
+	}
+}
+
+// It is here, among the slow tests, because the controller's patience is a minute.
+func TestATemporaryAgentIsHeardDuringALongTask(t *testing.T) {
+	t.Parallel()
+	c := recorded{inputs: map[string]string{"inventory": "h1 ansible_connection=local\n",
+		"site.yml": "- {hosts: all, gather_facts: false, tasks: [{command: sleep 75}]}\n"}}
+	if got := c.play(t, rig.TempDir(t), onThisMachine); got.RC != "0\n" || !strings.Contains(got.Stdout, "changed: [h1]") {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -31,9 +31,6 @@ func (e *Engine) checkPlugins(uses []syntax.PluginUse) error {
 	return nil
 }
 
-// HasPlugin reports whether the engine has a filter, or a test, of a name.
-func (e *Engine) HasPlugin(name string, test bool) bool { return e.plugin(name, test) != nil }
-
 // IsBuiltin reports whether every engine has a filter, or a test, of a name.
 func IsBuiltin(name string, test bool) bool {
 	if test {

@@ -1,0 +1,93 @@
+package compile
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/internal/python"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+func (p *Play) roleDirs(sibling string) []string {
+	dirs := append([]string{filepath.Join(p.Dir, "roles")}, p.Config.RolesPath...)
+	if sibling != "" {
+		dirs = append(dirs, sibling)
+	}
+	return append(dirs, p.Dir)
+}
+
+func (p *Play) findRole(name string, at *place, sibling string) *play.Role {
+	collections := at.collections
+	collection, short, qualified := python.SplitName(name)
+	if qualified {
+		collections = []string{collection}
+	}
+	for _, collection := range collections {
+		dir := p.Router.CollectionDir(collection)
+		if path := filepath.Join(dir, "roles", strings.ReplaceAll(short, ".", "/")); dir != "" && exists(path) {
+			return &play.Role{Name: short, Collection: collection, Path: path}
+		}
+	}
+	for _, dir := range p.roleDirs(sibling) {
+		if path := resolve(dir, name); isDir(path) {
+			return &play.Role{Name: name, Path: path}
+		}
+	}
+	if path, err := filepath.Abs(expandHome(name)); err == nil && isDir(path) {
+		return &play.Role{Name: filepath.Base(path), Path: path}
+	}
+	return nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// RoleOf returns the role that a task stands in, or nil.
+func (p *Play) RoleOf(task *play.Task) *play.Role {
+	if role := p.places[task.ID-1].role; role != nil {
+		return role.Role
+	}
+	return nil
+}
+
+// SearchPath returns every folder that can be in a task's ansible_search_path,
+// by whichever roles it is reached.
+func (p *Play) SearchPath(task *play.Task) []string {
+	var roles []*roleSource
+	if role := p.places[task.ID-1].role; role != nil {
+		roles = append(roles, role)
+	}
+	var dirs []string
+	for i := 0; i < len(roles); i++ {
+		dirs = append(dirs, roles[i].Path)
+		for _, user := range roles[i].users {
+			if !slices.Contains(roles, user) {
+				roles = append(roles, user)
+			}
+		}
+	}
+	return append(dirs, filepath.Dir(task.Origin.File))
+}
+
+// CollectionRoles lists the roles of the collections that a task can name shortly
+// or that its role's name starts with, under both their names.
+func (p *Play) CollectionRoles(task *play.Task) (names []string) {
+	collections := p.places[task.ID-1].collections
+	if collection, _, ok := python.SplitName(strings.Split(value.Text(get(task.Args, "name")), "{")[0] + "x"); ok {
+		collections = []string{collection}
+	}
+	for _, collection := range collections {
+		if dir := p.Router.CollectionDir(collection); dir != "" {
+			entries, _ := os.ReadDir(filepath.Join(dir, "roles"))
+			for _, entry := range entries {
+				names = append(names, entry.Name(), collection+"."+entry.Name())
+			}
+		}
+	}
+	return names
+}
