@@ -47,7 +47,7 @@ func (s *Server) ready(c *call) error {
 
 func (s *Server) metrics(c *call) error {
 	fleet, err := look(s, func(tx *store.Tx) (metrics.Fleet, error) {
-		fleet, v := metrics.Fleet{Hosts: map[operator.State]int{}}, s.survey(tx)
+		fleet, v := metrics.Fleet{Hosts: map[operator.State]int{}}, s.survey(tx, "")
 		if s.webhook != nil {
 			fleet.OpenAlerts = tx.OpenAlerts(s.now().Add(-alert.MaxAge))
 		}

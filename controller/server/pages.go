@@ -66,7 +66,7 @@ func (s *Server) fleetPage(c *call) error {
 	query := c.URL.Query()
 	page := &web.Fleet{Pattern: strings.TrimSpace(query.Get("pattern")), Window: web.WindowOf(query.Get("window"))}
 	return s.page(c, func(tx *store.Tx) (_ web.Page, err error) {
-		v := s.survey(tx)
+		v := s.survey(tx, page.Pattern)
 		if page.Recap, err = v.Recap(page.Pattern); err == nil {
 			page.Hosts, err = v.Glances(page.Pattern)
 		}
@@ -94,7 +94,7 @@ func (s *Server) hostPage(c *call) error {
 	name := c.PathValue("host")
 	return s.page(c, func(tx *store.Tx) (_ web.Page, err error) {
 		page := &web.Host{Runs: tx.History(name), Facts: survey.ReadFacts(s.factsOf(tx, name))}
-		page.Host, page.Drift, err = s.survey(tx).Host(name)
+		page.Host, page.Drift, err = s.survey(tx, name).Host(name)
 		return page, err
 	})
 }

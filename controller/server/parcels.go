@@ -70,7 +70,7 @@ func (s *Server) export(c *call) error {
 }
 
 func (s *Server) gather(tx *store.Tx, sh *shipment, request operator.ExportRequest) error {
-	all := s.census(tx)
+	all := s.census(tx, request.Pattern)
 	names, err := all.Match(request.Pattern)
 	if err != nil {
 		return err

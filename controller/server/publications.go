@@ -288,7 +288,7 @@ func left(tx *store.Tx, slot release.Slot, inventory []string) []string {
 		return gone
 	}
 	inventory = slices.Sorted(slices.Values(inventory))
-	for _, row := range tx.Newest() {
+	for _, row := range tx.Newest(store.Everybody) {
 		if _, named := slices.BinarySearch(inventory, row.Target); row.Slot == slot && row.Host == row.Target && !named {
 			gone = append(gone, row.Host)
 		}

@@ -95,7 +95,7 @@ func findRelease(tx *store.Tx, which string) (store.Release, error) {
 		}
 	}
 	newest := map[string]uint64{}
-	for _, row := range tx.Newest() {
+	for _, row := range tx.Newest(store.Everybody) {
 		if row.Slot != release.LiveSlot {
 			newest[string(row.Slot)] = max(newest[string(row.Slot)], row.Sequence)
 		}

@@ -21,7 +21,7 @@ func (s *Server) affect(c *call, action string, request operator.Selection, fn f
 	}
 	affected := operator.Affected{Hosts: []string{}}
 	err := s.act(c, action, func(tx *change) (string, error) {
-		all := s.census(tx.Tx)
+		all := s.census(tx.Tx, request.Pattern)
 		names, err := all.Match(request.Pattern)
 		for _, name := range names {
 			if fn(tx, all, name) {

@@ -58,8 +58,9 @@ func (s *sightings) store(tx *store.Tx) (saved func()) {
 }
 
 // hosts returns every host, with calls that are not yet stored.
-func (s *Server) hosts(tx *store.Tx) map[string]*store.Host {
-	list := tx.Hosts()
+func (s *Server) hosts(tx *store.Tx) map[string]*store.Host { return s.withSightings(tx.Hosts()...) }
+
+func (s *Server) withSightings(list ...store.Host) map[string]*store.Host {
 	hosts := make(map[string]*store.Host, len(list))
 	s.seen.mu.Lock()
 	defer s.seen.mu.Unlock()

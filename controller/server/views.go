@@ -27,9 +27,17 @@ func view[T any](s *Server, c *call, fn func(*store.Tx) (T, error)) error {
 	return c.sendJSON(answer)
 }
 
-func (s *Server) census(tx *store.Tx) *survey.Census { return survey.Count(tx, s.hosts(tx)) }
+// census reads no more than it must if pattern is the name of an enrolled host.
+func (s *Server) census(tx *store.Tx, pattern string) *survey.Census {
+	if host, enrolled := tx.Host(pattern); enrolled {
+		return survey.Count(tx, store.Scope(pattern), s.withSightings(host))
+	}
+	return survey.Count(tx, store.Everybody, s.hosts(tx))
+}
 
-func (s *Server) survey(tx *store.Tx) *survey.Survey { return survey.Take(s.census(tx), s.now(), 0) }
+func (s *Server) survey(tx *store.Tx, pattern string) *survey.Survey {
+	return survey.Take(s.census(tx, pattern), s.now(), 0)
+}
 
 func releasesOf(tx *store.Tx) (operator.Releases, error) {
 	list := operator.Releases{Releases: []operator.Release{}}
@@ -46,7 +54,7 @@ func (s *Server) hostsOf(tx *store.Tx, values url.Values) (operator.Hosts, opera
 	if err != nil {
 		return operator.Hosts{}, query, api.Errorf(api.Invalid, "%v", err)
 	}
-	list, err := s.survey(tx).Hosts(query, func(host string) []byte { return s.factsOf(tx, host) })
+	list, err := s.survey(tx, "").Hosts(query, func(host string) []byte { return s.factsOf(tx, host) })
 	return list, query, err
 }
 
@@ -63,7 +71,7 @@ func (s *Server) recap(c *call) error {
 		if which := query.Get("release"); which != "" {
 			return s.recapOfRelease(tx, which, query.Get("pattern"))
 		}
-		return s.survey(tx).Recap(query.Get("pattern"))
+		return s.survey(tx, query.Get("pattern")).Recap(query.Get("pattern"))
 	})
 }
 
@@ -78,7 +86,7 @@ func (s *Server) recapOfRelease(tx *store.Tx, which, pattern string) (recap oper
 			return recap, err
 		}
 	}
-	if recap, err = survey.Take(s.census(tx), s.now(), r.Sequence).Recap(pattern); err != nil {
+	if recap, err = survey.Take(s.census(tx, pattern), s.now(), r.Sequence).Recap(pattern); err != nil {
 		return recap, err
 	}
 	plays, err := s.batchesOf(&change{Tx: tx, now: s.now()}, &r)

@@ -26,7 +26,7 @@ func assignmentFields(a *Assignment) []any {
 }
 
 // isNewest holds for the row a, if nothing has replaced it.
-const isNewest = `NOT a.retired AND NOT EXISTS
+const isNewest = inForce + ` AND NOT EXISTS
 	(SELECT 1 FROM assignments b WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND NOT b.retired)`
 
 // Assignment returns a host's row for one release, also a retired one.
@@ -46,16 +46,11 @@ func (t *Tx) AssignmentsIn(sequence uint64) []Assignment {
 	return list(t, selectAssignments+`WHERE sequence = $1 AND NOT retired ORDER BY position, host`, args{sequence}, assignmentFields)
 }
 
-// Newest returns each host's and pool's newest row of each slot, by host and slot.
-func (t *Tx) Newest() []Assignment {
-	return list(t, selectAssignments+`WHERE `+isNewest+` ORDER BY host, slot`, nil, assignmentFields)
-}
-
 // Assign adds rows, but none for a host that has one for that release.
 func (t *Tx) Assign(assignments ...Assignment) {
 	rows := make([]args, len(assignments))
 	for i, a := range assignments {
-		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, ""}
+		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, "", false, ""}
 	}
 	t.insert("assignments", rows, `ON CONFLICT DO NOTHING`)
 }
@@ -77,7 +72,9 @@ func (t *Tx) Retire(host string, slot release.Slot) {
 
 // LeavePools removes what a host was assigned as a member of a pool.
 func (t *Tx) LeavePools(host string) {
-	t.exec(`DELETE FROM assignments WHERE host = $1 AND target <> $1`, host)
+	if t.exec(`DELETE FROM assignments WHERE host = $1 AND target <> $1`, host) > 0 {
+		t.exec(`UPDATE assignments SET outrun = FALSE WHERE host = $1`, host)
+	}
 }
 
 // Wave returns what admission needs to know of one wave of a release.
@@ -109,27 +106,4 @@ func (t *Tx) Participants(sequence uint64) []Participant {
 		func(p *Participant) []any {
 			return args{&p.Host.Name, &p.Target, &p.Pool, &p.Wave, &p.Host.Revoked, &p.Host.Offline, asTime(&p.Host.Seen)}
 		})
-}
-
-// Groups returns the groups of each host and pool, from its newest standing releases.
-func (t *Tx) Groups() map[string][]string {
-	groups := map[string][]string{}
-	var host string
-	var names []string
-	t.rows(`SELECT a.host, m.group_names FROM assignments a JOIN manifests m ON m.sequence = a.sequence AND m.target = a.target
-		WHERE a.slot <> '+live' AND `+isNewest, nil, args{&host, asJSON(&names)},
-		func() { groups[host], names = append(groups[host], names...), nil })
-	return groups
-}
-
-// Tally counts the hosts of one release.
-type Tally struct{ Hosts, Current, Reported, Failed int }
-
-// Tally counts the hosts of a release.
-func (t *Tx) Tally(sequence uint64) (n Tally) {
-	t.row(`SELECT COUNT(*), COUNT(CASE WHEN `+isNewest+` THEN 1 END), COUNT(r.state),
-			COUNT(CASE WHEN r.state IN ('failed', 'unreachable', 'refused') THEN 1 END)
-		FROM assignments a LEFT JOIN runs r ON r.host = a.host AND r.run = a.run WHERE a.sequence = $1 AND NOT a.pool`,
-		args{sequence}, &n.Hosts, &n.Current, &n.Reported, &n.Failed)
-	return n
 }

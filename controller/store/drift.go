@@ -42,24 +42,9 @@ type HostDrift struct {
 }
 
 // Drifts returns the drift of every host that has some.
-func (t *Tx) Drifts() []HostDrift {
+func (t *Tx) Drifts(scope Scope) []HostDrift {
 	known := map[string][]report.Task{}
-	return list(t, `SELECT host, sequence, tasks FROM drift WHERE tasks <> 'null'`, nil,
-		func(d *HostDrift) []any { return args{&d.Host, &d.Sequence, asTasks(&d.Tasks, known)} })
-}
-
-// asTasks is asJSON for a list that many rows repeat. known holds those that have been read.
-func asTasks(dest *[]report.Task, known map[string][]report.Task) scanner {
-	return func(source any) error {
-		text, _ := source.(string)
-		tasks, found := known[text]
-		if !found {
-			if err := asJSON(&tasks)(source); err != nil {
-				return err
-			}
-			known[text] = tasks
-		}
-		*dest = tasks
-		return nil
-	}
+	query, given := scope.narrow(`SELECT host, sequence, tasks FROM drift WHERE tasks <> 'null'`, "host")
+	return list(t, query, given,
+		func(d *HostDrift) []any { return args{&d.Host, &d.Sequence, asRepeated(&d.Tasks, known)} })
 }

@@ -32,8 +32,12 @@ func (t *Tx) AddRun(host string, r *report.Report, now time.Time) (latest bool) 
 	if len(r.Body) > 0 {
 		t.exec(`INSERT INTO run_bodies VALUES ($1, $2, $3)`, host, r.Run, r.Body)
 	}
-	latest = t.exec(`UPDATE assignments SET run = $3 WHERE host = $1 AND sequence = $2 AND admitted AND NOT EXISTS
-		(SELECT 1 FROM runs r WHERE r.host = $1 AND r.run = assignments.run AND r.number > $4)`, host, r.Sequence, r.Run, r.Number) > 0
+	latest = t.exec(`UPDATE assignments SET run = $3, state = $5 WHERE host = $1 AND sequence = $2 AND admitted AND NOT EXISTS
+		(SELECT 1 FROM runs r WHERE r.host = $1 AND r.run = assignments.run AND r.number > $4)`, host, r.Sequence, r.Run, r.Number, r.State) > 0
+	if latest {
+		t.exec(`UPDATE assignments SET outrun = TRUE WHERE host = $1 AND sequence < $2 AND NOT outrun AND NOT retired
+			AND slot = (SELECT slot FROM assignments WHERE host = $1 AND sequence = $2 AND NOT retired)`, host, r.Sequence)
+	}
 	return latest
 }
 
@@ -69,18 +73,6 @@ func summaryFields(r *operator.Run) []any {
 }
 
 func runFields(r *HostRun) []any { return append(summaryFields(&r.Run), &r.Host) }
-
-// LatestRuns returns, for each host and slot, the latest run of the newest release
-// on which the host has reported.
-func (t *Tx) LatestRuns() []HostRun {
-	return list(t, selectRuns+`WHERE NOT a.retired AND NOT EXISTS (SELECT 1 FROM assignments b
-		WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND b.run <> '' AND NOT b.retired)`, nil, runFields)
-}
-
-// RunsOf returns each host's latest run of one release.
-func (t *Tx) RunsOf(sequence uint64) []HostRun {
-	return list(t, selectRuns+`WHERE a.sequence = $1`, args{sequence}, runFields)
-}
 
 // RunOf returns one host's latest run of one release, or the zero run.
 func (t *Tx) RunOf(host string, sequence uint64) (run HostRun) {

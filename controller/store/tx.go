@@ -209,6 +209,22 @@ func asJSON(dest any) scanner {
 	}
 }
 
+// asRepeated is asJSON for a list that many rows repeat. known holds those that have been read.
+func asRepeated[T any](dest *[]T, known map[string][]T) scanner {
+	return func(source any) error {
+		text, _ := source.(string)
+		items, found := known[text]
+		if !found {
+			if err := asJSON(&items)(source); err != nil {
+				return err
+			}
+			known[text] = items
+		}
+		*dest = items
+		return nil
+	}
+}
+
 func (t *Tx) toJSON(v any) string {
 	data, err := json.Marshal(v)
 	if t.err == nil {

@@ -15,6 +15,7 @@ import (
 // publisher, so patterns are matched against this.
 type Census struct {
 	tx     *store.Tx
+	scope  store.Scope
 	hosts  map[string]*store.Host
 	newest []store.Assignment
 	pools  map[string]bool
@@ -22,9 +23,9 @@ type Census struct {
 	groups map[string][]string // read when first needed, since that takes a while
 }
 
-// Count takes a census, given the hosts that are enrolled. It lasts as long as tx.
-func Count(tx *store.Tx, hosts map[string]*store.Host) *Census {
-	c := &Census{tx: tx, hosts: hosts, pools: map[string]bool{}, newest: tx.Newest(), names: slices.Collect(maps.Keys(hosts))}
+// Count takes a census, given those hosts of its scope that are enrolled. It lasts as long as tx.
+func Count(tx *store.Tx, scope store.Scope, hosts map[string]*store.Host) *Census {
+	c := &Census{tx: tx, scope: scope, hosts: hosts, pools: map[string]bool{}, newest: tx.Newest(scope), names: slices.Collect(maps.Keys(hosts))}
 	for _, row := range c.newest {
 		if row.Pool {
 			c.pools[row.Host] = true
@@ -48,7 +49,7 @@ func (c *Census) knows(name string) bool {
 
 func (c *Census) groupsOf(name string) []string {
 	if c.groups == nil {
-		c.groups = c.tx.Groups()
+		c.groups = c.tx.Groups(c.scope)
 	}
 	return c.groups[name]
 }

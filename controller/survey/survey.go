@@ -53,14 +53,14 @@ func Take(census *Census, now time.Time, only uint64) *Survey {
 	for _, r := range tx.Releases() {
 		v.releases[r.Sequence] = &r
 	}
-	for _, drift := range tx.Drifts() {
+	for _, drift := range tx.Drifts(v.scope) {
 		v.drifts[hostRelease{drift.Host, drift.Sequence}] = drift.Tasks
 	}
 	rows, runs := v.newest, []store.HostRun(nil)
 	if only == 0 {
-		runs = tx.LatestRuns()
+		runs = tx.LatestRuns(v.scope)
 	} else {
-		rows, runs = tx.AssignmentsIn(only), tx.RunsOf(only)
+		rows, runs = tx.AssignmentsIn(only), tx.RunsOf(only, v.scope)
 	}
 	lastStanding := map[string]time.Time{}
 	for i, run := range runs {

@@ -111,6 +111,7 @@ type cause struct {
 	operator.Failure
 	Runs []link
 	All  string
+	Tone string
 }
 
 type link struct{ Text, Path string }
@@ -125,11 +126,12 @@ func causesOf(recap *operator.Recap) causes {
 	}
 	all := causes{More: max(0, len(recap.Failures)-most)}
 	for _, failure := range recap.Failures[:len(recap.Failures)-all.More] {
-		c := cause{Failure: failure}
+		c := cause{Failure: failure, Tone: "bad"}
 		for _, host := range failure.Hosts[:min(listed, len(failure.Hosts))] {
 			to := link{host, "/hosts/" + url.PathEscape(host)}
 			if len(runs[host]) == 1 {
 				to.Path += "/runs/" + url.PathEscape(runs[host][0].Run.ID)
+				c.Tone = tone(runs[host][0].Run.Outcome())
 			}
 			c.Runs = append(c.Runs, to)
 		}

@@ -73,7 +73,7 @@ func TestTheMapOfTenThousandHostsWorksByKeyboard(t *testing.T) {
 	equal(t, "the first host is drawn", b.eval(`document.querySelector(".map").getContext("2d").getImageData(0, 0, 6, 6).data.some(n => n)`), "true")
 
 	for range 30 {
-		if b.press("\t"); b.eval("document.activeElement.className") != "" && b.eval("document.activeElement.tagName") == "CANVAS" {
+		if b.press("\t"); b.eval("document.activeElement.tagName") == "CANVAS" {
 			break
 		}
 	}
@@ -87,7 +87,10 @@ func TestTheMapOfTenThousandHostsWorksByKeyboard(t *testing.T) {
 	b.await("document.title", troubled.Name)
 	b.press("gh")
 	b.shows("1–100 of 10,000 hosts")
-	b.press("/db0599\r")
+	b.press("/")
+	b.await("document.activeElement.id", "find")
+	b.eval(`document.activeElement.value = ""`) // chromedp types a key's letter even if the page has taken the key
+	b.press("db0599\r")
 	b.shows("1 host", "db0599")
 	b.view(360, 800, "dark")
 	b.open(f.url())
@@ -132,7 +135,7 @@ func TestAHostsTextStaysText(t *testing.T) {
 	page := "/hosts/" + url.PathEscape(name)
 	for _, path := range []string{"/", "/hosts", page, page + "/runs/" + run, "/releases/1", "/hosts?fact=" + url.QueryEscape(markup)} {
 		b.open(f.url() + path)
-		b.shows(strings.Split(markup, " ")[0])
+		b.shows(strings.Split(markup, "=")[0])
 		equal(t, path+": whether markup ran or was drawn", b.eval(`[window.ran, document.querySelector("main img, main script")]`), ",")
 	}
 	b.open(f.url())

@@ -9,5 +9,12 @@
 # state_dir: /var/lib/krikri-controller
 # signing_key: /var/lib/krikri-controller/keys/signing.key
 
+# Told when a rollout fails or halts. If the URL is a secret, let only the controller's user read this file.
+# webhook: https://chat.example.org/hooks/krikri
+
+# A certificate for the web page that browsers already trust:
+# web_cert: /etc/krikri/web.pem
+# web_key: /etc/krikri/web.key
+
 # On a laptop or in CI, the file with an operator token:
 # token_file: /path/to/token

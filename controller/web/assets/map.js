@@ -6,9 +6,9 @@ const maps = new WeakMap();
 
 export function drawMaps() {
   const canvases = [...document.querySelectorAll("canvas.map")];
-  // The cells are as large as lets all maps together stay about this high.
+  // The cells are as large as lets all maps together stay about 240 pixels high.
   const area = canvases.reduce((sum, canvas) => sum + canvas.dataset.states.length / Math.max(1, canvas.clientWidth), 0);
-  const cell = Math.max(6, Math.min(24, Math.floor(Math.sqrt(420 / area))));
+  const cell = Math.max(6, Math.min(20, Math.floor(Math.sqrt(240 / area))));
   const look = { cell, ink: colourOf("ink"), sprites: {} };
   for (const canvas of canvases) {
     if (!maps.has(canvas)) maps.set(canvas, new HostMap(canvas));
