@@ -30,6 +30,9 @@ func replayRuns(cmd *cobra.Command, c *connect.Controller, recap *operator.Recap
 			continue
 		}
 		say(cmd, "%s ran release %d of %s at %s, in %s.", host, run.Release, wording.Title(run.Assignment, run.Mode), wording.Stamp(run.Started), wording.Span(run.Took()))
+		if len(body) == 0 {
+			say(cmd, "No task of that run is on record.")
+		}
 		if err := replay.Print(cmd.OutOrStdout(), host, body); err != nil {
 			warn(cmd, "%s", harmless.Line(err.Error()))
 		}

@@ -46,9 +46,11 @@ func printTable(cmd *cobra.Command, rows [][]string) {
 		fmt.Fprintln(table)
 	}
 	_ = table.Flush() // into memory
+	var trimmed strings.Builder
 	for line := range strings.Lines(text.String()) {
-		say(cmd, "%s", strings.TrimRight(line, " \n"))
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
+	fmt.Fprint(cmd.OutOrStdout(), trimmed.String())
 }
 
 func addJSONFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON") }

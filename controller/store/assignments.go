@@ -27,7 +27,7 @@ func assignmentFields(a *Assignment) []any {
 
 // isNewest holds for the row a, if nothing has replaced it.
 const isNewest = inForce + ` AND NOT EXISTS
-	(SELECT 1 FROM assignments b WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND NOT b.retired)`
+	(SELECT 1 FROM assignments b WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND NOT b.outrun AND NOT b.retired)`
 
 // Assignment returns a host's row for one release, also a retired one.
 func (t *Tx) Assignment(host string, sequence uint64) (a Assignment, found bool) {
@@ -50,7 +50,7 @@ func (t *Tx) AssignmentsIn(sequence uint64) []Assignment {
 func (t *Tx) Assign(assignments ...Assignment) {
 	rows := make([]args, len(assignments))
 	for i, a := range assignments {
-		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, "", false, ""}
+		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, "", "", nil, false}
 	}
 	t.insert("assignments", rows, `ON CONFLICT DO NOTHING`)
 }

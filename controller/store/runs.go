@@ -32,8 +32,8 @@ func (t *Tx) AddRun(host string, r *report.Report, now time.Time) (latest bool) 
 	if len(r.Body) > 0 {
 		t.exec(`INSERT INTO run_bodies VALUES ($1, $2, $3)`, host, r.Run, r.Body)
 	}
-	latest = t.exec(`UPDATE assignments SET run = $3, state = $5 WHERE host = $1 AND sequence = $2 AND admitted AND NOT EXISTS
-		(SELECT 1 FROM runs r WHERE r.host = $1 AND r.run = assignments.run AND r.number > $4)`, host, r.Sequence, r.Run, r.Number, r.State) > 0
+	latest = t.exec(`UPDATE assignments SET run = $3, state = $5, figures = $6 WHERE host = $1 AND sequence = $2 AND admitted AND NOT EXISTS
+		(SELECT 1 FROM runs r WHERE r.host = $1 AND r.run = assignments.run AND r.number > $4)`, host, r.Sequence, r.Run, r.Number, r.State, packFigures(r, now)) > 0
 	if latest {
 		t.exec(`UPDATE assignments SET outrun = TRUE WHERE host = $1 AND sequence < $2 AND NOT outrun AND NOT retired
 			AND slot = (SELECT slot FROM assignments WHERE host = $1 AND sequence = $2 AND NOT retired)`, host, r.Sequence)

@@ -3,8 +3,11 @@ package store
 import (
 	"cmp"
 	"database/sql"
+	"encoding/binary"
 	"slices"
+	"time"
 
+	"krikri/controller/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
@@ -27,37 +30,105 @@ func (s Scope) narrow(query, column string, given ...any) (string, args) {
 	return query + ` AND ` + column + ` = ` + placeholders(len(given)+1, 1), append(given, s)
 }
 
-// Newest returns each host's and pool's newest row of each slot, by host and slot.
-// Position, Summons and Run are not read.
-func (t *Tx) Newest(scope Scope) (rows []Assignment) {
-	query, given := scope.narrow(`SELECT host, slot, sequence, NULLIF(target, host), pool, wave, admitted FROM assignments a WHERE `+inForce, "host")
-	var a Assignment
-	var sequence, wave int64
-	var slot string
-	var target sql.NullString
-	t.rows(query+` ORDER BY host, slot, sequence`, given, args{&a.Host, &slot, &sequence, &target, &a.Pool, &wave, &a.Admitted}, func() {
-		a.Slot, a.Sequence, a.Target, a.Wave = release.Slot(slot), uint64(sequence), cmp.Or(target.String, a.Host), int(wave)
-		if last := len(rows) - 1; last >= 0 && rows[last].Host == a.Host && rows[last].Slot == a.Slot {
-			rows = rows[:last]
+// Standing is a row of assignments as the views need it.
+type Standing struct {
+	Host           string
+	Slot           release.Slot
+	Sequence       uint64
+	Target         string
+	Pool, Admitted bool
+	Wave           int
+	// Run is the host's latest of the release, or nil. From Newest it may be of a former release.
+	Run *operator.Run
+}
+
+// Newest returns each host's and pool's newest row of each slot, by host and slot. Its run is
+// the latest of the newest release on which the host has reported.
+func (t *Tx) Newest(scope Scope) []Standing {
+	rows := t.standings(scope.narrow(inForce, "a.host"))
+	newest := rows[:0]
+	for _, row := range rows {
+		if last := len(newest) - 1; last >= 0 && newest[last].Host == row.Host && newest[last].Slot == row.Slot {
+			row.Run, newest = cmp.Or(row.Run, newest[last].Run), newest[:last]
 		}
-		rows = append(rows, a)
+		newest = append(newest, row)
+	}
+	return newest
+}
+
+// StandingsIn returns the rows of one release, by host.
+func (t *Tx) StandingsIn(sequence uint64, scope Scope) []Standing {
+	return t.standings(scope.narrow(`a.sequence = $1 AND NOT a.retired`, "a.host", sequence))
+}
+
+// standings reads a whole fleet, so it scans into the types that the driver has, and
+// turns to the runs themselves only for the texts of those that did not complete.
+func (t *Tx) standings(condition string, given args) (rows []Standing) {
+	var host, slot, run, state string
+	var target sql.NullString
+	var sequence, wave int64
+	var pool, admitted bool
+	var figures sql.RawBytes
+	ended := map[[2]string]*operator.Run{}
+	t.rows(`SELECT host, slot, sequence, NULLIF(target, host), pool, wave, admitted, run, state, figures FROM assignments a
+		WHERE `+condition+` ORDER BY host, slot, sequence`, given, args{&host, &slot, &sequence, &target, &pool, &wave, &admitted, &run, &state, &figures}, func() {
+		row := Standing{Host: host, Slot: release.Slot(slot), Sequence: uint64(sequence), Target: cmp.Or(target.String, host), Pool: pool, Admitted: admitted, Wave: int(wave)}
+		if run != "" {
+			row.Run = &operator.Run{ID: run, Release: row.Sequence, State: report.State(state)}
+			if unpackFigures(figures, row.Run); row.Run.State != report.Completed {
+				ended[[2]string{host, run}] = row.Run
+			}
+		}
+		rows = append(rows, row)
+	})
+	if len(ended) == 0 {
+		return rows
+	}
+	var reason string
+	var failures []report.Task
+	t.rows(`SELECT a.host, a.run, r.reason, r.failures FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run
+		WHERE a.state NOT IN ('', 'completed') AND `+condition, given, args{&host, &run, &reason, asRepeated(&failures, map[string][]report.Task{})}, func() {
+		if r := ended[[2]string{host, run}]; r != nil {
+			r.Reason, r.Failures = reason, failures
+		}
 	})
 	return rows
 }
 
-// LatestRuns returns, for each host and slot, the latest run of the newest release on
-// which the host has reported. Runs of older releases may come before it.
-func (t *Tx) LatestRuns(scope Scope) []HostRun {
-	query, given := scope.narrow(selectRuns+`WHERE `+inForce, "a.host")
-	return t.hostRuns(query+` ORDER BY a.host, a.slot, a.sequence`, given)
+// packFigures returns the numbers of a run's summary, as varints. More may be added at the end.
+func packFigures(r *report.Report, received time.Time) (packed []byte) {
+	n, flags := r.Stats, 0
+	for i, flag := range []bool{r.Cached, r.Stale} {
+		if flag {
+			flags |= 1 << i
+		}
+	}
+	for _, at := range []time.Time{r.Started, r.Ended, received} {
+		packed = binary.AppendVarint(packed, micros(at))
+	}
+	for _, figure := range []int{flags, r.ExitCode, n.OK, n.Changed, n.Unreachable, n.Failed, n.Skipped, n.Rescued, n.Ignored} {
+		packed = binary.AppendVarint(packed, int64(figure))
+	}
+	return packed
 }
 
-// RunsOf returns each host's latest run of one release.
-func (t *Tx) RunsOf(sequence uint64, scope Scope) []HostRun {
-	return t.hostRuns(scope.narrow(selectRuns+`WHERE a.sequence = $1`, "a.host", sequence))
+func unpackFigures(packed []byte, r *operator.Run) {
+	next := func() int64 {
+		figure, width := binary.Varint(packed)
+		packed = packed[max(0, width):]
+		return figure
+	}
+	for _, at := range []*time.Time{&r.Started, &r.Ended, &r.Received} {
+		if n := next(); n != 0 {
+			*at = time.UnixMicro(n).UTC()
+		}
+	}
+	flags, n := next(), &r.Stats
+	r.Cached, r.Stale = flags&1 != 0, flags&2 != 0
+	for _, figure := range []*int{&r.ExitCode, &n.OK, &n.Changed, &n.Unreachable, &n.Failed, &n.Skipped, &n.Rescued, &n.Ignored} {
+		*figure = int(next())
+	}
 }
-
-func (t *Tx) hostRuns(query string, given args) []HostRun { return list(t, query, given, runFields) }
 
 // Groups returns the groups of each host and pool, from its newest standing releases.
 // Hosts may share a list.
@@ -81,8 +152,9 @@ type Tally struct{ Hosts, Current, Reported, Failed int }
 
 // Tally counts the hosts of a release.
 func (t *Tx) Tally(sequence uint64) (n Tally) {
-	t.row(`SELECT COUNT(*), COUNT(CASE WHEN `+isNewest+` THEN 1 END), COUNT(NULLIF(state, '')), COUNT(CASE WHEN state IN ($2, $3, $4) THEN 1 END)
+	t.row(`SELECT COUNT(*), COUNT(NULLIF(state, '')), COUNT(CASE WHEN state IN ($2, $3, $4) THEN 1 END),
+			COUNT(CASE WHEN `+isNewest+` THEN 1 END)
 		FROM assignments a WHERE sequence = $1 AND NOT pool`,
-		args{sequence, report.Failed, report.Unreachable, report.Refused}, &n.Hosts, &n.Current, &n.Reported, &n.Failed)
+		args{sequence, report.Failed, report.Unreachable, report.Refused}, &n.Hosts, &n.Reported, &n.Failed, &n.Current)
 	return n
 }

@@ -17,7 +17,7 @@ type Census struct {
 	tx     *store.Tx
 	scope  store.Scope
 	hosts  map[string]*store.Host
-	newest []store.Assignment
+	newest []store.Standing
 	pools  map[string]bool
 	names  []string            // of hosts and pools, sorted
 	groups map[string][]string // read when first needed, since that takes a while

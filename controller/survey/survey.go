@@ -24,15 +24,10 @@ type Survey struct {
 	only     uint64
 	disables map[string]*api.Disabled
 	releases map[uint64]*store.Release
-	rows     map[string][]store.Assignment
-	runs     map[hostSlot]*operator.Run
-	current  map[hostSlot]uint64
+	rows     map[string][]store.Standing
 	drifts   map[hostRelease][]report.Task
-}
-
-type hostSlot struct {
-	host string
-	slot release.Slot
+	// replaced holds, in a look at one release, the hosts for which it is not the newest.
+	replaced map[string]bool
 }
 
 type hostRelease struct {
@@ -42,13 +37,10 @@ type hostRelease struct {
 
 // Take looks at each host's newest releases, or unless only is 0 at that one.
 func Take(census *Census, now time.Time, only uint64) *Survey {
-	tx := census.tx
+	tx, rows := census.tx, census.newest
 	v := &Survey{
 		Census: census, now: now, only: only, disables: tx.Disables(), releases: map[uint64]*store.Release{},
-		rows: map[string][]store.Assignment{}, runs: map[hostSlot]*operator.Run{}, current: map[hostSlot]uint64{}, drifts: map[hostRelease][]report.Task{},
-	}
-	for _, row := range v.newest {
-		v.current[hostSlot{row.Host, row.Slot}] = row.Sequence
+		rows: make(map[string][]store.Standing, len(census.names)), drifts: map[hostRelease][]report.Task{}, replaced: map[string]bool{},
 	}
 	for _, r := range tx.Releases() {
 		v.releases[r.Sequence] = &r
@@ -56,32 +48,35 @@ func Take(census *Census, now time.Time, only uint64) *Survey {
 	for _, drift := range tx.Drifts(v.scope) {
 		v.drifts[hostRelease{drift.Host, drift.Sequence}] = drift.Tasks
 	}
-	rows, runs := v.newest, []store.HostRun(nil)
-	if only == 0 {
-		runs = tx.LatestRuns(v.scope)
-	} else {
-		rows, runs = tx.AssignmentsIn(only), tx.RunsOf(only, v.scope)
-	}
-	lastStanding := map[string]time.Time{}
-	for i, run := range runs {
-		if r := v.releases[run.Release]; r != nil {
-			v.runs[hostSlot{run.Host, r.Slot()}] = &runs[i].Run
-			if r.Mode != release.Live && run.Received.After(lastStanding[run.Host]) {
-				lastStanding[run.Host] = run.Received
+	if only != 0 {
+		rows = tx.StandingsIn(only, v.scope)
+		slot := v.releases[only].Slot()
+		for _, row := range v.newest {
+			if row.Slot == slot && slot != release.LiveSlot && row.Sequence != only {
+				v.replaced[row.Host] = true
 			}
 		}
 	}
-	for _, row := range rows {
-		// A live run is shown until a standing one follows it.
-		if run := v.runs[hostSlot{row.Host, row.Slot}]; only == 0 && row.Slot == release.LiveSlot {
-			if run == nil || run.Received.Before(lastStanding[row.Host]) {
-				continue
-			}
-			row.Sequence = run.Release
+	for len(rows) > 0 {
+		host, n := rows[0].Host, 1
+		for n < len(rows) && rows[n].Host == host {
+			n++
 		}
-		v.rows[row.Host] = append(v.rows[row.Host], row)
+		if v.rows[host] = rows[:n]; only == 0 && rows[0].Slot == release.LiveSlot {
+			v.rows[host] = withLiveRun(rows[0], rows[1:n])
+		}
+		rows = rows[n:]
 	}
 	return v
+}
+
+// withLiveRun shows a host's last live run until a standing one follows it.
+func withLiveRun(live store.Standing, standing []store.Standing) []store.Standing {
+	if live.Run == nil || slices.ContainsFunc(standing, func(s store.Standing) bool { return s.Run != nil && s.Run.Received.After(live.Run.Received) }) {
+		return standing
+	}
+	live.Sequence = live.Run.Release
+	return append([]store.Standing{live}, standing...)
 }
 
 // machines returns the hosts that a pattern selects, without the pools.
@@ -128,9 +123,9 @@ func (v *Survey) standings(name string) []operator.Standing {
 	for _, row := range v.rows[name] {
 		r := v.releases[row.Sequence]
 		s := operator.Standing{
-			Host: name, Assignment: r.Assignment, Mode: r.Mode, Release: r.Sequence, Admitted: row.Admitted, Run: v.runs[hostSlot{name, row.Slot}],
+			Host: name, Assignment: r.Assignment, Mode: r.Mode, Release: r.Sequence, Admitted: row.Admitted, Run: row.Run,
+			Wave: row.Wave + 1, Superseded: v.replaced[name],
 		}
-		s.Wave, s.Superseded = row.Wave+1, row.Slot != release.LiveSlot && v.current[hostSlot{name, row.Slot}] != row.Sequence
 		if host != nil {
 			s.LastSeen = host.Seen
 		}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"krikri/internal/vaultfmt"
 	"krikri/controller/operator"
 	"krikri/e2e/rig"
+	"krikri/internal/vaultfmt"
 )
 
 func answer[T any](t *testing.T, p *rig.Process) (v T) {

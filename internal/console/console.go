@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 
+	"krikri/internal/harmless"
 	"krikri/protocol/event"
 )
 
@@ -71,7 +72,7 @@ const (
 // paint colours text, after making its control characters harmless: much of it
 // comes from other machines.
 func (c *Console) paint(text string, tint colour) string {
-	text = harmless(text)
+	text = harmless.Output(text)
 	if !c.colour || tint == plain {
 		return text
 	}
@@ -80,23 +81,6 @@ func (c *Console) paint(text string, tint colour) string {
 		lines[i] = "\033[" + string(tint) + "m" + line + "\033[0m"
 	}
 	return strings.Join(lines, "\n")
-}
-
-// harmless replaces the control characters that could redraw a terminal. A
-// carriage return stays only where it ends a line.
-func harmless(text string) string {
-	unsafe := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
-	if !strings.ContainsFunc(text, unsafe) {
-		return text
-	}
-	var b strings.Builder
-	for i, r := range text {
-		if unsafe(r) && (r != '\r' || (i+1 < len(text) && text[i+1] != '\n')) {
-			r = unicode.ReplacementChar
-		}
-		b.WriteRune(r)
-	}
-	return b.String()
 }
 
 func (c *Console) print(to io.Writer, text string, tint colour) {

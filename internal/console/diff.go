@@ -5,6 +5,7 @@ import (
 
 	"github.com/pmezard/go-difflib/difflib"
 
+	"krikri/internal/harmless"
 	"krikri/internal/value"
 )
 
@@ -35,14 +36,14 @@ func (c *Console) writeDiff(out *strings.Builder, d *value.Dict) {
 	}
 	for _, side := range [][2]string{{"dst", "destination"}, {"src", "source"}} {
 		if size, ok := d.Get(side[0] + "_larger"); ok {
-			out.WriteString("diff skipped: " + side[1] + " file size is greater than " + harmless(value.Text(size)) + "\n")
+			out.WriteString("diff skipped: " + side[1] + " file size is greater than " + harmless.Output(value.Text(size)) + "\n")
 		}
 	}
 	if d.Has("before") && d.Has("after") {
 		c.writeUnified(out, d)
 	}
 	if prepared, ok := d.Get("prepared"); ok {
-		out.WriteString(harmless(value.Text(prepared)))
+		out.WriteString(harmless.Output(value.Text(prepared)))
 	}
 }
 

@@ -25,10 +25,6 @@ func (c *Console) Warn(warning *diag.Error) {
 	defer c.mu.Unlock()
 	if warning != nil && warning.Kind == diag.Deprecated {
 		c.deprecate(warning)
-		return
-	}
-	if warning.Kind == diag.Deprecated {
-		c.deprecate(warning)
 	} else {
 		c.once(c.Err, "[WARNING]: ", warning, brightPurple)
 	}
@@ -95,9 +91,18 @@ func (c *Console) stanza(e *diag.Error) string {
 	case e.Help == "":
 		return text
 	case !strings.Contains(text+e.Help, "\n"):
-		return text + " " + e.Help
+		return closed(text) + " " + e.Help
 	}
 	return text + "\n\n" + e.Help
+}
+
+// closed ends one of Krikri's own messages with a full stop, for a hint to follow. Ansible's stay as they are.
+func closed(message string) string {
+	own := strings.HasPrefix(message, "cannot ") || strings.Contains(message, ": cannot ")
+	if !own || strings.ContainsAny(message[len(message)-1:], ".!?") {
+		return message
+	}
+	return message + "."
 }
 
 func (c *Console) quote(e *diag.Error) string {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"krikri/internal/value"
 	"krikri/protocol/event"
@@ -18,6 +20,7 @@ func (c *Console) Recap(stats map[string]event.Stats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.banner("PLAY RECAP")
+	var lines strings.Builder
 	for _, host := range slices.Sorted(maps.Keys(stats)) {
 		s := stats[host]
 		tint := green
@@ -26,21 +29,26 @@ func (c *Console) Recap(stats map[string]event.Stats) {
 		} else if s.Changed > 0 {
 			tint = yellow
 		}
-		pad := strings.Repeat(" ", max(0, 26-len([]rune(host))))
-		fmt.Fprintf(c.Out, "%s%s : %s %s %s %s %s %s %s\n", c.paint(host, tint), pad,
-			c.count("ok", s.OK, green), c.count("changed", s.Changed, yellow),
-			c.count("unreachable", s.Unreachable, brightRed), c.count("failed", s.Failed, red),
-			c.count("skipped", s.Skipped, cyan), c.count("rescued", s.Rescued, green),
-			c.count("ignored", s.Ignored, brightPurple))
+		lines.WriteString(c.paint(host, tint) + strings.Repeat(" ", max(0, 26-utf8.RuneCountInString(host))) + " :")
+		c.count(&lines, "ok=", s.OK, green)
+		c.count(&lines, "changed=", s.Changed, yellow)
+		c.count(&lines, "unreachable=", s.Unreachable, brightRed)
+		c.count(&lines, "failed=", s.Failed, red)
+		c.count(&lines, "skipped=", s.Skipped, cyan)
+		c.count(&lines, "rescued=", s.Rescued, green)
+		c.count(&lines, "ignored=", s.Ignored, brightPurple)
+		lines.WriteByte('\n')
 	}
-	fmt.Fprintln(c.Out)
+	fmt.Fprintln(c.Out, lines.String())
 }
 
-func (c *Console) count(name string, n int, tint colour) string {
+func (c *Console) count(line *strings.Builder, name string, n int, tint colour) {
 	if n == 0 {
 		tint = plain
 	}
-	return c.paint(fmt.Sprintf("%s=%-4d", name, n), tint)
+	digits := strconv.Itoa(n)
+	line.WriteByte(' ')
+	line.WriteString(c.paint(name+digits+"    "[min(4, len(digits)):], tint))
 }
 
 // Totals prints what set_stats gathered, if the settings ask for it. The

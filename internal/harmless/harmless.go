@@ -3,16 +3,24 @@ package harmless
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
-// Text spells out control characters, but for line feeds and tabs.
-func Text(text string) string {
+// steers reports whether a character could redraw a terminal, or reorder what it shows.
+func steers(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' && r != '\n' && r != '\t' || r == 0x7f
+	}
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// spell writes out each character that steers, unless keep says otherwise of the text from there on.
+func spell(text string, keep func(rest string) bool) string {
 	var out strings.Builder
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+	for i, r := range text {
+		if steers(r) && !keep(text[i:]) {
 			fmt.Fprintf(&out, "<%U>", r)
 		} else {
 			out.WriteRune(r)
@@ -21,17 +29,24 @@ func Text(text string) string {
 	return out.String()
 }
 
-// Line is Text on one line, so that it cannot pass for other lines of a listing.
-func Line(text string) string {
-	return strings.NewReplacer("\n", " ", "\t", " ").Replace(Text(text))
+// Text spells out control characters, but for line feeds and tabs. The result is valid UTF-8.
+func Text(text string) string {
+	if !strings.ContainsFunc(text, steers) && utf8.ValidString(text) {
+		return text
+	}
+	return spell(strings.ReplaceAll(text, "\r\n", "\n"), func(string) bool { return false })
 }
 
-// Writer applies Text to each write.
-type Writer struct{ To io.Writer }
+// Line is Text on one line, so that it cannot pass for other lines of a listing.
+func Line(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(Text(text), "\n", " "), "\t", " ")
+}
 
-func (w Writer) Write(p []byte) (int, error) {
-	if _, err := io.WriteString(w.To, Text(string(p))); err != nil {
-		return 0, err
+// Output is Text for whole lines that are to have Ansible's bytes: a carriage return
+// stays where it ends a line.
+func Output(text string) string {
+	if !strings.ContainsFunc(text, steers) {
+		return text
 	}
-	return len(p), nil
+	return spell(text, func(rest string) bool { return rest == "\r" || strings.HasPrefix(rest, "\r\n") })
 }

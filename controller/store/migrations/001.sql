@@ -38,8 +38,13 @@ CREATE TABLE manifests (
 CREATE TABLE assignments (
     host TEXT NOT NULL, sequence BIGINT NOT NULL, slot TEXT NOT NULL, target TEXT NOT NULL, pool BOOLEAN NOT NULL,
     position BIGINT NOT NULL, wave BIGINT NOT NULL, admitted BOOLEAN NOT NULL, retired BOOLEAN NOT NULL,
-    summons BIGINT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (host, sequence)
+    summons BIGINT NOT NULL, run TEXT NOT NULL,
+    -- These spare the views of a fleet from reading its past: the state and the packed figures of that run,
+    -- and whether the host has reported on a newer release of the slot.
+    state TEXT NOT NULL, figures BYTEA, outrun BOOLEAN NOT NULL, PRIMARY KEY (host, sequence)
 );
+CREATE INDEX assignments_in_force ON assignments (host, slot, sequence, target, pool, wave, admitted, run, state, figures, outrun, retired)
+    WHERE NOT outrun AND NOT retired;
 CREATE INDEX assignments_by_release ON assignments (sequence, wave);
 
 CREATE TABLE release_listings (sequence BIGINT NOT NULL, listing BYTEA NOT NULL, PRIMARY KEY (sequence, listing));
@@ -65,7 +70,7 @@ CREATE TABLE runs (
 -- Bodies are apart, so that reading summaries touches none.
 CREATE TABLE run_bodies (host TEXT NOT NULL, run TEXT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (host, run));
 
--- What follows is sealed. A host's facts from its enrolment are under the empty slot.
+-- What follows is sealed. A host's facts are under the empty slot.
 CREATE TABLE shared (host TEXT NOT NULL, slot TEXT NOT NULL, sealed BYTEA NOT NULL, PRIMARY KEY (host, slot));
 -- Each step of a release's gates has a revision, and stores the parts of their state that it changed.
 -- Parts were last removed at the revision floor.
@@ -78,4 +83,21 @@ CREATE TABLE plans (sequence BIGINT PRIMARY KEY, sealed BYTEA NOT NULL);
 CREATE TABLE lanes (
     sequence BIGINT NOT NULL, host TEXT NOT NULL, lane BIGINT NOT NULL, run TEXT NOT NULL, number BIGINT NOT NULL,
     reply BYTEA, PRIMARY KEY (sequence, host, lane)
+);
+
+-- What operators see: logins to the web page, the chart of runs, drift and the webhook's outbox.
+
+-- token is the digest of the operator token that a login rests on, and zero for one made on the controller's machine.
+-- A ticket is good for one login.
+CREATE TABLE logins (
+    digest BYTEA PRIMARY KEY, operator TEXT NOT NULL, token BYTEA NOT NULL, ticket BOOLEAN NOT NULL, expires_at BIGINT NOT NULL
+);
+CREATE TABLE activity (started_at BIGINT NOT NULL, outcome TEXT NOT NULL, runs BIGINT NOT NULL, PRIMARY KEY (started_at, outcome));
+-- A row for each host whose latest completed run changed something. streaks and tasks are JSON.
+CREATE TABLE drift (
+    host TEXT NOT NULL, slot TEXT NOT NULL, sequence BIGINT NOT NULL, tasks TEXT NOT NULL, streaks TEXT NOT NULL, PRIMARY KEY (host, slot)
+);
+-- due_at is 0 once an alert has been delivered or given up.
+CREATE TABLE alerts (
+    id TEXT PRIMARY KEY, sequence BIGINT NOT NULL, raised_at BIGINT NOT NULL, due_at BIGINT NOT NULL, attempts BIGINT NOT NULL, body TEXT NOT NULL
 );
