@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: two controllers do not count a host twice
+    interval: 1m
     input_series:
       - {series: 'krikri_hosts{job="krikri", instance="a", state="failed"}', values: 2x30}
       - {series: 'krikri_hosts{job="krikri", instance="b", state="failed"}', values: 2x30}
