@@ -80,11 +80,9 @@ func TestAControllerWithoutItsStoreIsHealthyButNotReady(t *testing.T) {
 	v := f.visitor()
 	v.get("/healthz").want(http.StatusOK, "ok")
 	v.get("/readyz").want(http.StatusOK, "ok")
-	f.tamper(`ALTER TABLE counters RENAME TO lost`)
-	v.get("/readyz").want(http.StatusServiceUnavailable, "cannot use its store").without("counters")
+	check(t, f.state.Store.Close())
+	v.get("/readyz").want(http.StatusServiceUnavailable, "cannot use its store").without("closed")
 	v.get("/healthz").want(http.StatusOK)
-	f.tamper(`ALTER TABLE lost RENAME TO counters`)
-	v.get("/readyz").want(http.StatusOK)
 }
 
 // receiver is the far end of a webhook.

@@ -44,7 +44,7 @@ web1
 	rig.WriteFiles(t, f.Dir, map[string]string{"motd": "old\n"})
 	publish(f, "--diff").Expect(0)
 	f.Agent("web1", "run").Expect(0)
-	shown := f.Controller("recap", "web1").Expect(0, "TASK [write] ***", "-old\n+new\n", "  | 100%\n  | Name? ", "  | hello Ada\nchanged: [web1]\n", "The slowest tasks:", "PLAY RECAP").Stdout
+	shown := f.Controller("recap", "web1").Expect(0, "TASK [write] ***", "-old\n+new\n", "  | 100%\n  | Name? hello Ada\nchanged: [web1]\n", "The slowest tasks:", "PLAY RECAP").Stdout
 	if times := regexp.MustCompile(`(?m)^  took \S+s$`).FindAllString(shown, -1); len(times) != 6 || strings.Contains(shown, "hunter2") || strings.Contains(shown, "\x1b") {
 		t.Errorf("the replay has %d times, or a secret or an escape:\n%s", len(times), shown)
 	}
