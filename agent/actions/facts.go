@@ -12,8 +12,11 @@ import (
 // namePython tells the module which interpreter the play chose, if it chose one.
 func namePython(t *Task) error {
 	v, defined, err := t.Run.Var("ansible_python_interpreter")
-	if defined && err == nil && !strings.HasPrefix(value.Text(v), "auto") {
-		t.Env = append(slices.Clip(t.Env), module.PythonVariable+"="+strings.TrimPrefix(value.Text(v), "/usr/bin/env "))
+	if defined && err == nil {
+		t.Python = value.Text(v)
+	}
+	if t.Python != "" && !strings.HasPrefix(t.Python, "auto") {
+		t.Env = append(slices.Clip(t.Env), module.PythonVariable+"="+strings.TrimPrefix(t.Python, "/usr/bin/env "))
 	}
 	return err
 }

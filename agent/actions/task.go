@@ -26,7 +26,9 @@ type Task struct {
 	// Delegate is the host that runs the task, if that is another.
 	Delegate string
 	Files    project.Search
-	Run      Run
+	// Python is the interpreter that the configuration names, if it names one.
+	Python string
+	Run    Run
 }
 
 // Streams is the files that an action exchanges with its module, by name.

@@ -26,7 +26,7 @@ import (
 // act runs the task's action, or its module, on this host.
 func (a *attempt) act(ctx context.Context) (*module.Result, error) {
 	a.called, a.failedModule = false, nil
-	task := &actions.Task{Call: a.call, Origin: a.task.Origin, Host: a.host.name, Files: a.search(), Run: a}
+	task := &actions.Task{Call: a.call, Origin: a.task.Origin, Host: a.host.name, Files: a.search(), Python: a.e.configuredPython(), Run: a}
 	task.Args = a.call.Args.Clone()
 	if a.link.host.name != a.host.name {
 		task.Delegate = a.link.host.name

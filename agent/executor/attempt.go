@@ -308,8 +308,8 @@ func (a *attempt) execute(ctx context.Context) (r *result, final bool, err error
 	var answer *module.Result
 	if a.link.remote {
 		answer, err = a.delegate(ctx)
-	} else {
-		answer, err = a.act(within)
+	} else if answer, err = a.act(within); err == nil {
+		a.discoverPython(answer)
 	}
 	var lost *unreachableError
 	var aborted *Aborted

@@ -13,7 +13,6 @@ import (
 	"krikri/agent/actions"
 	"krikri/internal/diag"
 	"krikri/internal/python"
-	"krikri/internal/value"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
@@ -55,9 +54,6 @@ func (a *attempt) foreign(ctx context.Context, task *actions.Task) (*module.Resu
 	program, _, err := a.e.Files.ReadFile(path)
 	if err != nil {
 		return nil, err
-	}
-	if v, _ := a.e.Fleet.Settings.Config.Get("INTERPRETER_PYTHON"); value.Truth(v) && !strings.HasPrefix(value.Text(v), "auto") {
-		task.Env = append([]string{module.PythonVariable + "=" + value.Text(v)}, task.Env...) // a variable's comes later, and wins
 	}
 	if !python.IsModule(program) {
 		return actions.Foreign(ctx, task, program, false)

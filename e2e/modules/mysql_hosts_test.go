@@ -4,34 +4,69 @@ package modules
 
 import (
 	"maps"
-	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 
-	"krikri/e2e/testhost"
 	"krikri/modules/mysql"
+	"krikri/modules/sdk"
 	"krikri/modules/sdk/sdktest"
 )
 
-// TestMySQLModules starts itself again in a host with a MariaDB that listens on its socket only.
 func TestMySQLModules(t *testing.T) {
-	if os.Getenv(insideVariable) != "" {
+	if inside(t, "mariadb-server openssl", mysqlSetup) {
+		runOnTheHost(t, mysqlRows(), `mariadb -e "show databases; select * from mysql.global_priv; select @@max_connections"`)
 		t.Run("databases", mysqlDatabases)
 		t.Run("users", mysqlUsers)
 		t.Run("variables", mysqlVariables)
-		return
+		t.Run("TCP and TLS", mysqlOverTheNetwork)
 	}
-	program, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
+}
+
+// mysqlSetup gives the server a certificate for localhost, and a client one from the same authority.
+const mysqlSetup = `cd /etc/mysql; new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+for name in ca other; do $new -keyout $name.key -out $name.pem -subj /CN=$name; done
+for name in localhost ada; do $new -CA ca.pem -CAkey ca.key -keyout $name.key -out $name.pem -subj /CN=$name -addext subjectAltName=DNS:$name; done
+chown mysql localhost.key
+printf '[mysqld]\nssl-ca=/etc/mysql/ca.pem\nssl-cert=/etc/mysql/localhost.pem\nssl-key=/etc/mysql/localhost.key\n' >mariadb.conf.d/99-tls.cnf
+systemctl restart mariadb`
+
+func mysqlRows() []row {
+	return []row{
+		{module: "mysql_db", args: onSocket(args{"name": "far"}), prints: content{`mariadb -Ne "show databases like 'far'"`: "far\n"}},
+		{module: "mysql_user", args: onSocket(args{"name": "plain", "password": "open", "priv": "far.*:ALL"})},
+		{module: "mysql_user", args: onSocket(args{"name": "strict", "password": "open", "priv": "far.*:ALL", "tls_requires": args{"subject": "/CN=ada"}})},
+		{module: "mysql_query", life: repeats, args: onSocket(args{"query": "create table far.t (i int)"})},
+		{module: "mysql_variables", life: repeats, args: onSocket(args{"variable": "max_connections", "value": 99}), prints: content{"mariadb -Ne 'select @@max_connections'": "99\n"}},
 	}
-	host := testhost.Start(t, testhost.Options{Bare: true, ReadOnly: []string{filepath.Dir(program)}})
-	host.Shell(`mkdir -p /etc/mysql/mariadb.conf.d; printf '[mysqld]\nskip-networking\n' >/etc/mysql/mariadb.conf.d/99-socket.cnf
-systemctl mask -q mariadb.socket mariadb-extra.socket
-apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mariadb-server; systemctl start mariadb`)
-	if out, err := host.Command(t.Context(), insideVariable+"=1", program, "-test.run=^TestMySQLModules$").CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
+}
+
+func mysqlOverTheNetwork(t *testing.T) {
+	h := sdktest.New(t, mysql.Table()...)
+	const dir, refused = "/etc/mysql/", "unable to connect to database"
+	for _, c := range []struct {
+		login args
+		want  string // how the protocol's name or the failure starts
+	}{
+		{args{"login_user": "plain"}, "plain"},
+		{args{"login_user": "plain", "ca_cert": dir + "ca.pem"}, "TLSv1."},
+		{args{"login_user": "plain", "ca_cert": dir + "other.pem", "check_hostname": false}, refused},
+		{args{"login_user": "plain", "ca_cert": dir + "ca.pem", "login_host": "127.0.0.1"}, refused},
+		{args{"login_user": "plain", "ca_cert": dir + "ca.pem", "login_host": "127.0.0.1", "check_hostname": false}, "TLSv1."},
+		{args{"login_user": "strict", "ca_cert": dir + "ca.pem"}, refused},
+		{args{"login_user": "strict", "ca_cert": dir + "ca.pem", "client_cert": dir + "ada.pem", "client_key": dir + "ada.key"}, "TLSv1."},
+	} {
+		c.login["login_password"] = "open"
+		c.login["query"] = "select if(variable_value = '', 'plain', variable_value) v from information_schema.session_status where variable_name = 'ssl_version'"
+		r := h.Run("mysql_query", c.login)
+		if got := r.Text(sdk.Pick(r.Failed, "msg", "query_result.0.0.v")); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%v gives %q, want %q", c.login, got, c.want)
+		}
 	}
+	h.Run("mysql_db", args{
+		"name": "far", "state": "dump", "target": "d.sql", "login_host": "127.0.0.1", "login_user": "strict", "login_password": "open",
+		"ca_cert": dir + "ca.pem", "client_cert": dir + "ada.pem", "client_key": dir + "ada.key", "check_hostname": false,
+	}).WantChanged(true)
+	wantOutput(t, "grep -c 'CREATE TABLE' d.sql", "1")
 }
 
 // onSocket adds the socket of the host's server to a task's arguments.

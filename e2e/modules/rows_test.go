@@ -22,6 +22,7 @@ type content = map[string]string
 func commandRows() []row {
 	return []row{
 		{module: "ping", life: reads, fields: args{"ping": "pong"}},
+		{module: "validate_argument_spec", life: reads, args: args{"argument_spec": args{"a": args{"type": "int"}}, "provided_arguments": args{"a": "1"}}, fields: args{"msg": "The arg spec validation passed"}},
 		{module: "command", args: args{"_raw_params": "touch 'a b'", "creates": "a*"}, files: content{"a b": ""}},
 		{module: "shell", args: args{"cmd": "cat >a; echo $0", "stdin": "in", "creates": "a"}, fields: args{"stdout": "/bin/sh"}, files: content{"a": "in\n"}},
 		{module: "raw", life: repeats, args: args{"_raw_params": "echo a; echo b >&2"}, fields: args{"stdout": "a\n", "stderr": "b\n"}},
@@ -84,6 +85,7 @@ func networkRows() []row {
 		{module: "get_url", setup: "echo a >a", args: args{"url": "$URL/a", "dest": "b", "checksum": "sha1:3f786850e387550fdab836ed7e6dc881de23001b"}, files: content{"b": "a\n"}},
 		{module: "uri", setup: "echo '[1]' >a.json", args: args{"url": "$URL/a.json", "dest": "b", "creates": "b"}, fields: args{"json": []int{1}}, files: content{"b": "[1]\n"}},
 		{module: "wait_for", life: reads, setup: "echo on 42 >a", args: args{"path": "a", "search_regex": `on (\d+)`}, fields: args{"match_groups.0": "42"}},
+		{module: "wait_for_connection", life: reads},
 		{module: "known_hosts", args: args{"path": "k", "name": "a.invalid", "key": hostKey}, files: content{"k": hostKey}},
 		{module: "known_hosts", args: args{"path": "k", "name": "a.invalid", "key": hostKey, "hash_host": true}},
 		{module: "git", needs: git, setup: repository, args: args{"repo": "$DIR/o", "dest": "w", "depth": 1}, files: content{"w/f": "two\n"}},
@@ -118,6 +120,7 @@ func accessRows() []row {
 		},
 		{module: "sudoers", args: args{"sudoers_path": "$DIR", "name": "r", "group": "g", "commands": "ALL"}, files: content{"r": "%g ALL=NOPASSWD: ALL\n"}},
 		{module: "openssh_keypair", args: args{"path": "k", "type": "ed25519", "comment": "c"}, fields: args{"size": 256, "comment": "c"}},
+		{module: "openssh_keypair", needs: []string{"ssh-keygen"}, args: args{"path": "k", "type": "dsa", "passphrase": "opened"}, fields: args{"size": 1024}, prints: content{"ssh-keygen -y -P opened -f k | cut -c1-7": "ssh-dss\n"}},
 		{module: "openssl_privatekey", args: args{"path": "k", "type": "ECC", "curve": "secp384r1", "passphrase": "open"}, fields: args{"diff.after.public_data.exponent_size": 384}},
 		{module: "openssl_privatekey", args: args{"path": "k", "type": "Ed25519", "passphrase": "open"}, fields: args{"diff.after.type": "Ed25519"}},
 		{module: "openssl_privatekey", needs: []string{"openssl"}, args: args{"path": "k", "type": "Ed448", "format": "raw"}, fields: args{"diff.after.type": "Ed448"}},

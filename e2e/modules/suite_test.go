@@ -14,11 +14,6 @@ import (
 	"krikri/internal/project"
 	"krikri/internal/value"
 	builtin "krikri/modules"
-	"krikri/modules/access"
-	"krikri/modules/commands"
-	"krikri/modules/files"
-	"krikri/modules/keys"
-	"krikri/modules/network"
 	"krikri/modules/sdk/sdktest"
 	"krikri/protocol/module"
 )
@@ -52,14 +47,7 @@ type row struct {
 	setup  string            // a shell script
 	fields args              // of the result that made the change
 	files  map[string]string // their content afterwards
-}
-
-func TestEveryModuleHasARow(t *testing.T) {
-	for _, m := range slices.Concat(access.Table(), commands.Table(), files.Table(), keys.Table(), network.Table()) {
-		if !slices.ContainsFunc(rows(), func(r row) bool { return strings.HasSuffix(m.Name, "."+r.module) }) {
-			t.Errorf("%s has no row", m.Name)
-		}
-	}
+	prints map[string]string // what shell scripts print afterwards
 }
 
 func TestCheckApplyAndApplyAgain(t *testing.T) {
@@ -126,6 +114,11 @@ func (r row) run(t *testing.T, pool *plugins.Pool) {
 	for name, want := range r.files {
 		h.WantFile(name, want)
 	}
+	for script, want := range r.prints {
+		if got, err := exec.Command("sh", "-c", script).CombinedOutput(); string(got) != want {
+			t.Errorf("%s prints %q (%v), want %q", script, got, err, want)
+		}
+	}
 }
 
 // agent is the least of an executor that actions need.
@@ -159,6 +152,8 @@ type run struct {
 func (r run) Module(ctx context.Context, call *module.Call, streams actions.Streams) (*module.Result, error) {
 	return r.agent.Module(ctx, call, streams)
 }
+
+func (run) Defaults(_ string, args *value.Dict) (*value.Dict, error) { return args, nil }
 
 func (run) Var(string) (value.Value, bool, error) { return nil, false, nil }
 

@@ -4,6 +4,7 @@ package testhost
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,7 +30,7 @@ func run(argv ...string) error {
 
 // prepare returns the read-only layers of a host, the uppermost first. The
 // first caller on a machine installs the tools and builds them; others wait.
-func prepare(python bool) (layers string, err error) {
+func prepare(options Options) (layers string, err error) {
 	if err := os.MkdirAll(cacheDir(), 0o755); err != nil {
 		return "", err
 	}
@@ -44,12 +45,20 @@ func prepare(python bool) (layers string, err error) {
 	if err := installTools(); err != nil {
 		return "", err
 	}
-	base, err := layer("debian-12", buildBase)
-	if err != nil || !python {
-		return base, err
+	layers, err = layer("debian-12", buildBase)
+	add := func(name string, packages ...string) {
+		if below := layers; err == nil {
+			layers, err = layer(name, func(dir string) error { return install(below, dir, packages) })
+			layers += ":" + below
+		}
 	}
-	extra, err := layer("debian-12-python", func(dir string) error { return addPython(base, dir) })
-	return extra + ":" + base, err
+	if !options.Bare {
+		add("debian-12-python", "python3", "python3-apt")
+	}
+	if len(options.Packages) > 0 {
+		add(fmt.Sprintf("debian-12-%.6x", sha256.Sum256(fmt.Append(nil, options.Bare, options.Packages))), options.Packages...)
+	}
+	return layers, err
 }
 
 // claimFolder makes a host's folder, which stays locked for as long as the test
@@ -121,16 +130,19 @@ func buildBase(dir string) error {
 	return run("chroot", dir, "sh", "-ec", "apt-get update -qq; apt-get clean")
 }
 
-func addPython(base, dir string) error {
+// install makes dir the layer that adds packages to others. It starts none of their services.
+func install(below, dir string, packages []string) error {
 	scratch, err := os.MkdirTemp(cacheDir(), "build-")
 	if err != nil {
 		return err
 	}
-	root, err := overlay(base, dir, scratch, "")
+	root, err := overlay(below, dir, scratch, "")
 	if err != nil {
 		return err
 	}
-	failed := run("chroot", root, "sh", "-ec", "apt-get install -y -qq --no-install-recommends python3 python3-apt; apt-get clean")
+	const script = `mount -t proc proc /proc; printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+apt-get update -qq; apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$@"; apt-get clean; rm /usr/sbin/policy-rc.d`
+	failed := run(append([]string{"unshare", "--mount", "--pid", "--fork", "--root", root, "sh", "-ec", script, "sh"}, packages...)...)
 	return cmp.Or(failed, discard(scratch))
 }
 

@@ -25,6 +25,8 @@ import (
 type Options struct {
 	Name string // its host name; by default one that is unique
 	Bare bool   // it has no Python
+	// Packages are Debian packages that it has from the start. They are installed once on a machine.
+	Packages []string
 	// Offline gives it a network of its own with loopback only, where it may set
 	// firewall rules. Otherwise it shares this machine's network and ports.
 	Offline bool
@@ -56,7 +58,7 @@ func Start(t testing.TB, options Options) *Host {
 	if os.Geteuid() != 0 {
 		t.Fatal("cannot start a test host: it needs root")
 	}
-	layers, err := prepare(!options.Bare)
+	layers, err := prepare(options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,7 +23,7 @@ type htpasswdParams struct {
 	Path     string  `arg:"path,required,path" aliases:"dest,destfile" doc:"The password file."`
 	Name     string  `arg:"name,required" aliases:"username" doc:"The user."`
 	Password *string `arg:"password,nolog" doc:"The user's password."`
-	Scheme   string  `arg:"hash_scheme" aliases:"crypt_scheme" default:"apr_md5_crypt" doc:"How a new password is stored: apr_md5_crypt, bcrypt, ldap_sha1, md5_crypt, plaintext, sha256_crypt or sha512_crypt."`
+	Scheme   string  `arg:"hash_scheme" aliases:"crypt_scheme" default:"apr_md5_crypt" doc:"How a new password is stored: apr_md5_crypt, bcrypt, des_crypt, ldap_sha1, md5_crypt, plaintext, sha256_crypt or sha512_crypt."`
 	State    string  `arg:"state" default:"present" choices:"present,absent" doc:"Whether the user must be there."`
 	Create   bool    `arg:"create" default:"true" doc:"Create the file and its directory if they are missing."`
 	sdk.FileAttrs
@@ -114,6 +114,8 @@ func hashPassword(scheme, password string) (string, error) {
 	case "ldap_sha1":
 		sum := sha1.Sum([]byte(password))
 		return "{SHA}" + base64.StdEncoding.EncodeToString(sum[:]), nil
+	case "des_crypt":
+		return desCrypt(password, rand.Text()[:2]), nil
 	case "bcrypt":
 		hash, err := bcrypt.GenerateFromPassword([]byte(password[:min(len(password), 72)]), 12)
 		return strings.Replace(string(hash), "$2a$", "$2y$", 1), err
@@ -123,7 +125,7 @@ func hashPassword(scheme, password string) (string, error) {
 			return known.crypter().Generate([]byte(password), []byte(known.prefix+rand.Text()[:8]))
 		}
 	}
-	return "", sdk.Failf("cannot hash a password as %q: use apr_md5_crypt, bcrypt, ldap_sha1, md5_crypt, plaintext, sha256_crypt or sha512_crypt", scheme)
+	return "", sdk.Failf("cannot hash a password as %q: use apr_md5_crypt, bcrypt, des_crypt, ldap_sha1, md5_crypt, plaintext, sha256_crypt or sha512_crypt", scheme)
 }
 
 func verifyPassword(hash, password string) bool {
@@ -131,6 +133,9 @@ func verifyPassword(hash, password string) bool {
 		if strings.HasPrefix(hash, known.prefix) {
 			return known.crypter().Verify(hash, []byte(password)) == nil
 		}
+	}
+	if len(hash) == 13 && strings.Trim(hash, cryptDigits) == "" && desCrypt(password, hash) == hash {
+		return true
 	}
 	sha, _ := hashPassword("ldap_sha1", password)
 	return hash == password || hash == sha || bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil

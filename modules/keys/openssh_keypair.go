@@ -19,14 +19,14 @@ import (
 type keypairParams struct {
 	Path       string  `arg:"path,required,path" doc:"The private key's file. The public key's has .pub added."`
 	State      string  `arg:"state" default:"present" choices:"present,absent" doc:"Whether they must be there."`
-	Type       string  `arg:"type" default:"rsa" choices:"rsa,dsa,rsa1,ecdsa,ed25519" doc:"The algorithm. New dsa and rsa1 keys, which OpenSSH no longer takes, are refused."`
+	Type       string  `arg:"type" default:"rsa" choices:"rsa,dsa,rsa1,ecdsa,ed25519" doc:"The algorithm. dsa and rsa1 need an ssh-keygen that still makes them."`
 	Size       int     `arg:"size" doc:"The bits: by default 4096 for rsa and 256 for ecdsa."`
 	Comment    *string `arg:"comment" doc:"The public key's comment."`
 	Passphrase string  `arg:"passphrase,nolog" doc:"What the private key is encrypted with."`
 	Format     string  `arg:"private_key_format" default:"auto" choices:"auto,pkcs1,pkcs8,ssh" doc:"The private key's format; auto writes OpenSSH's and accepts any."`
 	Regenerate string  `arg:"regenerate" default:"partial_idempotence" choices:"never,fail,partial_idempotence,full_idempotence,always" doc:"When to replace a key that is there: partial_idempotence if it differs, full_idempotence also if it cannot be read."`
 	Force      bool    `arg:"force" default:"false" doc:"Always replace it."`
-	Backend    string  `arg:"backend" default:"auto" choices:"auto,cryptography,opensshbin" doc:"No program is needed with any; opensshbin only rules out passphrase and private_key_format."`
+	Backend    string  `arg:"backend" default:"auto" choices:"auto,cryptography,opensshbin" doc:"They give the same keys; opensshbin only rules out passphrase and private_key_format."`
 	sdk.FileAttrs
 }
 
@@ -64,6 +64,8 @@ func (p *keypairParams) check() error {
 	switch {
 	case strings.HasPrefix(p.Type, "rsa") && p.Size < 1024:
 		return sdk.Failf("For RSA keys, the minimum size is 1024 bits and the default is 4096 bits. Attempting to use bit lengths under 1024 will cause the module to fail.")
+	case p.Type == "dsa" && p.Size != 1024:
+		return sdk.Failf("DSA keys must be exactly 1024 bits as specified by FIPS 186-2.")
 	case p.Type == "ecdsa" && p.Size != 256 && p.Size != 384 && p.Size != 521:
 		return sdk.Failf("For ECDSA keys, size determines the key length by selecting from one of three elliptic curve sizes: 256, 384 or 521 bits. " +
 			"Attempting to use bit lengths other than these three values for ECDSA keys will cause this module to fail.")
@@ -77,7 +79,7 @@ func keypair(t *sdk.Task, p *keypairParams) (*sdk.Result, error) {
 	if err := p.check(); err != nil {
 		return nil, err
 	}
-	before, condition, published := p.examine()
+	before, condition, published := p.examine(t)
 	after, r := before, new(sdk.Result)
 	var err error
 	if p.State == "absent" {
@@ -97,7 +99,7 @@ func keypair(t *sdk.Task, p *keypairParams) (*sdk.Result, error) {
 }
 
 // examine also reports whether the public file holds the private key's other half.
-func (p *keypairParams) examine() (k sshKey, _ keyCondition, published bool) {
+func (p *keypairParams) examine(t *sdk.Task) (k sshKey, _ keyCondition, published bool) {
 	content, err := sdk.ReadFile(p.Path)
 	if os.IsNotExist(err) {
 		return k, keyMissing, false
@@ -110,12 +112,15 @@ func (p *keypairParams) examine() (k sshKey, _ keyCondition, published bool) {
 	} else {
 		signer, err = ssh.ParsePrivateKey(content)
 	}
-	if err != nil {
+	var half ssh.PublicKey
+	if err == nil {
+		half = signer.PublicKey()
+	} else if half, err = p.retiredPublic(t, p.Path); err != nil || half.Type() != "ssh-dss" {
 		return k, keyUnreadable, false
 	}
-	k = describeSSH(signer.PublicKey())
+	k = describeSSH(half)
 	line, _ := sdk.ReadFile(p.Path + ".pub")
-	if public, comment, _, _, err := ssh.ParseAuthorizedKey(line); err == nil && bytes.Equal(public.Marshal(), signer.PublicKey().Marshal()) {
+	if public, comment, _, _, err := ssh.ParseAuthorizedKey(line); err == nil && bytes.Equal(public.Marshal(), half.Marshal()) {
 		k.Comment, published = comment, true
 	}
 	if k.Type != p.Type || k.Size != p.Size || (p.Format != "auto" && p.Format != formatOf(content)) {
@@ -148,20 +153,28 @@ func (p *keypairParams) ensure(t *sdk.Task, k sshKey, condition keyCondition, pu
 }
 
 func (p *keypairParams) generate(t *sdk.Task) (sshKey, error) {
-	kind := map[string]string{"rsa": "RSA", "ecdsa": "ECC", "ed25519": "Ed25519"}[p.Type]
-	if kind == "" {
-		return sshKey{}, sdk.Failf("cannot make a key of the type %q, which OpenSSH no longer accepts: use ed25519, ecdsa or rsa", p.Type)
-	}
-	key, err := generateNative(kind, "secp"+strconv.Itoa(p.Size)+"r1", p.Size)
+	content, public, err := p.newKey(t)
 	if err != nil {
 		return sshKey{}, err
 	}
-	signer, err := ssh.NewSignerFromKey(key)
-	content, encodeErr := p.encode(key)
-	if err = cmp.Or(err, encodeErr); err != nil {
-		return sshKey{}, err
+	return describeSSH(public), t.WriteFile(p.Path, bytes.NewReader(content), sdk.Write{Attrs: withMode(p.FileAttrs, 0o600)})
+}
+
+func (p *keypairParams) newKey(t *sdk.Task) ([]byte, ssh.PublicKey, error) {
+	kind := map[string]string{"rsa": "RSA", "ecdsa": "ECC", "ed25519": "Ed25519"}[p.Type]
+	if kind == "" {
+		return p.generateRetired(t)
 	}
-	return describeSSH(signer.PublicKey()), t.WriteFile(p.Path, bytes.NewReader(content), sdk.Write{Attrs: withMode(p.FileAttrs, 0o600)})
+	key, err := generateNative(kind, "secp"+strconv.Itoa(p.Size)+"r1", p.Size)
+	if err != nil {
+		return nil, nil, err
+	}
+	signer, err := ssh.NewSignerFromKey(key)
+	if err != nil {
+		return nil, nil, err
+	}
+	content, err := p.encode(key)
+	return content, signer.PublicKey(), err
 }
 
 func (p *keypairParams) encode(key crypto.PrivateKey) ([]byte, error) {

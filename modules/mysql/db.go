@@ -21,9 +21,9 @@ type dbParams struct {
 	MasterData        int      `arg:"master_data" default:"0" choices:"0,1,2" doc:"Put the binary log's position in the dump: 1 as a statement, 2 as a comment."`
 	SkipLockTables    bool     `arg:"skip_lock_tables" default:"false" doc:"Dump without locking tables."`
 	DumpExtraArgs     string   `arg:"dump_extra_args" doc:"Further arguments for the dump program."`
-	UseShell          bool     `arg:"use_shell" default:"false" doc:"Not needed: an import has no pipe between programs that could break."`
-	UnsafePassword    bool     `arg:"unsafe_login_password" default:"false" doc:"Not needed: the password always reaches the client as it is."`
-	Pipefail          bool     `arg:"pipefail" default:"false" doc:"Not needed: a dump that fails always fails the task."`
+	UseShell          bool     `arg:"use_shell" default:"false" doc:"true asks that a compressed import not fail on a broken pipe. It never does, since the module itself unpacks."`
+	UnsafePassword    bool     `arg:"unsafe_login_password" default:"false" doc:"true asks that the password reach the client without shell quoting. It always does, since no shell is used."`
+	Pipefail          bool     `arg:"pipefail" default:"false" doc:"true asks that a failed dump fail the task even if it is compressed. It always does."`
 	RestrictConfig    bool     `arg:"restrict_config_file" default:"false" doc:"Have the client programs read no option file but config_file."`
 	ImplicitAdmin     bool     `arg:"check_implicit_admin" default:"false" doc:"First try to log in as root with no password."`
 	ConfigOverrides   bool     `arg:"config_overrides_defaults" default:"false" doc:"Let the option file's host and port replace the defaults."`

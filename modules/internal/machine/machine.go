@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"krikri/internal/python"
 	"krikri/modules/sdk"
 	"krikri/protocol/module"
 )
@@ -109,9 +110,7 @@ func (r Root) ServiceManager() string {
 
 // Python returns the interpreter that Ansible would run on, or "" if there is none.
 func Python(t *sdk.Task) string {
-	for _, name := range []string{
-		t.Getenv(module.PythonVariable), "python3.13", "python3.12", "python3.11", "python3.10", "python3.9", "python3.8", "/usr/bin/python3", "python3",
-	} {
+	for _, name := range append([]string{t.Getenv(module.PythonVariable)}, python.Interpreters()...) {
 		if path, err := t.FindProgram(name); err == nil && name != "" {
 			return path
 		}
