@@ -3,15 +3,18 @@
 package modules
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"krikri/modules/sdk"
+	"krikri/protocol/module"
 )
 
 func TestUnusualHosts(t *testing.T) {
@@ -19,6 +22,8 @@ func TestUnusualHosts(t *testing.T) {
 		t.Run("full disk", fullDisk)
 		t.Run("bound file", boundFile)
 		t.Run("NSS user", nssUser)
+		t.Run("agent that is not root", notRoot)
+		t.Run("large file", largeFile)
 		t.Run("hung mount and resolver", hungHost)
 		t.Run("SELinux labels", selinuxLabels)
 	}
@@ -67,6 +72,30 @@ echo eve:x:7001:7001::/home/eve:/bin/sh >/var/lib/extrausers/passwd; printf 'eve
 	agent.plugin, h.Dir = pool.As("eve"), "/home/eve"
 	h.Run("shell", args{"cmd": "id; echo $HOME"}).Want("stdout", "uid=7001(eve) gid=7001(eve) groups=7001(eve),7002(far)\n/home/eve")
 	h.Run("setup", args{"gather_subset": "!all,!min,user"}).Want("ansible_facts.ansible_user_dir", "/home/eve")
+}
+
+func notRoot(t *testing.T) {
+	pool := newPool(t)
+	if err := syscall.Seteuid(65534); err != nil {
+		t.Fatal(err)
+	}
+	_, err := pool.As("daemon").Run(t.Context(), &module.Call{Module: "ansible.builtin.ping"}, nil)
+	if err := errors.Join(syscall.Seteuid(0), err); !strings.Contains(fmt.Sprint(err), "only root can become another user") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func largeFile(t *testing.T) {
+	const megabytes = 256
+	h, _ := newHarness(t, newPool(t))
+	shell(t, fmt.Sprintf("mkdir files; truncate -s %dM files/large", megabytes))
+	h.Run("copy", args{"src": "large", "dest": "copy"}).WantChanged(true).Want("size", megabytes<<20)
+	// The shell's parent is the plugin.
+	peaks := h.Run("shell", args{"cmd": fmt.Sprintf("awk '/VmHWM/ { print $2 }' /proc/$PPID/status /proc/%d/status", os.Getpid())}).Text("stdout")
+	var plugin, agent int
+	if _, err := fmt.Sscan(peaks, &plugin, &agent); err != nil || max(plugin, agent) > megabytes<<10*3/4 {
+		t.Errorf("the plugin and the agent grew to %q KiB (%v)", peaks, err)
+	}
 }
 
 // hungHost has a FUSE mount and a name server that never answer.

@@ -5,7 +5,7 @@ package modules
 import "testing"
 
 func TestFirewallModules(t *testing.T) {
-	if inside(t, "iptables ufw firewalld", "firewall-cmd --state") {
+	if inside(t, "iptables nftables ufw firewalld", "firewall-cmd --state") {
 		runOnTheHost(t, firewallRows(), "iptables-save | grep -v '^#' | cut -d[ -f1; nft -s list ruleset")
 	}
 }

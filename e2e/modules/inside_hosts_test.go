@@ -42,7 +42,7 @@ func shell(t *testing.T, script string) string {
 	t.Helper()
 	out, err := exec.Command("sh", "-ec", script).CombinedOutput()
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, out)
+		t.Fatalf("%s: %v\n%s", script, err, out[max(0, len(out)-2000):])
 	}
 	return string(out)
 }

@@ -61,10 +61,10 @@ echo hers >/var/www/html/a; systemctl restart krb5-kdc apache2; echo open | kini
 func gitSignatures(t *testing.T) {
 	t.Setenv("GNUPGHOME", t.TempDir())
 	h, _ := newHarness(t, newPool(t))
-	fingerprint := strings.TrimSpace(shell(t, `exec 2>/dev/null; gpg -q --batch --passphrase '' --quick-generate-key a@a.invalid ed25519 sign never
+	shell(t, `gpg -q --batch --passphrase '' --quick-generate-key a@a.invalid ed25519 sign never
 git init -q -b main o; cd o; git config user.name a; git config user.email a@a.invalid; git config user.signingkey a@a.invalid
-echo signed >f; git add f; git commit -qSm one; git tag -sm v1 v1; git branch signed; echo plain >f; git commit -qam two
-gpg --with-colons -K | grep -m1 ^fpr | cut -d: -f10`))
+echo signed >f; git add f; git commit -q -S -m one; git tag -s -m v1 v1; git branch signed; echo plain >f; git commit -qam two`)
+	fingerprint := strings.TrimSpace(shell(t, "gpg --with-colons -K 2>/dev/null | grep -m1 ^fpr | cut -d: -f10"))
 	task := func(dest, version string, allowed ...string) args {
 		return args{"repo": h.Path("o"), "dest": dest, "version": version, "verify_commit": true, "gpg_allowlist": allowed}
 	}

@@ -22,7 +22,7 @@ func TestEveryModuleHasARow(t *testing.T) {
 }
 
 func TestSystemModules(t *testing.T) {
-	const packages = "cron dnf rpm createrepo-c gnupg python3-venv aptitude libuser locales tzdata selinux-policy-default policycoreutils"
+	const packages = "cron dnf rpm createrepo-c gnupg python3-venv aptitude libuser locales tzdata policycoreutils"
 	if inside(t, packages, systemSetup) {
 		runOnTheHost(t, systemRows(), "hostname; rpm -qa; cat /proc/mounts /proc/sys/net/ipv4/ip_forward; systemctl is-active kk || true")
 	}
@@ -76,6 +76,13 @@ printf '#!/bin/sh\ncase "$*" in "add kk") echo kk >/srv/world ;; esac\n' >/usr/s
 printf '#!/bin/sh\n' >/usr/sbin/modprobe
 chmod +x /etc/init.d/kk-old /usr/sbin/apk /usr/sbin/modprobe
 touch /srv/world
+printf 'SELINUX=permissive\nSELINUXTYPE=tiny\n' >/etc/selinux/config
+cat >/srv/tiny.cil <<END
+(class process (transition dyntransition)) (classorder (process)) (sid kernel) (sidorder (kernel)) (user u) (role r) (type t)
+(sensitivity s0) (sensitivityorder (s0)) (allow t self (process (transition))) (roletype r t) (userrole u r)
+(userlevel u (s0)) (userrange u ((s0) (s0))) (sidcontext kernel (u r t ((s0) (s0)))) (boolean kk_on true) (boolean kk_off false)
+END
+semodule -N -i /srv/tiny.cil
 echo 127.0.1.2 web1 >>/etc/hosts
 python3 -m zipfile -c /srv/kk-1-py3-none-any.whl $(mkdir -p /srv/kk-1.dist-info; cd /srv/kk-1.dist-info
   printf 'Metadata-Version: 2.1\nName: kk\nVersion: 1\n' >METADATA; printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' >WHEEL; : >RECORD; pwd)
@@ -145,10 +152,11 @@ func systemRows() []row {
 		{module: "mount", life: repeats, args: args{"path": "/mnt/a", "src": "b", "fstype": "tmpfs", "opts": "size=4m", "state": "ephemeral"}, prints: mounted("b 4M")},
 		{module: "mount", life: repeats, args: args{"path": "/mnt/a", "src": "b", "fstype": "tmpfs", "opts": "size=5m", "state": "ephemeral"}, prints: mounted("b 5M")},
 		{module: "mount", args: args{"path": "/mnt/a", "state": "absent"}, prints: content{"ls /mnt; grep /mnt/a /etc/fstab || true": ""}},
-		{module: "selinux", args: args{"state": "disabled"}, fields: args{"policy": "default"}, prints: content{"grep ^SELINUX= /etc/selinux/config": "SELINUX=disabled\n"}},
+		{module: "selinux", args: args{"state": "disabled"}, fields: args{"policy": "tiny"}, prints: content{"grep ^SELINUX= /etc/selinux/config": "SELINUX=disabled\n"}},
+		{module: "seboolean", life: reads, args: args{"name": "kk_on", "state": true, "persistent": true, "ignore_selinux_state": true}},
 		{
-			module: "seboolean", args: args{"name": "httpd_can_network_connect", "state": true, "persistent": true, "ignore_selinux_state": true},
-			prints: content{"grep = /var/lib/selinux/default/active/booleans.local": "httpd_can_network_connect=1\n"},
+			module: "seboolean", args: args{"name": "kk_off", "state": true, "persistent": true, "ignore_selinux_state": true},
+			prints: content{"grep = /var/lib/selinux/tiny/active/booleans.local": "kk_off=1\n"},
 		},
 	}
 }

@@ -93,7 +93,7 @@ func (p *commandParams) words(t *sdk.Task) (argv []string, shown sdk.Value, err 
 		if p.Argv != nil {
 			line, shown = sdk.JoinWords(p.Argv...), sdk.ValueOf(p.Argv)
 		}
-		if strings.TrimSpace(line) != "" {
+		if line != "" {
 			argv = []string{cmp.Or(p.Executable, "/bin/sh"), "-c", line}
 		}
 	} else {
@@ -106,7 +106,7 @@ func (p *commandParams) words(t *sdk.Task) (argv []string, shown sdk.Value, err 
 		}
 	}
 	if len(argv) == 0 && err == nil {
-		err = sdk.Failf("no command given").With("rc", 257).With("cmd", nil)
+		err = sdk.Failf("Argument 'args' to run_command must be list or string").With("rc", 257).With("cmd", nil)
 	}
 	return argv, shown, err
 }

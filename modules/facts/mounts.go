@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
 )
 
@@ -23,27 +23,12 @@ type mount struct {
 	line    string
 }
 
-// unescape decodes the octal escapes, such as \040, of a mount table.
-func unescape(text string) string {
-	var out []byte
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if c == '\\' && i+3 < len(text) {
-			if n, err := strconv.ParseUint(text[i+1:i+4], 8, 8); err == nil {
-				c, i = byte(n), i+3
-			}
-		}
-		out = append(out, c)
-	}
-	return string(out)
-}
-
 func parseMounts(table string) []mount {
 	var all []mount
 	for line := range strings.Lines(table) {
 		if row := strings.Fields(line); len(row) >= 4 && row[0][0] != '#' {
 			row = append(row, "", "")
-			all = append(all, mount{unescape(row[1]), unescape(row[0]), row[2], row[3], number(row[4]), number(row[5]), strings.TrimSpace(line)})
+			all = append(all, mount{machine.UnescapeMount(row[1]), machine.UnescapeMount(row[0]), row[2], row[3], number(row[4]), number(row[5]), strings.TrimSpace(line)})
 		}
 	}
 	return all
@@ -88,7 +73,7 @@ func mounts(p *probe) []*sdk.Dict {
 	bound := map[string]bool{}
 	for line := range strings.Lines(p.Read("/proc/self/mountinfo")) {
 		if row := strings.Fields(line); len(row) > 4 && row[3] != "/" {
-			bound[unescape(row[4])] = true
+			bound[machine.UnescapeMount(row[4])] = true
 		}
 	}
 	answers := make([]<-chan *sdk.Dict, len(list))

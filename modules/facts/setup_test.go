@@ -64,6 +64,17 @@ func TestLocalFactsAndTimeout(t *testing.T) {
 		Want("ansible_facts.ansible_local.c", "Could not execute fact script ("+stuck+"): it did not end within gather_timeout")
 }
 
+// facter and ohai ask a cloud's metadata service.
+func TestOtherGatherersRunOnlyIfNamed(t *testing.T) {
+	h := sampleHost(t)
+	for _, name := range []string{"facter", "ohai"} {
+		h.Program(name, "echo "+name+` >>log; echo '{"a": 1}'`)
+	}
+	h.Run("setup", nil).Want("ansible_facts.facter_a", nil)
+	h.Run("setup", sdktest.Args{"gather_subset": "ohai"}).Want("ansible_facts.ohai_a", 1)
+	h.WantFile("log", "ohai\n")
+}
+
 func TestMountFacts(t *testing.T) {
 	sampleHost(t).Run("mount_facts", sdktest.Args{"sources": "static", "fstypes": "ext*"}).
 		Want("ansible_facts.mount_points./my data.passno", 2).Want("ansible_facts.mount_points./my data.uuid", "abc")

@@ -12,10 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsnet/compress/bzip2"
-	"github.com/klauspost/compress/gzip"
-	"github.com/ulikunitz/xz"
-
+	"krikri/modules/internal/codec"
 	"krikri/modules/sdk"
 )
 
@@ -96,20 +93,14 @@ func (k *packing) write() error {
 	return err
 }
 
-func (k *packing) pack(to io.Writer) (err error) {
-	var out io.WriteCloser
+func (k *packing) pack(to io.Writer) error {
 	switch k.Format {
 	case "zip":
 		return k.packZip(to)
 	case "tar":
 		return k.packTar(to)
-	case "bz2":
-		out, err = bzip2.NewWriter(to, nil)
-	case "xz":
-		out, err = xz.NewWriter(to)
-	default:
-		out = gzip.NewWriter(to)
 	}
+	out, err := codec.Pack(k.Format, to)
 	if err != nil {
 		return err
 	}

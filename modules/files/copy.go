@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"krikri/modules/sdk"
 )
@@ -107,7 +108,7 @@ func (c copier) place(from source, dest string) (*sdk.Result, error) {
 	}
 	dest, existing := c.lookAt(dest)
 	if existing != nil && !c.Force {
-		return sdk.Changed(false).Set("dest", dest).Set("src", c.Src).Bare(), nil
+		return sdk.Changed(false).Set("dest", dest).Set("src", cmp.Or(c.Src, dest)).Bare(), nil
 	}
 	attrs := c.attrsFor(from.Mode)
 	if holds(dest, existing, from.Checksum) {
@@ -229,7 +230,9 @@ func (c copier) checkWritable(from source, dest string, existing fs.FileInfo) er
 	if existing != nil && existing.IsDir() {
 		return sdk.Failf("cannot replace the directory %q with a file: remove it first, or name another dest", dest)
 	}
-	if _, err := os.Stat(dirOf(dest)); errors.Is(err, fs.ErrPermission) {
+	if info, err := os.Stat(dirOf(dest)); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
+		return sdk.Failf("Failed to get information on remote file (%s): Not a directory", dest)
+	} else if errors.Is(err, fs.ErrPermission) {
 		return sdk.Failf("Destination directory %s is not accessible", dirOf(dest))
 	} else if err != nil {
 		return sdk.Failf("Destination directory %s does not exist", dirOf(dest))
@@ -263,37 +266,4 @@ func (r *checkedReader) Read(p []byte) (int, error) {
 		}
 	}
 	return n, err
-}
-
-// maxDiffSize is the largest file that a diff shows.
-const maxDiffSize = 104448
-
-func copyDiff(from source, dest string) (*sdk.Dict, error) {
-	diff := sdk.NewDict()
-	switch before, err := readHead(dest, maxDiffSize+1); {
-	case err != nil:
-		diff.Set("before", sdk.Str(""))
-	case looksBinary(before[:min(len(before), binaryProbe)]):
-		diff.Set("dst_binary", sdk.Int(1))
-	case len(before) > maxDiffSize:
-		diff.Set("dst_larger", sdk.Int(maxDiffSize))
-	default:
-		diff.Update(sdk.DictOf("before_header", dest, "before", before))
-	}
-	content, err := from.open()
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
-	switch after, err := io.ReadAll(io.LimitReader(content, maxDiffSize+1)); {
-	case err != nil:
-		return nil, err
-	case len(after) > maxDiffSize:
-		diff.Set("src_larger", sdk.Int(maxDiffSize))
-	case looksBinary(after):
-		diff.Set("src_binary", sdk.Int(1))
-	default:
-		diff.Update(sdk.DictOf("after_header", cmp.Or(from.Label, dest), "after", after))
-	}
-	return diff, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // editOptions is what the modules that edit a text file share.
 type editOptions struct {
-	Path     string `arg:"path,required,path" aliases:"dest,destfile,name" doc:"The file to edit. A link is followed."`
+	Path     string `arg:"path,required,path" aliases:"dest,destfile,name" doc:"The file to edit. Through a link its target is edited, but as in Ansible the attributes go to the link."`
 	Backup   bool   `arg:"backup" default:"false" doc:"Keep a dated copy of the file if it changes."`
 	Validate string `arg:"validate" doc:"A command, with %s for the new file, that must succeed before it is put in place."`
 	sdk.FileAttrs
@@ -64,8 +64,9 @@ func (e *edit) save() error {
 	} else if e.Check && !e.existed {
 		return nil
 	}
-	adjusted, err := e.ApplyAttrs(sdk.Pick(sdk.IsLink(path), sdk.RealPath(path), path), attrs, e.attrDiff)
-	if adjusted || e.attrDiff.Len() > 0 {
+	staged := e.attrDiff.Len() > 0
+	adjusted, err := e.ApplyAttrs(path, attrs, e.attrDiff)
+	if adjusted || staged {
 		e.msg += sdk.Pick(e.changed, " and ", "") + "ownership, perms or SE linux context changed"
 		e.changed = true
 	}
@@ -86,11 +87,11 @@ func (e *edit) write() (err error) {
 			return err
 		}
 	}
-	path := e.Path
+	path, attrs := e.Path, &e.FileAttrs
 	if info, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || info.Mode()&fs.ModeSymlink != 0) {
-		path = sdk.RealPath(path)
+		path, attrs = sdk.RealPath(path), &sdk.FileAttrs{UnsafeWrites: e.UnsafeWrites}
 	}
-	return e.WriteFile(path, strings.NewReader(e.after), sdk.Write{Attrs: &e.FileAttrs, Validate: e.Validate, AttrDiff: e.attrDiff})
+	return e.WriteFile(path, strings.NewReader(e.after), sdk.Write{Attrs: attrs, Validate: e.Validate, AttrDiff: e.attrDiff})
 }
 
 func (e *edit) contentDiff() *sdk.Dict {

@@ -199,7 +199,7 @@ func (f *fileTask) remove() (*sdk.Result, error) {
 	return r, f.Change(func() error {
 		if f.was == "directory" {
 			if err := os.RemoveAll(f.Path); err != nil {
-				return sdk.Failf("rmtree failed: %s", sdk.OSError(err))
+				return sdk.Failf("rmtree failed: %s", sdk.OSErrorText(err))
 			}
 		} else if err := os.Remove(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return f.failf("Unlinking failed.").Because(err)

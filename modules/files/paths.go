@@ -70,6 +70,9 @@ func walkLevels(dir string, visit func(dir string, entries []fs.DirEntry) error)
 // makeDirs makes a directory and its parents, and calls made for each new one.
 // After an error it names the one that failed.
 func makeDirs(path string, made func(dir string) error) (failed string, err error) {
+	if path == "" {
+		return "", os.Mkdir(path, 0o777)
+	}
 	end := 0
 	for part := range strings.SplitAfterSeq(path, "/") {
 		end += len(part)

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bufio"
-	"compress/bzip2"
 	"errors"
 	"io"
 	"io/fs"
@@ -14,10 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
-
+	"krikri/modules/internal/codec"
 	"krikri/modules/sdk"
 )
 
@@ -95,25 +91,12 @@ func (a *archiveFile) each(visit visitor) error {
 
 func (a *archiveFile) decompress() (io.ReadCloser, error) {
 	raw := bufio.NewReaderSize(fromStart(a.file), 64<<10)
-	switch a.format {
-	case "gz":
-		return gzip.NewReader(raw)
-	case "bz2":
-		return io.NopCloser(bzip2.NewReader(raw)), nil
-	case "zst":
-		reader, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return reader.IOReadCloser(), nil
-	case "xz":
+	if a.format == "xz" {
 		if program, err := a.task.FindProgram("xz"); err == nil { // it is many times faster than the library
 			return a.through(raw, program, "--decompress", "--stdout"), nil
 		}
-		reader, err := xz.NewReader(raw)
-		return io.NopCloser(reader), err
 	}
-	return io.NopCloser(raw), nil
+	return codec.Unpack(a.format, raw)
 }
 
 // through yields what a program makes of input. Closing it ends the program.

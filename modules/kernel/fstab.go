@@ -16,10 +16,6 @@ func escapeField(text string) string {
 	return strings.NewReplacer(`\`, `\134`, " ", `\040`, "&", `\046`, "\t", `\011`, "\n", `\012`).Replace(text)
 }
 
-func unescapeField(text string) string {
-	return strings.NewReplacer(`\134`, `\`, `\040`, " ", `\046`, "&", `\011`, "\t", `\012`, "\n", `\043`, "#").Replace(text)
-}
-
 func parseFstabLine(line string) (fstabEntry, bool) {
 	f := strings.Fields(line)
 	if i := slices.IndexFunc(f, func(field string) bool { return field[0] == '#' }); i >= 0 {

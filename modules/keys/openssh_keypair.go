@@ -120,7 +120,7 @@ func (p *keypairParams) examine(t *sdk.Task) (k sshKey, _ keyCondition, publishe
 	}
 	k = describeSSH(half)
 	line, _ := sdk.ReadFile(p.Path + ".pub")
-	if public, comment, _, _, err := ssh.ParseAuthorizedKey(line); err == nil && bytes.Equal(public.Marshal(), half.Marshal()) {
+	if public, comment, err := parsePublic(line); err == nil && bytes.Equal(public.Marshal(), half.Marshal()) {
 		k.Comment, published = comment, true
 	}
 	if k.Type != p.Type || k.Size != p.Size || (p.Format != "auto" && p.Format != formatOf(content)) {

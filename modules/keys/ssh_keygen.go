@@ -1,6 +1,8 @@
 package keys
 
 import (
+	"encoding/base64"
+	"errors"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -34,8 +36,26 @@ func (p *keypairParams) retiredPublic(t *sdk.Task, path string) (ssh.PublicKey, 
 	if err != nil {
 		return nil, err
 	}
-	public, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+	public, _, err := parsePublic([]byte(line))
 	return public, err
+}
+
+// dsaKey is a public key in SSH's wire form, of a type that the library no longer reads.
+type dsaKey []byte
+
+func (dsaKey) Type() string                        { return "ssh-dss" }
+func (k dsaKey) Marshal() []byte                   { return k }
+func (dsaKey) Verify([]byte, *ssh.Signature) error { return errors.ErrUnsupported }
+
+// parsePublic reads the line of a public key's file.
+func parsePublic(line []byte) (public ssh.PublicKey, comment string, err error) {
+	if rest, ok := strings.CutPrefix(strings.TrimSpace(string(line)), "ssh-dss "); ok {
+		encoded, comment, _ := strings.Cut(rest, " ")
+		key, err := base64.StdEncoding.DecodeString(encoded)
+		return dsaKey(key), comment, err
+	}
+	public, comment, _, _, err = ssh.ParseAuthorizedKey(line)
+	return public, comment, err
 }
 
 // generateRetired returns a new private key's file content, and its public half.

@@ -2,50 +2,17 @@ package mysql
 
 import (
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"io"
 	"path/filepath"
 	"strconv"
+	"strings"
 
-	"github.com/dsnet/compress/bzip2"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
-
+	"krikri/modules/internal/codec"
 	"krikri/modules/sdk"
 )
 
-type plainWriter struct{ io.Writer }
-
-func (plainWriter) Close() error { return nil }
-
-func compress(name string, w io.Writer) (io.WriteCloser, error) {
-	switch filepath.Ext(name) {
-	case ".gz":
-		return gzip.NewWriter(w), nil
-	case ".bz2":
-		return bzip2.NewWriter(w, nil)
-	case ".xz":
-		return xz.NewWriter(w)
-	case ".zst":
-		return zstd.NewWriter(w)
-	}
-	return plainWriter{w}, nil
-}
-
-func expand(name string, r io.Reader) (io.Reader, error) {
-	switch filepath.Ext(name) {
-	case ".gz":
-		return gzip.NewReader(r)
-	case ".bz2":
-		return bzip2.NewReader(r, nil)
-	case ".xz":
-		return xz.NewReader(r)
-	case ".zst":
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
-	}
-	return r, nil
-}
+func (p *dbParams) format() string { return strings.TrimPrefix(filepath.Ext(p.Target), ".") }
 
 func (p *dbParams) targetPath() string {
 	return sdk.RealPath(sdk.Pick(filepath.IsAbs(p.Target), p.Target, filepath.Join(p.Dir, p.Target)))
@@ -122,7 +89,7 @@ func (p *dbParams) dump(s *server) (out *sdk.Output, err error) {
 		_, _ = io.Copy(io.Discard, reader) // the program must never wait on the pipe
 		stored <- err
 	}()
-	packed, err := compress(p.Target, writer)
+	packed, err := codec.Pack(p.format(), writer)
 	if err == nil {
 		out, err = s.t.Exec(sdk.Cmd{Argv: argv, Dir: p.Dir, Stdout: packed})
 		err = cmp.Or(err, packed.Close())
@@ -142,10 +109,11 @@ func (p *dbParams) readTarget(use func(io.Reader) error) error {
 		return err
 	}
 	defer file.Close()
-	statements, err := expand(p.Target, file)
+	statements, err := codec.Unpack(p.format(), file)
 	if err != nil {
 		return err
 	}
+	defer statements.Close()
 	return use(statements)
 }
 

@@ -5,14 +5,7 @@ import (
 	"strings"
 
 	"krikri/internal/fnmatch"
-	"krikri/internal/pyre"
 )
-
-// Regexp is a regular expression with Python's syntax and behaviour.
-type Regexp = pyre.Regexp
-
-// CompileRegexp parses a pattern. Flags go in it, as in (?m).
-func CompileRegexp(pattern string) (*Regexp, error) { return pyre.Compile(pattern, 0) }
 
 // MatchName reports whether a name fits a shell wildcard, in which a star also matches slashes.
 func MatchName(pattern, name string) bool { return fnmatch.Match(pattern, name) }

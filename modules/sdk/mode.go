@@ -19,6 +19,9 @@ func (t *Task) ParseMode(mode Value, current uint32) (uint32, error) {
 	if n, ok := mode.(Int); ok {
 		return uint32(n) & permissionBits, nil
 	}
+	if flag, ok := mode.(Bool); ok {
+		return Pick[uint32](bool(flag), 1, 0), nil
+	}
 	text, ok := mode.(String)
 	if !ok {
 		return 0, Failf("mode must be in octal or symbolic form").

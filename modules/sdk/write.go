@@ -2,14 +2,12 @@ package sdk
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -156,53 +154,6 @@ func (t *Task) spool(path string, content io.Reader) (*os.File, error) {
 	return file, nil
 }
 
-// ValidationError is the failure for content that a validate command refused.
-type ValidationError struct {
-	Output  *Output
-	failure *Failure
-}
-
-func (e *ValidationError) Error() string { return e.failure.Error() }
-func (e *ValidationError) Unwrap() error { return e.failure }
-
-// validated returns the content once the validate command has accepted it. Until
-// then it stays out of the destination's folder, where a service might read it.
-func (t *Task) validated(path string, content io.Reader, w Write) (*os.File, error) {
-	if !strings.Contains(w.Validate, "%s") {
-		return nil, Failf("validate must contain %%s: %s", w.Validate)
-	}
-	argv, err := SplitWords(w.Validate)
-	if err != nil {
-		return nil, err
-	}
-	file, err := t.spool(path, content)
-	if err != nil {
-		return nil, err
-	}
-	file.Close() // a validator may run the file, or replace it
-	f := attrTarget{Task: t, path: file.Name(), shown: path}
-	if err = f.look(); err == nil {
-		err = f.applyAllButFlags(&FileAttrs{Mode: w.Attrs.Mode, Owner: w.Attrs.Owner, Group: w.Attrs.Group})
-	}
-	if err != nil {
-		return nil, err
-	}
-	for i, word := range argv {
-		argv[i] = strings.NewReplacer("%%", "%", "%s", file.Name()).Replace(t.ExpandPath(word))
-	}
-	out, err := t.Query(Command(argv...))
-	if err != nil {
-		return nil, err
-	}
-	if out.RC != 0 {
-		return nil, &ValidationError{out, Failf("failed to validate: rc:%d error:%s", out.RC, out.Stderr)}
-	}
-	if err := os.Chmod(file.Name(), 0o600); err != nil {
-		return nil, err
-	}
-	return os.Open(file.Name())
-}
-
 // overwrite writes in place. The space is claimed first, so a full disk leaves the file whole.
 func overwrite(path string, content *os.File) error {
 	size, err := content.Seek(0, io.SeekEnd)
@@ -227,60 +178,4 @@ func overwrite(path string, content *os.File) error {
 		}
 	}
 	return nil
-}
-
-// Backup announces a change and copies a file, with its attributes, to a dated
-// name beside it, which it returns. It returns "" if there is no such file.
-func (t *Task) Backup(path string) (string, error) {
-	from, err := OpenFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	defer from.Close()
-	if err := t.WillChange(); err != nil {
-		return "", err
-	}
-	// One process serves many tasks, so the number counts on from its id until a name is free.
-	for n := os.Getpid(); ; n++ {
-		name := fmt.Sprintf("%s.%d.%s~", path, n, time.Now().Format("2006-01-02@15:04:05"))
-		to, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if errors.Is(err, fs.ErrExist) {
-			continue
-		}
-		if err == nil {
-			if err = errors.Join(t.duplicate(from, to), to.Close()); err == nil {
-				return name, nil
-			}
-			os.Remove(name)
-		}
-		return "", Failf("Could not make backup of '%s' to '%s'.", path, name).Because(err)
-	}
-}
-
-func (t *Task) duplicate(from, to *os.File) error {
-	info, err := from.Stat()
-	if err != nil {
-		return err
-	}
-	if _, err := io.Copy(to, from); err != nil {
-		return err
-	}
-	if err := inherit(to, from.Name(), info); err != nil {
-		return err
-	}
-	return errors.Join(to.Chmod(info.Mode()), os.Chtimes(to.Name(), time.Unix(Sys(info).Atim.Unix()), info.ModTime()), to.Sync())
-}
-
-// BackupIf does what a backup option asks, and names any copy in the result's backup_file.
-func (t *Task) BackupIf(wanted bool, path string, r *Result) error {
-	if !wanted {
-		return nil
-	}
-	name, err := t.Backup(path)
-	if name != "" {
-		r.Set("backup_file", name)
-	}
-	return err
 }

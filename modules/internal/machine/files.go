@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"krikri/modules/sdk"
@@ -39,4 +40,19 @@ func (r Root) WriteLines(t *sdk.Task, path string, lines []string) error {
 // Untranslated returns a command whose output is in English, to be parsed.
 func Untranslated(argv ...string) sdk.Cmd {
 	return sdk.Cmd{Argv: argv, Env: []string{"LANGUAGE=C", "LANG=C", "LC_ALL=C", "LC_MESSAGES=C"}}
+}
+
+// UnescapeMount decodes the octal escapes, such as \040, of a mount table.
+func UnescapeMount(text string) string {
+	var out []byte
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '\\' && i+3 < len(text) {
+			if n, err := strconv.ParseUint(text[i+1:i+4], 8, 8); err == nil {
+				c, i = byte(n), i+3
+			}
+		}
+		out = append(out, c)
+	}
+	return string(out)
 }
