@@ -6,6 +6,7 @@ import (
 
 	"krikri/internal/diag"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/module"
@@ -203,10 +204,15 @@ func (a *attempt) show(r *result) *event.Result {
 		shown.Diff.Value = diff
 	}
 	verbosity := a.e.Fleet.Settings.Display.Verbosity
-	if shown.Verbose || shown.Status >= event.Failed || verbosity > 0 || a.e.Fleet.Settings.AllFields {
+	if shown.Verbose || shown.Status >= event.Failed || verbosity > 0 && (shown.Status != event.OK || !a.gathers()) || a.e.Fleet.Settings.AllFields {
 		shown.Fields = a.shownFields(r, verbosity)
 	}
 	return shown
+}
+
+// gathers reports whether the task gathers facts, which no verbosity shows.
+func (a *attempt) gathers() bool {
+	return a.module == catalog.Builtin+"setup" || a.module == catalog.Builtin+"gather_facts"
 }
 
 func (a *attempt) shownFields(r *result, verbosity int) *value.Dict {

@@ -307,7 +307,6 @@ func (a *attempt) giftOf(r *result) *gate.Values {
 		return nil
 	}
 	kept := value.NewDict()
-	gathers := a.module == catalog.Builtin+"setup" || a.module == catalog.Builtin+"gather_facts"
 	for key, v := range facts.All() {
 		name := value.Text(key)
 		if a.traits.Store == catalog.AsFacts && play.Restricted(name) {
@@ -315,7 +314,7 @@ func (a *attempt) giftOf(r *result) *gate.Values {
 			continue
 		}
 		// Of gathered facts, only the environment can hold the task's secret.
-		if !gathers || name == "ansible_env" {
+		if !a.gathers() || name == "ansible_env" {
 			v = r.mark(v)
 		}
 		kept.SetKey(key, v)

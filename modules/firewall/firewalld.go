@@ -108,7 +108,7 @@ func (f *firewalld) apply(s *setting) (changed bool, err error) {
 		if out.RC != 0 && (out.RC != 1 || strings.TrimSpace(out.Stdout) != "no") {
 			return false, f.failure(out)
 		}
-		if holds := out.RC == 0 && (s.listed == "" || slices.Contains(strings.Fields(out.Stdout), s.listed)); holds != s.wanted {
+		if holds := out.RC == 0 && (s.listed == "" || slices.Contains(strings.Fields(strings.ReplaceAll(out.Stdout, "%", "")), s.listed)); holds != s.wanted {
 			due = append(due, permanent)
 		}
 	}

@@ -71,17 +71,22 @@ func (u *ufw) setRule() (bool, error) {
 	if err != nil || !strings.Contains(preview, "### RULES ###") {
 		return false, err
 	}
-	return !slices.Equal(u.concerned(preview), u.concerned(u.rules)), nil
+	// The preview holds all the rules of each IP version that it does not skip.
+	addresses := u.FromIP + u.ToIP
+	shows := map[bool]bool{false: !strings.Contains(addresses, ":"), true: addresses == "anyany" || strings.Contains(addresses, ":")}
+	for line := range strings.Lines(preview) {
+		if strings.HasPrefix(line, "Skipping") {
+			shows[strings.Contains(line, "v6")] = false
+		}
+	}
+	return !slices.Equal(rulesIn(preview, shows), rulesIn(u.rules, shows)), nil
 }
 
-// concerned returns the rules in text of the IP versions that the task's rule is for.
-func (r *ufwRule) concerned(text string) (rules []string) {
-	addresses := r.FromIP + r.ToIP
+// rulesIn returns the rules in a text. wanted is keyed by whether a rule is for IPv6.
+func rulesIn(text string, wanted map[bool]bool) (rules []string) {
+	const destination = 6
 	for line := range strings.Lines(text) {
-		const destination = 6
-		fields := strings.Fields(line)
-		if strings.HasPrefix(line, ruleMark) && len(fields) > destination &&
-			(addresses == "anyany" || strings.Contains(addresses, ":") == strings.Contains(fields[destination], ":")) {
+		if fields := strings.Fields(line); strings.HasPrefix(line, ruleMark) && len(fields) > destination && wanted[strings.Contains(fields[destination], ":")] {
 			rules = append(rules, line)
 		}
 	}
