@@ -17,8 +17,9 @@ const insideVariable = "KRIKRI_INSIDE_TEST_HOST"
 
 // inside reports whether the test runs in a disposable host, where it may change
 // the machine. If not, it runs the test again in one that has these packages and
-// no network, after the setup script. Nothing may be skipped there.
-func inside(t *testing.T, packages, setup string) bool {
+// no network, after the setup script. Nothing may be skipped there. It also sees
+// the tools, each a folder of this machine whose bin comes last on the PATH.
+func inside(t *testing.T, packages, setup string, tools ...string) bool {
 	if os.Getenv(insideVariable) != "" {
 		shell(t, setup)
 		return true
@@ -28,10 +29,14 @@ func inside(t *testing.T, packages, setup string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	host := testhost.Start(t, testhost.Options{Bare: true, Offline: true, Packages: strings.Fields(packages), ReadOnly: []string{filepath.Dir(program)}})
+	host := testhost.Start(t, testhost.Options{Bare: true, Offline: true, Packages: strings.Fields(packages), ReadOnly: append(tools, filepath.Dir(program))})
 	// Other users run the program too, as their plugin.
 	host.Shell("cp " + program + " /opt/test")
-	out, err := host.Command(t.Context(), insideVariable+"=1", "/opt/test", "-test.v", "-test.timeout=15m", "-test.run=^"+t.Name()+"$").CombinedOutput()
+	path := host.Shell("echo PATH=$PATH")
+	for _, folder := range tools {
+		path += ":" + folder + "/bin"
+	}
+	out, err := host.Command(t.Context(), insideVariable+"=1", path, "/opt/test", "-test.v", "-test.timeout=15m", "-test.run=^"+t.Name()+"$").CombinedOutput()
 	if err != nil || strings.Contains(string(out), "--- SKIP") {
 		t.Errorf("%v\n%s", err, out)
 	}
