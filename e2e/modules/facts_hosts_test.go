@@ -4,10 +4,13 @@ package modules
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -21,6 +24,7 @@ ip link add v0 type veth peer name v1; ip link add br0 type bridge; ip link set 
 for link in v0 v1 br0; do ip link set $link addrgenmode none up; done
 ip address add 192.0.2.1/24 brd + dev v0; ip address add 192.0.2.9/24 dev v0; ip address add 2001:db8::1/64 dev v0 nodad
 ip route add default via 192.0.2.254; ip -6 route add default via 2001:db8::ff
+for link in v0 v1 br0; do until ip link show $link | grep -q "state UP"; do sleep 0.05; done; done
 mkdir -p /etc/ansible/facts.d; printf '[a]\nb = 1\n' >/etc/ansible/facts.d/own.fact`
 
 // volatile matches the facts that differ between two gatherings on one host.
@@ -48,7 +52,13 @@ func TestFactsAreAnsibles(t *testing.T) {
 	if json.Unmarshal([]byte(ours), &got) != nil || json.Unmarshal([]byte(h.Read("h1")), &want) != nil || len(want.Facts) < 90 {
 		t.Fatalf("cannot compare %s with %s", ours, h.Read("h1"))
 	}
-	delete(want.Facts, "discovered_interpreter_python") // the executor adds it
+	delete(want.Facts, "discovered_interpreter_python")                                       // the executor adds it
+	for _, set := range []string{"ansible_interfaces", "ansible_virtualization_tech_guest"} { // Ansible's order is by chance
+		for _, facts := range []map[string]any{got.Facts, want.Facts} {
+			items, _ := facts[set].([]any)
+			slices.SortFunc(items, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		}
+	}
 	changing := regexp.MustCompile(volatile)
 	if diff := cmp.Diff(want.Facts, got.Facts, cmp.FilterPath(func(path cmp.Path) bool {
 		step, ok := path.Last().(cmp.MapIndex)

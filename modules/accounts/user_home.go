@@ -82,7 +82,10 @@ func (a *account) ensureKey(user sdk.User) error {
 		path = filepath.Join(user.Home, path)
 	}
 	keygen, err := a.t.FindProgram("ssh-keygen")
-	if err != nil {
+	if err != nil && a.t.Check && !sdk.Exists(path) { // an earlier task may have been about to install it
+		a.result.Set("ssh_fingerprint", "").Set("ssh_key_file", path).Set("ssh_public_key", nil).Changed = true
+		return nil
+	} else if err != nil {
 		return err
 	}
 	existing := sdk.Pick(sdk.Exists(path), `private file "`+path, sdk.Pick(sdk.Exists(path+".pub"), `public file "`+path+".pub", ""))

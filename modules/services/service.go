@@ -16,7 +16,7 @@ type serviceParams struct {
 	Pattern   string `arg:"pattern" doc:"Text in a process's command line that shows it runs. Not for systemd."`
 	Runlevel  string `arg:"runlevel" default:"default" doc:"The OpenRC runlevel that enabled concerns."`
 	Arguments string `arg:"arguments" default:"" aliases:"args" doc:"Further arguments for the script. Not for systemd."`
-	Use       string `arg:"use" default:"auto" doc:"The module to hand the task to, in place of the one for the host's init system."`
+	Use       string `arg:"use,action" default:"auto" doc:"The module to hand the task to, in place of the one for the host's init system."`
 }
 
 // serviceModule is what the service action falls back on: it serves OpenRC, and

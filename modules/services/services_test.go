@@ -11,7 +11,7 @@ func TestSystemdConverges(t *testing.T) {
 	h.Write("active", "inactive")
 	h.Write("enabled", "disabled")
 	h.Program("systemctl", `case $1 in
-show) [ "$3" = web ] || exec echo LoadState=not-found
+show) [ "$2" = web ] || exec echo LoadState=not-found
   printf 'LoadState=loaded\nExecStart={ a\nb=c }\nActiveState=%s\n' "$(cat active)" ;;
 is-enabled) cat enabled; grep -q ^enabled enabled ;;
 enable) echo enabled >enabled ;;

@@ -86,14 +86,24 @@ func (u *unit) cmd(args ...string) sdk.Cmd {
 	return c
 }
 
-func (u *unit) ask(verb string) (*sdk.Output, error) { return u.t.Query(u.cmd(verb, "--", u.name)) }
+// about returns the command that applies a verb to the unit.
+func (u *unit) about(verb string, flags ...string) sdk.Cmd {
+	if strings.HasPrefix(u.name, "-") {
+		return u.cmd(slices.Concat([]string{verb}, flags, []string{"--", u.name})...)
+	}
+	return u.cmd(append([]string{verb, u.name}, flags...)...)
+}
+
+func (u *unit) ask(verb string, flags ...string) (*sdk.Output, error) {
+	return u.t.Query(u.about(verb, flags...))
+}
 
 // act applies a verb to the unit, unless in check mode.
 func (u *unit) act(verb string) (*sdk.Output, error) {
 	if u.result.Changed = true; u.t.Check {
 		return new(sdk.Output), nil
 	}
-	return u.t.Exec(u.cmd(verb, "--", u.name))
+	return u.t.Exec(u.about(verb))
 }
 
 // offline reports whether there is no systemd to talk to, as when an image is built.
@@ -193,7 +203,8 @@ func (u *unit) mask(found bool) error {
 }
 
 func (u *unit) enable() error {
-	out, err := u.ask("is-enabled")
+	// The links that enable a unit follow its state, so an alias or a template that has any counts as enabled.
+	out, err := u.ask("is-enabled", "-l")
 	if err != nil {
 		return err
 	}
