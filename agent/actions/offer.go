@@ -51,7 +51,7 @@ func (o *offer) addText(name, label, text string, mode fs.FileMode) error {
 func (o *offer) copy(ctx context.Context, t *Task, args *value.Dict) (*module.Result, error) {
 	call := t.Call
 	call.Module, call.Written = "ansible.builtin.copy", "ansible.legacy.copy"
-	call.Args = args.Set("_offer", value.NewList(o.entries...))
+	call.Args, call.NoFields = args.Set("_offer", value.NewList(o.entries...)), t.Unread
 	return t.Run.Module(ctx, &call, Streams{Open: func(name string) (io.ReadCloser, error) {
 		if open := o.open[name]; open != nil {
 			return open()

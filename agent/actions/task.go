@@ -21,6 +21,8 @@ type Action func(ctx context.Context, t *Task) (*module.Result, error)
 type Task struct {
 	// Call is the task as a module would get it. An action may change it.
 	module.Call
+	// Unread is what NoFields may be in a call whose result is the task's, as it is.
+	Unread bool
 	Origin diag.Pos
 	Host   string // inventory_hostname
 	// Delegate is the host that runs the task, if that is another.

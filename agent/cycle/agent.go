@@ -33,6 +33,9 @@ import (
 // Runner is the part of the agent that understands plays.
 type Runner struct {
 	Run job.Func
+	// Prepare, if set, gets ready for a Run while the controller is asked. done is
+	// called at the cycle's end, whether that came or not.
+	Prepare func() (done func())
 	// Saved returns the Job.Run of the unfinished run in a Job's StateDir, or "".
 	// Without it, a run that was killed is continued, and one that was stopped is not.
 	Saved func(stateDir string) (run string)

@@ -62,6 +62,9 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 		return nil, err
 	}
 	defer lock.Close()
+	if len(a.slotNames()) > 0 {
+		defer a.prepare()()
+	}
 	c, err := a.open()
 	if err != nil {
 		return nil, err
@@ -77,6 +80,13 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 		c.warn(c.dropBlobs())
 	}
 	return c, err
+}
+
+func (a *Agent) prepare() (done func()) {
+	if a.Prepare == nil {
+		return func() {}
+	}
+	return a.Prepare()
 }
 
 // open reads the agent's state, and changes none of it.

@@ -137,6 +137,7 @@ func (discard) Emit(event.Event) {}
 // Temporary runs the one live release of a host that play has made up. Nothing of
 // it is kept, so it is not locked, flushed or reported.
 func (a *Agent) Temporary(ctx context.Context, me *api.Identity) error {
+	defer a.prepare()()
 	c := a.newCycle(me)
 	if c.temporary, c.online = true, true; c.client == nil {
 		return errors.New("cannot run a temporary agent with no controller")

@@ -145,7 +145,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	defer recorder.Close()
 	j := c.job(s, run, rebooted)
 	var suspending sync.Mutex
-	j.Events, j.Suspend = recorder, func() error {
+	j.Events, j.KeepEvents, j.Suspend = recorder, recorder.Write, func() error {
 		suspending.Lock()
 		defer suspending.Unlock()
 		return c.suspend(ctx, s, recorder)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -88,7 +87,7 @@ func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, drop
 	wait, cancel := context.WithDeadline(idle, due)
 	defer cancel()
 	// Memory goes back once the agent has come to rest, and not while news is brisk.
-	defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
+	defer time.AfterFunc(time.Second, shrink).Stop()
 	news := make(chan struct{})
 	go func() {
 		defer close(news)

@@ -26,7 +26,7 @@ import (
 // act runs the task's action, or its module, on this host.
 func (a *attempt) act(ctx context.Context) (*module.Result, error) {
 	a.called, a.failedModule = false, nil
-	task := &actions.Task{Call: a.call, Origin: a.task.Origin, Host: a.host.name, Files: a.search(), Python: a.e.configuredPython(), Run: a}
+	task := &actions.Task{Call: a.call, Origin: a.task.Origin, Host: a.host.name, Files: a.search(), Python: a.e.configuredPython(), Run: a, Unread: a.unread()}
 	task.Args = a.call.Args.Clone()
 	if a.link.host.name != a.host.name {
 		task.Delegate = a.link.host.name
@@ -43,7 +43,22 @@ func (a *attempt) act(ctx context.Context) (*module.Result, error) {
 	if action := actions.For(a.module); action != nil {
 		return a.across(ctx, task, action)
 	}
+	task.NoFields = task.Unread
 	return a.Module(ctx, &task.Call, actions.Streams{})
+}
+
+// unread reports whether nothing will look at a result's fields, unless it fails.
+func (a *attempt) unread() bool {
+	if !a.call.NoInvocation || a.call.Verbosity > 0 || a.call.Diff {
+		return false
+	}
+	for _, keyword := range []play.Keyword{play.ChangedWhen, play.FailedWhen, play.Until, play.Async} {
+		if len(a.e.written(a.task, a.scope, keyword)) > 0 {
+			return false
+		}
+	}
+	// An item is shown if its loop_control fails, and a rescue part sees them all.
+	return a.task.Loop == nil || (a.task.Loop.Control.Len() == 0 && !a.scope.rescued)
 }
 
 func (a *attempt) search() project.Search {

@@ -22,6 +22,7 @@ type scope struct {
 	vars     *chain[*value.Dict]
 	params   *chain[*value.Dict] // of includes
 	includes int                 // how many dynamic includes it lies within
+	rescued  bool                // it lies within a block that has a rescue part
 	warned   bool                // of its reserved names
 }
 
@@ -49,6 +50,7 @@ func (e *Executor) newScope(parent *scope, task *play.Task, use *play.RoleUse, i
 		*s = *parent
 	}
 	s.parent, s.task, s.use, s.item, s.warned = parent, task, use, item, false
+	s.rescued = s.rescued || len(task.Rescue) > 0
 	if task.Kind == play.IncludeTasks || task.Kind == play.IncludeRole {
 		s.includes++
 		if params := vars.Combine(false, task.Vars, item); params != nil {

@@ -45,6 +45,9 @@ type Job struct {
 	Stdout, Stderr io.Writer
 	// Events masks, bounds, spools and reports what it is given.
 	Events event.Sink
+	// KeepEvents makes those so far outlive a killed agent, as they otherwise do a
+	// moment later. A runner calls it before a change.
+	KeepEvents func()
 	// Link is nil when no controller could be reached.
 	Link Link
 	// Suspend records durably that the run is saved, and tells the controller to

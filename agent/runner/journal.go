@@ -35,12 +35,13 @@ type record struct {
 // journal is a file of records, each after its length and checksum. The last
 // whole one counts, so a write that was cut short loses nothing.
 type journal struct {
-	dir, run string
-	box      cipher.AEAD
-	owed     func() []executor.Debt
-	suspend  func() error
-	file     *os.File
-	size     int
+	dir, run   string
+	box        cipher.AEAD
+	owed       func() []executor.Debt
+	suspend    func() error
+	keepEvents func()
+	file       *os.File
+	size       int
 }
 
 func newSealer(key []byte) (cipher.AEAD, error) {
@@ -72,6 +73,9 @@ func (j *journal) last() (last *record) {
 
 // Save implements executor.Journal.
 func (j *journal) Save(state []byte) error {
+	if j.keepEvents != nil {
+		j.keepEvents()
+	}
 	if err := j.Note(state); err != nil {
 		return err
 	}

@@ -40,15 +40,7 @@ type run struct {
 	playing int // the index of the current play
 }
 
-// Run implements job.Func, with this program as the plugin.
-func Run(ctx context.Context, j job.Job) job.Outcome {
-	pool := newPool()
-	defer pool.Close()
-	pool.Warm()
-	return RunWith(ctx, j, pool)
-}
-
-// RunWith is Run with other modules.
+// RunWith runs a job with the given modules.
 func RunWith(ctx context.Context, j job.Job, modules executor.Modules) job.Outcome {
 	r := &run{Job: j}
 	err := r.open()
@@ -82,7 +74,7 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	if err != nil {
 		return r.outcome(ctx, executor.Summary{}, err)
 	}
-	r.memory, r.journal = loadMemory(r.StateDir, box), &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend}
+	r.memory, r.journal = loadMemory(r.StateDir, box), &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents}
 	defer r.journal.close()
 	if r.AirGapped {
 		r.config.Gates = airGappedGates{}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"krikri/internal/diag"
 	"krikri/internal/value"
@@ -18,6 +19,8 @@ const (
 	maxEvent = 256 << 10
 	// Past softLimit only failures are kept, so that a long run still shows how it ended.
 	softLimit = report.MaxEvents - 2<<20
+	// writeDelay lets the events of quick tasks share a write.
+	writeDelay = 25 * time.Millisecond
 )
 
 // Recorder turns a run's events, masked and bounded, into a report. It also keeps
@@ -27,6 +30,7 @@ type Recorder struct {
 	file    *os.File // nil if it cannot be written, which does not stop a run
 	log     []byte
 	written int
+	pending *time.Timer // of the next write
 	cut     bool
 
 	task       event.Task
@@ -80,10 +84,16 @@ func (r *Recorder) Emit(e event.Event) {
 			r.add(e)
 		}
 	}
-	// One write a task leaves a killed run known up to the task that it was in.
-	if e.Task != nil {
-		r.write()
+	if r.pending == nil && r.file != nil {
+		r.pending = time.AfterFunc(writeDelay, r.Write)
 	}
+}
+
+// Write puts the events so far in the file, so that they outlive a killed agent.
+func (r *Recorder) Write() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.write()
 }
 
 func (r *Recorder) add(e event.Event) {
@@ -194,6 +204,10 @@ func (r *Recorder) count(result *event.Result) {
 }
 
 func (r *Recorder) write() {
+	if r.pending != nil {
+		r.pending.Stop()
+		r.pending = nil
+	}
 	if r.file == nil || r.written == len(r.log) {
 		return
 	}
@@ -217,6 +231,7 @@ func (r *Recorder) Sync() error {
 func (r *Recorder) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.write()
 	r.closeFile()
 }
 

@@ -7,6 +7,7 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -99,11 +100,17 @@ func (t *Tree) Exists(path string) bool {
 // Stat follows links as os.Stat does. For a vaulted file it describes the plain
 // text, and for a withheld one it returns a diag.Withheld error.
 func (t *Tree) Stat(path string) (fs.FileInfo, error) {
-	actual, _, err := t.plain(path)
-	if diag.Is(err, diag.Withheld) {
-		return nil, err
+	actual, _, _ := t.plain(path)
+	info, err := os.Stat(actual)
+	return info, t.explain(path, err)
+}
+
+// explain returns the error for a withheld path in place of one that it is missing.
+func (t *Tree) explain(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(t.Withheld(path), err)
 	}
-	return os.Stat(actual)
+	return err
 }
 
 // plain returns the path of a file's plain text.
@@ -112,7 +119,7 @@ func (t *Tree) plain(path string) (actual string, secret bool, err error) {
 		return t.Opened[published], true, nil
 	}
 	if t.Unseal == nil || !vaulted(path) {
-		return path, false, t.Withheld(path)
+		return path, false, nil
 	}
 	if actual, err = t.Unseal(path); err != nil {
 		return path, false, err
@@ -141,7 +148,7 @@ func (t *Tree) Open(path string) (file *os.File, secret bool, err error) {
 		return nil, false, err
 	}
 	file, err = os.Open(actual)
-	return file, secret, err
+	return file, secret, t.explain(path, err)
 }
 
 // ReadFile returns all of what Open opens.

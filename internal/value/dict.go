@@ -12,7 +12,7 @@ import (
 )
 
 // indexFrom is the size from which a hash table beats scanning the keys.
-const indexFrom = 12
+const indexFrom = 24
 
 // Dict is Python's dict: ordered, and with 1, 1.0 and True as one key.
 // A nil *Dict reads as empty.
@@ -144,14 +144,19 @@ func (d *Dict) HasKey(key Value) bool { return d.has(keyID(key)) }
 func (d *Dict) has(id string) bool { return d.find(id) >= 0 || (d != nil && d.Unlisted.find(id) >= 0) }
 
 // Set gives a string key a value and returns d. A known key keeps its place.
-func (d *Dict) Set(key string, v Value) *Dict { return d.SetKey(Str(key), v) }
+func (d *Dict) Set(key string, v Value) *Dict { return d.set(stringID(key), nil, key, v) }
 
 // SetKey is Set for a key of any type.
-func (d *Dict) SetKey(key, v Value) *Dict {
-	id := keyID(key)
+func (d *Dict) SetKey(key, v Value) *Dict { return d.set(keyID(key), key, "", v) }
+
+// set takes a nil key to be text, which it makes a value only if that is new.
+func (d *Dict) set(id string, key Value, text string, v Value) *Dict {
 	d.detach()
 	i := d.find(id)
 	if i < 0 {
+		if key == nil {
+			key = Str(text)
+		}
 		i = d.add(id, key)
 	}
 	d.vals[i] = v
@@ -164,6 +169,9 @@ func (d *Dict) SetKey(key, v Value) *Dict {
 func (d *Dict) add(id string, key Value) int {
 	d.ownKeys()
 	i := len(d.keys)
+	if cap(d.keys) == 0 {
+		d.reserve(4)
+	}
 	d.keys, d.ids, d.vals = append(d.keys, key), append(d.ids, id), append(d.vals, nil)
 	if d.resolver != nil {
 		d.resolved = append(d.resolved, true)
@@ -174,6 +182,12 @@ func (d *Dict) add(id string, key Value) int {
 		d.reindex()
 	}
 	return i
+}
+
+// reserve makes room for n entries in an empty dict.
+func (d *Dict) reserve(n int) {
+	both := make([]Value, 2*n)
+	d.keys, d.vals, d.ids = both[:0:n], both[n:n], make([]string, 0, n)
 }
 
 func (d *Dict) reindex() {
@@ -253,8 +267,9 @@ func (d *Dict) Clone() *Dict {
 		return NewDict()
 	}
 	c := *d
-	c.vals, c.resolved, c.sharedKeys = slices.Clone(d.vals), slices.Clone(d.resolved), true
-	c.ownKeys()
+	c.reserve(len(d.keys) + 2) // most copies are made to be added to
+	c.keys, c.vals, c.ids = append(c.keys, d.keys...), append(c.vals, d.vals...), append(c.ids, d.ids...)
+	c.index, c.resolved, c.sharedKeys = maps.Clone(d.index), slices.Clone(d.resolved), false
 	return &c
 }
 

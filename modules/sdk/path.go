@@ -123,31 +123,15 @@ func Checksum(path, algorithm string) (string, error) {
 	if digest == nil {
 		return "", fmt.Errorf("cannot compute a %q checksum: there is no such algorithm", algorithm)
 	}
-	file, err := OpenFile(path)
+	file, err := openPlain(path)
 	if err != nil {
 		return "", err
 	}
-	defer file.Close()
+	defer file.close()
 	buf := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buf)
-	if _, err := io.CopyBuffer(digest, struct{ io.Reader }{file}, buf[:]); err != nil {
+	if _, err := io.CopyBuffer(digest, file, buf[:]); err != nil {
 		return "", err
 	}
 	return hex.EncodeToString(digest.Sum(nil)), nil
-}
-
-// OpenFile opens a file for reading. Unlike os.Open it does not wait for the
-// writer of a named pipe.
-func OpenFile(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
-// ReadFile returns all of what OpenFile opens.
-func ReadFile(path string) ([]byte, error) {
-	file, err := OpenFile(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(file)
 }

@@ -122,8 +122,10 @@ func (t *Task) answer(result *Result, err error, args *Dict) *module.Result {
 	case result == nil:
 		result = new(Result)
 	}
-	t.describePath(result)
-	answer.Changed, answer.Skipped, answer.Fields = result.Changed, result.Skipped, t.maskedDict(&result.fields)
+	if answer.Changed, answer.Skipped = result.Changed, result.Skipped; !t.call.NoFields || answer.Failed || result.fields.Has("ansible_facts") {
+		t.describePath(result)
+		answer.Fields = t.maskedDict(&result.fields)
+	}
 	for _, warning := range t.warnings {
 		answer.Warnings = append(answer.Warnings, t.maskText(warning))
 	}

@@ -47,6 +47,8 @@ type Call struct {
 	Program *Program `cbor:"-"`
 	// NoInvocation tells that nothing will read the result's Invocation, so it may be left out.
 	NoInvocation bool `cbor:"11,keyasint,omitempty"`
+	// NoFields tells the same of its Fields, unless it fails or they hold facts.
+	NoFields bool `cbor:"12,keyasint,omitempty"`
 }
 
 // PythonVariable holds the play's ansible_python_interpreter, in a Call's Env.

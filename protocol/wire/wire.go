@@ -6,6 +6,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"sync"
@@ -40,8 +41,8 @@ type frame struct {
 // maxNesting leaves room for the deepest blocks that the compiler accepts.
 const maxNesting = 8192
 
-var encoder = sync.OnceValues(func() (cbor.EncMode, error) {
-	return cbor.EncOptions{Sort: cbor.SortCoreDeterministic, Time: cbor.TimeRFC3339Nano}.EncMode()
+var encoder = sync.OnceValues(func() (cbor.UserBufferEncMode, error) {
+	return cbor.EncOptions{Sort: cbor.SortCoreDeterministic, Time: cbor.TimeRFC3339Nano}.UserBufferEncMode()
 })
 
 var decoder = sync.OnceValues(func() (cbor.DecMode, error) {
@@ -57,11 +58,28 @@ func (f Format) Marshal(body any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := mode.Marshal(body)
-	if err != nil {
+	out := bytes.NewBuffer(f.appendHead(make([]byte, 0, 128)))
+	if err := mode.MarshalToBuffer(body, out); err != nil {
 		return nil, fmt.Errorf("cannot write a %s: %w", f.Name, err)
 	}
-	return mode.Marshal(frame{Name: f.Name, Version: f.Version, Body: raw})
+	return out.Bytes(), nil
+}
+
+// appendHead writes what precedes the body in a frame. Writing and comparing it as
+// bytes spares every document a second pass.
+func (f Format) appendHead(out []byte) []byte {
+	const arrayOfThree, text, unsigned = 0x83, 0x60, 0x00
+	out = append(appendSmall(append(out, arrayOfThree), text, len(f.Name)), f.Name...)
+	return appendSmall(out, unsigned, f.Version)
+}
+
+// appendSmall writes a CBOR head whose number is under 256.
+func appendSmall(out []byte, major byte, n int) []byte {
+	const oneByteFollows = 24
+	if n < oneByteFollows {
+		return append(out, major|byte(n))
+	}
+	return append(out, major|oneByteFollows, byte(n))
 }
 
 // Unmarshal reads a document of format f into body. It returns a *TooNewError
@@ -75,16 +93,20 @@ func (f Format) Unmarshal(data []byte, body any) error {
 }
 
 func (f Format) unmarshal(mode cbor.DecMode, data []byte, body any) error {
-	var doc frame
-	switch err := mode.Unmarshal(data, &doc); {
-	case err != nil:
-		return fmt.Errorf("cannot read a %s: %w", f.Name, err)
-	case doc.Name != f.Name:
-		return fmt.Errorf("cannot read a %s: found a %q", f.Name, doc.Name)
-	case doc.Version > f.Version:
-		return &TooNewError{Known: f, Found: doc.Version}
+	encoded, current := bytes.CutPrefix(data, f.appendHead(make([]byte, 0, 32)))
+	if !current {
+		var doc frame
+		switch err := mode.Unmarshal(data, &doc); {
+		case err != nil:
+			return fmt.Errorf("cannot read a %s: %w", f.Name, err)
+		case doc.Name != f.Name:
+			return fmt.Errorf("cannot read a %s: found a %q", f.Name, doc.Name)
+		case doc.Version > f.Version:
+			return &TooNewError{Known: f, Found: doc.Version}
+		}
+		encoded = doc.Body
 	}
-	if err := mode.Unmarshal(doc.Body, body); err != nil {
+	if err := mode.Unmarshal(encoded, body); err != nil {
 		return fmt.Errorf("cannot read a %s: %w", f.Name, err)
 	}
 	return nil

@@ -19,5 +19,6 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == "plugin" {
 		modules.Serve()
 	}
-	os.Exit(command.Main(cli.New(cycle.Runner{Run: runner.Run, Saved: runner.Saved, Facts: runner.Facts}, version)))
+	process := &runner.Process{}
+	os.Exit(command.Main(cli.New(cycle.Runner{Run: process.Run, Prepare: process.Prepare, Saved: runner.Saved, Facts: runner.Facts}, version)))
 }

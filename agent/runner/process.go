@@ -4,13 +4,49 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 
+	"krikri/agent/job"
 	"krikri/agent/plugins"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
 	"krikri/protocol/module"
 )
+
+// Process runs the jobs of one agent, one at a time, with this program as the plugin.
+type Process struct {
+	warm    *plugins.Pool // for the next job
+	closing sync.WaitGroup
+}
+
+// Prepare starts the plugin of a job that is likely to come. done ends what is left of any.
+func (p *Process) Prepare() (done func()) {
+	p.warm = newPool()
+	p.warm.Warm()
+	return func() {
+		if p.warm != nil {
+			p.warm.Close()
+		}
+		p.warm = nil
+		p.closing.Wait()
+	}
+}
+
+// Run implements job.Func.
+func (p *Process) Run(ctx context.Context, j job.Job) job.Outcome {
+	p.closing.Wait()
+	pool := p.warm
+	if p.warm = nil; pool != nil {
+		// The plugin exits while the report is sent.
+		defer p.closing.Go(pool.Close)
+	} else {
+		pool = newPool()
+		defer pool.Close()
+		pool.Warm()
+	}
+	return RunWith(ctx, j, pool)
+}
 
 // newPool returns plugins that are this program, started again.
 func newPool() *plugins.Pool {

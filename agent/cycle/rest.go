@@ -1,0 +1,33 @@
+package cycle
+
+import (
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// shrink gives back the memory that a run has used: the heap, and the pages of the
+// program that only a run needs. Those stay in the page cache, for the next.
+func shrink() {
+	debug.FreeOSMemory()
+	maps, _ := os.ReadFile("/proc/self/smaps")
+	var start, end uint64 // of the current mapping, if it is a file's and cannot be written
+	for line := range strings.Lines(string(maps)) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		if from, to, isRange := strings.Cut(fields[0], "-"); isRange {
+			if start, end = 0, 0; len(fields) > 5 && fields[5][0] == '/' && !strings.Contains(fields[1], "w") {
+				start, _ = strconv.ParseUint(from, 16, 64)
+				end, _ = strconv.ParseUint(to, 16, 64)
+			}
+		}
+		// A mapping with anonymous pages has been relocated, and differs from its file.
+		if fields[0] == "Anonymous:" && fields[1] == "0" && start > 0 && end > start {
+			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, uintptr(start), uintptr(end-start), syscall.MADV_DONTNEED)
+		}
+	}
+}
