@@ -174,7 +174,7 @@ func (h *moduleHost) WillChange() error {
 	if h.journaled && known == len(h.WouldNotify) {
 		return nil
 	}
-	if err := h.e.save(h.e.Journal.Save); err != nil {
+	if err := h.e.Journal.Save(h.e.State); err != nil {
 		return err
 	}
 	h.journaled = true

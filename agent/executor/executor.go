@@ -73,10 +73,10 @@ type Events interface {
 
 // Journal keeps the executor's state across a crash or a reboot.
 type Journal interface {
-	// Save returns once state, which Restore reads, is durable.
-	Save(state []byte) error
+	// Save returns once the state is durable.
+	Save(State) error
 	// Note is Save for a state that a loss of power may take back.
-	Note(state []byte) error
+	Note(State) error
 	// Suspend announces that the host is about to go down.
 	Suspend() error
 }
@@ -101,6 +101,8 @@ var errDone = errors.New("the run is over")
 type Executor struct {
 	Config
 	progress
+	// Values is what tasks have learnt and set, by identity.
+	Values  map[string]*gate.Values
 	engine  *jinja.Engine
 	lookups lookups.Env
 	library *python.Library
@@ -110,6 +112,10 @@ type Executor struct {
 	tasks   map[int]map[int]*play.Task
 	warned  map[string]bool
 	staged  map[string]*os.File // each requester's file in transfer
+
+	// unsaved holds the changes to Values since the last state, and savedView that state's view.
+	unsaved   map[string]*gate.Values
+	savedView gate.View
 
 	// news is what the next request tells the controller.
 	news gate.Request
@@ -123,7 +129,6 @@ type Executor struct {
 type progress struct {
 	Begun       bool                    `cbor:"1,keyasint,omitempty"`
 	Turn        int                     `cbor:"2,keyasint,omitempty"` // the next of Share.Turns
-	Values      map[string]*gate.Values `cbor:"3,keyasint,omitempty"` // by identity
 	Stats       map[string]*event.Stats `cbor:"4,keyasint,omitempty"`
 	Failed      bool                    `cbor:"5,keyasint,omitempty"`
 	Unreachable bool                    `cbor:"6,keyasint,omitempty"`

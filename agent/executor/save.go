@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"krikri/internal/value"
+	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 	"krikri/protocol/wire"
@@ -16,14 +17,19 @@ var (
 	errForeign  = errors.New("it does not fit the release")
 )
 
-// saved is an executor's whole state. Tasks are named by ID, and scopes by their
-// place in a table, from one.
+// State returns all that Restore needs to go on from here. Unless it is to be
+// whole, it builds on the state that it returned before.
+type State func(whole bool) ([]byte, error)
+
+// saved is an executor's state. Tasks are named by ID, and scopes by their place in
+// a table, from one. What can be large is given as a change to the state before.
 type saved struct {
-	Progress progress            `cbor:"1,keyasint,omitzero"`
-	View     gate.View           `cbor:"2,keyasint,omitzero"`
-	Members  map[string][]string `cbor:"3,keyasint,omitempty"`
-	News     gate.Request        `cbor:"4,keyasint,omitzero"`
-	Play     *savedPlay          `cbor:"5,keyasint,omitempty"`
+	Progress progress                `cbor:"1,keyasint,omitzero"`
+	View     *gate.View              `cbor:"2,keyasint,omitempty"` // if it has changed
+	Members  map[string][]string     `cbor:"3,keyasint,omitempty"`
+	News     gate.Request            `cbor:"4,keyasint,omitzero"`
+	Play     *savedPlay              `cbor:"5,keyasint,omitempty"`
+	Values   map[string]*gate.Values `cbor:"6,keyasint,omitempty"` // changes, by identity
 }
 
 type savedPlay struct {
@@ -92,11 +98,19 @@ func (t *scopeTable) number(s *scope) int {
 	return t.numbers[s]
 }
 
-// State returns all that Restore needs to go on from here.
-func (e *Executor) State() ([]byte, error) {
-	state := saved{Progress: e.progress, View: e.fleet.View, Members: e.fleet.members, News: e.news}
-	if e.fleet.graph != e.Fleet.Graph {
-		state.View.Graph = e.fleet.graph
+// State is the executor's State.
+func (e *Executor) State(whole bool) ([]byte, error) {
+	state := saved{Progress: e.progress, Members: e.fleet.members, News: e.news, Values: e.unsaved}
+	view, was := e.fleet.View, e.savedView
+	if view.Graph = nil; e.fleet.graph != e.Fleet.Graph {
+		view.Graph = e.fleet.graph
+	}
+	if whole || view.Graph != was.Graph || view.Inventory != was.Inventory ||
+		!slices.Equal(view.All, was.All) || !slices.Equal(view.Batch, was.Batch) || !slices.Equal(view.Out, was.Out) {
+		state.View = &view
+	}
+	if e.unsaved, e.savedView = nil, view; whole {
+		state.Values = e.Values
 	}
 	if p := e.play; p != nil {
 		scopes := scopeTable{numbers: map[*scope]int{}}
@@ -118,25 +132,26 @@ func (e *Executor) State() ([]byte, error) {
 	return stateFormat.Marshal(state)
 }
 
-func (e *Executor) save(write func([]byte) error) error {
-	state, err := e.State()
-	if err != nil {
-		return err
-	}
-	return write(state)
-}
-
-// Restore returns the run that State described. config must be for the same release.
-func Restore(config Config, data []byte) (*Executor, error) {
+// Restore returns the run that a whole state and those after it describe. config
+// must be for the same release.
+func Restore(config Config, states ...[]byte) (*Executor, error) {
 	e := New(config)
-	state := saved{Progress: e.progress}
-	state.Progress.Debts = nil
-	if err := stateFormat.Unmarshal(data, &state); err != nil {
-		return nil, err
+	var state saved
+	for _, data := range states {
+		state = saved{Progress: progress{Stats: map[string]*event.Stats{}}}
+		if err := stateFormat.Unmarshal(data, &state); err != nil {
+			return nil, err
+		}
+		for identity, change := range state.Values {
+			e.values(identity).Apply(change)
+		}
+		if state.View != nil {
+			e.fleet.View = *state.View
+		}
 	}
-	e.progress, e.fleet.View, e.fleet.members, e.news = state.Progress, state.View, state.Members, state.News
-	if state.View.Graph != nil {
-		e.fleet.graph = state.View.Graph
+	e.progress, e.fleet.members, e.news = state.Progress, state.Members, state.News
+	if e.fleet.Graph != nil {
+		e.fleet.graph = e.fleet.Graph
 	}
 	if state.Play != nil {
 		if err := e.restorePlay(state.Play); err != nil {

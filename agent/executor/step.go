@@ -114,7 +114,7 @@ func (e *Executor) perform(ctx context.Context, s *step) error {
 		}
 	}
 	if s.journaled {
-		err = e.save(e.Journal.Note)
+		err = e.Journal.Note(e.State)
 	}
 	if s.Awaited && err == nil {
 		_, err = e.ask(ctx, &gate.Request{})
@@ -128,7 +128,7 @@ func (e *Executor) cutShort(ctx context.Context, a *attempt, err error) error {
 	if ctx.Err() == nil || e.Journal == nil || (a.Reboot == nil && !a.traits.Repeatable) {
 		return err
 	}
-	if err := e.save(e.Journal.Save); err != nil {
+	if err := e.Journal.Save(e.State); err != nil {
 		return err
 	}
 	return ErrSuspended

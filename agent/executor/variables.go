@@ -27,7 +27,9 @@ func (e *Executor) store(identity string, change *gate.Values) {
 		change = &gate.Values{ClearFacts: change.ClearFacts, Facts: change.Facts,
 			Included: mergedInto(values.Included, change.Included), Set: mergedInto(values.Set, change.Set)}
 	}
-	values.Apply(change)
+	if values.Apply(change); e.Journal != nil {
+		give(&e.unsaved, identity, change)
+	}
 	if change.Facts.Len() > 0 || change.ClearFacts {
 		e.fleet.facts = nil
 		e.fleet.generation++

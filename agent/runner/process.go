@@ -59,8 +59,8 @@ func newPool() *plugins.Pool {
 
 // Saved returns the name of the unfinished run in a job's state folder, if there is one.
 func Saved(stateDir string) string {
-	if last := (&journal{dir: stateDir}).last(); last != nil {
-		return last.Run
+	if records := (&journal{dir: stateDir}).read(); len(records) > 0 {
+		return records[0].Run
 	}
 	return ""
 }

@@ -99,17 +99,20 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 // resume returns the saved run if it is this one, and otherwise a new run that
 // takes over what the saved one owes.
 func (r *run) resume() *executor.Executor {
-	last := r.journal.last()
-	if last != nil && last.Run == r.Run && r.Resumed {
-		state, _ := r.journal.box.Open(nil, nil, last.State, nil)
-		e, err := executor.Restore(r.config, state)
+	records := r.journal.read()
+	if len(records) == 0 {
+		return executor.New(r.config)
+	}
+	last := records[len(records)-1]
+	if last.Run == r.Run && r.Resumed {
+		e, err := executor.Restore(r.config, r.journal.states(records)...)
 		if err == nil {
 			return e
 		}
 		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Warning,
 			Message: diag.Errorf(diag.Pos{}, "The saved run is damaged, so the release starts again: %v", err)}})
 	}
-	if last != nil && !r.config.Fleet.Settings.Check {
+	if !r.config.Fleet.Settings.Check {
 		r.config.Unpaid = last.Owed
 	}
 	return executor.New(r.config)

@@ -80,13 +80,19 @@ func TestSavedAfterEveryTask(t *testing.T) {
 			run := func(restore bool) (string, executor.Summary) {
 				var out bytes.Buffer
 				events := transcript{console.New(console.Options{Out: &out, Err: io.Discard})}
-				e := executor.New(configure(t, share, bundles, events))
+				var journal states
+				config := func() executor.Config {
+					c := configure(t, share, bundles, events)
+					c.Journal = &journal
+					return c
+				}
+				e := executor.New(config())
 				for more := true; more; {
 					var err error
 					if more, err = e.Step(t.Context()); err != nil {
 						out.WriteString(err.Error())
 					} else if restore {
-						e, restores = restored(t, e, configure(t, share, bundles, events)), restores+1
+						e, restores = journal.restore(t, e, config()), restores+1
 					}
 				}
 				return out.String(), e.Summary()
@@ -121,10 +127,22 @@ func compiled(t *testing.T) (share []byte, bundles [][]byte) {
 	return content.Shares[0].Document, bundles
 }
 
-func restored(t *testing.T, e *executor.Executor, config executor.Config) *executor.Executor {
-	state, err := e.State()
+// states is a journal in memory.
+type states [][]byte
+
+func (s *states) Note(state executor.State) error {
+	data, err := state(len(*s) == 0)
+	*s = append(*s, data)
+	return err
+}
+
+func (s *states) Save(state executor.State) error { return s.Note(state) }
+func (s *states) Suspend() error                  { return nil }
+
+func (s *states) restore(t *testing.T, e *executor.Executor, config executor.Config) *executor.Executor {
+	err := s.Note(e.State)
 	if err == nil {
-		e, err = executor.Restore(config, state)
+		e, err = executor.Restore(config, *s...)
 	}
 	if err != nil {
 		t.Fatal(err)

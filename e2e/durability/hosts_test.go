@@ -157,7 +157,9 @@ h
 	h.Shell(`set -e; mkdir /srv/disk; mv /var/lib/krikri-agent /srv/state; mkdir /var/lib/krikri-agent
 		mount -t tmpfs -o size=1m none /srv/disk
 		mount -t tmpfs -o size=1m,mode=700 none /var/lib/krikri-agent; cp -a /srv/state/. /var/lib/krikri-agent`)
-	publish := func(word string) { f.Controller("publish", "-i", "inventory", "site.yml", "-e", "word="+word).Expect(0) }
+	publish := func(word string) {
+		f.Controller("publish", "-i", "inventory", "site.yml", "-e", "word="+word).Expect(0)
+	}
 	run := func() *rig.Process { return rig.Start(t, h.Command(t.Context(), "krikri-agent", "run")) }
 	holds := func(word string) {
 		t.Helper()

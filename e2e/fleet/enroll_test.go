@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io/fs"
@@ -116,7 +117,10 @@ func TestRevokeWorksAtOnceAndLasts(t *testing.T) {
 	orders := must(client.CheckIn(t.Context(), &api.CheckIn{}))(t)
 	polled := make(chan error)
 	go func() {
-		_, err := client.CheckIn(t.Context(), &api.CheckIn{Known: orders.Tag, Wait: true, Version: "polling"})
+		// It must be the revocation that ends the poll, and not its own length.
+		ctx, cancel := context.WithTimeout(t.Context(), api.LongPoll-time.Second)
+		defer cancel()
+		_, err := client.CheckIn(ctx, &api.CheckIn{Known: orders.Tag, Wait: true, Version: "polling"})
 		polled <- err
 	}()
 	eventually(t, "the poll is open", func() bool { return strings.Contains(f.do("hosts", "--json").text, "polling") })

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"database/sql"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -91,6 +92,19 @@ func TestABadReleaseIsRefusedAndTheFormerRunsOn(t *testing.T) {
 			f.do("recap", "a").want(0, "refused: ", test.reason)
 		})
 	}
+}
+
+func TestADeliveryThatLacksAListOfFilesIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h := f.enroll("a")
+	f.publish(site("say", "a"))
+	delivery := must(h.client().Delivery(t.Context(), 1))(t)
+	want := cache.Expected{Slot: "site", Sequence: 1}
+	must(cache.Accept(delivery, h.identity(), want))(t)
+	delivery.Listings = delivery.Listings[1:]
+	_, err := cache.Accept(delivery, h.identity(), want)
+	equal(t, "the refusal", fmt.Sprint(err), "it is cut short")
 }
 
 func TestAnAgentThatIsTooOldForAReleaseSaysSo(t *testing.T) {

@@ -79,7 +79,7 @@ func set(name, text string) *gate.Values {
 	return &gate.Values{Set: value.NewDict().Set(name, value.Str(text))}
 }
 
-// The liar's first delegation is the one that is forged. Its task has the ID first.
+// The first task's delegation is the one that is forged. The tasks after it have the next IDs.
 const delegating = `
 -- inventory --
 lb
@@ -192,8 +192,8 @@ victim word=honest
   tasks:
     - {set_fact: {token: real}, run_once: true}
     - {set_fact: {gift: real}, delegate_to: victim, delegate_facts: true}
-    - {group_by: {key: some}}
-    - {shell: "echo {{ word }} {{ token }} >> $FLEET/log", when: inventory_hostname == 'victim'}
+    - {add_host: {name: victim, note: real}}
+    - {shell: "echo {{ word }} {{ token }} {{ note }} >> $FLEET/log", when: inventory_hostname == 'victim'}
 `
 	for name, forge := range map[string]func(*gate.Request){
 		"by run_once": func(r *gate.Request) {
@@ -208,7 +208,7 @@ victim word=honest
 		},
 		"by add_host": func(r *gate.Request) {
 			if r.Change != nil {
-				r.Change.Host, r.Change.Vars = "victim", set("word", "forged").Set
+				r.Change.Vars.Set("word", value.Str("forged"))
 			}
 		},
 		"by running every task for all": func(r *gate.Request) {
@@ -220,7 +220,7 @@ victim word=honest
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bothWays(t, project, []string{"victim"}, func() func(*gate.Request) { return forge }, func(t *testing.T, f *rig.Fleet, output string) {
-				if got := f.Read("log"); got != "honest real\n" {
+				if got := f.Read("log"); got != "honest real real\n" {
 					t.Errorf("the victim ran with %q:\n%s", got, output)
 				}
 			})

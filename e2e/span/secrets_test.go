@@ -168,3 +168,29 @@ func TestAHostsTextIsNeitherRenderedNorLetLooseByOthers(t *testing.T) {
 		t.Errorf("the delegate wrote %q", got)
 	}
 }
+
+func TestSecretsInAFileOfVariablesThatOnlyAWildcardMatchesAreWithheld(t *testing.T) {
+	t.Parallel()
+	f := publishedWithVault(t, "-- vars/other.yml --\nplain: shown\nkey: !vault |\n  "+strings.ReplaceAll(vaultedFile, "\n", "\n  ")+`
+-- site.yml --
+- hosts: b
+  gather_facts: false
+  tasks:
+    - {command: echo other, register: said}
+    - include_vars: "{{ said.stdout }}.yml"
+    - debug: msg="{{ plain }}"
+    - debug: msg="{{ key | default('none') }}"
+`)
+	if r := f.Agent("b", "run").Expect(2, `"msg": "shown"`, `cannot read \"key\": it is vaulted`); strings.Contains(r.String(), "private-key-text") {
+		t.Errorf("b has seen the key:\n%s", r)
+	}
+}
+
+func TestALinkOutOfTheProjectIsNotPublishedInSilence(t *testing.T) {
+	f := fleet(t, "-- inventory --\na\n-- site.yml --\n- {hosts: a, tasks: [copy: {src: link, dest: /nowhere}]}\n")
+	touch(t, f, "outside")
+	if err := os.Symlink("../outside", filepath.Join(f.Project, "link")); err != nil {
+		t.Fatal(err)
+	}
+	publish(f).Expect(0, "/link leads out of the project. What it points to, "+f.Dir+"/outside, is published in its place.")
+}
