@@ -1,4 +1,4 @@
-.PHONY: build demo test test-hosts fuzz lint packages
+.PHONY: build demo test test-hosts bench fuzz lint packages
 
 # More flags for go test, such as -race.
 TESTFLAGS ?=
@@ -18,6 +18,11 @@ test-hosts: FILES = $(shell grep -rl '^//go:build hosts' --include='*_test.go' .
 test-hosts:
 	go test -count=1 $(TESTFLAGS) -tags hosts -timeout 30m \
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(FILES) | paste -sd '|'))$$" $(sort $(dir $(FILES)))
+
+# As root. ANSIBLE names a virtual environment with ansible-core 2.19, and BENCH picks benchmarks by name.
+BENCH ?= .
+bench:
+	go test -tags hosts -timeout 2h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./e2e/bench -ansible '$(ANSIBLE)' $(BENCHFLAGS)
 
 # Each fuzz target in turn. Their seeds alone are part of test.
 FUZZTIME ?= 30s

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"krikri/agent/vars"
 	"krikri/internal/diag"
@@ -28,7 +29,8 @@ type playState struct {
 	name                   value.Value
 	roleDefaults, roleVars *value.Dict
 	fileVars               *value.Dict
-	fileVarsFor            int // the generation of facts that fileVars was made for, from one
+	aloneSince             time.Time // when a gate last said that the batch has no other host
+	fileVarsFor            int       // the generation of facts that fileVars was made for, from one
 }
 
 // playProgress is the part of a play's state that refers to no task.

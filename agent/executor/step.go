@@ -60,11 +60,18 @@ func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 		if s.Awaited = !p.Lockstep && e.gatedAlone(a, ask); !p.Lockstep && !s.Awaited {
 			return &gate.Reply{}, nil
 		}
+		if !ask.Once && !ask.Each && e.news.Report == nil && time.Since(p.aloneSince) < gate.Leeway {
+			return &gate.Reply{}, nil
+		}
 	} else if !p.Lockstep {
 		return &gate.Reply{}, nil
 	}
 	ask.Ended = p.Ended
-	return e.ask(ctx, &gate.Request{Step: &ask})
+	reply, err := e.ask(ctx, &gate.Request{Step: &ask})
+	if p.aloneSince = (time.Time{}); err == nil && reply.Alone && reply.Verdict == gate.Go {
+		p.aloneSince = time.Now()
+	}
+	return reply, err
 }
 
 // gatedAlone reports whether a task is a gate although the hosts are not in step.

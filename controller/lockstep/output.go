@@ -25,7 +25,7 @@ type output struct {
 
 func (r *run) beginRound(hosts []string) {
 	r.flushAll()
-	r.round, r.banner, r.each = hosts, nil, r.host(hosts[0]).member.Step.Each
+	r.round, r.banner, r.each = hosts, nil, r.host(hosts[0]).member.Step.Each || len(r.batch.Members) == 1
 }
 
 // show prints a host's events, or holds them until its turn.

@@ -157,6 +157,7 @@ func (r *run) settle() {
 			if answer.Reply.Verdict == gate.Done {
 				h.member.Phase = rollout.Left
 			}
+			answer.Reply.Alone = len(r.batch.Members) == 1
 			r.answer(h, answer.Reply)
 		}
 		if len(progress.Answers) == 0 {

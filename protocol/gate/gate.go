@@ -6,6 +6,7 @@ package gate
 
 import (
 	"slices"
+	"time"
 
 	"krikri/internal/diag"
 	"krikri/internal/hosts"
@@ -222,7 +223,13 @@ type Reply struct {
 	Changes  []Change `cbor:"13,keyasint,omitempty"` // what peers have done to the inventory
 	// Members lists the live members of each pool.
 	Members map[string][]string `cbor:"14,keyasint,omitempty"`
+	// Alone tells a host that its batch has no other. Then a Go also holds for the
+	// ordinary tasks that it reaches within Leeway.
+	Alone bool `cbor:"15,keyasint,omitempty"`
 }
+
+// Leeway is too short for anyone to notice that an interrupt takes hold only after it.
+const Leeway = 25 * time.Millisecond
 
 // Order is something that one host's task does to another host.
 type Order struct {
