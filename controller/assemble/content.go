@@ -25,9 +25,18 @@ type content struct {
 }
 
 type bundleKey struct {
-	play   int // negative for the fleet's bundle
-	guests bool
+	play int
+	kind bundleKind
 }
+
+type bundleKind int
+
+const (
+	ofFleet bundleKind = iota
+	ofPlay
+	ofExcerpt
+	ofGuests
+)
 
 func (b *Builder) newContent() *content {
 	c := &content{Content: &publish.Content{Name: "exec", Check: b.Settings.Check}, b: b, made: map[bundleKey]int{}, packer: newPacker(b)}
@@ -61,12 +70,8 @@ func (c *content) bundle(key bundleKey) (int, error) {
 	if index, ok := c.made[key]; ok {
 		return index, nil
 	}
-	build := c.playBundle
-	if key.play < 0 {
-		build = c.fleetBundle
-	} else if key.guests {
-		build = c.guestBundle
-	}
+	build := [...]func(int) (play.Bundle, []publish.File, error){
+		ofFleet: c.fleetBundle, ofPlay: c.playBundle, ofExcerpt: c.excerptBundle, ofGuests: c.guestBundle}[key.kind]
 	bundle, files, err := build(key.play)
 	if err != nil {
 		return 0, err
@@ -178,6 +183,15 @@ func (b *Builder) inventory(host string, filter func(*value.Dict) *value.Dict) (
 
 func (c *content) playBundle(index int) (play.Bundle, []publish.File, error) {
 	pl := c.b.plays[index]
+	p := sharedPlay(pl)
+	p.Sources = c.sources(&p)
+	files, opened, err := c.packer.pack(pl.Common.Files)
+	p.Opened = opened
+	return play.Bundle{Play: &p}, append(files, folder(p.Dir)), err
+}
+
+// sharedPlay returns a play without the variables that not all of its hosts may have.
+func sharedPlay(pl *planned) play.Play {
 	p := *pl.Play.Play
 	p.Units.VarsFiles = maps.Clone(p.Units.VarsFiles)
 	for _, own := range pl.Own {
@@ -192,11 +206,7 @@ func (c *content) playBundle(index int) (play.Bundle, []publish.File, error) {
 			p.Units.VarsFiles[path] = varsFor(path, p.Units.VarsFiles[path], want)
 		}
 	}
-	p.Sources = c.sources(&p)
-	wanted := maps.Clone(pl.Common.Files)
-	files, opened, err := c.packer.pack(wanted)
-	p.Opened = opened
-	return play.Bundle{Play: &p}, append(files, folder(p.Dir)), err
+	return p
 }
 
 func usedByRole(p *play.Play, key string) bool {
@@ -227,12 +237,7 @@ func varsFor(path string, file *play.VarsFile, want reach.Want) *play.VarsFile {
 // guestBundle holds what a delegate needs of the hosts that delegate to it.
 func (c *content) guestBundle(index int) (play.Bundle, []publish.File, error) {
 	pl := c.b.plays[index]
-	var reads play.Sharing
-	for _, task := range pl.Play.Tasks() {
-		reads.Names = append(reads.Names, task.Reads...)
-	}
-	slices.Sort(reads.Names)
-	reads.Names = slices.Compact(reads.Names)
+	reads := play.Sharing{Names: pl.reads()}
 	guests := &play.Guests{Play: index, Hosts: map[string]*value.Dict{}}
 	wanted := map[string]reach.Want{}
 	hosts := pl.candidates
@@ -259,120 +264,4 @@ func (c *content) guestBundle(index int) (play.Bundle, []publish.File, error) {
 	files, opened, err := c.packer.pack(wanted)
 	guests.Opened = opened
 	return play.Bundle{Guests: guests}, files, err
-}
-
-// share returns what one host, or one pool, receives. It is nil if that is nothing.
-func (c *content) share(host string) (*publish.Share, error) {
-	b := c.b
-	doc := play.Share{Key: newKey(), Identities: map[string]play.Inventory{}}
-	keys := []bundleKey{{play: -1}}
-	wanted := map[string]reach.Want{}
-	standsIn := !b.live && (b.control == "" || b.control == host)
-	for i, pl := range b.plays {
-		var roles []string
-		if pl.local && standsIn {
-			doc.Turns, roles = append(doc.Turns, play.Turn{Play: i, AsLocalhost: true}), append(roles, b.localhost())
-		}
-		if pl.has(host) || (b.live && b.comesLate(pl, host)) {
-			doc.Turns, roles = append(doc.Turns, play.Turn{Play: i}), append(roles, host)
-		}
-		if b.serves(pl, host) {
-			keys = append(keys, bundleKey{i, true})
-		}
-		if len(roles) > 0 || b.serves(pl, host) {
-			keys = append(keys, bundleKey{play: i})
-		}
-		for _, name := range roles {
-			b.takeOwn(pl, name, &doc, wanted)
-		}
-	}
-	if len(keys) == 1 && !b.live {
-		return nil, nil
-	}
-	share := &publish.Share{Host: host, Groups: b.Inventory.Graph().GroupNames(host), Pool: b.IsPool(host)}
-	var err error
-	for _, key := range keys {
-		index, err := c.bundle(key)
-		if err != nil {
-			return nil, err
-		}
-		share.Bundles = append(share.Bundles, index)
-	}
-	if doc.Identities[host], err = b.inventory(host, nil); err != nil {
-		return nil, err
-	}
-	if standsIn {
-		if doc.Identities[play.Localhost], err = b.inventory(b.localhost(), nil); err != nil {
-			return nil, err
-		}
-	}
-	if doc.GroupVars, err = b.groupVars(host); err != nil {
-		return nil, err
-	}
-	if share.Files, doc.Opened, err = c.packer.pack(wanted); err != nil {
-		return nil, err
-	}
-	share.Document, err = play.ShareFormat.Marshal(doc)
-	return share, err
-}
-
-func (pl *planned) has(host string) bool {
-	if pl.members == nil {
-		pl.members = map[string]bool{}
-		for _, name := range pl.candidates {
-			pl.members[name] = true
-		}
-	}
-	return pl.members[host]
-}
-
-// comesLate reports whether a host that has joined the inventory since the start may be in a play.
-func (b *Builder) comesLate(pl *planned, host string) bool {
-	now, _ := b.QuietHosts(pl.schedule.Patterns)
-	return pl.Play.Gates.Dynamic || slices.Contains(now, host)
-}
-
-// takeOwn adds what a play needs on one host alone.
-func (b *Builder) takeOwn(pl *planned, host string, doc *play.Share, wanted map[string]reach.Want) {
-	own := pl.Own[host]
-	if own == nil {
-		return
-	}
-	for path, want := range own.Files {
-		wanted[path] |= want
-	}
-	for path, want := range own.Vars {
-		if doc.VarsFiles == nil {
-			doc.VarsFiles = map[string]*play.VarsFile{}
-		}
-		doc.VarsFiles[path] = varsFor(path, pl.Play.Units.VarsFiles[path], want)
-	}
-}
-
-// groupVars returns what a host would gain from each group that group_by can put it in.
-func (b *Builder) groupVars(host string) (map[string]*value.Dict, error) {
-	var gains map[string]*value.Dict
-	for _, pl := range b.plays {
-		var patterns []string
-		for _, site := range pl.Sites {
-			patterns = append(patterns, site.Groups...)
-		}
-		if len(patterns) == 0 {
-			continue
-		}
-		for _, group := range b.Inventory.GroupsWithVars(pl.Play.Dirs) {
-			if !slices.ContainsFunc(patterns, func(pattern string) bool { return reach.Matches(pattern, group) }) {
-				continue
-			}
-			gain, err := b.Inventory.Gain(host, group, pl.Play.Dirs)
-			if err != nil {
-				return nil, err
-			}
-			if gains == nil {
-				gains = map[string]*value.Dict{}
-			}
-			gains[group] = gain
-		}
-	}
-	return gains, nil
 }

@@ -72,7 +72,7 @@ func (in *inspection) program(name, file string) {
 	if in.sought[name+" "+file] {
 		return
 	}
-	in.Common.add(false, file, Named)
+	in.Common.add(false, file, Named|Code)
 	if program, _ := os.ReadFile(file); python.IsModule(program) {
 		gathered, obstacle := in.library.Module(name, file)
 		in.needsPython("module "+name, gathered.Files(), obstacle)
@@ -98,7 +98,7 @@ func (in *inspection) goPlugin(stem string) {
 			continue
 		}
 		task.Digests[path] = digest
-		in.Common.add(false, path, Named)
+		in.Common.add(false, path, Named|Code)
 	}
 }
 
@@ -127,7 +127,7 @@ func (in *inspection) foreignLookup(name string, terms func(view) []value.Value,
 	in.eachHost(in.site.Task, only, terms, func(_ []string, values []value.Value) {
 		for _, collection := range names(values) {
 			if dir := in.library.Collection(collection); dir != "" {
-				in.Common.add(false, cmp.Or(in.library.Manifest(collection), dir), Named)
+				in.Common.add(false, cmp.Or(in.library.Manifest(collection), dir), Named|Code)
 			}
 		}
 	})
@@ -178,7 +178,7 @@ func (in *inspection) plugin(kind python.Kind, name string) {
 // needsPython wants the files of a module or plugin, and tells of what stops it.
 func (in *inspection) needsPython(what string, files []string, obstacle *diag.Error) {
 	for _, file := range files {
-		in.Common.add(false, file, Named)
+		in.Common.add(false, file, Named|Code)
 	}
 	if obstacle != nil {
 		in.obstacle(obstacle)

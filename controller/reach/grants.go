@@ -104,12 +104,14 @@ func (a *analyser) followWays() {
 			outer[inner] = append(outer[inner], task)
 		}
 	}
-	for seen := map[*play.Task]bool{}; len(queue) > 0; queue = queue[1:] {
-		for _, task := range outer[queue[0]] {
-			if seen[task] {
+	a.Served = map[*play.Task]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		a.Served[queue[0]] = true
+		for _, task := range append(outer[queue[0]], a.Play.Root) {
+			if a.Served[task] {
 				continue
 			}
-			seen[task], queue = true, append(queue, task)
+			a.Served[task], queue = true, append(queue, task)
 			in := a.newInspection(&Site{Task: task})
 			in.want = Delegated
 			in.value(task.Keywords.Get(play.When), true, nil)
@@ -121,6 +123,9 @@ func (a *analyser) followWays() {
 			}
 			if task.Loop != nil {
 				in.loop()
+			}
+			if task == a.Play.Root {
+				in.play()
 			}
 			task.Reads = sortedKeys(in.reads)
 		}

@@ -92,11 +92,10 @@ func sortedKeywords(keywords play.Keywords) []play.Keyword {
 	return slices.Sorted(maps.Keys(keywords))
 }
 
-// inspectPlay follows what is read with no task.
-func (a *analyser) inspectPlay() {
-	in := a.newInspection(a.Sites[0])
-	in.value(a.Play.Name.Value, false, nil)
-	for _, entry := range a.Play.VarsFiles {
+// play follows what is read with no task.
+func (in *inspection) play() {
+	in.value(in.Play.Name.Value, false, nil)
+	for _, entry := range in.Play.VarsFiles {
 		in.value(entry.Value, false, nil)
 	}
 }

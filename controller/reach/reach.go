@@ -30,6 +30,9 @@ type Analysis struct {
 	Sharing play.Sharing
 	// Grants is what its tasks let one host bring about on another.
 	Grants play.Grants
+	// Served holds the tasks that another host may be asked to run, or to move a file
+	// for, and those that lead to them.
+	Served map[*play.Task]bool
 	// Faults holds what is an error only if a host reaches it.
 	Faults []*diag.Error
 	// Passwords lists the password lookup's files that do not exist.
@@ -60,6 +63,7 @@ const (
 	Named                      // in full
 	Raw                        // as it is, though vaulted
 	Password                   // as the password lookup's store, which may not exist yet
+	Code                       // as a module or plugin, or what one imports
 	Delegated                  // by a delegated task
 )
 
@@ -133,9 +137,9 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		a.grant(site)
 	}
 	a.followWays()
-	a.inspectPlay()
+	a.newInspection(a.Sites[0]).play()
 	for _, file := range a.library.Redirections() {
-		a.Common.add(false, file, Named)
+		a.Common.add(false, file, Named|Code)
 	}
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)

@@ -1,12 +1,17 @@
 package span
 
 import (
+	"bytes"
+	"context"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"krikri/agent/cycle"
+	"krikri/agent/job"
 	"krikri/e2e/rig"
 )
 
@@ -193,4 +198,52 @@ func TestALinkOutOfTheProjectIsNotPublishedInSilence(t *testing.T) {
 		t.Fatal(err)
 	}
 	publish(f).Expect(0, "/link leads out of the project. What it points to, "+f.Dir+"/outside, is published in its place.")
+}
+
+func TestADelegateGetsOnlyTheTasksThatItMayRun(t *testing.T) {
+	t.Parallel()
+	f := publishedWithVault(t, `
+-- site.yml --
+- hosts: a
+  gather_facts: false
+  vars: {told: for-the-delegate, kept: only-in-the-play}
+  roles: [{role: r, given: only-in-a-parameter}]
+  tasks:
+    - {command: "echo only-in-a-task {{ kept }} {{ password }}"}
+    - copy: {src: kept.txt, dest: "{{ lookup('env', 'FLEET') }}/kept"}
+    - {template: {src: told.j2, dest: "{{ lookup('env', 'FLEET') }}/told"}, delegate_to: b}
+-- roles/r/defaults/main.yml --
+shown: for-both
+hidden: only-in-a-role
+-- kept.txt --
+only-in-a-file
+-- told.j2 --
+{{ told }} {{ shown }}
+`)
+	runs := f.RunAll("a", "b")
+	runs["a"].Expect(0)
+	wantFile(t, f, "told", "for-the-delegate for-both\n")
+	runs["b"].Expect(0)
+
+	// What a host was given is what its runner is handed.
+	given := func(host string) (text string) {
+		agent := &cycle.Agent{Dir: f.State(host), Out: io.Discard, Err: io.Discard}
+		agent.Runner.Run = func(_ context.Context, j job.Job) job.Outcome {
+			text = string(j.Share) + string(bytes.Join(j.Bundles, nil))
+			return job.Outcome{State: job.Completed}
+		}
+		if _, err := agent.Run(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		return text
+	}
+	a, b := given("a"), given("b")
+	for _, text := range []string{"only-in-the-play", "only-in-a-parameter", "only-in-a-task", "only-in-a-role", "hunter2"} {
+		if !strings.Contains(a, text) || strings.Contains(b, text) {
+			t.Errorf("%q: a has it: %v; the delegate has it: %v", text, strings.Contains(a, text), strings.Contains(b, text))
+		}
+	}
+	if paths := holding(t, f.State("b"), "only-in-a-file"); paths != nil {
+		t.Errorf("the delegate holds %v", paths)
+	}
 }
