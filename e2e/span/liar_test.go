@@ -115,7 +115,7 @@ func TestADelegateTakesNoCommandFromItsRequester(t *testing.T) {
 		"the play's hosts":   {func(d *gate.Delegation) { d.View.Batch = append(d.View.Batch, "forged") }, "honest one liar\n"},
 		"another's task":     {func(d *gate.Delegation) { d.Task++ }, "its when does not hold"},
 		"an unselected task": {func(d *gate.Delegation) { d.Task += 2 }, astray},
-		"a task of its own":  {func(d *gate.Delegation) { d.Task += 5 }, "that task is not delegated to it"},
+		"a task of its own":  {func(d *gate.Delegation) { d.Task += 5 }, "refuses the task that liar delegated"},
 		"no way":             {func(d *gate.Delegation) { d.Way = nil }, astray},
 	} {
 		for _, target := range []string{"lb", "localhost"} {
