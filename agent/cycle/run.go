@@ -126,6 +126,9 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 // run runs the slot's release once, and reports it. former is the run that it continues.
 func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	terms, run, rebooted := s.release.Manifest.Terms, c.begin(s, former), former != nil && former.Suspended
+	if former != nil {
+		c.warn(c.repair(ctx, s)) // what was begun is finished, even with files missing
+	}
 	// Only these promises rest on the ledger, so other runs spare its flushes.
 	flush := terms.Once || terms.Every > 0 || former != nil
 	s.ran, s.ledger.Active = true, run

@@ -102,16 +102,17 @@ type Executor struct {
 	Config
 	progress
 	// Values is what tasks have learnt and set, by identity.
-	Values  map[string]*gate.Values
-	engine  *jinja.Engine
-	lookups lookups.Env
-	library *python.Library
-	helper  *helper.Helper
-	fleet   fleetView
-	play    *playState // nil between plays
-	tasks   map[int]map[int]*play.Task
-	warned  map[string]bool
-	staged  map[string]*os.File // each requester's file in transfer
+	Values   map[string]*gate.Values
+	engine   *jinja.Engine
+	lookups  lookups.Env
+	library  *python.Library
+	helper   *helper.Helper
+	fleet    fleetView
+	play     *playState // nil between plays
+	tasks    map[int]map[int]*play.Task
+	noPython bool // the last search for one failed
+	warned   map[string]bool
+	staged   map[string]*os.File // each requester's file in transfer
 
 	// unsaved holds the changes to Values since the last state, and savedView that state's view.
 	unsaved   map[string]*gate.Values

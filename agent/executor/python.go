@@ -23,6 +23,10 @@ func (e *Executor) configuredPython() string {
 // discoverPython adds the host's Python to the facts of the first result for which
 // Ansible would have looked for it. It starts no process.
 func (a *attempt) discoverPython(answer *module.Result) {
+	// Where there was none, only a change can have brought one.
+	if a.e.noPython = a.e.noPython && !answer.Changed; a.e.noPython {
+		return
+	}
 	if !a.called || answer.Failed || a.traits.Inside || a.traits.Direct || a.traits.Store != catalog.AsFacts ||
 		a.link.host.name != a.host.name || a.host.values.Facts.Has(discoveredPython) {
 		return
@@ -38,4 +42,5 @@ func (a *attempt) discoverPython(answer *module.Result) {
 			return
 		}
 	}
+	a.e.noPython = true
 }

@@ -19,11 +19,13 @@ const sampled = `
 h word=inventory
 -- site.yml --
 - hosts: all
+  gather_facts: false
   vars: {out: "{{ lookup('env', 'FLEET') }}/out"}
   roles: [{role: r, given: parameter}]
 -- roles/r/defaults/main.yml --
 numbers: [1, 2.5, 12345678901234567890123]
 -- roles/r/tasks/main.yml --
+- set_fact: {system: Linux, cacheable: true}
 - {command: echo result, register: before, notify: write}
 - set_fact: {day: "{{ '2020-02-29' | to_datetime('%Y-%m-%d') }}", text: !unsafe "{{ data }}"}
 - block:
