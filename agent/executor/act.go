@@ -4,21 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"krikri/agent/actions"
-	"krikri/agent/helper"
-	"krikri/internal/diag"
-	"krikri/internal/jinja"
-	"krikri/internal/lookups"
 	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
-	"krikri/protocol/event"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
@@ -131,56 +124,6 @@ func (a *attempt) UsedSecret() { a.c.MarkSecret() }
 // Warn implements actions.Run.
 func (a *attempt) Warn(msg string) { a.warnings = append(a.warnings, msg) }
 
-// moduleHost answers what a running module asks.
-type moduleHost struct {
-	*attempt
-	streams actions.Streams
-}
-
-func (h *moduleHost) Open(name string) (io.ReadCloser, error) {
-	if path, vendored := h.e.Fleet.Settings.Vendored[name]; vendored {
-		return os.Open(h.e.Files.Local(path))
-	}
-	if h.streams.Open == nil {
-		return nil, fmt.Errorf("cannot send %q: the task offers no file", name)
-	}
-	return h.streams.Open(name)
-}
-
-func (h *moduleHost) Create(name string) (io.WriteCloser, error) {
-	if h.streams.Create == nil {
-		return nil, fmt.Errorf("cannot take %q: the task expects no file", name)
-	}
-	return h.streams.Create(name)
-}
-
-func (h *moduleHost) Transcript(output []byte) {
-	h.e.emit(event.Event{Terminal: &event.Terminal{Output: slices.Clone(output), Secret: h.secret() || h.call.NoLog}})
-}
-
-// WillChange makes the task's position, and what it would notify, durable. Later
-// items of a loop need that only if they notify something new.
-func (h *moduleHost) WillChange() error {
-	if h.e.Journal == nil || h.e.play.current != h.step {
-		return nil
-	}
-	known := len(h.WouldNotify)
-	notifications, _ := h.notifications()
-	for _, notification := range notifications {
-		if !slices.Contains(h.WouldNotify, notification) {
-			h.WouldNotify = append(h.WouldNotify, notification)
-		}
-	}
-	if h.journaled && known == len(h.WouldNotify) {
-		return nil
-	}
-	if err := h.e.Journal.Save(h.e.State); err != nil {
-		return err
-	}
-	h.journaled = true
-	return nil
-}
-
 // builtin returns the action of a module that the executor itself runs, or nil.
 func (a *attempt) builtin() func(context.Context, *value.Dict) (*module.Result, error) {
 	switch strings.TrimPrefix(a.module, catalog.Builtin) {
@@ -208,41 +151,4 @@ func (a *attempt) builtin() func(context.Context, *value.Dict) (*module.Result, 
 		return a.reboot
 	}
 	return nil
-}
-
-func (e *Executor) newEngine() *jinja.Engine {
-	settings := &e.Fleet.Settings
-	warn := func(warning *diag.Error, deprecation bool) {
-		if deprecation {
-			e.notice(event.Deprecation, warning, false)
-		} else {
-			e.warn(warning)
-		}
-	}
-	e.lookups = lookups.Env{
-		Files: e.Files, Config: settings.Config.Get, Warn: warn, PasswordDir: e.PasswordDir,
-		Deadline: func() context.Context { return e.ctx },
-		Getenv: func(name string) (string, bool) {
-			if text, sealed := settings.Env[name]; sealed {
-				return text, true
-			}
-			return os.LookupEnv(name)
-		},
-		MatchHosts: func(pattern string) ([]string, error) {
-			names, _, err := e.graph().Match(pattern)
-			return names, err
-		},
-	}
-	e.helper = &helper.Helper{Library: e.library, Files: e.Files, Env: settings.Env, Deadline: e.lookups.Deadline, Warn: e.warn}
-	return jinja.New(jinja.Config{Extensions: settings.Extensions, AllowBrokenConditionals: settings.BrokenConditionals,
-		Warn: warn, Files: e.Files, Lookups: e.helper.Lookups(lookups.Table(e.lookups)), Plugins: e.helper.Plugin})
-}
-
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return home + "/" + rest
-		}
-	}
-	return path
 }

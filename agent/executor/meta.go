@@ -95,27 +95,3 @@ func (e *Executor) endRole(a *attempt) error {
 	p.top().next = len(p.top().tasks)
 	return nil
 }
-
-// change alters the inventory, and reports whether that changed anything.
-func (e *Executor) change(ctx context.Context, change gate.Change) (bool, error) {
-	if change.Host == "" {
-		change.Host = e.play.As
-	}
-	if e.Live {
-		reply, err := e.ask(ctx, &gate.Request{Change: &change})
-		return err == nil && reply.Changed, err
-	}
-	// A release holds the inventory as it was published, so there is nothing to refresh.
-	if change.Refresh {
-		return false, nil
-	}
-	before, known := e.graph().GroupNames(change.Host), e.graph().Has(change.Host)
-	e.Changes = append(e.Changes, change)
-	e.fleet.changed()
-	changed := !known || change.Vars.Len() > 0 || !slices.Equal(before, e.graph().GroupNames(change.Host))
-	if !e.Fleet.Settings.Gated {
-		return changed, nil
-	}
-	_, err := e.ask(ctx, &gate.Request{Change: &change})
-	return changed, err
-}
