@@ -93,7 +93,8 @@ func (s *script) step(verb, argument string, result *event.Result) error {
 	case "reboot":
 		s.outcome.State = job.Suspended
 		return s.Suspend()
-	case "die":
+	case "die": // in the midst of a change
+		s.KeepEvents()
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
 	case "hang":

@@ -99,6 +99,7 @@ func TestADeliveryThatLacksAListOfFilesIsRefused(t *testing.T) {
 	f := newFleet(t)
 	h := f.enroll("a")
 	f.publish(site("say", "a"))
+	h.run().want(0)
 	delivery := must(h.client().Delivery(t.Context(), 1))(t)
 	want := cache.Expected{Slot: "site", Sequence: 1}
 	must(cache.Accept(delivery, h.identity(), want))(t)
