@@ -7,7 +7,6 @@ import (
 
 	"krikri/internal/jinja"
 	"krikri/internal/value"
-	"krikri/internal/yaml"
 )
 
 // collectionVersion is the lookup that tells which version of a collection the publisher has.
@@ -25,18 +24,8 @@ func (h *Helper) collectionVersion(c *jinja.LookupCall) (versions []value.Value,
 			versions = append(versions, cmp.Or(value.At(options, "result_not_found"), value.None))
 			continue
 		}
-		var manifest value.Value
-		if file := h.Library.Manifest(name); file != "" {
-			data, _, err := h.Files.ReadFile(file)
-			if err == nil {
-				manifest, err = yaml.Load(data, yaml.Options{File: file})
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		version := value.At(cmp.Or(value.At(manifest, "collection_info"), manifest), "version")
-		if value.IsNone(version) {
+		var version value.Value = value.Str(h.Library.Version(name))
+		if !value.Truth(version) {
 			version = cmp.Or[value.Value](value.At(options, "result_no_version"), value.Str("*"))
 		}
 		versions = append(versions, version)

@@ -56,6 +56,9 @@ func (b *Builder) foresee(fault error) {
 // takeNotes tells of each task whose meaning differs from a push run, and of each
 // that would change its host on every run.
 func (b *Builder) takeNotes() error {
+	for _, warning := range b.Playbook.Plays[0].Outdated() {
+		b.Console.Warn(warning)
+	}
 	for _, pl := range b.plays {
 		for _, fault := range pl.Faults {
 			b.foresee(fault)

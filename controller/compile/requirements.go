@@ -1,12 +1,14 @@
 package compile
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/jinja/version"
 	"krikri/internal/python"
 	"krikri/internal/shlex"
 	"krikri/internal/value"
@@ -21,11 +23,7 @@ func (p *Play) withRemedy(err *diag.Error, name string, at *place) *diag.Error {
 		collections = []string{collection}
 	}
 	for _, file := range p.requirementFiles() {
-		loaded, _ := p.Loader.Load(file)
-		roles, listed := loaded, value.Value(nil)
-		if both, ok := loaded.(*value.Dict); ok {
-			roles, listed = get(both, "roles"), get(both, "collections")
-		}
+		roles, listed := p.required(file)
 		const help = "%s lists the %s '%s', which is not installed. Install it with: ansible-galaxy %[2]s install -r %[4]s"
 		if slices.Contains(requiredNames(roles), name) {
 			return err.WithHelp(help, filepath.Base(file), "role", name, shlex.Quote(file))
@@ -37,6 +35,70 @@ func (p *Play) withRemedy(err *diag.Error, name string, at *place) *diag.Error {
 		}
 	}
 	return err
+}
+
+// required returns the entries of a requirements file.
+func (p *Play) required(file string) (roles, collections value.Value) {
+	loaded, _ := p.Loader.Load(file)
+	if both, ok := loaded.(*value.Dict); ok {
+		return get(both, "roles"), get(both, "collections")
+	}
+	return loaded, nil
+}
+
+// Outdated tells of each collection and role that is installed in a version other than a requirements file asks for.
+func (p *Play) Outdated() (warnings []*diag.Error) {
+	library := python.Library{Site: p.Router.Site, Paths: p.PluginPaths}
+	for _, file := range p.requirementFiles() {
+		check := func(kind string, entries value.Value, installed func(name string) string) {
+			for _, entry := range play.AsList(entries) {
+				wanted := value.At(entry, "version")
+				if value.IsNone(wanted) {
+					continue
+				}
+				name := requiredNames(value.NewList(entry))[0]
+				if has := installed(name); !inRange(has, value.Text(wanted)) {
+					warnings = append(warnings, diag.Errorf(value.OriginOf(entry), "The %s '%s' is installed in version %s, not %s.", kind, name, has, value.Text(wanted)).
+						WithHelp("To change that: ansible-galaxy %s install --force -r %s", kind, shlex.Quote(file)))
+				}
+			}
+		}
+		roles, collections := p.required(file)
+		check("collection", collections, library.Version)
+		check("role", roles, p.roleVersion)
+	}
+	return warnings
+}
+
+// roleVersion returns the version that ansible-galaxy noted when it installed a role, or "".
+func (p *Play) roleVersion(name string) string {
+	role := p.findRole(name, &place{}, "")
+	if role == nil {
+		return ""
+	}
+	noted, _ := p.Loader.Load(filepath.Join(role.Path, "meta/.galaxy_install_info"))
+	if v := value.At(noted, "version"); !value.IsNone(v) {
+		return value.Text(v)
+	}
+	return ""
+}
+
+// inRange reports whether a version meets conditions such as ">=1.2,<2". What is no
+// version, as a branch's name, cannot be judged and passes.
+func inRange(installed, conditions string) bool {
+	for condition := range strings.SplitSeq(conditions, ",") {
+		bound := strings.TrimLeft(condition, "<>=! ")
+		order, err := version.Compare("pep440", installed, strings.TrimSpace(bound))
+		if err != nil {
+			continue
+		}
+		operator := cmp.Or(strings.TrimSpace(strings.TrimSuffix(condition, bound)), "=")
+		sign := string("<=>"[1+cmp.Compare(order, 0)])
+		if strings.Contains(operator, sign) == (operator == "!=") {
+			return false
+		}
+	}
+	return true
 }
 
 // requirementFiles lists those beside the playbook, above it and in the working folder.

@@ -1,6 +1,9 @@
 package foreign
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestWhatRequirementsListIsNamedWithItsCommand(t *testing.T) {
 	const requirements = `
@@ -26,5 +29,25 @@ collections: [{name: acme.tools, version: ">=1"}]
 			play(f).Expect(c.code, c.help)
 			f.Controller("publish", "-i", "inventory", "site.yml", "--dry-run").AwaitOutput(c.help)
 		})
+	}
+}
+
+func TestPublishTellsOfOtherVersionsThanRequired(t *testing.T) {
+	r := fleet(t, `
+-- site.yml --
+- {hosts: all, gather_facts: false}
+-- requirements.yml --
+roles: [{name: web, version: v2.0.0}, {name: db, version: v2.0.0}]
+collections: [{name: acme.tools, version: ">=2.0.0"}]
+-- roles/web/meta/.galaxy_install_info --
+version: v1.0.0
+-- roles/db/meta/.galaxy_install_info --
+version: v2.0.0
+-- collections/ansible_collections/acme/tools/MANIFEST.json --
+{"collection_info": {"version": "1.2.3"}}
+`).Controller("publish", "-i", "inventory", "site.yml", "--dry-run").Expect(0, "The role 'web' is installed in version v1.0.0, not v2.0.0.",
+		"The collection 'acme.tools' is installed in version 1.2.3, not >=2.0.0.", "ansible-galaxy collection install --force -r /")
+	if strings.Contains(r.Stderr, "The role 'db'") {
+		t.Errorf("a role in the right version is named:\n%s", r)
 	}
 }

@@ -109,17 +109,3 @@ func packageFiles(root string) (files []string) {
 	})
 	return files
 }
-
-// VersionLookup is the lookup that reads a collection's Manifest.
-const VersionLookup = "community.general.collection_version"
-
-// Manifest returns the file that holds a collection's version, or "".
-func (l *Library) Manifest(collection string) string {
-	dir := l.Collection(collection)
-	for _, name := range []string{"MANIFEST.json", "galaxy.yml"} {
-		if file := filepath.Join(dir, name); dir != "" && isFile(file) {
-			return file
-		}
-	}
-	return ""
-}
