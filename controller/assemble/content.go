@@ -90,15 +90,10 @@ func (c *content) fleetBundle(int) (play.Bundle, []publish.File, error) {
 	b := c.b
 	fleet := &play.Fleet{Settings: b.settings(), Extra: b.ExtraVars, Graph: b.Inventory.Graph(), Sharing: b.sharing, Peers: map[string]play.Inventory{}}
 	fleet.Settings.Gated, fleet.Settings.OwnPasswords = c.gated, b.everyone
-	var roots []string
 	for _, pl := range b.plays {
 		fleet.Plays = append(fleet.Plays, play.Outline{Pattern: strings.Join(pl.schedule.Patterns, ","), Hosts: pl.hosts})
-		roots = append(roots, pl.Play.Dir)
-		for _, role := range pl.Play.Units.Roles {
-			roots = append(roots, role.Path)
-		}
 	}
-	fleet.Grants, fleet.Files = b.grants, reach.Listing(roots)
+	fleet.Grants, fleet.Files = b.grants, reach.Listing(b.Playbook.Plays)
 	shared := b.sharing
 	if shared.Any() {
 		shared.Names = b.withWhatTheyRead(shared.Names)

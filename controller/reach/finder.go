@@ -171,40 +171,13 @@ func (f *Finder) walk(dir string, levels int, hidden bool) (found []Found) {
 				continue
 			}
 			found = append(found, Found{path, isDir, Matched})
-			if isDir && levels != 1 && !slices.ContainsFunc(above, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }) {
+			if isDir && levels != 1 && !leadsBack(above, info) {
 				visit(path, levels-1, append(slices.Clip(above), info))
 			}
 		}
 	}
 	visit(dir, levels, nil)
 	return found
-}
-
-// Listing returns the sorted paths of all files under roots. A dot-folder stands
-// as one entry, which ends in a slash.
-func Listing(roots []string) []string {
-	var paths []string
-	slices.Sort(roots)
-	for i, root := range roots {
-		if slices.ContainsFunc(roots[:i], func(outer string) bool { return strings.HasPrefix(root+"/", outer+"/") }) {
-			continue
-		}
-		_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
-			switch path = filepath.Clean(path); {
-			case len(paths) >= maxListed:
-				return fs.SkipAll
-			case err != nil || path == root:
-			case entry.IsDir() && entry.Name()[0] == '.':
-				paths = append(paths, path+"/")
-				return fs.SkipDir
-			case !entry.IsDir():
-				paths = append(paths, path)
-			}
-			return nil //nolint:nilerr // What cannot be read is left out, as a host would not find it either.
-		})
-	}
-	slices.Sort(paths)
-	return paths
 }
 
 // Include returns what an --include pattern matches. It is relative to the working folder.

@@ -12,6 +12,13 @@ import (
 // LookupFunc runs a lookup and returns its results.
 type LookupFunc func(call *LookupCall) ([]value.Value, error)
 
+// TemplateFault is the failure of a template that a lookup renders. It is told
+// as it is, not as the lookup's.
+type TemplateFault struct{ Err error }
+
+func (f TemplateFault) Error() string { return f.Err.Error() }
+func (f TemplateFault) Unwrap() error { return f.Err }
+
 // LookupCall is one use of a lookup. Its terms and options may be lazy and hold
 // markers: a lookup passes them on as they are, or reads them through package py.
 type LookupCall struct {
@@ -129,9 +136,12 @@ func (g lookupGlobal) Call(h py.Host, args py.Args) (value.Value, error) {
 
 // lookupFault applies the option "errors", which never hides what was withheld.
 func (r *render) lookupFault(name string, err error, onError string, asList bool) value.Value {
+	_, own := errors.AsType[TemplateFault](err)
 	switch failure := diag.From(err); {
 	case failure.Kind == diag.Undefined:
 		return &py.Marker{Msg: failure.Error(), Source: value.Trusted(failure.Subject, failure.Origin), Wire: &r.engine.wire}
+	case own && failure.Kind != diag.Withheld && onError != "warn" && onError != "ignore":
+		return &py.Marker{Err: failure, Wire: &r.engine.wire}
 	case failure.Kind == diag.Withheld || onError != "warn" && onError != "ignore":
 		return r.failed(lookupFailed(name), err)
 	case onError == "warn":

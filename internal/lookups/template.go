@@ -110,5 +110,8 @@ func template(c *call, name string) ([]value.Value, error) {
 	}
 	dirs := append([]string{filepath.Dir(path)}, withTemplates(c.search().Dirs)...)
 	result, err := c.FileValue(path, dirs, settings, vars)
-	return []value.Value{result}, err
+	if err != nil {
+		return nil, jinja.TemplateFault{Err: err}
+	}
+	return []value.Value{result}, nil
 }
