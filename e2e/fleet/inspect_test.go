@@ -54,3 +54,13 @@ func wantNowhere(t testing.TB, dir string, secrets ...string) {
 func factsAre(facts string) func(context.Context) ([]byte, error) {
 	return func(context.Context) ([]byte, error) { return []byte(facts), nil }
 }
+
+// program returns the path of one that a test needs. Without it the test is skipped, but not in CI.
+func program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip(name + " is not installed")
+	}
+	return must(path, err)(t)
+}

@@ -64,9 +64,7 @@ func TestMetricsCountTheFleetAndNameNoHost(t *testing.T) {
 
 func TestPromtoolTakesTheRulesAndTheMetrics(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("promtool"); err != nil {
-		t.Skip("promtool is not installed")
-	}
+	program(t, "promtool")
 	finished(t, exec.Command("promtool", "check", "rules", rulesFile)).want(0, "9 rules found")
 	finished(t, exec.Command("promtool", "test", "rules", strings.Replace(rulesFile, ".yml", "_test.yml", 1))).want(0, "SUCCESS")
 	lint := exec.Command("promtool", "check", "metrics")
