@@ -13,6 +13,7 @@ import (
 
 	"krikri/controller/store"
 	"krikri/internal/diag"
+	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
@@ -65,7 +66,7 @@ func raise(tx *store.Tx, now time.Time, r *store.Release, m Message) {
 	// Chat services take these for mentions and links, and a host chooses part of the text.
 	m.Text = strings.NewReplacer("<", "‹", ">", "›", "@", "＠").Replace(fmt.Sprintf("Release %d of %s %s", r.Sequence, r.Slot(), m.Text))
 	if url := tx.Setting(store.URL); url != "" {
-		m.URL = fmt.Sprintf("%s/releases/%d", url, r.Sequence)
+		m.URL = fmt.Sprintf("%s/releases/%d", api.SplitURL(url)[0], r.Sequence)
 	}
 	body, _ := json.Marshal(m) // it holds nothing that JSON cannot
 	tx.Raise(store.Alert{ID: m.ID, Sequence: r.Sequence, Raised: now, Body: string(body)})

@@ -32,6 +32,7 @@ func recapCommand() *cobra.Command {
 	flags.BoolP("follow", "f", false, "go on to print what changes; with --release, until its rollout is over")
 	flags.Bool("exit-code", false, "exit with 2 if a host failed, and 4 if one is unreachable, held, stale, rebooting, silent or has not reported")
 	addJSONFlag(cmd)
+	cmd.SuggestFor = []string{"status"}
 	cmd.MarkFlagsMutuallyExclusive("run", "release")
 	cmd.MarkFlagsMutuallyExclusive("run", "follow")
 	cmd.RunE = connected(func(_ context.Context, c *connect.Controller, args []string) error {
@@ -70,7 +71,7 @@ func runRecap(cmd *cobra.Command, c *connect.Controller, pattern string) (err er
 
 func printRecap(cmd *cobra.Command, recap *operator.Recap) {
 	if len(recap.Hosts) == 0 {
-		say(cmd, "There is no host to show.")
+		say(cmd, "There is no host to show. To enrol one, see krikri-controller token --help.")
 		return
 	}
 	label := labeller(recap.Hosts)
@@ -80,7 +81,9 @@ func printRecap(cmd *cobra.Command, recap *operator.Recap) {
 			stats[label(standing)] = standing.Run.Stats
 		}
 	}
-	consoleOf(cmd).Recap(stats)
+	if len(stats) > 0 {
+		consoleOf(cmd).Recap(stats)
+	}
 	for _, failure := range recap.Failures {
 		printFailure(cmd, failure)
 	}

@@ -20,6 +20,7 @@ func webCommand() *cobra.Command {
 		Long: "Print a link that logs you in to the web page, which serve shows at the controller's URL. It works once, within ten minutes.\n" +
 			"A browser warns of the page's certificate until it trusts the fleet's authority, or serve is given --web-cert.",
 	}
+	cmd.SuggestFor = []string{"ui", "login", "dashboard"}
 	authority := cmd.Flags().Bool("authority", false, "print the certificate of the fleet's authority instead, for a browser or Prometheus to trust")
 	end := cmd.Flags().Bool("log-out-all", false, "end every login and link instead")
 	cmd.MarkFlagsMutuallyExclusive("authority", "log-out-all")

@@ -8,6 +8,10 @@ import (
 	"strconv"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"krikri/controller/store"
 	"krikri/protocol/api"
 	"krikri/protocol/seal"
@@ -103,7 +107,8 @@ func (c *call) sendDocument(doc wire.Document) error {
 }
 
 func (c *call) sendJSON(v any) error {
-	data, err := json.Marshal(v)
+	// This encoder writes the recap of a large fleet faster than the standard one.
+	data, err := jsonv2.Marshal(v, jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
 	if err != nil {
 		return err
 	}

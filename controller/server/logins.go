@@ -40,7 +40,7 @@ func (s *Server) issueLink(c *call) error {
 			return api.Errorf(api.NotFound, "cannot make a link before the controller has served: start krikri-controller serve")
 		}
 		ticket := addLogin(tx, store.Login{Operator: c.operator, Token: c.token, Ticket: true}, ticketLife)
-		link = operator.Link{URL: base + "/login#" + ticket, Expires: tx.now.Add(ticketLife).UTC()}
+		link = operator.Link{URL: api.SplitURL(base)[0] + "/login#" + ticket, Expires: tx.now.Add(ticketLife).UTC()}
 		return nil
 	})
 	if err != nil {

@@ -79,7 +79,7 @@ func (t *Tx) standings(condition string, given args) (rows []Standing) {
 				ended[[2]string{host, run}] = row.Run
 			}
 		}
-		rows = append(rows, row)
+		rows = push(rows, row)
 	})
 	if len(ended) == 0 {
 		return rows
@@ -152,9 +152,20 @@ type Tally struct{ Hosts, Current, Reported, Failed int }
 
 // Tally counts the hosts of a release.
 func (t *Tx) Tally(sequence uint64) (n Tally) {
-	t.row(`SELECT COUNT(*), COUNT(NULLIF(state, '')), COUNT(CASE WHEN state IN ($2, $3, $4) THEN 1 END),
-			COUNT(CASE WHEN `+isNewest+` THEN 1 END)
-		FROM assignments a WHERE sequence = $1 AND NOT pool`,
-		args{sequence, report.Failed, report.Unreachable, report.Refused}, &n.Hosts, &n.Reported, &n.Failed, &n.Current)
+	// No row need be looked up if the release is the last of its slot.
+	last := !t.row(`SELECT n.sequence FROM releases r JOIN releases n ON n.slot = r.slot AND n.sequence > r.sequence WHERE r.sequence = $1 LIMIT 1`, args{sequence}, new(int64))
+	current := isNewest
+	if last {
+		current = inForce
+	}
+	t.row(`SELECT COUNT(*), COUNT(*) FILTER (WHERE state <> ''), COUNT(*) FILTER (WHERE state = 'failed' OR state = 'unreachable' OR state = 'refused'),
+		COUNT(*) FILTER (WHERE `+current+`) FROM assignments a WHERE sequence = $1 AND NOT pool`, args{sequence}, &n.Hosts, &n.Reported, &n.Failed, &n.Current)
 	return n
+}
+
+// HostStates returns every host, in no order, and without its keys and boot ids.
+func (t *Tx) HostStates() []Host {
+	return list(t, `SELECT name, pool, offline, revoked, enrolled_at, seen_at, version, skew, cloned, NULLIF(disabled, 'null') FROM hosts`, nil, func(h *Host) []any {
+		return args{&h.Name, &h.Pool, &h.Offline, &h.Revoked, asTime(&h.Enrolled), asTime(&h.Seen), &h.Version, &h.Skew, &h.Cloned, asJSON(&h.Disabled)}
+	})
 }

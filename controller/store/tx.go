@@ -156,8 +156,16 @@ func (t *Tx) row(query string, args args, dest ...any) (found bool) {
 func list[T any](t *Tx, query string, args args, fields func(*T) []any) []T {
 	var item, zero T
 	items := []T{}
-	t.rows(query, args, fields(&item), func() { items, item = append(items, item), zero })
+	t.rows(query, args, fields(&item), func() { items, item = push(items, item), zero })
 	return items
+}
+
+// push is append for a list that may grow to a whole fleet: it doubles, and so copies less.
+func push[T any](items []T, item T) []T {
+	if len(items) == cap(items) {
+		items = slices.Grow(items, len(items))
+	}
+	return append(items, item)
 }
 
 // column returns a query's only column.

@@ -1,7 +1,7 @@
 package survey
 
 import (
-	"maps"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -25,17 +25,23 @@ type Census struct {
 
 // Count takes a census, given those hosts of its scope that are enrolled. It lasts as long as tx.
 func Count(tx *store.Tx, scope store.Scope, hosts map[string]*store.Host) *Census {
-	c := &Census{tx: tx, scope: scope, hosts: hosts, pools: map[string]bool{}, newest: tx.Newest(scope), names: slices.Collect(maps.Keys(hosts))}
+	c := &Census{tx: tx, scope: scope, hosts: hosts, pools: map[string]bool{}, newest: tx.Newest(scope)}
+	c.names = make([]string, 0, len(hosts))
+	assigned := make(map[string]bool, len(hosts))
 	for _, row := range c.newest {
 		if row.Pool {
 			c.pools[row.Host] = true
 		}
-		if row.Slot != release.LiveSlot && hosts[row.Host] == nil {
-			c.names = append(c.names, row.Host)
+		if row.Slot != release.LiveSlot && !assigned[row.Host] {
+			c.names, assigned[row.Host] = append(c.names, row.Host), true
 		}
 	}
-	slices.Sort(c.names)
-	c.names = slices.Compact(c.names)
+	for name := range hosts {
+		if !assigned[name] {
+			c.names = append(c.names, name)
+		}
+	}
+	slices.Sort(c.names) // quickly, since the rows came in order
 	return c
 }
 
@@ -70,6 +76,11 @@ func (c *Census) Match(pattern string) ([]string, error) {
 	terms := strings.Split(pattern, separator)
 	names := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool { return !c.selects(terms, name) })
 	if len(names) == 0 {
+		if slices.ContainsFunc(c.newest, func(row store.Standing) bool {
+			return string(row.Slot) == pattern || fmt.Sprint(row.Sequence) == pattern
+		}) {
+			return nil, api.Errorf(api.NotFound, "cannot find a host that matches %q: that names a release, as in krikri-controller recap --release %s", pattern, pattern)
+		}
 		return nil, api.Errorf(api.NotFound, "cannot find a host that matches %.300q; see krikri-controller hosts", pattern)
 	}
 	return names, nil

@@ -16,21 +16,24 @@ func (v *Survey) Hosts(q operator.HostQuery, factsOf func(host string) []byte) (
 	if err != nil {
 		return list, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		standings := v.standings(name)
-		return len(q.States) > 0 && !slices.Contains(q.States, v.stateOf(name, standings)) || q.Drifting && !v.drifting(standings) ||
-			q.Cause != "" && !slices.ContainsFunc(operator.Failures(standings), func(f operator.Failure) bool { return f.ID == q.Cause })
-	})
+	if len(q.States) > 0 || q.Drifting || q.Cause != "" {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			standings := v.standings(name)
+			return len(q.States) > 0 && !slices.Contains(q.States, v.stateOf(name, standings)) || q.Drifting && !v.drifting(standings) ||
+				q.Cause != "" && !slices.ContainsFunc(operator.Failures(standings), func(f operator.Failure) bool { return f.ID == q.Cause })
+		})
+	}
 	if names, err = byFacts(names, q.Facts, factsOf); err != nil {
 		return list, err
 	}
 	list.Hosts = make([]operator.Host, len(names))
-	var all []operator.Standing
+	var drifting []operator.Standing
 	for i, name := range names {
-		list.Hosts[i] = v.host(name)
-		all = append(all, list.Hosts[i].Assignments...)
+		if list.Hosts[i] = v.host(name); list.Hosts[i].Drifting {
+			drifting = append(drifting, list.Hosts[i].Assignments...)
+		}
 	}
-	list.Drift = v.drift(all)
+	list.Drift = v.drift(drifting)
 	return list, nil
 }
 

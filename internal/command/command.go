@@ -86,7 +86,11 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 		return exit.Code
 	}
 	if !started && !diag.Is(err, diag.Usage) {
-		err = Usage(cmd, "%s", strings.TrimSpace(err.Error()))
+		message, suggestions, found := strings.Cut(strings.TrimSpace(err.Error()), "\n\nDid you mean this?")
+		if found {
+			message += " (did you mean " + strings.Join(strings.Fields(suggestions), " or ") + "?)"
+		}
+		err = Usage(cmd, "%s", message)
 	}
 	console.New(console.Options{Out: root.OutOrStdout(), Err: root.ErrOrStderr()}).Error(err)
 	switch {
@@ -104,7 +108,11 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 func Args(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return Usage(cmd, "cannot take %d arguments: the form is %s", len(args), strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+			given := "so few arguments"
+			if len(args) > most {
+				given = "so many arguments"
+			}
+			return Usage(cmd, "cannot run with %s: the form is %s", given, strings.TrimSuffix(cmd.UseLine(), " [flags]"))
 		}
 		return nil
 	}

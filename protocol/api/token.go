@@ -52,7 +52,8 @@ func (t *Token) Text() (string, error) {
 func ParseToken(text string) (*Token, error) {
 	kind, body, _ := strings.Cut(strings.TrimSpace(text), ".")
 	if !strings.HasPrefix(kind, "krikri-") {
-		return nil, errors.New("cannot read the token: it does not begin with \"krikri-\"; give the whole line that krikri-controller printed")
+		return nil, errors.New("cannot read the token: it does not begin with \"krikri-\"; give the whole line that krikri-controller printed, " +
+			"and not the name of a file that holds it")
 	}
 	mistyped := errors.New("cannot read the token: it is mistyped or cut short; copy the whole line again")
 	data, err := base64.RawURLEncoding.Strict().DecodeString(body)
