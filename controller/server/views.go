@@ -32,7 +32,7 @@ func (s *Server) census(tx *store.Tx, pattern string) *survey.Census {
 	if host, enrolled := tx.Host(pattern); enrolled {
 		return survey.Count(tx, store.Scope(pattern), s.withSightings(host))
 	}
-	return survey.Count(tx, store.Everybody, s.withSightings(tx.HostStates()...))
+	return survey.Count(tx, store.Everybody, s.hosts(tx))
 }
 
 func (s *Server) survey(tx *store.Tx, pattern string) *survey.Survey {

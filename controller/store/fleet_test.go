@@ -85,6 +85,9 @@ func TestWhatIsStoredComesBack(t *testing.T) {
 			tx.Saw(map[string]time.Time{"a": epoch.Add(time.Hour), "nobody": epoch})
 			tx.Saw(map[string]time.Time{"a": epoch})
 			host.Seen = epoch.Add(time.Hour)
+			whole, _ := tx.Host("a")
+			same(t, "the host", whole, host)
+			host.Key = api.HostKey{}
 			same(t, "the hosts", tx.Hosts(), []Host{host})
 
 			token := Token{Digest: seal.Digest{2}, Host: "new", Pool: true, Uses: 3, Expires: epoch}

@@ -38,8 +38,12 @@ func (t *Tx) Host(name string) (h Host, found bool) {
 	return h, found
 }
 
-// Hosts returns every host, in name order.
-func (t *Tx) Hosts() []Host { return list(t, selectHosts+`ORDER BY name`, nil, hostFields) }
+// Hosts returns every host, in no order, and without its keys and boot ids.
+func (t *Tx) Hosts() []Host {
+	return list(t, `SELECT name, pool, offline, revoked, enrolled_at, seen_at, version, skew, cloned, NULLIF(disabled, 'null') FROM hosts`, nil, func(h *Host) []any {
+		return args{&h.Name, &h.Pool, &h.Offline, &h.Revoked, asTime(&h.Enrolled), asTime(&h.Seen), &h.Version, &h.Skew, &h.Cloned, asJSON(&h.Disabled)}
+	})
+}
 
 // PutHost adds or replaces a host.
 func (t *Tx) PutHost(h Host) {

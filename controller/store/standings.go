@@ -162,10 +162,3 @@ func (t *Tx) Tally(sequence uint64) (n Tally) {
 		COUNT(*) FILTER (WHERE `+current+`) FROM assignments a WHERE sequence = $1 AND NOT pool`, args{sequence}, &n.Hosts, &n.Reported, &n.Failed, &n.Current)
 	return n
 }
-
-// HostStates returns every host, in no order, and without its keys and boot ids.
-func (t *Tx) HostStates() []Host {
-	return list(t, `SELECT name, pool, offline, revoked, enrolled_at, seen_at, version, skew, cloned, NULLIF(disabled, 'null') FROM hosts`, nil, func(h *Host) []any {
-		return args{&h.Name, &h.Pool, &h.Offline, &h.Revoked, asTime(&h.Enrolled), asTime(&h.Seen), &h.Version, &h.Skew, &h.Cloned, asJSON(&h.Disabled)}
-	})
-}

@@ -34,9 +34,26 @@ type course struct {
 	Before, After int
 }
 
+// stage has its hosts by name if they are few, and otherwise as a map.
 type stage struct {
 	operator.Stage
+	Few  []operator.Glance
 	Band *band
+}
+
+func stageOf(s operator.Stage, states map[string]operator.State) stage {
+	shown := stage{Stage: s}
+	if len(s.Hosts) > listed {
+		shown.Band = &band{}
+	}
+	for _, host := range s.Hosts {
+		if shown.Band != nil {
+			shown.Band.add(host, states[host])
+		} else {
+			shown.Few = append(shown.Few, operator.Glance{Name: host, State: states[host]})
+		}
+	}
+	return shown
 }
 
 // Courses returns the waves, and then the batches of each play.
@@ -60,11 +77,7 @@ func (r *Rollout) Courses() (courses []course) {
 		c := course{Play: all[0].Play, Before: max(0, min(current-behind, len(all)-shown))}
 		c.After = max(0, len(all)-c.Before-shown)
 		for _, s := range all[c.Before : len(all)-c.After] {
-			b := &band{}
-			for _, host := range s.Hosts {
-				b.add(host, states[host])
-			}
-			c.Stages = append(c.Stages, stage{s, b})
+			c.Stages = append(c.Stages, stageOf(s, states))
 		}
 		courses = append(courses, c)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // showcase fills a fleet's store with made-up hosts in the middle of a rollout, after
-// some former releases that all of them ran. It returns the number of the newest release.
+// some former releases, of which all ran the last two. It returns the number of the newest release.
 func (f *fleet) showcase(size, former int) uint64 {
 	var names []string
 	for _, family := range []struct {
@@ -41,7 +41,9 @@ func (f *fleet) showcase(size, former int) uint64 {
 			tx.AddRelease(r)
 			for _, name := range names {
 				tx.Assign(store.Assignment{Host: name, Sequence: r.Sequence, Slot: "site", Target: name, Admitted: true})
-				tx.AddRun(name, madeUpRun(r.Sequence, r.Published), r.Published)
+				if age <= 2 {
+					tx.AddRun(name, madeUpRun(r.Sequence, r.Published), r.Published)
+				}
 			}
 			return nil
 		}))
