@@ -29,8 +29,10 @@ type archiveFile struct {
 
 func openArchive(t *sdk.Task, file *os.File, name string) (*archiveFile, error) {
 	head := make([]byte, 512)
-	n, _ := file.ReadAt(head, 0)
-	if n == 0 {
+	n, err := file.ReadAt(head, 0)
+	if n == 0 && !errors.Is(err, io.EOF) {
+		return nil, sdk.Failf("Failed to find handler for %q. It cannot be read: %s", name, sdk.Strerror(err))
+	} else if n == 0 {
 		return nil, sdk.Failf("Invalid archive '%s', the file is 0 bytes", name)
 	}
 	a := &archiveFile{task: t, file: file, format: "tar"}

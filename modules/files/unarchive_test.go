@@ -61,6 +61,7 @@ func TestDamagedArchiveChangesNothing(t *testing.T) {
 	h.Write("a.tar", tarOf(t, tar.Header{Name: "a"}, tar.Header{Name: "second"})[:1024+512+3])
 	h.Run("unarchive", args{"src": "a.tar", "dest": "dest", "remote_src": true}).
 		WantFailure(`Failed to find handler for "a.tar". It cannot be read as a zip or tar archive: unexpected EOF`)
+	h.Run("unarchive", args{"src": "dest", "dest": "dest", "remote_src": true}).WantFailure(`Failed to find handler for "dest". It cannot be read: Is a directory`)
 	h.WantFile("dest/a", "old")
 }
 

@@ -122,3 +122,8 @@ func TestWaitForAPortToDrain(t *testing.T) {
 	task["exclude_hosts"] = "127.0.0.1"
 	h.Run("wait_for", task).WantChanged(false)
 }
+
+func TestASpaceInAQueryIsNotSent(t *testing.T) {
+	h, address := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the server was asked") })
+	h.Run("uri", args{"url": address + "/f?x=a b"}).WantFailure("An unknown error occurred: URL can't contain control characters. '/f?x=a b' (found at least ' ')")
+}

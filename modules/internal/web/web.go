@@ -78,6 +78,10 @@ func Do(t *sdk.Task, r Request) (*Response, error) {
 	if err != nil || target.Scheme == "" {
 		return nil, sdk.Failf("unknown url type: %s", sdk.Repr(r.URL)).With("url", r.URL).With("status", -1)
 	}
+	if strings.Contains(target.RawQuery, " ") { // it would be sent as it is, and break the request
+		return nil, sdk.Failf("An unknown error occurred: URL can't contain control characters. %s (found at least ' ')", sdk.Repr(target.RequestURI())).
+			With("url", r.URL).With("status", -1)
+	}
 	if t.Vendored(r.URL) && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 		return vendored(t, r, target.Path)
 	}
