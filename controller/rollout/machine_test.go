@@ -40,7 +40,7 @@ type agent struct {
 // world is a fleet, a clock and the stored state. Two controllers take the steps at
 // random, and each must do just what one does that has only now read the store.
 type world struct {
-	t      *testing.T
+	t      testing.TB
 	random *rand.Rand
 	plan   *Plan
 	parts  keeper.Parts

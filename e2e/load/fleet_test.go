@@ -65,6 +65,13 @@ func newFleet(t testing.TB, s shape) *fleet {
 	state, err := connect.OpenState(f.state(0), database, true)
 	check(t, err)
 	defer state.Close()
+	names := make([]string, s.hosts)
+	for i := range names {
+		names[i] = hostName(i)
+	}
+	// The certificates are made as for temporary agents, which spares a token for each.
+	identities, err := server.New(server.Options{Store: state.Store, Ring: state.Ring}).Adopt(names, "")
+	check(t, err)
 	var urls []string
 	for i := range max(1, s.controllers) {
 		if i > 0 {
@@ -75,15 +82,9 @@ func newFleet(t testing.TB, s shape) *fleet {
 		serve.AwaitOutput("fleet=")
 		f.servers, urls = append(f.servers, serve), append(urls, "https://"+regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(serve.Output())[1])
 	}
-	names := make([]string, s.hosts)
-	for i := range names {
-		names[i] = hostName(i)
-	}
-	// The certificates are made as for temporary agents, which spares a token for each.
-	identities, err := server.New(server.Options{Store: state.Store, Ring: state.Ring}).Adopt(names, strings.Join(urls, ","))
-	check(t, err)
 	quiet := outcome(0, false)
 	for _, identity := range identities {
+		identity.URL = strings.Join(urls, ",")
 		f.hosts = append(f.hosts, &host{identity: identity, outcome: &quiet})
 	}
 	return f

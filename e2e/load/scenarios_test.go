@@ -2,6 +2,10 @@ package load
 
 import (
 	"context"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,11 +103,37 @@ func (f *fleet) look() figures {
 	f.publish()
 	f.fill()
 	f.wantReports()
-	return figures{"recap-ms": median(func() {
-		if r := f.start(0, "recap").Wait(); !strings.Contains(r.Stdout, "part19.conf does not exist") {
-			f.t.Fatalf("the recap lacks the failure: %s", r)
-		}
-	})}
+	const failure = "part19.conf does not exist"
+	browse := f.logIn()
+	return figures{
+		"recap-ms": median(func() {
+			if r := f.start(0, "recap").Wait(); !strings.Contains(r.Stdout, failure) {
+				f.t.Fatalf("the recap lacks the failure: %s", r)
+			}
+		}),
+		"page-ms": median(func() {
+			if page := browse("/"); !strings.Contains(page, failure) {
+				f.t.Fatalf("the page lacks the failure: %.2000s", page)
+			}
+		}),
+	}
+}
+
+// logIn returns a function that gets a page as an operator's browser does.
+func (f *fleet) logIn() func(path string) string {
+	identity, token := f.hosts[0].identity, f.start(0, "operator", "add", "viewer").Expect(0).Stdout
+	jar, err := cookiejar.New(nil)
+	check(f.t, err)
+	base, browser := api.SplitURL(identity.URL)[0], &http.Client{Jar: jar, Transport: api.NewTransport(identity.Pin.TLS(), patience)}
+	read := func(response *http.Response, err error) string {
+		check(f.t, err)
+		defer response.Body.Close()
+		page, err := io.ReadAll(response.Body)
+		check(f.t, err)
+		return string(page)
+	}
+	read(browser.PostForm(base+"/login", url.Values{"token": {token}}))       //nolint:bodyclose,noctx // read closes it, and the transport gives up by itself
+	return func(path string) string { return read(browser.Get(base + path)) } //nolint:bodyclose,noctx // the same
 }
 
 // holdPolls has every host watch for a time, in which none may lose its connection,
