@@ -66,7 +66,7 @@ func (r *Ring) Chain() (chain [][]byte) {
 }
 
 // ServerCertificate returns a fresh certificate, whose key is never stored.
-func (r *Ring) ServerCertificate(name string) (*tls.Certificate, error) {
+func (r *Ring) ServerCertificate(names ...string) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -76,14 +76,16 @@ func (r *Ring) ServerCertificate(name string) (*tls.Certificate, error) {
 		Subject: pkix.Name{CommonName: "krikri-controller"}, NotBefore: now.Add(-day), NotAfter: now.Add(365 * day),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	if address := net.ParseIP(name); address != nil {
-		template.IPAddresses = []net.IP{address}
-	} else {
-		template.DNSNames = []string{name}
+	for _, name := range names {
+		if address := net.ParseIP(name); address != nil {
+			template.IPAddresses = append(template.IPAddresses, address)
+		} else {
+			template.DNSNames = append(template.DNSNames, name)
+		}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, r.Authorities[0], key.Public(), r.authorityKey)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a certificate for %q: %w", name, err)
+		return nil, fmt.Errorf("cannot make a certificate for %q: %w", names, err)
 	}
 	return &tls.Certificate{Certificate: append([][]byte{der}, r.Chain()...), PrivateKey: key}, nil
 }

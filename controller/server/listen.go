@@ -34,9 +34,13 @@ type Listeners struct {
 
 // Start begins to serve until ctx ends. wait returns once it has stopped.
 func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, err error) {
-	address, err := url.Parse(api.SplitURL(at.URL)[0])
-	if err != nil {
-		return nil, err
+	var names []string
+	for _, text := range api.SplitURL(at.URL) {
+		address, err := url.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, address.Hostname())
 	}
 	// A full disk does not keep hosts from their releases.
 	if err := s.write(func(tx *change) error { tx.Set(store.URL, at.URL); return nil }); err != nil && !errors.Is(err, store.ErrFull) {
@@ -73,7 +77,7 @@ func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, er
 			return nil
 		})
 	}
-	serve(tls.NewListener(netutil.LimitListener(at.HTTPS, maxConnections()), forBrowsers(s.tlsConfig(address.Hostname()), at.WebCertificate)), false)
+	serve(tls.NewListener(netutil.LimitListener(at.HTTPS, maxConnections()), forBrowsers(s.tlsConfig(names), at.WebCertificate)), false)
 	if at.Local != nil {
 		serve(at.Local, true)
 	}
@@ -96,7 +100,7 @@ func maxConnections() int {
 	return max(16, int(min(limit.Cur, 100_128))-128)
 }
 
-func (s *Server) tlsConfig(name string) *tls.Config {
+func (s *Server) tlsConfig(names []string) *tls.Config {
 	var mu sync.Mutex
 	var certificate *tls.Certificate
 	var issuer *keyring.Ring
@@ -107,7 +111,7 @@ func (s *Server) tlsConfig(name string) *tls.Config {
 			mu.Lock()
 			defer mu.Unlock()
 			if ring := s.ring.Load(); ring != issuer || time.Since(made) > 30*24*time.Hour {
-				fresh, err := ring.ServerCertificate(name)
+				fresh, err := ring.ServerCertificate(names...)
 				if err != nil {
 					return nil, err
 				}

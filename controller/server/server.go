@@ -50,7 +50,7 @@ type Options struct {
 }
 
 // Server answers the API. It keeps nothing in memory that a restart would miss,
-// but for live sessions.
+// but for live sessions. Several may serve from a shared store.
 type Server struct {
 	Hooks
 	store     *store.Store
