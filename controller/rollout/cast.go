@@ -21,6 +21,8 @@ type playCast struct {
 	askers []*runner
 	// changers is the hosts that can change the inventory before it.
 	changers []*runner
+	// allCalled is set once each of its admitted hosts has been in a batch.
+	allCalled bool
 }
 
 // enrol resolves the plan's names against a roster, unless it is the last step's.
@@ -30,7 +32,9 @@ func (m *machine) enrol(roster *keeper.Roster) {
 	}
 	m.roster, m.admitted, m.casts = roster, nil, nil
 	for _, h := range m.hosts {
-		h.listed, h.admitted, h.wave, h.blocker = false, false, 0, nil
+		if h.listed, h.admitted, h.wave, h.blocker = false, false, 0, nil; h.queue != nil {
+			m.unfile(h)
+		}
 	}
 	for name, wave := range roster.Wave {
 		h := m.host(name)

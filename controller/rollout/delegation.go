@@ -18,7 +18,7 @@ func (m *machine) delegate(h *runner, request *gate.Request) {
 		return
 	}
 	to.Line.Jobs = append(to.Line.Jobs, job)
-	if m.attend(m.touch(to)); !to.Active {
+	if m.touch(to); !to.Active {
 		m.out.Summon = append(m.out.Summon, job.To)
 	}
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"sync"
 
 	"krikri/protocol/gate"
 )
@@ -10,9 +11,9 @@ import (
 type entrance struct {
 	*turns
 	size int
-	// reserved is set while a member of the rollout's batch waits to enter, and so
+	// reserved reports whether a member of the rollout's batch waits to enter, and so
 	// goes before any lease.
-	reserved bool
+	reserved func() bool
 	// stuck is a host that holds a turn in this play or an earlier one, stuckIn, and
 	// has fallen silent. It is looked for once a host has to wait.
 	looked  bool
@@ -23,7 +24,9 @@ type entrance struct {
 func (m *machine) entrance(index int) *entrance {
 	return remember(&m.pass.entrances, index, func() *entrance {
 		t := m.turns(index)
-		reserved := slices.ContainsFunc(t.seated, func(h *runner) bool { return h.inBatch(index) && (t.Lockstep || h.enters(index)) })
+		reserved := sync.OnceValue(func() bool {
+			return slices.ContainsFunc(t.seated, func(h *runner) bool { return h.inBatch(index) && (t.Lockstep || h.enters(index)) })
+		})
 		return &entrance{turns: t, size: m.size(index), reserved: reserved}
 	})
 }
@@ -38,7 +41,7 @@ func (m *machine) decideEnter(h *runner, index int) {
 	passes, inBatch, seat := gates.Dynamic && !slices.Contains(m.hostsOf(index), h), h.inBatch(index), &h.Seats[index]
 	takesTurn := !passes && m.batched(index)
 	early := !inBatch && !h.Settled && !seat.Called
-	if takesTurn && (early || gates.Turns && !seat.Holds && (len(e.holders) >= e.size || !inBatch && e.reserved)) {
+	if takesTurn && (early || gates.Turns && !seat.Holds && (len(e.holders) >= e.size || !inBatch && e.reserved())) {
 		if m.findStuck(e, index); e.stuck != nil {
 			m.hold(h, "%s entered the play %q and has not come back; it goes on when that host returns, or after krikri-controller resume",
 				e.stuck.name, m.plan.Plays[e.stuckIn].Name)

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,9 +22,11 @@ type machine struct {
 	common
 	storedCommon []byte
 	hosts        map[string]*runner
-	// pending holds, in name order, the hosts that may wait for something, and dirty
-	// those whose records this step has changed.
-	pending, dirty []*runner
+	// dirty holds the hosts whose records this step has changed.
+	dirty, unfiled []*runner
+	queues         map[cause]*queue
+	// engaged holds the hosts that have tasks of others to serve, or a throttle's lease.
+	engaged map[*runner]bool
 
 	roster   *keeper.Roster
 	admitted []*runner
@@ -42,6 +45,8 @@ type pass struct {
 	matched   map[int][]*runner
 	entrances map[int]*entrance
 	throttled map[string]int
+	// promoting keeps hosts that elect each other from doing so for ever.
+	promoting bool
 }
 
 func remember[K comparable, V any](known *map[K]V, key K, work func() V) V {
@@ -57,7 +62,7 @@ func remember[K comparable, V any](known *map[K]V, key K, work func() V) V {
 
 // Open implements keeper.Gatekeeper.
 func (Keeper) Open(plan []byte) (keeper.Gates, error) {
-	m := &machine{plan: &Plan{}, common: newCommon(), hosts: map[string]*runner{}}
+	m := &machine{plan: &Plan{}, common: newCommon(), hosts: map[string]*runner{}, engaged: map[*runner]bool{}}
 	return m, PlanFormat.Unmarshal(plan, m.plan)
 }
 
@@ -65,6 +70,7 @@ func (Keeper) Open(plan []byte) (keeper.Gates, error) {
 func (m *machine) Step(in keeper.Input) (out keeper.Output, err error) {
 	m.in, m.out, m.pass = in, keeper.Output{}, pass{}
 	m.enrol(in.Roster)
+	m.file()
 	switch {
 	case in.Body != nil:
 		if err := m.receive(m.host(in.Host), in.Body); err != nil {
@@ -146,39 +152,44 @@ func (m *machine) decide() {
 			m.advance(index)
 		}
 	}
-	for _, h := range m.pending {
+	m.file()
+	for _, h := range slices.SortedFunc(maps.Keys(m.engaged), byName) {
 		m.watchJobs(h)
-		asked := h.Asked
-		switch {
-		case asked == nil || asked.Delegate != nil:
-		case asked.Begin:
-			reply := &gate.Reply{Members: m.roster.Pools, Changes: m.changesFor(h)}
-			if h.Given != nil {
-				reply.Orders = []*gate.Order{{Values: h.Given}}
-			}
-			m.answer(h, reply)
-		case asked.Finish:
-			if !m.needed(h) {
-				m.answer(h, &gate.Reply{})
-			}
-		case asked.Peer != "":
-			m.decidePeer(h, asked)
-		case asked.Change != nil:
-			if asked.Change.Parents == nil || !m.awaits(h, m.casts[asked.Play].hosts.hosts) {
-				m.answer(h, &gate.Reply{Changes: m.changesFor(h)})
-			}
-		case m.halted() && (asked.Enter || asked.Step != nil):
-			m.hold(h, "the release is halted")
-		case asked.Enter:
-			m.decideEnter(h, asked.Play)
-		case (asked.Step != nil || asked.Rank != nil) && m.lockstepMember(h, asked.Play) != nil:
-		case asked.Step != nil && asked.Step.Once:
-			m.decideOnce(h, asked)
-		case asked.Step != nil:
-			m.decideThrottle(h, asked)
-		default:
+	}
+	m.serveQueues()
+}
+
+// decideFor answers a host, if it waits and can be answered now.
+func (m *machine) decideFor(h *runner) {
+	switch asked := h.Asked; {
+	case asked == nil || asked.Delegate != nil:
+	case asked.Begin:
+		reply := &gate.Reply{Members: m.roster.Pools, Changes: m.changesFor(h)}
+		if h.Given != nil {
+			reply.Orders = []*gate.Order{{Values: h.Given}}
+		}
+		m.answer(h, reply)
+	case asked.Finish:
+		if !m.needed(h) {
 			m.answer(h, &gate.Reply{})
 		}
+	case asked.Peer != "":
+		m.decidePeer(h, asked)
+	case asked.Change != nil:
+		if asked.Change.Parents == nil || !m.awaits(h, m.casts[asked.Play].hosts.hosts) {
+			m.answer(h, &gate.Reply{Changes: m.changesFor(h)})
+		}
+	case m.halted() && (asked.Enter || asked.Step != nil):
+		m.hold(h, "the release is halted")
+	case asked.Enter:
+		m.decideEnter(h, asked.Play)
+	case (asked.Step != nil || asked.Rank != nil) && m.lockstepMember(h, asked.Play) != nil:
+	case asked.Step != nil && asked.Step.Once:
+		m.decideOnce(h, asked)
+	case asked.Step != nil:
+		m.decideThrottle(h, asked)
+	default:
+		m.answer(h, &gate.Reply{})
 	}
 }
 

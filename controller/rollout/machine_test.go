@@ -43,6 +43,7 @@ type world struct {
 	t      testing.TB
 	random *rand.Rand
 	plan   *Plan
+	roster *keeper.Roster
 	parts  keeper.Parts
 	gates  [2]keeper.Gates
 	unread [2]keeper.Parts // what the other has stored since
@@ -86,10 +87,7 @@ func (w *world) open(parts keeper.Parts) keeper.Gates {
 
 func (w *world) step(in keeper.Input) {
 	w.t.Helper()
-	in.Now, in.WaitFor, in.Halted, in.Peers, in.Roster = w.now, waitFor, w.halted, w, &keeper.Roster{Wave: map[string]int{}}
-	for _, a := range w.agents {
-		in.Admitted, in.Wave[a.name] = append(in.Admitted, a.name), 0
-	}
+	in.Now, in.WaitFor, in.Halted, in.Peers, in.Roster = w.now, waitFor, w.halted, w, w.roster
 	restarted, which := w.open(w.parts), w.random.IntN(8)/7
 	want, err := restarted.Step(in)
 	if len(w.unread[which]) > 0 {
@@ -103,11 +101,18 @@ func (w *world) step(in keeper.Input) {
 	if w.wake, want.WakeAt = out.WakeAt, out.WakeAt; !reflect.DeepEqual(out, want) {
 		w.t.Fatalf("a controller that kept running gives\n%v\nand a restarted one\n%v", out, want)
 	}
+	// Looking at every host finds nothing that the heads of the queues did not.
+	thorough := restarted.(*machine)
+	for _, h := range thorough.hosts {
+		if thorough.decideFor(h); thorough.moved {
+			w.t.Fatalf("%s was left waiting", h.name)
+		}
+	}
 	maps.Copy(w.parts, out.Changed)
 	maps.Copy(w.unread[1-which], out.Changed)
+	blank, _ := hostFormat.Marshal(record{Seats: make([]seat, 1)})
 	for name, h := range w.gates[which].(*machine).hosts {
-		got, _ := hostFormat.Marshal(&h.record)
-		if want, _ := hostFormat.Marshal(&w.open(keeper.Parts{}).(*machine).host(name).record); !bytes.Equal(got, w.parts[name]) && (w.parts[name] != nil || !bytes.Equal(got, want)) {
+		if got, _ := hostFormat.Marshal(&h.record); !bytes.Equal(got, w.parts[name]) && (w.parts[name] != nil || !bytes.Equal(got, blank)) {
 			w.t.Fatalf("a change to %s was not stored", name)
 		}
 	}
@@ -221,12 +226,15 @@ func (w *world) act(a *agent) bool {
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), inPlay: map[string]bool{}, throttled: map[string]bool{},
 		onceRuns: map[string]int{}, batchOf: map[string]string{}, served: map[uint64]int{}}
-	w.size = 1 + w.random.IntN(3)
+	w.size = 1 + w.random.IntN(5)
 	p := PlannedPlay{Name: "deploy", Gates: play.Gates{Batches: true, Turns: true, Lockstep: seed%4 == 3}, Serial: []string{fmt.Sprint(w.size)}, MaxFail: -1, Delegates: []string{"lb"}}
 	for i := range 2 + w.random.IntN(5) {
 		p.Hosts = append(p.Hosts, fmt.Sprint("web", i))
 	}
-	for _, name := range append(slices.Clone(p.Hosts), "lb") {
+	w.random.Shuffle(len(p.Hosts), func(i, j int) { p.Hosts[i], p.Hosts[j] = p.Hosts[j], p.Hosts[i] })
+	w.roster = &keeper.Roster{Admitted: append(slices.Clone(p.Hosts), "lb"), Wave: map[string]int{}}
+	for _, name := range w.roster.Admitted {
+		w.roster.Wave[name] = 0
 		a := &agent{name: name, fails: w.random.IntN(8) == 0 && name != "lb"}
 		if w.random.IntN(5) == 0 {
 			a.away = w.now.Add(time.Duration(w.random.IntN(60)) * time.Minute)

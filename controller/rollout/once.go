@@ -36,7 +36,7 @@ func (m *machine) decideThrottle(h *runner, asked *gate.Request) {
 		h.task = fmt.Sprint(asked.Play, " ", asked.Step.Task)
 	}
 	holders := remember(&m.pass.throttled, h.task, func() (n int) {
-		for _, other := range m.pending {
+		for other := range m.engaged {
 			if other.Throttle == h.task && !m.silent(other) {
 				n++
 			}
@@ -69,7 +69,13 @@ func (m *machine) decideOnce(h *runner, asked *gate.Request) {
 		if m.silent(m.host(o.Leader)) {
 			m.hold(h, "%s began a run_once task and has not come back, so its result is not known", o.Leader)
 		}
-	case leads || o.Running || h.Veteran || m.in.SkipGates || m.elected(h, candidates):
+	default:
+		if !leads && !o.Running && !h.Veteran && !m.in.SkipGates {
+			if first := m.elect(h, candidates); first != h {
+				m.promote(first, asked)
+				return
+			}
+		}
 		if o.Leader, o.Running, h.Once = h.name, true, h.task; o.Batch != batch {
 			o.Order, o.Batch = nil, batch
 		}
@@ -77,20 +83,25 @@ func (m *machine) decideOnce(h *runner, asked *gate.Request) {
 	}
 }
 
-// elected reports whether a host is the first of candidates that can still come to
-// the task at which it waits.
-func (m *machine) elected(h *runner, candidates []*runner) bool {
-	precedes := func(other *runner) bool {
-		there := other.Asked != nil && other.Asked.Step != nil && other.Play == h.Asked.Play && other.At.Compare(h.Asked.At) == 0
-		return there || (!other.Lost && m.awaited(h, other, true))
-	}
+// elect returns the first of candidates that can still come to the task at which a host waits.
+func (m *machine) elect(h *runner, candidates []*runner) *runner {
 	for _, other := range candidates {
-		if other == h {
-			break
-		}
-		if precedes(other) {
-			return false
+		if other == h || other.waitsAt(h.Asked) || (!other.Lost && m.awaited(h, other, true)) {
+			return other
 		}
 	}
-	return true
+	return h
+}
+
+func (h *runner) waitsAt(asked *gate.Request) bool {
+	return h.Asked != nil && h.Asked.Step != nil && h.Play == asked.Play && h.At.Compare(asked.At) == 0
+}
+
+// promote decides for an elected host that waits at the task, wherever it is in its queue.
+func (m *machine) promote(elected *runner, asked *gate.Request) {
+	if elected.waitsAt(asked) && !m.pass.promoting {
+		m.pass.promoting = true
+		m.decideFor(elected)
+		m.pass.promoting = false
+	}
 }

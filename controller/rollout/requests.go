@@ -28,7 +28,7 @@ func (m *machine) receive(h *runner, body []byte) error {
 			return err
 		}
 	}
-	if m.attend(m.touch(h)); begins {
+	if m.touch(h); begins {
 		m.begin(h)
 	}
 	h.Active, h.seen = true, m.in.Now
@@ -93,7 +93,7 @@ func (m *machine) begin(h *runner) {
 
 // withdraw takes back what a run that is gone had asked for or been let into.
 func (m *machine) withdraw(h *runner) {
-	for _, other := range m.pending {
+	for other := range m.engaged {
 		for i, job := range slices.Backward(other.Line.Jobs) {
 			if job.From == h.name && (i > 0 || !other.Line.Serving) {
 				m.touch(other).Line.Jobs = slices.Delete(other.Line.Jobs, i, i+1)

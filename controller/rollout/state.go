@@ -74,7 +74,10 @@ type runner struct {
 	// From the roster: whether it is in the release, in which wave, and whether that is open.
 	listed, admitted bool
 	wave             int
-	dirty, pending   bool
+	// dirty is set until its record is stored, and unfiled until it is in the right queue.
+	dirty, unfiled bool
+	queue          *queue
+	filed          time.Time // its Since when it was put there
 	// The rest spares work, and may be lost: when it is known to have called, the
 	// key of the task that it waits at, and the host that it was last found to wait for.
 	seen    time.Time
@@ -87,9 +90,6 @@ func (h *runner) inBatch(index int) bool {
 	member := h.Seats[index].Member
 	return member != nil && member.Phase != Left
 }
-
-// waits reports whether a step may have something to decide for the host.
-func (h *runner) waits() bool { return h.Asked != nil || len(h.Line.Jobs) > 0 || h.Throttle != "" }
 
 func byName(a, b *runner) int { return cmp.Compare(a.name, b.name) }
 
@@ -104,78 +104,83 @@ func (m *machine) host(name string) *runner {
 
 // touch has a host's record stored with this step.
 func (m *machine) touch(h *runner) *runner {
-	if !h.dirty {
+	if m.unfile(h); !h.dirty {
 		h.dirty, m.dirty = true, append(m.dirty, h)
 	}
 	return h
 }
 
-// attend has the steps look at a host, for as long as it waits.
-func (m *machine) attend(h *runner) {
-	if !h.pending {
-		at, _ := slices.BinarySearchFunc(m.pending, h, byName)
-		h.pending, m.pending = true, slices.Insert(m.pending, at, h)
-	}
-}
-
 // Load implements keeper.Gates.
 func (m *machine) Load(parts keeper.Parts) error {
+	if part, changed := parts[""]; changed {
+		if err := m.loadCommon(part); err != nil {
+			return err
+		}
+	}
+	grown := map[int]bool{}
 	for name, part := range parts {
 		if name == "" {
-			m.common, m.storedCommon = newCommon(), part
-			if err := commonFormat.Unmarshal(part, &m.common); err != nil {
-				return err
-			}
 			continue
 		}
 		h := m.host(name)
+		former := h.Seats
 		h.record, h.task, h.blocker = record{}, "", nil
 		if err := hostFormat.Unmarshal(part, &h.record); err != nil {
 			return err
-		} else if len(h.Seats) != len(m.plan.Plays) {
+		} else if len(h.Seats) != len(former) {
 			return fmt.Errorf("the state of %s is not of this release", name)
 		}
+		for index, t := range m.Plays {
+			grown[index] = t.reseat(h, &h.Seats[index], former[index]) || grown[index]
+		}
+		m.unfile(h)
 	}
-	m.gather()
+	for index, t := range m.Plays {
+		if grown[index] {
+			slices.SortFunc(t.seated, func(a, b *runner) int { return a.Seats[index].Place - b.Seats[index].Place })
+			t.Batch.Members = make([]*Member, len(t.seated))
+			for i, h := range t.seated {
+				t.Batch.Members[i] = h.Seats[index].Member
+			}
+		}
+	}
 	return nil
 }
 
-func newCommon() common { return common{Plays: map[int]*turns{}, Once: map[string]*once{}} }
-
-// gather makes anew, from the hosts' records, the lists that lead to them.
-func (m *machine) gather() {
-	for _, t := range m.Plays {
-		t.seated, t.holders = nil, map[*runner]bool{}
-	}
-	var fresh []*runner
-	for _, h := range m.hosts {
-		if h.waits() && !h.pending {
-			h.pending, fresh = true, append(fresh, h)
-		}
-		for index, seat := range h.Seats {
-			if seat.Holds {
-				m.turns(index).holders[h] = true
-			}
-			if seat.Member != nil {
-				m.turns(index).seated = append(m.turns(index).seated, h)
-			}
-		}
-	}
-	if len(fresh) > 0 {
-		m.pending = append(m.pending, fresh...)
-		slices.SortFunc(m.pending, byName)
+// loadCommon keeps what leads to the hosts. Those of a batch that has begun since
+// are among the parts, since each was changed by being called.
+func (m *machine) loadCommon(part []byte) error {
+	former := m.Plays
+	m.common, m.storedCommon = newCommon(), part
+	if err := commonFormat.Unmarshal(part, &m.common); err != nil {
+		return err
 	}
 	for index, t := range m.Plays {
-		if t.Batch == nil {
-			continue
-		}
-		slices.SortFunc(t.seated, func(a, b *runner) int { return a.Seats[index].Place - b.Seats[index].Place })
-		t.Batch.Members = nil
-		for _, h := range t.seated {
-			t.Batch.Members = append(t.Batch.Members, h.Seats[index].Member)
+		was := cmp.Or(former[index], newTurns())
+		if t.holders = was.holders; t.Batch != nil && was.Batch != nil && t.Number == was.Number {
+			t.seated, t.Batch.Members = was.seated, was.Batch.Members
 		}
 	}
+	return nil
 }
+
+// reseat takes in a seat that has been loaded, and reports whether it is new to the batch.
+func (t *turns) reseat(h *runner, loaded *seat, former seat) (added bool) {
+	if delete(t.holders, h); loaded.Holds {
+		t.holders[h] = true
+	}
+	switch {
+	case loaded.Member == nil || t.Batch == nil:
+		return false
+	case former.Member != nil: // a host is in one batch only
+		*former.Member, loaded.Member = *loaded.Member, former.Member
+		return false
+	}
+	t.seated = append(t.seated, h)
+	return true
+}
+
+func newCommon() common { return common{Plays: map[int]*turns{}, Once: map[string]*once{}} }
 
 // save returns the parts that the step has changed.
 func (m *machine) save() (parts keeper.Parts, err error) {
@@ -187,7 +192,6 @@ func (m *machine) save() (parts keeper.Parts, err error) {
 		h.dirty = false
 	}
 	m.dirty = m.dirty[:0]
-	m.pending = slices.DeleteFunc(m.pending, func(h *runner) bool { h.pending = h.waits(); return !h.pending })
 	part, err := commonFormat.Marshal(m.common)
 	if !slices.Equal(part, m.storedCommon) {
 		parts[""], m.storedCommon = part, part

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"krikri/protocol/gate"
@@ -26,10 +25,12 @@ type turns struct {
 	holders map[*runner]bool
 }
 
+func newTurns() *turns { return &turns{holders: map[*runner]bool{}} }
+
 func (m *machine) turns(index int) *turns {
 	t := m.Plays[index]
 	if t == nil {
-		t = &turns{holders: map[*runner]bool{}}
+		t = newTurns()
 		m.Plays[index], m.moved = t, true
 	}
 	return t
@@ -59,11 +60,15 @@ func (m *machine) lockstepMember(h *runner, index int) *Member {
 // uncalled lists the admitted hosts of a play that have been in no batch. Those that
 // have failed or are absent fill their places too, so that batches stay as written.
 func (m *machine) uncalled(index int) (hosts []*runner) {
+	if m.casts[index].allCalled {
+		return nil
+	}
 	for _, h := range m.hostsOf(index) {
 		if h.admitted && !h.Seats[index].Called {
 			hosts = append(hosts, h)
 		}
 	}
+	m.casts[index].allCalled = len(hosts) == 0 && !m.plan.Plays[index].Gates.Dynamic
 	return hosts
 }
 
@@ -131,7 +136,9 @@ func (m *machine) judgeBatch(index int, t *turns) bool {
 
 // someoneEnters reports whether a host waits at a dynamic play whose hosts are by now known.
 func (m *machine) someoneEnters(index int) bool {
-	return slices.ContainsFunc(m.pending, func(h *runner) bool { return h.enters(index) && !m.awaits(h, m.casts[index].changers) })
+	m.file()
+	q := m.queues[cause{}]
+	return q != nil && slices.ContainsFunc(q.places, func(p place) bool { return p.host.enters(index) && !m.awaits(p.host, m.casts[index].changers) })
 }
 
 func (h *runner) enters(index int) bool {
@@ -156,11 +163,16 @@ func (m *machine) haltAt(index int, t *turns, why string) {
 
 // watchBatch passes over the members that will not come. They catch up by lease.
 func (m *machine) watchBatch(index int, t *turns) {
-	late := sync.OnceValue(func() bool { return m.overdue(t.Since) })
-	absent := func(h *runner) bool { return late() && m.absent(h, t.Since) }
-	for i, member := range t.Batch.Members {
-		switch h := t.seated[i]; {
-		case member.Phase == Left:
+	// Until the batch is late, only a change to a host can put it out.
+	watched := m.dirty
+	if m.overdue(t.Since) {
+		watched = t.seated
+	}
+	absent := func(h *runner) bool { return m.absent(h, t.Since) }
+	for _, h := range watched {
+		member := h.Seats[index].Member
+		switch {
+		case !h.inBatch(index):
 			continue
 		case h.Seats[index].Holds:
 			if !t.Lockstep || !absent(h) {
@@ -174,7 +186,7 @@ func (m *machine) watchBatch(index int, t *turns) {
 			h.Settled = true
 		}
 		member.Phase, m.moved = Left, true
-		m.touch(t.seated[i])
+		m.touch(h)
 	}
 }
 
