@@ -38,3 +38,19 @@ func TestOneHostCannotUseUpTheController(t *testing.T) {
 		t.Errorf("a second later, the host was not admitted %d times", writeRate)
 	}
 }
+
+func TestOverloadPutsOffNewRunsFirst(t *testing.T) {
+	want := map[string]int{
+		api.RouteEnroll: MaxBacklog, api.RouteOrders: MaxBacklog, api.RouteRenew: 4 * MaxBacklog, api.RouteReleases + "{release}": 4 * MaxBacklog,
+		api.RouteBlobs: 4 * MaxBacklog, api.RouteReports: 4 * MaxBacklog, api.RouteShared: 4 * MaxBacklog, api.RouteLink: 4 * MaxBacklog,
+	}
+	for _, route := range Routes() {
+		limit, isShed := want[route.Path]
+		if !isShed {
+			limit = 1 << 20
+		}
+		if below, at := shed(route, limit-1), shed(route, limit); below != nil || (api.CodeOf(at) == api.Busy) != isShed {
+			t.Errorf("%s gives %v below %d, and then %v", route.Path, below, limit, at)
+		}
+	}
+}

@@ -55,30 +55,34 @@ type Server struct {
 	Hooks
 	store     *store.Store
 	stateDir  string
+	retention store.Retention
 	log       *slog.Logger
 	now       func() time.Time
 	started   time.Time
-	ring      atomic.Pointer[keyring.Ring]
-	sealKeyID string
 	serving   atomic.Bool
 	// stopping ends long polls.
 	stopping context.Context
-	waking   chan struct{}
-	others   others
 	stop     func()
-	bells    bells
-	relay    relay
-	limits   limits
-	rotating sync.Mutex
-	seen     sightings
+
+	ring      atomic.Pointer[keyring.Ring]
+	sealKeyID string
+	rotating  sync.Mutex
+
+	bells bells
 	// generation is the last store.Generation for which the bells were rung.
 	generation atomic.Int64
+	waking     chan struct{}
+	relay      relay
+	others     others
+	limits     limits
+	seen       sightings
 	gates      map[uint64]*openGates
-	retention  store.Retention
+
 	// What a rollout asks for again and again: small blobs, what each listing names, and unwrapped secrets.
 	blobs    memo[[]byte]
 	listings memo[[]release.Ref]
 	secrets  memo[seal.Key]
+
 	probing  singleflight.Group
 	counters *metrics.Counters
 	webhook  *alert.Webhook // nil if there is none

@@ -28,7 +28,7 @@ func (s *sightings) add(host string, at time.Time) {
 	s.fresh[host], s.unsaved[host] = at, at
 }
 
-func (s *sightings) any() bool {
+func (s *sightings) pending() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.fresh) > 0

@@ -53,7 +53,7 @@ func (s *Server) catchUp() error {
 
 // flush stores when hosts were last seen.
 func (s *Server) flush() error {
-	if !s.seen.any() {
+	if !s.seen.pending() {
 		return nil
 	}
 	return s.write(func(*change) error { return nil })

@@ -40,7 +40,9 @@ func OpenPostgres(url string) (*Store, error) {
 	}
 	config.DialFunc = dial
 	for name, value := range map[string]string{
-		"application_name": "krikri-controller", "jit": "off",
+		"application_name": "krikri-controller",
+		// Plans are kept, and one that was made for a small table must also do for a large one.
+		"enable_seqscan": "off", "jit": "off",
 		// A controller that freezes or vanishes must not keep the others from writing.
 		"idle_in_transaction_session_timeout": fmt.Sprint(deadAfter.Milliseconds()), "lock_timeout": "5min",
 		"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "2",
@@ -53,7 +55,7 @@ func OpenPostgres(url string) (*Store, error) {
 		read: []string{`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`},
 		// Each statement takes a new snapshot, and so sees all that was written before the lock was won.
 		write: []string{`BEGIN ISOLATION LEVEL READ COMMITTED`, `SELECT pg_advisory_xact_lock(` + writeLock + `)`},
-		text:  `TEXT COLLATE "C"`, full: postgresFull,
+		text:  `TEXT COLLATE "C"`, analyse: `ANALYZE `, full: postgresFull,
 	}}, 8)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the database %q at %s: %w", config.Database, config.Host, err)

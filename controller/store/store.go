@@ -16,6 +16,8 @@ type dialect struct {
 	read, write []string
 	// text is the type of a column that sorts byte by byte.
 	text string
+	// analyse, unless empty, has the planner look anew at a table that has grown at once.
+	analyse string
 	// full reports whether an error comes of a disk that takes no more.
 	full func(error) bool
 }

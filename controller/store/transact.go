@@ -16,7 +16,7 @@ func (s *Store) begin(c *connection, statements []string) error {
 		if err != nil {
 			return err
 		}
-		c.conn, c.statements = conn, map[string]*sql.Stmt{}
+		*c = connection{conn: conn, dialect: &s.dialect, statements: map[string]*sql.Stmt{}}
 	}
 	tx := &Tx{connection: c}
 	for _, statement := range statements {

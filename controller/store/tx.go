@@ -16,6 +16,7 @@ import (
 // connection keeps each statement that it has prepared.
 type connection struct {
 	conn       *sql.Conn
+	dialect    *dialect
 	statements map[string]*sql.Stmt
 }
 
@@ -106,11 +107,18 @@ func placeholders(first, n int) string {
 	return strings.Join(marks, ", ")
 }
 
-// rowsAtOnce is how many rows share a statement, which spares round trips.
-const rowsAtOnce = 8
+const (
+	// rowsAtOnce is how many rows share a statement, which spares round trips.
+	rowsAtOnce = 8
+	// manyRows is how many new rows put a table's statistics out of date.
+	manyRows = 500
+)
 
 // insert adds rows to a table. conflict ends the statement, and may be empty.
 func (t *Tx) insert(table string, rows []args, conflict string) {
+	if len(rows) >= manyRows && t.dialect.analyse != "" {
+		defer t.script(t.dialect.analyse + table)
+	}
 	for _, n := range []int{rowsAtOnce, 1} {
 		if len(rows) < n {
 			continue

@@ -80,9 +80,6 @@ func Exec(url, statement string, args ...any) error {
 	return err
 }
 
-// Dir returns the folder that holds all of the server's files.
-func (s *Server) Dir() string { return s.dir }
-
 // Pid returns the server's process id, or 0 if it has not been started.
 func (s *Server) Pid() int {
 	s.mu.Lock()

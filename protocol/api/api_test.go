@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -55,6 +57,56 @@ func TestRetryBacksOffAndHeedsTheServer(t *testing.T) {
 			t.Errorf("after %v: %v", took, err)
 		}
 	})
+}
+
+func TestHostsThatArePutOffTogetherComeBackApartAndEverLater(t *testing.T) {
+	busy, seconds := &Error{Code: Busy, RetryAfter: 3 * time.Second}, map[time.Duration]bool{}
+	for range 200 {
+		var backoff Backoff
+		first, second := backoff.Next(busy, time.Minute), backoff.Next(busy, time.Minute)
+		if seconds[first/time.Second] = true; first < 3*time.Second || first >= 6*time.Second || second < 6*time.Second || second >= 12*time.Second {
+			t.Fatalf("the pauses are %v and %v", first, second)
+		}
+	}
+	if len(seconds) != 3 {
+		t.Errorf("they come back in the seconds %v", seconds)
+	}
+}
+
+func TestARequestGoesToTheNextControllerOnlyIfThatIsHarmless(t *testing.T) {
+	answering := func(code Code) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if code == "" {
+				_, _ = io.Copy(w, r.Body)
+				return
+			}
+			w.WriteHeader(code.Status())
+			_ = json.NewEncoder(w).Encode(Errorf(code, "%s", code))
+		}))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	sound, failing := answering(""), answering(Internal)
+	for _, c := range []struct {
+		first      string
+		repeatable bool
+		want       string
+	}{
+		{"http://127.0.0.1:0", false, "body body"},
+		{answering(Busy), false, "body body"},
+		{failing, true, "body body"},
+		{failing, false, "internal body"},
+		{answering(Forbidden), true, "forbidden forbidden"},
+	} {
+		client := Client{URL: c.first + "," + sound, Transport: NewTransport(nil, Patience), Repeatable: c.repeatable}
+		post := func() string {
+			answer, err := client.Bytes(t.Context(), http.MethodPost, "/", []byte("body"), MaxSmall)
+			return string(answer) + string(CodeOf(err))
+		}
+		if got := post() + " " + post(); got != c.want {
+			t.Errorf("%+v gives %q", c, got)
+		}
+	}
 }
 
 func TestAnEndlessOrSilentAnswerIsGivenUp(t *testing.T) {
