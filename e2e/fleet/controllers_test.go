@@ -2,10 +2,14 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -189,4 +193,38 @@ func TestAControllerJoinsOnlyWithTheFleetsKeys(t *testing.T) {
 	check(t, must(keyring.Create(t.TempDir()))(t).Save(stranger.dir))
 	stranger.do("hosts").want(1, "its store is of fleet "+a.state.Ring.Fleet)
 	a.another().do("hosts", "--database", postgres.Database(t)).want(1, "it is empty, and this controller's fleet is in another")
+}
+
+// The real programs. Each delegation of web1 crosses from one controller to the other.
+func TestARolloutWithDelegationOutlivesAKilledController(t *testing.T) {
+	t.Parallel()
+	database := postgres.Database(t)
+	f := newRealFleet(t, map[string]string{"inventory": "lb\n[web]\nweb1\nweb2\n", "web1.go": "", "site.yml": `- hosts: web
+  serial: 1
+  gather_facts: false
+  tasks:
+  - {shell: "echo out {{ inventory_hostname }} >>$DIR/log", delegate_to: lb}
+  - wait_for: {path: "$DIR/{{ inventory_hostname }}.go"}
+  - {shell: "echo in {{ inventory_hostname }} >>$DIR/log", delegate_to: lb}
+`})
+	stays, goes := &fleet{t: t, dir: filepath.Join(f.dir, "state", "controller")}, &fleet{t: t, dir: t.TempDir()}
+	f.write(map[string]string{"state/controller/database": database})
+	f.serve()
+	stays.copyTo(goes, keyring.ServerPath(""), connect.DatabasePath(""))
+	doomed, log := f.background("controller", "serve", "--listen", "127.0.0.1:0", "--state-dir", goes.dir)
+	awaitOutput(t, log, "fleet=", 1)
+	staying, going := "https://"+f.listen, "https://"+regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(log.String())[1]
+	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
+	agents := map[string]*exec.Cmd{}
+	for host, via := range map[string]string{"lb": staying, "web1": going, "web2": going + "," + staying} {
+		f.do(host, "enroll", f.do("controller", "token", host, "--via", via).line()).want(0)
+		agents[host], _ = f.background(host, "run")
+	}
+	check(t, agents["web1"].Wait())
+	eventually(t, "web2 is in the play", func() bool { return strings.Contains(f.read("log"), "out web2") })
+	f.signal(doomed, syscall.SIGKILL)
+	f.write(map[string]string{"web2.go": ""})
+	check(t, errors.Join(agents["web2"].Wait(), agents["lb"].Wait()))
+	equal(t, "the log", f.read("log"), "out web1\nin web1\nout web2\nin web2\n")
+	equal(t, "the states", stays.states(), "lb=converged web1=changed web2=changed")
 }
