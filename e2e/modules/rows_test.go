@@ -90,6 +90,7 @@ func networkRows() []row {
 		{module: "known_hosts", args: args{"path": "k", "name": "a.invalid", "key": hostKey, "hash_host": true}},
 		{module: "git", needs: git, setup: repository, args: args{"repo": "$DIR/o", "dest": "w", "depth": 1}, files: content{"w/f": "two\n"}},
 		{module: "git", needs: git, setup: repository + "git clone -q o w", args: args{"repo": "$DIR/o", "dest": "w", "version": "v1", "archive": "$DIR/a.tar"}, files: content{"w/f": "one\n"}},
+		{module: "git", needs: git, setup: repository + "git clone -q o w", args: args{"repo": "$DIR/o", "dest": "w"}, fields: args{"remote_url_changed": true}},
 		{module: "git_config", needs: git, args: args{"name": "a.b", "value": "c", "scope": "file", "file": "f"}, files: content{"f": "[a]\n\tb = c\n"}},
 		{
 			module: "subversion", needs: []string{"svn", "svnadmin"}, setup: "mkdir s; echo a >s/a; svnadmin create r; svn -q import -m m s file://$DIR/r",
@@ -120,7 +121,6 @@ func accessRows() []row {
 		},
 		{module: "sudoers", args: args{"sudoers_path": "$DIR", "name": "r", "group": "g", "commands": "ALL"}, files: content{"r": "%g ALL=NOPASSWD: ALL\n"}},
 		{module: "openssh_keypair", args: args{"path": "k", "type": "ed25519", "comment": "c"}, fields: args{"size": 256, "comment": "c"}},
-		{module: "openssh_keypair", needs: []string{"ssh-keygen"}, args: args{"path": "k", "type": "dsa", "passphrase": "opened"}, fields: args{"size": 1024}, prints: content{"ssh-keygen -y -P opened -f k | cut -c1-7": "ssh-dss\n"}},
 		{module: "openssl_privatekey", args: args{"path": "k", "type": "ECC", "curve": "secp384r1", "passphrase": "open"}, fields: args{"diff.after.public_data.exponent_size": 384}},
 		{module: "openssl_privatekey", args: args{"path": "k", "type": "Ed25519", "passphrase": "open"}, fields: args{"diff.after.type": "Ed25519"}},
 		{module: "openssl_privatekey", needs: []string{"openssl"}, args: args{"path": "k", "type": "Ed448", "format": "raw"}, fields: args{"diff.after.type": "Ed448"}},

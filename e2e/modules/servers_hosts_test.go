@@ -12,10 +12,18 @@ func TestWithRealProgramsAndServers(t *testing.T) {
 	const packages = "git gnupg subversion rsync make openssl libcap2-bin openssh-client vsftpd krb5-kdc krb5-admin-server apache2 libapache2-mod-auth-gssapi"
 	if inside(t, packages, "") {
 		t.Run("rows", TestCheckApplyAndApplyAgain)
+		t.Run("DSA", dsaKey)
 		t.Run("FTP", ftpDownload)
 		t.Run("Kerberos", kerberos)
 		t.Run("git signatures", gitSignatures)
 	}
+}
+
+// dsaKey needs an OpenSSH as old as the host's.
+func dsaKey(t *testing.T) {
+	h, _ := newHarness(t, newPool(t))
+	r := h.Converge("openssh_keypair", args{"path": "k", "type": "dsa", "passphrase": "opened", "comment": "c"})
+	wantOutput(t, "ssh-keygen -y -P opened -f k | ssh-keygen -lf -", "1024 "+r.Text("fingerprint")+" c (DSA)")
 }
 
 func ftpDownload(t *testing.T) {

@@ -194,8 +194,7 @@ func (c *checkout) refresh() (after string, err error) {
 	if err != nil {
 		return "", err
 	}
-	plain := func(address string) string { return filepath.Clean(strings.TrimPrefix(address, "file://")) }
-	moved := plain(address) != plain(c.Repo)
+	moved := filepath.Clean(address) != filepath.Clean(c.Repo)
 	if moved && address != c.Remote { // the address may only seem to differ, through url.*.insteadOf
 		written, _ := c.ask("config", "--get", "remote."+c.Remote+".url")
 		moved = written != c.Repo
@@ -236,8 +235,10 @@ func (c *checkout) discardChanges() error {
 		return c.result.Failf("Local modifications exist in the destination: %s (force=no).", c.Dest)
 	}
 	c.result.Changed = true
-	c.result.Msgf("Local modifications exist in the destination: %s", c.Dest)
-	return c.Change(func() error { return c.do("", "reset", "--hard", "HEAD") })
+	return c.Change(func() error {
+		c.result.Msgf("Local modifications exist in the destination: %s", c.Dest)
+		return c.do("", "reset", "--hard", "HEAD")
+	})
 }
 
 // diff fetches nothing, so in check mode it can show only a commit that is already here.
@@ -248,6 +249,8 @@ func (c *checkout) diff(after string) string {
 	text, err := c.ask("diff", c.before, after)
 	if err != nil {
 		return ">> Failed to get proper diff between " + c.before + " and " + after
+	} else if text == "" {
+		return ">> No visual differences between " + c.before + " and " + after
 	}
 	return text + "\n"
 }
