@@ -32,11 +32,11 @@ func inside(t *testing.T, packages, setup string, tools ...string) bool {
 	host := testhost.Start(t, testhost.Options{Bare: true, Offline: true, Packages: strings.Fields(packages), ReadOnly: append(tools, filepath.Dir(program))})
 	// Other users run the program too, as their plugin.
 	host.Shell("cp " + program + " /opt/test")
-	path := host.Shell("echo PATH=$PATH")
+	path := []string{host.Shell("echo PATH=$PATH")}
 	for _, folder := range tools {
-		path += ":" + folder + "/bin"
+		path = append(path, folder+"/bin")
 	}
-	out, err := host.Command(t.Context(), insideVariable+"=1", path, "/opt/test", "-test.v", "-test.timeout=15m", "-test.run=^"+t.Name()+"$").CombinedOutput()
+	out, err := host.Command(t.Context(), insideVariable+"=1", strings.Join(path, ":"), "/opt/test", "-test.v", "-test.timeout=15m", "-test.run=^"+t.Name()+"$").CombinedOutput()
 	if err != nil || strings.Contains(string(out), "--- SKIP") {
 		t.Errorf("%v\n%s", err, out)
 	}
