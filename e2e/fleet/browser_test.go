@@ -140,6 +140,7 @@ func TestAHostsTextStaysText(t *testing.T) {
 	}
 	b.open(f.url())
 	b.do(chromedp.Focus(".map"))
+	b.press(kb.Home)
 	b.await("pointed.value", name)
 	b.press("\r")
 	b.await("document.title", fmt.Sprint(name, " · Krikri"))

@@ -35,7 +35,7 @@ func (f *fleet) listed(args ...string) string {
 func TestHostsTellsNineStatesApart(t *testing.T) {
 	t.Parallel()
 	f, hosts := newFleet(t), map[string]*host{}
-	for _, name := range strings.Fields("changed converged disabled failed held idle silent stale") {
+	for name := range strings.FieldsSeq("changed converged disabled failed held idle silent stale") {
 		hosts[name] = f.enroll(name)
 	}
 	f.enrollOffline("offline")
