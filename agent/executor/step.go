@@ -64,7 +64,7 @@ func (e *Executor) perform(ctx context.Context, s *step) error {
 		return e.cutShort(ctx, a, err)
 	}
 	e.play.current = nil
-	if r == nil || !r.is("failed") {
+	if r == nil || !r.is("failed") || r.Ignored {
 		e.handled(s)
 	}
 	if r != nil {

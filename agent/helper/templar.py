@@ -126,6 +126,16 @@ class Plugins(dict):
         return self[name]
 
 
+class Template:
+    """The agent renders it, so that its result keeps its type as in Ansible."""
+
+    def __init__(self, text):
+        self.text = trust(text)
+
+    def render(self, *args, **kwargs):
+        return ask("template", self.text, dict(*args, **kwargs), False)
+
+
 class Context(Variables):
     """What a filter or test that asks for Jinja's context is given."""
 
@@ -139,6 +149,7 @@ class Context(Variables):
         self.environment = jinja2.Environment()
         self.environment.filters = Plugins(self.environment.filters, "|")
         self.environment.tests = Plugins(self.environment.tests, "is")
+        self.environment.from_string = lambda text, *args, **kwargs: Template(text)
         self.eval_ctx = jinja2.nodes.EvalContext(self.environment)
 
     def resolve(self, name):

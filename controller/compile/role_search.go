@@ -33,6 +33,7 @@ func (p *Play) findRole(name string, at *place, sibling string) *play.Role {
 	}
 	for _, dir := range p.roleDirs(sibling) {
 		if path := resolve(dir, name); isDir(path) {
+			path, _ = filepath.EvalSymlinks(path) // as Ansible's role_path
 			return &play.Role{Name: name, Path: path}
 		}
 	}

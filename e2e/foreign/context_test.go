@@ -56,12 +56,13 @@ func TestFiltersThatAskForJinjasContext(t *testing.T) {
   gather_facts: false
   vars: {who: "{{ 'an' ~ 'n' }}", broken: "{{ gone }}"}
   tasks:
-    - assert: {that: ["'who' | named == ['ann', true, 'none']", "'a b' | through('b64encode') == 'YSBi'"]}
+    - assert: {that: ["'who' | named == ['ann', true, 'none']", "'a b' | through('b64encode') == 'YSBi'", 2 | rendered == 3]}
 -- filter_plugins/mine.py --
 from jinja2 import pass_context, pass_environment
 class FilterModule:
     def filters(self):
         return {"named": pass_context(lambda context, name: [context[name], name in context, context.get("nothing", "none")]),
+                "rendered": pass_environment(lambda environment, n: environment.from_string("{{ n + 1 }}").render(n=n)),
                 "through": pass_environment(lambda environment, v, name: environment.filters[name](v))}
 `)).Expect(0, "All assertions passed")
 }

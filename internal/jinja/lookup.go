@@ -13,7 +13,7 @@ import (
 type LookupFunc func(call *LookupCall) ([]value.Value, error)
 
 // TemplateFault is the failure of a template that a lookup renders. It is told
-// as it is, not as the lookup's.
+// as it is, not as the lookup's, and the option "errors" does not hide it.
 type TemplateFault struct{ Err error }
 
 func (f TemplateFault) Error() string { return f.Err.Error() }
@@ -140,7 +140,7 @@ func (r *render) lookupFault(name string, err error, onError string, asList bool
 	switch failure := diag.From(err); {
 	case failure.Kind == diag.Undefined:
 		return &py.Marker{Msg: failure.Error(), Source: value.Trusted(failure.Subject, failure.Origin), Wire: &r.engine.wire}
-	case own && failure.Kind != diag.Withheld && onError != "warn" && onError != "ignore":
+	case own:
 		return &py.Marker{Err: failure, Wire: &r.engine.wire}
 	case failure.Kind == diag.Withheld || onError != "warn" && onError != "ignore":
 		return r.failed(lookupFailed(name), err)
