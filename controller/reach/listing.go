@@ -5,20 +5,21 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"krikri/controller/compile"
 )
 
 // Listing returns the sorted paths of the files in the folders of plays and of
-// their roles, through links too. A dot-folder stands as one entry, which ends in
-// a slash. Its length is bounded, but what has been compiled is always in it, as
-// a host has no other sign of those files.
+// their roles, through links too. A dot-folder that holds none of those stands as
+// one entry, which ends in a slash. The list is bounded, but what has been compiled
+// is always in it, as a host has no other sign of those files.
 func Listing(plays []*compile.Play) []string {
 	l := lister{entered: map[string]bool{}}
 	var compiled []string
 	for _, p := range plays {
 		for _, key := range sortedKeys(p.Units.Roles) {
-			l.walk(p.Units.Roles[key].Path, nil)
+			l.roots = append(l.roots, p.Units.Roles[key].Path)
 		}
 		for _, file := range p.Units.TaskFiles {
 			compiled = append(compiled, file.Path)
@@ -26,7 +27,10 @@ func Listing(plays []*compile.Play) []string {
 		compiled = append(compiled, sortedKeys(p.Units.VarsFiles)...)
 	}
 	for _, p := range plays {
-		l.walk(p.Dir, nil)
+		l.roots = append(l.roots, p.Dir)
+	}
+	for _, root := range l.roots {
+		l.walk(root, nil)
 	}
 	slices.Sort(compiled)
 	for _, path := range slices.Compact(compiled) {
@@ -39,8 +43,8 @@ func Listing(plays []*compile.Play) []string {
 }
 
 type lister struct {
-	paths   []string
-	entered map[string]bool
+	roots, paths []string
+	entered      map[string]bool
 }
 
 // walk lists a folder. What cannot be read is left out, as a host would not find it either.
@@ -60,7 +64,7 @@ func (l *lister) walk(dir string, above []fs.FileInfo) {
 		switch {
 		case !isDir:
 			l.paths = append(l.paths, path)
-		case entry.Name()[0] == '.':
+		case entry.Name()[0] == '.' && !slices.ContainsFunc(l.roots, func(root string) bool { return strings.HasPrefix(root+"/", path+"/") }):
 			l.paths = append(l.paths, path+"/")
 		default:
 			l.walk(path, append(slices.Clip(above), info))
