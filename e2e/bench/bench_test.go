@@ -105,7 +105,7 @@ func (s *bench) ansiblePull() {
 func BenchmarkFiles(b *testing.B) {
 	s := start(b, "cfengine3")
 	s.publish(files(s.root, 200))
-	s.host.Shell("cd " + s.Project + "; cp -a " + s.root + " /var/tmp/ours; rm -r " + s.root + "/*; " + cfAgent().command + "; diff -r /var/tmp/ours " + s.root)
+	s.host.Shell("cd " + s.Project + "; cp -a " + s.root + " /var/tmp/ours; rm -r " + s.root + "/*; " + cfAgent().command + "; diff -r -x '*.cf-before-edit' /var/tmp/ours " + s.root)
 	b.Run("unchanged", func(b *testing.B) { s.in(b).time(*runs, "", krikri("krikri"), cfAgent()) })
 	b.Run("first", func(b *testing.B) {
 		s.in(b).time(*runs, "rm -r "+s.root+"/*; sync", contender{"krikri", "krikri-agent run", "changed=200 "}, cfAgent())
