@@ -6,9 +6,11 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"krikri/internal/resident"
 	"krikri/protocol/api"
 )
 
@@ -87,7 +89,10 @@ func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, drop
 	wait, cancel := context.WithDeadline(idle, due)
 	defer cancel()
 	// Memory goes back once the agent has come to rest, and not while news is brisk.
-	defer time.AfterFunc(time.Second, shrink).Stop()
+	defer time.AfterFunc(time.Second, func() {
+		debug.FreeOSMemory()
+		resident.DropProgram()
+	}).Stop()
 	news := make(chan struct{})
 	go func() {
 		defer close(news)

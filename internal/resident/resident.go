@@ -1,17 +1,16 @@
-package cycle
+// Package resident lessens the memory that this process holds.
+package resident
 
 import (
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
 )
 
-// shrink gives back the memory that a run has used: the heap, and the pages of the
-// program that only a run needs. Those stay in the page cache, for the next.
-func shrink() {
-	debug.FreeOSMemory()
+// DropProgram unmaps the pages of the program's code, for a process that is done with
+// one phase of its life. They stay in the page cache, and come back when they are used.
+func DropProgram() {
 	maps, _ := os.ReadFile("/proc/self/smaps")
 	var start, end uint64 // of the current mapping, if it is a file's and cannot be written
 	for line := range strings.Lines(string(maps)) {
