@@ -42,7 +42,7 @@ func call[T any](ctx context.Context, c *Client, method, route string, in any) (
 		return nil, err
 	}
 	var out T
-	// This decoder reads the recap of a large fleet faster than the standard one.
+	// The standard decoder would be the largest cost of a large fleet's recap.
 	if err := jsonv2.Unmarshal(data, &out); err != nil {
 		return nil, fmt.Errorf("cannot read the controller's answer to %s: %w", route, err)
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
@@ -106,13 +107,14 @@ func (c *call) sendDocument(doc wire.Document) error {
 	return c.send("application/cbor", data)
 }
 
+// sendJSON writes as it encodes, since the recap of a large fleet has megabytes.
 func (c *call) sendJSON(v any) error {
-	// This encoder writes the recap of a large fleet faster than the standard one.
-	data, err := jsonv2.Marshal(v, jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
-	if err != nil {
+	c.w.Header().Set("Content-Type", "application/json")
+	out := bufio.NewWriterSize(c, 64<<10)
+	if err := jsonv2.MarshalWrite(out, v, jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true)); err != nil {
 		return err
 	}
-	return c.send("application/json", data)
+	return out.Flush()
 }
 
 // finish ends a call: with its error, or with 204 if it has sent nothing.
