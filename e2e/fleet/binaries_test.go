@@ -39,7 +39,6 @@ type realFleet struct {
 func newRealFleet(t testing.TB, files map[string]string) *realFleet {
 	check(t, buildBinaries())
 	f := &realFleet{t: t, dir: t.TempDir(), listen: "127.0.0.1:0"}
-	chooseStore(t, filepath.Join(f.dir, "state", "controller"))
 	f.write(files)
 	return f
 }
@@ -88,6 +87,10 @@ func (f *realFleet) background(who string, args ...string) (*exec.Cmd, *output) 
 }
 
 func (f *realFleet) serve() {
+	stateDir := filepath.Join(f.dir, "state", "controller")
+	if _, err := os.Stat(stateDir); err != nil {
+		chooseStore(f.t, stateDir)
+	}
 	if !strings.HasSuffix(f.listen, ":0") {
 		listenAgain(f.t, f.listen).Close()
 	}

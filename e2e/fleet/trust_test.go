@@ -60,7 +60,7 @@ func (f *fleet) resign(key release.SigningKey, change func(*release.Manifest)) {
 func TestABadReleaseIsRefusedAndTheFormerRunsOn(t *testing.T) {
 	t.Parallel()
 	const newest = `upload = (SELECT upload FROM blobs WHERE size = 5016)`
-	statement := func(text string) func(*fleet) { return func(f *fleet) { f.tamper(text) } }
+	statement := func(text string, args ...any) func(*fleet) { return func(f *fleet) { f.tamper(text, args...) } }
 	signed := func(change func(*release.Manifest)) func(*fleet) {
 		return func(f *fleet) { f.resign(f.signingKey(), change) }
 	}
@@ -68,16 +68,16 @@ func TestABadReleaseIsRefusedAndTheFormerRunsOn(t *testing.T) {
 		spoil  func(*fleet)
 		reason string
 	}{
-		"unsigned":          {statement(`UPDATE manifests SET signature = x'00' WHERE sequence = 3`), "not signed with this fleet's key"},
+		"unsigned":          {statement(`UPDATE manifests SET signature = $1 WHERE sequence = 3`, []byte{0}), "not signed with this fleet's key"},
 		"by a stranger":     {func(f *fleet) { f.resign(keyring.NewSigningKey(), func(*release.Manifest) {}) }, "not signed with this fleet's key"},
-		"an altered blob":   {statement(`UPDATE chunks SET data = zeroblob(5016) WHERE ` + newest), "is altered or cut short"},
+		"an altered blob":   {statement(`UPDATE chunks SET data = $1 WHERE `+newest, make([]byte, 5016)), "is altered or cut short"},
 		"for another host":  {statement(`UPDATE assignments SET target = 'b' WHERE sequence = 3`), `it is meant for "b"`},
 		"for another fleet": {signed(func(m *release.Manifest) { m.Fleet = "other" }), "meant for fleet other"},
 		"an audit":          {signed(func(m *release.Manifest) { m.Mode = release.Audit }), `signed as "site" (audit)`},
 		"a live run":        {signed(func(m *release.Manifest) { m.Mode = release.Live }), `signed as "site" (live)`},
 		"renumbered":        {signed(func(m *release.Manifest) { m.Sequence = 1 }), "signed as release 1"},
 		"expired":           {signed(func(m *release.Manifest) { m.Terms.Expires = time.Now().Add(-time.Hour) }), "it expired at"},
-		"older":             {statement(`DELETE FROM assignments WHERE sequence > 1`), "it is older than release 2"},
+		"older":             {statement(`UPDATE assignments SET retired = sequence > 1, outrun = FALSE`), "it is older than release 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -393,7 +393,7 @@ func TestAfterRestoringAnOlderBackupHostsAcceptTheNextPublish(t *testing.T) {
 		f.do("restore", path+".bad", "--force").want(1, want)
 	}
 	f.do("releases").want(0, "3 site")
-	f.do("restore", path, "--force").want(0, "The next release is number 10", "replaced-")
+	f.do("restore", path, "--force", "--database", chooseStore(t, t.TempDir())).want(0, "The next release is number 10", "replaced-")
 	f.start()
 	h.run().want(1, "it is older than release 3", "<three>")
 	f.enroll("b").run().want(0, "<one>")
