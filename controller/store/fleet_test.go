@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -228,11 +229,11 @@ func dump(t *testing.T, s *Store) map[string][]string {
 				row[i] = new(any)
 			}
 			tx.rows(`SELECT * FROM `+table, nil, row, func() {
-				line := ""
+				var line strings.Builder
 				for _, cell := range row {
-					line += fmt.Sprintf("%#v ", *cell.(*any))
+					fmt.Fprintf(&line, "%#v ", *cell.(*any))
 				}
-				all[table] = append(all[table], line)
+				all[table] = append(all[table], line.String())
 			})
 			slices.Sort(all[table])
 		}
