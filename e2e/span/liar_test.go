@@ -59,11 +59,11 @@ func bothWays(t *testing.T, project string, honest []string, forge func() func(*
 		f := fleet(t, project, append(honest, "liar")...)
 		publish(f, "--localhost", honest[0]).Expect(0)
 		runs := f.RunAll(honest...)
-		output := lie(t, f, "liar", forge())
+		outputs := []string{lie(t, f, "liar", forge())}
 		for _, run := range runs {
-			output += run.Wait().String()
+			outputs = append(outputs, run.Wait().String())
 		}
-		check(t, f, output)
+		check(t, f, strings.Join(outputs, ""))
 	})
 	t.Run("play", func(t *testing.T) {
 		f := fleet(t, project, append(honest, "liar")...)
