@@ -3,6 +3,7 @@
 package modules
 
 import (
+	"runtime"
 	"slices"
 
 	"krikri/modules/access"
@@ -47,4 +48,7 @@ func All() []*sdk.Module {
 }
 
 // Serve makes this process the agent's plugin. It never returns.
-func Serve() { sdk.Serve(All()...) }
+func Serve() {
+	runtime.GOMAXPROCS(1) // modules run one at a time, and more threads would only wake each other
+	sdk.Serve(All()...)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"sync"
 
 	"krikri/agent/job"
@@ -45,6 +46,8 @@ func (p *Process) Run(ctx context.Context, j job.Job) job.Outcome {
 		defer pool.Close()
 		pool.Warm()
 	}
+	// Tasks run one at a time, and more threads would only wake each other.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	return RunWith(ctx, j, pool)
 }
 

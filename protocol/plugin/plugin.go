@@ -49,7 +49,8 @@ func Plugins() goplugin.PluginSet { return goplugin.PluginSet{Name: &adapter{}} 
 
 // DialOptions tunes the agent's side of the connection.
 func DialOptions() []grpc.DialOption {
-	return []grpc.DialOption{grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithDisableRetry()}
+	return []grpc.DialOption{grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithDisableRetry(),
+		grpc.WithTransportCredentials(newEager())}
 }
 
 type adapter struct {

@@ -46,7 +46,7 @@ func Serve(runner module.Runner) {
 		Plugins:         goplugin.PluginSet{Name: &adapter{server: s}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window))...)
+			return grpc.NewServer(append(options, grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.Creds(newEager()))...)
 		},
 	})
 	exit()
