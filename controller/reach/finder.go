@@ -93,6 +93,10 @@ func (f *Finder) Find(name string, within *compile.Play, candidates []string) (f
 			}
 			continue
 		}
+		// A host that no file lists has the inventory_dir "None", which is no folder.
+		if !strings.Contains(literal, "/") {
+			continue
+		}
 		// In a folder that holds a whole project or role, a wildcard stays on one level.
 		base := literal[:strings.LastIndex(literal, "/")]
 		deep := !strings.HasPrefix(within.Dir+"/", base+"/") && !isRole(base) && filepath.Base(base) != "roles"

@@ -17,7 +17,7 @@ import (
 
 const files = `
 -- inventory --
-a site=north
+a site=north inventory_dir=None
 b site=south
 -- group_vars/all.yml --
 token: private
@@ -70,6 +70,7 @@ func TestWhichFilesEachHostNeeds(t *testing.T) {
 		`{copy: {src: "{{ ansible_hostname }}.txt", dest: /x}}`:                      "files/north.txt files/south.txt",
 		`{copy: {src: "{{ item }}.txt", dest: /x}, loop: [north]}`:                   "files/north.txt",
 		`{copy: {src: "group_vars/{{ ansible_hostname }}", dest: /x}}`:               "",
+		`{copy: {src: "{{ inventory_dir }}{{ ansible_hostname }}", dest: /x}}`:       "",
 		`{template: {src: main.j2, dest: /x}}`:                                       "files/other.dat templates/main.j2 templates/part.j2",
 		`{include_tasks: "tasks/D{{ ansible_os_family }}.yml"}`:                      "files/other.dat",
 		`{command: "cat {{ playbook_dir }}/files/south.txt"}`:                        "files/south.txt",
