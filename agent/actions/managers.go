@@ -21,16 +21,6 @@ func handOver(ctx context.Context, t *Task, name string, args *value.Dict) (*mod
 	return t.Run.Module(ctx, &call, Streams{})
 }
 
-// takeArg returns a copy of the task's arguments without one, and that one's text.
-func takeArg(t *Task, name string) (rest *value.Dict, text string) {
-	rest = t.Args.Clone()
-	if v, ok := rest.Get(name); ok && !value.IsNone(v) {
-		text = value.Text(v)
-	}
-	rest.Delete(name)
-	return rest, text
-}
-
 // managerOf returns chosen, unless that is empty or auto; then it returns the
 // fact pkg_mgr or service_mgr, which is gathered if the play has not done so.
 func managerOf(ctx context.Context, t *Task, chosen, fact string) (string, error) {

@@ -10,11 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 
-	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/module"
+	"krikri/protocol/release"
 )
 
 // offer is the files that the copy module may ask for. It is told their
@@ -39,7 +38,7 @@ func (o *offer) add(name, label string, mode fs.FileMode, open func() (io.ReadCl
 	}
 	o.open[name] = open
 	o.entries = append(o.entries, value.NewDict().Set("name", value.Str(name)).Set("label", value.Str(label)).
-		Set("checksum", value.Str(checksum)).Set("mode", value.Int(modeBits(mode))))
+		Set("checksum", value.Str(checksum)).Set("mode", value.Int(release.UnixMode(mode))))
 	return nil
 }
 
@@ -72,16 +71,6 @@ func sha1Of(content io.Reader) (string, error) {
 	return hex.EncodeToString(digest.Sum(nil)), err
 }
 
-func modeBits(mode fs.FileMode) uint32 {
-	bits := uint32(mode.Perm())
-	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: syscall.S_ISUID, fs.ModeSetgid: syscall.S_ISGID, fs.ModeSticky: syscall.S_ISVTX} {
-		if mode&flag != 0 {
-			bits |= bit
-		}
-	}
-	return bits
-}
-
 // openSource opens a file of the project. A vaulted one is opened too, unless the task's decrypt is false.
 func openSource(t *Task, path string) (io.ReadCloser, error) {
 	file, secret, err := t.Files.Open(path)
@@ -104,44 +93,3 @@ func openSource(t *Task, path string) (io.ReadCloser, error) {
 
 // stagedLabel is what a diff calls text that exists only in memory: Ansible's name for it has this form.
 func stagedLabel(name string) string { return "~/.ansible/tmp/" + name }
-
-// textArg returns "" for an argument that is missing or null.
-func textArg(args *value.Dict, name string) string {
-	if v, _ := args.Get(name); !value.IsNone(v) {
-		return value.Text(v)
-	}
-	return ""
-}
-
-// flagArg reads a boolean leniently, as Ansible's actions do: what is not true is false.
-func flagArg(args *value.Dict, name string, fallback bool) bool {
-	v, _ := args.Get(name)
-	if value.IsNone(v) {
-		return fallback
-	}
-	truth, _ := value.ParseBool(v)
-	return truth
-}
-
-func without(args *value.Dict, names ...string) *value.Dict {
-	rest := args.Clone()
-	for _, name := range names {
-		rest.Delete(name)
-	}
-	return rest
-}
-
-// refusef is an action's verdict on its arguments.
-func refusef(format string, args ...any) (*module.Result, error) {
-	return module.Fail(fmt.Sprintf(format, args...)), nil
-}
-
-// failf is the error for arguments that an action cannot start on.
-func failf(format string, args ...any) error { return diag.Errorf(diag.Pos{}, format, args...) }
-
-// legacy returns the task's call, under the name that Ansible's action gives its module.
-func legacy(t *Task) *module.Call {
-	call := t.Call
-	call.Written = "ansible.legacy." + call.Module[strings.LastIndexByte(call.Module, '.')+1:]
-	return &call
-}

@@ -5,7 +5,9 @@ package actions
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/project"
@@ -56,4 +58,19 @@ type Run interface {
 	UsedSecret()
 	// Warn shows a warning, once in a run.
 	Warn(msg string)
+}
+
+// refusef is an action's verdict on its arguments.
+func refusef(format string, args ...any) (*module.Result, error) {
+	return module.Fail(fmt.Sprintf(format, args...)), nil
+}
+
+// failf is the error for arguments that an action cannot start on.
+func failf(format string, args ...any) error { return diag.Errorf(diag.Pos{}, format, args...) }
+
+// legacy returns the task's call, under the name that Ansible's action gives its module.
+func legacy(t *Task) *module.Call {
+	call := t.Call
+	call.Written = "ansible.legacy." + call.Module[strings.LastIndexByte(call.Module, '.')+1:]
+	return &call
 }

@@ -5,6 +5,7 @@
 //
 //	identity, enrolment   the host's keys and certificate
 //	orders, disabled      the controller's last orders; the host's own "disable"
+//	facts, lock           when facts were last sent; the lock of a cycle
 //	blobs/                sealed content, by digest
 //	assignments/SLOT/     current/ (the release and its files), ledger, events, state/
 //	live/NUMBER/          the same, for a run of play or exec

@@ -3,7 +3,6 @@
 package assemble
 
 import (
-	"crypto/rand"
 	"maps"
 	"slices"
 	"strings"
@@ -226,12 +225,6 @@ func (b *Builder) noteDelegates(pl *planned, site *reach.Site) {
 // serves reports whether a host may be delegated a task of a play.
 func (b *Builder) serves(pl *planned, host string) bool {
 	return pl.delegates[host] || (host == b.control && pl.delegates[play.Localhost])
-}
-
-func newKey() []byte {
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // it never fails
-	return key
 }
 
 func encodeBundle(bundle play.Bundle, files []publish.File) (publish.Bundle, error) {

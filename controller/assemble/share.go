@@ -7,12 +7,14 @@ import (
 	"krikri/controller/reach"
 	"krikri/internal/value"
 	"krikri/protocol/play"
+	"krikri/protocol/seal"
 )
 
 // share returns what one host, or one pool, receives. It is nil if that is nothing.
 func (c *content) share(host string) (*publish.Share, error) {
 	b := c.b
-	doc := play.Share{Key: newKey(), Identities: map[string]play.Inventory{}}
+	key := seal.NewKey()
+	doc := play.Share{Key: key[:], Identities: map[string]play.Inventory{}}
 	keys := []bundleKey{{kind: ofFleet}}
 	wanted := map[string]reach.Want{}
 	standsIn := !b.live && (b.control == "" || b.control == host)

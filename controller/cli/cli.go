@@ -11,8 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"krikri/controller/assemble"
 	"krikri/controller/connect"
 	"krikri/controller/live"
+	"krikri/controller/preview"
+	"krikri/controller/rollout"
+	"krikri/controller/server"
 	"krikri/internal/command"
 	"krikri/internal/console"
 	"krikri/internal/diag"
@@ -152,3 +156,24 @@ func localOnly(cmd *cobra.Command) (dir string, err error) {
 	}
 	return command.Absolute("state-dir", textFlag(cmd, "state-dir"))
 }
+
+// family returns a command that only holds others.
+func family(use, short string, members ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(members...)
+	return cmd
+}
+
+// hooks returns how the server reaches into compiled plays.
+func hooks() server.Hooks {
+	return server.Hooks{
+		Gatekeeper: rollout.Keeper{}, DescribeShare: preview.Share, DescribeBundle: preview.Bundle, AirGap: assemble.AirGap,
+	}
+}
+
+func listFlag(cmd *cobra.Command, name string) []string {
+	list, _ := cmd.Flags().GetStringArray(name)
+	return list
+}
+
+func isSet(cmd *cobra.Command, name string) bool { return textFlag(cmd, name) == "true" }

@@ -7,11 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"krikri/controller/assemble"
-	"krikri/controller/preview"
 	"krikri/controller/project"
 	"krikri/controller/publish"
-	"krikri/controller/rollout"
-	"krikri/controller/server"
 	"krikri/internal/command"
 	"krikri/internal/diag"
 )
@@ -77,11 +74,6 @@ func addPlaybookFlags(cmd *cobra.Command) {
 	addSelectionFlags(cmd)
 	cmd.Flags().String("localhost", "", "what localhost means: each, or the `HOST` that stands for the control machine")
 	cmd.Flags().Bool("create-passwords", false, "make the password lookup's missing files in the project")
-}
-
-func listFlag(cmd *cobra.Command, name string) []string {
-	list, _ := cmd.Flags().GetStringArray(name)
-	return list
 }
 
 func listing(cmd *cobra.Command) (what project.Listing, only bool) {
@@ -163,11 +155,4 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 		p.Console.Line("note: " + note.String())
 	}
 	return content, err
-}
-
-// hooks returns how the server reaches into compiled plays.
-func hooks() server.Hooks {
-	return server.Hooks{
-		Gatekeeper: rollout.Keeper{}, DescribeShare: preview.Share, DescribeBundle: preview.Bundle, AirGap: assemble.AirGap,
-	}
 }

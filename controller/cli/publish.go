@@ -42,8 +42,6 @@ func publishCommand() *cobra.Command {
 	return cmd
 }
 
-func isSet(cmd *cobra.Command, name string) bool { return textFlag(cmd, name) == "true" }
-
 // timeFlag reads a TIME. It is zero if the flag is not given.
 func timeFlag(cmd *cobra.Command, name string, now time.Time) (time.Time, error) {
 	text := textFlag(cmd, name)

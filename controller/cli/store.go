@@ -70,19 +70,3 @@ func moveStoreCommand() *cobra.Command {
 	}
 	return cmd
 }
-
-func rotateSealKeyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "seal-key", Args: command.Args(0, 0), Short: "Seal the store under a new key, with every server stopped"}
-	cmd.RunE = func(*cobra.Command, []string) error {
-		dir, err := localOnly(cmd)
-		if err != nil {
-			return err
-		}
-		if err := connect.RotateSealKey(dir, textFlag(cmd, "database"), command.User()+" (local)"); err != nil {
-			return fmt.Errorf("cannot rotate the seal key: %w", err)
-		}
-		say(cmd, "The store is sealed under a new key. Copy %s to any other controller, and make a new backup.", keyring.ServerPath(dir))
-		return nil
-	}
-	return cmd
-}

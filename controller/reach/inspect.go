@@ -1,7 +1,6 @@
 package reach
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,7 +49,7 @@ func (a *analyser) inspect(site *Site) {
 		}
 		in.inherited()
 	}
-	for _, name := range sortedKeywords(task.Keywords) {
+	for _, name := range sortedKeys(task.Keywords) {
 		isCondition := name == play.When || name == play.Until || name == play.ChangedWhen || name == play.FailedWhen
 		in.value(task.Keywords.Get(name), isCondition, nil)
 	}
@@ -88,10 +87,6 @@ func (in *inspection) loop() {
 	}
 }
 
-func sortedKeywords(keywords play.Keywords) []play.Keyword {
-	return slices.Sorted(maps.Keys(keywords))
-}
-
 // play follows what is read with no task.
 func (in *inspection) play() {
 	in.value(in.Play.Name.Value, false, nil)
@@ -103,7 +98,7 @@ func (in *inspection) play() {
 // inherited follows the keywords and variables that say how a module runs.
 func (in *inspection) inherited() {
 	for at := in.site.Outer; at != nil; at = at.Outer {
-		for _, name := range sortedKeywords(at.Keywords) {
+		for _, name := range sortedKeys(at.Keywords) {
 			if name != play.When && name != play.Tags && at.Include == nil {
 				in.value(at.Keywords.Get(name), false, nil)
 			}

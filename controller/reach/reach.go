@@ -7,7 +7,6 @@
 package reach
 
 import (
-	"maps"
 	"slices"
 
 	"krikri/controller/compile"
@@ -154,17 +153,17 @@ func (a *analyser) fault(err *diag.Error) {
 
 func (a *analyser) collectFaults() {
 	units := a.Play.Units
-	for _, key := range slices.Sorted(maps.Keys(units.TaskFiles)) {
+	for _, key := range sortedKeys(units.TaskFiles) {
 		if err := units.TaskFiles[key].Err; err != nil {
 			a.fault(err)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(units.Roles)) {
+	for _, key := range sortedKeys(units.Roles) {
 		if err := units.Roles[key].Err; err != nil {
 			a.fault(err)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(units.VarsFiles)) {
+	for _, key := range sortedKeys(units.VarsFiles) {
 		if err := units.VarsFiles[key].Err; err != nil {
 			a.fault(err)
 		}

@@ -136,6 +136,6 @@ func includedParts(role *play.Role, task *play.Task) []string {
 	return []string{from.Key(play.Tasks), from.Key(play.Handlers)}
 }
 
-func sortedKeys[T any](m map[string]T) []string {
+func sortedKeys[K ~string, T any](m map[K]T) []K {
 	return slices.Sorted(maps.Keys(m))
 }

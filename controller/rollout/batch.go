@@ -21,7 +21,7 @@ type Batch struct {
 	// Aborted is set once more have failed, and EndedPlay by meta: end_play.
 	Aborted   bool `cbor:"6,keyasint,omitempty"`
 	EndedPlay bool `cbor:"7,keyasint,omitempty"`
-	// Cleared is set by meta: clear_host_errors, for the caller to reset.
+	// Cleared is set by meta: clear_host_errors. It is stored, and nothing reads it.
 	Cleared bool `cbor:"8,keyasint,omitempty"`
 	// Stopping ends every host at its next gate.
 	Stopping bool `cbor:"9,keyasint,omitempty"`

@@ -41,11 +41,6 @@ func (t *Tx) AssignmentsOf(host string) []Assignment {
 	return list(t, selectAssignments+`WHERE host = $1 AND NOT retired AND slot <> '+live' ORDER BY sequence DESC`, args{host}, assignmentFields)
 }
 
-// AssignmentsIn returns the rows of one release, in inventory order.
-func (t *Tx) AssignmentsIn(sequence uint64) []Assignment {
-	return list(t, selectAssignments+`WHERE sequence = $1 AND NOT retired ORDER BY position, host`, args{sequence}, assignmentFields)
-}
-
 // Assign adds rows, but none for a host that has one for that release.
 func (t *Tx) Assign(assignments ...Assignment) {
 	rows := make([]args, len(assignments))

@@ -1,6 +1,6 @@
 // Package store keeps a fleet's state in SQLite, for one controller, or in
-// PostgreSQL, for several. Only sqlite.go and postgres.go know which it is; the
-// statements elsewhere are those that both take.
+// PostgreSQL, for several. What differs is in sqlite.go, postgres.go, broadcast.go
+// and Snapshot; the statements elsewhere are those that both take.
 package store
 
 import (
