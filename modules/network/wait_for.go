@@ -2,16 +2,12 @@ package network
 
 import (
 	"cmp"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"net"
-	"net/netip"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"krikri/internal/pyre"
@@ -65,18 +61,18 @@ func waitFor(t *sdk.Task, p *waitForParams) (_ *sdk.Result, err error) {
 	}
 	start := time.Now()
 	w.deadline = start.Add(seconds(p.Timeout))
-	if err := w.pause(seconds(p.Delay)); err != nil {
+	if err := t.Sleep(seconds(p.Delay)); err != nil {
 		return nil, err
 	}
 	done, awaited := w.condition()
 	if done == nil {
-		err = w.pause(seconds(p.Timeout))
+		err = t.Sleep(seconds(p.Timeout))
 	}
 	for met := done == nil; !met && err == nil; {
 		if met, err = done(); met || err != nil {
 			break
 		}
-		if err = w.pause(min(max(seconds(p.Sleep), 20*time.Millisecond), time.Until(w.deadline))); !time.Now().Before(w.deadline) {
+		if err = t.Sleep(min(max(seconds(p.Sleep), 20*time.Millisecond), time.Until(w.deadline))); !time.Now().Before(w.deadline) {
 			return nil, sdk.Failf("%s", cmp.Or(p.Msg, "Timeout when waiting for "+awaited)).With("elapsed", elapsed(start))
 		}
 	}
@@ -101,14 +97,6 @@ func (p *waitForParams) problem() string {
 		}
 	}
 	return ""
-}
-
-func (w *waiter) pause(d time.Duration) error {
-	select {
-	case <-w.Done():
-	case <-time.After(d):
-	}
-	return w.Err()
 }
 
 // condition returns nil if there is only time to wait for.
@@ -185,53 +173,4 @@ func (w *waiter) groups() (*sdk.List, *sdk.Dict) {
 		named.Set(name, groups.At(n-1))
 	}
 	return groups, named
-}
-
-func (w *waiter) resolve(hosts ...string) (addresses []netip.Addr, err error) {
-	for _, host := range hosts {
-		found, err := net.DefaultResolver.LookupNetIP(w, "ip", host)
-		if err != nil {
-			return nil, sdk.Failf("cannot resolve %q: %v", host, err)
-		}
-		for _, address := range found {
-			addresses = append(addresses, address.Unmap())
-		}
-	}
-	return addresses, nil
-}
-
-func (w *waiter) drained() (bool, error) {
-	own, err := w.resolve(w.Host)
-	excluded, excludedErr := w.resolve(w.ExcludeHosts...)
-	if err = cmp.Or(err, excludedErr); err != nil {
-		return false, err
-	}
-	v4, err := os.ReadFile("/proc/net/tcp")
-	v6, _ := os.ReadFile("/proc/net/tcp6")
-	for line := range strings.Lines(string(v4) + string(v6)) {
-		fields := strings.Fields(line)
-		if len(fields) < 4 {
-			continue
-		}
-		state, _ := strconv.ParseInt(fields[3], 16, 0)
-		local, peer := socketAddress(fields[1]), socketAddress(fields[2])
-		if int(local.Port()) == *w.Port && !slices.Contains(excluded, peer.Addr()) &&
-			slices.ContainsFunc(w.ActiveStates, func(name string) bool { return tcpState(name) == int(state) }) &&
-			slices.ContainsFunc(own, func(a netip.Addr) bool { return a.IsUnspecified() || a == local.Addr() }) {
-			return false, nil
-		}
-	}
-	return err == nil, err
-}
-
-// socketAddress reads the kernel's spelling: words of the address in the machine's byte order, and the port, in hex.
-func socketAddress(text string) netip.AddrPort {
-	words, portText, _ := strings.Cut(text, ":")
-	raw, _ := hex.DecodeString(words)
-	for i := 0; i+4 <= len(raw); i += 4 {
-		binary.NativeEndian.PutUint32(raw[i:], binary.BigEndian.Uint32(raw[i:]))
-	}
-	address, _ := netip.AddrFromSlice(raw)
-	port, _ := strconv.ParseUint(portText, 16, 16)
-	return netip.AddrPortFrom(address.Unmap(), uint16(port))
 }

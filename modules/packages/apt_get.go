@@ -1,11 +1,7 @@
 package packages
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -100,31 +96,6 @@ func (a *apt) whenUnlocked(c sdk.Cmd) (*sdk.Output, error) {
 	}
 }
 
-// policyFile is the path of policy-rc.d. The stand-in carries a mark and the
-// original waits beside it, so a later run mends what a killed one left.
-type policyFile string
-
-const policyHead = "#!/bin/sh\n# Stands in while Krikri's apt module runs.\n"
-
-func (f policyFile) saved() string { return string(f) + ".krikri-saved" }
-
-func (f policyFile) replace(t *sdk.Task, code int) error {
-	if err := os.Rename(string(f), f.saved()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return t.WriteFile(string(f), strings.NewReader(fmt.Sprintf("%sexit %d\n", policyHead, code)), sdk.Write{Attrs: &sdk.FileAttrs{Mode: sdk.Str("0755")}})
-}
-
-func (f policyFile) restore() error {
-	if _, err := os.Lstat(f.saved()); err == nil {
-		return os.Rename(f.saved(), string(f))
-	}
-	if text, _ := os.ReadFile(string(f)); strings.HasPrefix(string(text), policyHead) {
-		return os.Remove(string(f))
-	}
-	return nil
-}
-
 func (a *apt) failure(result *sdk.Result, out *sdk.Output, command string) error {
 	return result.Failf("'%s' failed: %s", command, out.Stderr).With("stdout", out.Stdout).With("stderr", out.Stderr).With("rc", out.RC)
 }
@@ -141,58 +112,6 @@ func (a *apt) report(result *sdk.Result, out *sdk.Output) *sdk.Result {
 		diff.Set("prepared", sdk.Str(strings.Join(lines, "\n")))
 	}
 	return result.Set("stdout", out.Stdout).Set("stderr", out.Stderr).Set("diff", diff)
-}
-
-// listState says when the package lists were last fetched, and whether this task did it.
-type listState struct {
-	time    time.Time
-	updated bool
-}
-
-func (s listState) noteIn(result *sdk.Result) *sdk.Result {
-	return result.Set("cache_updated", s.updated).Set("cache_update_time", s.time.Unix())
-}
-
-func (a *apt) listTime() time.Time {
-	for _, path := range []string{"/var/lib/apt/periodic/update-success-stamp", "/var/lib/apt/lists"} {
-		if info, err := os.Stat(string(a.root) + path); err == nil {
-			return info.ModTime()
-		}
-	}
-	return time.Unix(0, 0)
-}
-
-// refresh fetches the package lists if the task asks for it and they are due.
-func (a *apt) refresh() (listState, error) {
-	before := a.listTime()
-	due := (sdk.Or(a.Update, false) || a.CacheValidTime > 0) && time.Since(before) >= time.Duration(a.CacheValidTime)*time.Second
-	if !due || a.t.Check {
-		return listState{before, due}, nil
-	}
-	err := a.fetchLists()
-	return listState{a.listTime(), !a.listTime().Equal(before)}, err
-}
-
-func (a *apt) fetchLists() error {
-	if err := a.t.WillChange(); err != nil {
-		return err
-	}
-	for try := 1; ; try++ {
-		out, err := a.whenUnlocked(sdk.Cmd{Argv: []string{"apt-get", "update", "-q"}, Env: aptEnvironment()})
-		if err != nil || out.RC == 0 && !strings.Contains(out.Stderr, "Some index files failed to download") {
-			return err
-		}
-		reason := aptProblems(out.Stderr)
-		a.t.Warnf("Failed to update cache after %d retries due to %s, retrying", try, reason)
-		if try >= a.UpdateRetries {
-			return sdk.Failf("Failed to update apt cache after %d retries: %s", try, reason)
-		}
-		pause := time.Duration(min(1<<min(try-1, 30), a.UpdateMaxDelay))*time.Second + rand.N(time.Second)
-		a.t.Warnf("Sleeping for %.0f seconds, before attempting to refresh the cache again", pause.Seconds())
-		if err := a.t.Sleep(pause); err != nil {
-			return err
-		}
-	}
 }
 
 // aptProblems joins apt's errors and warnings on one line.

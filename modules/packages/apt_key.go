@@ -1,15 +1,9 @@
 package packages
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
@@ -24,91 +18,6 @@ type aptKeyParams struct {
 	Keyserver string `arg:"keyserver" doc:"The server to ask for the key with that id."`
 	Keyring   string `arg:"keyring,path" doc:"The keyring to use in place of apt's own."`
 	Verify    bool   `arg:"validate_certs" default:"true" doc:"Whether to check the server's certificate."`
-}
-
-// keyring is a file of keys. It is edited directly: neither gpg nor apt-key is needed.
-type keyring struct {
-	path string
-	keys []*publicKey
-}
-
-func readKeyring(path string) (*keyring, error) {
-	data, err := sdk.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, sdk.Failf("cannot read the keyring %q: %s", path, sdk.Strerror(err))
-	}
-	keys, err := parseKeys(data)
-	if err != nil {
-		return nil, sdk.Failf("cannot read the keyring %q: it is not in a format that apt reads; make it with gpg --export", path)
-	}
-	return &keyring{path, keys}, nil
-}
-
-func (r *keyring) drop(id string) bool {
-	before := len(r.keys)
-	r.keys = slices.DeleteFunc(r.keys, func(k *publicKey) bool { return k.has(id) })
-	return len(r.keys) < before
-}
-
-func (r *keyring) save(t *sdk.Task) error {
-	var data []byte
-	for _, key := range r.keys {
-		data = append(data, key.packets...)
-	}
-	if strings.HasSuffix(r.path, ".asc") && data != nil {
-		data = armor(data)
-	}
-	var attrs sdk.FileAttrs
-	if !sdk.Exists(r.path) {
-		attrs.Mode = sdk.Str("0644") // apt reads it as a user of its own
-	}
-	return t.WriteFile(sdk.RealPath(r.path), bytes.NewReader(data), sdk.Write{Attrs: &attrs})
-}
-
-// trustedKeyrings returns apt's keyrings, the main one first. Like apt it passes over unreadable ones.
-func trustedKeyrings(root machine.Root) ([]*keyring, error) {
-	main, err := readKeyring(string(root) + "/etc/apt/trusted.gpg")
-	rings := []*keyring{main}
-	for _, name := range root.List("/etc/apt/trusted.gpg.d") {
-		if ring, err := readKeyring(string(root) + "/etc/apt/trusted.gpg.d/" + name); err == nil && slices.Contains([]string{".gpg", ".asc"}, filepath.Ext(name)) {
-			rings = append(rings, ring)
-		}
-	}
-	return rings, err
-}
-
-// idsIn lists the ids, of so many digits, of the keys that have not expired.
-func idsIn(rings []*keyring, digits int) (ids []string) {
-	for _, ring := range rings {
-		for _, key := range ring.keys {
-			for _, f := range sdk.Pick(key.expired(), nil, key.fingerprints) {
-				ids = append(ids, keyID(f)[16-digits:])
-			}
-		}
-	}
-	return ids
-}
-
-// askKeyserver fetches a key by HKP. Whatever else the server sends is dropped.
-func askKeyserver(t *sdk.Task, server, id string, verify bool) ([]*publicKey, error) {
-	address, err := url.Parse(sdk.Pick(strings.Contains(server, "://"), server, "hkp://"+server))
-	if err != nil {
-		return nil, sdk.Failf("cannot use %q as a keyserver: it is no host name or URL", server)
-	}
-	if address.Scheme == "hkp" && address.Port() == "" {
-		address.Host += ":11371"
-	}
-	address.Scheme = strings.Replace(address.Scheme, "hkp", "http", 1)
-	address.Path, address.RawQuery = "/pks/lookup", "op=get&options=mr&search=0x"+id
-	data, err := download(t, address.String(), verify)
-	if err != nil {
-		return nil, sdk.Failf("Error fetching key %s from keyserver: %s", id, server).Because(err)
-	}
-	keys, _ := parseKeys(data)
-	if keys = slices.DeleteFunc(keys, func(k *publicKey) bool { return !k.has(id) }); len(keys) == 0 {
-		return nil, sdk.Failf("Key %s not found on keyserver %s", id, server)
-	}
-	return keys, nil
 }
 
 func (p *aptKeyParams) fetch(t *sdk.Task) (keys []*publicKey, err error) {

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"krikri/modules/internal/machine"
@@ -97,7 +96,7 @@ func (r relation) allows(version string) bool {
 	if r.operator == "" || version == "" {
 		return r.operator == ""
 	}
-	return strings.Contains(r.operator, string("<=>"[compareDebian(version, r.version)+1]))
+	return admits(r.operator, compareDebian(version, r.version))
 }
 
 // satisfies reports whether an installed package is, or provides, what r asks for.
@@ -111,58 +110,4 @@ func (s *dpkgStatus) satisfies(r relation) bool {
 			return offer.name == r.name && r.allows(offer.version)
 		})
 	})
-}
-
-// compareDebian orders two versions as Debian's policy does.
-func compareDebian(a, b string) int {
-	split := func(v string) (epoch int, upstream, revision string) {
-		if before, after, ok := strings.Cut(v, ":"); ok {
-			epoch, _ = strconv.Atoi(before)
-			v = after
-		}
-		if i := strings.LastIndexByte(v, '-'); i >= 0 {
-			return epoch, v[:i], v[i+1:]
-		}
-		return epoch, v, ""
-	}
-	epochA, upstreamA, revisionA := split(a)
-	epochB, upstreamB, revisionB := split(b)
-	return cmp.Or(cmp.Compare(epochA, epochB), compareRuns(upstreamA, upstreamB), compareRuns(revisionA, revisionB))
-}
-
-// compareRuns compares by turns runs of other characters and runs of digits.
-func compareRuns(a, b string) int {
-	weight := func(text string) int { // a tilde, the end, letters, then the rest
-		switch {
-		case text == "" || text[0] >= '0' && text[0] <= '9':
-			return 0
-		case text[0] == '~':
-			return -1
-		case text[0]|0x20 >= 'a' && text[0]|0x20 <= 'z':
-			return int(text[0])
-		}
-		return int(text[0]) + 256
-	}
-	for a != "" || b != "" {
-		if order := cmp.Compare(weight(a), weight(b)); order != 0 {
-			return order
-		}
-		if weight(a) != 0 {
-			a, b = a[1:], b[1:]
-			continue
-		}
-		var x, y string
-		x, a = cutNumber(a)
-		y, b = cutNumber(b)
-		if order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y)); order != 0 {
-			return order
-		}
-	}
-	return 0
-}
-
-// cutNumber takes the leading digits off text, and returns them without leading zeros.
-func cutNumber(text string) (digits, rest string) {
-	rest = strings.TrimLeft(text, "0123456789")
-	return strings.TrimLeft(text[:len(text)-len(rest)], "0"), rest
 }

@@ -79,7 +79,7 @@ func specifierAllows(specifier, version string) bool {
 	case "~=":
 		return order >= 0 && strings.HasPrefix(version+".", bound[:strings.LastIndexByte(bound, '.')+1])
 	}
-	return strings.Contains(operator, string("<=>"[order+1]))
+	return admits(operator, order)
 }
 
 // comparablePython rewrites a version of PEP 440 so that compareRPM orders it.

@@ -38,7 +38,7 @@ func queryRPMs(t *sdk.Task, args ...string) ([]rpmPackage, error) {
 func (p rpmPackage) matches(spec string) bool {
 	if i := strings.IndexAny(spec, "<>="); i > 0 {
 		r := parseRelation(spec[:i] + "(" + spec[i:])
-		return r.name == p.name && strings.Contains(r.operator, string("<=>"[p.compareTo(r.version)+1]))
+		return r.name == p.name && admits(r.operator, p.compareTo(r.version))
 	}
 	full := p.name + "-" + cmp.Or(p.epoch, "0") + ":" + p.version
 	return slices.ContainsFunc([]string{p.name, p.name + "-" + p.version, p.name + "-" + p.version + "-" + p.release, full, full + "-" + p.release},
@@ -63,33 +63,4 @@ func (p rpmPackage) compareTo(evr string) int {
 	}
 	version, release, _ := strings.Cut(evr, "-")
 	return cmp.Or(order, compareRPM(p.version, version), compareRPM(p.release, cmp.Or(release, p.release)))
-}
-
-// compareRPM orders two versions piece by piece: a tilde, the end, a caret, letters, then numbers.
-func compareRPM(a, b string) int {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	next := func(text string) (rank int, piece, rest string) {
-		switch text = strings.TrimLeft(text, "._+"); {
-		case text == "":
-			return 1, "", ""
-		case text[0] == '~':
-			return 0, "", text[1:]
-		case text[0] >= '0' && text[0] <= '9':
-			piece, rest = cutNumber(text)
-			return 4 + len(piece), piece, rest
-		case strings.Contains(letters, text[:1]):
-			rest = strings.TrimLeft(text, letters)
-			return 3, strings.TrimSuffix(text, rest), rest
-		}
-		return 2, "", text[1:]
-	}
-	for a != "" || b != "" {
-		rankA, pieceA, restA := next(a)
-		rankB, pieceB, restB := next(b)
-		if order := cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(pieceA, pieceB)); order != 0 {
-			return order
-		}
-		a, b = restA, restB
-	}
-	return 0
 }
