@@ -148,7 +148,23 @@ func (k *packing) collect(paths []string) (missing []string, err error) {
 	return missing, nil
 }
 
+// spent reports whether dest is all that is left of the sources: an earlier run
+// removed them, or path names only dest. Packing would then empty it.
+func (k *packing) spent(paths []string) bool {
+	dest, err := os.Stat(k.Dest)
+	if err != nil || slices.ContainsFunc(k.members, func(m packed) bool { return !m.info.IsDir() }) {
+		return false
+	}
+	return k.Remove || slices.ContainsFunc(paths, func(path string) bool {
+		info, _ := os.Stat(path)
+		return os.SameFile(info, dest)
+	})
+}
+
 func (k *packing) update(paths []string) (changed bool, err error) {
+	if k.spent(paths) {
+		return false, nil
+	}
 	if changed = !k.current(); changed {
 		err = k.Change(k.write)
 	}

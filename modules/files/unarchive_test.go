@@ -93,6 +93,32 @@ func TestArchiveRemovesOnlyWhatItPacked(t *testing.T) {
 	h.WantFile("out/src/sub/a", "a")
 }
 
+func TestArchiveIsNotEmptiedOnceItsSourcesAreGone(t *testing.T) {
+	for name, task := range map[string]args{
+		"wildcard that covers dest": {"path": "src/*", "dest": "src/all.tgz", "remove": true},
+		"excluded file stays":       {"path": "src", "dest": "src.tgz", "exclusion_patterns": "*.tmp", "remove": true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := sdktest.New(t, files.Table()...)
+			h.Write("src/a", "a")
+			h.Write("src/b.tmp", "b")
+			h.Run("archive", task).WantChanged(true)
+			dest := task["dest"].(string)
+			packed := h.Read(dest)
+			h.Check("archive", task).WantChanged(false)
+			h.Run("archive", task).WantChanged(false)
+			h.WantFile(dest, packed)
+		})
+	}
+}
+
+func TestArchiveKeepsAFileThatIsBothPathAndDest(t *testing.T) {
+	h := sdktest.New(t, files.Table()...)
+	h.Write("a", "kept")
+	h.Run("archive", args{"path": "a", "dest": "a"}).WantChanged(false)
+	h.WantFile("a", "kept")
+}
+
 func TestSynchronizeTakesACopyOfWhatItCannotReach(t *testing.T) {
 	h := sdktest.New(t, files.Table()...)
 	h.Offered["tree.tar"] = tarOf(t, tar.Header{Name: "site", Typeflag: tar.TypeDir}, tar.Header{Name: "site/a"})
