@@ -85,13 +85,6 @@ func (r *render) print(e syntax.Expr, f *frame, out *output) error {
 	return out.addResult(v, err)
 }
 
-func (o *output) addResult(v value.Value, err error) error {
-	if err != nil {
-		return err
-	}
-	return o.add(v)
-}
-
 func (r *render) effect(e syntax.Expr, f *frame) error {
 	_, err := r.eval(e, f)
 	return err

@@ -10,8 +10,7 @@ import (
 )
 
 // FirstFound lists in order the names that the lookup first_found tries, and tells
-// whether finding none is allowed.
-// The lookup and the compiler both go by it.
+// whether finding none is allowed. The lookup and the compiler both go by it.
 func FirstFound(terms []value.Value, options *value.Dict) (names []string, skip bool, err error) {
 	s := &firstFound{settings: options}
 	if len(terms) == 0 {

@@ -185,26 +185,6 @@ func (re *Regexp) Sub(replacement, text string, count int) (string, int, error) 
 	return out.String(), len(matches), nil
 }
 
-// Split is Python's split. The text of groups is among the parts, as empty text
-// for a group that took no part.
-func (re *Regexp) Split(text string, limit int) ([]string, error) {
-	matches, err := re.FindAll(text, limit)
-	if len(matches) == 0 || err != nil {
-		return []string{text}, err
-	}
-	var parts []string
-	runes, last := matches[0].text, 0
-	for _, m := range matches {
-		parts = append(parts, encode(runes[last:m.Start]))
-		for n := 1; n <= re.Groups; n++ {
-			group, _ := m.Group(n)
-			parts = append(parts, group)
-		}
-		last = m.End
-	}
-	return append(parts, encode(runes[last:])), nil
-}
-
 // Match is one match of a pattern.
 type Match struct {
 	Start, End int

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"math"
 	"math/big"
 	"slices"
@@ -103,13 +104,7 @@ func equalDicts(a, b *Dict) bool {
 func CompareNumbers(a, b Value) (order int, ok bool) {
 	if x, isInt := a.(Int); isInt {
 		if y, isInt := b.(Int); isInt {
-			switch {
-			case x < y:
-				return -1, true
-			case x > y:
-				return 1, true
-			}
-			return 0, true
+			return cmp.Compare(x, y), true
 		}
 	}
 	x, y := exact(a), exact(b)

@@ -7,10 +7,11 @@
 package play
 
 import (
+	"maps"
+
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/wire"
-	"maps"
 )
 
 // The formats of the documents in a release.

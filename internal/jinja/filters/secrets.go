@@ -125,7 +125,7 @@ func unvault(c *py.Call) (value.Value, error) {
 	}
 	plain, err := vaultfmt.Decrypt([]byte(vaulted), vaultPassword(c))
 	if errors.Is(err, vaultfmt.ErrWrongPassword) {
-		return nil, errors.New("Unable to decrypt: Decryption failed (no vault secrets were found that could decrypt).")
+		return nil, fmt.Errorf("Unable to decrypt: %w", err)
 	}
 	c.MarkSecret()
 	return value.Str(string(plain)), err
