@@ -132,3 +132,15 @@ func TestNoFunctionPanics(t *testing.T) {
 		}
 	}
 }
+
+func TestAStrayQueryReferenceDoesNotPanic(t *testing.T) {
+	for template, want := range map[string]string{
+		"{{ {} | json_query('(&a) == (&b)') }}":       "False",
+		"{{ {} | json_query('contains([&a], &b)') }}": "False",
+		"x{{ {} | json_query('[&a]') }}":              "'x[<expref>]'",
+	} {
+		if got := outcome(newEngine().Context(jinja.Vars(nil)).Resolve(trusted(template))); got != want {
+			t.Errorf("%s: got %s, want %s", template, got, want)
+		}
+	}
+}

@@ -11,10 +11,11 @@ import (
 	"krikri/internal/value"
 )
 
-// reference is an expression passed to a function, as in &name.
-type reference query
+// reference is an expression passed to a function, as in &name. It is held by
+// pointer, because values are compared with == and a bare func would panic there.
+type reference struct{ run query }
 
-func (reference) Type() string { return "expref" }
+func (*reference) Type() string { return "expref" }
 
 // kind is JMESPath's name for a value's type.
 func kind(v value.Value) string {
@@ -182,7 +183,7 @@ func mapItems(s *search, args []value.Value) value.Value {
 	items, _ := s.items(args[1])
 	mapped := value.NewList()
 	for _, item := range items {
-		mapped.Append(args[0].(reference)(s, item))
+		mapped.Append(args[0].(*reference).run(s, item))
 	}
 	return mapped
 }

@@ -151,7 +151,7 @@ func (p *parser) prefix() query {
 	case p.accept("!"):
 		return negate(p.expression(bindNot))
 	case p.accept("&"):
-		return constant(reference(p.expression(0)))
+		return constant(&reference{p.expression(0)})
 	case p.accept("("):
 		defer p.expect(")")
 		return p.expression(0)
