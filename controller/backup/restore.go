@@ -62,6 +62,12 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 	if err != nil {
 		return nil, err
 	}
+	if _, has := list.Files[keyring.SigningPath("")]; has {
+		if _, err := os.Lstat(keyring.SigningPath(stateDir)); err == nil && !replace {
+			return nil, fmt.Errorf("%q holds a signing key, and so does the backup; to move the former aside add --force", stateDir)
+		}
+		former = append(former, keyring.SigningPath(""))
+	}
 	restored := &Restored{Taken: list.Taken}
 	if restored.NextRelease, err = renumber(staging, list.Taken, by); err != nil {
 		return nil, err
@@ -70,9 +76,6 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 		if _, err := connect.MoveStore(staging, database); err != nil {
 			return nil, err
 		}
-	}
-	if _, has := list.Files[keyring.SigningPath("")]; has {
-		former = append(former, keyring.SigningPath(""))
 	}
 	if replace {
 		if restored.Replaced, err = moveAside(stateDir, former); err != nil {

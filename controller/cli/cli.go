@@ -109,7 +109,7 @@ func liveOptions(cmd *cobra.Command) (live.Options, error) {
 		return live.Options{}, err
 	}
 	span, err := waitFor(cmd)
-	return live.Options{StateDir: options.StateDir, Token: options.Token, SigningKey: options.SigningKey, WaitFor: span}, err
+	return live.Options{StateDir: options.StateDir, Token: options.Token, SigningKey: options.SigningKey, Database: options.Database, WaitFor: span}, err
 }
 
 // operation is the body of a command that calls the operator API.

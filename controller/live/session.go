@@ -25,8 +25,8 @@ import (
 type Options struct {
 	// StateDir may hold no controller, and then no host is enrolled.
 	StateDir string
-	// Token and SigningKey are as in connect.Options.
-	Token, SigningKey string
+	// Token, SigningKey and Database are as in connect.Options.
+	Token, SigningKey, Database string
 	// WaitFor is how long an enrolled host may take to come, and how long it or the
 	// controller may take to come back.
 	WaitFor time.Duration
@@ -108,7 +108,7 @@ func (s *Session) findFleet(ctx context.Context) (err error) {
 	if s.options.StateDir == "" && s.options.Token == "" {
 		return nil
 	}
-	s.controller, err = connect.Open(connect.Options{StateDir: s.options.StateDir, Token: s.options.Token, SigningKey: s.options.SigningKey}, false)
+	s.controller, err = connect.Open(connect.Options{StateDir: s.options.StateDir, Token: s.options.Token, SigningKey: s.options.SigningKey, Database: s.options.Database}, false)
 	if err != nil {
 		return err
 	}

@@ -21,8 +21,6 @@ type Batch struct {
 	// Aborted is set once more have failed, and EndedPlay by meta: end_play.
 	Aborted   bool `cbor:"6,keyasint,omitempty"`
 	EndedPlay bool `cbor:"7,keyasint,omitempty"`
-	// Cleared is set by meta: clear_host_errors. It is stored, and nothing reads it.
-	Cleared bool `cbor:"8,keyasint,omitempty"`
 	// Stopping ends every host at its next gate.
 	Stopping bool `cbor:"9,keyasint,omitempty"`
 }
@@ -228,7 +226,6 @@ func (b *Batch) spread(from *Member, order *gate.Order) bool {
 			m.Lost, m.Gone = false, false
 		}
 	}
-	b.Cleared = b.Cleared || order.ClearErrors
 	b.EndedPlay = b.EndedPlay || order.EndPlay
 	return order.EndBatch || order.EndPlay
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -46,6 +47,8 @@ type limits struct {
 	mu     sync.Mutex
 	byHost map[string]*usage
 	large  int
+	// kept is how many entries the last sweep left.
+	kept int
 }
 
 type usage struct {
@@ -53,6 +56,14 @@ type usage struct {
 	large bool
 	// paidUntil is when the host's past writes will have been earned at writeRate.
 	paidUntil time.Time
+}
+
+// forgetIdle sweeps whenever the entries have doubled, so that hosts which are gone take no room.
+func (l *limits) forgetIdle(now time.Time) {
+	if len(l.byHost) > 2*l.kept {
+		maps.DeleteFunc(l.byHost, func(_ string, u *usage) bool { return u.calls == 0 && !u.paidUntil.After(now) })
+		l.kept = len(l.byHost)
+	}
 }
 
 // enter admits a call, or refuses it as Busy.
@@ -64,6 +75,7 @@ func (l *limits) enter(c *call, route Route, now time.Time) (leave func(), err e
 	}
 	u := l.byHost[c.host.Name]
 	if u == nil {
+		l.forgetIdle(now)
 		u = &usage{}
 		l.byHost[c.host.Name] = u
 	}

@@ -385,6 +385,10 @@ func TestAfterRestoringAnOlderBackupHostsAcceptTheNextPublish(t *testing.T) {
 	f.do("restore", path, "--force").want(1, "serve is running")
 	f.stop()
 	f.do("restore", path).want(1, "--force")
+	keyOnly := &fleet{t: t, dir: t.TempDir()}
+	check(t, os.Mkdir(filepath.Join(keyOnly.dir, "keys"), 0o700))
+	check(t, os.WriteFile(filepath.Join(keyOnly.dir, "keys", "signing.key"), []byte("another"), 0o600))
+	keyOnly.do("restore", path).want(1, "holds a signing key")
 	sound := must(os.ReadFile(path))(t)
 	flipped := bytes.Clone(sound)
 	flipped[len(flipped)/2] ^= 1

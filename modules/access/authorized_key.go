@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -150,12 +149,13 @@ func (p *authorizedKeyParams) write(t *sdk.Task, user sdk.User, path, content st
 	if err := os.MkdirAll(dir, sdk.Pick[os.FileMode](p.ManageDir && sdk.Exists(filepath.Dir(dir)), 0o700, 0o755)); err != nil {
 		return sdk.Failf("Failed to create directory %s : %s", dir, sdk.OSErrorText(err))
 	}
-	var err error
 	if p.ManageDir {
-		_, err = t.ApplyAttrs(dir, &attrs, nil)
+		if _, err := t.ApplyAttrs(dir, &attrs, nil); err != nil {
+			return err
+		}
 	}
 	if attrs.Mode = sdk.Int(0o600); os.Geteuid() != 0 {
 		attrs.Owner, attrs.Group = nil, nil
 	}
-	return cmp.Or(err, t.WriteFile(path, strings.NewReader(content), sdk.Write{Attrs: &attrs}))
+	return t.WriteFile(path, strings.NewReader(content), sdk.Write{Attrs: &attrs})
 }

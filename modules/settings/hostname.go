@@ -2,6 +2,8 @@ package settings
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -38,7 +40,11 @@ func (f nameFile) read() string {
 func (f nameFile) write(t *sdk.Task, name string) error {
 	lines := []string{name}
 	if f.variable != "" {
-		lines = slices.DeleteFunc(strings.Split(host.Read(f.path), "\n"), func(line string) bool {
+		old, err := sdk.ReadFile(f.path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		lines = slices.DeleteFunc(strings.Split(strings.TrimSpace(string(old)), "\n"), func(line string) bool {
 			return strings.HasPrefix(strings.TrimSpace(line), f.variable+"=")
 		})
 		lines = append(lines, f.variable+"="+sdk.Pick(f.variable == "hostname", `"`+name+`"`, name))
