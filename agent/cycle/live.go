@@ -155,7 +155,7 @@ func (a *Agent) Temporary(ctx context.Context, me *api.Identity) error {
 		return fmt.Errorf("cannot take the release: %w", err)
 	}
 	j := c.job(s, c.begin(s, nil), false)
-	j.Events, j.Suspend = discard{}, func() error {
+	j.Events, j.KeepEvents, j.Suspend = discard{}, func() {}, func() error {
 		return errors.New("cannot save a run on a temporary agent, which would not survive the reboot; enrol this host")
 	}
 	if outcome := c.execute(ctx, j); outcome.Reason != "" {

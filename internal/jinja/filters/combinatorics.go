@@ -97,6 +97,9 @@ func product(c *py.Call, first []value.Value) []value.Value {
 func Product(columns [][]value.Value) ([]value.Value, error) {
 	count := 1.0
 	for _, column := range columns {
+		if len(column) == 0 {
+			return nil, nil
+		}
 		count *= float64(len(column))
 	}
 	if err := py.CheckItems(count * math.Ceil(float64(len(columns))/8)); err != nil {
