@@ -42,6 +42,9 @@ func (f *Fleet) Serve() {
 	f.address = listening.FindStringSubmatch(f.Server.Output())[1]
 }
 
+// URL returns where the controller listens.
+func (f *Fleet) URL() string { return "https://" + f.address }
+
 // Write puts the files of a txtar archive into the project.
 func (f *Fleet) Write(archive string) {
 	f.t.Helper()
