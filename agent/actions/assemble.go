@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"krikri/internal/fragments"
+	"krikri/internal/ansible/fragments"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )

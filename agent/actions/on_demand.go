@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"krikri/internal/shlex"
+	"krikri/internal/py/shlex"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )

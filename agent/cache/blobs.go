@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"

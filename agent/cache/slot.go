@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"
 )

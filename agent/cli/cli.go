@@ -5,7 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/agent/cycle"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 )
 
 // New returns the program's commands. version is empty unless a packager set it.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/agent/cycle"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 )
 
 func applyCommand(agent *cycle.Agent) *cobra.Command {

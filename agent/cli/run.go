@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/agent/cycle"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 )
 
 func run(cmd *cobra.Command, agent *cycle.Agent) error {

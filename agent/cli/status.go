@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/agent/cycle"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
 )
 

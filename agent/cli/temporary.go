@@ -13,8 +13,8 @@ import (
 
 	"krikri/agent/cycle"
 	"krikri/agent/job"
-	"krikri/internal/command"
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
 	"krikri/protocol/wire"
 )

@@ -24,9 +24,9 @@ import (
 	"time"
 
 	"krikri/agent/job"
-	"krikri/internal/console"
 	"krikri/internal/diag"
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
+	"krikri/internal/terminal/console"
 	"krikri/protocol/api"
 	"krikri/protocol/wire"
 )

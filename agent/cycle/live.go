@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/api"
 	"krikri/protocol/event"
 	"krikri/protocol/release"

@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 )
 
 // ErrBusy means that another process holds the agent's lock.

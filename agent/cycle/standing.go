@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"krikri/agent/cache"
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/api"
 	"krikri/protocol/report"
 )

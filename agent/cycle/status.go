@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 )

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"krikri/internal/resident"
+	"krikri/internal/system/resident"
 	"krikri/protocol/api"
 )
 

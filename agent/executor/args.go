@@ -3,8 +3,8 @@ package executor
 import (
 	"slices"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/kv"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"krikri/agent/helper"
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/project"
-	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"krikri/agent/vars"
-	"krikri/internal/hosts"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"

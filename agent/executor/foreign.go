@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"krikri/agent/actions"
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
-	"krikri/internal/python"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
 )

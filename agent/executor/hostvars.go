@@ -2,8 +2,8 @@ package executor
 
 import (
 	"krikri/agent/vars"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
-	"krikri/internal/hosts"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/gate"

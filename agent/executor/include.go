@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/kv"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/hosts"
-	"krikri/internal/kv"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/ansible/kv"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/module"

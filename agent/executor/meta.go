@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/kv"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"

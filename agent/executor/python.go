@@ -4,7 +4,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"krikri/internal/python"
+	"krikri/internal/ansible/python"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"

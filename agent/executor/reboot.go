@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"krikri/agent/actions"
-	"krikri/internal/kv"
-	"krikri/internal/shlex"
+	"krikri/internal/ansible/kv"
+	"krikri/internal/py/shlex"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"krikri/internal/ansible/yaml"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/project"
 	"krikri/internal/value"
-	"krikri/internal/yaml"
 	"krikri/protocol/play"
 )
 

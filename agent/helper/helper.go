@@ -11,10 +11,10 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/project"
-	"krikri/internal/python"
 	"krikri/internal/value"
 )
 

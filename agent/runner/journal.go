@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"krikri/agent/executor"
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"krikri/agent/executor"
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/wire"
 )
 

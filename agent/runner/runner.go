@@ -12,9 +12,9 @@ import (
 
 	"krikri/agent/executor"
 	"krikri/agent/job"
-	"krikri/internal/console"
 	"krikri/internal/diag"
 	"krikri/internal/project"
+	"krikri/internal/terminal/console"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"

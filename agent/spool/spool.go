@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/durable"
+	"krikri/internal/system/durable"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"

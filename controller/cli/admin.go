@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/controller/wording"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/wording"
+	"krikri/internal/terminal/command"
+	"krikri/protocol/operator"
 )
 
 func operatorCommand() *cobra.Command {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/backup"
-	"krikri/controller/wording"
-	"krikri/internal/command"
+	"krikri/controller/fleet/backup"
+	"krikri/controller/fleet/wording"
+	"krikri/internal/terminal/command"
 )
 
 func backupCommand() *cobra.Command {

@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/assemble"
-	"krikri/controller/connect"
-	"krikri/controller/live"
-	"krikri/controller/preview"
-	"krikri/controller/rollout"
+	"krikri/controller/cli/connect"
+	"krikri/controller/gates/relay"
+	"krikri/controller/gates/standing"
+	"krikri/controller/publish/preview"
+	"krikri/controller/publish/shares"
 	"krikri/controller/server"
-	"krikri/internal/command"
-	"krikri/internal/console"
 	"krikri/internal/diag"
+	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/console"
 	"krikri/protocol/release"
 )
 
@@ -103,13 +103,13 @@ func addLiveFlags(cmd *cobra.Command) {
 }
 
 // liveOptions returns the session that the command line of play or exec means.
-func liveOptions(cmd *cobra.Command) (live.Options, error) {
+func liveOptions(cmd *cobra.Command) (relay.Options, error) {
 	options, err := connectOptions(cmd)
 	if err != nil {
-		return live.Options{}, err
+		return relay.Options{}, err
 	}
 	span, err := waitFor(cmd)
-	return live.Options{StateDir: options.StateDir, Token: options.Token, SigningKey: options.SigningKey, Database: options.Database, WaitFor: span}, err
+	return relay.Options{StateDir: options.StateDir, Token: options.Token, SigningKey: options.SigningKey, Database: options.Database, WaitFor: span}, err
 }
 
 // operation is the body of a command that calls the operator API.
@@ -167,7 +167,7 @@ func family(use, short string, members ...*cobra.Command) *cobra.Command {
 // hooks returns how the server reaches into compiled plays.
 func hooks() server.Hooks {
 	return server.Hooks{
-		Gatekeeper: rollout.Keeper{}, DescribeShare: preview.Share, DescribeBundle: preview.Bundle, AirGap: assemble.AirGap,
+		Gatekeeper: standing.Keeper{}, DescribeShare: preview.Share, DescribeBundle: preview.Bundle, AirGap: shares.AirGap,
 	}
 }
 

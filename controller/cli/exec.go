@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/internal/command"
-	"krikri/internal/console"
 	"krikri/internal/diag"
+	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/console"
 	"krikri/internal/value"
 )
 

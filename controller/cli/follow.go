@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/controller/wording"
-	"krikri/internal/harmless"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/wording"
+	"krikri/internal/terminal/harmless"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/controller/wording"
-	"krikri/internal/command"
-	"krikri/internal/harmless"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/wording"
+	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/harmless"
+	"krikri/protocol/operator"
 )
 
 func releasesCommand() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/internal/command"
-	"krikri/internal/durable"
+	"krikri/controller/cli/connect"
+	"krikri/internal/system/durable"
+	"krikri/internal/terminal/command"
+	"krikri/protocol/operator"
 	"krikri/protocol/parcel"
 )
 

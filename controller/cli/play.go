@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/assemble"
-	"krikri/controller/live"
-	"krikri/controller/lockstep"
+	"krikri/controller/gates/live"
+	"krikri/controller/gates/relay"
 	"krikri/controller/project"
-	"krikri/internal/command"
-	"krikri/internal/hosts"
+	"krikri/controller/publish/shares"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/terminal/command"
 )
 
 // liveCommands returns play and exec.
@@ -61,7 +61,7 @@ func runPlay(cmd *cobra.Command, args []string) error {
 
 // runLive runs a compiled project. The first interrupt stops the hosts after
 // their current task, and the second at once.
-func runLive(cmd *cobra.Command, p *project.Project, printer lockstep.Printer) (*lockstep.Result, error) {
+func runLive(cmd *cobra.Command, p *project.Project, printer live.Printer) (*live.Result, error) {
 	options, err := assembleOptions(cmd)
 	if err != nil {
 		return nil, err
@@ -85,11 +85,11 @@ func runLive(cmd *cobra.Command, p *project.Project, printer lockstep.Printer) (
 		}
 		cancel(command.ErrInterrupted)
 	}()
-	session, err := live.Open(ctx, where)
+	session, err := relay.Open(ctx, where)
 	if err != nil {
 		return nil, err
 	}
-	result, err := lockstep.Run(ctx, lockstep.Config{Project: p, Agents: session, Builder: assemble.New(p, options), Printer: printer, Interrupt: cmd.Context().Done()})
+	result, err := live.Run(ctx, live.Config{Project: p, Agents: session, Builder: shares.New(p, options), Printer: printer, Interrupt: cmd.Context().Done()})
 	if closing := session.Close(); err == nil && !errors.Is(closing, context.Canceled) {
 		err = closing
 	}

@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"krikri/controller/assemble"
 	"krikri/controller/project"
 	"krikri/controller/publish"
-	"krikri/internal/command"
+	"krikri/controller/publish/shares"
 	"krikri/internal/diag"
+	"krikri/internal/terminal/command"
 )
 
 // addRunFlags adds the flags that ansible and ansible-playbook share.
@@ -99,8 +99,8 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 	return project.Open(flags, cmd.OutOrStdout(), cmd.ErrOrStderr())
 }
 
-func assembleOptions(cmd *cobra.Command) (assemble.Options, error) {
-	options := assemble.Options{Localhost: textFlag(cmd, "localhost"), Include: listFlag(cmd, "include"), Env: map[string]string{},
+func assembleOptions(cmd *cobra.Command) (shares.Options, error) {
+	options := shares.Options{Localhost: textFlag(cmd, "localhost"), Include: listFlag(cmd, "include"), Env: map[string]string{},
 		CreatePasswords: isSet(cmd, "create-passwords"), DryRun: isSet(cmd, "dry-run"), Once: isSet(cmd, "once")}
 	if options.Deadline, _ = cmd.Flags().GetDuration("deadline"); options.Deadline < 0 {
 		return options, command.Usage(cmd, "cannot use --deadline %s: give a time such as 30m", options.Deadline)
@@ -149,7 +149,7 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 		warn(cmd, "--forks has no effect on a standing state, where each host runs by itself. Use serial, throttle or --waves.")
 	}
 	options.Vendored = vendored
-	builder := assemble.New(p, options)
+	builder := shares.New(p, options)
 	content, err := builder.Standing()
 	for _, note := range builder.Notes {
 		p.Console.Line("note: " + note.String())

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/controller/preview"
+	"krikri/controller/cli/connect"
 	"krikri/controller/publish"
-	"krikri/internal/harmless"
+	"krikri/controller/publish/preview"
+	"krikri/internal/terminal/harmless"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

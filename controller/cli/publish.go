@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/admission"
-	"krikri/controller/connect"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/waves"
+	"krikri/controller/fleet/wording"
 	"krikri/controller/publish"
-	"krikri/controller/wording"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 
@@ -81,7 +81,7 @@ func publishOptions(cmd *cobra.Command) (options publish.Options, err error) {
 			return options, command.Usage(cmd, "cannot publish a release that no host could run: --%s must be in the future, and after --not-before", end.flag)
 		}
 	}
-	if _, _, err = admission.Split(options.Waves, 0); err == nil && cmd.Flags().Changed("name") {
+	if _, _, err = waves.Split(options.Waves, 0); err == nil && cmd.Flags().Changed("name") {
 		err = release.CheckAssignment(textFlag(cmd, "name"))
 	}
 	if err != nil {

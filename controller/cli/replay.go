@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/controller/replay"
-	"krikri/controller/wording"
-	"krikri/internal/harmless"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/replay"
+	"krikri/controller/fleet/wording"
+	"krikri/internal/terminal/harmless"
+	"krikri/protocol/operator"
 )
 
 // replayRuns replays the runs of a recap that are one host's: on the console, or for

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/keyring"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/keyring"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/release"
 )
 

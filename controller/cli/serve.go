@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/alert"
-	"krikri/controller/connect"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/store"
 	"krikri/controller/server"
-	"krikri/controller/store"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
 )
 

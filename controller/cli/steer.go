@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/controller/wording"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/wording"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 const whichRelease = "\nRELEASE is a number, or an assignment's name for its newest release. With only one assignment it may be left out."

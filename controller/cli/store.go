@@ -8,11 +8,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/keyring"
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/store"
+	"krikri/internal/terminal/command"
+	"krikri/protocol/operator"
 )
 
 func addRetentionFlags(cmd *cobra.Command) {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/wording"
-	"krikri/internal/command"
+	"krikri/controller/fleet/wording"
 	"krikri/internal/diag"
-	"krikri/internal/harmless"
+	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/harmless"
 )
 
 func count(n int, noun string) string { return fmt.Sprint(n, " ", wording.Plural(n, noun)) }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 // startPatience lets a script ask for a token right after it has started serve.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 )

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/controller/operator"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/report"
 )
 

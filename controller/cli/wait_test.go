@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/operator"
+	"krikri/protocol/operator"
 	"krikri/protocol/report"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"krikri/controller/connect"
-	"krikri/internal/command"
+	"krikri/controller/cli/connect"
+	"krikri/internal/terminal/command"
 )
 
 func webCommand() *cobra.Command {

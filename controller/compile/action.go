@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/kv"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"

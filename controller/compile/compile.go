@@ -14,13 +14,13 @@ import (
 	"sync"
 
 	"krikri/controller/compile/routing"
-	"krikri/controller/config"
-	"krikri/controller/source"
+	"krikri/controller/project/config"
+	"krikri/controller/project/loader"
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/project"
-	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -30,7 +30,7 @@ const MaxDepth = 4000
 
 // Options holds what a compile needs.
 type Options struct {
-	Loader *source.Loader
+	Loader *loader.Loader
 	Config *config.Config
 	// Extra holds --extra-vars, and Magic the variables that describe the
 	// invocation and the inventory. Both may be used in static names.

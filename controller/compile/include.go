@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/kv"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/version"
-	"krikri/internal/python"
-	"krikri/internal/shlex"
+	"krikri/internal/py/shlex"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/python"
+	"krikri/internal/ansible/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )

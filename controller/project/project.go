@@ -12,13 +12,13 @@ import (
 	"strings"
 
 	"krikri/controller/compile"
-	"krikri/controller/config"
-	"krikri/controller/inventory"
-	"krikri/controller/source"
-	"krikri/controller/vault"
-	"krikri/internal/console"
+	"krikri/controller/project/config"
+	"krikri/controller/project/inventory"
+	"krikri/controller/project/loader"
+	"krikri/controller/project/vault"
+	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/kv"
+	"krikri/internal/terminal/console"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -47,7 +47,7 @@ type Project struct {
 	Console   *console.Console
 	Config    *config.Config
 	Keyring   *vault.Keyring
-	Loader    *source.Loader
+	Loader    *loader.Loader
 	Inventory *inventory.Inventory
 	ExtraVars *value.Dict
 	Settings  play.Settings
@@ -119,7 +119,7 @@ func (p *Project) openVault() (err error) {
 	if p.Keyring, err = vault.Open(options); err != nil {
 		return err
 	}
-	p.Loader = source.NewLoader(p.Keyring, p.Console.Warn)
+	p.Loader = loader.NewLoader(p.Keyring, p.Console.Warn)
 	p.Loader.DuplicateKeys, p.Loader.Extensions = c.DuplicateDictKey, c.YAMLExtensions
 	return nil
 }

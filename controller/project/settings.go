@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"os/exec"
 
-	"krikri/controller/config"
+	"krikri/controller/project/config"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/play"

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path"
 
-	"krikri/controller/operator"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"

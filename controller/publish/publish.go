@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"io"
 
-	"krikri/controller/admission"
-	"krikri/controller/operator"
+	"krikri/controller/fleet/waves"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"
@@ -109,7 +109,7 @@ func sharesOf(content *Content, options Options) ([]Share, error) {
 			return nil, err
 		}
 	}
-	_, _, err = admission.Split(options.Waves, 0)
+	_, _, err = waves.Split(options.Waves, 0)
 	return shares, err
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"krikri/controller/operator"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/seal"
 )
 

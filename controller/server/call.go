@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/controller/survey"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"

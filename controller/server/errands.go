@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/wire"
 )

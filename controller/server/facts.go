@@ -1,7 +1,7 @@
 package server
 
 import (
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 )
 
 func (s *Server) putFacts(tx *store.Tx, host string, facts []byte) {

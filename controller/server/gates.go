@@ -6,9 +6,9 @@ import (
 	"maps"
 	"time"
 
-	"krikri/controller/keeper"
-	"krikri/controller/store"
-	"krikri/controller/survey"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
+	"krikri/controller/gates/keeper"
 	"krikri/protocol/release"
 )
 

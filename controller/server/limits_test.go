@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
 )
 

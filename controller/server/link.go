@@ -1,8 +1,8 @@
 package server
 
 import (
-	"krikri/controller/keeper"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
+	"krikri/controller/gates/keeper"
 	"krikri/protocol/api"
 )
 

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"krikri/controller/alert"
-	"krikri/controller/keyring"
-	"krikri/controller/store"
+	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/controller/web"
+	"krikri/controller/fleet/store"
+	"krikri/controller/server/web"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/seal"
 )
 

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"krikri/controller/alert"
-	"krikri/controller/metrics"
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/store"
+	"krikri/controller/server/metrics"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 const (

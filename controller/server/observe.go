@@ -1,9 +1,9 @@
 package server
 
 import (
-	"krikri/controller/alert"
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/store"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )

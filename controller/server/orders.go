@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/internal/harmless"
+	"krikri/controller/fleet/store"
+	"krikri/internal/terminal/harmless"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"krikri/controller/operator"
-	"krikri/controller/replay"
-	"krikri/controller/store"
-	"krikri/controller/survey"
-	"krikri/controller/web"
+	"krikri/controller/fleet/replay"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
+	"krikri/controller/server/web"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 // response lets a library answer a call.

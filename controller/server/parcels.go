@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/parcel"
 	"krikri/protocol/report"
 	"krikri/protocol/seal"

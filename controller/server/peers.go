@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"krikri/controller/operator"
-	"krikri/controller/peers"
+	"krikri/controller/fleet/cluster"
+	"krikri/protocol/operator"
 	"krikri/protocol/wire"
 )
 
@@ -15,7 +15,7 @@ import (
 // is not shared there are none. It implements peers.Member.
 type others struct {
 	server  *Server
-	network *peers.Network // nil until a server with a shared store has started
+	network *cluster.Network // nil until a server with a shared store has started
 
 	mu     sync.Mutex
 	guests map[string]guestList // by controller
@@ -47,7 +47,7 @@ func (*news) Format() wire.Format { return wire.Format{Name: "peer-news", Versio
 func (s *Server) joinOthers(ctx context.Context) (run func(), err error) {
 	o := &s.others
 	o.server, o.guests, o.pending = s, map[string]guestList{}, make(chan struct{}, 1)
-	o.network = peers.New(s.store, s.rowKey("peers"), o)
+	o.network = cluster.New(s.store, s.rowKey("peers"), o)
 	listen, err := o.network.Join(ctx)
 	return func() {
 		var teller sync.WaitGroup

@@ -5,10 +5,10 @@ import (
 	"io"
 	"slices"
 
-	"krikri/controller/operator"
-	"krikri/controller/preview"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
+	"krikri/controller/publish/preview"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"krikri/controller/admission"
-	"krikri/controller/keeper"
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/controller/survey"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
+	"krikri/controller/fleet/waves"
+	"krikri/controller/gates/keeper"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 )
@@ -101,7 +101,7 @@ func (s *Server) publish(c *call) error {
 	first := p.manifests[0]
 	r := store.Release{
 		Sequence: first.Sequence, Assignment: first.Assignment, Mode: first.Mode, Playbook: p.Playbook, PublishedBy: c.operator,
-		Restores: p.Restores, Rollout: admission.Rollout{Terms: first.Terms}, Gated: len(p.Plan) > 0, SkipGates: p.SkipGates, Secret: p.Secret,
+		Restores: p.Restores, Rollout: waves.Rollout{Terms: first.Terms}, Gated: len(p.Plan) > 0, SkipGates: p.SkipGates, Secret: p.Secret,
 	}
 	var answer operator.Published
 	var invited []string
@@ -163,7 +163,7 @@ func (s *Server) addRelease(tx *change, p *publication, r *store.Release, hosts 
 		host := hosts[row.Host]
 		return host != nil && (host.Offline || row.Target != row.Host && !survey.Present(host, tx.now))
 	}
-	waves, count, err := admission.Split(p.Waves, len(slices.DeleteFunc(slices.Clone(rows), late)))
+	waves, count, err := waves.Split(p.Waves, len(slices.DeleteFunc(slices.Clone(rows), late)))
 	if err != nil {
 		return nil, api.Errorf(api.Invalid, "%v", err)
 	}

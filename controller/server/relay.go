@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"krikri/controller/operator"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 const (

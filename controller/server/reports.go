@@ -3,9 +3,9 @@ package server
 import (
 	"cmp"
 
-	"krikri/controller/keeper"
-	"krikri/controller/store"
-	"krikri/internal/harmless"
+	"krikri/controller/fleet/store"
+	"krikri/controller/gates/keeper"
+	"krikri/internal/terminal/harmless"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"

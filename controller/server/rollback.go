@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 func (s *Server) former(c *call) error {

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"krikri/controller/admission"
-	"krikri/controller/keeper"
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/controller/survey"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
+	"krikri/controller/fleet/waves"
+	"krikri/controller/gates/keeper"
 	"krikri/internal/diag"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
@@ -48,7 +48,7 @@ func (s *Server) Tick() error {
 func (s *Server) advance(tx *change, r *store.Release) {
 	former := *r
 	for open := -1; open != r.Rollout.Open; {
-		var wave []admission.Member
+		var wave []waves.Member
 		if open = r.Rollout.Open; r.Rollout.Staging() && r.Rollout.Halted == "" {
 			wave = tx.Wave(r.Sequence, open)
 		}

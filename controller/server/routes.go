@@ -3,8 +3,8 @@ package server
 import (
 	"net/http"
 
-	"krikri/controller/operator"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/parcel"
 	"krikri/protocol/release"
 	"krikri/protocol/report"

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/controller/survey"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

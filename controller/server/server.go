@@ -14,12 +14,12 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"krikri/controller/alert"
-	"krikri/controller/keeper"
-	"krikri/controller/keyring"
-	"krikri/controller/metrics"
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/store"
+	"krikri/controller/gates/keeper"
+	"krikri/controller/server/metrics"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 )

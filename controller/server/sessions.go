@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/internal/diag"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 	"krikri/protocol/wire"

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 )
 
 // sightings holds the times of hosts' calls until a write has taken them to the

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
+	"krikri/protocol/operator"
 )
 
 const (

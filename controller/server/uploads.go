@@ -7,9 +7,9 @@ import (
 	"io"
 	"slices"
 
-	"krikri/controller/operator"
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
 )

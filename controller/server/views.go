@@ -5,11 +5,11 @@ import (
 	"net/url"
 	"strconv"
 
-	"krikri/controller/keeper"
-	"krikri/controller/operator"
-	"krikri/controller/store"
-	"krikri/controller/survey"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/survey"
+	"krikri/controller/gates/keeper"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 // look returns what fn makes of a snapshot.

@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"krikri/e2e/rig"
-	"krikri/internal/shlex"
+	"krikri/internal/py/shlex"
 )
 
 var programs rig.Programs

@@ -11,11 +11,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"krikri/agent/executor"
-	"krikri/controller/assemble"
 	"krikri/controller/project"
+	"krikri/controller/publish/shares"
 	"krikri/e2e/rig"
-	"krikri/internal/console"
 	files "krikri/internal/project"
+	"krikri/internal/terminal/console"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/module"
@@ -117,7 +117,7 @@ func compiled(t *testing.T) (share []byte, bundles [][]byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	content, err := assemble.New(p, assemble.Options{Localhost: "each", Once: true}).Standing()
+	content, err := shares.New(p, shares.Options{Localhost: "each", Once: true}).Standing()
 	if err != nil {
 		t.Fatal(err)
 	}

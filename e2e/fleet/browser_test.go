@@ -9,8 +9,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"krikri/controller/operator"
 	"krikri/controller/publish"
+	"krikri/protocol/operator"
 )
 
 func (f *fleet) openPage(t *testing.T) *tab {

@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/connect"
-	"krikri/controller/keyring"
-	"krikri/controller/live"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/store/pgtest"
+	"krikri/controller/gates/relay"
 	"krikri/controller/publish"
 	"krikri/controller/server"
-	"krikri/controller/store"
-	"krikri/internal/pgtest"
+	"krikri/protocol/operator"
 )
 
 // pair returns two controllers of one fleet. A host enrolled by one knows only that one.
@@ -116,7 +116,7 @@ func TestALiveSessionReachesEveryControllersHostsAndOutlivesItsOwn(t *testing.T)
 	leaving.watch(cycle.WatchOptions{})
 	a.name(a.url(), strings.Replace(b.url(), "127.0.0.1", "localhost", 1))
 	token := a.do("operator", "add", "ci", "--role", "publish").line()
-	s := must(live.Open(context.Background(), live.Options{Token: token, SigningKey: keyring.SigningPath(a.dir), WaitFor: 10 * time.Minute}))(t)
+	s := must(relay.Open(context.Background(), relay.Options{Token: token, SigningKey: keyring.SigningPath(a.dir), WaitFor: 10 * time.Minute}))(t)
 	defer func() { check(t, s.Close()) }()
 
 	check(t, s.Invite(site("ask unmasked-$SHARE", "leaving"), nil))

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"krikri/agent/job"
-	"krikri/controller/operator"
 	"krikri/controller/publish"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

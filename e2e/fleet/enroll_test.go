@@ -14,9 +14,9 @@ import (
 
 	"krikri/agent/cycle"
 	"krikri/agent/pull"
-	"krikri/controller/operator"
 	"krikri/controller/publish"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/wire"
 )
 

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/operator"
 	"krikri/controller/publish"
 	"krikri/controller/server"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/wire"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/keeper"
+	"krikri/controller/gates/keeper"
 	"krikri/controller/publish"
 	"krikri/controller/server"
 )

@@ -17,12 +17,12 @@ import (
 	agentcli "krikri/agent/cli"
 	"krikri/agent/cycle"
 	"krikri/controller/cli"
-	"krikri/controller/connect"
-	"krikri/controller/keyring"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/keyring"
 	"krikri/controller/publish"
 	"krikri/controller/server"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

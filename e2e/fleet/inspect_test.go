@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"krikri/controller/store"
+	"krikri/controller/fleet/store"
 )
 
 // runs returns the ids of a host's stored runs.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/operator"
+	"krikri/protocol/operator"
 )
 
 var kills = flag.Int("kills", 20, "how often TestRandomKills kills the agent; the controller is killed a quarter as often")

@@ -13,31 +13,31 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/live"
-	"krikri/controller/operator"
+	"krikri/controller/gates/relay"
 	"krikri/controller/publish"
+	"krikri/protocol/operator"
 )
 
-func openSession(t testing.TB, stateDir string) *live.Session {
-	s := must(live.Open(context.Background(), live.Options{StateDir: stateDir, Agent: must(os.Executable())(t), WaitFor: 10 * time.Minute}))(t)
+func openSession(t testing.TB, stateDir string) *relay.Session {
+	s := must(relay.Open(context.Background(), relay.Options{StateDir: stateDir, Agent: must(os.Executable())(t), WaitFor: 10 * time.Minute}))(t)
 	t.Cleanup(func() { check(t, s.Close()) })
 	return s
 }
 
-func next(t testing.TB, s *live.Session) live.Request {
+func next(t testing.TB, s *relay.Session) relay.Request {
 	t.Helper()
 	select {
 	case request := <-s.Requests():
 		return request
 	case <-time.After(30 * time.Second):
 		t.Fatal("no request came")
-		return live.Request{}
+		return relay.Request{}
 	}
 }
 
-func wantGone(t testing.TB, request live.Request, host string, how operator.Departure, reason string) {
+func wantGone(t testing.TB, request relay.Request, host string, how operator.Departure, reason string) {
 	t.Helper()
-	absence, ok := errors.AsType[*live.Absence](request.Gone)
+	absence, ok := errors.AsType[*relay.Absence](request.Gone)
 	if !ok || request.Host != host || absence.How != how || !strings.Contains(absence.Reason, reason) {
 		t.Fatalf("got %q from %s, gone: %#v; want %s gone with %q", request.Body, request.Host, request.Gone, host, reason)
 	}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/keyring"
+	"krikri/controller/fleet/keyring"
 )
 
 func TestALinkLogsInOnceAndALoginEnds(t *testing.T) {

@@ -18,11 +18,11 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/alert"
-	"krikri/controller/connect"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/alert"
 	"krikri/controller/publish"
 	"krikri/internal/diag"
+	"krikri/protocol/operator"
 )
 
 func (f *fleet) scrape() result {

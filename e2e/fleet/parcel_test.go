@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/operator"
 	"krikri/controller/publish"
 	"krikri/controller/server"
 	"krikri/internal/diag"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"krikri/controller/operator"
+	"krikri/protocol/operator"
 )
 
 func webProject() map[string]string {

@@ -14,9 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"krikri/agent/cycle"
-	"krikri/controller/operator"
 	"krikri/controller/publish"
 	"krikri/internal/diag"
+	"krikri/protocol/operator"
 )
 
 func TestPublishRunRecap(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/operator"
+	"krikri/controller/fleet/store"
 	"krikri/controller/publish"
-	"krikri/controller/store"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 

@@ -13,13 +13,13 @@ import (
 
 	"krikri/agent/cycle"
 	"krikri/agent/job"
-	"krikri/controller/connect"
-	"krikri/controller/keyring"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/store/pgtest"
 	"krikri/controller/server"
-	"krikri/controller/store"
-	"krikri/internal/pgtest"
 	"krikri/protocol/event"
+	"krikri/protocol/operator"
 )
 
 var (

@@ -17,11 +17,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"krikri/agent/pull"
-	"krikri/controller/connect"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/store"
 	"krikri/controller/server"
-	"krikri/controller/store"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 func TestUnderOverloadHostsArePutOffAndComeBack(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"krikri/e2e/rig"
-	"krikri/internal/python"
+	"krikri/internal/ansible/python"
 )
 
 var (

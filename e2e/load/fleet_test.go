@@ -15,11 +15,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"krikri/controller/connect"
-	"krikri/controller/keyring"
-	"krikri/controller/operator"
+	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/keyring"
 	"krikri/controller/server"
 	"krikri/e2e/rig"
+	"krikri/protocol/operator"
 )
 
 // bound ends any one scenario.

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"krikri/controller/fleet/store/pgtest"
 	"krikri/e2e/rig"
-	"krikri/internal/pgtest"
 )
 
 var (

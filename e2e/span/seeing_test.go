@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"krikri/controller/operator"
 	"krikri/e2e/rig"
-	"krikri/internal/vaultfmt"
+	"krikri/internal/ansible/vaultfmt"
+	"krikri/protocol/operator"
 )
 
 func answer[T any](t *testing.T, p *rig.Process) (v T) {

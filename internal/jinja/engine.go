@@ -17,7 +17,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 )
 
 // Files is the view of files that includes and file tests have.

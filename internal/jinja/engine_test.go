@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"krikri/internal/ansible/yaml"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/project"
 	"krikri/internal/value"
-	"krikri/internal/yaml"
 )
 
 func newEngine() *jinja.Engine { return jinja.New(jinja.Config{Lookups: lookups.Table(lookups.Env{})}) }

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
-	"krikri/internal/durable"
 	"krikri/internal/jinja/pwhash"
 	"krikri/internal/jinja/py"
+	"krikri/internal/system/durable"
 	"krikri/internal/value"
 )
 

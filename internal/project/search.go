@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"krikri/internal/ansible/searchpath"
 	"krikri/internal/diag"
-	"krikri/internal/searchpath"
 )
 
 // Search finds the files that one task names.

@@ -16,8 +16,8 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
-	"krikri/internal/vaultfmt"
 )
 
 // Tree is the files that a run can see. Its zero value is the host's files alone.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/internal/value"
 	"krikri/modules/sdk"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"krikri/internal/fnmatch"
+	"krikri/internal/py/fnmatch"
 	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
 )

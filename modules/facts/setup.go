@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"krikri/internal/fnmatch"
+	"krikri/internal/py/fnmatch"
 	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
 )

@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 
-	"krikri/internal/fragments"
+	"krikri/internal/ansible/fragments"
 	"krikri/modules/sdk"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/modules/sdk"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"krikri/internal/jinja/py"
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/modules/sdk"
 )
 

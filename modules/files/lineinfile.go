@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/modules/sdk"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"krikri/internal/jinja/py"
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/modules/sdk"
 )
 

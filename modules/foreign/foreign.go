@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"krikri/internal/shlex"
+	"krikri/internal/py/shlex"
 	"krikri/internal/value"
 	"krikri/modules/sdk"
 )

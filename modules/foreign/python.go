@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"krikri/internal/python"
+	"krikri/internal/ansible/python"
 	"krikri/internal/value"
 	"krikri/modules/sdk"
 	"krikri/protocol/module"

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/modules/sdk"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/fnmatch"
+	"krikri/internal/py/fnmatch"
 	"krikri/modules/sdk"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/ini"
+	"krikri/internal/py/configparser"
 	"krikri/modules/sdk"
 )
 
@@ -82,9 +82,9 @@ func yumRepositoryModule() *sdk.Module {
 	}, runYumRepository)
 }
 
-func (p *yumRepositoryParams) section(t *sdk.Task) *ini.Section {
+func (p *yumRepositoryParams) section(t *sdk.Task) *configparser.Section {
 	const gone = "parameter is deprecated as it "
-	section := &ini.Section{Name: p.Name}
+	section := &configparser.Section{Name: p.Name}
 	for _, f := range fieldsOf(p.RepoFields, field{"name", sdk.ValueOf(p.Description)}) {
 		switch f.name {
 		case "async":
@@ -94,21 +94,21 @@ func (p *yumRepositoryParams) section(t *sdk.Task) *ini.Section {
 		case "deltarpm_metadata_percentage", "http_caching", "keepalive", "mirrorlist_expire", "protect", "ssl_check_cert_permissions", "ui_repoid_vars":
 			t.Deprecate("'"+f.name+"' "+gone+"has no effect with dnf as an underlying package manager", "2.22", "")
 		}
-		section.Options = append(section.Options, ini.Option{Name: f.name, Value: f.text("1", "0", sdk.Pick(f.name == "baseurl" || f.name == "gpgkey", "\n", " "))})
+		section.Options = append(section.Options, configparser.Option{Name: f.name, Value: f.text("1", "0", sdk.Pick(f.name == "baseurl" || f.name == "gpgkey", "\n", " "))})
 	}
 	return section
 }
 
 // formatRepos returns the text of a file; or, sorted and not indented, the text to compare.
-func formatRepos(sections []*ini.Section, forComparing bool) string {
+func formatRepos(sections []*configparser.Section, forComparing bool) string {
 	var out strings.Builder
 	if forComparing {
-		sections = slices.SortedFunc(slices.Values(sections), func(a, b *ini.Section) int { return cmp.Compare(a.Name, b.Name) })
+		sections = slices.SortedFunc(slices.Values(sections), func(a, b *configparser.Section) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	for _, section := range sections {
 		options := section.Options
 		if forComparing {
-			options = slices.SortedFunc(slices.Values(options), func(a, b ini.Option) int { return cmp.Compare(a.Name, b.Name) })
+			options = slices.SortedFunc(slices.Values(options), func(a, b configparser.Option) int { return cmp.Compare(a.Name, b.Name) })
 		}
 		out.WriteString("[" + section.Name + "]\n")
 		for _, o := range options {
@@ -125,15 +125,15 @@ func runYumRepository(t *sdk.Task, p *yumRepositoryParams) (*sdk.Result, error) 
 	}
 	path := filepath.Join(p.Dir, cmp.Or(p.File, p.Name)+".repo")
 	data, err := sdk.ReadFile(path)
-	var sections []*ini.Section
+	var sections []*configparser.Section
 	if err == nil || errors.Is(err, os.ErrNotExist) {
-		sections, err = ini.Parse(string(data), false)
+		sections, err = configparser.Parse(string(data), false)
 	}
 	if err != nil {
 		return nil, sdk.Failf("cannot read %q, which is left as it was: %s", path, sdk.Strerror(err))
 	}
 	before := formatRepos(sections, true)
-	sections = slices.DeleteFunc(sections, func(s *ini.Section) bool { return s.Name == p.Name })
+	sections = slices.DeleteFunc(sections, func(s *configparser.Section) bool { return s.Name == p.Name })
 	if p.State == "present" {
 		sections = append(sections, p.section(t))
 	}

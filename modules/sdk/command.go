@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"krikri/internal/shlex"
+	"krikri/internal/py/shlex"
 	"krikri/protocol/module"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"krikri/internal/fnmatch"
+	"krikri/internal/py/fnmatch"
 )
 
 // MatchName reports whether a name fits a shell wildcard, in which a star also matches slashes.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
-	"krikri/internal/hosts"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/module"

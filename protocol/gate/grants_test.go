@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
-	"krikri/internal/hosts"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/fnmatch"
+	"krikri/internal/py/fnmatch"
 )
 
 // Grants says what one host can bring about on another, as the text of a release

@@ -3,8 +3,8 @@ package play
 import (
 	"time"
 
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
-	"krikri/internal/hosts"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 )

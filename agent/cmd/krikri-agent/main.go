@@ -8,7 +8,7 @@ import (
 	"krikri/agent/cli"
 	"krikri/agent/cycle"
 	"krikri/agent/runner"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 	"krikri/modules"
 )
 

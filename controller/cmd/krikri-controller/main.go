@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"krikri/controller/cli"
-	"krikri/internal/command"
+	"krikri/internal/terminal/command"
 )
 
 // version is set by the packager, with -ldflags "-X main.version=...".

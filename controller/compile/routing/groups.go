@@ -1,7 +1,7 @@
 package routing
 
 import (
-	"krikri/internal/python"
+	"krikri/internal/ansible/python"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )

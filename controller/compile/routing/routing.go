@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
-	"krikri/internal/python"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"krikri/internal/ansible/yaml"
+	"krikri/internal/ansible/yaml/emit"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
-	"krikri/internal/yaml"
-	"krikri/internal/yaml/emit"
 )
 
 func formatFilters() []*py.Def {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"krikri/internal/jinja/py"
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/internal/value"
 )
 

@@ -17,10 +17,10 @@ import (
 	_ "golang.org/x/crypto/blake2b"
 	_ "golang.org/x/crypto/blake2s"
 
+	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/jinja/pwhash"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
-	"krikri/internal/vaultfmt"
 )
 
 func secretFilters() []*py.Def {

@@ -9,7 +9,7 @@ import (
 
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/py"
-	"krikri/internal/shlex"
+	"krikri/internal/py/shlex"
 	"krikri/internal/value"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"syscall"
 
+	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
-	"krikri/internal/vaultfmt"
 )
 
 func fileTests() []*py.Def {

@@ -12,7 +12,7 @@ import (
 	"krikri/internal/jinja/ipaddr"
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/py"
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/internal/value"
 )
 

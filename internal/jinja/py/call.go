@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"krikri/internal/pyre"
+	"krikri/internal/py/pyre"
 	"krikri/internal/value"
 )
 

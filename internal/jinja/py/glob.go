@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
-	"krikri/internal/fnmatch"
+	"krikri/internal/py/fnmatch"
 )
 
 // IsFile reports whether a path is a regular file, or one that was withheld.

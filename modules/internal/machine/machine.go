@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"krikri/internal/python"
+	"krikri/internal/ansible/python"
 	"krikri/modules/sdk"
 	"krikri/protocol/module"
 )

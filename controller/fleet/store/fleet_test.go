@@ -1,0 +1,258 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"krikri/controller/fleet/waves"
+	"krikri/protocol/api"
+	"krikri/protocol/operator"
+	"krikri/protocol/release"
+	"krikri/protocol/report"
+	"krikri/protocol/seal"
+)
+
+const day = 24 * time.Hour
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func noise(n int) []byte {
+	data := make([]byte, n)
+	for i := range data {
+		data[i] = byte(rand.Uint32())
+	}
+	return data
+}
+
+// publish stores a gated release with a file of its own, which every host takes and asks about.
+func publish(t *testing.T, s *Store, now time.Time, hosts ...string) (sequence uint64) {
+	t.Helper()
+	listing, file := upload(t, s, now, noise(200)), upload(t, s, now, noise(20_000))
+	write(t, s, func(tx *Tx) {
+		sequence = uint64(tx.Advance(Sequence, 1))
+		tx.AddListing(listing.Digest, []seal.Digest{file.Digest})
+		same(t, "the listing is complete", tx.UseListing(sequence, listing.Digest), true)
+		tx.AddRelease(Release{Sequence: sequence, Assignment: "site", Mode: release.Enforce, Published: now, Gated: true, Secret: []byte("secret"),
+			Rollout: waves.Rollout{Waves: 1, Terms: release.Terms{WaitFor: time.Minute}}})
+		tx.AddPlan(sequence, noise(100))
+		var manifests []Manifest
+		parts := map[string][]byte{}
+		for i, host := range hosts {
+			manifests = append(manifests, Manifest{sequence, host, []string{"web"}, release.Signed{Document: noise(500), Signature: noise(64)}})
+			tx.Assign(Assignment{Host: host, Sequence: sequence, Slot: "site", Target: host, Position: i})
+			tx.Admit(host, sequence)
+			tx.Await(Lane{Sequence: sequence, Host: host, Run: "R", Number: 1})
+			tx.Answer(sequence, host, 0, noise(50))
+			tx.PutShared(host, "site", noise(300))
+			parts[host] = noise(100)
+		}
+		tx.AddManifests(manifests)
+		tx.PutGates(sequence, Gates{Revision: 1}, parts)
+		tx.Record(now, "ci", "publish", fmt.Sprint("release ", sequence))
+	})
+	return sequence
+}
+
+func run(tx *Tx, host string, sequence uint64, now time.Time, size int) (latest bool) {
+	return tx.AddRun(host, &report.Report{
+		Run: fmt.Sprint("R", now.Sub(epoch).Hours()), Number: now.Unix(), Sequence: sequence, State: report.Completed, Body: noise(size),
+	}, now)
+}
+
+func rowCounts(t *testing.T, s *Store) map[string]int64 {
+	return read(t, s, func(tx *Tx) map[string]int64 {
+		counts := map[string]int64{}
+		for _, table := range tables() {
+			counts[table] = tx.count(table)
+		}
+		return counts
+	})
+}
+
+func TestWhatIsStoredComesBack(t *testing.T) {
+	onBoth(t, func(t *testing.T, open opener) {
+		s := open.must(t)
+		first, second := publish(t, s, epoch, "a", "b"), publish(t, s, epoch, "a")
+		write(t, s, func(tx *Tx) {
+			host := Host{Name: "a", Key: api.HostKey{1}, Offline: true, Enrolled: epoch, Skew: -40, Disabled: &api.Disabled{Reason: "why"}}
+			tx.PutHost(Host{Name: "a", Revoked: true})
+			tx.PutHost(host)
+			tx.Saw(map[string]time.Time{"a": epoch.Add(time.Hour), "nobody": epoch})
+			tx.Saw(map[string]time.Time{"a": epoch})
+			host.Seen = epoch.Add(time.Hour)
+			whole, _ := tx.Host("a")
+			same(t, "the host", whole, host)
+			host.Key = api.HostKey{}
+			same(t, "the hosts", tx.Hosts(), []Host{host})
+
+			token := Token{Digest: seal.Digest{2}, Host: "new", Pool: true, Uses: 3, Expires: epoch}
+			tx.PutToken(token)
+			stored, _ := tx.Token(token.Digest)
+			same(t, "the token", stored, token)
+			same(t, "the names spoken for", []bool{tx.Spoken("new"), tx.Spoken("b"), tx.Spoken("c")}, []bool{true, true, false})
+
+			account := operator.Account{Name: "ci", Role: operator.Read, Created: epoch}
+			same(t, "adding twice", []bool{tx.AddAccount(account, seal.Digest{3}), tx.AddAccount(account, seal.Digest{4})}, []bool{true, false})
+			links := []release.Signed{{Document: []byte{1}, Signature: []byte{2}}, {Document: []byte{3}, Signature: []byte{4}}}
+			tx.AddSuccession(links[0])
+			tx.AddSuccession(links[1])
+			same(t, "the successions", tx.Successions(), links)
+
+			same(t, "which runs are the latest", []bool{
+				run(tx, "a", second, epoch.Add(2*time.Hour), 5), run(tx, "a", second, epoch.Add(2*time.Hour), 5), run(tx, "a", second, epoch, 5),
+			}, []bool{true, false, false})
+			same(t, "the latest run", tx.RunOf("a", second).ID, "R2")
+			same(t, "the last applied", tx.LastApplied("a", "site"), second)
+			same(t, "the tally", tx.Tally(first), Tally{Hosts: 2, Current: 1})
+			same(t, "the wave", tx.Wave(second, 0), []waves.Member{{Host: "a", Admitted: true, State: report.Completed, Seen: host.Seen}})
+			same(t, "the wave's size", []bool{tx.WaveExceeds(first, 0, 1), tx.WaveExceeds(first, 0, 2)}, []bool{true, false})
+
+			tx.PutGates(first, Gates{Revision: 2, Wake: epoch}, map[string][]byte{"b": {9}})
+			same(t, "the changed parts", tx.GateParts(first, 1), map[string][]byte{"b": {9}})
+			same(t, "what is due", [][]uint64{tx.Due(epoch.Add(-time.Second)), tx.Due(epoch)}, [][]uint64{{}, {first}})
+		})
+	})
+}
+
+func TestRunsGoByCountAgeAndSize(t *testing.T) {
+	onBoth(t, func(t *testing.T, open opener) {
+		s, keep := open.must(t), DefaultRetention()
+		first, second := publish(t, s, epoch, "a"), publish(t, s, epoch, "a")
+		write(t, s, func(tx *Tx) {
+			run(tx, "a", first, epoch, 1000)
+			for hour := range time.Duration(8) {
+				run(tx, "a", second, epoch.Add((hour+1)*time.Hour), 1000)
+				tx.TrimRuns("a", 6)
+			}
+		})
+		kept := func(table string) string {
+			check(t, s.Prune(epoch.Add(9*time.Hour), keep))
+			return fmt.Sprint(read(t, s, func(tx *Tx) []string { return column[string](tx, `SELECT run FROM `+table+` ORDER BY run`) }))
+		}
+		same(t, "by count", kept("runs"), "[R0 R3 R4 R5 R6 R7 R8]")
+		keep.RunAge = 4 * time.Hour
+		same(t, "by age", kept("runs"), "[R0 R5 R6 R7 R8]")
+		keep.RunBytes = 3500
+		same(t, "by size", kept("run_bodies"), "[R0 R7 R8]")
+		keep.RunBytes = 1500
+		same(t, "the summaries of the latest", kept("runs"), "[R0 R8]")
+		same(t, "their bodies", kept("run_bodies"), "[R8]")
+	})
+}
+
+func TestSilentMembersOfPoolsAreForgotten(t *testing.T) {
+	onBoth(t, func(t *testing.T, open opener) {
+		s, now := open.must(t), epoch.Add(31*day)
+		sequence := publish(t, s, epoch, "named")
+		write(t, s, func(tx *Tx) {
+			tx.PutHost(Host{Name: "named", Seen: epoch})
+			for name, seen := range map[string]time.Time{"dead": epoch, "alive": epoch.Add(2 * day)} {
+				tx.PutHost(Host{Name: name, Pool: "p", Seen: seen})
+				tx.Assign(Assignment{Host: name, Sequence: sequence, Slot: "site", Target: "p", Admitted: true})
+				run(tx, name, sequence, epoch, 10)
+				tx.PutShared(name, FactsSlot, noise(10))
+				tx.PutGates(sequence, Gates{Revision: 2}, map[string][]byte{name: noise(10)})
+			}
+		})
+		check(t, s.Prune(now, DefaultRetention()))
+		write(t, s, func(tx *Tx) {
+			same(t, "the hosts", column[string](tx, `SELECT name FROM hosts ORDER BY name`), []string{"alive", "named"})
+			for _, table := range []string{"assignments", "runs", "run_bodies", "shared", "gate_parts"} {
+				hosts := column[string](tx, `SELECT host FROM `+table)
+				same(t, table+" has the dead and the living", []bool{slices.Contains(hosts, "dead"), slices.Contains(hosts, "alive")}, []bool{false, true})
+			}
+			same(t, "the gates", tx.Gates(sequence), Gates{Revision: 3, Floor: 3})
+		})
+	})
+}
+
+// size is what the database takes on disk, once it has tidied up as it does by itself.
+func size(t *testing.T, s *Store) (bytes int64) {
+	if s.Shared() {
+		_, err := s.db.Exec(`VACUUM`)
+		check(t, errors.Join(err, s.db.QueryRow(`SELECT CAST(SUM(pg_total_relation_size(relid)) AS BIGINT) FROM pg_stat_user_tables`).Scan(&bytes)))
+		return bytes
+	}
+	var path string
+	_, err := s.db.Exec(`PRAGMA wal_checkpoint(FULL)`)
+	check(t, errors.Join(err, s.db.QueryRow(`SELECT file FROM pragma_database_list`).Scan(&path)))
+	info, err := os.Stat(path)
+	check(t, err)
+	return info.Size()
+}
+
+// Each day brings a release, two runs of each host, a token and an upload that is never used.
+func TestAQuietFleetsStoreStopsGrowing(t *testing.T) {
+	onBoth(t, func(t *testing.T, open opener) {
+		s, hosts, now := open.must(t), []string{"a", "b", "c"}, epoch
+		keep := Retention{Runs: 4, RunAge: 5 * day, RunBytes: 1 << 20, Releases: 3, AuditAge: 10 * day}
+		live := func(days int) (map[string]int64, int64) {
+			for range days {
+				now = now.Add(day)
+				sequence := publish(t, s, now, hosts...)
+				upload(t, s, now, noise(5000))
+				write(t, s, func(tx *Tx) {
+					tx.PutToken(Token{Digest: seal.Sum(noise(8)), Expires: now.Add(-25 * day)})
+					for _, host := range slices.Concat(hosts, hosts) {
+						now = now.Add(time.Second)
+						run(tx, host, sequence, now, 3000)
+						tx.TrimRuns(host, keep.Runs)
+					}
+				})
+				check(t, s.Prune(now, keep))
+				size(t, s)
+			}
+			return rowCounts(t, s), size(t, s)
+		}
+		rows, bytes := live(20)
+		laterRows, laterBytes := live(30)
+		same(t, "the rows", laterRows, rows)
+		// Those days wrote 1.4 MB. An index may gain a page as its keys move on.
+		if laterBytes > bytes+64<<10 {
+			t.Errorf("the store has grown from %d to %d bytes", bytes, laterBytes)
+		}
+	})
+}
+
+func dump(t *testing.T, s *Store) map[string][]string {
+	return read(t, s, func(tx *Tx) map[string][]string {
+		all := map[string][]string{}
+		for _, table := range tables() {
+			row := make(args, len(tx.booleans(`SELECT * FROM `+table)))
+			for i := range row {
+				row[i] = new(any)
+			}
+			tx.rows(`SELECT * FROM `+table, nil, row, func() {
+				var line strings.Builder
+				for _, cell := range row {
+					fmt.Fprintf(&line, "%#v ", *cell.(*any))
+				}
+				all[table] = append(all[table], line.String())
+			})
+			slices.Sort(all[table])
+		}
+		return all
+	})
+}
+
+func TestAStoreIsCopiedThereAndBack(t *testing.T) {
+	first, there, path := inSQLite(t).must(t), inPostgres(t).must(t), Path(t.TempDir())
+	sequence := publish(t, first, epoch, "a", "b", "c", "d", "e", "f", "g", "h", "i")
+	write(t, first, func(tx *Tx) {
+		tx.PutHost(Host{Name: "a", Revoked: true})
+		tx.Await(Lane{Sequence: sequence, Host: "a", Lane: 1})
+		run(tx, "a", sequence, epoch, 100)
+	})
+	check(t, first.CopyTo(there))
+	if err := first.CopyTo(there); !errors.Is(err, ErrOccupied) {
+		t.Errorf("a second copy gives %v", err)
+	}
+	check(t, there.Snapshot(path))
+	same(t, "the store", dump(t, opener(func() (*Store, error) { return Open(path) }).must(t)), dump(t, first))
+}

@@ -1,0 +1,36 @@
+package waves
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Split returns the wave of each of n hosts, and how many waves there are.
+//
+// spec is a list of sizes such as "1,10%,100%". As with a play's serial, a share
+// is of all hosts and at least one, and the last size repeats. An empty spec is
+// one wave.
+func Split(spec string, n int) (waves []int, count int, err error) {
+	if spec == "" {
+		return make([]int, n), 1, nil
+	}
+	var sizes []int
+	for item := range strings.SplitSeq(spec, ",") {
+		digits, share := strings.CutSuffix(strings.TrimSpace(item), "%")
+		size, err := strconv.Atoi(digits)
+		if err != nil || size < 1 || share && size > 100 {
+			return nil, 0, fmt.Errorf("cannot use %q as the size of a wave: give numbers of hosts or percentages, such as 1,10%%,100%%", item)
+		}
+		if share {
+			size = max(1, size*n/100)
+		}
+		sizes = append(sizes, size)
+	}
+	for ; len(waves) < n; count++ {
+		for range min(sizes[min(count, len(sizes)-1)], n-len(waves)) {
+			waves = append(waves, count)
+		}
+	}
+	return waves, max(count, 1), nil
+}

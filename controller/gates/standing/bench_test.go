@@ -1,0 +1,51 @@
+package standing
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"krikri/controller/gates/keeper"
+	"krikri/protocol/gate"
+	"krikri/protocol/play"
+)
+
+// BenchmarkStep is one host's request while all others of 10,000 wait for the first.
+func BenchmarkStep(b *testing.B) {
+	const size = 10_000
+	for name, c := range map[string]struct {
+		play    PlannedPlay
+		request gate.Request
+	}{
+		"serial":   {PlannedPlay{Gates: play.Gates{Batches: true, Turns: true}, Serial: []string{"1", "10%"}, MaxFail: -1}, gate.Request{Enter: true}},
+		"run_once": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.Step{Task: 1, Once: true}}},
+		"throttle": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.Step{Task: 1, Throttle: 5}}},
+	} {
+		b.Run(name, func(b *testing.B) {
+			in := keeper.Input{Run: "1", Now: time.Unix(1e9, 0), WaitFor: waitFor, Peers: &world{}, Roster: &keeper.Roster{Wave: map[string]int{}}}
+			parts := keeper.Parts{}
+			for i := range size {
+				host := fmt.Sprint("web", i)
+				in.Admitted, in.Wave[host] = append(in.Admitted, host), 0
+				if i > 0 {
+					parts[host], _ = hostFormat.Marshal(record{
+						Run: "1", Active: true, At: c.request.At, Asked: &c.request, Since: in.Now, Line: Line{Open: true}, Seats: make([]seat, 1),
+					})
+				}
+			}
+			c.play.Hosts, in.Host = in.Admitted, in.Admitted[size-1]
+			in.Body, _ = gate.RequestFormat.Marshal(c.request)
+			gates, written := (&world{t: b, plan: &Plan{Plays: []PlannedPlay{c.play}}}).open(parts), 0
+			for b.Loop() {
+				out, err := gates.Step(in)
+				if written = 0; err != nil {
+					b.Fatal(err)
+				}
+				for _, part := range out.Changed {
+					written += len(part)
+				}
+			}
+			b.ReportMetric(float64(written), "stored-B/op")
+		})
+	}
+}

@@ -1,0 +1,326 @@
+package standing
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"krikri/controller/gates/keeper"
+	"krikri/internal/value"
+	"krikri/protocol/gate"
+	"krikri/protocol/play"
+	"krikri/protocol/report"
+)
+
+const waitFor = 15 * time.Minute
+
+// An agent is a model of the executor: it walks a script of requests.
+type agent struct {
+	name   string
+	run    int
+	script []*gate.Request
+	// asking is set while it waits, and reply holds what it has yet to read.
+	asking bool
+	reply  *gate.Reply
+	// away is when it comes back from an absence. One that is gone never does.
+	away  time.Time
+	ended bool
+	fails bool
+	ran   int // how many runs it has ended
+	seen  time.Time
+	news  *gate.Report
+}
+
+// world is a fleet, a clock and the stored state. Two controllers take the steps at
+// random, and each must do just what one does that has only now read the store.
+type world struct {
+	t      testing.TB
+	random *rand.Rand
+	plan   *Plan
+	roster *keeper.Roster
+	parts  keeper.Parts
+	gates  [2]keeper.Gates
+	unread [2]keeper.Parts // what the other has stored since
+	now    time.Time
+	wake   time.Time
+	halted bool
+	agents []*agent
+
+	inPlay, throttled map[string]bool
+	onceRuns          map[string]int // in the rollout, by batch
+	batchOf           map[string]string
+	served            map[uint64]int
+	size              int
+}
+
+func (w *world) Shared(string) []byte { return nil }
+func (w *world) Facts(string) []byte  { return nil }
+
+func (w *world) Seen(host string) time.Time {
+	if a := w.agent(host); a != nil {
+		return a.seen
+	}
+	return time.Time{}
+}
+
+func (w *world) agent(name string) *agent {
+	if i := slices.IndexFunc(w.agents, func(a *agent) bool { return a.name == name }); i >= 0 {
+		return w.agents[i]
+	}
+	return nil
+}
+
+func (w *world) open(parts keeper.Parts) keeper.Gates {
+	plan, _ := PlanFormat.Marshal(w.plan)
+	gates, err := Keeper{}.Open(plan)
+	if err := errors.Join(err, gates.Load(parts)); err != nil {
+		w.t.Fatal(err)
+	}
+	return gates
+}
+
+func (w *world) step(in keeper.Input) {
+	w.t.Helper()
+	in.Now, in.WaitFor, in.Halted, in.Peers, in.Roster = w.now, waitFor, w.halted, w, w.roster
+	restarted, which := w.open(w.parts), w.random.IntN(8)/7
+	want, err := restarted.Step(in)
+	if len(w.unread[which]) > 0 {
+		err = errors.Join(err, w.gates[which].Load(w.unread[which]))
+		clear(w.unread[which])
+	}
+	out, stepErr := w.gates[which].Step(in)
+	if err := errors.Join(err, stepErr); err != nil {
+		w.t.Fatal(err)
+	}
+	if w.wake, want.WakeAt = out.WakeAt, out.WakeAt; !reflect.DeepEqual(out, want) {
+		w.t.Fatalf("a controller that kept running gives\n%v\nand a restarted one\n%v", out, want)
+	}
+	// Looking at every host finds nothing that the heads of the queues did not.
+	thorough := restarted.(*machine)
+	for _, h := range thorough.hosts {
+		if thorough.decideFor(h); thorough.moved {
+			w.t.Fatalf("%s was left waiting", h.name)
+		}
+	}
+	maps.Copy(w.parts, out.Changed)
+	maps.Copy(w.unread[1-which], out.Changed)
+	blank, _ := hostFormat.Marshal(record{Seats: make([]seat, 1)})
+	for name, h := range w.gates[which].(*machine).hosts {
+		if got, _ := hostFormat.Marshal(&h.record); !bytes.Equal(got, w.parts[name]) && (w.parts[name] != nil || !bytes.Equal(got, blank)) {
+			w.t.Fatalf("a change to %s was not stored", name)
+		}
+	}
+	for _, r := range out.Replies {
+		a, reply := w.agent(r.Host), &gate.Reply{}
+		if err := gate.ReplyFormat.Unmarshal(r.Body, reply); err != nil || !a.asking {
+			w.t.Fatalf("%s got a reply that it did not ask for: %v", r.Host, err)
+		}
+		a.asking, a.reply = false, reply
+		w.check(a, reply, w.halted || out.Halt != "")
+	}
+	w.halted = w.halted || out.Halt != ""
+}
+
+// check holds each decision against the invariants.
+func (w *world) check(a *agent, reply *gate.Reply, halted bool) {
+	asked := a.script[0]
+	if reply.Serve != nil {
+		if w.served[reply.Serve.ID]++; w.served[reply.Serve.ID] > 1 {
+			w.t.Fatalf("delegation %d was handed out twice", reply.Serve.ID)
+		}
+	}
+	if reply.Serve != nil || reply.Verdict != gate.Go {
+		return
+	}
+	if halted && w.halted && (asked.Enter || asked.Step != nil) {
+		w.t.Fatalf("%s was admitted after a halt", a.name)
+	}
+	switch {
+	case asked.Enter:
+		w.batchOf[a.name] = fmt.Sprint(reply.View.Batch)
+		if w.inPlay[a.name] = true; len(w.inPlay) > w.size {
+			w.t.Fatalf("%v are in a play whose batch is %d", w.inPlay, w.size)
+		}
+	case asked.Step != nil && asked.Step.Once && a.ran == 0 && a.run == 1:
+		if w.onceRuns[w.batchOf[a.name]]++; w.onceRuns[w.batchOf[a.name]] > 1 {
+			w.t.Fatalf("run_once ran twice in the batch %s", w.batchOf[a.name])
+		}
+		a.news = &gate.Report{ForAll: &gate.Order{Values: &gate.Values{Set: value.NewDict().Set("by", value.Str(a.name))}}}
+	case asked.Step != nil && asked.Step.Throttle > 0:
+		if w.throttled[a.name] = true; len(w.throttled) > asked.Step.Throttle {
+			w.t.Fatalf("%v hold a throttle of %d", w.throttled, asked.Step.Throttle)
+		}
+	}
+}
+
+func (w *world) start(a *agent) {
+	a.run++
+	a.ended, a.asking, a.reply, a.news = false, false, nil, nil
+	a.script = []*gate.Request{{Begin: true}}
+	if a.name != "lb" {
+		at := func(n int) gate.Position { return gate.Position{0, n} }
+		a.script = append(a.script,
+			&gate.Request{Enter: true},
+			&gate.Request{At: at(1), Step: &gate.Step{Task: 1, Once: true}}, &gate.Request{At: at(1)},
+			&gate.Request{At: at(2), Peer: w.agents[w.random.IntN(len(w.agents))].name},
+			&gate.Request{At: at(3), Delegate: &gate.Delegation{To: "lb"}},
+			&gate.Request{At: at(4), Step: &gate.Step{Task: 4, Throttle: 1}}, &gate.Request{At: at(4)},
+			&gate.Request{At: gate.End(), Leave: &gate.Leave{Failed: a.fails}})
+	}
+	a.script = append(a.script, &gate.Request{Finish: true, Play: 1})
+}
+
+func (w *world) end(a *agent, how report.State) {
+	a.ended, a.asking = true, false
+	if delete(w.throttled, a.name); how != report.Held {
+		a.ran++
+		delete(w.inPlay, a.name)
+	}
+	w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run), Ended: how})
+}
+
+// act lets an agent take its next step, and reports whether it had one.
+func (w *world) act(a *agent) bool {
+	if a.ended || w.now.Before(a.away) {
+		return false
+	}
+	a.seen = w.now
+	if a.asking {
+		if w.step(keeper.Input{}); !a.asking {
+			w.t.Fatalf("%s was answered only by a tick that was not asked for", a.name)
+		}
+		return false
+	}
+	request := *a.script[0]
+	if reply := a.reply; reply != nil {
+		switch a.reply = nil; {
+		case reply.Serve != nil:
+			request.Served = &gate.Served{ID: reply.Serve.ID}
+		case reply.Verdict == gate.Hold:
+			w.end(a, report.Held)
+			return true
+		case len(a.script) == 1:
+			w.end(a, map[bool]report.State{false: report.Completed, true: report.Failed}[a.fails])
+			return true
+		default:
+			a.script = a.script[1:]
+			request = *a.script[0]
+			request.Report, a.news = a.news, nil
+			if delete(w.throttled, a.name); request.Leave != nil {
+				delete(w.inPlay, a.name)
+			}
+		}
+	}
+	body, _ := gate.RequestFormat.Marshal(request)
+	a.asking = true
+	w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run), Body: body})
+	return true
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), inPlay: map[string]bool{}, throttled: map[string]bool{},
+		onceRuns: map[string]int{}, batchOf: map[string]string{}, served: map[uint64]int{}}
+	w.size = 1 + w.random.IntN(5)
+	p := PlannedPlay{Name: "deploy", Gates: play.Gates{Batches: true, Turns: true, Lockstep: seed%4 == 3}, Serial: []string{fmt.Sprint(w.size)}, MaxFail: -1, Delegates: []string{"lb"}}
+	for i := range 2 + w.random.IntN(5) {
+		p.Hosts = append(p.Hosts, fmt.Sprint("web", i))
+	}
+	w.random.Shuffle(len(p.Hosts), func(i, j int) { p.Hosts[i], p.Hosts[j] = p.Hosts[j], p.Hosts[i] })
+	w.roster = &keeper.Roster{Admitted: append(slices.Clone(p.Hosts), "lb"), Wave: map[string]int{}}
+	for _, name := range w.roster.Admitted {
+		w.roster.Wave[name] = 0
+		a := &agent{name: name, fails: w.random.IntN(8) == 0 && name != "lb"}
+		if w.random.IntN(5) == 0 {
+			a.away = w.now.Add(time.Duration(w.random.IntN(60)) * time.Minute)
+		}
+		w.agents = append(w.agents, a)
+		w.start(a)
+	}
+	w.plan, w.parts, w.unread = &Plan{Plays: []PlannedPlay{p}}, keeper.Parts{}, [2]keeper.Parts{{}, {}}
+	w.gates = [2]keeper.Gates{w.open(nil), w.open(nil)}
+	return w
+}
+
+// TestRandomSchedules plays hosts that come late, fail, lose replies, stop in the
+// middle and run again, in seeded random order.
+func TestRandomSchedules(t *testing.T) {
+	halts, completions := 0, 0
+	for seed := range uint64(150) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := newWorld(t, seed)
+			for steps := 0; slices.ContainsFunc(w.agents, func(a *agent) bool { return !a.ended }); steps++ {
+				if steps > 5000 {
+					t.Fatal("the schedule does not end")
+				}
+				w.turn(steps)
+			}
+			if w.halted {
+				halts++
+			} else if !slices.ContainsFunc(w.agents, func(a *agent) bool { return a.ran == 0 }) {
+				completions++
+			}
+		})
+	}
+	if halts < 10 || completions < 50 {
+		t.Errorf("the schedules are too alike: %d halted and %d completed", halts, completions)
+	}
+}
+
+func (w *world) turn(steps int) {
+	a := w.agents[w.random.IntN(len(w.agents))]
+	switch dice := w.random.IntN(400); {
+	case steps > 300:
+	case dice == 0:
+		w.halted = true
+		w.step(keeper.Input{})
+	case dice < 3 && !a.ended: // it reboots, for a while or for longer than is waited
+		a.away = w.now.Add(time.Duration(w.random.IntN(30)) * time.Minute)
+		if w.now.Add(waitFor).Before(a.away.Add(2 * time.Minute)) {
+			delete(w.throttled, a.name) // that lease expires
+		}
+	case dice < 30 && a.ended && a.run < 3 && !w.halted:
+		w.start(a)
+	}
+	if w.act(a) || slices.ContainsFunc(w.agents, func(a *agent) bool { return !a.ended && !a.asking && !w.now.Before(a.away) }) {
+		return
+	}
+	// Nobody can move, so time passes, in which those that wait go on calling.
+	w.now = w.now.Add(time.Minute)
+	for _, a := range w.agents {
+		if !a.ended && !w.now.Before(a.away) {
+			a.seen = w.now
+		}
+	}
+	if !w.wake.IsZero() && !w.now.Before(w.wake) {
+		w.step(keeper.Input{})
+	}
+}
+
+func TestBatchSizes(t *testing.T) {
+	hosts := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i"}
+	for want, serial := range map[string][]string{
+		"[[a b c d e f g h i]]":         nil,
+		"[[a] [b c d] [e f] [g h] [i]]": {"1", "34%", "2"},
+		"[[a] [b c d e f g h i]]":       {"1%", "0"},
+	} {
+		if got := fmt.Sprint(Batches(hosts, serial)); got != want {
+			t.Errorf("serial %v: got %s, want %s", serial, got, want)
+		}
+	}
+}
+
+func TestAHostCannotAskAboutAnothersPlay(t *testing.T) {
+	plan, _ := PlanFormat.Marshal(Plan{Plays: []PlannedPlay{{Hosts: []string{"web"}, Gates: play.Gates{Batches: true, Turns: true}}}})
+	body, _ := gate.RequestFormat.Marshal(gate.Request{Enter: true})
+	gates, _ := Keeper{}.Open(plan)
+	_, err := gates.Step(keeper.Input{Host: "db", Run: "1", Body: body, Roster: &keeper.Roster{Wave: map[string]int{"web": 0, "db": 0}}, Peers: &world{}})
+	if _, refused := errors.AsType[keeper.Refusal](err); !refused || err.Error() != "db is not a host of play 1" {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,40 @@
+package standing
+
+import (
+	"krikri/internal/ansible/hosts"
+	"krikri/protocol/play"
+	"krikri/protocol/wire"
+)
+
+// PlanFormat is the format of a Plan.
+var PlanFormat = wire.Format{Name: "gate-plan", Version: 1}
+
+// Plan is what the controller knows of a standing release's plays.
+type Plan struct {
+	Plays []PlannedPlay `cbor:"1,keyasint,omitempty"`
+	// Localhost is the host that stands for the control machine, if one does.
+	Localhost string `cbor:"2,keyasint,omitempty"`
+	// Graph is the inventory, if the hosts of a play depend on changes to it.
+	Graph   *hosts.Graph `cbor:"3,keyasint,omitempty"`
+	Sharing play.Sharing `cbor:"4,keyasint,omitzero"`
+}
+
+// PlannedPlay is one play of a plan.
+type PlannedPlay struct {
+	Name string `cbor:"1,keyasint,omitempty"`
+	// Hosts lists the hosts and pools that get the play, in running order. If it is
+	// dynamic, those that Pattern then matches run it.
+	Hosts   []string   `cbor:"2,keyasint,omitempty"`
+	Pattern string     `cbor:"3,keyasint,omitempty"`
+	Gates   play.Gates `cbor:"4,keyasint,omitzero"`
+	Serial  []string   `cbor:"5,keyasint,omitempty"`
+	MaxFail float64    `cbor:"6,keyasint,omitempty"` // negative if there is none
+	// Delegates lists the hosts and pools that its tasks may be delegated to.
+	Delegates []string `cbor:"7,keyasint,omitempty"`
+	// Local is set if it is for localhost too, and Changes if it can change the inventory.
+	Local   bool   `cbor:"8,keyasint,omitempty"`
+	Changes bool   `cbor:"9,keyasint,omitempty"`
+	Order   string `cbor:"10,keyasint,omitempty"`
+	// Given lists the hosts to which its tasks may give facts.
+	Given []string `cbor:"11,keyasint,omitempty"`
+}

@@ -1,0 +1,78 @@
+package needs
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/controller/compile"
+)
+
+// Listing returns the sorted paths of the files in the folders of plays and of
+// their roles, through links too. A dot-folder that holds none of those stands as
+// one entry, which ends in a slash. The list is bounded, but what has been compiled
+// is always in it, as a host has no other sign of those files.
+func Listing(plays []*compile.Play) []string {
+	l := lister{entered: map[string]bool{}}
+	var compiled []string
+	for _, p := range plays {
+		for _, key := range sortedKeys(p.Units.Roles) {
+			l.roots = append(l.roots, p.Units.Roles[key].Path)
+		}
+		for _, file := range p.Units.TaskFiles {
+			compiled = append(compiled, file.Path)
+		}
+		compiled = append(compiled, sortedKeys(p.Units.VarsFiles)...)
+	}
+	for _, p := range plays {
+		l.roots = append(l.roots, p.Dir)
+	}
+	for _, root := range l.roots {
+		l.walk(root, nil)
+	}
+	slices.Sort(compiled)
+	for _, path := range slices.Compact(compiled) {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			l.paths = append(l.paths, path)
+		}
+	}
+	slices.Sort(l.paths)
+	return slices.Compact(l.paths)
+}
+
+type lister struct {
+	roots, paths []string
+	entered      map[string]bool
+}
+
+// walk lists a folder. What cannot be read is left out, as a host would not find it either.
+func (l *lister) walk(dir string, above []fs.FileInfo) {
+	info, err := os.Stat(dir)
+	if err != nil || l.entered[dir] || len(l.paths)+len(l.entered) >= maxListed || leadsBack(above, info) {
+		return
+	}
+	l.entered[dir] = true
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path, isDir := filepath.Join(dir, entry.Name()), entry.IsDir()
+		if entry.Type()&fs.ModeSymlink != 0 {
+			target, err := os.Stat(path)
+			isDir = err == nil && target.IsDir()
+		}
+		switch {
+		case !isDir:
+			l.paths = append(l.paths, path)
+		case entry.Name()[0] == '.' && !slices.ContainsFunc(l.roots, func(root string) bool { return strings.HasPrefix(root+"/", path+"/") }):
+			l.paths = append(l.paths, path+"/")
+		default:
+			l.walk(path, append(slices.Clip(above), info))
+		}
+	}
+}
+
+// leadsBack reports whether a folder is one of those that a walk is within.
+func leadsBack(above []fs.FileInfo, dir fs.FileInfo) bool {
+	return slices.ContainsFunc(above, func(outer fs.FileInfo) bool { return os.SameFile(outer, dir) })
+}
