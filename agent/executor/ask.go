@@ -12,11 +12,11 @@ import (
 	"krikri/protocol/play"
 )
 
-func (e *Executor) report() *gate.Report {
-	if e.news.Report == nil {
-		e.news.Report = &gate.Report{}
+func (e *Executor) report() *gate.Outcome {
+	if e.news.Outcome == nil {
+		e.news.Outcome = &gate.Outcome{}
 	}
-	return e.news.Report
+	return e.news.Outcome
 }
 
 // ask puts a request to the controller, with all news since the last one, and
@@ -30,7 +30,7 @@ func (e *Executor) ask(ctx context.Context, request *gate.Request) (*gate.Reply,
 	}
 	news := e.news
 	e.news = gate.Request{}
-	request.Report, request.Values = news.Report, news.Values
+	request.Outcome, request.Values = news.Outcome, news.Values
 	for identity, change := range news.Values {
 		request.Values[identity] = e.shareable(identity, change)
 	}
@@ -42,10 +42,10 @@ func (e *Executor) ask(ctx context.Context, request *gate.Request) (*gate.Reply,
 		e.absorb(reply)
 		switch {
 		case reply.Serve != nil:
-			request.Report, request.Values, request.Served = nil, nil, e.serve(ctx, reply.Serve)
+			request.Outcome, request.Values, request.Served = nil, nil, e.serve(ctx, reply.Serve)
 		case reply.Verdict == gate.Hold:
 			return nil, &Held{Reason: reply.Reason}
-		case reply.Verdict == gate.Done:
+		case reply.Verdict == gate.EndRun:
 			return nil, errDone
 		default:
 			return reply, nil
@@ -81,7 +81,7 @@ func (e *Executor) given(values *gate.Values) *gate.Values {
 	if e.Temporary {
 		return values
 	}
-	kept, refused := values.Within(e.Fleet.Grants.Given)
+	kept, refused := values.Within(e.Fleet.Grants.OnPeers)
 	for _, name := range refused {
 		e.warn(gate.NotGranted(name))
 	}
@@ -90,7 +90,7 @@ func (e *Executor) given(values *gate.Values) *gate.Values {
 
 func (e *Executor) absorb(reply *gate.Reply) {
 	f := &e.fleet
-	for _, order := range reply.Orders {
+	for _, order := range reply.Effects {
 		if order.Values != nil {
 			e.store(e.identity(), e.given(order.Values))
 		}
@@ -171,11 +171,11 @@ func (e *Executor) rendered(identity string, stored *value.Dict) *value.Dict {
 // pass waits at the gate before a task, if there is one. A nil step is the play's end.
 func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 	p := e.play
-	var ask gate.Step
+	var ask gate.RunTask
 	if s != nil {
 		a := e.newAttempt(s, e.own(p.As))
 		s.once, _ = a.flag(play.RunOnce, false)
-		ask = gate.Step{Task: s.task.ID, Once: s.once || a.traits.Once}
+		ask = gate.RunTask{Task: s.task.ID, Once: s.once || a.traits.Once}
 		ask.MayFollow = value.HasTemplate(value.NewList(e.written(s.task, s.scope, play.RunOnce)...))
 		ask.Throttle, _ = a.number(play.Throttle, 0)
 		if s.task.Kind == play.Meta {
@@ -185,7 +185,7 @@ func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 		if s.Awaited = !p.Lockstep && e.gatedAlone(a, ask); !p.Lockstep && !s.Awaited {
 			return &gate.Reply{}, nil
 		}
-		if !ask.Once && !ask.Each && e.news.Report == nil && time.Since(p.aloneSince) < gate.Leeway {
+		if !ask.Once && !ask.Each && e.news.Outcome == nil && time.Since(p.aloneSince) < gate.Leeway {
 			return &gate.Reply{}, nil
 		}
 	} else if !p.Lockstep {
@@ -200,7 +200,7 @@ func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 }
 
 // gatedAlone reports whether a task is a gate although the hosts are not in step.
-func (e *Executor) gatedAlone(a *attempt, ask gate.Step) bool {
+func (e *Executor) gatedAlone(a *attempt, ask gate.RunTask) bool {
 	settings := &e.Fleet.Settings
 	if !settings.Gated || e.play.As != e.Host || (!a.once && ask.Throttle == 0 && a.module != catalog.Builtin+"add_host") {
 		return false

@@ -95,7 +95,7 @@ func (a *attempt) delegate(ctx context.Context) (*module.Result, error) {
 }
 
 // resultOf returns a delegate's result, as data.
-func resultOf(served *gate.Served) (*module.Result, error) {
+func resultOf(served *gate.DelegationResult) (*module.Result, error) {
 	answer := served.Result
 	if answer == nil {
 		return nil, errors.New("the delegate gave no result")
@@ -104,7 +104,7 @@ func resultOf(served *gate.Served) (*module.Result, error) {
 	return answer, nil
 }
 
-func (a *attempt) askDelegate(ctx context.Context, to string, transfer *gate.Transfer) (*gate.Served, error) {
+func (a *attempt) askDelegate(ctx context.Context, to string, transfer *gate.Transfer) (*gate.DelegationResult, error) {
 	e := a.e
 	if !e.Live && !e.Fleet.Settings.Gated {
 		return nil, &unreachableError{"Task failed: " + to + " is not among the hosts of this release, so it has no agent to delegate to."}
@@ -122,8 +122,8 @@ func (a *attempt) askDelegate(ctx context.Context, to string, transfer *gate.Tra
 		}
 	}
 	view := e.fleet.View
-	request := &gate.Delegation{To: to, Play: e.play.Index, Task: a.task.ID, Way: way, Item: a.item, Transfer: transfer,
-		Values: a.lend(a.host.values), Carried: a.lend(a.carried()), Root: e.Files.Root,
+	request := &gate.Delegation{To: to, Play: e.play.Index, Task: a.task.ID, Scopes: way, Item: a.item, Transfer: transfer,
+		Values: a.lend(a.host.values), LoopValues: a.lend(a.carried()), Root: e.Files.Root,
 		View: &gate.View{All: view.All, Batch: view.Batch, Out: view.Out}, AsLocalhost: e.play.As != e.Host}
 	reply, err := e.ask(ctx, &gate.Request{Delegate: request})
 	if err != nil {

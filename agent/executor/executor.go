@@ -32,7 +32,7 @@ type Config struct {
 	Fleet  *play.Fleet
 	Share  *play.Share
 	Plays  map[int]*play.Play
-	Guests map[int]*play.Guests // by play
+	Guests map[int]*play.Requesters // by play
 	Files  *project.Tree
 	// PasswordDir is where the host keeps passwords of its own, if it may.
 	PasswordDir string
@@ -135,7 +135,7 @@ type progress struct {
 	Unreachable bool                    `cbor:"6,keyasint,omitempty"`
 	Debts       []Debt                  `cbor:"7,keyasint,omitempty"`
 	Totals      []gate.Total            `cbor:"8,keyasint,omitempty"`
-	Changes     []gate.Change           `cbor:"9,keyasint,omitempty"` // made to the inventory
+	Changes     []gate.InventoryChange  `cbor:"9,keyasint,omitempty"` // made to the inventory
 	Reboots     int                     `cbor:"10,keyasint,omitempty"`
 	// Looped is set once a reboot has been refused as a loop.
 	Looped bool `cbor:"12,keyasint,omitempty"`

@@ -15,10 +15,10 @@ import (
 )
 
 // serve runs a task that another host delegated here.
-func (e *Executor) serve(ctx context.Context, d *gate.Delegation) *gate.Served {
+func (e *Executor) serve(ctx context.Context, d *gate.Delegation) *gate.DelegationResult {
 	mine, view, stopped := e.play, e.fleet.View, e.stopped
 	defer func() { e.play, e.fleet.View, e.stopped = mine, view, stopped }()
-	served := &gate.Served{ID: d.ID}
+	served := &gate.DelegationResult{ID: d.ID}
 	a, err := e.receive(d)
 	if err == nil {
 		if d.Transfer != nil {
@@ -54,7 +54,7 @@ func (g *guest) refuse(format string, args ...any) *diag.Error {
 
 // receive rebuilds the requester's attempt, if the release leads that host to it.
 func (e *Executor) receive(d *gate.Delegation) (*attempt, error) {
-	g := &guest{e: e, request: d, lent: &e.Fleet.Grants.Lent}
+	g := &guest{e: e, request: d, lent: &e.Fleet.Grants.Own}
 	task, err := g.enter()
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (g *guest) enter() (*play.Task, error) {
 	}
 	welcome := e.Temporary
 	if e.Temporary {
-		if g.inventory, g.lent = d.Inventory, d.Lent; d.Units != nil {
+		if g.inventory, g.lent = d.Inventory, d.Grant; d.Units != nil {
 			e.addUnits(p, *d.Units)
 		}
 	} else if guests := e.Guests[d.Play]; guests != nil {
@@ -143,7 +143,7 @@ func (g *guest) take(values *gate.Values) (*gate.Values, error) {
 
 // atItem returns the attempt at the item of the task's loop that the guest has come to.
 func (g *guest) atItem(a *attempt) (*attempt, error) {
-	carried, err := g.take(g.request.Carried)
+	carried, err := g.take(g.request.LoopValues)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func (e *Executor) include(ctx context.Context, a *attempt, r *result) error {
 	if a.scope.includes >= MaxIncludeDepth {
 		return abort(e.tooDeep(a))
 	}
-	rank := &gate.Rank{}
+	rank := &gate.RankIncludes{}
 	for i := range queue {
 		in := &queue[i]
 		if err := e.loadInclusion(a.task, in); err != nil {

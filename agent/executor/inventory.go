@@ -19,7 +19,7 @@ func (a *attempt) addHost(ctx context.Context, args *value.Dict) (*module.Result
 	if !given {
 		return nil, errors.New("name, host or hostname needs to be provided")
 	}
-	change := gate.Change{Host: value.Text(written), Vars: value.NewDict()}
+	change := gate.InventoryChange{Host: value.Text(written), Vars: value.NewDict()}
 	if name, port, ok := hosts.ParseAddress(change.Host); ok && port != 0 {
 		change.Host = name
 		change.Vars.Set("ansible_ssh_port", value.Int(port))
@@ -53,7 +53,7 @@ func (a *attempt) groupBy(ctx context.Context, args *value.Dict) (*module.Result
 		return module.Fail("the 'key' param is required when using group_by"), nil
 	}
 	name := func(v value.Value) string { return strings.ReplaceAll(value.Text(v), " ", "-") }
-	change := gate.Change{Groups: []string{name(get(args, "key"))}}
+	change := gate.InventoryChange{Groups: []string{name(get(args, "key"))}}
 	for _, parent := range play.AsList(get(args, "parents")) {
 		change.Parents = append(change.Parents, name(parent))
 	}
@@ -63,13 +63,13 @@ func (a *attempt) groupBy(ctx context.Context, args *value.Dict) (*module.Result
 	return a.changeInventory(ctx, change, (&module.Result{}).Set("add_group", value.Str(change.Groups[0])).Set("parent_groups", value.Strings(change.Parents)))
 }
 
-func (a *attempt) changeInventory(ctx context.Context, change gate.Change, r *module.Result) (*module.Result, error) {
+func (a *attempt) changeInventory(ctx context.Context, change gate.InventoryChange, r *module.Result) (*module.Result, error) {
 	r.Changed, a.e.stopped = a.e.change(ctx, change)
 	return r, a.e.stopped
 }
 
 // change alters the inventory, and reports whether that changed anything.
-func (e *Executor) change(ctx context.Context, change gate.Change) (bool, error) {
+func (e *Executor) change(ctx context.Context, change gate.InventoryChange) (bool, error) {
 	if change.Host == "" {
 		change.Host = e.play.As
 	}

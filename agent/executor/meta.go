@@ -33,7 +33,7 @@ func (e *Executor) meta(ctx context.Context, a *attempt) error {
 		e.emit(event.Event{Result: a.show(skippedMeta(name, p.As))})
 		return nil
 	}
-	order := &gate.Order{}
+	order := &gate.Effect{}
 	switch name {
 	case "noop":
 	case "reset_connection":
@@ -44,7 +44,7 @@ func (e *Executor) meta(ctx context.Context, a *attempt) error {
 		}
 		return e.flush(a.scope)
 	case "refresh_inventory":
-		if _, err := e.change(ctx, gate.Change{Refresh: true}); err != nil {
+		if _, err := e.change(ctx, gate.InventoryChange{Refresh: true}); err != nil {
 			return err
 		}
 	case "clear_facts":

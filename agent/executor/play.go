@@ -57,7 +57,7 @@ func (e *Executor) enterPlay(ctx context.Context) error {
 			return err
 		}
 		e.Failed, e.Unreachable = false, false
-		return e.beginPlay(play.Turn{Play: reply.Play}, true)
+		return e.beginPlay(play.PlayRef{Play: reply.Play}, true)
 	}
 	gated := e.Fleet.Settings.Gated
 	if gated && !e.Begun {
@@ -66,7 +66,7 @@ func (e *Executor) enterPlay(ctx context.Context) error {
 		}
 	}
 	e.Begun = true
-	if e.Turn == len(e.Share.Turns) || e.Failed || e.Unreachable {
+	if e.Turn == len(e.Share.Plays) || e.Failed || e.Unreachable {
 		if gated {
 			if _, err := e.ask(ctx, &gate.Request{Finish: true, Play: len(e.Fleet.Plays)}); err != nil {
 				return err
@@ -74,22 +74,22 @@ func (e *Executor) enterPlay(ctx context.Context) error {
 		}
 		return errDone
 	}
-	turn, reply := e.Share.Turns[e.Turn], &gate.Reply{}
+	turn, reply := e.Share.Plays[e.Turn], &gate.Reply{}
 	e.fleet.enter(e.Fleet.Plays[turn.Play].Hosts, e.Host, turn.AsLocalhost)
 	p := e.Plays[turn.Play]
 	if gated && p != nil && p.Gates != (play.Gates{}) && !turn.AsLocalhost {
 		var err error
-		if reply, err = e.ask(ctx, &gate.Request{Enter: true, Play: turn.Play, NeedsTurn: p.Gates.Turns}); err != nil {
+		if reply, err = e.ask(ctx, &gate.Request{Enter: true, Play: turn.Play, NeedsTurn: p.Gates.Leases}); err != nil {
 			return err
 		}
 	}
-	if e.Turn++; reply.Verdict == gate.Pass || (p != nil && p.Gates.Dynamic && !e.inPlay(turn.Play)) {
+	if e.Turn++; reply.Verdict == gate.Skip || (p != nil && p.Gates.Dynamic && !e.inPlay(turn.Play)) {
 		return nil
 	}
 	return e.beginPlay(turn, reply.Lockstep)
 }
 
-func (e *Executor) beginPlay(turn play.Turn, lockstep bool) error {
+func (e *Executor) beginPlay(turn play.PlayRef, lockstep bool) error {
 	p := e.Plays[turn.Play]
 	if p == nil {
 		return fmt.Errorf("cannot run play %d: this host was not given it", turn.Play+1)
@@ -207,14 +207,14 @@ func (e *Executor) nextTask(ctx context.Context) error {
 		if p.stack = before; len(before) > 0 {
 			e.failHere()
 		}
-	case reply.Verdict == gate.Quit:
+	case reply.Verdict == gate.EndPlay:
 		e.endPlay()
 		return e.leavePlay(ctx)
 	case next == nil:
 		return e.leavePlay(ctx)
-	case reply.Verdict == gate.Pass:
+	case reply.Verdict == gate.Skip:
 		e.handled(next)
-		if slices.ContainsFunc(reply.Orders, func(o *gate.Order) bool { return o.Fail }) {
+		if slices.ContainsFunc(reply.Effects, func(o *gate.Effect) bool { return o.Fail }) {
 			e.failHere()
 		}
 	default:
@@ -236,7 +236,7 @@ func (e *Executor) leavePlay(ctx context.Context) error {
 	e.Failed, e.Debts = p.Lost, e.debts()
 	var err error
 	if e.Live || (p.Gates != (play.Gates{}) && e.Fleet.Settings.Gated && p.As == e.Host) {
-		_, err = e.ask(ctx, &gate.Request{Leave: &gate.Leave{Failed: e.Failed, Unreachable: e.Unreachable}})
+		_, err = e.ask(ctx, &gate.Request{Leave: &gate.LeavePlay{Failed: e.Failed, Unreachable: e.Unreachable}})
 	}
 	e.play = nil
 	return err

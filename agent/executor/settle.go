@@ -55,7 +55,7 @@ func (e *Executor) settle(ctx context.Context, a *attempt, r *result, took time.
 		p.Ran[role.identity] = true
 	}
 	if a.once {
-		e.report().ForAll = &gate.Order{Values: forAll}
+		e.report().ForAll = &gate.Effect{Values: forAll}
 	}
 	e.emit(event.Event{Result: shown})
 	if a.task.Include != nil && !failed && !r.is("skipped") {

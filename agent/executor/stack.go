@@ -223,7 +223,7 @@ func (e *Executor) failHere() (rescued bool) {
 	p := e.play
 	rescued = slices.ContainsFunc(p.stack, func(f frame) bool { return e.rescues(&f) })
 	if !rescued {
-		p.Lost, e.report().Lost = true, true
+		p.Lost, e.report().Failed = true, true
 	}
 	e.unwind()
 	return rescued

@@ -38,7 +38,7 @@ func (g *guest) retrace(task *play.Task) (*scope, error) {
 	e, p := g.e, g.e.play
 	astray := g.refuse("the release does not lead that host to it")
 	var w way
-	if err := wayFormat.Unmarshal(g.request.Way, &w); err != nil || len(w.Scopes) == 0 || len(w.Scopes) > maxWay || w.Scopes[0].Task != p.Root.ID {
+	if err := wayFormat.Unmarshal(g.request.Scopes, &w); err != nil || len(w.Scopes) == 0 || len(w.Scopes) > maxWay || w.Scopes[0].Task != p.Root.ID {
 		return nil, astray
 	}
 	s := e.newScope(nil, p.Root, nil, nil)

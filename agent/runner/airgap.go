@@ -16,7 +16,7 @@ func (airGappedGates) Ask(_ context.Context, request *gate.Request) (*gate.Reply
 	case request.Peer != "":
 		return &gate.Reply{Peers: gate.Peers{request.Peer: {Values: &gate.Values{}, Final: true}}}, nil
 	case request.Delegate != nil:
-		return &gate.Reply{Served: &gate.Served{Unreachable: "this host is air-gapped, so it cannot delegate to " + request.Delegate.To}}, nil
+		return &gate.Reply{Served: &gate.DelegationResult{Unreachable: "this host is air-gapped, so it cannot delegate to " + request.Delegate.To}}, nil
 	}
 	return &gate.Reply{}, nil
 }

@@ -87,7 +87,7 @@ type gateCache struct {
 	// Once holds the last answer at each run_once task, by play and task.
 	Once    map[int]map[int]*gate.Reply `cbor:"2,keyasint,omitempty"`
 	Members map[string][]string         `cbor:"3,keyasint,omitempty"`
-	Changes []gate.Change               `cbor:"4,keyasint,omitempty"`
+	Changes []gate.InventoryChange      `cbor:"4,keyasint,omitempty"`
 }
 
 // standingGates is the conversation of a standing run.
@@ -120,14 +120,14 @@ func (g *standingGates) note(request *gate.Request, reply *gate.Reply) {
 		}
 		c.Peers[name] = &gate.Peer{Values: peer.Values, Final: true}
 	}
-	if step := request.Step; step != nil && step.Once && (reply.Verdict == gate.Go || reply.Verdict == gate.Pass) {
+	if step := request.Step; step != nil && step.Once && (reply.Verdict == gate.Go || reply.Verdict == gate.Skip) {
 		if c.Once == nil {
 			c.Once = map[int]map[int]*gate.Reply{}
 		}
 		if c.Once[request.Play] == nil {
 			c.Once[request.Play] = map[int]*gate.Reply{}
 		}
-		c.Once[request.Play][step.Task] = &gate.Reply{Verdict: reply.Verdict, Orders: reply.Orders}
+		c.Once[request.Play][step.Task] = &gate.Reply{Verdict: reply.Verdict, Effects: reply.Effects}
 	}
 }
 

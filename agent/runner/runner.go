@@ -136,7 +136,7 @@ func (r *run) remember(summary executor.Summary, stopped bool) error {
 
 func (r *run) open() error {
 	c := &r.config
-	*c = executor.Config{Host: r.Host, Pool: r.Pool, Guests: map[int]*play.Guests{}, Share: &play.Share{}, Plays: map[int]*play.Play{}, Live: r.Live, Temporary: r.Temporary,
+	*c = executor.Config{Host: r.Host, Pool: r.Pool, Guests: map[int]*play.Requesters{}, Share: &play.Share{}, Plays: map[int]*play.Play{}, Live: r.Live, Temporary: r.Temporary,
 		Files: &project.Tree{Opened: map[string]string{}}}
 	if err := play.ShareFormat.Unmarshal(r.Share, c.Share); err != nil {
 		return err
@@ -151,7 +151,7 @@ func (r *run) open() error {
 			c.Fleet = bundle.Fleet
 			maps.Copy(c.Files.Opened, c.Fleet.Opened)
 		}
-		if guests := bundle.Guests; guests != nil {
+		if guests := bundle.Requesters; guests != nil {
 			c.Guests[guests.Play] = guests
 			maps.Copy(c.Files.Opened, guests.Opened)
 		}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"krikri/controller/gates/standing"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -98,7 +97,7 @@ func (s *Schedule) Free() bool { return s.Strategy == "free" || s.Strategy == "h
 
 // Arrange returns hosts, which are in inventory order, in running order.
 func (s *Schedule) Arrange(hosts []string) []string {
-	hosts = standing.Arrange(hosts, s.Order)
+	hosts = play.Arrange(hosts, s.Order)
 	if s.Order == "shuffle" {
 		rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
 	}

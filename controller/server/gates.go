@@ -8,7 +8,7 @@ import (
 
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/survey"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/protocol/release"
 )
 
@@ -23,10 +23,10 @@ const (
 // openGates is a release's gates in memory, as of a revision in the store. Only a
 // write transaction touches it, so it needs no lock.
 type openGates struct {
-	keeper.Gates
+	standing.Gates
 	revision int64
 	used     time.Time
-	roster   *keeper.Roster
+	roster   *standing.Roster
 	rosterOf rosterBasis
 	rosterAt time.Time
 }
@@ -39,7 +39,7 @@ type rosterBasis struct {
 
 // tellGates gives news to a release's gates, if it has any. Their failure must
 // not stop a halt or a report, so it is logged, and they are woken again later.
-func (s *Server) tellGates(tx *change, r *store.Release, in keeper.Input) {
+func (s *Server) tellGates(tx *change, r *store.Release, in standing.Input) {
 	if !r.Gated {
 		return
 	}
@@ -51,18 +51,18 @@ func (s *Server) tellGates(tx *change, r *store.Release, in keeper.Input) {
 	}
 }
 
-func (s *Server) stepGates(tx *change, r *store.Release, in keeper.Input) error {
+func (s *Server) stepGates(tx *change, r *store.Release, in standing.Input) error {
 	stored := tx.Gates(r.Sequence)
 	g, err := s.gatesAt(tx, r, stored)
 	if err != nil {
 		return err
 	}
 	in.Now, in.WaitFor, in.Halted, in.SkipGates = tx.now, r.Rollout.Terms.WaitFor, r.Rollout.Halted != "", r.SkipGates
-	in.Peers, in.Roster = peerValues{s, tx.Tx, r.Slot()}, g.rosterNow(tx, r, in.Host)
+	in.Hosts, in.Roster = peerValues{s, tx.Tx, r.Slot()}, g.rosterNow(tx, r, in.Host)
 	drop := func() { delete(s.gates, r.Sequence) }
 	drop() // so that a panic leaves no half-made step behind
 	out, err := g.Step(in)
-	if _, refused := errors.AsType[keeper.Refusal](err); err == nil || refused {
+	if _, refused := errors.AsType[standing.Refusal](err); err == nil || refused {
 		s.gates[r.Sequence] = g
 	}
 	if err != nil {
@@ -80,9 +80,9 @@ func (s *Server) stepGates(tx *change, r *store.Release, in keeper.Input) error 
 	return nil
 }
 
-func (s *Server) obeyGates(tx *change, r *store.Release, out keeper.Output) {
+func (s *Server) obeyGates(tx *change, r *store.Release, out standing.Output) {
 	for _, reply := range out.Replies {
-		tx.Answer(r.Sequence, reply.Host, reply.Lane, s.rowKey(store.ReplyRow(r.Sequence, reply.Host)).Seal(reply.Body))
+		tx.Answer(r.Sequence, reply.Host, 0, s.rowKey(store.ReplyRow(r.Sequence, reply.Host)).Seal(reply.Body))
 		tx.hosts = append(tx.hosts, reply.Host)
 	}
 	for _, host := range out.Summon {
@@ -92,7 +92,7 @@ func (s *Server) obeyGates(tx *change, r *store.Release, out keeper.Output) {
 	if out.Halt != "" && r.Rollout.Halted == "" {
 		r.Rollout = r.Rollout.Halt(out.Halt)
 		tx.Record(tx.now, "the gates", "halt", fmt.Sprintf("release %d: %s", r.Sequence, out.Halt))
-		s.saveRollout(tx, r, keeper.Input{})
+		s.saveRollout(tx, r, standing.Input{})
 	}
 }
 
@@ -143,14 +143,14 @@ func (s *Server) newGates(tx *change, r *store.Release) (*openGates, error) {
 
 // rosterNow returns who takes part in a release. A caller that the last roster
 // lacks is a member of a pool that has come back.
-func (g *openGates) rosterNow(tx *change, r *store.Release, caller string) *keeper.Roster {
+func (g *openGates) rosterNow(tx *change, r *store.Release, caller string) *standing.Roster {
 	basis := rosterBasis{tx.Count(store.Generation), tx.Count(store.Enrolments), r.Rollout.Open}
 	if g.roster != nil && basis == g.rosterOf && (len(g.roster.Pools) == 0 || tx.now.Sub(g.rosterAt).Abs() < rosterFor) {
 		if _, listed := g.roster.Wave[caller]; listed || caller == "" || len(g.roster.Pools) == 0 {
 			return g.roster
 		}
 	}
-	roster := &keeper.Roster{Wave: map[string]int{}, Pools: map[string][]string{}}
+	roster := &standing.Roster{Wave: map[string]int{}, Pools: map[string][]string{}}
 	for _, p := range tx.Participants(r.Sequence) {
 		name := p.Host.Name
 		if p.Pool {
@@ -171,7 +171,7 @@ func (g *openGates) rosterNow(tx *change, r *store.Release, caller string) *keep
 	return roster
 }
 
-// peerValues implements keeper.Peers.
+// peerValues implements standing.Peers.
 type peerValues struct {
 	server *Server
 	tx     *store.Tx

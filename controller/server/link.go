@@ -2,7 +2,7 @@ package server
 
 import (
 	"krikri/controller/fleet/store"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/protocol/api"
 )
 
@@ -79,7 +79,7 @@ func errOvertaken() error {
 func (s *Server) arrive(tx *change, host string, x *api.Exchange) error {
 	tx.Await(store.Lane{Sequence: x.Sequence, Host: host, Lane: x.Lane, Run: x.Run, Number: x.Number})
 	r, _ := tx.Release(x.Sequence)
-	if err := s.stepGates(tx, &r, keeper.Input{Host: host, Run: x.Run, Lane: x.Lane, Body: x.Body}); err != nil {
+	if err := s.stepGates(tx, &r, standing.Input{Host: host, Run: x.Run, Body: x.Body}); err != nil {
 		return api.Errorf(api.Forbidden, "the gates of release %d refused the request: %v", x.Sequence, err)
 	}
 	return nil

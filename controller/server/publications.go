@@ -10,7 +10,7 @@ import (
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/survey"
 	"krikri/controller/fleet/waves"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
@@ -183,7 +183,7 @@ func (s *Server) addRelease(tx *change, p *publication, r *store.Release, hosts 
 	}
 	if replaced, found := tx.Release(p.Replaces); found && replaced.Slot() == r.Slot() {
 		replaced.Rollout = replaced.Rollout.Halt(fmt.Sprintf("rolled back by %s", r.PublishedBy))
-		s.saveRollout(tx, &replaced, keeper.Input{})
+		s.saveRollout(tx, &replaced, standing.Input{})
 	}
 	s.advance(tx, r)
 	tx.announce()

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"krikri/controller/fleet/store"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/internal/terminal/harmless"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
@@ -43,7 +43,7 @@ func (s *Server) addReport(tx *change, host string, r *report.Report) error {
 	s.observe(tx, &stored, host, r)
 	s.advanceAfter(tx, &stored, r.State)
 	if r.State != report.Suspended {
-		s.tellGates(tx, &stored, keeper.Input{Host: host, Run: cmp.Or(r.Continues, r.Run), Ended: r.State})
+		s.tellGates(tx, &stored, standing.Input{Host: host, Run: cmp.Or(r.Continues, r.Run), Ended: r.State})
 	}
 	return nil
 }

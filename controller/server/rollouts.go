@@ -12,7 +12,7 @@ import (
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/survey"
 	"krikri/controller/fleet/waves"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/internal/diag"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
@@ -38,7 +38,7 @@ func (s *Server) Tick() error {
 				tx.announce()
 			}
 			s.advance(tx, &r)
-			s.tellGates(tx, &r, keeper.Input{})
+			s.tellGates(tx, &r, standing.Input{})
 		}
 		return nil
 	})
@@ -58,7 +58,7 @@ func (s *Server) advance(tx *change, r *store.Release) {
 		tx.Record(tx.now, "the waves", "halt", fmt.Sprintf("release %d: %s", r.Sequence, r.Rollout.Halted))
 	}
 	if r.Rollout != former.Rollout {
-		s.saveRollout(tx, r, keeper.Input{})
+		s.saveRollout(tx, r, standing.Input{})
 	} else if !r.Wake.Equal(former.Wake) {
 		tx.SaveRollout(*r)
 	}
@@ -80,7 +80,7 @@ func (s *Server) advanceAfter(tx *change, r *store.Release, state report.State) 
 }
 
 // saveRollout stores a change in who may run a release, and tells hosts and gates.
-func (s *Server) saveRollout(tx *change, r *store.Release, news keeper.Input) {
+func (s *Server) saveRollout(tx *change, r *store.Release, news standing.Input) {
 	observeHalt(tx, r)
 	tx.SaveRollout(*r)
 	tx.announce()
@@ -144,7 +144,7 @@ func (s *Server) halt(c *call) error {
 	}
 	return s.steer(c, "halt", func(tx *change, r *store.Release) error {
 		r.Rollout = r.Rollout.Halt(cmp.Or(request.Reason, "halted") + " (by " + c.operator + ")")
-		s.saveRollout(tx, r, keeper.Input{})
+		s.saveRollout(tx, r, standing.Input{})
 		return nil
 	})
 }
@@ -153,7 +153,7 @@ func (s *Server) halt(c *call) error {
 func (s *Server) resume(c *call) error {
 	return s.steer(c, "resume", func(tx *change, r *store.Release) error {
 		r.Rollout = r.Rollout.Resume(tx.now)
-		s.saveRollout(tx, r, keeper.Input{Resumed: true})
+		s.saveRollout(tx, r, standing.Input{Resumed: true})
 		s.advance(tx, r)
 		return nil
 	})

@@ -17,7 +17,7 @@ import (
 	"krikri/controller/fleet/alert"
 	"krikri/controller/fleet/keyring"
 	"krikri/controller/fleet/store"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/controller/server/metrics"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
@@ -27,7 +27,7 @@ import (
 // Hooks are how the server reaches into compiled plays, which are opaque to it.
 type Hooks struct {
 	// Gatekeeper decides the gates of standing releases.
-	Gatekeeper keeper.Gatekeeper
+	Gatekeeper standing.Gatekeeper
 	// DescribeShare and DescribeBundle name the plays and variables in a host's own document, and in one that hosts share.
 	DescribeShare, DescribeBundle func(document []byte) ([]operator.Print, error)
 	// AirGap tells how a host's plays will behave with no network. Its error names a

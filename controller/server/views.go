@@ -7,7 +7,7 @@ import (
 
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/survey"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
 )
@@ -98,7 +98,7 @@ func (s *Server) recapOfRelease(tx *store.Tx, which, pattern string) (recap oper
 }
 
 // batchesOf reads a release's gates apart from those in memory, which only writes may touch.
-func (s *Server) batchesOf(tx *change, r *store.Release) ([]keeper.Batches, error) {
+func (s *Server) batchesOf(tx *change, r *store.Release) ([]standing.PlayBatches, error) {
 	if !r.Gated || r.SkipGates || s.Gatekeeper == nil {
 		return nil, nil
 	}
@@ -106,7 +106,7 @@ func (s *Server) batchesOf(tx *change, r *store.Release) ([]keeper.Batches, erro
 	if err != nil {
 		return nil, err
 	}
-	batcher, ok := g.Gates.(keeper.Batcher)
+	batcher, ok := g.Gates.(standing.Batcher)
 	if !ok || !batcher.Serial() {
 		return nil, nil
 	}

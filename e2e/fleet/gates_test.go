@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/controller/publish"
 	"krikri/controller/server"
 )
@@ -41,41 +41,41 @@ type openBarrier struct {
 	state barrierState
 }
 
-func (b *barrier) Open(plan []byte) (keeper.Gates, error) {
+func (b *barrier) Open(plan []byte) (standing.Gates, error) {
 	return &openBarrier{barrier: b, plan: plan}, nil
 }
 
-func (b *openBarrier) Load(parts keeper.Parts) error { return json.Unmarshal(parts[""], &b.state) }
+func (b *openBarrier) Load(parts standing.Parts) error { return json.Unmarshal(parts[""], &b.state) }
 
-func (b *openBarrier) Step(in keeper.Input) (out keeper.Output, err error) {
+func (b *openBarrier) Step(in standing.Input) (out standing.Output, err error) {
 	b.mu.Lock()
 	b.told = append(b.told, fmt.Sprintf("%s:%s%s", in.Host, in.Body, in.Ended))
 	b.mu.Unlock()
 	s := &b.state
-	reply := func(host string, lane int, format string, args ...any) {
-		out.Replies = append(out.Replies, keeper.Reply{Host: host, Lane: lane, Body: fmt.Appendf(nil, format, args...)})
+	reply := func(host string, format string, args ...any) {
+		out.Replies = append(out.Replies, standing.Reply{Host: host, Body: fmt.Appendf(nil, format, args...)})
 	}
 	switch verb, argument, _ := strings.Cut(string(in.Body), " "); verb {
 	case "meet":
 		s.Waiting, s.Since, s.Bodies = append(s.Waiting, in.Host), in.Now, s.Bodies+1
 	case "peer":
-		reply(in.Host, in.Lane, "%s/%s", in.Peers.Facts(argument), in.Peers.Shared(argument))
+		reply(in.Host, "%s/%s", in.Hosts.Facts(argument), in.Hosts.Shared(argument))
 	case "who":
-		reply(in.Host, in.Lane, "%v %v skip=%t", in.Admitted, in.Pools, in.SkipGates)
+		reply(in.Host, "%v %v skip=%t", in.Admitted, in.Pools, in.SkipGates)
 	case "abort":
 		out.Halt = "a batch failed"
-		reply(in.Host, in.Lane, "halted")
+		reply(in.Host, "halted")
 	case "summon":
 		out.Summon = []string{argument}
-		reply(in.Host, in.Lane, "summoned")
+		reply(in.Host, "summoned")
 	case "lie":
-		return out, keeper.Refuse(errors.New("no such gate"))
+		return out, standing.Refuse(errors.New("no such gate"))
 	}
 	for _, host := range s.Waiting {
 		if in.Halted {
-			reply(host, 0, "halted")
+			reply(host, "halted")
 		} else if len(s.Waiting) == len(in.Admitted) || !in.Now.Before(s.Since.Add(in.WaitFor)) {
-			reply(host, 0, "%s: %d met", b.plan, s.Bodies)
+			reply(host, "%s: %d met", b.plan, s.Bodies)
 		} else {
 			out.WakeAt = s.Since.Add(in.WaitFor)
 		}
@@ -83,7 +83,7 @@ func (b *openBarrier) Step(in keeper.Input) (out keeper.Output, err error) {
 	if out.WakeAt.IsZero() {
 		s.Waiting = nil
 	}
-	out.Changed = keeper.Parts{}
+	out.Changed = standing.Parts{}
 	out.Changed[""], err = json.Marshal(s)
 	return out, err
 }
@@ -162,7 +162,7 @@ func TestGatesKnowWavesPoolsAndPeers(t *testing.T) {
 	a.Facts = factsAre("a's-facts")
 	check(t, a.enroll(f.do("token", "a").line(), cycle.EnrollOptions{}))
 	check(t, member.enroll(f.do("token", "p", "--pool").line(), cycle.EnrollOptions{Name: "m"}))
-	content := gated("ask who; aside peer a; @a share a's-values", "a", "p")
+	content := gated("ask who; ask peer a; @a share a's-values", "a", "p")
 	content.Shares[1].Pool = true
 	f.publishWith(content, publish.Options{Waves: "1"})
 	a.run().want(0, "<[a] map[p:[m]] skip=false> <a's-facts/>")

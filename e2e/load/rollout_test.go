@@ -54,7 +54,7 @@ func (f *fleet) rollOutSerial(halfway func()) figures {
 		}
 		ask(gate.Request{At: gate.End()})
 		inside.Add(-1)
-		ask(gate.Request{At: gate.End(), Leave: &gate.Leave{}})
+		ask(gate.Request{At: gate.End(), Leave: &gate.LeavePlay{}})
 	})
 }
 
@@ -65,9 +65,9 @@ func (f *fleet) rollOutOnce() figures {
 	var ran atomic.Int64
 	result := f.rollOut(func(ask asker) {
 		at := gate.Position{0, 1}
-		if ask(gate.Request{At: at, Step: &gate.Step{Task: 1, Once: true}}) == gate.Go {
+		if ask(gate.Request{At: at, Step: &gate.RunTask{Task: 1, Once: true}}) == gate.Go {
 			ran.Add(1)
-			ask(gate.Request{At: at, Report: &gate.Report{}})
+			ask(gate.Request{At: at, Outcome: &gate.Outcome{}})
 		}
 	})
 	if ran.Load() != 1 {

@@ -107,7 +107,7 @@ func TestADelegateTakesNoCommandFromItsRequester(t *testing.T) {
 	}{
 		"nothing":            {func(*gate.Delegation) {}, "honest one liar\n"},
 		"a variable":         {func(d *gate.Delegation) { d.Values = set("word", "forged") }, `it brings the variable "word"`},
-		"an earlier item's":  {func(d *gate.Delegation) { d.Carried = set("word", "forged") }, `it brings the variable "word"`},
+		"an earlier item's":  {func(d *gate.Delegation) { d.LoopValues = set("word", "forged") }, `it brings the variable "word"`},
 		"a fact":             {func(d *gate.Delegation) { d.Values = &gate.Values{Facts: set("word", "forged").Set} }, "honest one liar\n"},
 		"an inventory":       {func(d *gate.Delegation) { d.Inventory = set("word", "forged").Set }, "honest one liar\n"},
 		"an item":            {func(d *gate.Delegation) { d.Item.Set("item", value.Str("forged")) }, "its loop does not give that item"},
@@ -116,7 +116,7 @@ func TestADelegateTakesNoCommandFromItsRequester(t *testing.T) {
 		"another's task":     {func(d *gate.Delegation) { d.Task++ }, "its when does not hold"},
 		"an unselected task": {func(d *gate.Delegation) { d.Task += 2 }, astray},
 		"a task of its own":  {func(d *gate.Delegation) { d.Task += 5 }, "refuses the task that liar delegated"},
-		"no way":             {func(d *gate.Delegation) { d.Way = nil }, astray},
+		"no way":             {func(d *gate.Delegation) { d.Scopes = nil }, astray},
 	} {
 		for _, target := range []string{"lb", "localhost"} {
 			t.Run(name+" to "+target, func(t *testing.T) {
@@ -160,7 +160,7 @@ other word=forged
 `
 	for name, forge := range map[string]func(*gate.Delegation){
 		"file": func(d *gate.Delegation) { d.Task++ },
-		"item": func(d *gate.Delegation) { d.Way = []byte(strings.ReplaceAll(string(d.Way), "one", "two")) },
+		"item": func(d *gate.Delegation) { d.Scopes = []byte(strings.ReplaceAll(string(d.Scopes), "one", "two")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -197,13 +197,13 @@ victim word=honest
 `
 	for name, forge := range map[string]func(*gate.Request){
 		"by run_once": func(r *gate.Request) {
-			if r.Report != nil && r.Report.ForAll != nil {
-				r.Report.ForAll.Values.Apply(set("word", "forged"))
+			if r.Outcome != nil && r.Outcome.ForAll != nil {
+				r.Outcome.ForAll.Values.Apply(set("word", "forged"))
 			}
 		},
 		"by delegate_facts": func(r *gate.Request) {
-			if r.Report != nil && r.Report.For != nil {
-				r.Report.For["victim"].Apply(set("word", "forged"))
+			if r.Outcome != nil && r.Outcome.For != nil {
+				r.Outcome.For["victim"].Apply(set("word", "forged"))
 			}
 		},
 		"by add_host": func(r *gate.Request) {
@@ -253,17 +253,17 @@ here ansible_connection=local word=honest
 		}, "it delegates what the play does not"},
 		"the inventory": {func(r *gate.Request) {
 			if r.Delegate != nil {
-				r.Delegate, r.Change = nil, &gate.Change{Host: "here", Vars: set("word", "forged").Set}
+				r.Delegate, r.Change = nil, &gate.InventoryChange{Host: "here", Vars: set("word", "forged").Set}
 			}
 		}, "it changes the inventory, which the play does not"},
 		"a variable": {func(r *gate.Request) {
-			if r.Report != nil && r.Report.ForAll != nil {
-				r.Report.ForAll.Values, r.Report.For = set("word", "forged"), map[string]*gate.Values{"here": set("word", "forged")}
+			if r.Outcome != nil && r.Outcome.ForAll != nil {
+				r.Outcome.ForAll.Values, r.Outcome.For = set("word", "forged"), map[string]*gate.Values{"here": set("word", "forged")}
 			}
 		}, `Another host sent the variable "word"`},
 		"the play's end": {func(r *gate.Request) {
-			if r.Report != nil && r.Report.ForAll != nil {
-				r.Report.ForAll.EndPlay = true
+			if r.Outcome != nil && r.Outcome.ForAll != nil {
+				r.Outcome.ForAll.EndPlay = true
 			}
 		}, "changed: [here]"},
 	} {

@@ -32,27 +32,27 @@ type Request struct {
 	Events []event.Event `cbor:"3,keyasint,omitempty"`
 	Stats  *event.Stats  `cbor:"4,keyasint,omitempty"`
 	// Values holds changes to what peers can read, by identity.
-	Values map[string]*Values `cbor:"5,keyasint,omitempty"`
-	Report *Report            `cbor:"6,keyasint,omitempty"`
-	Served *Served            `cbor:"7,keyasint,omitempty"`
+	Values  map[string]*Values `cbor:"5,keyasint,omitempty"`
+	Outcome *Outcome           `cbor:"6,keyasint,omitempty"`
+	Served  *DelegationResult  `cbor:"7,keyasint,omitempty"`
 
-	Begin    bool        `cbor:"8,keyasint,omitempty"`  // a standing run starts
-	Enter    bool        `cbor:"9,keyasint,omitempty"`  // may the host start Play? Under play: which is next?
-	Step     *Step       `cbor:"10,keyasint,omitempty"` // may it run the task At?
-	Rank     *Rank       `cbor:"11,keyasint,omitempty"`
-	Leave    *Leave      `cbor:"12,keyasint,omitempty"`
-	Peer     string      `cbor:"13,keyasint,omitempty"` // what has this host shared?
-	Delegate *Delegation `cbor:"14,keyasint,omitempty"`
-	Load     *Load       `cbor:"15,keyasint,omitempty"`
-	Change   *Change     `cbor:"16,keyasint,omitempty"`
-	Finish   bool        `cbor:"17,keyasint,omitempty"` // a standing run has no play left
-	Abort    *diag.Error `cbor:"18,keyasint,omitempty"` // this error ends the whole run
+	Begin    bool             `cbor:"8,keyasint,omitempty"`  // a standing run starts
+	Enter    bool             `cbor:"9,keyasint,omitempty"`  // may the host start Play? Under play: which is next?
+	Step     *RunTask         `cbor:"10,keyasint,omitempty"` // may it run the task At?
+	Rank     *RankIncludes    `cbor:"11,keyasint,omitempty"`
+	Leave    *LeavePlay       `cbor:"12,keyasint,omitempty"`
+	Peer     string           `cbor:"13,keyasint,omitempty"` // what has this host shared?
+	Delegate *Delegation      `cbor:"14,keyasint,omitempty"`
+	Load     *Load            `cbor:"15,keyasint,omitempty"`
+	Change   *InventoryChange `cbor:"16,keyasint,omitempty"`
+	Finish   bool             `cbor:"17,keyasint,omitempty"` // a standing run has no play left
+	Abort    *diag.Error      `cbor:"18,keyasint,omitempty"` // this error ends the whole run
 	// NeedsTurn marks an Enter that no host may pass without an answer.
 	NeedsTurn bool `cbor:"19,keyasint,omitempty"`
 }
 
-// Step describes the task that a host is about to run.
-type Step struct {
+// RunTask describes the task that a host is about to run.
+type RunTask struct {
 	// Once lets one host run the task for all.
 	Once     bool `cbor:"1,keyasint,omitempty"`
 	Throttle int  `cbor:"2,keyasint,omitempty"`
@@ -66,14 +66,14 @@ type Step struct {
 	MayFollow bool `cbor:"6,keyasint,omitempty"`
 }
 
-// Report says what the last step means for other hosts.
-type Report struct {
+// Outcome says what the last step means for other hosts.
+type Outcome struct {
 	// Fatal is set if it failed in a way that fails the other hosts too.
 	Fatal bool `cbor:"1,keyasint,omitempty"`
-	// Lost is set once the host has failed with no rescue in reach.
-	Lost bool `cbor:"2,keyasint,omitempty"`
+	// Failed is set once the host has failed with no rescue in reach.
+	Failed bool `cbor:"2,keyasint,omitempty"`
 	// ForAll is carried out by the other hosts of the batch.
-	ForAll *Order `cbor:"3,keyasint,omitempty"`
+	ForAll *Effect `cbor:"3,keyasint,omitempty"`
 	// For holds what delegate_facts gives to other hosts.
 	For map[string]*Values `cbor:"4,keyasint,omitempty"`
 	// Totals holds what set_stats adds.
@@ -87,15 +87,15 @@ type Total struct {
 	Replace bool        `cbor:"3,keyasint,omitempty"`
 }
 
-// Rank asks in which order to run what an include brought in, so that hosts
+// RankIncludes asks in which order to run what an include brought in, so that hosts
 // which include the same thing run it together.
-type Rank struct {
+type RankIncludes struct {
 	Keys []string          `cbor:"1,keyasint,omitempty"`
 	Told []*event.Included `cbor:"2,keyasint,omitempty"` // under play
 }
 
-// Leave says how the host's part in a play ended.
-type Leave struct {
+// LeavePlay says how the host's part in a play ended.
+type LeavePlay struct {
 	Failed      bool `cbor:"1,keyasint,omitempty"`
 	Unreachable bool `cbor:"2,keyasint,omitempty"`
 }
@@ -118,8 +118,8 @@ type Loaded struct {
 	Err   *diag.Error `cbor:"4,keyasint,omitempty"`
 }
 
-// Change alters the inventory: add_host, group_by or refresh_inventory.
-type Change struct {
+// InventoryChange alters the inventory: add_host, group_by or refresh_inventory.
+type InventoryChange struct {
 	Host    string      `cbor:"1,keyasint,omitempty"` // empty for the sender
 	Groups  []string    `cbor:"2,keyasint,omitempty"`
 	Parents []string    `cbor:"3,keyasint,omitempty"`
@@ -128,13 +128,13 @@ type Change struct {
 }
 
 // Equal reports whether two changes are the same.
-func (c Change) Equal(other Change) bool {
+func (c InventoryChange) Equal(other InventoryChange) bool {
 	return c.Host == other.Host && slices.Equal(c.Groups, other.Groups) && slices.Equal(c.Parents, other.Parents) &&
 		value.Equal(c.Vars.Clone(), other.Vars.Clone())
 }
 
 // ApplyTo makes the change to hosts and groups. A loop of groups is left unmade.
-func (c Change) ApplyTo(graph *hosts.Graph) {
+func (c InventoryChange) ApplyTo(graph *hosts.Graph) {
 	graph.AddHost(c.Host, c.Groups...)
 	for _, parent := range c.Parents {
 		for _, group := range c.Groups {
@@ -151,8 +151,8 @@ type Delegation struct {
 	To   string `cbor:"3,keyasint,omitempty"`
 	Play int    `cbor:"4,keyasint,omitempty"`
 	Task int    `cbor:"5,keyasint,omitempty"`
-	// Way is the includes, roles and blocks that led to the task.
-	Way    []byte      `cbor:"6,keyasint,omitempty"`
+	// Scopes is the includes, roles and blocks that led to the task.
+	Scopes []byte      `cbor:"6,keyasint,omitempty"`
 	Item   *value.Dict `cbor:"7,keyasint,omitempty"`
 	Values *Values     `cbor:"8,keyasint,omitempty"`
 	View   *View       `cbor:"9,keyasint,omitempty"`
@@ -164,10 +164,10 @@ type Delegation struct {
 	// has been compiled since the start.
 	Inventory *value.Dict `cbor:"12,keyasint,omitempty"`
 	Units     *play.Units `cbor:"13,keyasint,omitempty"`
-	// Lent is added with them if the sender is an enrolled host, and so is not trusted.
-	Lent *play.Grant `cbor:"14,keyasint,omitempty"`
-	// Carried holds what the loop's earlier items have set.
-	Carried *Values `cbor:"15,keyasint,omitempty"`
+	// Grant is added with them if the sender is an enrolled host, and so is not trusted.
+	Grant *play.Grant `cbor:"14,keyasint,omitempty"`
+	// LoopValues holds what the loop's earlier items have set.
+	LoopValues *Values `cbor:"15,keyasint,omitempty"`
 	// Root is the folder of the sender's release, with which paths in items begin.
 	Root string `cbor:"16,keyasint,omitempty"`
 }
@@ -180,8 +180,8 @@ type Transfer struct {
 	Last   bool   `cbor:"3,keyasint,omitempty"`
 }
 
-// Served answers a Delegation.
-type Served struct {
+// DelegationResult answers a Delegation.
+type DelegationResult struct {
 	ID          uint64         `cbor:"1,keyasint,omitempty"`
 	Result      *module.Result `cbor:"2,keyasint,omitempty"`
 	Err         *diag.Error    `cbor:"3,keyasint,omitempty"`
@@ -195,12 +195,12 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	Go   Verdict = iota
-	Pass         // leave this task or play to others
-	Fail         // fail where the last task ended, because another host did
-	Quit         // the play is over for this host, which has not failed
-	Done         // the run is over
-	Hold         // stop here, for Reply.Reason
+	Go      Verdict = iota
+	Skip            // leave this task or play to others
+	Fail            // fail where the last task ended, because another host did
+	EndPlay         // the play is over for this host, which has not failed
+	EndRun          // the run is over
+	Hold            // stop here, for Reply.Reason
 )
 
 // Reply answers a Request. If Serve is set it is no answer yet: the host does
@@ -209,18 +209,18 @@ type Reply struct {
 	Verdict Verdict     `cbor:"1,keyasint,omitempty"`
 	Reason  string      `cbor:"2,keyasint,omitempty"`
 	Serve   *Delegation `cbor:"3,keyasint,omitempty"`
-	Orders  []*Order    `cbor:"4,keyasint,omitempty"`
+	Effects []*Effect   `cbor:"4,keyasint,omitempty"`
 	View    *View       `cbor:"5,keyasint,omitempty"` // if it changed
 
 	Play int `cbor:"6,keyasint,omitempty"` // the play entered
 	// Lockstep makes every task of that play a gate.
-	Lockstep bool     `cbor:"7,keyasint,omitempty"`
-	Ranks    []int    `cbor:"8,keyasint,omitempty"`
-	Peers    Peers    `cbor:"9,keyasint,omitempty"`
-	Served   *Served  `cbor:"10,keyasint,omitempty"`
-	Loaded   *Loaded  `cbor:"11,keyasint,omitempty"`
-	Changed  bool     `cbor:"12,keyasint,omitempty"`
-	Changes  []Change `cbor:"13,keyasint,omitempty"` // what peers have done to the inventory
+	Lockstep bool              `cbor:"7,keyasint,omitempty"`
+	Ranks    []int             `cbor:"8,keyasint,omitempty"`
+	Peers    Peers             `cbor:"9,keyasint,omitempty"`
+	Served   *DelegationResult `cbor:"10,keyasint,omitempty"`
+	Loaded   *Loaded           `cbor:"11,keyasint,omitempty"`
+	Changed  bool              `cbor:"12,keyasint,omitempty"`
+	Changes  []InventoryChange `cbor:"13,keyasint,omitempty"` // what peers have done to the inventory
 	// Members lists the live members of each pool.
 	Members map[string][]string `cbor:"14,keyasint,omitempty"`
 	// Alone tells a host that its batch has no other. Then a Go also holds for the
@@ -231,8 +231,8 @@ type Reply struct {
 // Leeway is too short for anyone to notice that an interrupt takes hold only after it.
 const Leeway = 25 * time.Millisecond
 
-// Order is something that one host's task does to another host.
-type Order struct {
+// Effect is something that one host's task does to another host.
+type Effect struct {
 	Values      *Values `cbor:"1,keyasint,omitempty"`
 	ClearErrors bool    `cbor:"2,keyasint,omitempty"`
 	EndBatch    bool    `cbor:"3,keyasint,omitempty"`

@@ -45,12 +45,12 @@ func granted(vars *value.Dict, grant play.Grant, refused []string) (*value.Dict,
 
 // Within returns another host's change with the variables that the grants cover,
 // as data. ok is false if no task makes a change of its kind.
-func (c Change) Within(grants play.Grants) (kept Change, ok bool) {
+func (c InventoryChange) Within(grants play.Grants) (kept InventoryChange, ok bool) {
 	if c.Parents != nil {
-		return Change{Host: c.Host, Groups: c.Groups, Parents: c.Parents}, grants.GroupsHosts
+		return InventoryChange{Host: c.Host, Groups: c.Groups, Parents: c.Parents}, grants.GroupsHosts
 	}
 	vars, _ := granted(c.Vars, grants.Added, nil)
-	return Change{Host: c.Host, Groups: c.Groups, Vars: value.DictAsData(vars), Refresh: c.Refresh}, c.Refresh || grants.AddsHosts
+	return InventoryChange{Host: c.Host, Groups: c.Groups, Vars: value.DictAsData(vars), Refresh: c.Refresh}, c.Refresh || grants.AddsHosts
 }
 
 // NotGranted is the warning for a variable that Within refused.

@@ -43,8 +43,8 @@ func FuzzRequest(f *testing.F) {
 	graph.AddHost("a", "web")
 	values := &Values{Set: dict("token", "command"), Facts: dict("ansible_hostname")}
 	seed, err := RequestFormat.Marshal(Request{At: Position{0, 3}, Values: map[string]*Values{"a": values},
-		Change:   &Change{Host: "a", Groups: []string{"db"}, Vars: dict("command")},
-		Report:   &Report{For: map[string]*Values{"b": values}, Totals: []Total{{Data: dict("n")}}},
+		Change:   &InventoryChange{Host: "a", Groups: []string{"db"}, Vars: dict("command")},
+		Outcome:  &Outcome{For: map[string]*Values{"b": values}, Totals: []Total{{Data: dict("n")}}},
 		Delegate: &Delegation{Values: values, View: &View{Graph: graph}}})
 	if err != nil {
 		f.Fatal(err)
@@ -68,8 +68,8 @@ func FuzzRequest(f *testing.F) {
 				t.Fatal("a change kept a variable")
 			}
 		}
-		if r.Report != nil {
-			for _, total := range r.Report.Totals {
+		if r.Outcome != nil {
+			for _, total := range r.Outcome.Totals {
 				Totals{}.Add("a", total)
 			}
 		}

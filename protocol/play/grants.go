@@ -11,10 +11,10 @@ import (
 // has it. A host takes no more than this from a peer, whatever the peer or the
 // server claims.
 type Grants struct {
-	// Lent is what tasks can set on their own host, which lends it to a delegate.
-	Lent Grant `cbor:"1,keyasint,omitzero"`
-	// Given is what run_once and delegate_facts can set on other hosts.
-	Given Grant `cbor:"2,keyasint,omitzero"`
+	// Own is what tasks can set on their own host, which lends it to a delegate.
+	Own Grant `cbor:"1,keyasint,omitzero"`
+	// OnPeers is what run_once and delegate_facts can set on other hosts.
+	OnPeers Grant `cbor:"2,keyasint,omitzero"`
 	// Added is the variables that add_host can give a host.
 	Added Grant `cbor:"3,keyasint,omitzero"`
 	// AddsHosts and GroupsHosts are set if there is an add_host or a group_by.
@@ -35,8 +35,8 @@ type Grant struct {
 
 // Add widens g by other.
 func (g *Grants) Add(other Grants) {
-	g.Lent.Add(other.Lent)
-	g.Given.Add(other.Given)
+	g.Own.Add(other.Own)
+	g.OnPeers.Add(other.OnPeers)
 	g.Added.Add(other.Added)
 	g.AddsHosts, g.GroupsHosts, g.Steers = g.AddsHosts || other.AddsHosts, g.GroupsHosts || other.GroupsHosts, g.Steers || other.Steers
 }

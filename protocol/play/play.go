@@ -22,13 +22,13 @@ var (
 
 // Bundle is a document that several hosts get. One of its fields is set.
 type Bundle struct {
-	Play   *Play   `cbor:"1,keyasint,omitempty"`
-	Fleet  *Fleet  `cbor:"2,keyasint,omitempty"`
-	Guests *Guests `cbor:"3,keyasint,omitempty"`
+	Play       *Play       `cbor:"1,keyasint,omitempty"`
+	Fleet      *Fleet      `cbor:"2,keyasint,omitempty"`
+	Requesters *Requesters `cbor:"3,keyasint,omitempty"`
 }
 
-// Guests is what a play's delegates know of the hosts that may delegate to them.
-type Guests struct {
+// Requesters is what a play's delegates know of the hosts that may delegate to them.
+type Requesters struct {
 	Play int `cbor:"1,keyasint,omitempty"`
 	// Hosts holds those of each host's variables that the delegated tasks name.
 	Hosts  map[string]*value.Dict `cbor:"2,keyasint,omitempty"`
@@ -60,7 +60,7 @@ type Play struct {
 // Gates says where a host in a standing state must consult the controller.
 type Gates struct {
 	Batches  bool `cbor:"1,keyasint,omitempty"` // before the play, as its failures are counted by batch
-	Turns    bool `cbor:"4,keyasint,omitempty"` // and it must not start without its turn
+	Leases   bool `cbor:"4,keyasint,omitempty"` // and it must not start without its turn
 	Lockstep bool `cbor:"2,keyasint,omitempty"` // before every task, during the rollout
 	Dynamic  bool `cbor:"3,keyasint,omitempty"` // its hosts depend on add_host or group_by
 }

@@ -14,8 +14,8 @@ const Localhost = "localhost"
 
 // Share is the document that one host alone gets.
 type Share struct {
-	// Turns lists the plays that the host runs in a standing state, in order.
-	Turns []Turn `cbor:"1,keyasint,omitempty"`
+	// Plays lists the plays that the host runs in a standing state, in order.
+	Plays []PlayRef `cbor:"1,keyasint,omitempty"`
 	// Identities holds the inventory variables of the host, under its inventory
 	// name, and of Localhost if the host acts as that.
 	Identities map[string]Inventory `cbor:"2,keyasint,omitempty"`
@@ -29,8 +29,8 @@ type Share struct {
 	Key []byte `cbor:"8,keyasint,omitempty"`
 }
 
-// Turn is one play that a host runs.
-type Turn struct {
+// PlayRef is one play that a host runs.
+type PlayRef struct {
 	Play        int  `cbor:"1,keyasint,omitempty"`
 	AsLocalhost bool `cbor:"2,keyasint,omitempty"`
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"krikri/controller/fleet/store"
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates/standing"
 	"krikri/protocol/operator"
 )
 
@@ -51,7 +51,7 @@ func Summary(tx *store.Tx, r store.Release) operator.Release {
 
 // Stages returns the waves of the one release of a recap, and then the batches of its plays.
 // They hold only the hosts of the recap.
-func Stages(recap *operator.Recap, plays []keeper.Batches) (stages []operator.Stage) {
+func Stages(recap *operator.Recap, plays []standing.PlayBatches) (stages []operator.Stage) {
 	r, states := recap.Releases[0], make(map[string]operator.State, len(recap.Hosts))
 	waves := make([][]string, r.Waves)
 	for _, standing := range recap.Hosts {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"krikri/controller/gates/standing"
+	"krikri/controller/gates"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
@@ -21,12 +21,12 @@ type host struct {
 	stats               event.Stats
 	values              gate.Values
 
-	line  standing.Line
+	line  gates.Conversation
 	reply func([]byte) // for the open request
 	// idle is set while it waits for a play, and entered once it has been let into the current one.
 	idle, entered bool
-	member        *standing.Member
-	orders        []*gate.Order
+	member        *gates.Member
+	orders        []*gate.Effect
 
 	// What its agent has been told.
 	viewVersion, inventoryVersion, changes int
@@ -118,10 +118,10 @@ func (r *run) send(to func([]byte), reply *gate.Reply) {
 
 // inform adds to a reply what has changed since the host's last one.
 func (r *run) inform(h *host, reply *gate.Reply) {
-	if reply.Verdict == gate.Done || r.play == nil {
+	if reply.Verdict == gate.EndRun || r.play == nil {
 		return
 	}
-	reply.Orders, h.orders = slices.Concat(h.orders, reply.Orders), nil
+	reply.Effects, h.orders = slices.Concat(h.orders, reply.Effects), nil
 	view := &gate.View{}
 	if h.viewVersion != r.viewVersion && reply.Serve == nil {
 		h.viewVersion, view.All, view.Batch, view.Out = r.viewVersion, r.view.All, r.view.Batch, r.view.Out
@@ -152,16 +152,16 @@ func (r *run) inform(h *host, reply *gate.Reply) {
 // lose makes a member whose agent is gone unreachable.
 func (r *run) lose(h *host) {
 	m := h.member
-	if m.Phase == standing.Left {
+	if m.Phase == gates.Left {
 		return
 	}
-	if m.Phase != standing.Running {
+	if m.Phase != gates.Running {
 		r.print(h, event.Event{Task: r.absence()})
 	}
 	fields := value.NewDict().Set("changed", value.Bool(false)).Set("msg", value.Str(h.gone)).Set("unreachable", value.Bool(true))
 	r.show(h, []event.Event{{Result: &event.Result{Status: event.Unreachable, Fields: fields}}})
 	h.stats.Unreachable++
-	m.Phase, m.Gone, m.Report = standing.Left, true, &gate.Report{Fatal: m.Step.Once || r.Builder.Fatal(r.play)}
+	m.Phase, m.Unreachable, m.Outcome = gates.Left, true, &gate.Outcome{Fatal: m.Task.Once || r.Builder.Fatal(r.play)}
 	r.leaveView(h)
 }
 
@@ -176,7 +176,7 @@ func (r *run) leaveView(h *host) {
 func (r *run) remind() {
 	var names []string
 	for name, h := range r.hosts {
-		needed := (h.member != nil && h.member.Phase != standing.Left) || len(h.line.Jobs) > 0
+		needed := (h.member != nil && h.member.Phase != gates.Left) || len(h.line.Delegations) > 0
 		if needed && !h.temporary && !h.line.Open && h.gone == "" && (!h.came || r.reminded) {
 			names = append(names, name)
 		}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"krikri/controller/compile"
+	"krikri/controller/gates"
 	"krikri/controller/gates/relay"
-	"krikri/controller/gates/standing"
 	"krikri/controller/project"
 	"krikri/controller/publish"
 	"krikri/controller/publish/shares"
@@ -66,11 +66,11 @@ type run struct {
 	interrupted bool
 
 	play  *compile.Play
-	batch *standing.Batch
+	batch *gates.Batch
 	view  gate.View
 	// The versions count changes, so that each host is told of them once.
 	viewVersion, inventoryVersion int
-	changes                       []gate.Change
+	changes                       []gate.InventoryChange
 	delegations                   uint64
 	output
 }
@@ -152,14 +152,14 @@ func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err erro
 		r.Printer.Event("", event.Event{Play: banner})
 	}
 	r.view = gate.View{All: names}
-	for _, batch := range standing.Batches(names, schedule.Serial) {
+	for _, batch := range gates.Batches(names, schedule.Serial) {
 		r.Printer.Event("", event.Event{Play: banner})
 		if err := r.runBatch(ctx, batch, schedule); err != nil {
 			return false, err
 		}
 		lost := 0
 		for _, m := range r.batch.Members {
-			if m.Lost || m.Gone {
+			if m.Failed || m.Unreachable {
 				lost++
 			}
 		}
@@ -177,9 +177,9 @@ func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Sc
 	r.view.Batch, r.view.Out = names, slices.DeleteFunc(slices.Clone(r.view.All), func(name string) bool { return !r.host(name).out() })
 	r.viewVersion++
 	active := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.host(name).out() })
-	r.batch = standing.NewBatch(active)
+	r.batch = gates.NewBatch(active)
 	r.batch.Free, r.batch.Pinned, r.batch.Forks = schedule.Free(), schedule.Strategy == "host_pinned", r.ForkLimit()
-	r.batch.Tolerated = standing.Tolerated(schedule.MaxFail, len(names))
+	r.batch.Tolerated = gates.Tolerated(schedule.MaxFail, len(names))
 	if schedule.Free() && schedule.MaxFail >= 0 {
 		r.Console.Warn(diag.Errorf(r.play.Origin, "Using max_fail_percentage with the free strategy is not supported, as tasks are executed independently on each host"))
 	}
@@ -201,7 +201,7 @@ func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Sc
 	r.flushAll()
 	for _, m := range r.batch.Members {
 		h := r.host(m.Host)
-		h.member, h.failed, h.unreachable = nil, m.Lost || r.batch.Aborted, m.Gone
+		h.member, h.failed, h.unreachable = nil, m.Failed || r.batch.Aborted, m.Unreachable
 	}
 	if r.batch.Aborted {
 		for range 2 {
@@ -252,7 +252,7 @@ func (r *run) stop() {
 	r.batch.Stopping = true
 	for _, m := range r.batch.Members {
 		if !r.host(m.Host).came {
-			m.Phase = standing.Left
+			m.Phase = gates.Left
 		}
 	}
 }
@@ -262,8 +262,8 @@ func (r *run) stop() {
 func (r *run) dismiss(ctx context.Context) {
 	r.batch, r.output = nil, output{}
 	for _, h := range r.hosts {
-		h.member, h.dismissed, h.line.Jobs = nil, true, nil
-		r.answer(h, &gate.Reply{Verdict: gate.Done})
+		h.member, h.dismissed, h.line.Delegations = nil, true, nil
+		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"krikri/controller/gates/standing"
+	"krikri/controller/gates"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 )
@@ -19,13 +19,13 @@ type output struct {
 	banners  map[event.Task]*event.Task
 	banner   *event.Task
 	each     bool // every host of the round has a banner of its own
-	includes map[string]*gate.Rank
+	includes map[string]*gate.RankIncludes
 	reminded bool
 }
 
 func (r *run) beginRound(hosts []string) {
 	r.flushAll()
-	r.round, r.banner, r.each = hosts, nil, r.host(hosts[0]).member.Step.Each || len(r.batch.Members) == 1
+	r.round, r.banner, r.each = hosts, nil, r.host(hosts[0]).member.Task.Each || len(r.batch.Members) == 1
 }
 
 // show prints a host's events, or holds them until its turn.
@@ -73,7 +73,7 @@ func (r *run) absence() *event.Task { return &event.Task{Name: "Waiting for the 
 // advanceOutput moves on past the hosts that have ended the task.
 func (r *run) advanceOutput() {
 	for len(r.round) > 0 {
-		if phase := r.host(r.round[0]).member.Phase; phase == standing.Running || phase == standing.Queued {
+		if phase := r.host(r.round[0]).member.Phase; phase == gates.Running || phase == gates.Queued {
 			return
 		}
 		if r.round = r.round[1:]; len(r.round) > 0 {
@@ -96,15 +96,15 @@ func (r *run) flushAll() {
 	r.round = nil
 }
 
-func (r *run) noteIncludes(h *host, rank *gate.Rank) {
+func (r *run) noteIncludes(h *host, rank *gate.RankIncludes) {
 	if r.includes == nil {
-		r.includes = map[string]*gate.Rank{}
+		r.includes = map[string]*gate.RankIncludes{}
 	}
 	r.includes[h.name] = rank
 }
 
 // showIncludes prints each thing that was included once, with its hosts.
-func (r *run) showIncludes(answers []standing.Answer) {
+func (r *run) showIncludes(answers []gates.Answer) {
 	told, hosts := map[int]*event.Included{}, map[int][]string{}
 	for _, answer := range answers {
 		for i, rank := range answer.Reply.Ranks {

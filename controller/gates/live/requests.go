@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"krikri/controller/compile"
+	"krikri/controller/gates"
 	"krikri/controller/gates/relay"
-	"krikri/controller/gates/standing"
 	"krikri/internal/diag"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -46,7 +46,7 @@ func (r *run) receive(in relay.Request) {
 	h.line.Open = true
 	switch {
 	case h.dismissed:
-		r.answer(h, &gate.Reply{Verdict: gate.Done})
+		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
 	case request.Enter:
 		h.idle = true
 		r.admit(h)
@@ -54,10 +54,10 @@ func (r *run) receive(in relay.Request) {
 		r.delegate(h, request.Delegate)
 	case request.Abort != nil:
 		r.failure = request.Abort
-	case h.member != nil && h.member.Phase != standing.Left:
+	case h.member != nil && h.member.Phase != gates.Left:
 		r.progress(h, request)
 	default:
-		r.answer(h, &gate.Reply{Verdict: gate.Done})
+		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
 	}
 	r.deliver(h)
 }
@@ -68,7 +68,7 @@ func (r *run) takeNews(h *host, request *gate.Request) {
 		h.stats = *request.Stats
 	}
 	h.values.Apply(request.Values[h.name])
-	report := request.Report
+	report := request.Outcome
 	if report == nil {
 		return
 	}
@@ -78,23 +78,23 @@ func (r *run) takeNews(h *host, request *gate.Request) {
 	for name, values := range report.For {
 		to := r.host(name)
 		to.values.Apply(values)
-		to.orders = append(to.orders, &gate.Order{Values: values})
+		to.orders = append(to.orders, &gate.Effect{Values: values})
 	}
 	if m := h.member; m != nil {
 		// Only the host that runs a task for all speaks for all.
-		if !m.Step.Once {
+		if !m.Task.Once {
 			report.ForAll = nil
 		} else if report.ForAll != nil {
 			r.spread(report.ForAll)
 		}
-		m.Take(&gate.Request{Report: report})
+		m.Take(&gate.Request{Outcome: report})
 	}
-	request.Report = nil
+	request.Outcome = nil
 }
 
 // spread applies an order for all to the hosts that the batch does not reach, and
 // to what peers read.
-func (r *run) spread(order *gate.Order) {
+func (r *run) spread(order *gate.Effect) {
 	for _, name := range r.view.Batch {
 		r.host(name).values.Apply(order.Values)
 	}
@@ -131,7 +131,7 @@ func (r *run) progress(h *host, request *gate.Request) {
 	case request.Step != nil && r.batch.Free && request.Step.Once:
 		r.Console.Warn(diag.Errorf(diag.Pos{}, "Using run_once with the free strategy is not currently supported. "+
 			"This task will still be executed for every host in the inventory list."))
-	case request.Step != nil && request.At.Compare(gate.End()) == 0 && (h.member.Lost || request.Step.Ended):
+	case request.Step != nil && request.At.Compare(gate.End()) == 0 && (h.member.Failed || request.Step.Ended):
 		r.leaveView(h)
 	case request.Leave != nil:
 		if request.Leave.Failed || request.Leave.Unreachable {
@@ -154,8 +154,8 @@ func (r *run) settle() {
 		}
 		for _, answer := range progress.Answers {
 			h := r.host(answer.Host)
-			if answer.Reply.Verdict == gate.Done {
-				h.member.Phase = standing.Left
+			if answer.Reply.Verdict == gate.EndRun {
+				h.member.Phase = gates.Left
 			}
 			answer.Reply.Alone = len(r.batch.Members) == 1
 			r.answer(h, answer.Reply)
@@ -171,10 +171,10 @@ func (r *run) depart(h *host, reason string) {
 		return
 	}
 	h.gone, h.line.Open = reason, false
-	for _, job := range h.line.Jobs {
-		r.returnJob(job, h, &gate.Served{Unreachable: reason})
+	for _, job := range h.line.Delegations {
+		r.returnJob(job, h, &gate.DelegationResult{Unreachable: reason})
 	}
-	if h.line.Jobs = nil; h.member != nil {
+	if h.line.Delegations = nil; h.member != nil {
 		r.lose(h)
 	}
 }
@@ -192,7 +192,7 @@ func (r *run) peer(asker *host, name string) *gate.Peer {
 	return peer
 }
 
-func (r *run) change(h *host, change gate.Change) (changed bool) {
+func (r *run) change(h *host, change gate.InventoryChange) (changed bool) {
 	known := r.Inventory.Graph().Has(change.Host)
 	switch {
 	case change.Refresh:
@@ -246,8 +246,8 @@ func (r *run) delegate(from *host, job *gate.Delegation) {
 	}
 	r.delegations++
 	job.ID, job.From, job.Inventory, job.Units = r.delegations, from.name, nil, nil
-	if job.Lent = nil; !from.temporary {
-		job.Lent = new(r.Builder.Grants(r.play).Lent)
+	if job.Grant = nil; !from.temporary {
+		job.Grant = new(r.Builder.Grants(r.play).Own)
 	}
 	err := r.invite([]string{to.name})
 	if err == nil && to.temporary {
@@ -258,14 +258,14 @@ func (r *run) delegate(from *host, job *gate.Delegation) {
 	case err != nil:
 		r.failure = err
 	case to.gone != "":
-		r.returnJob(job, to, &gate.Served{Unreachable: to.gone})
+		r.returnJob(job, to, &gate.DelegationResult{Unreachable: to.gone})
 	default:
-		to.line.Jobs = append(to.line.Jobs, job)
+		to.line.Delegations = append(to.line.Delegations, job)
 		r.deliver(to)
 	}
 }
 
-func (r *run) returnJob(job *gate.Delegation, by *host, served *gate.Served) {
+func (r *run) returnJob(job *gate.Delegation, by *host, served *gate.DelegationResult) {
 	if job != nil && !by.dismissed {
 		r.answer(r.host(job.From), &gate.Reply{Served: served})
 	}

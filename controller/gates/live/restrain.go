@@ -4,7 +4,7 @@ import (
 	"errors"
 	"maps"
 
-	"krikri/controller/gates/standing"
+	"krikri/controller/gates"
 	"krikri/protocol/gate"
 )
 
@@ -14,8 +14,8 @@ import (
 func (r *run) restrain(h *host, request *gate.Request) error {
 	own := request.Values[h.name].AsData()
 	request.Values = map[string]*gate.Values{h.name: own}
-	if h.member == nil || h.member.Phase == standing.Left {
-		if request.Report = nil; !h.dismissed && (request.Delegate != nil || request.Change != nil || request.Abort != nil) {
+	if h.member == nil || h.member.Phase == gates.Left {
+		if request.Outcome = nil; !h.dismissed && (request.Delegate != nil || request.Change != nil || request.Abort != nil) {
 			return errors.New("it acts in a play that it is not in")
 		}
 		return nil
@@ -32,12 +32,12 @@ func (r *run) restrain(h *host, request *gate.Request) error {
 			return errors.New("it changes the inventory, which the play does not")
 		}
 	}
-	report := request.Report
+	report := request.Outcome
 	if report == nil {
 		return nil
 	}
 	given := func(values *gate.Values) *gate.Values {
-		kept, refused := values.Within(grants.Given)
+		kept, refused := values.Within(grants.OnPeers)
 		for _, name := range refused {
 			r.Console.Warn(gate.NotGranted(name))
 		}
@@ -49,7 +49,7 @@ func (r *run) restrain(h *host, request *gate.Request) error {
 	}
 	if order := report.ForAll; order != nil {
 		if order.Values, order.Fail = given(order.Values), false; !grants.Steers {
-			report.ForAll = &gate.Order{Values: order.Values}
+			report.ForAll = &gate.Effect{Values: order.Values}
 		}
 	}
 	return nil

@@ -5,7 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates"
+
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
@@ -17,27 +18,27 @@ func BenchmarkStep(b *testing.B) {
 		play    PlannedPlay
 		request gate.Request
 	}{
-		"serial":   {PlannedPlay{Gates: play.Gates{Batches: true, Turns: true}, Serial: []string{"1", "10%"}, MaxFail: -1}, gate.Request{Enter: true}},
-		"run_once": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.Step{Task: 1, Once: true}}},
-		"throttle": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.Step{Task: 1, Throttle: 5}}},
+		"serial":   {PlannedPlay{Gates: play.Gates{Batches: true, Leases: true}, Serial: []string{"1", "10%"}, MaxFail: -1}, gate.Request{Enter: true}},
+		"run_once": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.RunTask{Task: 1, Once: true}}},
+		"throttle": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.RunTask{Task: 1, Throttle: 5}}},
 	} {
 		b.Run(name, func(b *testing.B) {
-			in := keeper.Input{Run: "1", Now: time.Unix(1e9, 0), WaitFor: waitFor, Peers: &world{}, Roster: &keeper.Roster{Wave: map[string]int{}}}
-			parts := keeper.Parts{}
+			in := Input{Run: "1", Now: time.Unix(1e9, 0), WaitFor: waitFor, Hosts: &world{}, Roster: &Roster{Wave: map[string]int{}}}
+			parts := Parts{}
 			for i := range size {
 				host := fmt.Sprint("web", i)
 				in.Admitted, in.Wave[host] = append(in.Admitted, host), 0
 				if i > 0 {
 					parts[host], _ = hostFormat.Marshal(record{
-						Run: "1", Active: true, At: c.request.At, Asked: &c.request, Since: in.Now, Line: Line{Open: true}, Seats: make([]seat, 1),
+						Run: "1", Active: true, At: c.request.At, Asked: &c.request, Since: in.Now, Conversation: gates.Conversation{Open: true}, Plays: make([]playRecord, 1),
 					})
 				}
 			}
 			c.play.Hosts, in.Host = in.Admitted, in.Admitted[size-1]
 			in.Body, _ = gate.RequestFormat.Marshal(c.request)
-			gates, written := (&world{t: b, plan: &Plan{Plays: []PlannedPlay{c.play}}}).open(parts), 0
+			machine, written := (&world{t: b, plan: &Plan{Plays: []PlannedPlay{c.play}}}).open(parts), 0
 			for b.Loop() {
-				out, err := gates.Step(in)
+				out, err := machine.Step(in)
 				if written = 0; err != nil {
 					b.Fatal(err)
 				}

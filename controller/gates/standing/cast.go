@@ -3,34 +3,34 @@ package standing
 import (
 	"slices"
 
-	"krikri/controller/gates/keeper"
+	"krikri/protocol/play"
 )
 
-// cast is a list of hosts from the plan, with the live members of each pool in its place.
-type cast struct {
-	hosts []*runner
-	has   map[*runner]bool
+// hostSet is a list of hosts from the plan, with the live members of each pool in its place.
+type hostSet struct {
+	hosts []*host
+	has   map[*host]bool
 	// pooled is set if the list names a pool.
 	pooled bool
 }
 
-// playCast is who may do what in one play.
-type playCast struct {
-	hosts, delegates, given cast
+// playHosts is who may do what in one play.
+type playHosts struct {
+	hosts, delegates, factTargets hostSet
 	// askers is its hosts, and the one for localhost if the play is for that too.
-	askers []*runner
+	askers []*host
 	// changers is the hosts that can change the inventory before it.
-	changers []*runner
+	changers []*host
 	// allCalled is set once each of its admitted hosts has been in a batch.
 	allCalled bool
 }
 
-// enrol resolves the plan's names against a roster, unless it is the last step's.
-func (m *machine) enrol(roster *keeper.Roster) {
+// useRoster resolves the plan's names against a roster, unless it is the last step's.
+func (m *Machine) useRoster(roster *Roster) {
 	if roster == m.roster {
 		return
 	}
-	m.roster, m.admitted, m.casts = roster, nil, nil
+	m.roster, m.admitted, m.plays = roster, nil, nil
 	for _, h := range m.hosts {
 		if h.listed, h.admitted, h.wave, h.blocker = false, false, 0, nil; h.queue != nil {
 			m.unfile(h)
@@ -43,21 +43,21 @@ func (m *machine) enrol(roster *keeper.Roster) {
 	for _, name := range roster.Admitted {
 		m.host(name).admitted, m.admitted = true, append(m.admitted, m.host(name))
 	}
-	var changers []*runner
+	var changers []*host
 	for _, p := range m.plan.Plays {
-		c := playCast{hosts: m.expand(p.Hosts), delegates: m.expand(p.Delegates), given: m.expand(p.Given), changers: changers}
+		c := playHosts{hosts: m.expand(p.Hosts), delegates: m.expand(p.Delegates), factTargets: m.expand(p.FactTargets), changers: changers}
 		if c.askers = c.hosts.hosts; p.Local && m.plan.Localhost != "" {
 			c.askers = append(slices.Clip(c.askers), m.host(m.plan.Localhost))
 		}
 		if p.Changes {
 			changers = slices.Concat(changers, c.askers)
 		}
-		m.casts = append(m.casts, c)
+		m.plays = append(m.plays, c)
 	}
 }
 
-func (m *machine) expand(names []string) cast {
-	c := cast{has: map[*runner]bool{}}
+func (m *Machine) expand(names []string) hostSet {
+	c := hostSet{has: map[*host]bool{}}
 	for _, name := range names {
 		members, isPool := m.roster.Pools[name]
 		if c.pooled = c.pooled || isPool; !isPool {
@@ -72,18 +72,18 @@ func (m *machine) expand(names []string) cast {
 }
 
 // hostsOf returns the hosts that run a play, in order.
-func (m *machine) hostsOf(index int) []*runner {
-	p, candidates := &m.plan.Plays[index], &m.casts[index].hosts
+func (m *Machine) hostsOf(index int) []*host {
+	p, candidates := &m.plan.Plays[index], &m.plays[index].hosts
 	if !p.Gates.Dynamic || m.plan.Graph == nil {
 		return candidates.hosts
 	}
-	return remember(&m.pass.matched, index, func() (hosts []*runner) {
+	return remember(&m.pass.matched, index, func() (hosts []*host) {
 		graph := m.plan.Graph.Replace(m.roster.Pools)
 		for _, change := range m.changesFor(nil) {
 			change.ApplyTo(graph)
 		}
 		matched, _, _ := graph.Match(p.Pattern)
-		for _, name := range Arrange(matched, p.Order) {
+		for _, name := range play.Arrange(matched, p.Order) {
 			if h := m.hosts[name]; candidates.has[h] {
 				hosts = append(hosts, h)
 			}
@@ -92,7 +92,7 @@ func (m *machine) hostsOf(index int) []*runner {
 	})
 }
 
-func namesOf(hosts []*runner) []string {
+func namesOf(hosts []*host) []string {
 	names := make([]string, len(hosts))
 	for i, h := range hosts {
 		names[i] = h.name

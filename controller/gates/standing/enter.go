@@ -9,7 +9,7 @@ import (
 
 // entrance is what holds for every host that waits to enter one play.
 type entrance struct {
-	*turns
+	*playState
 	size int
 	// reserved reports whether a member of the rollout's batch waits to enter, and so
 	// goes before any lease.
@@ -17,31 +17,31 @@ type entrance struct {
 	// stuck is a host that holds a turn in this play or an earlier one, stuckIn, and
 	// has fallen silent. It is looked for once a host has to wait.
 	looked  bool
-	stuck   *runner
+	stuck   *host
 	stuckIn int
 }
 
-func (m *machine) entrance(index int) *entrance {
+func (m *Machine) entrance(index int) *entrance {
 	return remember(&m.pass.entrances, index, func() *entrance {
-		t := m.turns(index)
+		t := m.playState(index)
 		reserved := sync.OnceValue(func() bool {
-			return slices.ContainsFunc(t.seated, func(h *runner) bool { return h.inBatch(index) && (t.Lockstep || h.enters(index)) })
+			return slices.ContainsFunc(t.batchHosts, func(h *host) bool { return h.inBatch(index) && (t.Lockstep || h.enters(index)) })
 		})
-		return &entrance{turns: t, size: m.size(index), reserved: reserved}
+		return &entrance{playState: t, size: m.size(index), reserved: reserved}
 	})
 }
 
 // decideEnter lets a host into a play: with its batch during the rollout, and
 // otherwise when a lease is free.
-func (m *machine) decideEnter(h *runner, index int) {
-	gates, e := &m.plan.Plays[index].Gates, m.entrance(index)
-	if gates.Dynamic && m.awaits(h, m.casts[index].changers) {
+func (m *Machine) decideEnter(h *host, index int) {
+	planned, e := &m.plan.Plays[index].Gates, m.entrance(index)
+	if planned.Dynamic && m.awaits(h, m.plays[index].changers) {
 		return
 	}
-	passes, inBatch, seat := gates.Dynamic && !slices.Contains(m.hostsOf(index), h), h.inBatch(index), &h.Seats[index]
+	passes, inBatch, seat := planned.Dynamic && !slices.Contains(m.hostsOf(index), h), h.inBatch(index), &h.Plays[index]
 	takesTurn := !passes && m.batched(index)
-	early := !inBatch && !h.Settled && !seat.Called
-	if takesTurn && (early || gates.Turns && !seat.Holds && (len(e.holders) >= e.size || !inBatch && e.reserved())) {
+	early := !inBatch && !h.RolledOut && !seat.Called
+	if takesTurn && (early || planned.Leases && !seat.InPlay && (len(e.inPlay) >= e.size || !inBatch && e.reserved())) {
 		if m.findStuck(e, index); e.stuck != nil {
 			m.hold(h, "%s entered the play %q and has not come back; it goes on when that host returns, or after krikri-controller resume",
 				e.stuck.name, m.plan.Plays[e.stuckIn].Name)
@@ -49,45 +49,45 @@ func (m *machine) decideEnter(h *runner, index int) {
 		return
 	}
 	reply := &gate.Reply{Play: index}
-	if gates.Dynamic {
+	if planned.Dynamic {
 		reply.Changes = m.changesFor(h)
 	}
 	if passes {
-		reply.Verdict = gate.Pass
+		reply.Verdict = gate.Skip
 	} else if takesTurn {
 		reply.Lockstep, reply.View = inBatch && e.Lockstep, m.view(h, index)
-		if inBatch && !seat.Holds {
+		if inBatch && !seat.InPlay {
 			e.Entered++
 		}
-		m.setHolds(h, index, true)
+		m.setInPlay(h, index, true)
 	}
 	m.answer(h, reply)
 }
 
 // view returns the play's hosts as one that enters is to see them. Lists that the
 // release has already are left out, since they may name the whole fleet.
-func (m *machine) view(h *runner, index int) *gate.View {
-	gates, t, all, view := m.plan.Plays[index].Gates, m.turns(index), m.hostsOf(index), &gate.View{}
-	if gates.Dynamic || m.casts[index].hosts.pooled {
+func (m *Machine) view(h *host, index int) *gate.View {
+	planned, t, all, view := m.plan.Plays[index].Gates, m.playState(index), m.hostsOf(index), &gate.View{}
+	if planned.Dynamic || m.plays[index].hosts.pooled {
 		view.All = namesOf(all)
 	}
 	if h.inBatch(index) {
-		if view.Out = t.Out; len(t.seated) != len(all) {
-			view.Batch = namesOf(t.seated)
+		if view.Out = t.Out; len(t.batchHosts) != len(all) {
+			view.Batch = namesOf(t.batchHosts)
 		}
-	} else if gates.Turns {
+	} else if planned.Leases {
 		view.Batch = []string{h.name}
 	}
 	return view
 }
 
-func (m *machine) findStuck(e *entrance, index int) {
+func (m *Machine) findStuck(e *entrance, index int) {
 	for i := 0; !e.looked && e.stuck == nil && i <= index; i++ {
 		t := m.Plays[i]
 		if t == nil || (i < index && t.Batch == nil) {
 			continue
 		}
-		for h := range t.holders {
+		for h := range t.inPlay {
 			if m.silent(h) && (e.stuck == nil || h.name < e.stuck.name) {
 				e.stuck, e.stuckIn = h, i
 			}

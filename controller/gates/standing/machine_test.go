@@ -11,7 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates"
+
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -34,7 +35,7 @@ type agent struct {
 	fails bool
 	ran   int // how many runs it has ended
 	seen  time.Time
-	news  *gate.Report
+	news  *gate.Outcome
 }
 
 // world is a fleet, a clock and the stored state. Two controllers take the steps at
@@ -43,10 +44,10 @@ type world struct {
 	t      testing.TB
 	random *rand.Rand
 	plan   *Plan
-	roster *keeper.Roster
-	parts  keeper.Parts
-	gates  [2]keeper.Gates
-	unread [2]keeper.Parts // what the other has stored since
+	roster *Roster
+	parts  Parts
+	gates  [2]*Machine
+	unread [2]Parts // what the other has stored since
 	now    time.Time
 	wake   time.Time
 	halted bool
@@ -76,18 +77,18 @@ func (w *world) agent(name string) *agent {
 	return nil
 }
 
-func (w *world) open(parts keeper.Parts) keeper.Gates {
+func (w *world) open(parts Parts) *Machine {
 	plan, _ := PlanFormat.Marshal(w.plan)
-	gates, err := Keeper{}.Open(plan)
-	if err := errors.Join(err, gates.Load(parts)); err != nil {
+	machine, err := Open(plan)
+	if err := errors.Join(err, machine.Load(parts)); err != nil {
 		w.t.Fatal(err)
 	}
-	return gates
+	return machine
 }
 
-func (w *world) step(in keeper.Input) {
+func (w *world) step(in Input) {
 	w.t.Helper()
-	in.Now, in.WaitFor, in.Halted, in.Peers, in.Roster = w.now, waitFor, w.halted, w, w.roster
+	in.Now, in.WaitFor, in.Halted, in.Hosts, in.Roster = w.now, waitFor, w.halted, w, w.roster
 	restarted, which := w.open(w.parts), w.random.IntN(8)/7
 	want, err := restarted.Step(in)
 	if len(w.unread[which]) > 0 {
@@ -102,16 +103,16 @@ func (w *world) step(in keeper.Input) {
 		w.t.Fatalf("a controller that kept running gives\n%v\nand a restarted one\n%v", out, want)
 	}
 	// Looking at every host finds nothing that the heads of the queues did not.
-	thorough := restarted.(*machine)
+	thorough := restarted
 	for _, h := range thorough.hosts {
-		if thorough.decideFor(h); thorough.moved {
+		if thorough.decideFor(h); thorough.progressed {
 			w.t.Fatalf("%s was left waiting", h.name)
 		}
 	}
 	maps.Copy(w.parts, out.Changed)
 	maps.Copy(w.unread[1-which], out.Changed)
-	blank, _ := hostFormat.Marshal(record{Seats: make([]seat, 1)})
-	for name, h := range w.gates[which].(*machine).hosts {
+	blank, _ := hostFormat.Marshal(record{Plays: make([]playRecord, 1)})
+	for name, h := range w.gates[which].hosts {
 		if got, _ := hostFormat.Marshal(&h.record); !bytes.Equal(got, w.parts[name]) && (w.parts[name] != nil || !bytes.Equal(got, blank)) {
 			w.t.Fatalf("a change to %s was not stored", name)
 		}
@@ -151,7 +152,7 @@ func (w *world) check(a *agent, reply *gate.Reply, halted bool) {
 		if w.onceRuns[w.batchOf[a.name]]++; w.onceRuns[w.batchOf[a.name]] > 1 {
 			w.t.Fatalf("run_once ran twice in the batch %s", w.batchOf[a.name])
 		}
-		a.news = &gate.Report{ForAll: &gate.Order{Values: &gate.Values{Set: value.NewDict().Set("by", value.Str(a.name))}}}
+		a.news = &gate.Outcome{ForAll: &gate.Effect{Values: &gate.Values{Set: value.NewDict().Set("by", value.Str(a.name))}}}
 	case asked.Step != nil && asked.Step.Throttle > 0:
 		if w.throttled[a.name] = true; len(w.throttled) > asked.Step.Throttle {
 			w.t.Fatalf("%v hold a throttle of %d", w.throttled, asked.Step.Throttle)
@@ -167,11 +168,11 @@ func (w *world) start(a *agent) {
 		at := func(n int) gate.Position { return gate.Position{0, n} }
 		a.script = append(a.script,
 			&gate.Request{Enter: true},
-			&gate.Request{At: at(1), Step: &gate.Step{Task: 1, Once: true}}, &gate.Request{At: at(1)},
+			&gate.Request{At: at(1), Step: &gate.RunTask{Task: 1, Once: true}}, &gate.Request{At: at(1)},
 			&gate.Request{At: at(2), Peer: w.agents[w.random.IntN(len(w.agents))].name},
 			&gate.Request{At: at(3), Delegate: &gate.Delegation{To: "lb"}},
-			&gate.Request{At: at(4), Step: &gate.Step{Task: 4, Throttle: 1}}, &gate.Request{At: at(4)},
-			&gate.Request{At: gate.End(), Leave: &gate.Leave{Failed: a.fails}})
+			&gate.Request{At: at(4), Step: &gate.RunTask{Task: 4, Throttle: 1}}, &gate.Request{At: at(4)},
+			&gate.Request{At: gate.End(), Leave: &gate.LeavePlay{Failed: a.fails}})
 	}
 	a.script = append(a.script, &gate.Request{Finish: true, Play: 1})
 }
@@ -182,7 +183,7 @@ func (w *world) end(a *agent, how report.State) {
 		a.ran++
 		delete(w.inPlay, a.name)
 	}
-	w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run), Ended: how})
+	w.step(Input{Host: a.name, Run: fmt.Sprint(a.run), Ended: how})
 }
 
 // act lets an agent take its next step, and reports whether it had one.
@@ -192,7 +193,7 @@ func (w *world) act(a *agent) bool {
 	}
 	a.seen = w.now
 	if a.asking {
-		if w.step(keeper.Input{}); !a.asking {
+		if w.step(Input{}); !a.asking {
 			w.t.Fatalf("%s was answered only by a tick that was not asked for", a.name)
 		}
 		return false
@@ -201,7 +202,7 @@ func (w *world) act(a *agent) bool {
 	if reply := a.reply; reply != nil {
 		switch a.reply = nil; {
 		case reply.Serve != nil:
-			request.Served = &gate.Served{ID: reply.Serve.ID}
+			request.Served = &gate.DelegationResult{ID: reply.Serve.ID}
 		case reply.Verdict == gate.Hold:
 			w.end(a, report.Held)
 			return true
@@ -211,7 +212,7 @@ func (w *world) act(a *agent) bool {
 		default:
 			a.script = a.script[1:]
 			request = *a.script[0]
-			request.Report, a.news = a.news, nil
+			request.Outcome, a.news = a.news, nil
 			if delete(w.throttled, a.name); request.Leave != nil {
 				delete(w.inPlay, a.name)
 			}
@@ -219,7 +220,7 @@ func (w *world) act(a *agent) bool {
 	}
 	body, _ := gate.RequestFormat.Marshal(request)
 	a.asking = true
-	w.step(keeper.Input{Host: a.name, Run: fmt.Sprint(a.run), Body: body})
+	w.step(Input{Host: a.name, Run: fmt.Sprint(a.run), Body: body})
 	return true
 }
 
@@ -227,12 +228,12 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), inPlay: map[string]bool{}, throttled: map[string]bool{},
 		onceRuns: map[string]int{}, batchOf: map[string]string{}, served: map[uint64]int{}}
 	w.size = 1 + w.random.IntN(5)
-	p := PlannedPlay{Name: "deploy", Gates: play.Gates{Batches: true, Turns: true, Lockstep: seed%4 == 3}, Serial: []string{fmt.Sprint(w.size)}, MaxFail: -1, Delegates: []string{"lb"}}
+	p := PlannedPlay{Name: "deploy", Gates: play.Gates{Batches: true, Leases: true, Lockstep: seed%4 == 3}, Serial: []string{fmt.Sprint(w.size)}, MaxFail: -1, Delegates: []string{"lb"}}
 	for i := range 2 + w.random.IntN(5) {
 		p.Hosts = append(p.Hosts, fmt.Sprint("web", i))
 	}
 	w.random.Shuffle(len(p.Hosts), func(i, j int) { p.Hosts[i], p.Hosts[j] = p.Hosts[j], p.Hosts[i] })
-	w.roster = &keeper.Roster{Admitted: append(slices.Clone(p.Hosts), "lb"), Wave: map[string]int{}}
+	w.roster = &Roster{Admitted: append(slices.Clone(p.Hosts), "lb"), Wave: map[string]int{}}
 	for _, name := range w.roster.Admitted {
 		w.roster.Wave[name] = 0
 		a := &agent{name: name, fails: w.random.IntN(8) == 0 && name != "lb"}
@@ -242,8 +243,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 		w.agents = append(w.agents, a)
 		w.start(a)
 	}
-	w.plan, w.parts, w.unread = &Plan{Plays: []PlannedPlay{p}}, keeper.Parts{}, [2]keeper.Parts{{}, {}}
-	w.gates = [2]keeper.Gates{w.open(nil), w.open(nil)}
+	w.plan, w.parts, w.unread = &Plan{Plays: []PlannedPlay{p}}, Parts{}, [2]Parts{{}, {}}
+	w.gates = [2]*Machine{w.open(nil), w.open(nil)}
 	return w
 }
 
@@ -278,7 +279,7 @@ func (w *world) turn(steps int) {
 	case steps > 300:
 	case dice == 0:
 		w.halted = true
-		w.step(keeper.Input{})
+		w.step(Input{})
 	case dice < 3 && !a.ended: // it reboots, for a while or for longer than is waited
 		a.away = w.now.Add(time.Duration(w.random.IntN(30)) * time.Minute)
 		if w.now.Add(waitFor).Before(a.away.Add(2 * time.Minute)) {
@@ -298,7 +299,7 @@ func (w *world) turn(steps int) {
 		}
 	}
 	if !w.wake.IsZero() && !w.now.Before(w.wake) {
-		w.step(keeper.Input{})
+		w.step(Input{})
 	}
 }
 
@@ -309,18 +310,18 @@ func TestBatchSizes(t *testing.T) {
 		"[[a] [b c d] [e f] [g h] [i]]": {"1", "34%", "2"},
 		"[[a] [b c d e f g h i]]":       {"1%", "0"},
 	} {
-		if got := fmt.Sprint(Batches(hosts, serial)); got != want {
+		if got := fmt.Sprint(gates.Batches(hosts, serial)); got != want {
 			t.Errorf("serial %v: got %s, want %s", serial, got, want)
 		}
 	}
 }
 
 func TestAHostCannotAskAboutAnothersPlay(t *testing.T) {
-	plan, _ := PlanFormat.Marshal(Plan{Plays: []PlannedPlay{{Hosts: []string{"web"}, Gates: play.Gates{Batches: true, Turns: true}}}})
+	plan, _ := PlanFormat.Marshal(Plan{Plays: []PlannedPlay{{Hosts: []string{"web"}, Gates: play.Gates{Batches: true, Leases: true}}}})
 	body, _ := gate.RequestFormat.Marshal(gate.Request{Enter: true})
-	gates, _ := Keeper{}.Open(plan)
-	_, err := gates.Step(keeper.Input{Host: "db", Run: "1", Body: body, Roster: &keeper.Roster{Wave: map[string]int{"web": 0, "db": 0}}, Peers: &world{}})
-	if _, refused := errors.AsType[keeper.Refusal](err); !refused || err.Error() != "db is not a host of play 1" {
+	machine, _ := Open(plan)
+	_, err := machine.Step(Input{Host: "db", Run: "1", Body: body, Roster: &Roster{Wave: map[string]int{"web": 0, "db": 0}}, Hosts: &world{}})
+	if _, refused := errors.AsType[Refusal](err); !refused || err.Error() != "db is not a host of play 1" {
 		t.Errorf("got %v", err)
 	}
 }

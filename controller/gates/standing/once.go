@@ -6,37 +6,37 @@ import (
 	"krikri/protocol/gate"
 )
 
-// once is the state of one run_once task.
-type once struct {
+// runOnce is the state of one run_once task.
+type runOnce struct {
 	Leader  string `cbor:"1,keyasint,omitempty"`
 	Running bool   `cbor:"2,keyasint,omitempty"`
-	// Order is the latest result, if there is one, from the rollout's batch of that index.
-	Order *gate.Order `cbor:"3,keyasint,omitempty"`
-	Batch int         `cbor:"4,keyasint,omitempty"`
+	// Result is the latest result, if there is one, from the rollout's batch of that index.
+	Result *gate.Effect `cbor:"3,keyasint,omitempty"`
+	Batch  int          `cbor:"4,keyasint,omitempty"`
 }
 
-func onceKey(play int, at gate.Position, step gate.Step) string {
+func onceKey(play int, at gate.Position, step gate.RunTask) string {
 	return fmt.Sprint(play, " ", step.Task, " ", at)
 }
 
 // finishOnce keeps the result of the run_once task that a host has just run, if it has.
-func (m *machine) finishOnce(h *runner, report *gate.Report) {
+func (m *Machine) finishOnce(h *host, report *gate.Outcome) {
 	if o := m.Once[h.Once]; o != nil && o.Leader == h.name && o.Running {
-		o.Running, o.Order = false, &gate.Order{Fail: report.Fatal}
+		o.Running, o.Result = false, &gate.Effect{Fail: report.Fatal}
 		if report.ForAll != nil {
-			o.Order.Values = report.ForAll.Values.AsData()
+			o.Result.Values = report.ForAll.Values.AsData()
 		}
 	}
 	h.Once = ""
 }
 
 // decideThrottle answers a host that is about to run a task under throttle.
-func (m *machine) decideThrottle(h *runner, asked *gate.Request) {
+func (m *Machine) decideThrottle(h *host, asked *gate.Request) {
 	if h.task == "" {
 		h.task = fmt.Sprint(asked.Play, " ", asked.Step.Task)
 	}
 	holders := remember(&m.pass.throttled, h.task, func() (n int) {
-		for other := range m.engaged {
+		for other := range m.busy {
 			if other.Throttle == h.task && !m.silent(other) {
 				n++
 			}
@@ -50,55 +50,55 @@ func (m *machine) decideThrottle(h *runner, asked *gate.Request) {
 	}
 }
 
-func (m *machine) decideOnce(h *runner, asked *gate.Request) {
+func (m *Machine) decideOnce(h *host, asked *gate.Request) {
 	if h.task == "" {
 		h.task = onceKey(asked.Play, asked.At, *asked.Step)
 	}
-	o := remember(&m.Once, h.task, func() *once { return &once{} })
+	o := remember(&m.Once, h.task, func() *runOnce { return &runOnce{} })
 	candidates, batch := m.hostsOf(asked.Play), o.Batch
 	if h.inBatch(asked.Play) {
-		candidates, batch = m.Plays[asked.Play].seated, m.Plays[asked.Play].Number
+		candidates, batch = m.Plays[asked.Play].batchHosts, m.Plays[asked.Play].Number
 	}
 	// A leader runs it anew in each of its later runs. One that has long been away is replaced.
-	answered := o.Order != nil && o.Batch == batch
-	leads := h.Veteran && !o.Running && (o.Leader == h.name || (o.Leader != "" && m.away(m.host(o.Leader))))
+	answered := o.Result != nil && o.Batch == batch
+	leads := h.LaterRun && !o.Running && (o.Leader == h.name || (o.Leader != "" && m.away(m.host(o.Leader))))
 	switch {
-	case answered && !leads && (h.Veteran || !o.Running):
-		m.answer(h, &gate.Reply{Verdict: gate.Pass, Orders: []*gate.Order{o.Order}, Changes: m.changesFor(h)})
+	case answered && !leads && (h.LaterRun || !o.Running):
+		m.answer(h, &gate.Reply{Verdict: gate.Skip, Effects: []*gate.Effect{o.Result}, Changes: m.changesFor(h)})
 	case o.Running && o.Leader != h.name:
 		if m.silent(m.host(o.Leader)) {
 			m.hold(h, "%s began a run_once task and has not come back, so its result is not known", o.Leader)
 		}
 	default:
-		if !leads && !o.Running && !h.Veteran && !m.in.SkipGates {
+		if !leads && !o.Running && !h.LaterRun && !m.in.SkipGates {
 			if first := m.elect(h, candidates); first != h {
 				m.promote(first, asked)
 				return
 			}
 		}
 		if o.Leader, o.Running, h.Once = h.name, true, h.task; o.Batch != batch {
-			o.Order, o.Batch = nil, batch
+			o.Result, o.Batch = nil, batch
 		}
 		m.answer(h, &gate.Reply{})
 	}
 }
 
 // elect returns the first of candidates that can still come to the task at which a host waits.
-func (m *machine) elect(h *runner, candidates []*runner) *runner {
+func (m *Machine) elect(h *host, candidates []*host) *host {
 	for _, other := range candidates {
-		if other == h || other.waitsAt(h.Asked) || (!other.Lost && m.awaited(h, other, true)) {
+		if other == h || other.waitsAt(h.Asked) || (!other.Failed && m.awaited(h, other, true)) {
 			return other
 		}
 	}
 	return h
 }
 
-func (h *runner) waitsAt(asked *gate.Request) bool {
+func (h *host) waitsAt(asked *gate.Request) bool {
 	return h.Asked != nil && h.Asked.Step != nil && h.Play == asked.Play && h.At.Compare(asked.At) == 0
 }
 
 // promote decides for an elected host that waits at the task, wherever it is in its queue.
-func (m *machine) promote(elected *runner, asked *gate.Request) {
+func (m *Machine) promote(elected *host, asked *gate.Request) {
 	if elected.waitsAt(asked) && !m.pass.promoting {
 		m.pass.promoting = true
 		m.decideFor(elected)

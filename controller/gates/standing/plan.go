@@ -35,6 +35,6 @@ type PlannedPlay struct {
 	Local   bool   `cbor:"8,keyasint,omitempty"`
 	Changes bool   `cbor:"9,keyasint,omitempty"`
 	Order   string `cbor:"10,keyasint,omitempty"`
-	// Given lists the hosts to which its tasks may give facts.
-	Given []string `cbor:"11,keyasint,omitempty"`
+	// FactTargets lists the hosts to which its tasks may give facts.
+	FactTargets []string `cbor:"11,keyasint,omitempty"`
 }

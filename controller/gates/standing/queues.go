@@ -17,7 +17,7 @@ type queue struct {
 
 type place struct {
 	since time.Time
-	host  *runner
+	host  *host
 }
 
 func (p place) compare(other place) int {
@@ -33,13 +33,13 @@ type cause struct {
 	veteran, expected, holds, inBatch bool
 }
 
-func (m *machine) causeOf(h *runner) cause {
+func (m *Machine) causeOf(h *host) cause {
 	asked := h.Asked
 	if asked.Begin || asked.Finish || asked.Enter && m.plan.Plays[asked.Play].Gates.Dynamic {
 		return cause{}
 	}
-	seat := h.Seats[asked.Play]
-	c := cause{play: asked.Play, wave: h.wave, veteran: h.Veteran, expected: !h.Settled && !seat.Called, holds: seat.Holds, inBatch: h.inBatch(asked.Play)}
+	seat := h.Plays[asked.Play]
+	c := cause{play: asked.Play, wave: h.wave, veteran: h.LaterRun, expected: !h.RolledOut && !seat.Called, holds: seat.InPlay, inBatch: h.inBatch(asked.Play)}
 	switch {
 	case asked.Peer != "":
 		c.subject = fmt.Sprint("peer ", asked.Peer, " ", asked.At)
@@ -56,14 +56,14 @@ func (m *machine) causeOf(h *runner) cause {
 }
 
 // unfile has a host put in its place anew, before the next decision.
-func (m *machine) unfile(h *runner) {
+func (m *Machine) unfile(h *host) {
 	if !h.unfiled {
 		h.unfiled, m.unfiled = true, append(m.unfiled, h)
 	}
 }
 
 // file brings the queues up to date with the hosts whose records have changed.
-func (m *machine) file() {
+func (m *Machine) file() {
 	left, joined := map[*queue]bool{}, map[*queue][]place{}
 	for _, h := range m.unfiled {
 		var q *queue
@@ -80,8 +80,8 @@ func (m *machine) file() {
 				joined[q] = append(joined[q], place{h.Since, h})
 			}
 		}
-		if delete(m.engaged, h); len(h.Line.Jobs) > 0 || h.Throttle != "" {
-			m.engaged[h] = true
+		if delete(m.busy, h); len(h.Conversation.Delegations) > 0 || h.Throttle != "" {
+			m.busy[h] = true
 		}
 	}
 	m.unfiled = m.unfiled[:0]
@@ -108,7 +108,7 @@ func (q *queue) remove(p place) {
 }
 
 // serveQueues answers each queue's hosts until one must wait, the oldest queue first.
-func (m *machine) serveQueues() {
+func (m *Machine) serveQueues() {
 	for _, q := range slices.SortedFunc(maps.Values(m.queues), func(a, b *queue) int { return a.places[0].compare(b.places[0]) }) {
 		for _, p := range q.places {
 			if m.decideFor(p.host); p.host.Asked != nil && q.cause != (cause{}) {

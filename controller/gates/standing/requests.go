@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"krikri/controller/gates"
+
 	"krikri/protocol/gate"
 	"krikri/protocol/report"
 )
@@ -12,29 +14,29 @@ import (
 const restartedDelegate = "the delegate was restarted in the middle of the task"
 
 // receive takes in a host's request. If it fails, it has changed nothing.
-func (m *machine) receive(h *runner, body []byte) error {
+func (m *Machine) receive(h *host, body []byte) error {
 	request := &gate.Request{}
 	if err := gate.RequestFormat.Unmarshal(body, request); err != nil {
 		return err
 	}
-	if m.in.Lane != 0 || request.Play < 0 || request.Play > len(m.plan.Plays) {
+	if request.Play < 0 || request.Play > len(m.plan.Plays) {
 		return errors.New("it names no play of the release")
 	}
 	begins := h.Run != m.in.Run || request.Begin && request.Served == nil
 	// What a host asks while it serves another's task says nothing of its own run.
-	aside := !begins && h.Line.Serving && request.Peer != ""
+	aside := !begins && h.Conversation.Serving && request.Peer != ""
 	if request.Served == nil && !aside {
 		if err := m.authorise(h, request); err != nil {
 			return err
 		}
 	}
-	if m.touch(h); begins {
+	if m.markChanged(h); begins {
 		m.begin(h)
 	}
 	h.Active, h.seen = true, m.in.Now
 	switch {
 	case request.Served != nil:
-		if job := h.Line.Served(request.Served); job != nil {
+		if job := h.Conversation.Served(request.Served); job != nil {
 			m.returnJob(job, request.Served)
 		}
 		h.Since = m.in.Now
@@ -47,10 +49,10 @@ func (m *machine) receive(h *runner, body []byte) error {
 }
 
 // ask makes a request the one that its host waits at.
-func (m *machine) ask(h *runner, request *gate.Request) {
+func (m *Machine) ask(h *host, request *gate.Request) {
 	m.dropJob(h, restartedDelegate)
 	m.takeNews(h, request)
-	h.Line.Open, h.Line.Answer, h.Since, h.task, h.blocker = true, nil, m.in.Now, "", nil
+	h.Conversation.Open, h.Conversation.Answer, h.Since, h.task, h.blocker = true, nil, m.in.Now, "", nil
 	h.Asked = &gate.Request{Play: request.Play, At: request.At, Begin: request.Begin, Enter: request.Enter, Step: request.Step,
 		Rank: request.Rank, Peer: request.Peer, Change: request.Change, Finish: request.Finish}
 	switch member := m.lockstepMember(h, request.Play); {
@@ -66,13 +68,13 @@ func (m *machine) ask(h *runner, request *gate.Request) {
 }
 
 // authorise refuses a request about a play that is not the host's.
-func (m *machine) authorise(h *runner, request *gate.Request) error {
+func (m *Machine) authorise(h *host, request *gate.Request) error {
 	if (request.Begin || request.Finish) && request.Leave == nil && request.Delegate == nil && request.Change == nil {
 		return nil
 	} else if request.Play == len(m.plan.Plays) {
 		return errors.New("it names no play of the release")
 	}
-	p, hosts := m.plan.Plays[request.Play], m.casts[request.Play].hosts
+	p, hosts := m.plan.Plays[request.Play], m.plays[request.Play].hosts
 	// A member of a pool may be too new for the roster.
 	if !hosts.has[h] && (h.listed || !hosts.pooled) && (!p.Local || (m.plan.Localhost != "" && m.plan.Localhost != h.name)) {
 		return fmt.Errorf("%s is not a host of play %d", h.name, request.Play+1)
@@ -84,52 +86,52 @@ func (m *machine) authorise(h *runner, request *gate.Request) error {
 }
 
 // begin notes a new run, which takes the place of the host's last.
-func (m *machine) begin(h *runner) {
+func (m *Machine) begin(h *host) {
 	m.dropJob(h, restartedDelegate)
 	m.withdraw(h)
-	h.record = record{Run: m.in.Run, Settled: h.Settled, Ran: h.Ran, Veteran: h.Settled, Given: h.Given, Former: h.Former,
-		Line: Line{Jobs: h.Line.Jobs}, Seats: h.Seats}
+	h.record = record{Run: m.in.Run, RolledOut: h.RolledOut, Ran: h.Ran, LaterRun: h.RolledOut, Given: h.Given, FormerChanges: h.FormerChanges,
+		Conversation: gates.Conversation{Delegations: h.Conversation.Delegations}, Plays: h.Plays}
 }
 
 // withdraw takes back what a run that is gone had asked for or been let into.
-func (m *machine) withdraw(h *runner) {
-	for other := range m.engaged {
-		for i, job := range slices.Backward(other.Line.Jobs) {
-			if job.From == h.name && (i > 0 || !other.Line.Serving) {
-				m.touch(other).Line.Jobs = slices.Delete(other.Line.Jobs, i, i+1)
+func (m *Machine) withdraw(h *host) {
+	for other := range m.busy {
+		for i, job := range slices.Backward(other.Conversation.Delegations) {
+			if job.From == h.name && (i > 0 || !other.Conversation.Serving) {
+				m.markChanged(other).Conversation.Delegations = slices.Delete(other.Conversation.Delegations, i, i+1)
 			}
 		}
 	}
 	if o := m.Once[h.Once]; o != nil && o.Running {
-		m.finishOnce(h, &gate.Report{Fatal: true})
+		m.finishOnce(h, &gate.Outcome{Fatal: true})
 	}
-	for index := range h.Seats {
+	for index := range h.Plays {
 		if member := m.lockstepMember(h, index); member != nil {
-			member.Phase, member.Gone, member.Report = Left, true, &gate.Report{Fatal: true}
+			member.Phase, member.Unreachable, member.Outcome = gates.Left, true, &gate.Outcome{Fatal: true}
 		}
 	}
-	h.Asked, h.Throttle, h.Line.Open, h.Line.Answer = nil, "", false, nil
+	h.Asked, h.Throttle, h.Conversation.Open, h.Conversation.Answer = nil, "", false, nil
 }
 
 // end notes a run's report. One that was held or interrupted keeps its leases.
-func (m *machine) end(h *runner, how report.State) {
+func (m *Machine) end(h *host, how report.State) {
 	if how == report.Suspended || how == report.Interrupted {
 		return
 	}
 	m.dropJob(h, "the delegate's run ended in the middle of the task")
 	if how != report.Held {
-		for index, seat := range h.Seats {
-			if seat.Holds {
-				m.leave(h, index, &gate.Leave{Failed: how != report.Completed})
+		for index, seat := range h.Plays {
+			if seat.InPlay {
+				m.leave(h, index, &gate.LeavePlay{Failed: how != report.Completed})
 			}
 		}
-		h.Settled, h.Ran, h.Former = true, true, h.Changes
+		h.RolledOut, h.Ran, h.FormerChanges = true, true, h.Changes
 	}
 	m.withdraw(h)
 	h.Active, h.Values, h.Changes = false, nil, nil
 }
 
-func (m *machine) takeNews(h *runner, request *gate.Request) {
+func (m *Machine) takeNews(h *host, request *gate.Request) {
 	h.Play, h.At = request.Play, request.At
 	for identity, values := range request.Values {
 		if h.Values == nil {
@@ -146,25 +148,25 @@ func (m *machine) takeNews(h *runner, request *gate.Request) {
 		}
 		h.Changes = append(h.Changes, *change)
 	}
-	news := request.Report
+	news := request.Outcome
 	if news == nil {
-		news = &gate.Report{}
+		news = &gate.Outcome{}
 	}
-	h.Lost = h.Lost || news.Lost
+	h.Failed = h.Failed || news.Failed
 	for name, values := range news.For {
-		if to := m.hosts[m.standIn(name)]; m.casts[min(request.Play, len(m.casts)-1)].given.has[to] {
-			if m.touch(to).Given == nil {
+		if to := m.hosts[m.standIn(name)]; m.plays[min(request.Play, len(m.plays)-1)].factTargets.has[to] {
+			if m.markChanged(to).Given == nil {
 				to.Given = &gate.Values{}
 			}
 			to.Given.Apply(values.AsData())
 		}
 	}
-	if member := m.lockstepMember(h, request.Play); member != nil && request.Report != nil {
-		if !member.Step.Once {
+	if member := m.lockstepMember(h, request.Play); member != nil && request.Outcome != nil {
+		if !member.Task.Once {
 			news.ForAll = nil
 		}
-		member.Take(&gate.Request{Report: news})
-		request.Report = nil
+		member.Take(&gate.Request{Outcome: news})
+		request.Outcome = nil
 	}
 	// These are asked from within a task, which so has not ended.
 	if request.Peer == "" && request.Delegate == nil && request.Change == nil {

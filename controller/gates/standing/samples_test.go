@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"krikri/controller/gates/keeper"
 )
 
 // Each folder of testdata/formats holds the documents that one version stored for
@@ -19,14 +17,14 @@ func TestStoredSamplesLoseNothing(t *testing.T) {
 	}
 	for _, sample := range samples {
 		plan, parts := readSample(t, sample)
-		gates, err := Keeper{}.Open(plan)
+		machine, err := Open(plan)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := gates.Load(parts); err != nil {
+		if err := machine.Load(parts); err != nil {
 			t.Fatal(err)
 		}
-		m := gates.(*machine)
+		m := machine
 		if again, _ := PlanFormat.Marshal(m.plan); !bytes.Equal(again, plan) {
 			t.Errorf("%s: the plan has changed by being read", sample)
 		}
@@ -41,7 +39,7 @@ func TestStoredSamplesLoseNothing(t *testing.T) {
 	}
 }
 
-func readSample(t *testing.T, folder string) (plan []byte, parts keeper.Parts) {
+func readSample(t *testing.T, folder string) (plan []byte, parts Parts) {
 	t.Helper()
 	read := func(path string) []byte {
 		data, err := os.ReadFile(path)
@@ -50,7 +48,7 @@ func readSample(t *testing.T, folder string) (plan []byte, parts keeper.Parts) {
 		}
 		return data
 	}
-	parts = keeper.Parts{"": read(filepath.Join(folder, "gate-state"))}
+	parts = Parts{"": read(filepath.Join(folder, "gate-state"))}
 	files, _ := filepath.Glob(filepath.Join(folder, "gate-host.*"))
 	for _, file := range files {
 		parts[strings.TrimPrefix(filepath.Ext(file), ".")] = read(file)

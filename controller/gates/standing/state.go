@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"krikri/controller/gates/keeper"
+	"krikri/controller/gates"
+
 	"krikri/protocol/gate"
 	"krikri/protocol/wire"
 )
@@ -20,26 +21,26 @@ var (
 // common is the state that is about no one host. It does not grow with the fleet,
 // but for the hosts that fail.
 type common struct {
-	Plays map[int]*turns   `cbor:"2,keyasint,omitempty"`
-	Once  map[string]*once `cbor:"3,keyasint,omitempty"`
-	Jobs  uint64           `cbor:"4,keyasint,omitempty"` // how many delegations there have been
+	Plays       map[int]*playState  `cbor:"2,keyasint,omitempty"`
+	Once        map[string]*runOnce `cbor:"3,keyasint,omitempty"`
+	Delegations uint64              `cbor:"4,keyasint,omitempty"` // how many delegations there have been
 }
 
 // record is what is stored of a host: its current or last run, and its seats.
 type record struct {
 	Run    string `cbor:"1,keyasint,omitempty"`
 	Active bool   `cbor:"2,keyasint,omitempty"`
-	// Settled is set once its part in the rollout is over: it has ended a run, or
+	// RolledOut is set once its part in the rollout is over: it has ended a run, or
 	// was given up as absent.
-	Settled bool `cbor:"3,keyasint,omitempty"`
-	Lost    bool `cbor:"4,keyasint,omitempty"` // it has failed in this run
+	RolledOut bool `cbor:"3,keyasint,omitempty"`
+	Failed    bool `cbor:"4,keyasint,omitempty"` // it has failed in this run
 	// Play and At say how far the run has come.
 	Play int           `cbor:"5,keyasint,omitempty"`
 	At   gate.Position `cbor:"6,keyasint,omitempty"`
 	// Asked is the request that it waits at, since when.
-	Asked *gate.Request `cbor:"7,keyasint,omitempty"`
-	Since time.Time     `cbor:"8,keyasint,omitzero"`
-	Line  Line          `cbor:"9,keyasint,omitempty"`
+	Asked        *gate.Request      `cbor:"7,keyasint,omitempty"`
+	Since        time.Time          `cbor:"8,keyasint,omitzero"`
+	Conversation gates.Conversation `cbor:"9,keyasint,omitempty"`
 	// Once and Throttle name the task that it has been let into, if that is one of those.
 	Once     string `cbor:"10,keyasint,omitempty"`
 	Throttle string `cbor:"11,keyasint,omitempty"`
@@ -48,70 +49,70 @@ type record struct {
 	Values map[string]*gate.Values `cbor:"12,keyasint,omitempty"`
 	Given  *gate.Values            `cbor:"13,keyasint,omitempty"`
 	// Changes holds this run's changes to the inventory, and Former those of the last that ended.
-	Changes []gate.Change `cbor:"14,keyasint,omitempty"`
-	Former  []gate.Change `cbor:"15,keyasint,omitempty"`
-	// Veteran is set if the run is not the host's first.
-	Veteran bool   `cbor:"16,keyasint,omitempty"`
-	Ran     bool   `cbor:"17,keyasint,omitempty"` // it has ended a run
-	Seats   []seat `cbor:"18,keyasint,omitempty"` // one for each play
+	Changes       []gate.InventoryChange `cbor:"14,keyasint,omitempty"`
+	FormerChanges []gate.InventoryChange `cbor:"15,keyasint,omitempty"`
+	// LaterRun is set if the run is not the host's first.
+	LaterRun bool         `cbor:"16,keyasint,omitempty"`
+	Ran      bool         `cbor:"17,keyasint,omitempty"` // it has ended a run
+	Plays    []playRecord `cbor:"18,keyasint,omitempty"` // one for each play
 }
 
-// seat is a host's standing in a play whose hosts take turns.
-type seat struct {
+// playRecord is a host's standing in a play whose hosts take turns.
+type playRecord struct {
 	// Called is set once it has been put in a batch, and Holds while it is in the play.
 	Called bool `cbor:"1,keyasint,omitempty"`
-	Holds  bool `cbor:"2,keyasint,omitempty"`
+	InPlay bool `cbor:"2,keyasint,omitempty"`
 	// Member is set while its batch is the current one, in which it comes at Place.
-	Member *Member `cbor:"3,keyasint,omitempty"`
-	Place  int     `cbor:"4,keyasint,omitempty"`
-	Batch  int     `cbor:"5,keyasint,omitempty"` // the index of that in which it was called
+	Member *gates.Member `cbor:"3,keyasint,omitempty"`
+	Place  int           `cbor:"4,keyasint,omitempty"`
+	Batch  int           `cbor:"5,keyasint,omitempty"` // the index of that in which it was called
 }
 
-// runner is a host in memory. Whoever changes its record calls machine.touch.
-type runner struct {
+// host is a host in memory. Whoever changes its record calls machine.touch.
+type host struct {
 	record
 	name string
 	// From the roster: whether it is in the release, in which wave, and whether that is open.
 	listed, admitted bool
 	wave             int
-	// dirty is set until its record is stored, and unfiled until it is in the right queue.
-	dirty, unfiled bool
-	queue          *queue
-	filed          time.Time // its Since when it was put there
+	// changed is set until its record is stored, and unfiled until it is in the right queue.
+	changed, unfiled bool
+	queue            *queue
+	filed            time.Time // its Since when it was put there
 	// The rest spares work, and may be lost: when it is known to have called, the
 	// key of the task that it waits at, and the host that it was last found to wait for.
 	seen    time.Time
 	task    string
-	blocker *runner
+	blocker *host
 }
 
 // inBatch reports whether the host is in a play's current batch, and has not left.
-func (h *runner) inBatch(index int) bool {
-	member := h.Seats[index].Member
-	return member != nil && member.Phase != Left
+func (h *host) inBatch(index int) bool {
+	member := h.Plays[index].Member
+	return member != nil && member.Phase != gates.Left
 }
 
-func byName(a, b *runner) int { return cmp.Compare(a.name, b.name) }
+func byName(a, b *host) int { return cmp.Compare(a.name, b.name) }
 
-func (m *machine) host(name string) *runner {
+func (m *Machine) host(name string) *host {
 	h := m.hosts[name]
 	if h == nil {
-		h = &runner{name: name, record: record{Seats: make([]seat, len(m.plan.Plays))}}
+		h = &host{name: name, record: record{Plays: make([]playRecord, len(m.plan.Plays))}}
 		m.hosts[name] = h
 	}
 	return h
 }
 
-// touch has a host's record stored with this step.
-func (m *machine) touch(h *runner) *runner {
-	if m.unfile(h); !h.dirty {
-		h.dirty, m.dirty = true, append(m.dirty, h)
+// markChanged has a host's record stored with this step.
+func (m *Machine) markChanged(h *host) *host {
+	if m.unfile(h); !h.changed {
+		h.changed, m.changed = true, append(m.changed, h)
 	}
 	return h
 }
 
-// Load implements keeper.Gates.
-func (m *machine) Load(parts keeper.Parts) error {
+// Load implements Gates.
+func (m *Machine) Load(parts Parts) error {
 	if part, changed := parts[""]; changed {
 		if err := m.loadCommon(part); err != nil {
 			return err
@@ -123,24 +124,24 @@ func (m *machine) Load(parts keeper.Parts) error {
 			continue
 		}
 		h := m.host(name)
-		former := h.Seats
+		former := h.Plays
 		h.record, h.task, h.blocker = record{}, "", nil
 		if err := hostFormat.Unmarshal(part, &h.record); err != nil {
 			return err
-		} else if len(h.Seats) != len(former) {
+		} else if len(h.Plays) != len(former) {
 			return fmt.Errorf("the state of %s is not of this release", name)
 		}
 		for index, t := range m.Plays {
-			grown[index] = t.reseat(h, &h.Seats[index], former[index]) || grown[index]
+			grown[index] = t.reseat(h, &h.Plays[index], former[index]) || grown[index]
 		}
 		m.unfile(h)
 	}
 	for index, t := range m.Plays {
 		if grown[index] {
-			slices.SortFunc(t.seated, func(a, b *runner) int { return a.Seats[index].Place - b.Seats[index].Place })
-			t.Batch.Members = make([]*Member, len(t.seated))
-			for i, h := range t.seated {
-				t.Batch.Members[i] = h.Seats[index].Member
+			slices.SortFunc(t.batchHosts, func(a, b *host) int { return a.Plays[index].Place - b.Plays[index].Place })
+			t.Batch.Members = make([]*gates.Member, len(t.batchHosts))
+			for i, h := range t.batchHosts {
+				t.Batch.Members[i] = h.Plays[index].Member
 			}
 		}
 	}
@@ -149,7 +150,7 @@ func (m *machine) Load(parts keeper.Parts) error {
 
 // loadCommon keeps what leads to the hosts. Those of a batch that has begun since
 // are among the parts, since each was changed by being called.
-func (m *machine) loadCommon(part []byte) error {
+func (m *Machine) loadCommon(part []byte) error {
 	former := m.Plays
 	m.common, m.storedCommon = newCommon(), part
 	if err := commonFormat.Unmarshal(part, &m.common); err != nil {
@@ -157,17 +158,17 @@ func (m *machine) loadCommon(part []byte) error {
 	}
 	for index, t := range m.Plays {
 		was := cmp.Or(former[index], newTurns())
-		if t.holders = was.holders; t.Batch != nil && was.Batch != nil && t.Number == was.Number {
-			t.seated, t.Batch.Members = was.seated, was.Batch.Members
+		if t.inPlay = was.inPlay; t.Batch != nil && was.Batch != nil && t.Number == was.Number {
+			t.batchHosts, t.Batch.Members = was.batchHosts, was.Batch.Members
 		}
 	}
 	return nil
 }
 
 // reseat takes in a seat that has been loaded, and reports whether it is new to the batch.
-func (t *turns) reseat(h *runner, loaded *seat, former seat) (added bool) {
-	if delete(t.holders, h); loaded.Holds {
-		t.holders[h] = true
+func (t *playState) reseat(h *host, loaded *playRecord, former playRecord) (added bool) {
+	if delete(t.inPlay, h); loaded.InPlay {
+		t.inPlay[h] = true
 	}
 	switch {
 	case loaded.Member == nil || t.Batch == nil:
@@ -176,22 +177,22 @@ func (t *turns) reseat(h *runner, loaded *seat, former seat) (added bool) {
 		*former.Member, loaded.Member = *loaded.Member, former.Member
 		return false
 	}
-	t.seated = append(t.seated, h)
+	t.batchHosts = append(t.batchHosts, h)
 	return true
 }
 
-func newCommon() common { return common{Plays: map[int]*turns{}, Once: map[string]*once{}} }
+func newCommon() common { return common{Plays: map[int]*playState{}, Once: map[string]*runOnce{}} }
 
 // save returns the parts that the step has changed.
-func (m *machine) save() (parts keeper.Parts, err error) {
-	parts = keeper.Parts{}
-	for _, h := range m.dirty {
+func (m *Machine) save() (parts Parts, err error) {
+	parts = Parts{}
+	for _, h := range m.changed {
 		if parts[h.name], err = hostFormat.Marshal(&h.record); err != nil {
 			return nil, err
 		}
-		h.dirty = false
+		h.changed = false
 	}
-	m.dirty = m.dirty[:0]
+	m.changed = m.changed[:0]
 	part, err := commonFormat.Marshal(m.common)
 	if !slices.Equal(part, m.storedCommon) {
 		parts[""], m.storedCommon = part, part

@@ -6,77 +6,79 @@ import (
 	"strings"
 	"time"
 
+	"krikri/controller/gates"
+
 	"krikri/protocol/gate"
 )
 
-// turns is the state of a play whose hosts take turns. Each host's own is in its seat.
-type turns struct {
+// playState is the state of a play whose hosts take turns. Each host's own is in its seat.
+type playState struct {
 	// Batch is the rollout's current batch, the one of index Number, which began at Since.
-	Batch    *Batch    `cbor:"1,keyasint,omitzero"`
-	Number   int       `cbor:"2,keyasint,omitempty"`
-	Since    time.Time `cbor:"3,keyasint,omitzero"`
-	Lockstep bool      `cbor:"4,keyasint,omitempty"`
+	Batch    *gates.Batch `cbor:"1,keyasint,omitzero"`
+	Number   int          `cbor:"2,keyasint,omitempty"`
+	Since    time.Time    `cbor:"3,keyasint,omitzero"`
+	Lockstep bool         `cbor:"4,keyasint,omitempty"`
 	// Entered counts the hosts of the batch that came, and Out lists those of the rollout that failed.
 	Entered int      `cbor:"7,keyasint,omitempty"`
 	Out     []string `cbor:"8,keyasint,omitempty"`
 
-	// seated goes with the batch's members, and holders is the hosts in the play now.
-	seated  []*runner
-	holders map[*runner]bool
+	// batchHosts goes with the batch's members, and holders is the hosts in the play now.
+	batchHosts []*host
+	inPlay     map[*host]bool
 }
 
-func newTurns() *turns { return &turns{holders: map[*runner]bool{}} }
+func newTurns() *playState { return &playState{inPlay: map[*host]bool{}} }
 
-func (m *machine) turns(index int) *turns {
+func (m *Machine) playState(index int) *playState {
 	t := m.Plays[index]
 	if t == nil {
 		t = newTurns()
-		m.Plays[index], m.moved = t, true
+		m.Plays[index], m.progressed = t, true
 	}
 	return t
 }
 
-func (m *machine) setHolds(h *runner, index int, holds bool) {
-	if m.touch(h).Seats[index].Holds = holds; holds {
-		m.turns(index).holders[h] = true
+func (m *Machine) setInPlay(h *host, index int, holds bool) {
+	if m.markChanged(h).Plays[index].InPlay = holds; holds {
+		m.playState(index).inPlay[h] = true
 	} else {
-		delete(m.turns(index).holders, h)
+		delete(m.playState(index).inPlay, h)
 	}
 }
 
-func (m *machine) batched(index int) bool {
-	gates := &m.plan.Plays[index].Gates
-	return (gates.Batches || gates.Lockstep) && !m.in.SkipGates
+func (m *Machine) batched(index int) bool {
+	planned := &m.plan.Plays[index].Gates
+	return (planned.Batches || planned.Lockstep) && !m.in.SkipGates
 }
 
 // lockstepMember returns a host's place in a batch that keeps in step, or nil.
-func (m *machine) lockstepMember(h *runner, index int) *Member {
-	if index < len(h.Seats) && h.Seats[index].Holds && h.inBatch(index) && m.Plays[index].Lockstep {
-		return h.Seats[index].Member
+func (m *Machine) lockstepMember(h *host, index int) *gates.Member {
+	if index < len(h.Plays) && h.Plays[index].InPlay && h.inBatch(index) && m.Plays[index].Lockstep {
+		return h.Plays[index].Member
 	}
 	return nil
 }
 
 // uncalled lists the admitted hosts of a play that have been in no batch. Those that
 // have failed or are absent fill their places too, so that batches stay as written.
-func (m *machine) uncalled(index int) (hosts []*runner) {
-	if m.casts[index].allCalled {
+func (m *Machine) uncalled(index int) (hosts []*host) {
+	if m.plays[index].allCalled {
 		return nil
 	}
 	for _, h := range m.hostsOf(index) {
-		if h.admitted && !h.Seats[index].Called {
+		if h.admitted && !h.Plays[index].Called {
 			hosts = append(hosts, h)
 		}
 	}
-	m.casts[index].allCalled = len(hosts) == 0 && !m.plan.Plays[index].Gates.Dynamic
+	m.plays[index].allCalled = len(hosts) == 0 && !m.plan.Plays[index].Gates.Dynamic
 	return hosts
 }
 
 // opened reports whether a play's first batch may be called: the rollouts of the
 // plays before it that go by batches are over.
-func (m *machine) opened(index int) bool {
+func (m *Machine) opened(index int) bool {
 	for earlier := range index {
-		if m.batched(earlier) && (m.turns(earlier).Batch != nil || len(m.uncalled(earlier)) > 0) {
+		if m.batched(earlier) && (m.playState(earlier).Batch != nil || len(m.uncalled(earlier)) > 0) {
 			return false
 		}
 	}
@@ -84,8 +86,8 @@ func (m *machine) opened(index int) bool {
 }
 
 // advance judges a play's current batch, and calls the next.
-func (m *machine) advance(index int) {
-	t, p := m.turns(index), &m.plan.Plays[index]
+func (m *Machine) advance(index int) {
+	t, p := m.playState(index), &m.plan.Plays[index]
 	if t.Batch != nil && !m.judgeBatch(index, t) {
 		return
 	}
@@ -96,25 +98,25 @@ func (m *machine) advance(index int) {
 	if len(waiting) == 0 {
 		return
 	}
-	wave := slices.MinFunc(waiting, func(a, b *runner) int { return a.wave - b.wave }).wave
-	waiting = slices.DeleteFunc(waiting, func(h *runner) bool { return h.wave != wave })
-	t.seated = slices.Clone(waiting[:min(len(waiting), m.size(index))])
-	t.Batch, t.Since, t.Lockstep, t.Entered, m.moved = NewBatch(namesOf(t.seated)), m.in.Now, p.Gates.Lockstep, 0, true
-	t.Batch.Tolerated = Tolerated(p.MaxFail, len(t.seated))
-	for place, h := range t.seated {
-		seat := &m.touch(h).Seats[index]
+	wave := slices.MinFunc(waiting, func(a, b *host) int { return a.wave - b.wave }).wave
+	waiting = slices.DeleteFunc(waiting, func(h *host) bool { return h.wave != wave })
+	t.batchHosts = slices.Clone(waiting[:min(len(waiting), m.size(index))])
+	t.Batch, t.Since, t.Lockstep, t.Entered, m.progressed = gates.NewBatch(namesOf(t.batchHosts)), m.in.Now, p.Gates.Lockstep, 0, true
+	t.Batch.Tolerated = gates.Tolerated(p.MaxFail, len(t.batchHosts))
+	for place, h := range t.batchHosts {
+		seat := &m.markChanged(h).Plays[index]
 		seat.Called, seat.Member, seat.Place, seat.Batch = true, t.Batch.Members[place], place, t.Number
 	}
 }
 
 // judgeBatch moves the current batch on, and reports whether it has ended.
-func (m *machine) judgeBatch(index int, t *turns) bool {
+func (m *Machine) judgeBatch(index int, t *playState) bool {
 	if m.watchBatch(index, t); t.Lockstep && !m.in.Halted {
 		m.stepBatch(index, t)
 	}
 	lost := 0
 	for _, member := range t.Batch.Members {
-		if member.Phase == Left && (member.Lost || member.Gone) {
+		if member.Phase == gates.Left && (member.Failed || member.Unreachable) {
 			lost++
 		}
 	}
@@ -126,33 +128,33 @@ func (m *machine) judgeBatch(index int, t *turns) bool {
 	case !over:
 		return false
 	}
-	for _, h := range t.seated {
-		seat := &m.touch(h).Seats[index]
+	for _, h := range t.batchHosts {
+		seat := &m.markChanged(h).Plays[index]
 		seat.Member, seat.Place = nil, 0
 	}
-	t.Batch, t.seated, t.Number, m.moved = nil, nil, t.Number+1, true
+	t.Batch, t.batchHosts, t.Number, m.progressed = nil, nil, t.Number+1, true
 	return true
 }
 
 // someoneEnters reports whether a host waits at a dynamic play whose hosts are by now known.
-func (m *machine) someoneEnters(index int) bool {
+func (m *Machine) someoneEnters(index int) bool {
 	m.file()
 	q := m.queues[cause{}]
-	return q != nil && slices.ContainsFunc(q.places, func(p place) bool { return p.host.enters(index) && !m.awaits(p.host, m.casts[index].changers) })
+	return q != nil && slices.ContainsFunc(q.places, func(p place) bool { return p.host.enters(index) && !m.awaits(p.host, m.plays[index].changers) })
 }
 
-func (h *runner) enters(index int) bool {
+func (h *host) enters(index int) bool {
 	return h.Asked != nil && h.Asked.Enter && h.Asked.Play == index
 }
 
-func (m *machine) size(index int) int {
-	return BatchSize(m.plan.Plays[index].Serial, m.turns(index).Number, max(1, len(m.hostsOf(index))))
+func (m *Machine) size(index int) int {
+	return gates.BatchSize(m.plan.Plays[index].Serial, m.playState(index).Number, max(1, len(m.hostsOf(index))))
 }
 
-func (m *machine) haltAt(index int, t *turns, why string) {
+func (m *Machine) haltAt(index int, t *playState, why string) {
 	var failed []string
 	for _, member := range t.Batch.Members {
-		if member.Lost || member.Gone {
+		if member.Failed || member.Unreachable {
 			failed = append(failed, member.Host)
 		}
 	}
@@ -162,81 +164,81 @@ func (m *machine) haltAt(index int, t *turns, why string) {
 }
 
 // watchBatch passes over the members that will not come. They catch up by lease.
-func (m *machine) watchBatch(index int, t *turns) {
+func (m *Machine) watchBatch(index int, t *playState) {
 	// Until the batch is late, only a change to a host can put it out.
-	watched := m.dirty
+	watched := m.changed
 	if m.overdue(t.Since) {
-		watched = t.seated
+		watched = t.batchHosts
 	}
-	absent := func(h *runner) bool { return m.absent(h, t.Since) }
+	absent := func(h *host) bool { return m.absent(h, t.Since) }
 	for _, h := range watched {
-		member := h.Seats[index].Member
+		member := h.Plays[index].Member
 		switch {
 		case !h.inBatch(index):
 			continue
-		case h.Seats[index].Holds:
+		case h.Plays[index].InPlay:
 			if !t.Lockstep || !absent(h) {
 				continue
 			}
-			member.Gone, member.Report = true, &gate.Report{Fatal: true}
-		case h.Settled || h.Lost:
+			member.Unreachable, member.Outcome = true, &gate.Outcome{Fatal: true}
+		case h.RolledOut || h.Failed:
 		case m.in.Halted || !absent(h):
 			continue
 		default:
-			h.Settled = true
+			h.RolledOut = true
 		}
-		member.Phase, m.moved = Left, true
-		m.touch(h)
+		member.Phase, m.progressed = gates.Left, true
+		m.markChanged(h)
 	}
 }
 
-func (m *machine) stepBatch(index int, t *turns) {
+func (m *Machine) stepBatch(index int, t *playState) {
 	// While a host is busy, a batch changes only the members that it answers.
-	whole := t.Batch.count(Busy, Running, Queued) == 0 || t.Batch.Stopping
+	whole := t.Batch.Count(gates.Busy, gates.Running, gates.Queued) == 0 || t.Batch.Stopping
 	progress := t.Batch.Settle()
 	if whole {
-		for _, h := range t.seated {
-			m.touch(h)
+		for _, h := range t.batchHosts {
+			m.markChanged(h)
 		}
 	}
 	for _, answer := range progress.Answers {
 		h := m.host(answer.Host)
-		switch member := h.Seats[index].Member; {
-		case answer.Reply.Verdict == gate.Done:
+		switch member := h.Plays[index].Member; {
+		case answer.Reply.Verdict == gate.EndRun:
 			answer.Reply = &gate.Reply{Verdict: gate.Hold, Reason: "more hosts of its batch failed than max_fail_percentage allows"}
-			member.Phase = Left
-			m.setHolds(h, index, false)
-		case member.Phase == Running && member.Step.Once:
-			h.Once = onceKey(index, member.At, member.Step)
-			m.Once[h.Once] = &once{Leader: answer.Host, Running: true, Batch: t.Number}
-		case answer.Reply.Verdict == gate.Pass:
+			member.Phase = gates.Left
+			m.setInPlay(h, index, false)
+		case member.Phase == gates.Running && member.Task.Once:
+			h.Once = onceKey(index, member.At, member.Task)
+			m.Once[h.Once] = &runOnce{Leader: answer.Host, Running: true, Batch: t.Number}
+		case answer.Reply.Verdict == gate.Skip:
 			answer.Reply.Changes = m.changesFor(h)
 		}
 		m.answer(h, answer.Reply)
 	}
 }
 
-func (m *machine) leave(h *runner, index int, how *gate.Leave) {
-	t, failed := m.turns(index), how.Failed || how.Unreachable
-	if seat := h.Seats[index]; seat.Holds && h.inBatch(index) {
+func (m *Machine) leave(h *host, index int, how *gate.LeavePlay) {
+	t, failed := m.playState(index), how.Failed || how.Unreachable
+	if seat := h.Plays[index]; seat.InPlay && h.inBatch(index) {
 		if seat.Member.Take(&gate.Request{Leave: how}); failed {
 			t.Out = append(t.Out, h.name)
 		}
 	}
-	h.Lost = h.Lost || failed
-	m.setHolds(h, index, false)
+	h.Failed = h.Failed || failed
+	m.setInPlay(h, index, false)
 }
 
 // resume takes back the turns of hosts that have stopped, as an operator has asked.
-func (m *machine) resume() {
+func (m *Machine) resume() {
 	for index, t := range m.Plays {
 		t.Since = m.in.Now
-		for h := range t.holders {
+		for h := range t.inPlay {
 			if h.Active && !m.silent(h) {
 				continue
 			}
-			if m.setHolds(h, index, false); h.Seats[index].Member != nil {
-				h.Seats[index].Member.Phase = Left
+			if m.setInPlay(h, index, false); h.Plays[index].Member != nil {
+				h.Plays[index].Member.Phase = gates.Left
 				t.Entered--
 			}
 		}

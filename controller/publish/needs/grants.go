@@ -14,21 +14,21 @@ import (
 // grant notes what a task lets its host bring about on others.
 func (a *analyser) grant(site *Site) {
 	grants, sets := &a.Grants, a.sets(site.Task)
-	grants.Lent.Add(sets)
+	grants.Own.Add(sets)
 	if site.May(play.RunOnce) || site.May(play.DelegateFacts) || catalog.Of(site.Module).Once {
-		grants.Given.Add(sets)
+		grants.OnPeers.Add(sets)
 	}
 	if name := site.Keyword(play.Register); name != nil {
 		registered := play.Grant{Names: []string{value.Text(name)}}
-		if grants.Lent.Add(registered); site.May(play.RunOnce) || catalog.Of(site.Module).Once {
-			grants.Given.Add(registered)
+		if grants.Own.Add(registered); site.May(play.RunOnce) || catalog.Of(site.Module).Once {
+			grants.OnPeers.Add(registered)
 		}
 	}
 	switch meta := value.Text(get(site.Args, kv.Raw)); {
 	case len(site.Rescue) > 0:
-		grants.Lent.Add(play.Grant{Names: []string{"ansible_failed_result", "ansible_failed_task"}})
+		grants.Own.Add(play.Grant{Names: []string{"ansible_failed_result", "ansible_failed_task"}})
 	case site.Kind == play.Meta:
-		grants.Given.Facts = grants.Given.Facts || meta == "clear_facts"
+		grants.OnPeers.Facts = grants.OnPeers.Facts || meta == "clear_facts"
 		grants.Steers = grants.Steers || meta == "end_play" || meta == "end_batch" || meta == "clear_host_errors"
 	case site.Module == catalog.Builtin+"group_by":
 		grants.GroupsHosts = true

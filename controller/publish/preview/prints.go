@@ -74,8 +74,8 @@ func Bundle(document []byte) ([]operator.Print, error) {
 	case err != nil:
 	case bundle.Play != nil:
 		p.play(*bundle.Play)
-	case bundle.Guests != nil:
-		sorted(bundle.Guests.Hosts, func(host string, vars *value.Dict) { p.variables(host+": ", vars) })
+	case bundle.Requesters != nil:
+		sorted(bundle.Requesters.Hosts, func(host string, vars *value.Dict) { p.variables(host+": ", vars) })
 	case bundle.Fleet != nil:
 		fleet := bundle.Fleet
 		p.variables("extra: ", fleet.Extra)

@@ -33,7 +33,7 @@ func AirGap(host string, share []byte, bundles [][]byte) ([]operator.Note, error
 			survey.fleet = *bundle.Fleet
 		}
 	}
-	for _, turn := range own.Turns {
+	for _, turn := range own.Plays {
 		if p := plays[turn.Play]; p != nil {
 			survey.play(p)
 		}

@@ -96,7 +96,7 @@ func (b *Builder) Sharing() play.Sharing { return b.sharing }
 // Grants says what one enrolled host may bring about on another in a play.
 func (b *Builder) Grants(p *compile.Play) play.Grants {
 	grants := b.plays[p.Index].Grants
-	grants.Lent = b.grants.Lent
+	grants.Own = b.grants.Own
 	return grants
 }
 

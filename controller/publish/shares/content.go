@@ -233,7 +233,7 @@ func varsFor(path string, file *play.VarsFile, want needs.Want) *play.VarsFile {
 func (c *content) guestBundle(index int) (play.Bundle, []publish.File, error) {
 	pl := c.b.plays[index]
 	reads := play.Sharing{Names: pl.reads()}
-	guests := &play.Guests{Play: index, Hosts: map[string]*value.Dict{}}
+	guests := &play.Requesters{Play: index, Hosts: map[string]*value.Dict{}}
 	wanted := map[string]needs.Want{}
 	hosts := pl.candidates
 	if pl.local {
@@ -258,5 +258,5 @@ func (c *content) guestBundle(index int) (play.Bundle, []publish.File, error) {
 	}
 	files, opened, err := c.packer.pack(wanted)
 	guests.Opened = opened
-	return play.Bundle{Guests: guests}, files, err
+	return play.Bundle{Requesters: guests}, files, err
 }

@@ -21,10 +21,10 @@ func (c *content) share(host string) (*publish.Share, error) {
 	for i, pl := range b.plays {
 		var roles []string
 		if pl.local && standsIn {
-			doc.Turns, roles = append(doc.Turns, play.Turn{Play: i, AsLocalhost: true}), append(roles, b.localhost())
+			doc.Plays, roles = append(doc.Plays, play.PlayRef{Play: i, AsLocalhost: true}), append(roles, b.localhost())
 		}
 		if pl.has(host) || (b.live && b.comesLate(pl, host)) {
-			doc.Turns, roles = append(doc.Turns, play.Turn{Play: i}), append(roles, host)
+			doc.Plays, roles = append(doc.Plays, play.PlayRef{Play: i}), append(roles, host)
 		}
 		if b.serves(pl, host) {
 			keys = append(keys, bundleKey{i, ofGuests})

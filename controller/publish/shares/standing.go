@@ -132,7 +132,7 @@ func (b *Builder) plan() *standing.Plan {
 		crowded := len(pl.candidates) > 1 || slices.ContainsFunc(pl.candidates, b.IsPool)
 		gates := &pl.Play.Gates
 		gates.Batches = crowded && (len(pl.schedule.Serial) > 0 || pl.schedule.MaxFail >= 0)
-		gates.Turns = crowded && len(pl.schedule.Serial) > 0
+		gates.Leases = crowded && len(pl.schedule.Serial) > 0
 		entry := standing.PlannedPlay{Name: pl.schedule.Name, Hosts: pl.hosts, Serial: pl.schedule.Serial, MaxFail: pl.schedule.MaxFail,
 			Local: pl.local, Order: pl.schedule.Order}
 		for _, site := range pl.Sites {
@@ -142,7 +142,7 @@ func (b *Builder) plan() *standing.Plan {
 			needed = needed || (crowded && shared) || (site.ReadsPeers && (several || b.control != "")) ||
 				(changesInventory(site.Task) && (several || b.control != "")) || (site.ReadsFleet && slices.ContainsFunc(b.Inventory.Graph().Names(), b.IsPool))
 			if site.May(play.DelegateFacts) && several {
-				entry.Given, needed = append(entry.Given, b.delegatesOf(site)...), true
+				entry.FactTargets, needed = append(entry.FactTargets, b.delegatesOf(site)...), true
 			}
 			entry.Changes = entry.Changes || changesInventory(site.Task)
 		}

@@ -1,10 +1,8 @@
-// Package standing decides which hosts may pass which gates. It is pure: it knows
-// nothing of HTTP, SQL or the clock, and all of its state is plain data.
-package standing
+// Package gates is the core that live and standing gates share.
+package gates
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -42,17 +40,4 @@ func Tolerated(percentage float64, size int) int {
 		return -1
 	}
 	return int(math.Floor(percentage*float64(size)/100 + 1e-9))
-}
-
-// Arrange returns hosts, which are in inventory order, in that of an order keyword.
-// Shuffling is left to the caller.
-func Arrange(hosts []string, order string) []string {
-	hosts = slices.Clone(hosts)
-	if strings.HasSuffix(order, "sorted") {
-		slices.Sort(hosts)
-	}
-	if strings.HasPrefix(order, "reverse") {
-		slices.Reverse(hosts)
-	}
-	return hosts
 }

@@ -1,4 +1,4 @@
-package standing
+package gates
 
 import (
 	"slices"
@@ -41,15 +41,15 @@ const (
 
 // Member is one host of a batch.
 type Member struct {
-	Host   string        `cbor:"1,keyasint,omitempty"`
-	Phase  Phase         `cbor:"2,keyasint,omitempty"`
-	At     gate.Position `cbor:"3,keyasint,omitempty"`
-	Step   gate.Step     `cbor:"4,keyasint,omitzero"`
-	Keys   []string      `cbor:"5,keyasint,omitempty"`
-	Report *gate.Report  `cbor:"6,keyasint,omitempty"` // of the task just run, until acted on
-	Orders []*gate.Order `cbor:"7,keyasint,omitempty"` // for its next reply
-	Lost   bool          `cbor:"8,keyasint,omitempty"`
-	Gone   bool          `cbor:"9,keyasint,omitempty"` // unreachable
+	Host        string         `cbor:"1,keyasint,omitempty"`
+	Phase       Phase          `cbor:"2,keyasint,omitempty"`
+	At          gate.Position  `cbor:"3,keyasint,omitempty"`
+	Task        gate.RunTask   `cbor:"4,keyasint,omitzero"`
+	Keys        []string       `cbor:"5,keyasint,omitempty"`
+	Outcome     *gate.Outcome  `cbor:"6,keyasint,omitempty"` // of the task just run, until acted on
+	Effects     []*gate.Effect `cbor:"7,keyasint,omitempty"` // for its next reply
+	Failed      bool           `cbor:"8,keyasint,omitempty"`
+	Unreachable bool           `cbor:"9,keyasint,omitempty"` // unreachable
 }
 
 // Answer is a reply for a host that waits.
@@ -77,9 +77,10 @@ func NewBatch(hosts []string) *Batch {
 }
 
 // Over reports whether every host has left.
-func (b *Batch) Over() bool { return b.count(Left) == len(b.Members) }
+func (b *Batch) Over() bool { return b.Count(Left) == len(b.Members) }
 
-func (b *Batch) count(phases ...Phase) int {
+// Count returns how many members are in any of the phases.
+func (b *Batch) Count(phases ...Phase) int {
 	n := 0
 	for _, m := range b.Members {
 		if slices.Contains(phases, m.Phase) {
@@ -91,21 +92,21 @@ func (b *Batch) count(phases ...Phase) int {
 
 // Take notes a request of a member.
 func (m *Member) Take(request *gate.Request) {
-	if report := request.Report; report != nil {
-		m.Report, m.Lost = report, m.Lost || report.Lost
+	if report := request.Outcome; report != nil {
+		m.Outcome, m.Failed = report, m.Failed || report.Failed
 	}
 	switch {
 	case request.Step != nil:
-		m.Phase, m.At, m.Step = Waiting, request.At, *request.Step
+		m.Phase, m.At, m.Task = Waiting, request.At, *request.Step
 	case request.Rank != nil:
 		m.Phase, m.Keys = Ranking, request.Rank.Keys
 	case request.Leave != nil:
-		m.Phase, m.Lost, m.Gone = Left, request.Leave.Failed, request.Leave.Unreachable
+		m.Phase, m.Failed, m.Unreachable = Left, request.Leave.Failed, request.Leave.Unreachable
 	}
 }
 
 func (p *Progress) answer(m *Member, phase Phase, reply *gate.Reply) {
-	reply.Orders, m.Orders, m.Phase = m.Orders, nil, phase
+	reply.Effects, m.Effects, m.Phase = m.Effects, nil, phase
 	p.Answers = append(p.Answers, Answer{m.Host, reply})
 }
 
@@ -116,10 +117,10 @@ func (b *Batch) Settle() Progress {
 		b.settleFree(&p)
 		return p
 	}
-	if b.startQueued(&p); b.count(Busy, Running, Queued) > 0 {
+	if b.startQueued(&p); b.Count(Busy, Running, Queued) > 0 {
 		return p
 	}
-	if b.count(Ranking) > 0 {
+	if b.Count(Ranking) > 0 {
 		b.rank(&p)
 		return p
 	}
@@ -129,7 +130,7 @@ func (b *Batch) Settle() Progress {
 	return p
 }
 
-func (b *Batch) limit(step gate.Step) int {
+func (b *Batch) limit(step gate.RunTask) int {
 	limit := len(b.Members)
 	for _, n := range []int{b.Forks, step.Throttle} {
 		if n > 0 {
@@ -140,13 +141,13 @@ func (b *Batch) limit(step gate.Step) int {
 }
 
 func (b *Batch) startQueued(p *Progress) {
-	running := b.count(Running)
+	running := b.Count(Running)
 	for _, m := range b.Members {
 		switch {
 		case m.Phase != Queued:
 		case b.Stopping:
-			p.answer(m, Busy, &gate.Reply{Verdict: gate.Done})
-		case running < b.limit(m.Step):
+			p.answer(m, Busy, &gate.Reply{Verdict: gate.EndRun})
+		case running < b.limit(m.Task):
 			p.answer(m, Running, &gate.Reply{})
 			running++
 		}
@@ -185,17 +186,17 @@ func (b *Batch) conclude(p *Progress) {
 	fatal, ended, lost := false, false, 0
 	culprits := map[string]bool{}
 	for _, m := range b.Members {
-		if m.Report != nil && m.Report.Fatal {
+		if m.Outcome != nil && m.Outcome.Fatal {
 			fatal, culprits[m.Host] = true, true
 		}
-		if m.Report != nil && m.Report.ForAll != nil {
-			ended = b.spread(m, m.Report.ForAll) || ended
+		if m.Outcome != nil && m.Outcome.ForAll != nil {
+			ended = b.spread(m, m.Outcome.ForAll) || ended
 		}
-		m.Report = nil
+		m.Outcome = nil
 	}
 	for _, m := range b.Members {
 		// A host counts as failed once its always tasks are done.
-		if m.Lost && (m.Phase == Left || m.At.Compare(gate.End()) == 0) {
+		if m.Failed && (m.Phase == Left || m.At.Compare(gate.End()) == 0) {
 			lost++
 		}
 	}
@@ -204,12 +205,12 @@ func (b *Batch) conclude(p *Progress) {
 		switch {
 		case m.Phase != Waiting && m.Phase != Following:
 		case b.Aborted || b.Stopping:
-			p.answer(m, Busy, &gate.Reply{Verdict: gate.Done})
+			p.answer(m, Busy, &gate.Reply{Verdict: gate.EndRun})
 		case ended:
-			p.answer(m, Busy, &gate.Reply{Verdict: gate.Quit})
+			p.answer(m, Busy, &gate.Reply{Verdict: gate.EndPlay})
 		case m.Phase == Following:
-			m.Orders = append(m.Orders, &gate.Order{Fail: fatal})
-			p.answer(m, Busy, &gate.Reply{Verdict: gate.Pass})
+			m.Effects = append(m.Effects, &gate.Effect{Fail: fatal})
+			p.answer(m, Busy, &gate.Reply{Verdict: gate.Skip})
 		case fatal && !culprits[m.Host]:
 			p.answer(m, Busy, &gate.Reply{Verdict: gate.Fail})
 		}
@@ -217,13 +218,13 @@ func (b *Batch) conclude(p *Progress) {
 }
 
 // spread hands one host's order to the others, and reports whether it ends the batch.
-func (b *Batch) spread(from *Member, order *gate.Order) bool {
+func (b *Batch) spread(from *Member, order *gate.Effect) bool {
 	for _, m := range b.Members {
 		if m != from && m.Phase != Left {
-			m.Orders = append(m.Orders, order)
+			m.Effects = append(m.Effects, order)
 		}
 		if order.ClearErrors {
-			m.Lost, m.Gone = false, false
+			m.Failed, m.Unreachable = false, false
 		}
 	}
 	b.EndedPlay = b.EndedPlay || order.EndPlay
@@ -240,7 +241,7 @@ func (b *Batch) beginRound(p *Progress) {
 	for _, m := range b.Members {
 		switch {
 		case m.Phase != Waiting || m.At.Compare(first.At) != 0:
-		case m != first && first.Step.Once && (m.Step.Once || m.Step.MayFollow):
+		case m != first && first.Task.Once && (m.Task.Once || m.Task.MayFollow):
 			m.Phase = Following
 		default:
 			m.Phase = Queued
@@ -252,10 +253,10 @@ func (b *Batch) beginRound(p *Progress) {
 
 func (b *Batch) settleFree(p *Progress) {
 	for _, m := range b.Members {
-		if report := m.Report; report != nil && report.ForAll != nil && b.spread(m, report.ForAll) {
+		if report := m.Outcome; report != nil && report.ForAll != nil && b.spread(m, report.ForAll) {
 			b.Stopping = true
 		}
-		if m.Report = nil; m.Phase == Ranking {
+		if m.Outcome = nil; m.Phase == Ranking {
 			reply := &gate.Reply{}
 			for i := range m.Keys {
 				reply.Ranks = append(reply.Ranks, i)
@@ -268,7 +269,7 @@ func (b *Batch) settleFree(p *Progress) {
 		switch {
 		case m.Phase != Waiting:
 		case b.Stopping:
-			p.answer(m, Busy, &gate.Reply{Verdict: gate.Quit})
+			p.answer(m, Busy, &gate.Reply{Verdict: gate.EndPlay})
 		case b.hasRoom(i):
 			p.answer(m, Running, &gate.Reply{})
 		}
@@ -283,9 +284,9 @@ func (b *Batch) hasRoom(i int) bool {
 		if b.Pinned && j < i && m.Phase != Left || !b.Pinned && m.Phase == Running {
 			forks++
 		}
-		if m.Phase == Running && m.Step.Task == me.Step.Task {
+		if m.Phase == Running && m.Task.Task == me.Task.Task {
 			same++
 		}
 	}
-	return (b.Forks == 0 || forks < b.Forks) && (me.Step.Throttle <= 0 || same < me.Step.Throttle)
+	return (b.Forks == 0 || forks < b.Forks) && (me.Task.Throttle <= 0 || same < me.Task.Throttle)
 }

@@ -1,0 +1,93 @@
+package standing
+
+import (
+	"time"
+
+	"krikri/protocol/report"
+)
+
+// Input is one thing that has happened: a host's request, the end of a run, an
+// operator's resume, or only the passing of time.
+type Input struct {
+	// Host and Run name the run that asks or has ended. A host's next run has another Run.
+	Host, Run string
+	// Body is an encoded gate.Request. The caller gives each request exactly once.
+	Body []byte
+	// Ended is set when the run's report has come. A run that was interrupted or
+	// suspended may yet go on, under the same Run.
+	Ended report.State
+	// Resumed is set when an operator has resumed the release.
+	Resumed bool
+
+	Now time.Time
+	*Roster
+	// WaitFor is how long an absent host is waited for.
+	WaitFor time.Duration
+	Halted  bool
+	// SkipGates is set for a release that is to wait for nobody, as in rollback --now.
+	SkipGates bool
+	Hosts     HostStore
+}
+
+// Roster says who takes part in a release. A caller never changes a roster that it
+// has given to a step; it makes a new one.
+type Roster struct {
+	// Admitted names the hosts of the waves that are open, in inventory order,
+	// with each pool replaced by its live members.
+	Admitted []string
+	// Wave gives the wave of each host of the release, open or not, from zero.
+	Wave map[string]int
+	// Pools lists the live members of each pool of the release.
+	Pools map[string][]string
+}
+
+// HostStore reads what is known of hosts from outside this release.
+type HostStore interface {
+	// Shared returns the values that a host shared at the end of its latest run of
+	// this assignment, under any release, or nil.
+	Shared(host string) []byte
+	// Facts returns what a host last sent of its facts, or nil.
+	Facts(host string) []byte
+	// Seen returns when a host last called. A run calls every ten seconds.
+	Seen(host string) time.Time
+}
+
+// Output is what follows from an Input.
+type Output struct {
+	// Changed holds the parts of the state that the caller must store.
+	Changed Parts
+	// Replies answer the requests at which hosts wait.
+	Replies []Reply
+	// Halt is the reason to halt the release, if there is one.
+	Halt string
+	// Summon names the hosts whose run is wanted, as by a delegation.
+	Summon []string
+	// WakeAt is when to step next if nothing else happens. It replaces the former time.
+	WakeAt time.Time
+}
+
+// Reply is an encoded gate.Reply for a host that waits.
+type Reply struct {
+	Host string
+	Body []byte
+}
+
+// Parts holds encoded state, under the name of the host that it is about. The state
+// that is about no host is under the empty name.
+type Parts map[string][]byte
+
+// Refusal is the error for a request that has changed nothing. Its host is told why.
+type Refusal struct{ error }
+
+// Refuse makes err a Refusal.
+func Refuse(err error) error { return Refusal{err} }
+
+// PlayBatches says how one play parts the hosts of a rollout: the batches that it has
+// called, and then those that it will call if the hosts stay as they are.
+type PlayBatches struct {
+	Play  string
+	Hosts [][]string
+	// Past is how many batches are over, and Running is set if the next is under way.
+	Past    int
+	Running bool
+}
