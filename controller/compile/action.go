@@ -1,9 +1,9 @@
 package compile
 
 import (
-	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
 	"krikri/internal/value"
@@ -69,7 +69,7 @@ func (p *Play) splitAction(task *play.Task, v value.Value) (action, args value.V
 	if !isDict {
 		return action, text, nil
 	}
-	inline, err := kv.Parse(text, catalog.Of(catalog.Builtin+shortName(first)).FreeForm)
+	inline, err := kv.Parse(text, catalog.Of(catalog.Builtin+fqcn.Short(first)).FreeForm)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,8 +119,8 @@ func (p *Play) shorthand(task *play.Task, text value.String, hasArgs bool) (*val
 	if err != nil {
 		return nil, err
 	}
-	wholeDict := slices.Contains([]string{"set_fact", "add_host", "group_by"}, shortName(task.Module))
-	if raw := get(pairs, kv.Raw); isWholeTemplate(raw) && task.Module != "" && (!traits.RawParams || wholeDict) {
+	takesDict := task.Module != "" && (!traits.RawParams || traits.RawDict)
+	if raw := get(pairs, kv.Raw); takesDict && isWholeTemplate(raw) {
 		task.ArgsFrom = append(task.ArgsFrom, value.Box{Value: raw})
 		pairs.Delete(kv.Raw)
 	}

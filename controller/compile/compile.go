@@ -22,6 +22,7 @@ import (
 	"krikri/internal/lookups"
 	"krikri/internal/project"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -32,9 +33,10 @@ const MaxDepth = 4000
 type Options struct {
 	Loader *loader.Loader
 	Config *config.Config
-	// Extra holds --extra-vars, and Magic the variables that describe the
-	// invocation and the inventory. Both may be used in static names.
-	Extra, Magic  *value.Dict
+	// Extra holds --extra-vars, and Magic the settings and the inventory from which
+	// magic variables are computed. Both may be used in static names.
+	Extra         *value.Dict
+	Magic         magic.Variables
 	ForceHandlers bool
 	// Ask answers a vars_prompt. ok is false if nobody can be asked.
 	Ask  func(Prompt) (answer string, ok bool, err error)

@@ -55,7 +55,6 @@ func (p *Play) searchDirs(at *place) []string {
 }
 
 func (p *Play) importTasks(task *play.Task, at *place) error {
-	task.Kind = play.ImportTasks
 	if task.Loop != nil {
 		return parseError(task.Origin, "You cannot use loops on 'import_tasks' statements. You should use 'include_tasks' instead.")
 	}

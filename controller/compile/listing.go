@@ -35,37 +35,36 @@ func (p *Play) tagsOf(task *play.Task, inherited []string) []string {
 	if written == nil {
 		return inherited
 	}
-	rendered, _ := p.Engine.Context(p.outermost(p.places[task.ID-1].under(task).static, p.Dir)).ResolveLenient(written)
+	at := p.places[task.ID-1].under(task)
+	rendered, _ := p.Engine.Context(p.outermost(at.static, p.Dir, at.role)).ResolveLenient(written)
 	tags := slices.Concat(inherited, texts(rendered))
 	slices.Sort(tags)
 	return slices.Compact(tags)
 }
 
-// List returns the tasks that selection picks, in running order. It opens
-// imports and roles, but neither includes, rescue nor always.
-func (p *Play) List(selection play.Selection) (listed []Listed) {
-	var walk func(tasks []*play.Task, inherited []string)
-	walk = func(tasks []*play.Task, inherited []string) {
-		for _, task := range tasks {
-			tags := p.tagsOf(task, inherited)
-			switch task.Kind {
-			case play.Gather, play.Flush:
-			case play.Block:
-				walk(task.Body, tags)
-			case play.ImportTasks:
-				walk(p.Units.TaskFiles[task.Unit].Tasks, tags)
-			case play.ImportRole:
-				role := p.Units.Roles[task.Role.Role]
-				walk(role.Dependencies, tags)
-				walk(p.Units.RoleTasks(task.Role), tags)
-			default:
-				if selection.Selects(tags) {
-					listed = append(listed, Listed{Task: task, Role: p.RoleOf(task), Tags: tags})
-				}
+// Selected returns the tasks that selection picks, in running order. It opens imports
+// and roles, but neither includes, handlers, rescue nor always.
+func (p *Play) Selected(selection play.Selection) (listed []Listed) {
+	var visit func(task *play.Task, inherited []string)
+	visit = func(task *play.Task, inherited []string) {
+		tags := p.tagsOf(task, inherited)
+		if !task.Static() {
+			implicit := task.Kind == play.Gather || task.Kind == play.Flush
+			if !implicit && selection.Selects(tags) {
+				listed = append(listed, Listed{Task: task, Role: p.RoleOf(task), Tags: tags})
+			}
+			return
+		}
+		for section, children := range p.Children(task.AsParent()) {
+			if section == play.InRescue || section == play.InAlways || section == play.InHandlers {
+				continue
+			}
+			for _, child := range children {
+				visit(child, tags)
 			}
 		}
 	}
-	walk([]*play.Task{p.Root}, nil)
+	visit(p.Root, nil)
 	return listed
 }
 
@@ -77,7 +76,7 @@ func (b *Playbook) StartAt(pattern string, selection play.Selection) bool {
 		return matched || name == pattern
 	}
 	for _, p := range b.Plays {
-		for _, task := range p.List(selection) {
+		for _, task := range p.Selected(selection) {
 			if matches(task.Title()) || (!task.Name.IsZero() && matches(value.Text(task.Name.Value))) {
 				p.StartAt = task.ID
 				return true

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -57,7 +59,7 @@ func (c *compiler) playbook(path string, from importedBy) ([]*Play, error) {
 
 func (c *compiler) entry(keys *value.Dict, dir string, from importedBy) ([]*Play, error) {
 	for key, target := range keys.Named() {
-		if shortName(key) == "import_playbook" {
+		if fqcn.Short(key) == "import_playbook" {
 			return c.importPlaybook(keys, target, dir, from)
 		}
 	}
@@ -65,13 +67,9 @@ func (c *compiler) entry(keys *value.Dict, dir string, from importedBy) ([]*Play
 	return []*Play{p}, err
 }
 
-func shortName(action string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(action, "ansible.builtin."), "ansible.legacy.")
-}
-
 func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir string, from importedBy) ([]*Play, error) {
 	for key := range keys.All() {
-		if name := value.Text(key); shortName(name) != "import_playbook" && !onImportPlaybook.takes(name) {
+		if name := value.Text(key); fqcn.Short(name) != "import_playbook" && !onImportPlaybook.takes(name) {
 			return nil, invalidAttribute(key, "PlaybookInclude")
 		}
 	}
@@ -85,7 +83,7 @@ func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir stri
 	from.vars = vars.Clone().Update(from.vars)
 	from.when = append(slices.Clip(from.when), play.AsList(get(keys, "when"))...)
 	from.tags = append(slices.Clip(from.tags), tagList(get(keys, "tags"))...)
-	rendered, err := c.Engine.Context(c.outermost(jinja.Vars(from.vars), dir)).Resolve(target)
+	rendered, err := c.Engine.Context(c.outermost(jinja.Vars(from.vars), dir, nil)).Resolve(target)
 	if err != nil {
 		return nil, diag.Wrap(err, value.OriginOf(target), "Error processing keyword 'import_playbook'.").Of(diag.Parse)
 	}
@@ -98,10 +96,15 @@ func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir stri
 	return c.playbook(path, from)
 }
 
-// outermost lays the variables that beat all others over a static scope.
-func (c *compiler) outermost(scope jinja.Scope, dir string) jinja.Scope {
-	magic := c.Magic.Clone().Set("playbook_dir", value.Str(dir))
-	return jinja.Over(magic, jinja.Over(c.Extra, scope))
+// outermost lays the variables that beat all others over a static scope. role is
+// nil outside a role.
+func (c *compiler) outermost(scope jinja.Scope, dir string, role *roleSource) jinja.Scope {
+	variables := c.Magic
+	variables.PlaybookDir = dir
+	if role != nil {
+		variables.Role = &magic.Role{Role: role.Role}
+	}
+	return Layers{&variables, jinja.Vars(c.Extra), scope}
 }
 
 func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, error) {
@@ -173,7 +176,7 @@ func (p *Play) readSections(at *place, when []value.Value) error {
 		use.Role.Listed, use.Role.Private = true, p.Config.PrivateRoleVars
 		at.static = p.withRoleVariables(use.Role, at.static)
 	}
-	p.Static = p.outermost(at.static, p.Dir)
+	p.Static = p.outermost(at.static, p.Dir, nil)
 	inHandlers := *at
 	inHandlers.handlers = true
 	if p.Handlers, err = p.section("handlers", &inHandlers); err != nil {

@@ -151,7 +151,7 @@ func (p *Play) withRoleVariables(use *play.RoleUse, scope jinja.Scope) jinja.Sco
 		}
 		return nil
 	}
-	return layers{jinja.Vars(part(play.Vars)), scope, jinja.Vars(part(play.Defaults))}
+	return Layers{jinja.Vars(part(play.Vars)), scope, jinja.Vars(part(play.Defaults))}
 }
 
 // addCheck makes the task that validates the arguments of an entry point.

@@ -87,7 +87,7 @@ func identity(parts ...value.Value) string {
 func (p *Play) nameRole(task *play.Task, at *place, more ...string) error {
 	allowed := append(more, "name", "role", "public", "allow_duplicates", "rolespec_validate")
 	for _, part := range play.Parts() {
-		allowed = append(allowed, string(part)+"_from")
+		allowed = append(allowed, part.Option())
 	}
 	if err := checkOptions(task, allowed...); err != nil {
 		return err
@@ -106,7 +106,6 @@ func (p *Play) nameRole(task *play.Task, at *place, more ...string) error {
 }
 
 func (p *Play) importRole(task *play.Task, at *place) error {
-	task.Kind = play.ImportRole
 	if task.Loop != nil {
 		return parseError(task.Origin, "You cannot use loops on 'import_role' statements. You should use 'include_role' instead.")
 	}

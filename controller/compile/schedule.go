@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -23,10 +24,10 @@ type Schedule struct {
 	MaxFail float64
 }
 
-// Schedule renders those keywords. more holds variables that are known by now,
-// such as hostvars, and may be nil.
-func (p *Play) Schedule(more *value.Dict) (*Schedule, error) {
-	scope := jinja.Over(more, p.Static)
+// Schedule renders those keywords. now holds the variables that have become known,
+// or may have changed, since the play was compiled, such as hostvars and groups.
+func (p *Play) Schedule(now jinja.Scope) (*Schedule, error) {
+	scope := Layers{now, p.Static}
 	rendered := map[string]value.Value{}
 	for _, key := range []string{"name", "hosts", "serial", "order", "strategy", "max_fail_percentage"} {
 		written := get(p.keys, key)
@@ -44,12 +45,12 @@ func (p *Play) Schedule(more *value.Dict) (*Schedule, error) {
 		}
 	}
 	s := &Schedule{Name: value.Text(rendered["name"]), Patterns: texts(rendered["hosts"]), Serial: texts(rendered["serial"]),
-		Order: "inventory", Strategy: shortName(p.Config.Strategy), MaxFail: -1}
+		Order: "inventory", Strategy: fqcn.Short(p.Config.Strategy), MaxFail: -1}
 	if v := rendered["order"]; !value.IsNone(v) {
 		s.Order = value.Text(v)
 	}
 	if v := rendered["strategy"]; !value.IsNone(v) {
-		s.Strategy = shortName(value.Text(v))
+		s.Strategy = fqcn.Short(value.Text(v))
 	}
 	if v := rendered["max_fail_percentage"]; !value.IsNone(v) {
 		var err error

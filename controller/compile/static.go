@@ -9,10 +9,11 @@ import (
 	"krikri/internal/value"
 )
 
-// layers is scopes of which the first that has a variable counts.
-type layers []jinja.Scope
+// Layers is a scope made of others. The first that has a variable counts.
+type Layers []jinja.Scope
 
-func (l layers) Lookup(name string) (value.Value, bool) {
+// Lookup returns a variable from the first layer that has it.
+func (l Layers) Lookup(name string) (value.Value, bool) {
 	for _, scope := range l {
 		if v, ok := scope.Lookup(name); ok {
 			return v, true
@@ -21,7 +22,8 @@ func (l layers) Lookup(name string) (value.Value, bool) {
 	return nil, false
 }
 
-func (l layers) Names() (names []string) {
+// Names lists the variables of all layers, sorted.
+func (l Layers) Names() (names []string) {
 	for _, scope := range l {
 		names = append(names, scope.Names()...)
 	}
@@ -35,10 +37,7 @@ func (p *Play) staticValue(written value.Value, at *place) (value.Value, error) 
 		return written, nil
 	}
 	p.contextual++
-	scope := p.outermost(at.static, p.Dir)
-	if at.role != nil {
-		scope = jinja.Over(value.NewDict().Set("role_path", value.Str(at.role.Path)).Set("role_name", value.Str(at.role.Name)), scope)
-	}
+	scope := p.outermost(at.static, p.Dir, at.role)
 	return p.Engine.Context(scope).Resolve(written)
 }
 

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
+	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -77,8 +79,8 @@ func (p *Play) block(task *play.Task, keys *value.Dict, at *place) (err error) {
 		return err
 	}
 	inner := at.under(task)
-	for i, into := range []*[]*play.Task{&task.Body, &task.Rescue, &task.Always} {
-		part := []string{"block", "rescue", "always"}[i]
+	for section, into := range task.BlockLists() {
+		part := []string{play.InBody: "block", play.InRescue: "rescue", play.InAlways: "always"}[section]
 		if *into, err = p.taskList(get(keys, part), "a block", task.Origin, inner); err != nil {
 			return err
 		}
@@ -106,24 +108,22 @@ func (p *Play) task(task *play.Task, keys *value.Dict, at *place) error {
 	if key := keyNamed(keys, "listen"); key != nil && !at.handlers {
 		return invalidAttribute(key, "Task")
 	}
-	switch strings.TrimPrefix(task.Module, catalog.Builtin) {
-	case "meta":
-		task.Kind = play.Meta
-		if at.handlers && value.Text(get(task.Args, "_raw_params")) == "flush_handlers" {
+	traits := catalog.Of(task.Module)
+	if traits.ImportsPlaybook {
+		return parseError(task.Origin, "cannot use import_playbook as a task").WithHelp("Put it beside the plays, at the top of a playbook.")
+	}
+	task.Kind = traits.Kind
+	switch task.Kind {
+	case play.Meta:
+		if at.handlers && value.Text(get(task.Args, kv.Raw)) == "flush_handlers" {
 			return parseError(task.Origin, "flush_handlers cannot be used as a handler")
 		}
-	case "import_tasks":
+	case play.ImportTasks:
 		return p.importTasks(task, at)
-	case "import_role":
+	case play.ImportRole:
 		return p.importRole(task, at)
-	case "include_tasks":
-		task.Kind = play.IncludeTasks
+	case play.IncludeTasks, play.IncludeRole:
 		return p.include(task, keys, actionKey, at)
-	case "include_role":
-		task.Kind = play.IncludeRole
-		return p.include(task, keys, actionKey, at)
-	case "import_playbook":
-		return parseError(task.Origin, "cannot use import_playbook as a task").WithHelp("Put it beside the plays, at the top of a playbook.")
 	}
 	return nil
 }
@@ -175,10 +175,9 @@ func (p *Play) readLoop(task *play.Task, keys *value.Dict) error {
 
 // knownLookup reports whether Ansible would take name after with_.
 func (p *Play) knownLookup(name string) bool {
-	const known = " config csvfile dict env file fileglob first_found indexed_items ini inventory_hostnames items lines list" +
-		" nested password pipe random_choice sequence subelements template together unvault url varnames vars" +
-		" cartesian dig filetree flattened passwordstore "
-	if strings.Contains(name, ".") || strings.Contains(known, " "+name+" ") {
+	// Ansible sends these two short names on to community.general.
+	redirected := name == "dig" || name == "passwordstore"
+	if strings.Contains(name, ".") || lookups.Find(name) != nil || redirected {
 		return true
 	}
 	library := python.Library{Paths: p.PluginPaths}

@@ -18,7 +18,7 @@ func (p *Play) readVariables(imported *value.Dict) error {
 	}
 	p.Vars = vars.Clone().Update(imported)
 	scope := jinja.Vars(p.Vars)
-	p.Static = p.outermost(scope, p.Dir)
+	p.Static = p.outermost(scope, p.Dir, nil)
 	if err := p.readPrompts(); err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (p *Play) readVariables(imported *value.Dict) error {
 			return err
 		}
 		scope = jinja.Over(file, scope)
-		p.Static = p.outermost(scope, p.Dir)
+		p.Static = p.outermost(scope, p.Dir, nil)
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (p *Project) listPlay(number int, play *compile.Play, what Listing) error {
 		p.Console.Line("    tasks:")
 	}
 	var all []string
-	for _, task := range play.List(p.Settings.Selection) {
+	for _, task := range play.Selected(p.Settings.Selection) {
 		if all = append(all, task.Tags...); what.Tasks {
 			p.Console.Line(fmt.Sprintf("      %s\tTAGS: [%s]", task.Title(), strings.Join(task.Tags, ", ")))
 		}

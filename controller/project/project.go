@@ -20,6 +20,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/terminal/console"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -172,7 +173,7 @@ func (p *Project) openInventory() (err error) {
 	if p.Inventory, err = inventory.Load(sources, options); err != nil {
 		return err
 	}
-	p.Settings.Magic.Set("ansible_inventory_sources", value.Strings(p.Inventory.Sources()))
+	p.Settings.Magic = p.invocation().Record()
 	return p.Inventory.Limit(p.Limit)
 }
 
@@ -186,16 +187,26 @@ func (p *Project) WithoutInventory() bool {
 	return err != nil
 }
 
+// Magic returns the inputs of the magic variables that hold for every play and host.
+func (p *Project) Magic() magic.Variables {
+	return magic.Variables{Settings: &p.Settings, Inventory: magic.FixedInventory(p.Inventory.Graph())}
+}
+
 func (p *Project) compileOptions() compile.Options {
-	magic := p.Settings.Magic.Clone().Set("groups", p.Inventory.Graph().Groups()).
-		Set("ansible_check_mode", value.Bool(p.Settings.Check)).Set("ansible_diff_mode", value.Bool(p.Settings.Diff)).
-		Set("ansible_verbosity", value.Int(p.Settings.Display.Verbosity))
-	return compile.Options{Loader: p.Loader, Config: p.Config, Extra: p.ExtraVars, Magic: magic,
-		ForceHandlers: p.ForceHandlers, Ask: p.ask, Warn: p.Console.Warn,
-		MatchHosts: func(pattern string) ([]string, error) {
-			names, _, err := p.Inventory.Graph().Match(pattern)
-			return names, err
-		}}
+	matchHosts := func(pattern string) ([]string, error) {
+		names, _, err := p.Inventory.Graph().Match(pattern)
+		return names, err
+	}
+	return compile.Options{
+		Loader:        p.Loader,
+		Config:        p.Config,
+		Extra:         p.ExtraVars,
+		Magic:         p.Magic(),
+		ForceHandlers: p.ForceHandlers,
+		Ask:           p.ask,
+		Warn:          p.Console.Warn,
+		MatchHosts:    matchHosts,
+	}
 }
 
 // Compile reads the playbooks.

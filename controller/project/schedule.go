@@ -6,32 +6,42 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
+	"krikri/protocol/magic"
+	"krikri/protocol/play"
 )
 
 // Schedule renders the keywords that say which hosts run a play. They may read
 // groups and hostvars, to which learnt, if it is not nil, adds what tasks have set.
 func (p *Project) Schedule(within *compile.Play, learnt func(host string) *gate.Values) (*compile.Schedule, error) {
-	graph := p.Inventory.Graph()
+	variables := p.Magic()
+	variables.PlaybookDir = within.Dir
 	entry := func(host string) value.Value {
-		return value.Deferred(func() value.Value {
-			vars, err := p.HostVars(host, within)
-			if err != nil {
-				return value.Unavailable{Err: diag.From(err)}
-			}
-			if learnt != nil {
-				vars.Update(learnt(host).Facts).Update(learnt(host).Included).Update(learnt(host).Set)
-			}
-			vars.Update(p.ExtraVars).Set("inventory_hostname", value.Str(host)).Set("group_names", value.Strings(graph.GroupNames(host)))
-			return jinja.Foreign(jinja.Vars(vars))
-		})
+		return value.Deferred(func() value.Value { return p.hostvarsEntry(host, within, variables, learnt) })
 	}
 	hostvars := value.Deferred(func() value.Value {
+		graph := p.Inventory.Graph()
 		all := value.NewDict()
 		for _, host := range graph.Names() {
 			all.Set(host, entry(host))
 		}
-		all.Unlisted = value.NewDict().Set("localhost", entry(graph.Localhost("localhost")))
+		all.Unlisted = value.NewDict().Set(play.Localhost, entry(graph.Localhost(play.Localhost)))
 		return all
 	})
-	return within.Schedule(value.NewDict().Set("hostvars", hostvars).Set("groups", value.Deferred(func() value.Value { return graph.Groups() })))
+	return within.Schedule(jinja.Over(value.NewDict().Set(magic.Hostvars, hostvars), &variables))
+}
+
+// hostvarsEntry returns what hostvars shows of a host before a play starts.
+func (p *Project) hostvarsEntry(host string, within *compile.Play, variables magic.Variables, learnt func(string) *gate.Values) value.Value {
+	vars, err := p.HostVars(host, within)
+	if err != nil {
+		return value.Unavailable{Err: diag.From(err)}
+	}
+	if learnt != nil {
+		values := learnt(host)
+		vars.Update(values.Facts).Update(values.Included).Update(values.Set)
+	}
+	vars.Update(p.ExtraVars)
+	variables.Host = host
+	variables.HostVars = vars
+	return jinja.Foreign(compile.Layers{&variables, jinja.Vars(vars)})
 }

@@ -7,6 +7,7 @@ import (
 	"krikri/controller/project/config"
 	"krikri/internal/value"
 	"krikri/protocol/event"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -25,7 +26,6 @@ func (p *Project) readSettings() {
 		MergeHashes: c.HashBehaviour == "merge", SmartGathering: c.Gathering == "smart", NamespacedFacts: !c.InjectFactsAsVars,
 		MissingHandlerOK: !c.ErrorOnMissingHandler, BrokenConditionals: c.AllowBrokenConditionals, Extensions: c.Jinja2Extensions,
 	}
-	p.Settings.Magic = p.magic()
 }
 
 func (p *Project) defaultKeywords() play.Keywords {
@@ -43,25 +43,17 @@ func (p *Project) defaultKeywords() play.Keywords {
 	return keywords
 }
 
-// magic returns the variables that describe the invocation.
-func (p *Project) magic() *value.Dict {
-	version := value.NewDict().Set("string", value.Str("2.19.3")).Set("full", value.Str("2.19.3")).
-		Set("major", value.Int(2)).Set("minor", value.Int(19)).Set("revision", value.Int(3))
+// invocation describes how the command was run. The inventory must have been read.
+func (p *Project) invocation() magic.Invocation {
 	python, _ := exec.LookPath("python3")
-	run := p.Settings.Selection.Run
-	if len(run) == 0 {
-		run = []string{"all"}
+	return magic.Invocation{
+		Forks:            cmp.Or(p.Forks, p.Config.Forks),
+		Python:           cmp.Or(python, "/usr/bin/python3"),
+		ConfigFile:       p.Config.File,
+		Limit:            p.Limit,
+		Selection:        p.Settings.Selection,
+		InventorySources: p.Inventory.Sources(),
 	}
-	magic := value.NewDict().Set("ansible_version", version).Set("ansible_forks", value.Int(cmp.Or(p.Forks, p.Config.Forks))).
-		Set("ansible_playbook_python", value.Str(cmp.Or(python, "/usr/bin/python3"))).Set("ansible_config_file", value.None).
-		Set("ansible_run_tags", value.Strings(run)).Set("ansible_skip_tags", value.Strings(p.Settings.Selection.Skip))
-	if p.Config.File != "" {
-		magic.Set("ansible_config_file", value.Str(p.Config.File))
-	}
-	if p.Limit != "" {
-		magic.Set("ansible_limit", value.Str(p.Limit))
-	}
-	return magic
 }
 
 // ForkLimit returns how many hosts may run a task at once, or zero for all.

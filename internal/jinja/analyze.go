@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/value"
@@ -307,7 +308,7 @@ func (a *analyzer) plugins(e *syntax.Apply) {
 	}
 	addOnce(names, e.Name)
 	at := 0
-	switch names = &a.Tests; shortName(e.Name) {
+	switch names = &a.Tests; fqcn.Short(e.Name) {
 	case "map":
 		names = &a.Filters
 	case "selectattr", "rejectattr":
@@ -340,10 +341,6 @@ func (a *analyzer) mutation(e *syntax.Call) {
 			}
 		}
 	}
-}
-
-func shortName(name string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
 }
 
 func isName(e Expr, id string) bool {
@@ -398,7 +395,7 @@ func (a *analyzer) lookup(e *syntax.Call) Expr {
 		a.Computed = append(a.Computed, ComputedUse{"lookup", call.Pos[0]})
 	}
 	for _, term := range use.Terms {
-		if shortName(use.Name) == "vars" && constantText(term) != "" {
+		if fqcn.Short(use.Name) == "vars" && constantText(term) != "" {
 			addOnce(&a.Vars, constantText(term))
 		}
 	}

@@ -3,6 +3,7 @@ package jinja
 import (
 	"slices"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/value"
@@ -87,7 +88,7 @@ func members(container, key value.Value) options {
 }
 
 func (p *partial) filter(e *syntax.Apply) options {
-	name, args := shortName(e.Name), slices.Concat(e.Pos, e.Named)
+	name, args := fqcn.Short(e.Name), slices.Concat(e.Pos, e.Named)
 	switch def := p.engine.plugin(e.Name, e.Test); {
 	case name == printed:
 		return p.flatMap(p.eval(e.In), func(v value.Value) options {
@@ -132,7 +133,7 @@ func (p *partial) call(e *syntax.Call) options {
 
 func (p *partial) lookup(e *syntax.Call) options {
 	terms := &syntax.List{Items: e.Pos[1:]}
-	switch name := shortName(constantText(e.Pos[0])); {
+	switch name := fqcn.Short(constantText(e.Pos[0])); {
 	case name == "vars" && len(terms.Items) == 1 && isName(e.Func, "lookup") && e.Names == nil:
 		return p.access(&syntax.Name{ID: "vars"}, terms.Items[0])
 	case name != "first_found":
@@ -169,7 +170,7 @@ func (p *partial) compute(e Expr) options {
 	case *syntax.Binary:
 		operation = e.Op
 	case *syntax.Apply:
-		if operation = shortName(e.Name); e.Test {
+		if operation = fqcn.Short(e.Name); e.Test {
 			operation = ""
 		} else if operation == "map" && len(e.Pos) == 0 {
 			operation = "attribute"

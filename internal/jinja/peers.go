@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/value"
@@ -66,7 +67,7 @@ func (a *analyzer) peer(e Expr) bool {
 	if !ok {
 		return false
 	}
-	if inner, ok := apply.In.(*syntax.Apply); ok && shortName(apply.Name) == "map" && slices.Contains(apply.Names, "attribute") {
+	if inner, ok := apply.In.(*syntax.Apply); ok && fqcn.Short(apply.Name) == "map" && slices.Contains(apply.Names, "attribute") {
 		path := constantText(apply.Named[slices.Index(apply.Names, "attribute")])
 		if first, _, _ := strings.Cut(path, "."); a.extraction(inner, first) {
 			a.each(apply.Named, a.expr)
@@ -97,10 +98,10 @@ func (a *analyzer) fallbacks(e Expr) {
 // extraction notes a use of the filter extract on hostvars, directly or through
 // map. If it names no variable, then name is read from its results.
 func (a *analyzer) extraction(e *syntax.Apply, name string) bool {
-	args, mapped := e.Pos, shortName(e.Name) == "map"
-	if mapped && len(args) > 0 && shortName(constantText(args[0])) == "extract" {
+	args, mapped := e.Pos, fqcn.Short(e.Name) == "map"
+	if mapped && len(args) > 0 && fqcn.Short(constantText(args[0])) == "extract" {
 		args = args[1:]
-	} else if shortName(e.Name) != "extract" {
+	} else if fqcn.Short(e.Name) != "extract" {
 		return false
 	}
 	if len(args) == 0 || !isName(args[0], "hostvars") {

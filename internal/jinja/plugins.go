@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/jinja/filters"
 	"krikri/internal/jinja/predicates"
 	"krikri/internal/jinja/py"
@@ -34,9 +35,9 @@ func (e *Engine) checkPlugins(uses []syntax.PluginUse) error {
 // IsBuiltin reports whether every engine has a filter, or a test, of a name.
 func IsBuiltin(name string, test bool) bool {
 	if test {
-		return predicates.Find(shortName(name)) != nil
+		return predicates.Find(fqcn.Short(name)) != nil
 	}
-	return filters.Find(shortName(name)) != nil
+	return filters.Find(fqcn.Short(name)) != nil
 }
 
 func (e *Engine) plugin(name string, test bool) *py.Def {
@@ -47,7 +48,7 @@ func (e *Engine) plugin(name string, test bool) *py.Def {
 	def, ok := known[name]
 	if !ok {
 		if def = e.external(name, test); def == nil {
-			def = find(shortName(name))
+			def = find(fqcn.Short(name))
 		}
 		if def != nil && len(def.Names) > 1 {
 			// Messages call a function what the template called it.

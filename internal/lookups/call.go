@@ -15,7 +15,7 @@ import (
 type call struct {
 	*jinja.LookupCall
 	Env
-	lookup Lookup
+	lookup *Lookup
 	// options are the call's own, with those written within the current term.
 	options *value.Dict
 	err     error
@@ -84,6 +84,10 @@ func (c *call) integer(name string, fallback int) int {
 	}
 	return int(n)
 }
+
+// parse takes the options within a term, by the parser that the lookup's entry
+// declares, and returns the rest of the term.
+func (c *call) parse(term string) string { return c.lookup.Reads.parse(c, term) }
 
 // inline takes the key=value words of a term as options, and returns its other words.
 func (c *call) inline(term string) (rest string) {

@@ -13,11 +13,11 @@ import (
 )
 
 func csvFile(c *call, term string) ([]value.Value, error) {
-	key := c.inline(term)
+	key := c.parse(term)
 	if key == "" {
 		return nil, errors.New("Search key is required but was not found")
 	}
-	text, err := c.readOption("ansible.csv")
+	text, err := c.readOption()
 	if err != nil {
 		return nil, err
 	}

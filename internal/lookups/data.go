@@ -33,6 +33,10 @@ func (c *call) flat(values []value.Value) (flat []value.Value) {
 	return flat
 }
 
+func listItems(c *call) ([]value.Value, error) { return slices.Clone(c.Terms), nil }
+
+func flatItems(c *call) ([]value.Value, error) { return c.flat(c.Terms), nil }
+
 func flattened(c *call) ([]value.Value, error) {
 	if err := py.Check(value.NewList(c.Terms...)); err != nil {
 		return nil, err
@@ -70,11 +74,26 @@ func dictItems(c *call) (items []value.Value, err error) {
 			c.fail(err)
 			return nil, fmt.Errorf("the 'dict' lookup plugin expects a dictionary, got '%s' of type <class '%s'>)", text, term.Type())
 		}
-		for key, v := range d.All() {
-			items = append(items, value.NewDict().Set("key", key).Set("value", v))
-		}
+		items = append(items, entriesOf(d)...)
 	}
 	return items, nil
+}
+
+// possibleEntries is dictItems for the publisher. A term that is no dict fails the
+// task, and so gives no item.
+func possibleEntries(c *call) (items []value.Value, err error) {
+	for _, term := range c.Terms {
+		d, _ := term.(*value.Dict)
+		items = append(items, entriesOf(d)...)
+	}
+	return items, nil
+}
+
+func entriesOf(d *value.Dict) (entries []value.Value) {
+	for key, v := range d.All() {
+		entries = append(entries, value.NewDict().Set("key", key).Set("value", v))
+	}
+	return entries
 }
 
 // columns returns the items of each term.
@@ -149,7 +168,8 @@ func subelements(c *call) (pairs []value.Value, err error) {
 	if !isText {
 		return nil, errors.New(usage + "first a dict or a list, second a string pointing to the subkey")
 	}
-	if c.options = nil; len(c.Terms) == 3 {
+	c.options = nil
+	if len(c.Terms) == 3 {
 		var ok bool
 		if c.options, ok = c.Terms[2].(*value.Dict); !ok {
 			return nil, errors.New(usage + "the optional third item must be a dict with flags ['skip_missing']")

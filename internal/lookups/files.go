@@ -28,7 +28,10 @@ func searchOf(c *jinja.Context, files *project.Tree) project.Search {
 
 func (c *call) search() project.Search { return searchOf(c.Context, c.Files) }
 
-func (c *call) find(sub, name string) (string, bool) {
+// find looks for a file in the subfolder that the lookup's entry declares.
+func (c *call) find(name string) (string, bool) { return c.findIn(c.lookup.Reads.Subfolder, name) }
+
+func (c *call) findIn(sub, name string) (string, bool) {
 	path, err := c.search().Find(sub, py.ExpandUser(name))
 	return path, err == nil
 }
@@ -46,9 +49,9 @@ func (c *call) read(path string) (string, error) {
 }
 
 // readOption returns the text of the file that the options file and encoding describe.
-func (c *call) readOption(fallback string) (string, error) {
-	name := c.text("file", fallback)
-	path, ok := c.find("files", name)
+func (c *call) readOption() (string, error) {
+	name := c.text("file", c.lookup.Reads.DefaultFile)
+	path, ok := c.find(name)
 	if !ok {
 		c.warnMissing(name)
 		return "", fmt.Errorf("cannot find the file '%s': put it beside the playbook or in a files folder", name)
@@ -61,7 +64,7 @@ func (c *call) readOption(fallback string) (string, error) {
 }
 
 func file(c *call, name string) ([]value.Value, error) {
-	path, ok := c.find("files", name)
+	path, ok := c.find(name)
 	if !ok {
 		return nil, fmt.Errorf("Unable to access the file '%s': File not found. Use -vvvvv to see paths searched.", name)
 	}
@@ -79,7 +82,7 @@ func file(c *call, name string) ([]value.Value, error) {
 }
 
 func unvault(c *call, name string) ([]value.Value, error) {
-	path, ok := c.find("files", name)
+	path, ok := c.find(name)
 	if !ok {
 		c.warnMissing(name)
 		return nil, fmt.Errorf("Unable to find file matching %q", name)
@@ -98,9 +101,9 @@ func fileGlob(c *call, pattern string) ([]value.Value, error) {
 			search.Dirs = []string{search.Playbook}
 		}
 		for _, dir := range search.Dirs {
-			dirs = append(dirs, py.JoinPath(dir, "files"), dir)
+			dirs = append(dirs, py.JoinPath(dir, c.lookup.Reads.Subfolder), dir)
 		}
-	} else if found, ok := c.find("files", dir); ok {
+	} else if found, ok := c.find(dir); ok {
 		dirs = []string{found}
 	} else {
 		c.warnMissing(dir)
@@ -113,27 +116,18 @@ func fileGlob(c *call, pattern string) ([]value.Value, error) {
 	return nil, nil
 }
 
-// subfolder returns where first_found looks first: a loop goes by the task's
-// module, and a call from a template uses none.
-func (c *call) subfolder() string {
-	switch {
-	case !c.Loop:
-		return ""
-	case strings.Contains(c.Action, "template"):
-		return "templates"
-	case strings.Contains(c.Action, "var"):
-		return "vars"
-	}
-	return "files"
-}
-
 func firstFound(c *call) ([]value.Value, error) {
 	names, skip, err := jinja.FirstFound(c.Terms, c.Options)
 	if err != nil {
 		return nil, err
 	}
+	// A call from a template looks in no subfolder.
+	subfolder := ""
+	if c.Loop {
+		subfolder = LoopSubfolder(c.Action)
+	}
 	for _, name := range names {
-		if path, ok := c.find(c.subfolder(), name); ok {
+		if path, ok := c.findIn(subfolder, name); ok {
 			return one(path), nil
 		}
 	}

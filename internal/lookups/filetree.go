@@ -21,7 +21,7 @@ func fileTree(c *call) (entries []value.Value, err error) {
 	return eachTerm(func(c *call, term string) ([]value.Value, error) {
 		// Only the term's parent is searched for.
 		dir, base := py.SplitPath(term)
-		parent, ok := c.find("files", dir)
+		parent, ok := c.find(dir)
 		if !ok {
 			return nil, nil
 		}
@@ -41,9 +41,10 @@ func (c *call) walk(root, dir string, seen map[string]bool) ([]value.Value, erro
 		}
 		if info.IsDir() {
 			inner, err := c.walk(root, relative, seen)
-			if below = append(below, inner...); err != nil {
+			if err != nil {
 				return nil, err
 			}
+			below = append(below, inner...)
 		}
 		switch {
 		case seen[relative] || entry == nil:

@@ -32,11 +32,11 @@ func (c *call) phrases(term string) (key string) {
 }
 
 func iniFile(c *call, term string) ([]value.Value, error) {
-	key := c.phrases(term)
+	key := c.parse(term)
 	if key == "" {
 		return nil, fmt.Errorf("No key to lookup was provided as first term with in string inline options: %s", term)
 	}
-	text, err := c.readOption("ansible.ini")
+	text, err := c.readOption()
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,8 @@ func (s stored) String() string {
 	return s.password + " salt=" + s.salt + " ident=" + s.ident + "\n"
 }
 
-func password(c *call, term string) ([]value.Value, error) {
+// passwordName takes the options within a term, and returns the name of its file.
+func (c *call) passwordName(term string) string {
 	name, options, _ := strings.Cut(term, " ")
 	if strings.Contains(options, "=") {
 		c.options = nil // options within the term set aside all others
@@ -47,6 +48,11 @@ func password(c *call, term string) ([]value.Value, error) {
 	if rest := c.inline(options); rest != "" {
 		name += " " + rest
 	}
+	return name
+}
+
+func password(c *call, term string) ([]value.Value, error) {
+	name := c.parse(term)
 	path, published := c.passwordPath(name)
 	text, err := c.read(path)
 	exists := err == nil && path != os.DevNull
@@ -65,7 +71,9 @@ func password(c *call, term string) ([]value.Value, error) {
 	if scheme != "" {
 		c.season(&s, scheme, published)
 	}
-	if c.MarkSecret(); c.err == nil && s != before && path != os.DevNull && !published {
+	c.MarkSecret()
+	writable := path != os.DevNull && !published
+	if c.err == nil && s != before && writable {
 		c.fail(writePrivate(path, s.String()))
 	}
 	if scheme == "" || c.err != nil {

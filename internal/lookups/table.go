@@ -1,6 +1,10 @@
 // Package lookups holds the lookups of ansible.builtin, and three of
 // community.general. They act on the host that runs the play, and find relative
 // files in the release as Ansible finds them in the project.
+//
+// Each entry of the table says what its lookup reads. A lookup takes its subfolder
+// and the parser of its terms from that entry, and the publisher ships files by the
+// same one, which it gets from [Find].
 package lookups
 
 import (
@@ -9,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/project"
@@ -52,61 +57,77 @@ func (env Env) complete() Env {
 
 // Lookup describes one lookup.
 type Lookup struct {
-	Name string
+	Name  string
+	Reads Reads
 	// Options are the names of its options, with spaces between them.
 	Options string
 	run     func(c *call) ([]value.Value, error)
 }
 
-// All returns the lookups. Those with a dot in their name are of community.general.
-func All() []Lookup {
-	return []Lookup{
-		{"config", "on_missing show_origin", config},
-		{"csvfile", "file col keycol delimiter default encoding", eachTerm(csvFile)},
-		{"dict", "", dictItems},
-		{"env", "default", eachTerm(environment)},
-		{"file", "lstrip rstrip", eachTerm(file)},
-		{"fileglob", "", eachTerm(fileGlob)},
-		{"first_found", "files paths skip", firstFound},
-		{"indexed_items", "", indexedItems},
-		{"ini", "file section type re default case_sensitive allow_no_value allow_none interpolation encoding", eachTerm(iniFile)},
-		{"inventory_hostnames", "", hostNames},
-		{"items", "", func(c *call) ([]value.Value, error) { return c.flat(c.Terms), nil }},
-		{"lines", "", eachTerm(commandLines)},
-		{"list", "", func(c *call) ([]value.Value, error) { return slices.Clone(c.Terms), nil }},
-		{"nested", "", product(2)},
-		{"password", "length chars encrypt ident seed", eachTerm(password)},
-		{"pipe", "", eachTerm(pipe)},
-		{"random_choice", "", randomChoice},
-		{"sequence", "start end count stride format", sequence},
-		{"subelements", "", subelements},
-		{"template", "template_vars trim_blocks variable_start_string variable_end_string comment_start_string comment_end_string " +
+// table lists the lookups. Its entries have no field names, so that none can leave
+// out what it reads. Those with a dot in their name are of community.general.
+var table = []*Lookup{
+	{"config", Reads{Input: Settings}, "on_missing show_origin", config},
+	{"csvfile", Reads{Input: FileOption, Subfolder: "files", DefaultFile: "ansible.csv", parse: (*call).inline},
+		"file col keycol delimiter default encoding", eachTerm(csvFile)},
+	{"dict", Reads{Input: OnlyTerms, items: possibleEntries}, "", dictItems},
+	{"env", Reads{Input: Environment}, "default", eachTerm(environment)},
+	{"file", Reads{Input: File, Subfolder: "files"}, "lstrip rstrip", eachTerm(file)},
+	{"fileglob", Reads{Input: Glob, Subfolder: "files"}, "", eachTerm(fileGlob)},
+	{"first_found", Reads{Input: FirstFound}, "files paths skip", firstFound},
+	{"indexed_items", Reads{Input: OnlyTerms}, "", indexedItems},
+	{"ini", Reads{Input: FileOption, Subfolder: "files", DefaultFile: "ansible.ini", parse: (*call).phrases},
+		"file section type re default case_sensitive allow_no_value allow_none interpolation encoding", eachTerm(iniFile)},
+	{"inventory_hostnames", Reads{Input: Inventory}, "", hostNames},
+	{"items", Reads{Input: OnlyTerms, items: flatItems}, "", flatItems},
+	{"lines", Reads{Input: Command}, "", eachTerm(commandLines)},
+	{"list", Reads{Input: OnlyTerms, items: listItems}, "", listItems},
+	{"nested", Reads{Input: OnlyTerms}, "", product(2)},
+	{"password", Reads{Input: PasswordFile, parse: (*call).passwordName}, "length chars encrypt ident seed", eachTerm(password)},
+	{"pipe", Reads{Input: Command}, "", eachTerm(pipe)},
+	{"random_choice", Reads{Input: OnlyTerms, items: listItems}, "", randomChoice},
+	{"sequence", Reads{Input: OnlyTerms}, "start end count stride format", sequence},
+	{"subelements", Reads{Input: OnlyTerms}, "", subelements},
+	{"template", Reads{Input: Template, Subfolder: "templates"},
+		"template_vars trim_blocks variable_start_string variable_end_string comment_start_string comment_end_string " +
 			"convert_data jinja2_native", eachTerm(template)},
-		{"together", "", together},
-		{"unvault", "", eachTerm(unvault)},
-		{"url", "split_lines headers username password force_basic_auth use_netrc validate_certs ca_path use_proxy unix_socket " +
+	{"together", Reads{Input: OnlyTerms}, "", together},
+	{"unvault", Reads{Input: File, Subfolder: "files"}, "", eachTerm(unvault)},
+	{"url", Reads{Input: Network},
+		"split_lines headers username password force_basic_auth use_netrc validate_certs ca_path use_proxy unix_socket " +
 			"timeout http_agent force follow_redirects unredirected_headers", eachTerm(fetch)},
-		{"varnames", "", eachTerm(variableNames)},
-		{"vars", "default", variables},
-		{"community.general.cartesian", "", product(1)},
-		{"community.general.filetree", "", fileTree},
-		{"community.general.flattened", "", flattened},
-	}
+	{"varnames", Reads{Input: VariableNames}, "", eachTerm(variableNames)},
+	{"vars", Reads{Input: Variables}, "default", variables},
+	{"community.general.cartesian", Reads{Input: OnlyTerms}, "", product(1)},
+	{"community.general.filetree", Reads{Input: Tree, Subfolder: "files"}, "", fileTree},
+	{"community.general.flattened", Reads{Input: OnlyTerms, items: flattened}, "", flattened},
 }
 
-// Table returns the function that finds a lookup by its short or full name.
+// All returns the lookups.
+func All() []*Lookup { return slices.Clone(table) }
+
+// Find returns the lookup of a short or full name, or nil.
+func Find(name string) *Lookup {
+	name = fqcn.Short(name)
+	for _, lookup := range table {
+		if lookup.Name == name || strings.TrimPrefix(lookup.Name, "community.general.") == name {
+			return lookup
+		}
+	}
+	return nil
+}
+
+// Table returns the function by which a template engine finds a lookup.
 func Table(env Env) func(name string) jinja.LookupFunc {
 	env = env.complete()
 	return func(name string) jinja.LookupFunc {
-		name = strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
-		all := All()
-		i := slices.IndexFunc(all, func(l Lookup) bool { return l.Name == name || l.Name == "community.general."+name })
-		if i < 0 {
+		lookup := Find(name)
+		if lookup == nil {
 			return nil
 		}
-		return func(lc *jinja.LookupCall) ([]value.Value, error) {
-			c := &call{LookupCall: lc, Env: env, lookup: all[i], options: lc.Options}
-			results, err := all[i].run(c)
+		return func(use *jinja.LookupCall) ([]value.Value, error) {
+			c := &call{LookupCall: use, Env: env, lookup: lookup, options: use.Options}
+			results, err := lookup.run(c)
 			if c.err != nil {
 				return nil, c.err
 			}

@@ -77,7 +77,7 @@ func (env Env) templateVars(c *jinja.Context, path, name string, dest value.Valu
 }
 
 func template(c *call, name string) ([]value.Value, error) {
-	path, ok := c.find("templates", name)
+	path, ok := c.find(name)
 	if !ok {
 		c.warnMissing(name)
 		return nil, fmt.Errorf("the template file %s could not be found for the lookup", name)

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 )
@@ -78,7 +79,7 @@ func NoFile(path string) *diag.Error {
 // NoModule is the error for a module of Ansible's that is neither native nor installed.
 func NoModule(name string, at diag.Pos) *diag.Error {
 	install := "pip install 'ansible-core==2.19.*'"
-	if parts := strings.Split(name, "."); len(parts) > 2 && !strings.HasPrefix(name, "ansible.builtin.") {
+	if parts := strings.Split(name, "."); len(parts) > 2 && !strings.HasPrefix(name, fqcn.Builtin) {
 		install = "ansible-galaxy collection install " + parts[0] + "." + parts[1]
 	}
 	return diag.Errorf(at, "cannot run the module '%s': Krikri does not have it, and it is not installed", name).

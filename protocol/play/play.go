@@ -138,6 +138,9 @@ const (
 // Parts lists every part.
 func Parts() []Part { return []Part{Vars, Defaults, Tasks, Handlers} }
 
+// Option returns the argument of import_role and include_role that chooses the part's file.
+func (p Part) Option() string { return string(p) + "_from" }
+
 // From holds a role's tasks_from, vars_from and their like.
 type From map[Part]string
 
@@ -151,16 +154,3 @@ func (f From) Name(part Part) string {
 
 // Key returns the key in Role.Parts of the file that is to be loaded.
 func (f From) Key(part Part) string { return string(part) + "/" + f.Name(part) }
-
-// RoleTasks returns what a use of a role runs after the role's dependencies.
-func (u *Units) RoleTasks(use *RoleUse) []*Task {
-	role := u.Roles[use.Role]
-	var tasks []*Task
-	if file := u.TaskFiles[role.Parts[use.From.Key(Tasks)]]; file != nil {
-		tasks = file.Tasks
-	}
-	if check := role.Checks[use.From.Name(Tasks)]; check != nil && !use.Unchecked {
-		return append([]*Task{check}, tasks...)
-	}
-	return tasks
-}

@@ -64,6 +64,14 @@ type Loop struct {
 	Control *value.Dict `cbor:"3,keyasint,omitempty"`
 }
 
+// Var returns the name of the variable that holds each item, as it is written.
+func (l *Loop) Var() string {
+	if name, ok := l.Control.Get("loop_var"); ok {
+		return value.Text(name)
+	}
+	return "item"
+}
+
 // RoleUse is one use of a role.
 type RoleUse struct {
 	Role   string      `cbor:"1,keyasint,omitempty"` // a key of Units.Roles
@@ -89,40 +97,6 @@ type Include struct {
 	Apply *Task `cbor:"3,keyasint,omitempty"`
 }
 
-// Walk calls visit for each task of a list and of the blocks within it. It does
-// not follow imports.
-func Walk(tasks []*Task, visit func(*Task)) {
-	for _, task := range tasks {
-		visit(task)
-		if task.Include != nil && task.Include.Apply != nil {
-			visit(task.Include.Apply)
-		}
-		Walk(task.Body, visit)
-		Walk(task.Rescue, visit)
-		Walk(task.Always, visit)
-	}
-}
-
-// Walk calls visit once for each task that the units hold, in no set order.
-func (u *Units) Walk(visit func(*Task)) {
-	for _, file := range u.TaskFiles {
-		Walk(file.Tasks, visit)
-	}
-	for _, role := range u.Roles {
-		Walk(role.Dependencies, visit)
-		for _, check := range role.Checks {
-			visit(check)
-		}
-	}
-}
-
-// Walk calls visit once for each task that the play holds, in no set order.
-func (p *Play) Walk(visit func(*Task)) {
-	Walk([]*Task{p.Root}, visit)
-	Walk(p.Handlers, visit)
-	p.Units.Walk(visit)
-}
-
 // With returns the use as the rendered arguments of import_role or include_role
 // shape it. private is what holds if they do not say whether it is public.
 func (u RoleUse) With(args *value.Dict, private bool) RoleUse {
@@ -133,10 +107,12 @@ func (u RoleUse) With(args *value.Dict, private bool) RoleUse {
 		}
 		return otherwise
 	}
-	u.Again, u.Private, u.Unchecked = new(flag("allow_duplicates", true)), !flag("public", !private), !flag("rolespec_validate", true)
+	u.Again = new(flag("allow_duplicates", true))
+	u.Private = !flag("public", !private)
+	u.Unchecked = !flag("rolespec_validate", true)
 	u.From = From{}
 	for _, part := range Parts() {
-		if name, _ := args.Get(string(part) + "_from"); !value.IsNone(name) {
+		if name, _ := args.Get(part.Option()); !value.IsNone(name) {
 			u.From[part] = value.Text(name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 )
@@ -91,7 +92,7 @@ func (r *reader) fill(c *Config) error {
 	switch c.StdoutCallback {
 	case "yaml", "community.general.yaml":
 		c.ResultFormat = "yaml"
-	case "default", "ansible.builtin.default", "ansible.legacy.default":
+	case "default", fqcn.Builtin + "default", fqcn.Legacy + "default":
 	default:
 		r.warn(diag.Pos{}, "Krikri has no '%s' callback, and prints as the default one does.", c.StdoutCallback)
 	}

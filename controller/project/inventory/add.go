@@ -11,6 +11,7 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 )
 
 // maxRange bounds the hosts that one pattern may expand to.
@@ -62,7 +63,7 @@ func (r *reader) addHost(name, group string, port int) {
 		if port != 0 {
 			vars.Set("ansible_port", value.Int(port))
 		}
-		r.hostVars[name] = vars.Set("inventory_file", value.Str(r.name)).Set("inventory_dir", value.Str(dir))
+		r.hostVars[name] = vars.Set(magic.InventoryFile, value.Str(r.name)).Set(magic.InventoryDir, value.Str(dir))
 	}
 	r.graph.AddHost(name, group)
 }

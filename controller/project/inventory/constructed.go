@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 )
 
 // constructor derives variables and groups from what earlier sources said.
@@ -55,7 +55,6 @@ func (r *reader) readConstructed(settings *value.Dict) error {
 
 func (c *constructor) varsOf(host string) (vars *value.Dict, err error) {
 	groups := c.graph.GroupNames(host)
-	names := value.Strings(groups)
 	if truthOption(c.settings, "use_vars_plugins", false) {
 		clear(c.layers)
 		if vars, err = c.Vars(host, nil); err != nil {
@@ -69,8 +68,8 @@ func (c *constructor) varsOf(host string) (vars *value.Dict, err error) {
 		}
 		c.combine(vars, c.hostVars[host])
 	}
-	short, _, _ := strings.Cut(host, ".")
-	vars.Set("inventory_hostname", value.Str(host)).Set("inventory_hostname_short", value.Str(short)).Set("group_names", names)
+	described := magic.Variables{Inventory: c.graph, Host: host}
+	vars.Update(described.OfHost())
 	if truthOption(c.settings, "use_extra_vars", false) {
 		c.combine(vars, c.ExtraVars)
 	}

@@ -14,6 +14,7 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 )
 
 // Options holds what loading needs. The zero value means Ansible's defaults.
@@ -182,7 +183,7 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Dict) (c
 		changed := !inv.graph.Has(name)
 		if changed {
 			inv.graph.AddHost(name, hosts.All)
-			inv.hostVars[name] = value.NewDict().Set("inventory_file", value.None).Set("inventory_dir", value.None)
+			inv.hostVars[name] = value.NewDict().Set(magic.InventoryFile, value.None).Set(magic.InventoryDir, value.None)
 		}
 		merged := inv.combine(inv.hostVars[name].Clone(), vars)
 		changed = changed || !value.Equal(merged, inv.hostVars[name])

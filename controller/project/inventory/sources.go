@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/py/pyre"
@@ -167,7 +168,7 @@ func (r *reader) place(err error, plugin string) *diag.Error {
 }
 
 func shortName(plugin string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(plugin, "ansible.builtin."), "ansible.legacy.")
+	return fqcn.Short(plugin)
 }
 
 // parser returns the function that reads the source in a format, or nil if the

@@ -59,7 +59,7 @@ func (a *analyser) sets(task *play.Task) (sets play.Grant) {
 	case task.Module == "" || task.Library != "":
 		sets.Facts = true
 	default:
-		sets.Patterns, sets.Facts = catalog.FactsOf(task.Module)
+		sets.Patterns, sets.Facts = traits.OtherFacts, traits.GivesFacts
 	}
 	return sets
 }

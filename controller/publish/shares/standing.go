@@ -93,7 +93,7 @@ func (b *Builder) chooseControl() error {
 			runsThere := site.Kind == play.Module && (pl.local || b.onControl(site))
 			needsIt := site.Module == catalog.Builtin+"fetch" || (traits.Source != "" && len(site.Outside) > 0 && !downloads)
 			line := fmt.Sprintf("  %s: %s", place(site.Origin), title(site))
-			if ((runsThere && !traits.Reads) || needsIt) && !slices.Contains(doubtful, line) {
+			if ((runsThere && traits.RunsOnEachHost(catalog.Rendered(site.Args)) != catalog.Yes) || needsIt) && !slices.Contains(doubtful, line) {
 				doubtful = append(doubtful, line)
 			}
 		}
