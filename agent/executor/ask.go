@@ -29,7 +29,7 @@ func (e *Executor) ask(ctx context.Context, request *gate.Request) (*gate.Reply,
 		request.Stats = new(*e.stats())
 	}
 	news := e.news
-	e.news = gate.Request{}
+	e.news = gate.News{}
 	request.Outcome, request.Values = news.Outcome, news.Values
 	for identity, change := range news.Values {
 		request.Values[identity] = e.shareable(identity, change)
@@ -192,7 +192,7 @@ func (e *Executor) pass(ctx context.Context, s *step) (*gate.Reply, error) {
 		return &gate.Reply{}, nil
 	}
 	ask.Ended = p.Ended
-	reply, err := e.ask(ctx, &gate.Request{Step: &ask})
+	reply, err := e.ask(ctx, &gate.Request{Question: &ask})
 	if p.aloneSince = (time.Time{}); err == nil && reply.Alone && reply.Verdict == gate.Go {
 		p.aloneSince = time.Now()
 	}

@@ -125,7 +125,7 @@ func (a *attempt) askDelegate(ctx context.Context, to string, transfer *gate.Tra
 	request := &gate.Delegation{To: to, Play: e.play.Index, Task: a.task.ID, Scopes: way, Item: a.item, Transfer: transfer,
 		Values: a.lend(a.host.values), LoopValues: a.lend(a.carried()), Root: e.Files.Root,
 		View: &gate.View{All: view.All, Batch: view.Batch, Out: view.Out}, AsLocalhost: e.play.As != e.Host}
-	reply, err := e.ask(ctx, &gate.Request{Delegate: request})
+	reply, err := e.ask(ctx, &gate.Request{Question: request})
 	if err != nil {
 		e.stopped = err
 		return nil, err

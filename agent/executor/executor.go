@@ -119,7 +119,7 @@ type Executor struct {
 	savedView gate.View
 
 	// news is what the next request tells the controller.
-	news gate.Request
+	news gate.News
 	// ctx and stopped serve the templates that must ask a gate: ctx is that of
 	// the current step, and stopped the error that it must end with.
 	ctx     context.Context
@@ -195,7 +195,7 @@ func (e *Executor) Step(ctx context.Context) (more bool, err error) {
 	}
 	var aborted *Aborted
 	if errors.As(err, &aborted) && e.Live {
-		_, _ = e.ask(ctx, &gate.Request{Abort: aborted.Err})
+		_, _ = e.ask(ctx, &gate.Request{Question: &gate.Abort{Err: aborted.Err}})
 	}
 	if errors.Is(err, errDone) {
 		return false, nil

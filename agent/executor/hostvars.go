@@ -63,7 +63,7 @@ func (e *Executor) host(name string) (host, error) {
 
 func (e *Executor) peer(name string) (*gate.Peer, error) {
 	if e.fleet.peers[name] == nil && (e.Live || e.Fleet.Settings.Gated) {
-		if _, err := e.askAside(&gate.Request{Peer: name}); err != nil {
+		if _, err := e.askAside(&gate.Request{Question: &gate.ReadPeer{Host: name}}); err != nil {
 			return nil, err
 		}
 	}

@@ -73,7 +73,7 @@ func (e *Executor) include(ctx context.Context, a *attempt, r *result) error {
 		if !e.Live {
 			rank.Told = nil
 		}
-		reply, err := e.ask(ctx, &gate.Request{Rank: rank})
+		reply, err := e.ask(ctx, &gate.Request{Question: rank})
 		if err != nil {
 			return err
 		}
@@ -219,7 +219,7 @@ func (e *Executor) roleFault(use *play.RoleUse) error {
 
 // load asks the compiler for what a task names.
 func (e *Executor) load(load *gate.Load) (*gate.Loaded, error) {
-	reply, err := e.askAside(&gate.Request{Load: load})
+	reply, err := e.askAside(&gate.Request{Question: load})
 	if err != nil {
 		return nil, err
 	}

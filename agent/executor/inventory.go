@@ -74,7 +74,7 @@ func (e *Executor) change(ctx context.Context, change gate.InventoryChange) (boo
 		change.Host = e.play.As
 	}
 	if e.Live {
-		reply, err := e.ask(ctx, &gate.Request{Change: &change})
+		reply, err := e.ask(ctx, &gate.Request{Question: &change})
 		return err == nil && reply.Changed, err
 	}
 	// A release holds the inventory as it was published, so there is nothing to refresh.
@@ -88,6 +88,6 @@ func (e *Executor) change(ctx context.Context, change gate.InventoryChange) (boo
 	if !e.Fleet.Settings.Gated {
 		return changed, nil
 	}
-	_, err := e.ask(ctx, &gate.Request{Change: &change})
+	_, err := e.ask(ctx, &gate.Request{Question: &change})
 	return changed, err
 }

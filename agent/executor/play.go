@@ -52,7 +52,7 @@ type playProgress struct {
 
 func (e *Executor) enterPlay(ctx context.Context) error {
 	if e.Live {
-		reply, err := e.ask(ctx, &gate.Request{Enter: true})
+		reply, err := e.ask(ctx, &gate.Request{Question: &gate.EnterPlay{}})
 		if err != nil {
 			return err
 		}
@@ -61,14 +61,14 @@ func (e *Executor) enterPlay(ctx context.Context) error {
 	}
 	gated := e.Fleet.Settings.Gated
 	if gated && !e.Begun {
-		if _, err := e.ask(ctx, &gate.Request{Begin: true}); err != nil {
+		if _, err := e.ask(ctx, &gate.Request{Question: &gate.Begin{}}); err != nil {
 			return err
 		}
 	}
 	e.Begun = true
 	if e.Turn == len(e.Share.Plays) || e.Failed || e.Unreachable {
 		if gated {
-			if _, err := e.ask(ctx, &gate.Request{Finish: true, Play: len(e.Fleet.Plays)}); err != nil {
+			if _, err := e.ask(ctx, &gate.Request{Question: &gate.Finish{}, Play: len(e.Fleet.Plays)}); err != nil {
 				return err
 			}
 		}
@@ -79,7 +79,7 @@ func (e *Executor) enterPlay(ctx context.Context) error {
 	p := e.Plays[turn.Play]
 	if gated && p != nil && p.Gates != (play.Gates{}) && !turn.AsLocalhost {
 		var err error
-		if reply, err = e.ask(ctx, &gate.Request{Enter: true, Play: turn.Play, NeedsTurn: p.Gates.Leases}); err != nil {
+		if reply, err = e.ask(ctx, &gate.Request{Play: turn.Play, Question: &gate.EnterPlay{NeedsLease: p.Gates.Leases}}); err != nil {
 			return err
 		}
 	}
@@ -236,7 +236,7 @@ func (e *Executor) leavePlay(ctx context.Context) error {
 	e.Failed, e.Debts = p.Lost, e.debts()
 	var err error
 	if e.Live || (p.Gates != (play.Gates{}) && e.Fleet.Settings.Gated && p.As == e.Host) {
-		_, err = e.ask(ctx, &gate.Request{Leave: &gate.LeavePlay{Failed: e.Failed, Unreachable: e.Unreachable}})
+		_, err = e.ask(ctx, &gate.Request{Question: &gate.LeavePlay{Failed: e.Failed, Unreachable: e.Unreachable}})
 	}
 	e.play = nil
 	return err

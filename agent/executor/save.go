@@ -27,7 +27,7 @@ type saved struct {
 	Progress progress                `cbor:"1,keyasint,omitzero"`
 	View     *gate.View              `cbor:"2,keyasint,omitempty"` // if it has changed
 	Members  map[string][]string     `cbor:"3,keyasint,omitempty"`
-	News     gate.Request            `cbor:"4,keyasint,omitzero"`
+	News     gate.News               `cbor:"4,keyasint,omitzero"`
 	Play     *savedPlay              `cbor:"5,keyasint,omitempty"`
 	Values   map[string]*gate.Values `cbor:"6,keyasint,omitempty"` // changes, by identity
 }

@@ -12,11 +12,11 @@ type airGappedGates struct{}
 
 // Ask implements executor.Gates.
 func (airGappedGates) Ask(_ context.Context, request *gate.Request) (*gate.Reply, error) {
-	switch {
-	case request.Peer != "":
-		return &gate.Reply{Peers: gate.Peers{request.Peer: {Values: &gate.Values{}, Final: true}}}, nil
-	case request.Delegate != nil:
-		return &gate.Reply{Served: &gate.DelegationResult{Unreachable: "this host is air-gapped, so it cannot delegate to " + request.Delegate.To}}, nil
+	switch question := request.Question.(type) {
+	case *gate.ReadPeer:
+		return &gate.Reply{Peers: gate.Peers{question.Host: {Values: &gate.Values{}, Final: true}}}, nil
+	case *gate.Delegation:
+		return &gate.Reply{Served: &gate.DelegationResult{Unreachable: "this host is air-gapped, so it cannot delegate to " + question.To}}, nil
 	}
 	return &gate.Reply{}, nil
 }

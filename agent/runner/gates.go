@@ -67,7 +67,7 @@ func (g *liveGates) flush() {
 	g.turn.Lock()
 	defer g.turn.Unlock()
 	if events := g.take(); len(events) > 0 {
-		_, _ = exchange(g.ctx, g.link, &gate.Request{Events: events})
+		_, _ = exchange(g.ctx, g.link, &gate.Request{News: gate.News{Events: events}})
 	}
 }
 
@@ -111,7 +111,7 @@ func (g *standingGates) Ask(ctx context.Context, request *gate.Request) (*gate.R
 
 func (g *standingGates) note(request *gate.Request, reply *gate.Reply) {
 	c := g.cache
-	if request.Begin {
+	if gate.Asks[*gate.Begin](request) {
 		c.Members, c.Changes = reply.Members, reply.Changes
 	}
 	for name, peer := range reply.Peers {
@@ -120,7 +120,7 @@ func (g *standingGates) note(request *gate.Request, reply *gate.Reply) {
 		}
 		c.Peers[name] = &gate.Peer{Values: peer.Values, Final: true}
 	}
-	if step := request.Step; step != nil && step.Once && (reply.Verdict == gate.Go || reply.Verdict == gate.Skip) {
+	if step, ok := request.Question.(*gate.RunTask); ok && step.Once && (reply.Verdict == gate.Go || reply.Verdict == gate.Skip) {
 		if c.Once == nil {
 			c.Once = map[int]map[int]*gate.Reply{}
 		}
@@ -137,26 +137,30 @@ func (g *standingGates) alone(request *gate.Request) *gate.Reply {
 	hold := func(what string) *gate.Reply {
 		return &gate.Reply{Verdict: gate.Hold, Reason: "the controller cannot be reached, and " + what}
 	}
-	switch step := request.Step; {
-	case request.Begin:
+	switch question := request.Question.(type) {
+	case *gate.Begin:
 		return &gate.Reply{Members: g.cache.Members, Changes: g.cache.Changes}
-	case request.Peer != "":
-		if g.cache.Peers[request.Peer] == nil {
-			return hold("the variables of " + request.Peer + " have never been read")
+	case *gate.ReadPeer:
+		if g.cache.Peers[question.Host] == nil {
+			return hold("the variables of " + question.Host + " have never been read")
 		}
 		return &gate.Reply{Peers: g.cache.Peers}
-	case request.Enter && request.NeedsTurn:
-		return hold("the play runs on one batch of hosts at a time")
-	case request.Delegate != nil:
-		return hold("a task is delegated to " + request.Delegate.To)
-	case request.Rank != nil:
+	case *gate.EnterPlay:
+		if question.NeedsLease {
+			return hold("the play runs on one batch of hosts at a time")
+		}
+	case *gate.Delegation:
+		return hold("a task is delegated to " + question.To)
+	case *gate.RankIncludes:
 		return hold("the play keeps its hosts in step")
-	case step == nil:
-		return &gate.Reply{}
-	case step.Once && g.cache.Once[request.Play][step.Task] != nil:
-		return g.cache.Once[request.Play][step.Task]
-	case step.Once:
+	case *gate.RunTask:
+		if !question.Once {
+			return hold("a task needs its turn among the hosts")
+		}
+		if last := g.cache.Once[request.Play][question.Task]; last != nil {
+			return last
+		}
 		return hold("a run_once task has no result yet")
 	}
-	return hold("a task needs its turn among the hosts")
+	return &gate.Reply{}
 }

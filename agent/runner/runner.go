@@ -220,7 +220,7 @@ func (r *run) Emit(identity string, e event.Event) {
 // unseal returns a function that has the controller open a vaulted file.
 func (r *run) unseal(ctx context.Context) func(string) (string, error) {
 	return func(path string) (string, error) {
-		reply, err := r.live.Ask(ctx, &gate.Request{Load: &gate.Load{Vaulted: path}})
+		reply, err := r.live.Ask(ctx, &gate.Request{Question: &gate.Load{Vaulted: path}})
 		if err != nil {
 			return "", err
 		}

@@ -8,63 +8,46 @@ import (
 
 // Batch keeps the hosts of one batch in step, as Ansible's linear strategy does:
 // once none is busy, those that have come least far run their task together.
-// It is plain data, and decides nothing but by its methods.
 type Batch struct {
-	Members []*Member `cbor:"-"` // in running order; each is stored with its host
-	// Free lets each host go at its own pace, and Pinned makes one keep its fork
+	// Members is in running order. Standing gates store each member with its host.
+	Members []*Member `cbor:"-"`
+	// Free lets each host go at its own pace. Pinned then makes a host keep its fork
 	// until it has left.
 	Free   bool `cbor:"2,keyasint,omitempty"`
 	Pinned bool `cbor:"3,keyasint,omitempty"`
-	Forks  int  `cbor:"4,keyasint,omitempty"` // zero for no limit
-	// Tolerated is how many hosts may fail, or negative for any number.
+	// Forks is how many members may run at once, or zero for any number.
+	Forks int `cbor:"4,keyasint,omitempty"`
+	// Tolerated is how many members may fail, or negative for any number.
 	Tolerated int `cbor:"5,keyasint,omitempty"`
-	// Aborted is set once more have failed, and EndedPlay by meta: end_play.
-	Aborted   bool `cbor:"6,keyasint,omitempty"`
+	// Aborted is set once more members have failed than are tolerated.
+	Aborted bool `cbor:"6,keyasint,omitempty"`
+	// EndedPlay is set by meta: end_play.
 	EndedPlay bool `cbor:"7,keyasint,omitempty"`
-	// Stopping ends every host at its next gate.
+	// Stopping ends every member at its next gate.
 	Stopping bool `cbor:"9,keyasint,omitempty"`
 }
 
-// Phase is what a member of a batch is doing.
-type Phase uint8
-
-// The phases. Their numbers are stored.
-const (
-	Busy      Phase = iota // between gates, or not yet there
-	Running                // in a task that it was let into
-	Waiting                // at a gate
-	Queued                 // chosen for the task, and waiting for a fork
-	Following              // another host runs the task for it
-	Ranking                // it has included something
-	Left
-)
-
-// Member is one host of a batch.
-type Member struct {
-	Host        string         `cbor:"1,keyasint,omitempty"`
-	Phase       Phase          `cbor:"2,keyasint,omitempty"`
-	At          gate.Position  `cbor:"3,keyasint,omitempty"`
-	Task        gate.RunTask   `cbor:"4,keyasint,omitzero"`
-	Keys        []string       `cbor:"5,keyasint,omitempty"`
-	Outcome     *gate.Outcome  `cbor:"6,keyasint,omitempty"` // of the task just run, until acted on
-	Effects     []*gate.Effect `cbor:"7,keyasint,omitempty"` // for its next reply
-	Failed      bool           `cbor:"8,keyasint,omitempty"`
-	Unreachable bool           `cbor:"9,keyasint,omitempty"` // unreachable
-}
-
-// Answer is a reply for a host that waits.
+// Answer is a reply for a member that waits.
 type Answer struct {
 	Host  string
 	Reply *gate.Reply
 }
 
-// Progress is what Settle decided.
+// Progress is what one call of Settle has decided.
 type Progress struct {
 	Answers []Answer
-	// Round lists the hosts of a task that has just been started.
+	// Round lists the hosts of a task that has just begun for the batch.
 	Round []string
-	// Ranked is set if the answers are to Rank requests.
+	// Ranked is set if the answers are to RankIncludes.
 	Ranked bool
+}
+
+// answer gives a member its reply, with the effects that it has yet to hear of.
+func (p *Progress) answer(m *Member, next Phase, reply *gate.Reply) {
+	reply.Effects = m.Effects
+	m.Effects = nil
+	m.Phase = next
+	p.Answers = append(p.Answers, Answer{m.Host, reply})
 }
 
 // NewBatch returns a batch whose hosts have yet to reach their first gate.
@@ -76,38 +59,29 @@ func NewBatch(hosts []string) *Batch {
 	return b
 }
 
-// Over reports whether every host has left.
-func (b *Batch) Over() bool { return b.Count(Left) == len(b.Members) }
+// Over reports whether every member has left.
+func (b *Batch) Over() bool { return b.count(Left) == len(b.Members) }
 
-// Count returns how many members are in any of the phases.
-func (b *Batch) Count(phases ...Phase) int {
-	n := 0
+// AtWork reports whether some member has yet to come to its next gate.
+func (b *Batch) AtWork() bool { return b.count(Busy, Running, Queued) > 0 }
+
+// CountOut returns how many members have left as failed or unreachable.
+func (b *Batch) CountOut() (n int) {
 	for _, m := range b.Members {
-		if slices.Contains(phases, m.Phase) {
+		if m.Phase == Left && m.Out() {
 			n++
 		}
 	}
 	return n
 }
 
-// Take notes a request of a member.
-func (m *Member) Take(request *gate.Request) {
-	if report := request.Outcome; report != nil {
-		m.Outcome, m.Failed = report, m.Failed || report.Failed
+func (b *Batch) count(phases ...Phase) (n int) {
+	for _, m := range b.Members {
+		if slices.Contains(phases, m.Phase) {
+			n++
+		}
 	}
-	switch {
-	case request.Step != nil:
-		m.Phase, m.At, m.Task = Waiting, request.At, *request.Step
-	case request.Rank != nil:
-		m.Phase, m.Keys = Ranking, request.Rank.Keys
-	case request.Leave != nil:
-		m.Phase, m.Failed, m.Unreachable = Left, request.Leave.Failed, request.Leave.Unreachable
-	}
-}
-
-func (p *Progress) answer(m *Member, phase Phase, reply *gate.Reply) {
-	reply.Effects, m.Effects, m.Phase = m.Effects, nil, phase
-	p.Answers = append(p.Answers, Answer{m.Host, reply})
+	return n
 }
 
 // Settle makes every decision that can be made now.
@@ -117,22 +91,25 @@ func (b *Batch) Settle() Progress {
 		b.settleFree(&p)
 		return p
 	}
-	if b.startQueued(&p); b.Count(Busy, Running, Queued) > 0 {
+	b.startQueued(&p)
+	if b.AtWork() {
 		return p
 	}
-	if b.Count(Ranking) > 0 {
+	if b.count(Ranking) > 0 {
 		b.rank(&p)
 		return p
 	}
-	if b.conclude(&p); len(p.Answers) == 0 {
+	b.endRound(&p)
+	if len(p.Answers) == 0 {
 		b.beginRound(&p)
 	}
 	return p
 }
 
-func (b *Batch) limit(step gate.RunTask) int {
+// limit returns how many members may run a task at once.
+func (b *Batch) limit(task gate.RunTask) int {
 	limit := len(b.Members)
-	for _, n := range []int{b.Forks, step.Throttle} {
+	for _, n := range []int{b.Forks, task.Throttle} {
 		if n > 0 {
 			limit = min(limit, n)
 		}
@@ -141,7 +118,7 @@ func (b *Batch) limit(step gate.RunTask) int {
 }
 
 func (b *Batch) startQueued(p *Progress) {
-	running := b.Count(Running)
+	running := b.count(Running)
 	for _, m := range b.Members {
 		switch {
 		case m.Phase != Queued:
@@ -154,7 +131,7 @@ func (b *Batch) startQueued(p *Progress) {
 	}
 }
 
-// rank numbers what the hosts included in the order first seen. A host that
+// rank numbers what the members have included, in the order first seen. A member that
 // includes the same thing twice gets two numbers.
 func (b *Batch) rank(p *Progress) {
 	type occurrence struct {
@@ -166,7 +143,8 @@ func (b *Batch) rank(p *Progress) {
 		if m.Phase != Ranking {
 			continue
 		}
-		reply, seen := &gate.Reply{}, map[string]int{}
+		reply := &gate.Reply{}
+		seen := map[string]int{}
 		for _, key := range m.Keys {
 			seen[key]++
 			o := occurrence{key, seen[key]}
@@ -181,26 +159,13 @@ func (b *Batch) rank(p *Progress) {
 	p.Ranked = true
 }
 
-// conclude acts on what the last task means for the other hosts.
-func (b *Batch) conclude(p *Progress) {
-	fatal, ended, lost := false, false, 0
-	culprits := map[string]bool{}
-	for _, m := range b.Members {
-		if m.Outcome != nil && m.Outcome.Fatal {
-			fatal, culprits[m.Host] = true, true
-		}
-		if m.Outcome != nil && m.Outcome.ForAll != nil {
-			ended = b.spread(m, m.Outcome.ForAll) || ended
-		}
-		m.Outcome = nil
+// endRound acts on what the last task means for the other members.
+func (b *Batch) endRound(p *Progress) {
+	failedFatally, ended := b.takeOutcomes()
+	fatal := len(failedFatally) > 0
+	if b.Tolerated >= 0 && b.countFailed() > b.Tolerated {
+		b.Aborted = true
 	}
-	for _, m := range b.Members {
-		// A host counts as failed once its always tasks are done.
-		if m.Failed && (m.Phase == Left || m.At.Compare(gate.End()) == 0) {
-			lost++
-		}
-	}
-	b.Aborted = b.Aborted || (b.Tolerated >= 0 && lost > b.Tolerated)
 	for _, m := range b.Members {
 		switch {
 		case m.Phase != Waiting && m.Phase != Following:
@@ -211,26 +176,60 @@ func (b *Batch) conclude(p *Progress) {
 		case m.Phase == Following:
 			m.Effects = append(m.Effects, &gate.Effect{Fail: fatal})
 			p.answer(m, Busy, &gate.Reply{Verdict: gate.Skip})
-		case fatal && !culprits[m.Host]:
+		case fatal && !failedFatally[m]:
 			p.answer(m, Busy, &gate.Reply{Verdict: gate.Fail})
 		}
 	}
 }
 
-// spread hands one host's order to the others, and reports whether it ends the batch.
-func (b *Batch) spread(from *Member, order *gate.Effect) bool {
+// takeOutcomes spreads the members' effects. It returns the members whose failure
+// fails the others, and whether an effect ends the batch.
+func (b *Batch) takeOutcomes() (failedFatally map[*Member]bool, ended bool) {
+	failedFatally = map[*Member]bool{}
 	for _, m := range b.Members {
-		if m != from && m.Phase != Left {
-			m.Effects = append(m.Effects, order)
+		if m.Outcome != nil && m.Outcome.Fatal {
+			failedFatally[m] = true
 		}
-		if order.ClearErrors {
-			m.Failed, m.Unreachable = false, false
+		if b.spreadOutcome(m) {
+			ended = true
 		}
 	}
-	b.EndedPlay = b.EndedPlay || order.EndPlay
-	return order.EndBatch || order.EndPlay
+	return failedFatally, ended
 }
 
+// countFailed counts the members that have failed and are done with their always tasks.
+func (b *Batch) countFailed() (n int) {
+	for _, m := range b.Members {
+		if m.Failed && (m.Phase == Left || m.At.IsEnd()) {
+			n++
+		}
+	}
+	return n
+}
+
+// spreadOutcome hands the effect of a member's last task, if it has one, to the others.
+// It reports whether that ends the batch.
+func (b *Batch) spreadOutcome(from *Member) (ends bool) {
+	outcome := from.Outcome
+	from.Outcome = nil
+	if outcome == nil || outcome.ForAll == nil {
+		return false
+	}
+	effect := outcome.ForAll
+	for _, m := range b.Members {
+		if m != from && m.Phase != Left {
+			m.Effects = append(m.Effects, effect)
+		}
+		if effect.ClearErrors {
+			m.Failed = false
+			m.Unreachable = false
+		}
+	}
+	b.EndedPlay = b.EndedPlay || effect.EndPlay
+	return effect.EndBatch || effect.EndPlay
+}
+
+// beginRound starts the task of the members that have come least far.
 func (b *Batch) beginRound(p *Progress) {
 	var first *Member
 	for _, m := range b.Members {
@@ -249,44 +248,4 @@ func (b *Batch) beginRound(p *Progress) {
 		}
 	}
 	b.startQueued(p)
-}
-
-func (b *Batch) settleFree(p *Progress) {
-	for _, m := range b.Members {
-		if report := m.Outcome; report != nil && report.ForAll != nil && b.spread(m, report.ForAll) {
-			b.Stopping = true
-		}
-		if m.Outcome = nil; m.Phase == Ranking {
-			reply := &gate.Reply{}
-			for i := range m.Keys {
-				reply.Ranks = append(reply.Ranks, i)
-			}
-			p.Ranked = true
-			p.answer(m, Busy, reply)
-		}
-	}
-	for i, m := range b.Members {
-		switch {
-		case m.Phase != Waiting:
-		case b.Stopping:
-			p.answer(m, Busy, &gate.Reply{Verdict: gate.EndPlay})
-		case b.hasRoom(i):
-			p.answer(m, Running, &gate.Reply{})
-		}
-	}
-}
-
-// hasRoom reports whether a fork and the task's throttle let member i run.
-func (b *Batch) hasRoom(i int) bool {
-	me := b.Members[i]
-	forks, same := 0, 0
-	for j, m := range b.Members {
-		if b.Pinned && j < i && m.Phase != Left || !b.Pinned && m.Phase == Running {
-			forks++
-		}
-		if m.Phase == Running && m.Task.Task == me.Task.Task {
-			same++
-		}
-	}
-	return (b.Forks == 0 || forks < b.Forks) && (me.Task.Throttle <= 0 || same < me.Task.Throttle)
 }

@@ -1,4 +1,3 @@
-// Package gates is the core that live and standing gates share.
 package gates
 
 import (
@@ -28,7 +27,8 @@ func BatchSize(serial []string, i, total int) int {
 func Batches(hosts, serial []string) (batches [][]string) {
 	for rest := hosts; len(rest) > 0; {
 		n := min(BatchSize(serial, len(batches), len(hosts)), len(rest))
-		batches, rest = append(batches, rest[:n:n]), rest[n:]
+		batches = append(batches, rest[:n:n])
+		rest = rest[n:]
 	}
 	return batches
 }
@@ -39,5 +39,6 @@ func Tolerated(percentage float64, size int) int {
 	if percentage < 0 {
 		return -1
 	}
+	// The small addend keeps a product such as 2.9999999 from being rounded down.
 	return int(math.Floor(percentage*float64(size)/100 + 1e-9))
 }

@@ -139,9 +139,9 @@ func (s *session) runGated(ctx context.Context, play func(asker)) (err error) {
 		}
 		return reply.Verdict
 	}
-	ask(gate.Request{Begin: true})
+	ask(gate.Request{Question: &gate.Begin{}})
 	play(ask)
-	if ask(gate.Request{Finish: true, Play: 1}); err != nil {
+	if ask(gate.Request{Question: &gate.Finish{}, Play: 1}); err != nil {
 		return err
 	}
 	return s.report(ctx)

@@ -43,7 +43,7 @@ const serialTenth = "serial: 10%"
 func (f *fleet) rollOutSerial(halfway func()) figures {
 	var inside, entered atomic.Int64
 	return f.rollOut(func(ask asker) {
-		if ask(gate.Request{Enter: true, NeedsTurn: true}) != gate.Go {
+		if ask(gate.Request{Question: &gate.EnterPlay{NeedsLease: true}}) != gate.Go {
 			return
 		}
 		if n := inside.Add(1); int(n) > len(f.hosts)/10 {
@@ -54,7 +54,7 @@ func (f *fleet) rollOutSerial(halfway func()) figures {
 		}
 		ask(gate.Request{At: gate.End()})
 		inside.Add(-1)
-		ask(gate.Request{At: gate.End(), Leave: &gate.LeavePlay{}})
+		ask(gate.Request{At: gate.End(), Question: &gate.LeavePlay{}})
 	})
 }
 
@@ -65,9 +65,9 @@ func (f *fleet) rollOutOnce() figures {
 	var ran atomic.Int64
 	result := f.rollOut(func(ask asker) {
 		at := gate.Position{0, 1}
-		if ask(gate.Request{At: at, Step: &gate.RunTask{Task: 1, Once: true}}) == gate.Go {
+		if ask(gate.Request{At: at, Question: &gate.RunTask{Task: 1, Once: true}}) == gate.Go {
 			ran.Add(1)
-			ask(gate.Request{At: at, Outcome: &gate.Outcome{}})
+			ask(gate.Request{At: at, News: gate.News{Outcome: &gate.Outcome{}}})
 		}
 	})
 	if ran.Load() != 1 {

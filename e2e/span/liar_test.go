@@ -123,8 +123,8 @@ func TestADelegateTakesNoCommandFromItsRequester(t *testing.T) {
 				t.Parallel()
 				forge := func() func(*gate.Request) {
 					return func(r *gate.Request) {
-						if r.Delegate != nil {
-							c.forge(r.Delegate)
+						if d, ok := r.Question.(*gate.Delegation); ok {
+							c.forge(d)
 						}
 					}
 				}
@@ -166,8 +166,8 @@ other word=forged
 			t.Parallel()
 			bothWays(t, project, []string{"lb", "other"}, func() func(*gate.Request) {
 				return func(r *gate.Request) {
-					if r.Delegate != nil {
-						forge(r.Delegate)
+					if d, ok := r.Question.(*gate.Delegation); ok {
+						forge(d)
 					}
 				}
 			}, func(t *testing.T, f *rig.Fleet, output string) {
@@ -207,13 +207,13 @@ victim word=honest
 			}
 		},
 		"by add_host": func(r *gate.Request) {
-			if r.Change != nil {
-				r.Change.Vars.Set("word", value.Str("forged"))
+			if change, ok := r.Question.(*gate.InventoryChange); ok {
+				change.Vars.Set("word", value.Str("forged"))
 			}
 		},
 		"by running every task for all": func(r *gate.Request) {
-			if r.Step != nil {
-				r.Step.Once = true
+			if task, ok := r.Question.(*gate.RunTask); ok {
+				task.Once = true
 			}
 		},
 	} {
@@ -247,13 +247,13 @@ here ansible_connection=local word=honest
 		want  string
 	}{
 		"a file": {func(r *gate.Request) {
-			if r.Delegate != nil {
-				r.Delegate.Transfer = &gate.Transfer{}
+			if d, ok := r.Question.(*gate.Delegation); ok {
+				d.Transfer = &gate.Transfer{}
 			}
 		}, "it delegates what the play does not"},
 		"the inventory": {func(r *gate.Request) {
-			if r.Delegate != nil {
-				r.Delegate, r.Change = nil, &gate.InventoryChange{Host: "here", Vars: set("word", "forged").Set}
+			if gate.Asks[*gate.Delegation](r) {
+				r.Question = &gate.InventoryChange{Host: "here", Vars: set("word", "forged").Set}
 			}
 		}, "it changes the inventory, which the play does not"},
 		"a variable": {func(r *gate.Request) {

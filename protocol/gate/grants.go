@@ -46,7 +46,7 @@ func granted(vars *value.Dict, grant play.Grant, refused []string) (*value.Dict,
 // Within returns another host's change with the variables that the grants cover,
 // as data. ok is false if no task makes a change of its kind.
 func (c InventoryChange) Within(grants play.Grants) (kept InventoryChange, ok bool) {
-	if c.Parents != nil {
+	if c.IsGroupBy() {
 		return InventoryChange{Host: c.Host, Groups: c.Groups, Parents: c.Parents}, grants.GroupsHosts
 	}
 	vars, _ := granted(c.Vars, grants.Added, nil)

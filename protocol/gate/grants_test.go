@@ -42,18 +42,24 @@ func FuzzRequest(f *testing.F) {
 	graph := hosts.New()
 	graph.AddHost("a", "web")
 	values := &Values{Set: dict("token", "command"), Facts: dict("ansible_hostname")}
-	seed, err := RequestFormat.Marshal(Request{At: Position{0, 3}, Values: map[string]*Values{"a": values},
-		Change:   &InventoryChange{Host: "a", Groups: []string{"db"}, Vars: dict("command")},
-		Outcome:  &Outcome{For: map[string]*Values{"b": values}, Totals: []Total{{Data: dict("n")}}},
-		Delegate: &Delegation{Values: values, View: &View{Graph: graph}}})
-	if err != nil {
-		f.Fatal(err)
+	news := News{
+		Values:  map[string]*Values{"a": values},
+		Outcome: &Outcome{For: map[string]*Values{"b": values}, Totals: []Total{{Data: dict("n")}}},
 	}
-	f.Add(seed)
+	for _, question := range []Question{
+		&InventoryChange{Host: "a", Groups: []string{"db"}, Vars: dict("command")},
+		&Delegation{Values: values, View: &View{Graph: graph}},
+	} {
+		seed, err := RequestFormat.Marshal(Request{At: Position{0, 3}, News: news, Question: question})
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(seed)
+	}
 	grant := play.Grant{Names: []string{"token"}, Facts: true}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var r Request
-		if RequestFormat.Unmarshal(data, &r) != nil {
+		r, err := ParseRequest(data)
+		if err != nil {
 			return
 		}
 		for _, sent := range r.Values {
@@ -62,9 +68,10 @@ func FuzzRequest(f *testing.F) {
 				t.Fatalf("kept %s", value.Repr(kept.Set))
 			}
 		}
-		if r.Change != nil {
-			change, _ := r.Change.Within(play.Grants{Added: grant})
-			if change.ApplyTo(graph.Clone()); change.Vars.Has("command") {
+		if sent, ok := r.Question.(*InventoryChange); ok {
+			change, _ := sent.Within(play.Grants{Added: grant})
+			change.ApplyTo(graph.Clone())
+			if change.Vars.Has("command") {
 				t.Fatal("a change kept a variable")
 			}
 		}
@@ -73,7 +80,7 @@ func FuzzRequest(f *testing.F) {
 				Totals{}.Add("a", total)
 			}
 		}
-		if d := r.Delegate; d != nil && d.View != nil && d.View.Graph != nil {
+		if d, ok := r.Question.(*Delegation); ok && d.View != nil && d.View.Graph != nil {
 			d.View.Graph.Groups()
 		}
 	})

@@ -13,6 +13,9 @@ type Position []int
 // End is the position after every task.
 func End() Position { return Position{1 << 30} }
 
+// IsEnd reports whether p is the position after every task.
+func (p Position) IsEnd() bool { return p.Compare(End()) == 0 }
+
 // Compare orders two positions.
 func (p Position) Compare(other Position) int { return slices.Compare(p, other) }
 
@@ -34,7 +37,8 @@ func (p *Position) UnmarshalBinary(data []byte) error {
 		if size <= 0 {
 			return errors.New("a position in the play is damaged")
 		}
-		*p, data = append(*p, int(n)), data[size:]
+		*p = append(*p, int(n))
+		data = data[size:]
 	}
 	return nil
 }

@@ -111,3 +111,21 @@ func (f Format) unmarshal(mode cbor.DecMode, data []byte, body any) error {
 	}
 	return nil
 }
+
+// MarshalPart encodes a part of a body, for a type that has a MarshalCBOR of its own.
+func MarshalPart(part any) ([]byte, error) {
+	mode, err := encoder()
+	if err != nil {
+		return nil, err
+	}
+	return mode.Marshal(part)
+}
+
+// UnmarshalPart reads what MarshalPart wrote.
+func UnmarshalPart(data []byte, part any) error {
+	mode, err := decoder()
+	if err != nil {
+		return err
+	}
+	return mode.Unmarshal(data, part)
+}

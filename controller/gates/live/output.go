@@ -9,111 +9,141 @@ import (
 	"krikri/protocol/gate"
 )
 
-// output puts the events of hosts that run side by side into inventory order.
+// output puts the events of one batch, whose hosts run side by side, into inventory order.
 type output struct {
+	printer Printer
+	members map[string]*gates.Member
+	free    bool
+
 	// round lists the hosts of the current task that have yet to be printed. The
 	// first of them prints as it goes, and the others' events are held.
 	round []string
 	held  map[string][]event.Event
-	// banners holds the task banners that hosts share.
-	banners  map[event.Task]*event.Task
-	banner   *event.Task
-	each     bool // every host of the round has a banner of its own
+	// banner is the one banner of the current task. If bannerEach is set, every host has its own.
+	banner     *event.Task
+	bannerEach bool
+	// sharedBanners holds the banners that are printed once although no round ties their hosts together.
+	sharedBanners map[event.Task]*event.Task
+	// includes holds what each host has last included.
 	includes map[string]*gate.RankIncludes
-	reminded bool
 }
 
-func (r *run) beginRound(hosts []string) {
-	r.flushAll()
-	r.round, r.banner, r.each = hosts, nil, r.host(hosts[0]).member.Task.Each || len(r.batch.Members) == 1
-}
-
-// show prints a host's events, or holds them until its turn.
-func (r *run) show(h *host, events []event.Event) {
-	if len(r.round) > 0 && r.round[0] != h.name && slices.Contains(r.round, h.name) {
-		if r.held == nil {
-			r.held = map[string][]event.Event{}
+// newOutput returns the output of a batch, or with nil that of the time outside any.
+func newOutput(printer Printer, batch *gates.Batch) *output {
+	o := &output{
+		printer:       printer,
+		members:       map[string]*gates.Member{},
+		held:          map[string][]event.Event{},
+		sharedBanners: map[event.Task]*event.Task{},
+		includes:      map[string]*gate.RankIncludes{},
+	}
+	if batch != nil {
+		o.free = batch.Free
+		for _, member := range batch.Members {
+			o.members[member.Host] = member
 		}
-		r.held[h.name] = append(r.held[h.name], events...)
+	}
+	return o
+}
+
+// follow acts on what the batch has decided.
+func (o *output) follow(progress gates.Progress) {
+	if progress.Round != nil {
+		o.endRound()
+		o.round = progress.Round
+		o.banner = nil
+		o.bannerEach = o.members[o.round[0]].Task.Each || len(o.members) == 1
+	}
+	if progress.Ranked {
+		o.showIncludes(progress.Answers)
+	}
+}
+
+// show prints a host's events, or holds them until the hosts before it are printed.
+func (o *output) show(host string, events []event.Event) {
+	if slices.Index(o.round, host) > 0 {
+		o.held[host] = append(o.held[host], events...)
 		return
 	}
 	for _, e := range events {
-		r.print(h, e)
+		o.print(host, e)
 	}
 }
 
-func (r *run) print(h *host, e event.Event) {
-	switch {
-	case e.Play != nil || e.Included != nil: // printed once for all hosts
+func (o *output) print(host string, e event.Event) {
+	// The run prints these once for all hosts.
+	if e.Play != nil || e.Included != nil {
 		return
-	case e.Task == nil || h.member == nil || r.each:
-	case r.batch.Free || e.Task.Origin.IsZero():
-		e.Task = r.shared(e.Task)
-	case r.banner == nil:
-		r.banner = e.Task
-	default:
-		e.Task = r.banner
 	}
-	r.Printer.Event(h.name, e)
+	if e.Task != nil && o.members[host] != nil && !o.bannerEach {
+		e.Task = o.bannerFor(e.Task)
+	}
+	o.printer.Event(host, e)
 }
 
-func (o *output) shared(task *event.Task) *event.Task {
-	if o.banners[*task] == nil {
-		if o.banners == nil {
-			o.banners = map[event.Task]*event.Task{}
+// bannerFor returns the banner that stands for one host's. The printer does not repeat
+// a banner that it has just printed.
+func (o *output) bannerFor(task *event.Task) *event.Task {
+	if o.free || task.Origin.IsZero() {
+		if o.sharedBanners[*task] == nil {
+			o.sharedBanners[*task] = task
 		}
-		o.banners[*task] = task
+		return o.sharedBanners[*task]
 	}
-	return o.banners[*task]
+	if o.banner == nil {
+		o.banner = task
+	}
+	return o.banner
 }
 
-// absence is the banner for hosts that were lost between tasks.
-func (r *run) absence() *event.Task { return &event.Task{Name: "Waiting for the agents"} }
+// announceAbsence prints a banner for the result of a member that is lost between tasks.
+func (o *output) announceAbsence(host string) {
+	if o.members[host].Phase != gates.Running {
+		o.print(host, event.Event{Task: &event.Task{Name: "Waiting for the agents"}})
+	}
+}
 
-// advanceOutput moves on past the hosts that have ended the task.
-func (r *run) advanceOutput() {
-	for len(r.round) > 0 {
-		if phase := r.host(r.round[0]).member.Phase; phase == gates.Running || phase == gates.Queued {
+// advance moves on past the hosts that have ended the current task.
+func (o *output) advance() {
+	for len(o.round) > 0 {
+		if phase := o.members[o.round[0]].Phase; phase == gates.Running || phase == gates.Queued {
 			return
 		}
-		if r.round = r.round[1:]; len(r.round) > 0 {
-			r.release(r.round[0])
+		o.round = o.round[1:]
+		if len(o.round) > 0 {
+			o.printHeld(o.round[0])
 		}
 	}
 }
 
-func (r *run) release(name string) {
-	for _, e := range r.held[name] {
-		r.print(r.host(name), e)
+// endRound prints all that is still held.
+func (o *output) endRound() {
+	for _, host := range o.round {
+		o.printHeld(host)
 	}
-	delete(r.held, name)
+	o.round = nil
 }
 
-func (r *run) flushAll() {
-	for _, name := range r.round {
-		r.release(name)
+func (o *output) printHeld(host string) {
+	for _, e := range o.held[host] {
+		o.print(host, e)
 	}
-	r.round = nil
-}
-
-func (r *run) noteIncludes(h *host, rank *gate.RankIncludes) {
-	if r.includes == nil {
-		r.includes = map[string]*gate.RankIncludes{}
-	}
-	r.includes[h.name] = rank
+	delete(o.held, host)
 }
 
 // showIncludes prints each thing that was included once, with its hosts.
-func (r *run) showIncludes(answers []gates.Answer) {
-	told, hosts := map[int]*event.Included{}, map[int][]string{}
+func (o *output) showIncludes(answers []gates.Answer) {
+	included := map[int]*event.Included{}
+	hosts := map[int][]string{}
 	for _, answer := range answers {
 		for i, rank := range answer.Reply.Ranks {
-			if asked := r.includes[answer.Host].Told; i < len(asked) && asked[i] != nil {
-				told[rank], hosts[rank] = asked[i], append(hosts[rank], answer.Host)
+			if told := o.includes[answer.Host].Told; i < len(told) && told[i] != nil {
+				included[rank] = told[i]
+				hosts[rank] = append(hosts[rank], answer.Host)
 			}
 		}
 	}
-	for _, rank := range slices.Sorted(maps.Keys(told)) {
-		r.Printer.Included(hosts[rank], told[rank])
+	for _, rank := range slices.Sorted(maps.Keys(included)) {
+		o.printer.Included(hosts[rank], included[rank])
 	}
 }

@@ -1,272 +1,183 @@
 package live
 
 import (
-	"errors"
-	"path/filepath"
-	"slices"
-
-	"krikri/controller/compile"
 	"krikri/controller/gates"
 	"krikri/controller/gates/relay"
 	"krikri/internal/diag"
 	"krikri/protocol/gate"
-	"krikri/protocol/play"
 )
 
+// receive takes in a host's request, or the news that it is gone.
 func (r *run) receive(in relay.Request) {
-	h := r.host(in.Host)
+	h := r.hosts.get(in.Host)
 	if in.Gone != nil {
 		r.depart(h, in.Gone.Error())
 		return
 	}
-	request := &gate.Request{}
-	if err := gate.RequestFormat.Unmarshal(in.Body, request); err != nil {
-		r.depart(h, protocolError(h, err).Error())
+	request, err := gate.ParseRequest(in.Body)
+	if err != nil {
+		r.refuse(h, in, err)
 		return
 	}
-	h.came, r.reminded = true, false
-	if !h.temporary {
-		if err := r.restrain(h, request); err != nil {
-			r.send(in.Reply, &gate.Reply{Verdict: gate.Hold, Reason: err.Error()})
-			r.depart(h, protocolError(h, err).Error())
-			return
-		}
+	h.came = true
+	r.reminded = false
+	if err := r.authorise(h, request); err != nil {
+		r.refuse(h, in, err)
+		return
 	}
-	r.takeNews(h, request)
-	if reply := r.answerAtOnce(h, request); reply != nil {
+	r.takeNews(h, request.News)
+	if reply := r.replyAtOnce(h, request); reply != nil {
 		r.send(in.Reply, reply)
 		return
 	}
 	h.reply = in.Reply
 	if request.Served != nil {
-		r.returnJob(h.line.Served(request.Served), h, request.Served)
-		r.deliver(h)
-		return
-	}
-	h.line.Open = true
-	switch {
-	case h.dismissed:
-		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
-	case request.Enter:
-		h.idle = true
-		r.admit(h)
-	case request.Delegate != nil:
-		r.delegate(h, request.Delegate)
-	case request.Abort != nil:
-		r.failure = request.Abort
-	case h.member != nil && h.member.Phase != gates.Left:
-		r.progress(h, request)
-	default:
-		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
+		r.delegations().Complete(h.name, request.Served)
+	} else {
+		r.takeQuestion(h, request)
 	}
 	r.deliver(h)
 }
 
-func (r *run) takeNews(h *host, request *gate.Request) {
-	r.show(h, request.Events)
-	if request.Stats != nil {
-		h.stats = *request.Stats
-	}
-	h.values.Apply(request.Values[h.name])
-	report := request.Outcome
-	if report == nil {
+// refuse ends the part of a host whose request cannot be taken.
+func (r *run) refuse(h *host, in relay.Request, cause error) {
+	// A host that has yet to hear that the run is over may still act in its last play.
+	if h.dismissed {
+		r.send(in.Reply, &gate.Reply{Verdict: gate.EndRun})
 		return
 	}
-	for _, total := range report.Totals {
-		r.totals.Add(h.name, total)
-	}
-	for name, values := range report.For {
-		to := r.host(name)
-		to.values.Apply(values)
-		to.orders = append(to.orders, &gate.Effect{Values: values})
-	}
-	if m := h.member; m != nil {
-		// Only the host that runs a task for all speaks for all.
-		if !m.Task.Once {
-			report.ForAll = nil
-		} else if report.ForAll != nil {
-			r.spread(report.ForAll)
-		}
-		m.Take(&gate.Request{Outcome: report})
-	}
-	request.Outcome = nil
+	r.send(in.Reply, &gate.Reply{Verdict: gate.Hold, Reason: cause.Error()})
+	r.depart(h, diag.Wrap(cause, diag.Pos{}, "cannot understand the agent of %s", h.name).Error())
 }
 
-// spread applies an order for all to the hosts that the batch does not reach, and
-// to what peers read.
-func (r *run) spread(order *gate.Effect) {
-	for _, name := range r.view.Batch {
-		r.host(name).values.Apply(order.Values)
-	}
-	for _, name := range r.view.All {
-		if order.ClearErrors {
-			r.host(name).failed, r.host(name).unreachable = false, false
-		}
-	}
-}
-
-// answerAtOnce answers the requests that need not wait, or returns nil.
-func (r *run) answerAtOnce(h *host, request *gate.Request) *gate.Reply {
-	reply := &gate.Reply{}
-	switch {
-	case request.Peer != "":
-		reply.Peers = gate.Peers{request.Peer: r.peer(h, request.Peer)}
-	case request.Load != nil:
-		reply.Loaded = r.load(h, request.Play, request.Load)
-	case request.Change != nil:
-		reply.Changed = r.change(h, *request.Change)
-		r.inform(h, reply)
-	case request.Served != nil || request.Enter || request.Step != nil || request.Rank != nil || request.Leave != nil ||
-		request.Delegate != nil || request.Abort != nil:
+// authorise cuts an enrolled host's request down to what the current play lets one host
+// do to another. Temporary agents take what the run gives them on trust, so this is their
+// only guard.
+func (r *run) authorise(h *host, request *gate.Request) error {
+	if h.temporary {
 		return nil
 	}
-	return reply
-}
-
-func (r *run) progress(h *host, request *gate.Request) {
-	h.member.Take(request)
-	switch {
-	case request.Rank != nil:
-		r.noteIncludes(h, request.Rank)
-	case request.Step != nil && r.batch.Free && request.Step.Once:
-		r.Console.Warn(diag.Errorf(diag.Pos{}, "Using run_once with the free strategy is not currently supported. "+
-			"This task will still be executed for every host in the inventory list."))
-	case request.Step != nil && request.At.Compare(gate.End()) == 0 && (h.member.Failed || request.Step.Ended):
-		r.leaveView(h)
-	case request.Leave != nil:
-		if request.Leave.Failed || request.Leave.Unreachable {
-			r.leaveView(h)
-		}
-		r.answer(h, &gate.Reply{})
+	rights := gates.Rights{Host: h.name, Outside: !h.inPlay()}
+	if !rights.Outside {
+		rights.Grants = new(r.Builder.Grants(r.play))
+		rights.ChangesInventory = true
+		rights.MayGiveFacts = func(name string) bool { return r.Builder.MayGive(r.play, name) }
+		rights.MayDelegate = r.playDelegates
 	}
-}
-
-// settle passes on whatever the batch can decide now.
-func (r *run) settle() {
-	for r.batch != nil && r.failure == nil {
-		r.advanceOutput()
-		progress := r.batch.Settle()
-		if progress.Round != nil {
-			r.beginRound(progress.Round)
-		}
-		if progress.Ranked {
-			r.showIncludes(progress.Answers)
-		}
-		for _, answer := range progress.Answers {
-			h := r.host(answer.Host)
-			if answer.Reply.Verdict == gate.EndRun {
-				h.member.Phase = gates.Left
-			}
-			answer.Reply.Alone = len(r.batch.Members) == 1
-			r.answer(h, answer.Reply)
-		}
-		if len(progress.Answers) == 0 {
-			return
-		}
+	dropped, err := rights.Restrict(request)
+	for _, name := range dropped {
+		r.Console.Warn(gate.NotGranted(name))
 	}
+	return err
 }
 
-func (r *run) depart(h *host, reason string) {
-	if h.gone != "" {
+// takeNews prints a host's events, and passes on what its last task means for others.
+func (r *run) takeNews(h *host, news gate.News) {
+	r.output.show(h.name, news.Events)
+	if news.Stats != nil {
+		h.stats = *news.Stats
+	}
+	h.values.AddNews(news)
+	outcome := news.Outcome
+	if outcome == nil {
 		return
 	}
-	h.gone, h.line.Open = reason, false
-	for _, job := range h.line.Delegations {
-		r.returnJob(job, h, &gate.DelegationResult{Unreachable: reason})
+	for _, total := range outcome.Totals {
+		r.totals.Add(h.name, total)
 	}
-	if h.line.Delegations = nil; h.member != nil {
-		r.lose(h)
+	// The hosts are in step, so what a peer sets on a host counts as that host's latest.
+	for name, values := range outcome.For {
+		target := r.hosts.get(name)
+		target.values.Add(name, values)
+		target.effects = append(target.effects, &gate.Effect{Values: values})
+	}
+	if h.member == nil {
+		return
+	}
+	h.member.TakeOutcome(outcome)
+	if outcome.ForAll != nil {
+		r.applyToAll(outcome.ForAll)
 	}
 }
 
-func (r *run) peer(asker *host, name string) *gate.Peer {
-	peer := &gate.Peer{Values: &r.host(name).values, Temporary: r.standsIn(name)}
-	if !asker.temporary {
-		peer.Values = peer.Values.Shared(r.Builder.Sharing())
-		return peer
+// applyToAll does the part of an effect that the batch does not: it changes what peers
+// read, and clears the errors of hosts that are out of the batch.
+func (r *run) applyToAll(effect *gate.Effect) {
+	for _, name := range r.fleet.Batch {
+		r.hosts.get(name).values.Add(name, effect.Values)
 	}
-	var err error
-	if peer.Inventory, err = r.inventoryOf(name); err != nil {
-		r.failure = err
+	if !effect.ClearErrors {
+		return
 	}
-	return peer
+	for _, name := range r.fleet.All {
+		h := r.hosts.get(name)
+		h.failed = false
+		h.unreachable = false
+	}
 }
 
-func (r *run) change(h *host, change gate.InventoryChange) (changed bool) {
-	known := r.Inventory.Graph().Has(change.Host)
-	switch {
-	case change.Refresh:
-		r.failure = errors.Join(r.failure, r.Inventory.Refresh())
-	case change.Parents != nil && len(change.Groups) == 1:
-		change.Host = h.name
-		changed = r.Inventory.AddToGroup(h.name, change.Groups[0], change.Parents)
-	default:
-		if changed = r.Inventory.AddHost(change.Host, change.Groups, change.Vars); !known {
-			r.view.All = append(slices.Clip(r.view.All), change.Host)
-			r.viewVersion++
+// replyAtOnce answers a request that need not wait, and returns nil for any other. Such a
+// request leaves the host's conversation alone, since a host may make it while it serves.
+func (r *run) replyAtOnce(h *host, request *gate.Request) *gate.Reply {
+	switch question := request.Question.(type) {
+	case *gate.ReadPeer:
+		return &gate.Reply{Peers: gate.Peers{question.Host: r.peer(h, question.Host)}}
+	case *gate.Load:
+		return &gate.Reply{Loaded: r.load(h, request.Play, question)}
+	case *gate.InventoryChange:
+		reply := &gate.Reply{Changed: r.changeInventory(h, *question)}
+		r.inform(h, reply)
+		return reply
+	case nil, *gate.Begin, *gate.Finish:
+		if request.Served == nil {
+			return &gate.Reply{}
 		}
 	}
-	if r.inventoryVersion++; !change.Refresh {
-		r.changes = append(r.changes, change)
-	}
-	return changed
+	return nil
 }
 
-// load compiles what a temporary agent's task names. The agent shares this
-// machine and its user, so it learns nothing that it could not read itself.
-func (r *run) load(h *host, index int, load *gate.Load) *gate.Loaded {
-	if !h.temporary || index < 0 || index >= len(r.Playbook.Plays) {
-		return &gate.Loaded{Err: diag.Errorf(diag.Pos{}, "only a temporary agent may read from the project")}
+// takeQuestion makes a request the one at which its host waits.
+func (r *run) takeQuestion(h *host, request *gate.Request) {
+	h.conversation.Open = true
+	if h.dismissed {
+		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
+		return
 	}
-	p, loaded := r.Playbook.Plays[index], &gate.Loaded{}
-	switch task := p.Task(load.Task); {
-	case load.Vaulted != "":
-		text, _, err := r.Loader.Read(load.Vaulted)
-		return &gate.Loaded{Text: text, Err: diag.From(err)}
-	case load.Vars != "":
-		p.LoadVars(filepath.Clean(load.Vars))
-	case task != nil && task.Kind == play.IncludeTasks:
-		loaded.Key = p.FindTasks(task, load.Name)
-	case task != nil && task.Kind == play.IncludeRole:
-		loaded.Key = p.LoadRole(task, load.Name, load.From)
-	}
-	loaded.Units = r.unitsFor(h, p)
-	return loaded
-}
-
-func (r *run) unitsFor(h *host, p *compile.Play) (units play.Units) {
-	units, h.marks[p.Index] = p.Since(h.marks[p.Index])
-	return units
-}
-
-func (r *run) delegate(from *host, job *gate.Delegation) {
-	to := r.host(r.Inventory.Graph().Localhost(job.To))
-	if job.To != play.Localhost {
-		to = r.host(job.To)
-	}
-	r.delegations++
-	job.ID, job.From, job.Inventory, job.Units = r.delegations, from.name, nil, nil
-	if job.Grant = nil; !from.temporary {
-		job.Grant = new(r.Builder.Grants(r.play).Own)
-	}
-	err := r.invite([]string{to.name})
-	if err == nil && to.temporary {
-		job.Units = new(r.unitsFor(to, r.play))
-		job.Inventory, err = r.inventoryOf(from.name)
-	}
-	switch {
-	case err != nil:
-		r.failure = err
-	case to.gone != "":
-		r.returnJob(job, to, &gate.DelegationResult{Unreachable: to.gone})
+	switch question := request.Question.(type) {
+	case *gate.EnterPlay:
+		h.idle = true
+		r.admit(h)
+	case *gate.Delegation:
+		r.delegate(h, question)
+	case *gate.Abort:
+		r.failure = question.Err
 	default:
-		to.line.Delegations = append(to.line.Delegations, job)
-		r.deliver(to)
+		r.askBatch(h, request)
 	}
 }
 
-func (r *run) returnJob(job *gate.Delegation, by *host, served *gate.DelegationResult) {
-	if job != nil && !by.dismissed {
-		r.answer(r.host(job.From), &gate.Reply{Served: served})
+// askBatch gives the batch a question about a task, an include or the play's end.
+func (r *run) askBatch(h *host, request *gate.Request) {
+	if !h.inPlay() {
+		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
+		return
+	}
+	h.member.TakeQuestion(request)
+	switch question := request.Question.(type) {
+	case *gate.RankIncludes:
+		r.output.includes[h.name] = question
+	case *gate.RunTask:
+		if r.batch.Free && question.Once {
+			r.Console.Warn(diag.Errorf(diag.Pos{}, "Using run_once with the free strategy is not currently supported. "+
+				"This task will still be executed for every host in the inventory list."))
+		}
+		if request.At.IsEnd() && (h.member.Failed || question.Ended) {
+			r.fleet.putOut(h.name)
+		}
+	case *gate.LeavePlay:
+		if h.member.Out() {
+			r.fleet.putOut(h.name)
+		}
+		r.answer(h, &gate.Reply{})
 	}
 }

@@ -18,9 +18,9 @@ func BenchmarkStep(b *testing.B) {
 		play    PlannedPlay
 		request gate.Request
 	}{
-		"serial":   {PlannedPlay{Gates: play.Gates{Batches: true, Leases: true}, Serial: []string{"1", "10%"}, MaxFail: -1}, gate.Request{Enter: true}},
-		"run_once": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.RunTask{Task: 1, Once: true}}},
-		"throttle": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Step: &gate.RunTask{Task: 1, Throttle: 5}}},
+		"serial":   {PlannedPlay{Gates: play.Gates{Batches: true, Leases: true}, Serial: []string{"1", "10%"}, MaxFail: -1}, gate.Request{Question: &gate.EnterPlay{}}},
+		"run_once": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Question: &gate.RunTask{Task: 1, Once: true}}},
+		"throttle": {PlannedPlay{}, gate.Request{At: gate.Position{0, 1}, Question: &gate.RunTask{Task: 1, Throttle: 5}}},
 	} {
 		b.Run(name, func(b *testing.B) {
 			in := Input{Run: "1", Now: time.Unix(1e9, 0), WaitFor: waitFor, Hosts: &world{}, Roster: &Roster{Wave: map[string]int{}}}
@@ -39,7 +39,8 @@ func BenchmarkStep(b *testing.B) {
 			machine, written := (&world{t: b, plan: &Plan{Plays: []PlannedPlay{c.play}}}).open(parts), 0
 			for b.Loop() {
 				out, err := machine.Step(in)
-				if written = 0; err != nil {
+				written = 0
+				if err != nil {
 					b.Fatal(err)
 				}
 				for _, part := range out.Changed {

@@ -3,66 +3,93 @@ package standing
 import (
 	"fmt"
 
+	"krikri/controller/gates"
 	"krikri/protocol/gate"
 )
 
-// delegate queues a task for the host that is to run it.
-func (m *Machine) delegate(h *host, request *gate.Request) {
-	job := request.Delegate
-	m.Delegations++
-	job.ID, job.From, job.To, job.Play, job.Inventory, job.Units = m.Delegations, h.name, m.standIn(job.To), request.Play, nil, nil
-	h.Asked.Delegate.ID = job.ID
-	to := m.hosts[job.To]
-	if !m.plays[job.Play].delegates.has[to] {
-		m.returnJob(job, &gate.DelegationResult{Unreachable: fmt.Sprintf("%s is not a host that this play can delegate to", job.To)})
+const delegateRestarted = "the delegate was restarted in the middle of the task"
+
+// conversations is a machine's hosts as gates.Hosts.
+type conversations struct{ m *Machine }
+
+func (c conversations) Conversation(name string) *gates.Conversation {
+	h := c.m.host(name)
+	c.m.markChanged(h)
+	return &h.Conversation
+}
+
+func (c conversations) Awaits(name string, id uint64) bool {
+	asked := c.m.host(name).Asked
+	if asked == nil {
+		return false
+	}
+	awaited, delegates := asked.Question.(*gate.Delegation)
+	return delegates && awaited.ID == id
+}
+
+func (c conversations) Answer(name string, reply *gate.Reply) { c.m.answer(c.m.host(name), reply) }
+
+func (m *Machine) delegations() gates.Delegations {
+	return gates.Delegations{Hosts: conversations{m}, Count: &m.Delegations}
+}
+
+// delegate queues the task at which a host waits, for the host that is to run it.
+func (m *Machine) delegate(requester *host, d *gate.Delegation) {
+	m.delegations().Accept(d, requester.name)
+	// The task itself is stored with the delegate, so the requester's record only names it.
+	requester.Asked.Question = &gate.Delegation{ID: d.ID, To: d.To}
+	d.To = m.plan.agentFor(d.To)
+	d.Play = requester.Asked.Play
+	delegate := m.hosts[d.To]
+	if !m.lineup.plays[d.Play].delegates.has[delegate] {
+		m.delegations().Refuse(d, fmt.Sprintf("%s is not a host that this play can delegate to", d.To))
 		return
 	}
-	to.Conversation.Delegations = append(to.Conversation.Delegations, job)
-	if m.markChanged(to); !to.Active {
-		m.out.Summon = append(m.out.Summon, job.To)
+	m.delegations().Queue(d, d.To)
+	if !delegate.Active {
+		m.out.Summon = append(m.out.Summon, d.To)
 	}
 }
 
-func (m *Machine) returnJob(job *gate.Delegation, served *gate.DelegationResult) {
-	if from := m.host(job.From); from.Asked != nil && from.Asked.Delegate != nil && from.Asked.Delegate.ID == job.ID {
-		m.answer(from, &gate.Reply{Served: served})
+// giveUpServed gives up the task that a host has been handed, if there is one.
+func (m *Machine) giveUpServed(delegate *host, why string) {
+	if delegate.Conversation.Serving {
+		m.delegations().GiveUpFirst(delegate.name, why)
 	}
 }
 
-// dropJob gives up the task that a host was serving, if any. It is never handed out again.
-func (m *Machine) dropJob(h *host, why string) {
-	if h.Conversation.Serving {
-		m.giveUpJob(h, why)
+// giveUpIfAbsent gives up the oldest task of a delegate that has not come for it.
+func (m *Machine) giveUpIfAbsent(delegate *host) {
+	queued := delegate.Conversation.Delegations
+	if len(queued) == 0 || !m.patience.absent(delegate, m.host(queued[0].From).Since) {
+		return
 	}
+	why := fmt.Sprintf("the agent of %s did not take the task within %v", delegate.name, m.in.WaitFor)
+	m.delegations().GiveUpFirst(delegate.name, why)
+	m.progressed = true
 }
 
-func (m *Machine) giveUpJob(h *host, why string) {
-	line := &m.markChanged(h).Conversation
-	m.returnJob(line.Delegations[0], &gate.DelegationResult{Unreachable: why})
-	line.Delegations, line.Serving, m.progressed = line.Delegations[1:], false, true
-}
-
-// watchJobs gives up the tasks that wait for an absent delegate.
-func (m *Machine) watchJobs(h *host) {
-	if len(h.Conversation.Delegations) > 0 && m.absent(h, m.host(h.Conversation.Delegations[0].From).Since) {
-		m.giveUpJob(h, fmt.Sprintf("the agent of %s did not take the task within %v", h.name, m.in.WaitFor))
-	}
-}
-
-// needed reports whether a host that has no play left should stay to serve others:
-// while one that may delegate to it is on its way there.
-func (m *Machine) needed(me *host) bool {
-	for index := range m.plays {
-		c := &m.plays[index]
-		onItsWay := func(other *host) bool {
-			underWay := other.Active && other.Play <= index
-			toCome := !other.Active && !other.RolledOut && !me.LaterRun && !m.halted() && other.admitted
-			asks := c.hosts.has[other] || m.plan.Plays[index].Local && other.name == m.plan.Localhost
-			return other != me && asks && ((underWay && !m.silent(other)) || (toCome && !m.overdue(me.Since)))
-		}
-		if c.delegates.has[me] && me.waitsFor(c.askers, onItsWay) {
-			return true
+// replyToFinish keeps a host that has no play left, to serve others, while one that may
+// delegate to it is on its way to that play.
+func (m *Machine) replyToFinish(delegate *host) *gate.Reply {
+	for index := range m.lineup.plays {
+		p := &m.lineup.plays[index]
+		onItsWay := func(other *host) bool { return m.onItsWay(other, index, delegate) }
+		if p.delegates.has[delegate] && delegate.waitsFor(p.requesters, onItsWay) {
+			return nil
 		}
 	}
-	return false
+	return &gate.Reply{}
+}
+
+// onItsWay reports whether a delegate can expect a requester to come to a play.
+func (m *Machine) onItsWay(requester *host, index int, delegate *host) bool {
+	if requester == delegate || !m.runs(requester, index) {
+		return false
+	}
+	if requester.Active {
+		return requester.Play <= index && !m.patience.stalled(requester)
+	}
+	expected := requester.admitted && !requester.RolledOut
+	return expected && !delegate.LaterRun && !m.halted() && !m.patience.overdue(delegate.Since)
 }

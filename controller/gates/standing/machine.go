@@ -1,190 +1,187 @@
-// Package standing decides the gates of standing releases.
 package standing
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"krikri/protocol/gate"
 )
 
-// Machine is the gates of one release.
+// Machine is the gates of one release. It is not safe for concurrent use.
 type Machine struct {
-	plan *Plan
-	common
-	storedCommon []byte
-	hosts        map[string]*host
-	// changed holds the hosts whose records this step has changed.
-	changed, unfiled []*host
-	queues           map[cause]*queue
-	// busy holds the hosts that have tasks of others to serve, or a throttle's lease.
-	busy map[*host]bool
+	state
+	lineup lineup
 
-	roster   *Roster
-	admitted []*host
-	plays    []playHosts
-
-	in   Input
-	out  Output
-	pass pass
-	// progressed is set whenever something is decided, which may let more be.
+	// The remaining fields belong to the current step.
+	in       Input
+	out      Output
+	patience patience
+	pass     pass
+	// progressed is set whenever something is decided, which may let more be decided.
 	progressed bool
 }
 
-// pass holds what is worked out once for all the hosts that wait. It may go out of
+// pass holds what is worked out once for all the hosts that wait. It can go out of
 // date only by a decision, and then another pass follows.
 type pass struct {
+	// matched holds the hosts of each dynamic play, and entrances what holds for entering each play.
 	matched   map[int][]*host
 	entrances map[int]*entrance
+	// throttled counts the hosts that are in each throttled task.
 	throttled map[string]int
 	// promoting keeps hosts that elect each other from doing so for ever.
 	promoting bool
 }
 
+// remember returns the value of a key, and works it out only if the map lacks it.
 func remember[K comparable, V any](known *map[K]V, key K, work func() V) V {
-	value, found := (*known)[key]
-	if !found {
-		if value = work(); *known == nil {
-			*known = map[K]V{}
-		}
-		(*known)[key] = value
+	if value, found := (*known)[key]; found {
+		return value
 	}
+	value := work()
+	if *known == nil {
+		*known = map[K]V{}
+	}
+	(*known)[key] = value
 	return value
 }
 
 // Open returns the gates of a release as they are before any step.
-func Open(plan []byte) (*Machine, error) {
-	m := &Machine{plan: &Plan{}, common: newCommon(), hosts: map[string]*host{}, busy: map[*host]bool{}}
-	return m, PlanFormat.Unmarshal(plan, m.plan)
+func Open(encodedPlan []byte) (*Machine, error) {
+	plan := &Plan{}
+	if err := PlanFormat.Unmarshal(encodedPlan, plan); err != nil {
+		return nil, err
+	}
+	return &Machine{state: newState(plan)}, nil
 }
 
-// Step implements Gates.
-func (m *Machine) Step(in Input) (out Output, err error) {
-	m.in, m.out, m.pass = in, Output{}, pass{}
+// Step takes in one thing that has happened, and decides all that follows from it.
+// The caller must drop the machine if it cannot store the output, and after any error
+// but a Refusal.
+func (m *Machine) Step(in Input) (Output, error) {
+	m.in = in
+	m.out = Output{}
+	m.pass = pass{}
+	m.patience = patience{now: in.Now, waitFor: in.WaitFor, store: in.Hosts}
 	m.useRoster(in.Roster)
-	m.file()
+	m.queues.file()
 	switch {
 	case in.Body != nil:
 		if err := m.receive(m.host(in.Host), in.Body); err != nil {
-			return out, Refuse(err)
+			return Output{}, Refusal{err}
 		}
 	case in.Ended != "" && m.host(in.Host).Run == in.Run:
-		m.end(m.markChanged(m.host(in.Host)), in.Ended)
+		m.endRun(m.host(in.Host), in.Ended)
 	case in.Resumed:
-		m.resume()
+		m.freeStalledLeases()
 	}
-	for m.progressed = true; m.progressed; {
-		m.progressed, m.pass = false, pass{}
+	m.progressed = true
+	for m.progressed {
+		m.progressed = false
+		m.pass = pass{}
 		m.decide()
 	}
 	slices.SortFunc(m.changed, byName)
 	for _, h := range m.changed {
 		if reply := h.Conversation.Next(); reply != nil {
-			m.send(h, reply)
+			m.out.send(h, reply)
 		}
 	}
+	var err error
 	m.out.Changed, err = m.save()
+	m.out.WakeAt = m.patience.wakeAt
 	return m.out, err
 }
 
-func (m *Machine) send(h *host, reply *gate.Reply) {
+func (out *Output) send(h *host, reply *gate.Reply) {
 	body, err := gate.ReplyFormat.Marshal(reply)
 	if err != nil {
 		body, _ = gate.ReplyFormat.Marshal(gate.Reply{Verdict: gate.Hold, Reason: err.Error()})
 	}
-	m.out.Replies = append(m.out.Replies, Reply{Host: h.name, Body: body})
+	out.Replies = append(out.Replies, Reply{Host: h.name, Body: body})
 }
 
 // answer ends a host's wait.
 func (m *Machine) answer(h *host, reply *gate.Reply) {
 	m.markChanged(h)
-	h.Asked, h.Conversation.Answer, m.progressed = nil, reply, true
+	h.Asked = nil
+	h.Conversation.Answer = reply
+	m.progressed = true
 }
 
-func (m *Machine) hold(h *host, format string, args ...any) {
-	m.answer(h, &gate.Reply{Verdict: gate.Hold, Reason: fmt.Sprintf(format, args...)})
+// hold returns the reply that stops a host at its gate.
+func hold(format string, args ...any) *gate.Reply {
+	return &gate.Reply{Verdict: gate.Hold, Reason: fmt.Sprintf(format, args...)}
 }
 
-// overdue reports whether WaitFor has passed since a time, and otherwise asks to
-// be woken when it has.
-func (m *Machine) overdue(since time.Time) bool {
-	deadline := since.Add(m.in.WaitFor)
-	if !m.in.Now.Before(deadline) {
-		return true
-	}
-	if m.out.WakeAt.IsZero() || deadline.Before(m.out.WakeAt) {
-		m.out.WakeAt = deadline
-	}
-	return false
-}
-
-// away reports whether a host has not called for WaitFor. It asks the store only
-// when what is known of the host is too old to tell.
-func (m *Machine) away(h *host) bool {
-	if !m.overdue(h.seen) {
-		return false
-	}
-	h.seen = m.in.Hosts.Seen(h.name)
-	return m.overdue(h.seen)
-}
-
-// absent reports whether a host that has been wanted since a time is not to be
-// waited for any longer. One that is in a run is waited for while it calls.
-func (m *Machine) absent(h *host, since time.Time) bool {
-	return m.overdue(since) && (!h.Active || m.away(h))
-}
-
-// silent reports whether a host has stopped in the middle of what it was let into.
-func (m *Machine) silent(h *host) bool { return m.absent(h, h.Since) }
+func (m *Machine) halted() bool { return m.in.Halted || m.out.Halt != "" }
 
 // decide answers whoever can be answered now.
 func (m *Machine) decide() {
 	for index := range m.plan.Plays {
 		if m.Plays[index] != nil {
-			m.advance(index)
+			batches{m, index}.advance()
 		}
 	}
-	m.file()
-	for _, h := range slices.SortedFunc(maps.Keys(m.busy), byName) {
-		m.watchJobs(h)
+	m.queues.file()
+	for _, h := range slices.SortedFunc(maps.Keys(m.queues.busy), byName) {
+		m.giveUpIfAbsent(h)
 	}
-	m.serveQueues()
+	for _, q := range m.queues.oldestFirst() {
+		for _, e := range q.entries {
+			m.decideFor(e.host)
+			if e.host.Asked != nil && q.cause != (cause{}) {
+				break
+			}
+		}
+	}
 }
 
 // decideFor answers a host, if it waits and can be answered now.
 func (m *Machine) decideFor(h *host) {
-	switch asked := h.Asked; {
-	case asked == nil || asked.Delegate != nil:
-	case asked.Begin:
-		reply := &gate.Reply{Members: m.roster.Pools, Changes: m.changesFor(h)}
-		if h.Given != nil {
-			reply.Effects = []*gate.Effect{{Values: h.Given}}
-		}
+	if h.Asked == nil {
+		return
+	}
+	if reply := m.replyTo(h); reply != nil {
 		m.answer(h, reply)
-	case asked.Finish:
-		if !m.needed(h) {
-			m.answer(h, &gate.Reply{})
-		}
-	case asked.Peer != "":
-		m.decidePeer(h, asked)
-	case asked.Change != nil:
-		if asked.Change.Parents == nil || !m.awaits(h, m.plays[asked.Play].hosts.hosts) {
-			m.answer(h, &gate.Reply{Changes: m.changesFor(h)})
-		}
-	case m.halted() && (asked.Enter || asked.Step != nil):
-		m.hold(h, "the release is halted")
-	case asked.Enter:
-		m.decideEnter(h, asked.Play)
-	case (asked.Step != nil || asked.Rank != nil) && m.lockstepMember(h, asked.Play) != nil:
-	case asked.Step != nil && asked.Step.Once:
-		m.decideOnce(h, asked)
-	case asked.Step != nil:
-		m.decideThrottle(h, asked)
-	default:
-		m.answer(h, &gate.Reply{})
 	}
 }
 
-func (m *Machine) halted() bool { return m.in.Halted || m.out.Halt != "" }
+// replyTo decides the question at which a host waits. It returns nil, as do the methods
+// that it calls, while the host must go on waiting.
+func (m *Machine) replyTo(h *host) *gate.Reply {
+	index := h.Asked.Play
+	if m.halted() && (gate.Asks[*gate.EnterPlay](h.Asked) || gate.Asks[*gate.RunTask](h.Asked)) {
+		return hold("the release is halted")
+	}
+	switch question := h.Asked.Question.(type) {
+	case *gate.Begin:
+		return m.replyToBegin(h)
+	case *gate.EnterPlay:
+		return m.replyToEnter(h, index)
+	case *gate.ReadPeer:
+		return m.replyToReadPeer(h, question.Host)
+	case *gate.InventoryChange:
+		return m.replyToChange(h, question)
+	case *gate.Finish:
+		return m.replyToFinish(h)
+	case *gate.Delegation:
+		// The delegate's result is the answer.
+		return nil
+	case *gate.RankIncludes:
+		if m.lockstepMember(h, index) != nil {
+			// The batch answers its members.
+			return nil
+		}
+	case *gate.RunTask:
+		if m.lockstepMember(h, index) != nil {
+			return nil
+		}
+		if question.Once {
+			return m.replyToOnce(h, question)
+		}
+		return m.replyToThrottle(h, question)
+	}
+	return &gate.Reply{}
+}

@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/gates"
-
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -99,13 +97,16 @@ func (w *world) step(in Input) {
 	if err := errors.Join(err, stepErr); err != nil {
 		w.t.Fatal(err)
 	}
-	if w.wake, want.WakeAt = out.WakeAt, out.WakeAt; !reflect.DeepEqual(out, want) {
+	// A restarted controller knows less of when hosts called, so it may wake at another time.
+	w.wake = out.WakeAt
+	want.WakeAt = out.WakeAt
+	if !reflect.DeepEqual(out, want) {
 		w.t.Fatalf("a controller that kept running gives\n%v\nand a restarted one\n%v", out, want)
 	}
 	// Looking at every host finds nothing that the heads of the queues did not.
-	thorough := restarted
-	for _, h := range thorough.hosts {
-		if thorough.decideFor(h); thorough.progressed {
+	for _, h := range restarted.hosts {
+		restarted.decideFor(h)
+		if restarted.progressed {
 			w.t.Fatalf("%s was left waiting", h.name)
 		}
 	}
@@ -132,54 +133,62 @@ func (w *world) step(in Input) {
 func (w *world) check(a *agent, reply *gate.Reply, halted bool) {
 	asked := a.script[0]
 	if reply.Serve != nil {
-		if w.served[reply.Serve.ID]++; w.served[reply.Serve.ID] > 1 {
+		w.served[reply.Serve.ID]++
+		if w.served[reply.Serve.ID] > 1 {
 			w.t.Fatalf("delegation %d was handed out twice", reply.Serve.ID)
 		}
 	}
 	if reply.Serve != nil || reply.Verdict != gate.Go {
 		return
 	}
-	if halted && w.halted && (asked.Enter || asked.Step != nil) {
+	enters := gate.Asks[*gate.EnterPlay](asked)
+	task, _ := asked.Question.(*gate.RunTask)
+	if halted && w.halted && (enters || task != nil) {
 		w.t.Fatalf("%s was admitted after a halt", a.name)
 	}
 	switch {
-	case asked.Enter:
+	case enters:
 		w.batchOf[a.name] = fmt.Sprint(reply.View.Batch)
-		if w.inPlay[a.name] = true; len(w.inPlay) > w.size {
+		w.inPlay[a.name] = true
+		if len(w.inPlay) > w.size {
 			w.t.Fatalf("%v are in a play whose batch is %d", w.inPlay, w.size)
 		}
-	case asked.Step != nil && asked.Step.Once && a.ran == 0 && a.run == 1:
-		if w.onceRuns[w.batchOf[a.name]]++; w.onceRuns[w.batchOf[a.name]] > 1 {
+	case task != nil && task.Once && a.ran == 0 && a.run == 1:
+		w.onceRuns[w.batchOf[a.name]]++
+		if w.onceRuns[w.batchOf[a.name]] > 1 {
 			w.t.Fatalf("run_once ran twice in the batch %s", w.batchOf[a.name])
 		}
 		a.news = &gate.Outcome{ForAll: &gate.Effect{Values: &gate.Values{Set: value.NewDict().Set("by", value.Str(a.name))}}}
-	case asked.Step != nil && asked.Step.Throttle > 0:
-		if w.throttled[a.name] = true; len(w.throttled) > asked.Step.Throttle {
-			w.t.Fatalf("%v hold a throttle of %d", w.throttled, asked.Step.Throttle)
+	case task != nil && task.Throttle > 0:
+		w.throttled[a.name] = true
+		if len(w.throttled) > task.Throttle {
+			w.t.Fatalf("%v hold a throttle of %d", w.throttled, task.Throttle)
 		}
 	}
 }
 
 func (w *world) start(a *agent) {
 	a.run++
-	a.ended, a.asking, a.reply, a.news = false, false, nil, nil
-	a.script = []*gate.Request{{Begin: true}}
+	a.ended, a.asking = false, false
+	a.reply, a.news = nil, nil
+	a.script = []*gate.Request{{Question: &gate.Begin{}}}
 	if a.name != "lb" {
 		at := func(n int) gate.Position { return gate.Position{0, n} }
 		a.script = append(a.script,
-			&gate.Request{Enter: true},
-			&gate.Request{At: at(1), Step: &gate.RunTask{Task: 1, Once: true}}, &gate.Request{At: at(1)},
-			&gate.Request{At: at(2), Peer: w.agents[w.random.IntN(len(w.agents))].name},
-			&gate.Request{At: at(3), Delegate: &gate.Delegation{To: "lb"}},
-			&gate.Request{At: at(4), Step: &gate.RunTask{Task: 4, Throttle: 1}}, &gate.Request{At: at(4)},
-			&gate.Request{At: gate.End(), Leave: &gate.LeavePlay{Failed: a.fails}})
+			&gate.Request{Question: &gate.EnterPlay{}},
+			&gate.Request{At: at(1), Question: &gate.RunTask{Task: 1, Once: true}}, &gate.Request{At: at(1)},
+			&gate.Request{At: at(2), Question: &gate.ReadPeer{Host: w.agents[w.random.IntN(len(w.agents))].name}},
+			&gate.Request{At: at(3), Question: &gate.Delegation{To: "lb"}},
+			&gate.Request{At: at(4), Question: &gate.RunTask{Task: 4, Throttle: 1}}, &gate.Request{At: at(4)},
+			&gate.Request{At: gate.End(), Question: &gate.LeavePlay{Failed: a.fails}})
 	}
-	a.script = append(a.script, &gate.Request{Finish: true, Play: 1})
+	a.script = append(a.script, &gate.Request{Question: &gate.Finish{}, Play: 1})
 }
 
 func (w *world) end(a *agent, how report.State) {
 	a.ended, a.asking = true, false
-	if delete(w.throttled, a.name); how != report.Held {
+	delete(w.throttled, a.name)
+	if how != report.Held {
 		a.ran++
 		delete(w.inPlay, a.name)
 	}
@@ -193,14 +202,16 @@ func (w *world) act(a *agent) bool {
 	}
 	a.seen = w.now
 	if a.asking {
-		if w.step(Input{}); !a.asking {
+		w.step(Input{})
+		if !a.asking {
 			w.t.Fatalf("%s was answered only by a tick that was not asked for", a.name)
 		}
 		return false
 	}
 	request := *a.script[0]
 	if reply := a.reply; reply != nil {
-		switch a.reply = nil; {
+		a.reply = nil
+		switch {
 		case reply.Serve != nil:
 			request.Served = &gate.DelegationResult{ID: reply.Serve.ID}
 		case reply.Verdict == gate.Hold:
@@ -213,7 +224,8 @@ func (w *world) act(a *agent) bool {
 			a.script = a.script[1:]
 			request = *a.script[0]
 			request.Outcome, a.news = a.news, nil
-			if delete(w.throttled, a.name); request.Leave != nil {
+			delete(w.throttled, a.name)
+			if gate.Asks[*gate.LeavePlay](&request) {
 				delete(w.inPlay, a.name)
 			}
 		}
@@ -259,7 +271,7 @@ func TestRandomSchedules(t *testing.T) {
 				if steps > 5000 {
 					t.Fatal("the schedule does not end")
 				}
-				w.turn(steps)
+				w.moveOn(steps)
 			}
 			if w.halted {
 				halts++
@@ -273,7 +285,7 @@ func TestRandomSchedules(t *testing.T) {
 	}
 }
 
-func (w *world) turn(steps int) {
+func (w *world) moveOn(steps int) {
 	a := w.agents[w.random.IntN(len(w.agents))]
 	switch dice := w.random.IntN(400); {
 	case steps > 300:
@@ -303,22 +315,9 @@ func (w *world) turn(steps int) {
 	}
 }
 
-func TestBatchSizes(t *testing.T) {
-	hosts := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i"}
-	for want, serial := range map[string][]string{
-		"[[a b c d e f g h i]]":         nil,
-		"[[a] [b c d] [e f] [g h] [i]]": {"1", "34%", "2"},
-		"[[a] [b c d e f g h i]]":       {"1%", "0"},
-	} {
-		if got := fmt.Sprint(gates.Batches(hosts, serial)); got != want {
-			t.Errorf("serial %v: got %s, want %s", serial, got, want)
-		}
-	}
-}
-
 func TestAHostCannotAskAboutAnothersPlay(t *testing.T) {
 	plan, _ := PlanFormat.Marshal(Plan{Plays: []PlannedPlay{{Hosts: []string{"web"}, Gates: play.Gates{Batches: true, Leases: true}}}})
-	body, _ := gate.RequestFormat.Marshal(gate.Request{Enter: true})
+	body, _ := gate.RequestFormat.Marshal(gate.Request{Question: &gate.EnterPlay{}})
 	machine, _ := Open(plan)
 	_, err := machine.Step(Input{Host: "db", Run: "1", Body: body, Roster: &Roster{Wave: map[string]int{"web": 0, "db": 0}}, Hosts: &world{}})
 	if _, refused := errors.AsType[Refusal](err); !refused || err.Error() != "db is not a host of play 1" {

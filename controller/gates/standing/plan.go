@@ -15,8 +15,17 @@ type Plan struct {
 	// Localhost is the host that stands for the control machine, if one does.
 	Localhost string `cbor:"2,keyasint,omitempty"`
 	// Graph is the inventory, if the hosts of a play depend on changes to it.
-	Graph   *hosts.Graph `cbor:"3,keyasint,omitempty"`
+	Graph *hosts.Graph `cbor:"3,keyasint,omitempty"`
+	// Sharing says which variables the plays read through hostvars.
 	Sharing play.Sharing `cbor:"4,keyasint,omitzero"`
+}
+
+// agentFor returns the host whose agent acts for an inventory name.
+func (p *Plan) agentFor(name string) string {
+	if hosts.IsLocalhost(name) && p.Localhost != "" {
+		return p.Localhost
+	}
+	return name
 }
 
 // PlannedPlay is one play of a plan.
@@ -28,7 +37,8 @@ type PlannedPlay struct {
 	Pattern string     `cbor:"3,keyasint,omitempty"`
 	Gates   play.Gates `cbor:"4,keyasint,omitzero"`
 	Serial  []string   `cbor:"5,keyasint,omitempty"`
-	MaxFail float64    `cbor:"6,keyasint,omitempty"` // negative if there is none
+	// MaxFail is max_fail_percentage, or negative if the play has none.
+	MaxFail float64 `cbor:"6,keyasint,omitempty"`
 	// Delegates lists the hosts and pools that its tasks may be delegated to.
 	Delegates []string `cbor:"7,keyasint,omitempty"`
 	// Local is set if it is for localhost too, and Changes if it can change the inventory.

@@ -7,39 +7,48 @@ import (
 	"krikri/controller/gates"
 )
 
-// Serial implements Batcher.
+// Serial reports, from the plan alone, whether any play has serial.
 func (m *Machine) Serial() bool {
 	return slices.ContainsFunc(m.plan.Plays, func(p PlannedPlay) bool { return len(p.Serial) > 0 })
 }
 
-// Batches implements Batcher.
+// Batches returns the batches of each play that has serial, for people to see. The
+// machine must take no step afterwards.
 func (m *Machine) Batches(roster *Roster) (plays []PlayBatches) {
-	m.in.Roster = roster
 	m.useRoster(roster)
-	for index, p := range m.plan.Plays {
-		if !m.batched(index) || len(p.Serial) == 0 {
-			continue
+	for index, planned := range m.plan.Plays {
+		b := batches{m, index}
+		if b.inUse() && len(planned.Serial) > 0 {
+			plays = append(plays, b.describe())
 		}
-		t, hosts := m.playState(index), m.hostsOf(index)
-		batches := PlayBatches{Play: p.Name, Hosts: make([][]string, t.Number), Past: t.Number, Running: t.Batch != nil}
-		if batches.Running {
-			batches.Hosts = append(batches.Hosts, nil)
-		}
-		waiting := map[int][]string{}
-		for _, h := range hosts {
-			if seat := h.Plays[index]; seat.Called && seat.Batch < len(batches.Hosts) {
-				batches.Hosts[seat.Batch] = append(batches.Hosts[seat.Batch], h.name)
-			} else if h.listed {
-				waiting[h.wave] = append(waiting[h.wave], h.name)
-			}
-		}
-		for _, wave := range slices.Sorted(maps.Keys(waiting)) {
-			for rest := waiting[wave]; len(rest) > 0; {
-				size := min(len(rest), gates.BatchSize(p.Serial, len(batches.Hosts), len(hosts)))
-				batches.Hosts, rest = append(batches.Hosts, rest[:size]), rest[size:]
-			}
-		}
-		plays = append(plays, batches)
 	}
 	return plays
+}
+
+func (b batches) describe() PlayBatches {
+	p := b.state()
+	hosts := b.m.hostsOf(b.index)
+	described := PlayBatches{Play: b.planned().Name, Hosts: make([][]string, p.Number), Past: p.Number, Running: p.Batch != nil}
+	if described.Running {
+		described.Hosts = append(described.Hosts, nil)
+	}
+	uncalledByWave := map[int][]string{}
+	for _, h := range hosts {
+		part := h.Plays[b.index]
+		switch {
+		case part.Called && part.Batch < len(described.Hosts):
+			described.Hosts[part.Batch] = append(described.Hosts[part.Batch], h.name)
+		case h.listed:
+			uncalledByWave[h.wave] = append(uncalledByWave[h.wave], h.name)
+		}
+	}
+	for _, wave := range slices.Sorted(maps.Keys(uncalledByWave)) {
+		rest := uncalledByWave[wave]
+		for len(rest) > 0 {
+			size := min(len(rest), gates.BatchSize(b.planned().Serial, len(described.Hosts), len(hosts)))
+			described.Hosts = append(described.Hosts, rest[:size])
+			rest = rest[size:]
+		}
+	}
+	return described
 }

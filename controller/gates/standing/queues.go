@@ -6,114 +6,155 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"krikri/protocol/gate"
 )
 
-// A queue holds hosts that wait for the same thing, in the order in which they came.
-// While its first cannot be answered none can, so a step need not look at the rest.
-type queue struct {
-	cause  cause
-	places []place
+// queues sorts the waiting hosts by what they wait for. It is derived from their records.
+type queues struct {
+	plan    *Plan
+	byCause map[cause]*queue
+	// busy is the set of hosts that have tasks of others to serve, or are in a throttled task.
+	busy map[*host]bool
+	// unfiled holds the hosts that may be in the wrong queue, since their records have changed.
+	unfiled []*host
 }
 
-type place struct {
+// A queue holds hosts that wait for the same thing, in the order in which they came.
+// While its first host cannot be answered none can, so a step need not look at the rest.
+type queue struct {
+	cause   cause
+	entries []entry
+}
+
+type entry struct {
 	since time.Time
 	host  *host
 }
 
-func (p place) compare(other place) int {
-	return cmp.Or(p.since.Compare(other.since), cmp.Compare(p.host.name, other.host.name))
+func (e entry) compare(other entry) int {
+	return cmp.Or(e.since.Compare(other.since), cmp.Compare(e.host.name, other.host.name))
 }
 
-// cause is all of a host's state that its answer depends on. The zero cause is that
-// of hosts which have nothing in common, and each of which must be looked at.
+// cause is all of a host's state on which its answer depends. The zero cause is that
+// of hosts which have nothing in common, so each of them must be looked at.
 type cause struct {
-	subject    string
+	question   string
 	play, wave int
 
-	veteran, expected, holds, inBatch bool
+	laterRun, expected, inPlay, inBatch bool
 }
 
-func (m *Machine) causeOf(h *host) cause {
+func newQueues(plan *Plan) queues {
+	return queues{plan: plan, byCause: map[cause]*queue{}, busy: map[*host]bool{}}
+}
+
+func (qs *queues) causeOf(h *host) cause {
 	asked := h.Asked
-	if asked.Begin || asked.Finish || asked.Enter && m.plan.Plays[asked.Play].Gates.Dynamic {
+	var question string
+	switch q := asked.Question.(type) {
+	case *gate.Begin, *gate.Finish:
 		return cause{}
-	}
-	seat := h.Plays[asked.Play]
-	c := cause{play: asked.Play, wave: h.wave, veteran: h.LaterRun, expected: !h.RolledOut && !seat.Called, holds: seat.InPlay, inBatch: h.inBatch(asked.Play)}
-	switch {
-	case asked.Peer != "":
-		c.subject = fmt.Sprint("peer ", asked.Peer, " ", asked.At)
-	case asked.Change != nil:
-		c.subject = fmt.Sprint("change ", asked.Change.Parents != nil, asked.At)
-	case asked.Enter:
-		c.subject = "enter"
-	case asked.Step != nil:
-		c.subject = fmt.Sprint("step ", *asked.Step, asked.At)
+	case *gate.EnterPlay:
+		if qs.plan.Plays[asked.Play].Gates.Dynamic {
+			return cause{}
+		}
+		question = "enter"
+	case *gate.ReadPeer:
+		question = fmt.Sprint("peer ", q.Host, " ", asked.At)
+	case *gate.InventoryChange:
+		question = fmt.Sprint("change ", q.IsGroupBy(), asked.At)
+	case *gate.RunTask:
+		question = fmt.Sprint("task ", *q, asked.At)
+	case *gate.RankIncludes:
+		question = "rank"
 	default:
-		c.subject = fmt.Sprint("rank ", asked.Rank != nil)
+		question = "none"
 	}
-	return c
+	part := h.Plays[asked.Play]
+	return cause{
+		question: question,
+		play:     asked.Play,
+		wave:     h.wave,
+		laterRun: h.LaterRun,
+		expected: !h.RolledOut && !part.Called,
+		inPlay:   part.InPlay,
+		inBatch:  h.inBatch(asked.Play),
+	}
 }
 
-// unfile has a host put in its place anew, before the next decision.
-func (m *Machine) unfile(h *host) {
+// queueFor returns the queue in which a host belongs. It is nil if the host does not wait,
+// or waits for a delegate, whose result will answer it.
+func (qs *queues) queueFor(h *host) *queue {
+	if h.Asked == nil || gate.Asks[*gate.Delegation](h.Asked) {
+		return nil
+	}
+	c := qs.causeOf(h)
+	return remember(&qs.byCause, c, func() *queue { return &queue{cause: c} })
+}
+
+// unfile notes that a host must be put in its queue anew, before the next decision.
+func (qs *queues) unfile(h *host) {
 	if !h.unfiled {
-		h.unfiled, m.unfiled = true, append(m.unfiled, h)
+		h.unfiled = true
+		qs.unfiled = append(qs.unfiled, h)
 	}
 }
 
 // file brings the queues up to date with the hosts whose records have changed.
-func (m *Machine) file() {
-	left, joined := map[*queue]bool{}, map[*queue][]place{}
-	for _, h := range m.unfiled {
-		var q *queue
-		if h.Asked != nil && h.Asked.Delegate == nil {
-			c := m.causeOf(h)
-			q = remember(&m.queues, c, func() *queue { return &queue{cause: c} })
+func (qs *queues) file() {
+	shrunk := map[*queue]bool{}
+	joining := map[*queue][]entry{}
+	for _, h := range qs.unfiled {
+		h.unfiled = false
+		delete(qs.busy, h)
+		if len(h.Conversation.Delegations) > 0 || h.Throttle != "" {
+			qs.busy[h] = true
 		}
-		if h.unfiled = false; q != h.queue || !h.filed.Equal(h.Since) {
-			if h.queue != nil {
-				h.queue.remove(place{h.filed, h})
-				left[h.queue] = true
-			}
-			if h.queue, h.filed = q, h.Since; q != nil {
-				joined[q] = append(joined[q], place{h.Since, h})
-			}
+		q := qs.queueFor(h)
+		if q == h.queue && h.filedAt.Equal(h.Since) {
+			continue
 		}
-		if delete(m.busy, h); len(h.Conversation.Delegations) > 0 || h.Throttle != "" {
-			m.busy[h] = true
+		if h.queue != nil {
+			h.queue.remove(entry{h.filedAt, h})
+			shrunk[h.queue] = true
 		}
-	}
-	m.unfiled = m.unfiled[:0]
-	for q, places := range joined {
-		slices.SortFunc(places, place.compare) // so that most are appended
-		for _, p := range places {
-			at, _ := slices.BinarySearchFunc(q.places, p, place.compare)
-			q.places = slices.Insert(q.places, at, p)
+		h.queue = q
+		h.filedAt = h.Since
+		if q != nil {
+			joining[q] = append(joining[q], entry{h.Since, h})
 		}
 	}
-	for q := range left {
-		if len(q.places) == 0 {
-			delete(m.queues, q.cause)
+	qs.unfiled = qs.unfiled[:0]
+	for q, entries := range joining {
+		q.add(entries)
+	}
+	for q := range shrunk {
+		if len(q.entries) == 0 {
+			delete(qs.byCause, q.cause)
 		}
 	}
 }
 
-func (q *queue) remove(p place) {
-	if at, _ := slices.BinarySearchFunc(q.places, p, place.compare); at == 0 {
-		q.places = q.places[1:]
-	} else {
-		q.places = slices.Delete(q.places, at, at+1)
+// oldestFirst returns the queues, ordered by how long their first hosts have waited.
+func (qs *queues) oldestFirst() []*queue {
+	return slices.SortedFunc(maps.Values(qs.byCause), func(a, b *queue) int { return a.entries[0].compare(b.entries[0]) })
+}
+
+func (q *queue) add(entries []entry) {
+	// Once they are sorted, most entries go at the end, where inserting costs nothing.
+	slices.SortFunc(entries, entry.compare)
+	for _, e := range entries {
+		at, _ := slices.BinarySearchFunc(q.entries, e, entry.compare)
+		q.entries = slices.Insert(q.entries, at, e)
 	}
 }
 
-// serveQueues answers each queue's hosts until one must wait, the oldest queue first.
-func (m *Machine) serveQueues() {
-	for _, q := range slices.SortedFunc(maps.Values(m.queues), func(a, b *queue) int { return a.places[0].compare(b.places[0]) }) {
-		for _, p := range q.places {
-			if m.decideFor(p.host); p.host.Asked != nil && q.cause != (cause{}) {
-				break
-			}
-		}
+func (q *queue) remove(e entry) {
+	at, _ := slices.BinarySearchFunc(q.entries, e, entry.compare)
+	if at == 0 {
+		q.entries = q.entries[1:]
+		return
 	}
+	q.entries = slices.Delete(q.entries, at, at+1)
 }

@@ -4,117 +4,80 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"krikri/controller/gates"
-
-	"krikri/protocol/gate"
 	"krikri/protocol/wire"
 )
 
-// The state is stored in parts: one for each host, and the common one.
+// The state is stored in parts: the common one, and one for each host.
 var (
 	commonFormat = wire.Format{Name: "gate-state", Version: 1}
 	hostFormat   = wire.Format{Name: "gate-host", Version: 1}
 )
 
-// common is the state that is about no one host. It does not grow with the fleet,
-// but for the hosts that fail.
-type common struct {
-	Plays       map[int]*playState  `cbor:"2,keyasint,omitempty"`
-	Once        map[string]*runOnce `cbor:"3,keyasint,omitempty"`
-	Delegations uint64              `cbor:"4,keyasint,omitempty"` // how many delegations there have been
+// state is the stored state of a release's gates in memory, with the queues that index it.
+type state struct {
+	plan *Plan
+	common
+	hosts  map[string]*host
+	queues queues
+
+	// storedCommon is the common part as it is in the store, and changed holds the hosts
+	// whose records differ from those in the store.
+	storedCommon []byte
+	changed      []*host
 }
 
-// record is what is stored of a host: its current or last run, and its seats.
-type record struct {
-	Run    string `cbor:"1,keyasint,omitempty"`
-	Active bool   `cbor:"2,keyasint,omitempty"`
-	// RolledOut is set once its part in the rollout is over: it has ended a run, or
-	// was given up as absent.
-	RolledOut bool `cbor:"3,keyasint,omitempty"`
-	Failed    bool `cbor:"4,keyasint,omitempty"` // it has failed in this run
-	// Play and At say how far the run has come.
-	Play int           `cbor:"5,keyasint,omitempty"`
-	At   gate.Position `cbor:"6,keyasint,omitempty"`
-	// Asked is the request that it waits at, since when.
-	Asked        *gate.Request      `cbor:"7,keyasint,omitempty"`
-	Since        time.Time          `cbor:"8,keyasint,omitzero"`
-	Conversation gates.Conversation `cbor:"9,keyasint,omitempty"`
-	// Once and Throttle name the task that it has been let into, if that is one of those.
-	Once     string `cbor:"10,keyasint,omitempty"`
-	Throttle string `cbor:"11,keyasint,omitempty"`
-	// Values holds what this run has shared, by identity, and Given what
-	// delegate_facts has given the host.
-	Values map[string]*gate.Values `cbor:"12,keyasint,omitempty"`
-	Given  *gate.Values            `cbor:"13,keyasint,omitempty"`
-	// Changes holds this run's changes to the inventory, and Former those of the last that ended.
-	Changes       []gate.InventoryChange `cbor:"14,keyasint,omitempty"`
-	FormerChanges []gate.InventoryChange `cbor:"15,keyasint,omitempty"`
-	// LaterRun is set if the run is not the host's first.
-	LaterRun bool         `cbor:"16,keyasint,omitempty"`
-	Ran      bool         `cbor:"17,keyasint,omitempty"` // it has ended a run
-	Plays    []playRecord `cbor:"18,keyasint,omitempty"` // one for each play
+func newState(plan *Plan) state {
+	return state{plan: plan, common: newCommon(), hosts: map[string]*host{}, queues: newQueues(plan)}
 }
 
-// playRecord is a host's standing in a play whose hosts take turns.
-type playRecord struct {
-	// Called is set once it has been put in a batch, and Holds while it is in the play.
-	Called bool `cbor:"1,keyasint,omitempty"`
-	InPlay bool `cbor:"2,keyasint,omitempty"`
-	// Member is set while its batch is the current one, in which it comes at Place.
-	Member *gates.Member `cbor:"3,keyasint,omitempty"`
-	Place  int           `cbor:"4,keyasint,omitempty"`
-	Batch  int           `cbor:"5,keyasint,omitempty"` // the index of that in which it was called
-}
-
-// host is a host in memory. Whoever changes its record calls machine.touch.
-type host struct {
-	record
-	name string
-	// From the roster: whether it is in the release, in which wave, and whether that is open.
-	listed, admitted bool
-	wave             int
-	// changed is set until its record is stored, and unfiled until it is in the right queue.
-	changed, unfiled bool
-	queue            *queue
-	filed            time.Time // its Since when it was put there
-	// The rest spares work, and may be lost: when it is known to have called, the
-	// key of the task that it waits at, and the host that it was last found to wait for.
-	seen    time.Time
-	task    string
-	blocker *host
-}
-
-// inBatch reports whether the host is in a play's current batch, and has not left.
-func (h *host) inBatch(index int) bool {
-	member := h.Plays[index].Member
-	return member != nil && member.Phase != gates.Left
-}
-
-func byName(a, b *host) int { return cmp.Compare(a.name, b.name) }
-
-func (m *Machine) host(name string) *host {
-	h := m.hosts[name]
+// host returns the host of a name. One that is new has a blank record.
+func (s *state) host(name string) *host {
+	h := s.hosts[name]
 	if h == nil {
-		h = &host{name: name, record: record{Plays: make([]playRecord, len(m.plan.Plays))}}
-		m.hosts[name] = h
+		h = &host{name: name, record: record{Plays: make([]playRecord, len(s.plan.Plays))}}
+		s.hosts[name] = h
 	}
 	return h
 }
 
 // markChanged has a host's record stored with this step.
-func (m *Machine) markChanged(h *host) *host {
-	if m.unfile(h); !h.changed {
-		h.changed, m.changed = true, append(m.changed, h)
+func (s *state) markChanged(h *host) {
+	s.queues.unfile(h)
+	if !h.changed {
+		h.changed = true
+		s.changed = append(s.changed, h)
 	}
-	return h
 }
 
-// Load implements Gates.
-func (m *Machine) Load(parts Parts) error {
+// save returns the parts that have changed since the last call.
+func (s *state) save() (Parts, error) {
+	parts := Parts{}
+	for _, h := range s.changed {
+		part, err := hostFormat.Marshal(&h.record)
+		if err != nil {
+			return nil, err
+		}
+		parts[h.name] = part
+		h.changed = false
+	}
+	s.changed = s.changed[:0]
+	part, err := commonFormat.Marshal(s.common)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Equal(part, s.storedCommon) {
+		parts[""] = part
+		s.storedCommon = part
+	}
+	return parts, nil
+}
+
+// Load takes in the parts that steps of another machine have stored.
+func (s *state) Load(parts Parts) error {
 	if part, changed := parts[""]; changed {
-		if err := m.loadCommon(part); err != nil {
+		if err := s.loadCommon(part); err != nil {
 			return err
 		}
 	}
@@ -123,79 +86,82 @@ func (m *Machine) Load(parts Parts) error {
 		if name == "" {
 			continue
 		}
-		h := m.host(name)
-		former := h.Plays
-		h.record, h.task, h.blocker = record{}, "", nil
-		if err := hostFormat.Unmarshal(part, &h.record); err != nil {
+		if err := s.loadHost(s.host(name), part, grown); err != nil {
 			return err
-		} else if len(h.Plays) != len(former) {
-			return fmt.Errorf("the state of %s is not of this release", name)
 		}
-		for index, t := range m.Plays {
-			grown[index] = t.reseat(h, &h.Plays[index], former[index]) || grown[index]
-		}
-		m.unfile(h)
 	}
-	for index, t := range m.Plays {
-		if grown[index] {
-			slices.SortFunc(t.batchHosts, func(a, b *host) int { return a.Plays[index].Place - b.Plays[index].Place })
-			t.Batch.Members = make([]*gates.Member, len(t.batchHosts))
-			for i, h := range t.batchHosts {
-				t.Batch.Members[i] = h.Plays[index].Member
-			}
-		}
+	for index := range grown {
+		s.Plays[index].sortBatch(index)
 	}
 	return nil
 }
 
-// loadCommon keeps what leads to the hosts. Those of a batch that has begun since
-// are among the parts, since each was changed by being called.
-func (m *Machine) loadCommon(part []byte) error {
-	former := m.Plays
-	m.common, m.storedCommon = newCommon(), part
-	if err := commonFormat.Unmarshal(part, &m.common); err != nil {
+// loadCommon keeps the links from plays to hosts. If another batch has begun since, its
+// hosts are among the loaded parts, because being called has changed each of them.
+func (s *state) loadCommon(part []byte) error {
+	formerPlays := s.Plays
+	s.common = newCommon()
+	s.storedCommon = part
+	if err := commonFormat.Unmarshal(part, &s.common); err != nil {
 		return err
 	}
-	for index, t := range m.Plays {
-		was := cmp.Or(former[index], newTurns())
-		if t.inPlay = was.inPlay; t.Batch != nil && was.Batch != nil && t.Number == was.Number {
-			t.batchHosts, t.Batch.Members = was.batchHosts, was.Batch.Members
+	for index, p := range s.Plays {
+		former := cmp.Or(formerPlays[index], newPlayState())
+		p.inPlay = former.inPlay
+		if p.Batch != nil && former.Batch != nil && p.Number == former.Number {
+			p.batchHosts = former.batchHosts
+			p.Batch.Members = former.Batch.Members
 		}
 	}
 	return nil
 }
 
-// reseat takes in a seat that has been loaded, and reports whether it is new to the batch.
-func (t *playState) reseat(h *host, loaded *playRecord, former playRecord) (added bool) {
-	if delete(t.inPlay, h); loaded.InPlay {
-		t.inPlay[h] = true
+// loadHost replaces a host's record. It adds to grown each play whose batch gains the host.
+func (s *state) loadHost(h *host, part []byte, grown map[int]bool) error {
+	former := h.Plays
+	h.record = record{}
+	h.taskKey = ""
+	h.blocker = nil
+	if err := hostFormat.Unmarshal(part, &h.record); err != nil {
+		return err
 	}
-	switch {
-	case loaded.Member == nil || t.Batch == nil:
-		return false
-	case former.Member != nil: // a host is in one batch only
-		*former.Member, loaded.Member = *loaded.Member, former.Member
+	if len(h.Plays) != len(former) {
+		return fmt.Errorf("the state of %s is not of this release", h.name)
+	}
+	for index, p := range s.Plays {
+		if p.link(h, &h.Plays[index], former[index]) {
+			grown[index] = true
+		}
+	}
+	s.queues.unfile(h)
+	return nil
+}
+
+// link joins a host's loaded record to the play, and reports whether the host is new to the batch.
+func (p *playState) link(h *host, loaded *playRecord, former playRecord) (added bool) {
+	delete(p.inPlay, h)
+	if loaded.InPlay {
+		p.inPlay[h] = true
+	}
+	if loaded.Member == nil || p.Batch == nil {
 		return false
 	}
-	t.batchHosts = append(t.batchHosts, h)
+	// A host is called into one batch only, so a former member is of this same batch,
+	// which points to it.
+	if former.Member != nil {
+		*former.Member = *loaded.Member
+		loaded.Member = former.Member
+		return false
+	}
+	p.batchHosts = append(p.batchHosts, h)
 	return true
 }
 
-func newCommon() common { return common{Plays: map[int]*playState{}, Once: map[string]*runOnce{}} }
-
-// save returns the parts that the step has changed.
-func (m *Machine) save() (parts Parts, err error) {
-	parts = Parts{}
-	for _, h := range m.changed {
-		if parts[h.name], err = hostFormat.Marshal(&h.record); err != nil {
-			return nil, err
-		}
-		h.changed = false
+// sortBatch puts the batch of the play of an index in running order.
+func (p *playState) sortBatch(index int) {
+	slices.SortFunc(p.batchHosts, func(a, b *host) int { return a.Plays[index].Place - b.Plays[index].Place })
+	p.Batch.Members = make([]*gates.Member, len(p.batchHosts))
+	for i, h := range p.batchHosts {
+		p.Batch.Members[i] = h.Plays[index].Member
 	}
-	m.changed = m.changed[:0]
-	part, err := commonFormat.Marshal(m.common)
-	if !slices.Equal(part, m.storedCommon) {
-		parts[""], m.storedCommon = part, part
-	}
-	return parts, err
 }

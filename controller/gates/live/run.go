@@ -1,6 +1,3 @@
-// Package live runs a playbook once, now, in Ansible's order. It answers the
-// gates of every host's agent, keeps the inventory and the compiler alive for
-// them, and prints their results in inventory order.
 package live
 
 import (
@@ -26,7 +23,7 @@ const (
 	exitInterrupted = 99
 )
 
-// Agents is the way to the hosts' agents. A *live.Session is one.
+// Agents is the way to the hosts' agents. A *relay.Session is one.
 type Agents interface {
 	Enrolled(host string) bool
 	Members(pool string) []string
@@ -57,40 +54,38 @@ type Result struct {
 	ExitCode int
 }
 
+// run is one call of Run.
 type run struct {
 	Config
-	hosts  map[string]*host
+	hosts  hostTable
 	totals gate.Totals
 	// failure is the error that ends the run with no recap.
 	failure     error
 	interrupted bool
+	// reminded is set from a reminder until the next request.
+	reminded bool
+	// delegationCount is how many delegations there have been.
+	delegationCount uint64
 
-	play  *compile.Play
-	batch *gates.Batch
-	view  gate.View
-	// The versions count changes, so that each host is told of them once.
-	viewVersion, inventoryVersion int
-	changes                       []gate.InventoryChange
-	delegations                   uint64
-	output
+	play   *compile.Play
+	batch  *gates.Batch
+	fleet  fleetView
+	output *output
 }
 
 // Run runs the project's playbook. Hosts that fail are no error.
 func Run(ctx context.Context, config Config) (*Result, error) {
-	r := &run{Config: config, hosts: map[string]*host{}, totals: gate.Totals{}, inventoryVersion: 1}
-	err := r.inviteAhead()
-	for _, p := range r.Playbook.Plays {
-		if err != nil || r.interrupted {
-			break
-		}
-		var goOn bool
-		if goOn, err = r.runPlay(ctx, p); !goOn {
-			break
-		}
-	}
-	if r.dismiss(ctx); err != nil {
+	r := &run{Config: config, hosts: hostTable{}, totals: gate.Totals{}}
+	r.output = newOutput(r.Printer, nil)
+	err := r.runPlays(ctx)
+	r.dismiss(ctx)
+	if err != nil {
 		return nil, err
 	}
+	return r.result(), nil
+}
+
+func (r *run) result() *Result {
 	result := &Result{Stats: map[string]event.Stats{}, Totals: r.totals}
 	for name, h := range r.hosts {
 		if h.stats != (event.Stats{}) {
@@ -105,40 +100,28 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 			result.ExitCode = max(result.ExitCode, exitFailed)
 		}
 	}
-	return result, nil
+	return result
 }
 
-// inviteAhead calls the hosts of all plays at the start, so that they can come
-// while the earlier plays run.
-func (r *run) inviteAhead() error {
-	var names []string
+func (r *run) runPlays(ctx context.Context) error {
+	if err := r.inviteAhead(); err != nil {
+		return err
+	}
 	for _, p := range r.Playbook.Plays {
-		if schedule, err := r.Schedule(p, nil); err == nil {
-			more, _ := r.QuietHosts(schedule.Patterns)
-			names = append(names, more...)
+		goOn, err := r.runPlay(ctx, p)
+		if !goOn {
+			return err
 		}
 	}
-	return r.invite(r.withMembers(names))
+	return nil
 }
 
-// withMembers puts the live members of each pool in its place.
-func (r *run) withMembers(names []string) (hosts []string) {
-	for _, name := range names {
-		if !r.Builder.IsPool(name) {
-			hosts = append(hosts, name)
-			continue
-		}
-		for _, member := range r.Agents.Members(name) {
-			r.host(member).pool, hosts = name, append(hosts, member)
-		}
-	}
-	return hosts
-}
-
+// runPlay runs a play, batch by batch, and reports whether later plays are to run.
 func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err error) {
 	r.play = p
-	r.inventoryVersion++
-	schedule, err := r.Schedule(p, func(name string) *gate.Values { return &r.host(name).values })
+	// A host's inventory variables can differ from play to play, by the playbook's folder.
+	r.fleet.inventoryVersion++
+	schedule, err := r.Schedule(p, func(name string) *gate.Values { return r.hosts.get(name).values.Of(name, nil) })
 	if err != nil {
 		return false, err
 	}
@@ -151,19 +134,13 @@ func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err erro
 	if banner.NoHosts {
 		r.Printer.Event("", event.Event{Play: banner})
 	}
-	r.view = gate.View{All: names}
+	r.fleet.View = gate.View{All: names}
 	for _, batch := range gates.Batches(names, schedule.Serial) {
 		r.Printer.Event("", event.Event{Play: banner})
 		if err := r.runBatch(ctx, batch, schedule); err != nil {
 			return false, err
 		}
-		lost := 0
-		for _, m := range r.batch.Members {
-			if m.Failed || m.Unreachable {
-				lost++
-			}
-		}
-		if r.batch.Aborted || lost == len(batch) || r.interrupted {
+		if r.batch.Aborted || r.batch.CountOut() == len(batch) || r.interrupted {
 			return false, nil
 		}
 		if r.batch.EndedPlay {
@@ -174,16 +151,19 @@ func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err erro
 }
 
 func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Schedule) error {
-	r.view.Batch, r.view.Out = names, slices.DeleteFunc(slices.Clone(r.view.All), func(name string) bool { return !r.host(name).out() })
-	r.viewVersion++
-	active := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.host(name).out() })
+	r.fleet.beginBatch(names, r.hosts.isOut)
+	active := slices.DeleteFunc(slices.Clone(names), r.hosts.isOut)
 	r.batch = gates.NewBatch(active)
-	r.batch.Free, r.batch.Pinned, r.batch.Forks = schedule.Free(), schedule.Strategy == "host_pinned", r.ForkLimit()
+	r.batch.Free = schedule.Free()
+	r.batch.Pinned = schedule.Strategy == "host_pinned"
+	r.batch.Forks = r.ForkLimit()
 	r.batch.Tolerated = gates.Tolerated(schedule.MaxFail, len(names))
 	if schedule.Free() && schedule.MaxFail >= 0 {
 		r.Console.Warn(diag.Errorf(r.play.Origin, "Using max_fail_percentage with the free strategy is not supported, as tasks are executed independently on each host"))
 	}
-	r.output = output{}
+	r.output = newOutput(r.Printer, r.batch)
+	r.reminded = false
+	// A fault in a host's variables ends the run before any task of the batch.
 	for _, name := range active {
 		if _, err := r.inventoryOf(name); err != nil {
 			return err
@@ -192,26 +172,35 @@ func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Sc
 	if err := r.invite(active); err != nil {
 		return err
 	}
-	for _, m := range r.batch.Members {
-		h := r.host(m.Host)
-		h.member, h.entered = m, false
+	for _, member := range r.batch.Members {
+		h := r.hosts.get(member.Host)
+		h.member = member
+		h.entered = false
 		r.admit(h)
 	}
 	r.serve(ctx, func() bool { return r.batch.Over() || r.failure != nil })
-	r.flushAll()
-	for _, m := range r.batch.Members {
-		h := r.host(m.Host)
-		h.member, h.failed, h.unreachable = nil, m.Failed || r.batch.Aborted, m.Unreachable
-	}
-	if r.batch.Aborted {
-		for range 2 {
-			r.Printer.Event("", event.Event{Notice: &event.Notice{Level: event.Banner, Message: &diag.Error{Msg: "NO MORE HOSTS LEFT"}}})
-		}
-	}
+	r.endBatch()
 	return r.failure
 }
 
-// How long the run is silent before it says whom it waits for, at first and after that.
+func (r *run) endBatch() {
+	r.output.endRound()
+	for _, member := range r.batch.Members {
+		h := r.hosts.get(member.Host)
+		h.member = nil
+		h.failed = member.Failed || r.batch.Aborted
+		h.unreachable = member.Unreachable
+	}
+	if !r.batch.Aborted {
+		return
+	}
+	// Ansible prints this banner twice.
+	for range 2 {
+		r.Printer.Event("", event.Event{Notice: &event.Notice{Level: event.Banner, Message: &diag.Error{Msg: "NO MORE HOSTS LEFT"}}})
+	}
+}
+
+// These say how long the run is silent before it says whom it waits for, at first and after that.
 const (
 	firstReminder = 3 * time.Second
 	nextReminder  = time.Minute
@@ -221,7 +210,11 @@ const (
 func (r *run) serve(ctx context.Context, done func() bool) {
 	reminder := time.NewTimer(firstReminder)
 	defer reminder.Stop()
-	for r.settle(); !done(); r.settle() {
+	for {
+		r.settle()
+		if done() {
+			return
+		}
 		select {
 		case request, open := <-r.Agents.Requests():
 			if !open {
@@ -234,7 +227,6 @@ func (r *run) serve(ctx context.Context, done func() bool) {
 			r.remind()
 			reminder.Reset(nextReminder)
 		case <-r.Interrupt:
-			r.Interrupt, r.interrupted = nil, true
 			r.stop()
 		case <-ctx.Done():
 			r.failure = context.Cause(ctx)
@@ -243,36 +235,58 @@ func (r *run) serve(ctx context.Context, done func() bool) {
 	}
 }
 
+// settle passes on whatever the batch can decide now.
+func (r *run) settle() {
+	for r.batch != nil && r.failure == nil {
+		r.output.advance()
+		progress := r.batch.Settle()
+		r.output.follow(progress)
+		if len(progress.Answers) == 0 {
+			return
+		}
+		for _, answer := range progress.Answers {
+			h := r.hosts.get(answer.Host)
+			if answer.Reply.Verdict == gate.EndRun {
+				h.member.Phase = gates.Left
+			}
+			answer.Reply.Alone = len(r.batch.Members) == 1
+			r.answer(h, answer.Reply)
+		}
+	}
+}
+
 // stop ends the batch after the current task.
 func (r *run) stop() {
+	r.Interrupt = nil
+	r.interrupted = true
 	r.Console.Warn(diag.Errorf(diag.Pos{}, "Interrupted: each host stops after its current task. Interrupt again to stop at once."))
 	if r.batch == nil {
 		return
 	}
 	r.batch.Stopping = true
-	for _, m := range r.batch.Members {
-		if !r.host(m.Host).came {
-			m.Phase = gates.Left
+	for _, member := range r.batch.Members {
+		if !r.hosts.get(member.Host).came {
+			member.Phase = gates.Left
 		}
 	}
 }
 
+// dismissalPatience is how long enrolled agents are given to hear that the run is over.
+const dismissalPatience = 5 * time.Second
+
 // dismiss tells the enrolled agents that the run is over, so that they report it.
 // Temporary ones end with the session.
 func (r *run) dismiss(ctx context.Context) {
-	r.batch, r.output = nil, output{}
+	r.batch = nil
+	r.output = newOutput(r.Printer, nil)
 	for _, h := range r.hosts {
-		h.member, h.dismissed, h.line.Delegations = nil, true, nil
+		h.member = nil
+		h.dismissed = true
+		h.awaitedDelegation = 0
+		h.conversation.Delegations = nil
 		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, dismissalPatience)
 	defer cancel()
-	r.serve(ctx, func() bool {
-		for _, h := range r.hosts {
-			if h.came && !h.temporary && h.gone == "" {
-				return false
-			}
-		}
-		return true
-	})
+	r.serve(ctx, r.hosts.enrolledAreGone)
 }

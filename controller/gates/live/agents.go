@@ -1,0 +1,135 @@
+package live
+
+import (
+	"slices"
+
+	"krikri/internal/value"
+	"krikri/protocol/event"
+	"krikri/protocol/gate"
+)
+
+// inviteAhead calls the hosts of all plays at the start, so that they can come
+// while the earlier plays run.
+func (r *run) inviteAhead() error {
+	var names []string
+	for _, p := range r.Playbook.Plays {
+		// A play whose hosts are not known yet invites them when it begins.
+		if schedule, err := r.Schedule(p, nil); err == nil {
+			more, _ := r.QuietHosts(schedule.Patterns)
+			names = append(names, more...)
+		}
+	}
+	return r.invite(r.withMembers(names))
+}
+
+// withMembers puts the live members of each pool in its place.
+func (r *run) withMembers(names []string) (hosts []string) {
+	for _, name := range names {
+		if !r.Builder.IsPool(name) {
+			hosts = append(hosts, name)
+			continue
+		}
+		for _, member := range r.Agents.Members(name) {
+			r.hosts.get(member).pool = name
+			hosts = append(hosts, member)
+		}
+	}
+	return hosts
+}
+
+// isTemporary reports whether a host has, or would get, a temporary agent on this machine.
+func (r *run) isTemporary(h *host) bool {
+	if h.invited {
+		return h.temporary
+	}
+	return !r.Agents.Enrolled(h.name)
+}
+
+// invite calls the agents of those hosts that have not been called.
+func (r *run) invite(names []string) error {
+	var temporary []string
+	poolOfEnrolled := map[string]string{}
+	for _, name := range names {
+		h := r.hosts.get(name)
+		if h.invited {
+			continue
+		}
+		h.temporary = r.isTemporary(h)
+		h.invited = true
+		if h.temporary {
+			temporary = append(temporary, name)
+		} else {
+			poolOfEnrolled[name] = h.pool
+		}
+	}
+	if len(temporary)+len(poolOfEnrolled) == 0 {
+		return nil
+	}
+	content, err := r.Builder.Live(poolOfEnrolled, temporary)
+	if err != nil {
+		return err
+	}
+	for _, name := range temporary {
+		units := map[int]int{}
+		for _, p := range r.Playbook.Plays {
+			units[p.Index] = p.Mark()
+		}
+		r.hosts.get(name).told.units = units
+	}
+	return r.Agents.Invite(content, temporary)
+}
+
+// admit lets a member of the batch into the play, once its agent has asked for one.
+func (r *run) admit(h *host) {
+	switch {
+	case h.member == nil || h.entered:
+	case h.gone != "":
+		r.loseMember(h)
+	case h.idle:
+		h.idle = false
+		h.entered = true
+		r.answer(h, &gate.Reply{Play: r.play.Index})
+	}
+}
+
+// depart notes that a host's agent will say no more.
+func (r *run) depart(h *host, reason string) {
+	if h.gone != "" {
+		return
+	}
+	h.gone = reason
+	h.conversation.Open = false
+	r.delegations().GiveUpAll(h.name, reason)
+	r.loseMember(h)
+}
+
+// loseMember makes a host whose agent is gone unreachable, if it is in the play.
+func (r *run) loseMember(h *host) {
+	if !h.inPlay() {
+		return
+	}
+	r.output.announceAbsence(h.name)
+	fields := value.NewDict().Set("changed", value.Bool(false)).Set("msg", value.Str(h.gone)).Set("unreachable", value.Bool(true))
+	r.output.show(h.name, []event.Event{{Result: &event.Result{Status: event.Unreachable, Fields: fields}}})
+	h.stats.Unreachable++
+	h.member.Lose(h.member.Task.Once || r.Builder.Fatal(r.play))
+	r.fleet.putOut(h.name)
+}
+
+// remind says which agents the run waits for. One that has come is named only from the
+// second reminder on, since it is most likely at work.
+func (r *run) remind() {
+	var names []string
+	for name, h := range r.hosts {
+		needed := h.inPlay() || len(h.conversation.Delegations) > 0
+		silent := !h.temporary && !h.conversation.Open && h.gone == ""
+		if needed && silent && (!h.came || r.reminded) {
+			names = append(names, name)
+		}
+	}
+	r.reminded = true
+	if len(names) > 0 {
+		slices.Sort(names)
+		r.Console.Waiting(names)
+	}
+}

@@ -1,0 +1,86 @@
+package live
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+
+	"krikri/controller/compile"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/gate"
+	"krikri/protocol/play"
+)
+
+// inventoryOf returns a host's inventory variables in the current play.
+func (r *run) inventoryOf(name string) (*value.Dict, error) {
+	return r.HostVars(cmp.Or(r.hosts.get(name).pool, name), r.play)
+}
+
+// peer returns what a reader may see of another host through hostvars.
+func (r *run) peer(reader *host, name string) *gate.Peer {
+	h := r.hosts.get(name)
+	peer := &gate.Peer{Temporary: r.isTemporary(h)}
+	if !reader.temporary {
+		peer.Values = h.values.Shared(name, nil, r.Builder.Sharing())
+		return peer
+	}
+	vars, err := r.inventoryOf(name)
+	if err != nil {
+		r.failure = err
+	}
+	peer.Values = h.values.Of(name, nil)
+	peer.Inventory = vars
+	return peer
+}
+
+// changeInventory makes a host's change, and reports whether that has changed anything.
+func (r *run) changeInventory(h *host, change gate.InventoryChange) (changed bool) {
+	r.fleet.inventoryVersion++
+	switch {
+	case change.Refresh:
+		r.failure = errors.Join(r.failure, r.Inventory.Refresh())
+		return false
+	case change.IsGroupBy() && len(change.Groups) == 1:
+		change.Host = h.name
+		changed = r.Inventory.AddToGroup(h.name, change.Groups[0], change.Parents)
+	default:
+		if !r.Inventory.Graph().Has(change.Host) {
+			r.fleet.add(change.Host)
+		}
+		changed = r.Inventory.AddHost(change.Host, change.Groups, change.Vars)
+	}
+	r.fleet.changes = append(r.fleet.changes, change)
+	return changed
+}
+
+// load compiles what a temporary agent's task names. The agent shares this
+// machine and its user, so it learns nothing that it could not read itself.
+func (r *run) load(h *host, index int, load *gate.Load) *gate.Loaded {
+	if !h.temporary || index < 0 || index >= len(r.Playbook.Plays) {
+		return &gate.Loaded{Err: diag.Errorf(diag.Pos{}, "only a temporary agent may read from the project")}
+	}
+	p := r.Playbook.Plays[index]
+	task := p.Task(load.Task)
+	loaded := &gate.Loaded{}
+	switch {
+	case load.Vaulted != "":
+		text, _, err := r.Loader.Read(load.Vaulted)
+		return &gate.Loaded{Text: text, Err: diag.From(err)}
+	case load.Vars != "":
+		p.LoadVars(filepath.Clean(load.Vars))
+	case task != nil && task.Kind == play.IncludeTasks:
+		loaded.Key = p.FindTasks(task, load.Name)
+	case task != nil && task.Kind == play.IncludeRole:
+		loaded.Key = p.LoadRole(task, load.Name, load.From)
+	}
+	loaded.Units = newUnitsFor(h, p)
+	return loaded
+}
+
+// newUnitsFor returns what has been compiled of a play since a temporary agent was last sent any.
+func newUnitsFor(h *host, p *compile.Play) play.Units {
+	units, mark := p.Since(h.told.units[p.Index])
+	h.told.units[p.Index] = mark
+	return units
+}

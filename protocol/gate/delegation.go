@@ -1,0 +1,62 @@
+package gate
+
+import (
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/module"
+	"krikri/protocol/play"
+)
+
+// Delegation asks another host, the delegate, to run one attempt at a task for the
+// sender, the requester. It only names the task: the delegate renders the arguments
+// from its own copy of the release. Reply.Served answers it.
+type Delegation struct {
+	// ID and From are set by the controller, whatever the requester has sent.
+	ID   uint64 `cbor:"1,keyasint,omitempty"`
+	From string `cbor:"2,keyasint,omitempty"`
+	To   string `cbor:"3,keyasint,omitempty"`
+	Play int    `cbor:"4,keyasint,omitempty"`
+	Task int    `cbor:"5,keyasint,omitempty"`
+	// Scopes lists the includes, roles and blocks that led to the task, as the executor encodes them.
+	Scopes []byte `cbor:"6,keyasint,omitempty"`
+	// Item holds the loop's variables, and Values those facts and results of the
+	// requester that the task reads.
+	Item   *value.Dict `cbor:"7,keyasint,omitempty"`
+	Values *Values     `cbor:"8,keyasint,omitempty"`
+	View   *View       `cbor:"9,keyasint,omitempty"`
+	// Transfer, if set, asks for a piece of the task's file in place of running it.
+	Transfer *Transfer `cbor:"10,keyasint,omitempty"`
+	// AsLocalhost is set if the requester acts as the control machine.
+	AsLocalhost bool `cbor:"11,keyasint,omitempty"`
+	// Inventory and Units are added by the controller for a temporary agent. They are
+	// the requester's variables, and what has been compiled since the run began.
+	Inventory *value.Dict `cbor:"12,keyasint,omitempty"`
+	Units     *play.Units `cbor:"13,keyasint,omitempty"`
+	// Grant is added with them if the requester is an enrolled host, which is not
+	// trusted. It bounds the variables that the requester may send.
+	Grant *play.Grant `cbor:"14,keyasint,omitempty"`
+	// LoopValues holds what the loop's earlier items have set.
+	LoopValues *Values `cbor:"15,keyasint,omitempty"`
+	// Root is the folder of the requester's release, with which paths in items begin.
+	Root string `cbor:"16,keyasint,omitempty"`
+}
+
+// Transfer moves one piece of a file between a host and the one that stands for
+// the control machine.
+type Transfer struct {
+	Offset int64  `cbor:"1,keyasint,omitempty"`
+	Data   []byte `cbor:"2,keyasint,omitempty"`
+	Last   bool   `cbor:"3,keyasint,omitempty"`
+}
+
+// DelegationResult is the delegate's answer to the Delegation of the same ID.
+type DelegationResult struct {
+	ID     uint64         `cbor:"1,keyasint,omitempty"`
+	Result *module.Result `cbor:"2,keyasint,omitempty"`
+	Err    *diag.Error    `cbor:"3,keyasint,omitempty"`
+	// Secret is set if the task touched a secret on the delegate.
+	Secret bool `cbor:"4,keyasint,omitempty"`
+	// Unreachable says why the delegate did not answer, if it did not.
+	Unreachable string    `cbor:"5,keyasint,omitempty"`
+	Transfer    *Transfer `cbor:"6,keyasint,omitempty"`
+}

@@ -1,0 +1,65 @@
+package gate
+
+import (
+	"krikri/internal/value"
+	"krikri/protocol/event"
+	"krikri/protocol/wire"
+)
+
+// RequestFormat is the format of a Request.
+var RequestFormat = wire.Format{Name: "gate-request", Version: 1}
+
+// Request tells what has happened since the last one, and asks at most one thing.
+type Request struct {
+	// Play and At say how far the host has come.
+	Play int
+	At   Position
+	News
+	// Served is the result of the task that the last reply told the host to serve.
+	// Question is then the one that the host still waits to have answered.
+	Served *DelegationResult
+	// Question is nil if the host has only news to give.
+	Question Question
+}
+
+// News is what has happened on a host since its last request.
+type News struct {
+	// Events and Stats are sent under play only.
+	Events []event.Event `cbor:"3,keyasint,omitempty"`
+	Stats  *event.Stats  `cbor:"4,keyasint,omitempty"`
+	// Values holds the changes to what peers can read. It is keyed by identity: the
+	// host's own name, or localhost if it has acted as the control machine.
+	Values  map[string]*Values `cbor:"5,keyasint,omitempty"`
+	Outcome *Outcome           `cbor:"6,keyasint,omitempty"`
+}
+
+// Outcome says what the last task means for other hosts.
+type Outcome struct {
+	// Fatal is set if the task failed in a way that fails the other hosts too.
+	Fatal bool `cbor:"1,keyasint,omitempty"`
+	// Failed is set once the host has failed with no rescue in reach.
+	Failed bool `cbor:"2,keyasint,omitempty"`
+	// ForAll is what a task that ran once for the whole batch does to its other hosts.
+	ForAll *Effect `cbor:"3,keyasint,omitempty"`
+	// For holds what delegate_facts has set on other hosts, by host.
+	For map[string]*Values `cbor:"4,keyasint,omitempty"`
+	// Totals holds what set_stats adds.
+	Totals []Total `cbor:"5,keyasint,omitempty"`
+}
+
+// Effect is something that one host's task does to another host.
+type Effect struct {
+	Values      *Values `cbor:"1,keyasint,omitempty"`
+	ClearErrors bool    `cbor:"2,keyasint,omitempty"`
+	EndBatch    bool    `cbor:"3,keyasint,omitempty"`
+	EndPlay     bool    `cbor:"4,keyasint,omitempty"`
+	// Fail fails the task that the host has skipped, as it failed for the host that ran it.
+	Fail bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Total is one call of set_stats.
+type Total struct {
+	Data    *value.Dict `cbor:"1,keyasint,omitempty"`
+	PerHost bool        `cbor:"2,keyasint,omitempty"`
+	Replace bool        `cbor:"3,keyasint,omitempty"`
+}
