@@ -59,10 +59,8 @@ type Job struct {
 // Link is a conversation with whatever keeps a run's gates.
 type Link interface {
 	// Exchange delivers the request exactly once, and blocks until its reply.
-	// One call at a time is allowed on each lane.
+	// One call at a time is allowed.
 	Exchange(ctx context.Context, request []byte) (reply []byte, err error)
-	// Lane returns another conversation of the same run. The first is lane 0.
-	Lane(n int) Link
 }
 
 // ErrNoController is wrapped by Exchange once the controller has been away for

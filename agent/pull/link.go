@@ -16,29 +16,25 @@ type link struct {
 	client   *Client
 	template api.Exchange
 	waitFor  time.Duration
-	// number is shared by a run's lanes, so it rises on each of them.
-	number *atomic.Int64
+	// number is that of the latest request.
+	number atomic.Int64
 }
 
-// Link returns lane 0 of a run's conversation. attempt counts the times that the
-// run has been continued, which keeps its numbers above those that it used before.
+// Link returns a run's conversation. attempt counts the times that the run has
+// been continued, which keeps its numbers above those that it used before.
 func (c *Client) Link(sequence uint64, run string, attempt int, waitFor time.Duration) job.Link {
-	l := link{client: c, template: api.Exchange{Sequence: sequence, Run: run}, waitFor: waitFor, number: new(atomic.Int64)}
+	l := &link{client: c, template: api.Exchange{Sequence: sequence, Run: run}, waitFor: waitFor}
 	l.number.Store(int64(attempt) << 40)
 	return l
 }
 
-func (l link) Lane(n int) job.Link {
-	l.template.Lane = n
-	return l
-}
-
-func (l link) Exchange(ctx context.Context, request []byte) (reply []byte, err error) {
+func (l *link) Exchange(ctx context.Context, request []byte) (reply []byte, err error) {
 	if len(request) > api.MaxExchange {
 		return nil, fmt.Errorf("cannot send %d bytes to the controller at once: the limit is %d MiB", len(request), api.MaxExchange>>20)
 	}
 	exchange := l.template
-	exchange.Number, exchange.Body = l.number.Add(1), request
+	exchange.Number = l.number.Add(1)
+	exchange.Body = request
 	body, err := wire.Encode(&exchange)
 	for reply == nil && err == nil {
 		err = api.Retry(ctx, l.waitFor, func() error {

@@ -13,10 +13,6 @@ import (
 
 	"krikri/controller/cli/connect"
 	"krikri/controller/gates/relay"
-	"krikri/controller/gates/standing"
-	"krikri/controller/publish/preview"
-	"krikri/controller/publish/shares"
-	"krikri/controller/server"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/command"
 	"krikri/internal/terminal/console"
@@ -82,7 +78,7 @@ func waitFor(cmd *cobra.Command) (time.Duration, error) {
 
 // connectOptions returns the controller that the command line means.
 func connectOptions(cmd *cobra.Command) (options connect.Options, err error) {
-	options = connect.Options{Token: os.Getenv("KRIKRI_OPERATOR_TOKEN"), SigningKey: textFlag(cmd, "signing-key"), Database: textFlag(cmd, "database"), Hooks: hooks()}
+	options = connect.Options{Token: os.Getenv("KRIKRI_OPERATOR_TOKEN"), SigningKey: textFlag(cmd, "signing-key"), Database: textFlag(cmd, "database")}
 	if path := textFlag(cmd, "token-file"); path != "" && (options.Token == "" || cmd.Flags().Changed("token-file")) {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -162,13 +158,6 @@ func family(use, short string, members ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(members...)
 	return cmd
-}
-
-// hooks returns how the server reaches into compiled plays.
-func hooks() server.Hooks {
-	return server.Hooks{
-		Gatekeeper: standing.Keeper{}, DescribeShare: preview.Share, DescribeBundle: preview.Bundle, AirGap: shares.AirGap,
-	}
 }
 
 func listFlag(cmd *cobra.Command, name string) []string {

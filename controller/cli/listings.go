@@ -96,8 +96,8 @@ func auditCommand() *cobra.Command {
 	last := cmd.Flags().Int("last", 100, "how many entries to list")
 	addJSONFlag(cmd)
 	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, _ []string) error {
-		log, err := c.AuditLog(ctx, *last)
-		return present(cmd, log, err, func(cmd *cobra.Command, log *operator.AuditLog) {
+		log, err := c.ActivityLog(ctx, *last)
+		return present(cmd, log, err, func(cmd *cobra.Command, log *operator.ActivityLog) {
 			rows := [][]string{{"TIME", "BY", "ACTION", "SUBJECT"}}
 			for _, entry := range log.Entries {
 				rows = append(rows, []string{wording.Stamp(entry.Time), entry.By, entry.Action, entry.Subject})

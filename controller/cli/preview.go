@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/publish"
 	"krikri/controller/publish/preview"
 	"krikri/internal/terminal/harmless"
@@ -31,7 +32,7 @@ func dryRun(cmd *cobra.Command, content *publish.Content) error {
 		answer, err = c.Preview(ctx, draft)
 		return err
 	})
-	if errors.Is(err, connect.ErrNoState) {
+	if errors.Is(err, statedir.ErrNoState) {
 		say(cmd, "There is no controller in %s to compare with.", textFlag(cmd, "state-dir"))
 		for _, share := range draft.Shares {
 			answer.New = append(answer.New, share.Host)

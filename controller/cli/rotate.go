@@ -11,6 +11,7 @@ import (
 
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/internal/terminal/command"
 	"krikri/protocol/release"
 )
@@ -69,7 +70,7 @@ func rotateSealKeyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := connect.RotateSealKey(dir, textFlag(cmd, "database"), command.User()+" (local)"); err != nil {
+		if err := statedir.RotateSealKey(dir, textFlag(cmd, "database"), command.User()+" (local)"); err != nil {
 			return fmt.Errorf("cannot rotate the seal key: %w", err)
 		}
 		say(cmd, "The store is sealed under a new key. Copy %s to any other controller, and make a new backup.", keyring.ServerPath(dir))

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/controller/cli/connect"
-	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/controller/server"
 	"krikri/internal/terminal/command"
@@ -48,10 +48,13 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 			return command.Usage(cmd, "%v", err)
 		}
 	}
-	webhook, log := textFlag(cmd, "webhook"), newLogger(cmd.ErrOrStderr())
-	if err := alert.CheckURL(webhook); webhook != "" && err != nil {
-		return command.Usage(cmd, "%v", err)
+	webhook := textFlag(cmd, "webhook")
+	if webhook != "" {
+		if err := server.CheckWebhookURL(webhook); err != nil {
+			return command.Usage(cmd, "%v", err)
+		}
 	}
+	log := newLogger(cmd.ErrOrStderr())
 	certificate, err := webCertificate(cmd, log)
 	if err != nil {
 		return err
@@ -60,7 +63,7 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	state, err := connect.OpenState(dir, textFlag(cmd, "database"), true)
+	state, err := statedir.Open(dir, textFlag(cmd, "database"), true)
 	if err != nil {
 		return err
 	}
@@ -69,7 +72,7 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 			err = problem
 		}
 	}()
-	claim, err := connect.Claim(dir)
+	claim, err := statedir.Claim(dir)
 	if err != nil {
 		return err
 	}
@@ -87,8 +90,8 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 	if url, err = chooseURL(state.Store, url, listener.Addr()); err != nil {
 		return err
 	}
-	wait, err := server.New(server.Options{Hooks: hooks(), Store: state.Store, Ring: state.Ring, StateDir: dir, Log: log, Retention: keep, Webhook: webhook}).
-		Start(cmd.Context(), server.Listeners{HTTPS: listener, URL: url, Local: local, WebCertificate: certificate, Grace: stopGrace})
+	controller := server.New(server.Options{Store: state.Store, Ring: state.Ring, StateDir: dir, Log: log, Retention: keep, Webhook: webhook})
+	wait, err := controller.Start(cmd.Context(), server.Listeners{HTTPS: listener, URL: url, Local: local, WebCertificate: certificate, Grace: stopGrace})
 	if err != nil {
 		return err
 	}
@@ -103,9 +106,9 @@ func serve(cmd *cobra.Command, _ []string) (err error) {
 func chooseURL(db *store.Store, given string, address net.Addr) (url string, err error) {
 	err = db.Write(func(tx *store.Tx) error {
 		if given != "" {
-			tx.Set(store.GivenURL, given)
+			tx.Settings().Set(store.GivenURL, given)
 		}
-		url = tx.Setting(store.GivenURL)
+		url = tx.Settings().Get(store.GivenURL)
 		return nil
 	})
 	if err != nil || url != "" {

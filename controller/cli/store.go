@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/internal/terminal/command"
 	"krikri/protocol/operator"
@@ -21,7 +21,7 @@ func addRetentionFlags(cmd *cobra.Command) {
 	flags.Duration("keep-runs-for", keep.RunAge, "how long to keep those runs")
 	flags.String("keep-runs-size", humanize.IBytes(uint64(keep.RunBytes)), "the `SIZE` of all runs together, above which the oldest go")
 	flags.Int("keep-releases", keep.Releases, "how many releases of an assignment to keep, beside those in use")
-	flags.Duration("keep-audit-for", keep.AuditAge, "how long to keep the audit log")
+	flags.Duration("keep-audit-for", keep.ActivityAge, "how long to keep the audit log")
 	flags.Duration("keep-members-for", keep.MemberAge, "how long a silent member of a pool stays enrolled; 0 is for ever")
 }
 
@@ -46,7 +46,7 @@ func retention(cmd *cobra.Command) (keep store.Retention, err error) {
 		err = command.Usage(cmd, "cannot use --keep-runs-size %q: give 1MiB or more, such as 500MiB or 20GiB", textFlag(cmd, "keep-runs-size"))
 	}
 	keep.Runs, keep.Releases, keep.RunBytes = count("keep-runs"), count("keep-releases"), int64(size)
-	keep.RunAge, keep.AuditAge = age("keep-runs-for", time.Minute), age("keep-audit-for", time.Minute)
+	keep.RunAge, keep.ActivityAge = age("keep-runs-for", time.Minute), age("keep-audit-for", time.Minute)
 	if span, _ := cmd.Flags().GetDuration("keep-members-for"); span != 0 {
 		keep.MemberAge = age("keep-members-for", operator.SilentAfter)
 	}
@@ -60,12 +60,12 @@ func moveStoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		former, err := connect.MoveStore(dir, args[0])
+		former, err := statedir.MoveStore(dir, args[0])
 		if err != nil {
 			return fmt.Errorf("cannot move the store: %w", err)
 		}
 		say(cmd, "The store is now in PostgreSQL. Start the server again. The former store is %s, which can be deleted.", former)
-		say(cmd, "For another controller, copy %s and %s into its state folder.", keyring.ServerPath(""), connect.DatabasePath(""))
+		say(cmd, "For another controller, copy %s and %s into its state folder.", keyring.ServerPath(""), statedir.DatabasePath(""))
 		return nil
 	}
 	return cmd

@@ -13,14 +13,21 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"krikri/controller/fleet/access"
 	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
-	"krikri/protocol/seal"
 	"krikri/protocol/wire"
 )
 
+const (
+	octets    = "application/octet-stream"
+	plainText = "text/plain; charset=utf-8"
+	// writeBuffer is how much of a streamed answer is gathered for one write.
+	writeBuffer = 64 << 10
+)
+
 // call is one request, with who made it. It reads the body within its limit, and
-// gives up on a peer that neither sends nor takes a byte for api.Patience.
+// gives up on a caller that neither sends nor takes a byte for api.Patience.
 type call struct {
 	*http.Request
 	w        http.ResponseWriter
@@ -29,14 +36,16 @@ type call struct {
 	read     int64
 	answered bool
 	began    time.Time
-	host     store.Host // for an agent
-	operator string
-	token    seal.Digest // of a remote operator
+	// At most one of host and operator is set, once the caller has been identified.
+	host     store.Host
+	operator access.Operator
 }
 
 func newCall(w http.ResponseWriter, r *http.Request, limit int64) *call {
 	return &call{Request: r, w: w, control: http.NewResponseController(w), limit: limit, began: time.Now()}
 }
+
+func (c *call) byOperator() bool { return c.operator.Name != "" }
 
 func (c *call) tooLarge() error {
 	return api.Errorf(api.TooLarge, "cannot take a request of over %d bytes at %s", c.limit, c.URL.Path)
@@ -48,7 +57,8 @@ func (c *call) Read(p []byte) (int, error) {
 	if err == io.EOF { //nolint:errorlint // a reader returns it bare
 		_ = c.control.SetReadDeadline(time.Time{})
 	}
-	if c.read += int64(n); c.read > c.limit {
+	c.read += int64(n)
+	if c.read > c.limit {
 		return 0, c.tooLarge()
 	}
 	return n, err
@@ -60,27 +70,34 @@ func (c *call) Write(p []byte) (int, error) {
 	return c.w.Write(p)
 }
 
+func (c *call) readAll() ([]byte, error) {
+	data, err := io.ReadAll(c)
+	if err != nil && api.CodeOf(err) == "" {
+		return nil, api.Errorf(api.Busy, "cannot read the request: %v", err)
+	}
+	return data, err
+}
+
 // decode reads the body with unmarshal.
 func (c *call) decode(unmarshal func([]byte) error) error {
-	data, err := io.ReadAll(c)
-	switch {
-	case api.CodeOf(err) != "":
+	data, err := c.readAll()
+	if err != nil {
 		return err
-	case err != nil:
-		return api.Errorf(api.Busy, "cannot read the request: %v", err)
 	}
-	if err := unmarshal(data); err != nil {
-		if _, newer := errors.AsType[*wire.TooNewError](err); newer {
-			return api.Errorf(api.Conflict, "the controller %v", err)
-		}
+	err = unmarshal(data)
+	if _, newer := errors.AsType[*wire.TooNewError](err); newer {
+		return api.Errorf(api.Conflict, "the controller %v", err)
+	}
+	if err != nil {
 		return api.Errorf(api.Invalid, "cannot read the request: %.500v", err)
 	}
 	return nil
 }
 
+// readDocument holds anyone but an operator to the tight limits of wire.DecodeFlat.
 func (c *call) readDocument(doc wire.Document) error {
 	decode := wire.DecodeFlat
-	if c.operator != "" {
+	if c.byOperator() {
 		decode = wire.Decode
 	}
 	return c.decode(func(data []byte) error { return decode(data, doc) })
@@ -97,9 +114,11 @@ func (c *call) send(contentType string, data []byte) error {
 	return err
 }
 
-const octets = "application/octet-stream"
-
-func (c *call) sendDocument(doc wire.Document) error {
+// answerDocument sends what a rule has returned as CBOR, unless that came with an error.
+func (c *call) answerDocument(doc wire.Document, err error) error {
+	if err != nil {
+		return err
+	}
 	data, err := wire.Encode(doc)
 	if err != nil {
 		return err
@@ -107,41 +126,33 @@ func (c *call) sendDocument(doc wire.Document) error {
 	return c.send("application/cbor", data)
 }
 
-// sendJSON writes as it encodes, since the recap of a large fleet has megabytes.
-func (c *call) sendJSON(v any) error {
+// answerJSON is answerDocument for JSON. It writes as it encodes, since the recap of a
+// large fleet has megabytes.
+func (c *call) answerJSON(answer any, err error) error {
+	if err != nil {
+		return err
+	}
 	c.w.Header().Set("Content-Type", "application/json")
-	out := bufio.NewWriterSize(c, 64<<10)
-	if err := jsonv2.MarshalWrite(out, v, jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true)); err != nil {
+	out := bufio.NewWriterSize(c, writeBuffer)
+	err = jsonv2.MarshalWrite(out, answer, jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
+	if err != nil {
 		return err
 	}
 	return out.Flush()
 }
 
-// finish ends a call: with its error, or with 204 if it has sent nothing.
-func (s *Server) finish(c *call, err error) {
-	s.count(c, err)
-	refusal, refused := errors.AsType[*api.Error](err)
-	if err != nil && !refused && c.Context().Err() == nil {
-		s.log.Error("cannot answer", "route", c.Pattern, "host", c.host.Name, "error", err)
+// callWithJSON serves an operator's route whose request and answer are those of a rule, in JSON.
+func callWithJSON[Request, Answer any](c *call, rule func(access.Operator, Request) (Answer, error)) error {
+	var request Request
+	if err := c.readJSON(&request); err != nil {
+		return err
 	}
-	switch {
-	case c.answered && err != nil:
-		// Dropping the connection is the only way left to say that the answer is cut short.
-		panic(http.ErrAbortHandler)
-	case c.answered:
-		return
-	case err == nil:
-		c.w.WriteHeader(http.StatusNoContent)
-		return
-	case errors.Is(err, store.ErrFull) && c.operator != "":
-		refusal = api.Errorf(api.Full, "%v", err)
-	case errors.Is(err, store.ErrFull):
-		refusal = api.Errorf(api.Full, "%v", store.ErrFull)
-	case !refused && c.operator != "":
-		refusal = api.Errorf(api.Internal, "%v", err)
-	case !refused:
-		refusal = api.Errorf(api.Internal, "the controller failed; its log says why")
-	}
+	return c.answerJSON(rule(c.operator, request))
+}
+
+// refuse answers with an error.
+func (c *call) refuse(err error) {
+	refusal := c.refusalFor(err)
 	if refusal.Code == api.Busy {
 		c.w.Header().Set("Retry-After", strconv.Itoa(max(1, int(refusal.RetryAfter.Seconds()))))
 	}
@@ -152,4 +163,32 @@ func (s *Server) finish(c *call, err error) {
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.WriteHeader(refusal.Code.Status())
 	_ = json.NewEncoder(c).Encode(refusal)
+}
+
+// refusalFor returns what the caller is told of an error. Only an operator learns the
+// details of the controller's own failures.
+func (c *call) refusalFor(err error) *api.Error {
+	refusal, refused := errors.AsType[*api.Error](err)
+	switch {
+	case errors.Is(err, store.ErrFull) && c.byOperator():
+		return api.Errorf(api.Full, "%v", err)
+	case errors.Is(err, store.ErrFull):
+		return api.Errorf(api.Full, "%v", store.ErrFull)
+	case refused:
+		return refusal
+	case c.byOperator():
+		return api.Errorf(api.Internal, "%v", err)
+	}
+	return api.Errorf(api.Internal, "the controller failed; its log says why")
+}
+
+// response is a call as an http.ResponseWriter, for a library to answer it.
+type response struct{ call *call }
+
+func (r response) Header() http.Header         { return r.call.w.Header() }
+func (r response) Write(p []byte) (int, error) { return r.call.Write(p) }
+
+func (r response) WriteHeader(status int) {
+	r.call.answered = true
+	r.call.w.WriteHeader(status)
 }

@@ -32,11 +32,15 @@ const (
 // pass, since a host without them would be given up, and so do operators, who may
 // be about to halt the cause.
 func shed(route Route, backlog int) error {
+	fromHost := route.Caller == Agent || route.Caller == Anyone
+	if !fromHost || route.Path == api.RouteAlive {
+		return nil
+	}
 	limit := 4 * MaxBacklog
 	if route.Path == api.RouteOrders || route.Path == api.RouteEnroll {
 		limit = MaxBacklog
 	}
-	if backlog < limit || route.Path == api.RouteAlive || route.Caller != Agent && route.Caller != Anyone {
+	if backlog < limit {
 		return nil
 	}
 	return &api.Error{Code: api.Busy, Message: "the controller is overloaded", RetryAfter: overloadPause}
@@ -51,8 +55,10 @@ type limits struct {
 	kept int
 }
 
+// usage is what one host has under way.
 type usage struct {
 	calls int
+	// large is set while one of those calls may have a large body.
 	large bool
 	// paidUntil is when the host's past writes will have been earned at writeRate.
 	paidUntil time.Time
@@ -66,46 +72,67 @@ func (l *limits) forgetIdle(now time.Time) {
 	}
 }
 
-// enter admits a call, or refuses it as Busy.
+// enter admits a call, or refuses it as Busy. leave is to be called when the call has ended.
 func (l *limits) enter(c *call, route Route, now time.Time) (leave func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byHost == nil {
-		l.byHost = map[string]*usage{}
+	u := l.usageOf(c.host.Name, now)
+	maxCalls := maxCallsPerHost
+	if route.Caller == Anyone {
+		maxCalls = maxEnrolments
 	}
-	u := l.byHost[c.host.Name]
-	if u == nil {
-		l.forgetIdle(now)
-		u = &usage{}
-		l.byHost[c.host.Name] = u
-	}
-	large := route.limit > api.MaxSmall && (c.ContentLength < 0 || c.ContentLength > api.MaxSmall)
-	switch {
-	case route.Caller == Anyone && u.calls >= maxEnrolments, route.Caller == Agent && u.calls >= maxCallsPerHost:
+	if u.calls >= maxCalls {
 		return nil, api.Errorf(api.Busy, "the controller has too many requests under way from this caller")
-	case large && (u.large || l.large >= maxLargeBodies):
+	}
+	mayBeLarge := c.ContentLength < 0 || c.ContentLength > api.MaxSmall
+	large := mayBeLarge && route.limit > api.MaxSmall
+	if large && (u.large || l.large >= maxLargeBodies) {
 		return nil, api.Errorf(api.Busy, "the controller has too many large requests under way")
 	}
 	if route.Caller == Agent && route.Path != api.RouteLink {
-		const cost = time.Second / writeRate
-		if u.paidUntil.Sub(now) >= writeBurst*cost {
-			return nil, api.Errorf(api.Busy, "this host makes more than %d requests a second", writeRate)
+		if err := u.countWrite(now); err != nil {
+			return nil, err
 		}
-		if u.paidUntil.Before(now) {
-			u.paidUntil = now
-		}
-		u.paidUntil = u.paidUntil.Add(cost)
 	}
-	if u.calls++; large {
+	u.calls++
+	if large {
 		u.large = true
 		l.large++
 	}
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if u.calls--; large {
-			u.large = false
-			l.large--
-		}
-	}, nil
+	return func() { l.leave(u, large) }, nil
+}
+
+func (l *limits) leave(u *usage, large bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	u.calls--
+	if large {
+		u.large = false
+		l.large--
+	}
+}
+
+// usageOf returns a host's entry. Callers that have yet to enrol share that of the empty name.
+func (l *limits) usageOf(host string, now time.Time) *usage {
+	if l.byHost == nil {
+		l.byHost = map[string]*usage{}
+	}
+	if l.byHost[host] == nil {
+		l.forgetIdle(now)
+		l.byHost[host] = &usage{}
+	}
+	return l.byHost[host]
+}
+
+// countWrite counts a request against the host's rate, or refuses it.
+func (u *usage) countWrite(now time.Time) error {
+	const cost = time.Second / writeRate
+	if u.paidUntil.Sub(now) >= writeBurst*cost {
+		return api.Errorf(api.Busy, "this host makes more than %d requests a second", writeRate)
+	}
+	if u.paidUntil.Before(now) {
+		u.paidUntil = now
+	}
+	u.paidUntil = u.paidUntil.Add(cost)
+	return nil
 }

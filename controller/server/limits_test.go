@@ -11,7 +11,8 @@ import (
 
 func TestOneHostCannotUseUpTheController(t *testing.T) {
 	var l limits
-	now, route := time.Now(), Route{Path: api.RouteReports, Caller: Agent, limit: 1 << 30}
+	now := time.Now()
+	route := Route{Path: api.RouteReports, Caller: Agent, limit: 1 << 30}
 	enter := func(host string, size int64) (func(), api.Code) {
 		leave, err := l.enter(&call{Request: &http.Request{ContentLength: size}, host: store.Host{Name: host}}, route, now)
 		return leave, api.CodeOf(err)
@@ -19,7 +20,8 @@ func TestOneHostCannotUseUpTheController(t *testing.T) {
 	admitted := func(host string, size int64, leaving bool) (n int) {
 		for range 2 * writeBurst {
 			if leave, code := enter(host, size); code == "" {
-				if n++; leaving {
+				n++
+				if leaving {
 					leave()
 				}
 			}
@@ -34,7 +36,8 @@ func TestOneHostCannotUseUpTheController(t *testing.T) {
 			t.Errorf("%s: %d were admitted, want %d", what, counts[0], counts[1])
 		}
 	}
-	if now = now.Add(time.Second); admitted("d", 1, true) != writeRate {
+	now = now.Add(time.Second)
+	if admitted("d", 1, true) != writeRate {
 		t.Errorf("a second later, the host was not admitted %d times", writeRate)
 	}
 }

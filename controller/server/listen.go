@@ -8,16 +8,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"krikri/controller/fleet/alert"
-	"krikri/controller/fleet/keyring"
-	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
 )
 
@@ -32,34 +28,19 @@ type Listeners struct {
 	Grace time.Duration
 }
 
-// Start begins to serve until ctx ends. wait returns once it has stopped.
+// Start begins to serve, and to keep the fleet up, until ctx ends. wait returns once both have stopped.
 func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, err error) {
-	var names []string
-	for _, text := range api.SplitURL(at.URL) {
-		address, err := url.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, address.Hostname())
-	}
-	// A full disk does not keep hosts from their releases.
-	if err := s.write(func(tx *change) error { tx.Set(store.URL, at.URL); return nil }); err != nil && !errors.Is(err, store.ErrFull) {
+	names, err := hostNames(at.URL)
+	if err != nil {
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	if s.store.Shared() {
-		run, err := s.joinOthers(ctx)
-		if err != nil {
-			return nil, err
-		}
-		group.Go(func() error { run(); return nil })
+	finishUpkeep, err := s.Fleet.Upkeep.Start(ctx, at.URL)
+	if err != nil {
+		return nil, err
 	}
-	s.serving.Store(true)
 	serve := func(listener net.Listener, local bool) {
-		web := &http.Server{
-			Handler: s.handler(local), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * api.LongPoll, MaxHeaderBytes: 16 << 10,
-			ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		}
+		web := s.httpServer(local)
 		group.Go(func() error {
 			if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				return err
@@ -68,63 +49,57 @@ func (s *Server) Start(ctx context.Context, at Listeners) (wait func() error, er
 		})
 		group.Go(func() error {
 			<-ctx.Done()
-			s.stop()
-			patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), at.Grace)
-			defer cancel()
-			if web.Shutdown(patience) != nil {
-				return web.Close()
-			}
-			return nil
+			return shutDown(web, at.Grace)
 		})
 	}
-	serve(tls.NewListener(netutil.LimitListener(at.HTTPS, maxConnections()), forBrowsers(s.tlsConfig(names), at.WebCertificate)), false)
+	config := forBrowsers(tlsConfig(s.Fleet.Core.Keys, names), at.WebCertificate)
+	limited := netutil.LimitListener(at.HTTPS, maxConnections())
+	serve(tls.NewListener(limited, config), false)
 	if at.Local != nil {
 		serve(at.Local, true)
 	}
-	group.Go(func() error { s.every(ctx, tickEvery, "cannot keep up rollouts", s.Tick); return nil })
-	group.Go(func() error { s.every(ctx, flushEvery, "cannot store when hosts called", s.flush); return nil })
-	group.Go(func() error { s.every(ctx, pruneEvery, "cannot prune the store", s.Prune); return nil })
-	if s.webhook != nil {
-		group.Go(func() error {
-			s.every(ctx, alert.LookEvery, "cannot look for alerts", func() error { return s.webhook.Deliver(ctx) })
-			return nil
-		})
+	return func() error {
+		err := group.Wait()
+		return errors.Join(err, finishUpkeep())
+	}, nil
+}
+
+// hostNames returns the name or address in each of a list of URLs.
+func hostNames(urls string) (names []string, err error) {
+	for _, text := range api.SplitURL(urls) {
+		address, err := url.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, address.Hostname())
 	}
-	return func() error { return errors.Join(group.Wait(), s.flush()) }, nil
+	return names, nil
+}
+
+func (s *Server) httpServer(local bool) *http.Server {
+	return &http.Server{
+		Handler:           s.handler(local),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * api.LongPoll,
+		MaxHeaderBytes:    16 << 10,
+		ErrorLog:          slog.NewLogLogger(s.Fleet.Core.Log.Handler(), slog.LevelDebug),
+	}
+}
+
+// shutDown cuts off the requests that have not finished within the grace period.
+func shutDown(web *http.Server, grace time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	if web.Shutdown(ctx) != nil {
+		return web.Close()
+	}
+	return nil
 }
 
 // maxConnections leaves descriptors for the store and the local socket.
 func maxConnections() int {
+	const reserved, most = 128, 100_000
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return max(16, int(min(limit.Cur, 100_128))-128)
-}
-
-func (s *Server) tlsConfig(names []string) *tls.Config {
-	var mu sync.Mutex
-	var certificate *tls.Certificate
-	var issuer *keyring.Ring
-	var made time.Time
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequestClientCert, SessionTicketsDisabled: true,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			mu.Lock()
-			defer mu.Unlock()
-			if ring := s.ring.Load(); ring != issuer || time.Since(made) > 30*24*time.Hour {
-				fresh, err := ring.ServerCertificate(names...)
-				if err != nil {
-					return nil, err
-				}
-				certificate, issuer, made = fresh, ring, time.Now()
-			}
-			return certificate, nil
-		},
-		// Dates are judged by route, so that an expired certificate can be renewed.
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) > 0 && !s.ring.Load().Issued(state.PeerCertificates[0]) {
-				return errors.New("the client's certificate is not of this fleet")
-			}
-			return nil
-		},
-	}
+	return max(16, int(min(limit.Cur, most+reserved))-reserved)
 }

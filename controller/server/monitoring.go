@@ -5,77 +5,70 @@ import (
 	"errors"
 	"time"
 
-	"krikri/controller/fleet/alert"
-	"krikri/controller/fleet/store"
+	"golang.org/x/sync/singleflight"
+
+	"krikri/controller/fleet"
 	"krikri/controller/server/metrics"
 	"krikri/protocol/api"
-	"krikri/protocol/operator"
 )
 
-const (
-	plainText = "text/plain; charset=utf-8"
-	// readyWithin is how long the store may take to answer a probe.
-	readyWithin = 3 * time.Second
-)
+// readyWithin is how long the store may take to answer a probe.
+const readyWithin = 3 * time.Second
 
-func (s *Server) healthy(c *call) error { return c.send(plainText, []byte("ok\n")) }
-
-// ready tells a load balancer whether to send hosts here.
-func (s *Server) ready(c *call) error {
-	// Probes share one look at the store, so that they cannot pile up behind one that hangs.
-	probe := s.probing.DoChan("", func() (any, error) {
-		return look(s, func(tx *store.Tx) (int64, error) { return tx.Count(store.Generation), nil })
-	})
-	var err error
-	select {
-	case result := <-probe:
-		err = result.Err
-	case <-time.After(readyWithin):
-		err = errors.New("the store does not answer")
-	}
-	select {
-	case <-s.stopping.Done():
-		return api.Errorf(api.Busy, "the controller is stopping")
-	default:
-	}
-	if err != nil {
-		s.log.Error("not ready", "error", err)
-		return api.Errorf(api.Busy, "the controller cannot use its store; its log says why")
-	}
-	return s.healthy(c)
+// monitor answers load balancers and Prometheus.
+type monitor struct {
+	fleet      *fleet.Fleet
+	counters   *metrics.Counters
+	hasWebhook bool
+	probing    singleflight.Group
 }
 
-func (s *Server) metrics(c *call) error {
-	fleet, err := look(s, func(tx *store.Tx) (metrics.Fleet, error) {
-		fleet, v := metrics.Fleet{Hosts: map[operator.State]int{}}, s.survey(tx, "")
-		if s.webhook != nil {
-			fleet.OpenAlerts = tx.OpenAlerts(s.now().Add(-alert.MaxAge))
-		}
-		glances, err := v.Glances("")
-		for _, host := range glances {
-			if fleet.Hosts[host.State]++; host.Drifting {
-				fleet.Drifting++
-			}
-			if host.Cloned {
-				fleet.Cloned++
-			}
-		}
-		fleet.Halted, fleet.Rolling = v.Rollouts()
-		return fleet, err
-	})
-	if err == nil {
-		s.counters.Handler(fleet).ServeHTTP(response{c}, c.Request)
+func (m *monitor) healthy(c *call) error { return c.send(plainText, []byte("ok\n")) }
+
+// ready tells a load balancer whether to send hosts here.
+func (m *monitor) ready(c *call) error {
+	err := m.probeStore()
+	if m.fleet.Core.Polls.Stopping().Err() != nil {
+		return api.Errorf(api.Busy, "the controller is stopping")
 	}
-	return err
+	if err != nil {
+		m.fleet.Core.Log.Error("not ready", "error", err)
+		return api.Errorf(api.Busy, "the controller cannot use its store; its log says why")
+	}
+	return m.healthy(c)
+}
+
+// probeStore lets probes share one look at the store, so that they cannot pile up behind one that hangs.
+func (m *monitor) probeStore() error {
+	probe := m.probing.DoChan("", func() (any, error) { return nil, m.fleet.Upkeep.CheckStore() })
+	select {
+	case result := <-probe:
+		return result.Err
+	case <-time.After(readyWithin):
+		return errors.New("the store does not answer")
+	}
+}
+
+func (m *monitor) metrics(c *call) error {
+	totals, err := m.fleet.Views.Totals()
+	if err != nil {
+		return err
+	}
+	// Alerts are stored in any case, but without a webhook they wait for nothing.
+	if !m.hasWebhook {
+		totals.OpenAlerts = 0
+	}
+	m.counters.Handler(totals).ServeHTTP(response{c}, c.Request)
+	return nil
 }
 
 // count notes a call that has ended.
-func (s *Server) count(c *call, err error) {
+func (m *monitor) count(c *call, err error) {
 	code := "ok"
 	if err != nil && c.Context().Err() != nil {
 		code = "abandoned"
 	} else if err != nil {
 		code = string(cmp.Or(api.CodeOf(err), api.Internal))
 	}
-	s.counters.Answered(c.Pattern, code, time.Since(c.began))
+	m.counters.Answered(c.Pattern, code, time.Since(c.began))
 }

@@ -1,43 +1,28 @@
-// Package server is the controller's API: the routes of agents and of operators,
-// over one store. The same handlers answer over HTTPS, on a local socket, and
-// inside a command's own process when no server runs.
+// Package server is the controller's HTTP side: routes, authentication, limits, TLS, the
+// web page and monitoring. The rules behind the routes are in package fleet.
+//
+// A request passes four steps before its handler runs: it is shed under overload, its
+// caller is identified and checked against the route, its size is checked, and it is
+// counted against the caller's limits. A handler then only decodes the request, calls the
+// fleet, and encodes the answer. The same routes answer over HTTPS, on a local socket,
+// and inside a command's own process when no server runs.
 package server
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"log/slog"
-	"sync"
-	"sync/atomic"
+	"net/http"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
-	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet"
 	"krikri/controller/fleet/keyring"
 	"krikri/controller/fleet/store"
-	"krikri/controller/gates/standing"
 	"krikri/controller/server/metrics"
+	"krikri/protocol/api"
 	"krikri/protocol/operator"
-	"krikri/protocol/release"
-	"krikri/protocol/seal"
 )
-
-// Hooks are how the server reaches into compiled plays, which are opaque to it.
-type Hooks struct {
-	// Gatekeeper decides the gates of standing releases.
-	Gatekeeper standing.Gatekeeper
-	// DescribeShare and DescribeBundle name the plays and variables in a host's own document, and in one that hosts share.
-	DescribeShare, DescribeBundle func(document []byte) ([]operator.Print, error)
-	// AirGap tells how a host's plays will behave with no network. Its error names a
-	// task that cannot run so.
-	AirGap func(host string, share []byte, bundles [][]byte) ([]operator.Note, error)
-}
 
 // Options is what a server is made of.
 type Options struct {
-	Hooks
 	Store *store.Store
 	Ring  *keyring.Ring
 	// StateDir is where a rotated ring is saved.
@@ -49,126 +34,89 @@ type Options struct {
 	Webhook string
 }
 
-// Server answers the API. It keeps nothing in memory that a restart would miss,
-// but for live sessions. Several may serve from a shared store.
+// Server answers the API of one fleet.
 type Server struct {
-	Hooks
-	store     *store.Store
-	stateDir  string
-	retention store.Retention
-	log       *slog.Logger
-	now       func() time.Time
-	started   time.Time
-	serving   atomic.Bool
-	// stopping ends long polls.
-	stopping context.Context
-	stop     func()
+	Fleet *fleet.Fleet
 
-	ring      atomic.Pointer[keyring.Ring]
-	sealKeyID string
-	rotating  sync.Mutex
-
-	bells bells
-	// generation is the last store.Generation for which the bells were rung.
-	generation atomic.Int64
-	waking     chan struct{}
-	relay      relay
-	others     others
-	limits     limits
-	seen       sightings
-	gates      map[uint64]*openGates
-
-	// What a rollout asks for again and again: small blobs, what each listing names, and unwrapped secrets.
-	blobs    memo[[]byte]
-	listings memo[[]release.Ref]
-	secrets  memo[seal.Key]
-
-	probing  singleflight.Group
-	counters *metrics.Counters
-	webhook  *alert.Webhook // nil if there is none
+	limits  limits
+	monitor *monitor
 }
 
 // New returns a server that is not yet listening.
 func New(options Options) *Server {
-	s := &Server{
-		Hooks: options.Hooks, store: options.Store, stateDir: options.StateDir, log: options.Log, now: options.Now,
-		waking: make(chan struct{}, wakeAtOnce), gates: map[uint64]*openGates{}, retention: cmp.Or(options.Retention, store.DefaultRetention()),
+	counters := metrics.New()
+	parts := fleet.Options{
+		Store: options.Store, Ring: options.Ring, StateDir: options.StateDir, Log: options.Log, Now: options.Now,
+		Retention: options.Retention, CountRun: counters.Ran,
 	}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	if s.now == nil {
-		s.now = time.Now
-	}
-	s.started, s.counters = s.now(), metrics.New()
 	if options.Webhook != "" {
-		s.webhook = &alert.Webhook{URL: options.Webhook, Store: s.store, Log: s.log, Now: s.now, Count: s.counters.Called}
+		parts.Webhook = NewWebhook(options.Webhook, counters)
 	}
-	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.ring.Store(options.Ring)
-	s.sealKeyID = options.Ring.SealKeyID()
-	return s
+	f := fleet.New(parts)
+	return &Server{Fleet: f, monitor: &monitor{fleet: f, counters: counters, hasWebhook: options.Webhook != ""}}
 }
 
-// change is a write transaction, and whom to wake once it has committed.
-type change struct {
-	*store.Tx
-	now        time.Time
-	hosts      []string
-	generation int64 // that it has announced, if it has
-}
-
-// announce says that any host's orders may have changed.
-func (c *change) announce() {
-	if c.generation == 0 {
-		c.generation = c.Advance(store.Generation, 1)
+// handler serves the routes. A local one takes every operator for an administrator,
+// since it is reached only by those who can read the state folder.
+func (s *Server) handler(local bool) http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range routes(s.Fleet, s.monitor) {
+		mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
+			c := newCall(w, r, route.limit)
+			s.finish(c, s.serve(c, route, local))
+		})
 	}
-}
-
-// write runs fn in a transaction that also stores when hosts were last seen.
-func (s *Server) write(fn func(*change) error) error {
-	c := &change{}
-	var saved func()
-	err := s.store.Write(func(tx *store.Tx) error {
-		// A controller that was cut off may have missed the rotation.
-		if s.store.Shared() && tx.Setting(store.SealKey) != s.sealKeyID {
-			return errors.New("cannot write to the store: its seal key has been rotated; copy keys/server.key to this controller, and restart it")
-		}
-		c.Tx, c.now, saved = tx, s.now(), s.seen.store(tx)
-		return fn(c)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		unknown := api.Errorf(api.NotFound, "this controller has no route %s %.200q; it may need an upgrade", r.Method, r.URL.Path)
+		s.finish(newCall(w, r, 0), unknown)
 	})
-	if err != nil {
+	return mux
+}
+
+func (s *Server) serve(c *call, route Route, local bool) error {
+	if err := shed(route, s.Fleet.Core.Store.Backlog()); err != nil {
 		return err
 	}
-	saved()
-	if c.generation != 0 {
-		// Unless another process came in between, there is nothing to catch up with.
-		s.generation.CompareAndSwap(c.generation-1, c.generation)
-		s.bells.ringAll()
-	}
-	if s.bells.ring(c.hosts...); len(c.hosts) > 0 {
-		s.others.tell(func(n *news) { n.Rung = append(n.Rung, c.hosts...) })
-	}
-	return nil
-}
-
-// act is write for an operator's request. fn returns the subject for the audit log.
-func (s *Server) act(call *call, action string, fn func(*change) (subject string, err error)) error {
-	var subject string
-	err := s.write(func(c *change) (err error) {
-		if subject, err = fn(c); err == nil {
-			c.Record(c.now, call.operator, action, subject)
+	switch route.Caller {
+	case Anyone, Visitor:
+	case Browser:
+		return pages{s.Fleet}.serve(c, route)
+	case Agent:
+		if err := s.identifyHost(c, route.Path); err != nil {
+			return err
 		}
-		return err
-	})
-	if err == nil {
-		s.log.Info(action, "by", call.operator, "subject", subject)
+	default:
+		if err := s.identifyOperator(c, operator.Role(route.Caller), local); err != nil {
+			return err
+		}
 	}
-	return err
+	if c.ContentLength > route.limit {
+		return c.tooLarge()
+	}
+	if route.Caller == Anyone || route.Caller == Agent {
+		leave, err := s.limits.enter(c, route, s.Fleet.Core.Now())
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
+	return route.handle(c)
 }
 
-// signer returns the fleet's current signing key.
-func (s *Server) signer(tx *store.Tx) (release.VerifyKey, error) {
-	ring := s.ring.Load()
-	return ring.Signer.Follow(ring.Fleet, tx.Successions())
+// finish ends a call: with its error, or with 204 if it has sent nothing.
+func (s *Server) finish(c *call, err error) {
+	s.monitor.count(c, err)
+	unexpected := err != nil && api.CodeOf(err) == ""
+	if unexpected && c.Context().Err() == nil {
+		s.Fleet.Core.Log.Error("cannot answer", "route", c.Pattern, "host", c.host.Name, "error", err)
+	}
+	switch {
+	case c.answered && err != nil:
+		// Dropping the connection is the only way left to say that the answer is cut short.
+		panic(http.ErrAbortHandler)
+	case err != nil:
+		c.refuse(err)
+	case !c.answered:
+		c.w.WriteHeader(http.StatusNoContent)
+	}
 }

@@ -16,25 +16,25 @@ import (
 	"krikri/agent/cycle"
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/store/pgtest"
 	"krikri/controller/gates/relay"
 	"krikri/controller/publish"
-	"krikri/controller/server"
 	"krikri/protocol/operator"
 )
 
 // pair returns two controllers of one fleet. A host enrolled by one knows only that one.
-func pair(t *testing.T, hooks server.Hooks) (a, b *fleet) {
-	a = &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", hooks: hooks, database: postgres.Database(t)}
-	check(t, connect.SetDatabase(a.dir, a.database))
+func pair(t *testing.T) (a, b *fleet) {
+	a = &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", database: postgres.Database(t)}
+	check(t, statedir.SetDatabase(a.dir, a.database))
 	return a.started(), a.another().started()
 }
 
 // another sets up a further controller as the manual says, and does not start it.
 func (f *fleet) another() *fleet {
-	other := &fleet{t: f.t, dir: f.t.TempDir(), address: "127.0.0.1:0", hooks: f.hooks, database: f.database}
-	f.copyTo(other, keyring.ServerPath(""), connect.DatabasePath(""))
+	other := &fleet{t: f.t, dir: f.t.TempDir(), address: "127.0.0.1:0", database: f.database}
+	f.copyTo(other, keyring.ServerPath(""), statedir.DatabasePath(""))
 	return other
 }
 
@@ -54,36 +54,35 @@ func (f *fleet) enrollVia(name, url string) *host {
 // name does what serve --url does.
 func (f *fleet) name(urls ...string) {
 	check(f.t, f.state.Store.Write(func(tx *store.Tx) error {
-		tx.Set(store.GivenURL, strings.Join(urls, ","))
-		tx.Set(store.URL, strings.Join(urls, ","))
+		tx.Settings().Set(store.GivenURL, strings.Join(urls, ","))
+		tx.Settings().Set(store.URL, strings.Join(urls, ","))
 		return nil
 	}))
 }
 
 func TestGatesAndPollsWorkAcrossControllers(t *testing.T) {
 	t.Parallel()
-	gate := &barrier{}
-	a, b := pair(t, server.Hooks{Gatekeeper: gate})
+	a, b := pair(t)
 	first, second, lb := a.enrollVia("first", a.url()), a.enrollVia("second", b.url()), a.enrollVia("lb", b.url())
 	out := lb.watch(cycle.WatchOptions{})
 	awaitOutput(t, out, "Nothing is assigned", 1)
-	a.publish(gated("ask meet", "first", "second"))
+	a.publish(gated("meet", "first", "second"))
 	wait := first.start()
-	eventually(t, "first is at the gate", func() bool { return gate.heard("first:meet") == 1 })
-	second.run().want(0, "<the-secret-plan: 2 met>")
-	wait().want(0, "<the-secret-plan: 2 met>")
+	a.awaitAtGate(1, "first")
+	second.run().want(0, "<met [first]>")
+	wait().want(0, "<met [second]>")
 
-	a.publish(gated("@lb say serving; @first ask summon lb", "lb", "first"))
-	awaitOutput(t, out, "<serving>", 1)
-	first.run().want(0)
-	awaitOutput(t, out, "<serving>", 2)
+	a.publish(gated("@lb begin; @first delegate lb", "lb", "first"))
+	eventually(t, "lb's first run is over", func() bool { return len(a.runs("lb")) == 1 })
+	first.run().want(0, `<delegated, unreachable="">`)
+	awaitOutput(t, out, "<serving first>", 1)
 	a.do("revoke", "lb").want(0)
 	awaitOutput(t, out, "has been revoked", 1)
 }
 
 func TestHostsAndOperatorsFailOver(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, server.Hooks{})
+	a, b := pair(t)
 	early, proxied := a.enrollVia("early", a.url()), a.enrollVia("proxied", strings.Replace(a.url(), "127.0.0.1", "localhost", 1))
 	a.name(a.url(), b.url())
 	token := filepath.Join(t.TempDir(), "token")
@@ -110,7 +109,7 @@ func TestHostsAndOperatorsFailOver(t *testing.T) {
 
 func TestALiveSessionReachesEveryControllersHostsAndOutlivesItsOwn(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, server.Hooks{})
+	a, b := pair(t)
 	far, leaving := a.enrollVia("far", b.url()), a.enrollVia("leaving", b.url())
 	far.watch(cycle.WatchOptions{})
 	leaving.watch(cycle.WatchOptions{})
@@ -139,7 +138,7 @@ func TestALiveSessionReachesEveryControllersHostsAndOutlivesItsOwn(t *testing.T)
 // The operator's requests go to each controller in turn, as behind a balancer.
 func TestASessionIsLedThroughAnyController(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, server.Hooks{})
+	a, b := pair(t)
 	clientOf := func(f *fleet) *connect.Controller {
 		c := must(connect.Open(connect.Options{StateDir: f.dir}, false))(t)
 		t.Cleanup(func() { c.Close() })
@@ -163,7 +162,7 @@ func TestASessionIsLedThroughAnyController(t *testing.T) {
 
 func TestControllersOutliveTheirConnectionsToTheDatabase(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, server.Hooks{})
+	a, b := pair(t)
 	a.enrollVia("far", b.url()).watch(cycle.WatchOptions{})
 	check(t, pgtest.Exec(a.database, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`))
 	s := openSession(t, a.dir)
@@ -174,7 +173,7 @@ func TestControllersOutliveTheirConnectionsToTheDatabase(t *testing.T) {
 
 func TestEveryControllerFollowsANewAuthority(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, server.Hooks{})
+	a, b := pair(t)
 	asleep, h := a.another(), a.enrollVia("h", b.url())
 	a.publish(site("say", "h"))
 	a.do("rotate", "authority").want(0)
@@ -187,7 +186,7 @@ func TestEveryControllerFollowsANewAuthority(t *testing.T) {
 
 func TestAControllerJoinsOnlyWithTheFleetsKeys(t *testing.T) {
 	t.Parallel()
-	a, _ := pair(t, server.Hooks{})
+	a, _ := pair(t)
 	(&fleet{t: t, dir: t.TempDir()}).do("token", "h", "--database", a.database).want(1, "without its keys; copy keys/server.key")
 	stranger := a.another()
 	check(t, must(keyring.Create(t.TempDir()))(t).Save(stranger.dir))
@@ -210,7 +209,7 @@ func TestARolloutWithDelegationOutlivesAKilledController(t *testing.T) {
 	stays, goes := &fleet{t: t, dir: filepath.Join(f.dir, "state", "controller")}, &fleet{t: t, dir: t.TempDir()}
 	f.write(map[string]string{"state/controller/database": database})
 	f.serve()
-	stays.copyTo(goes, keyring.ServerPath(""), connect.DatabasePath(""))
+	stays.copyTo(goes, keyring.ServerPath(""), statedir.DatabasePath(""))
 	doomed, log := f.background("controller", "serve", "--listen", "127.0.0.1:0", "--state-dir", goes.dir)
 	awaitOutput(t, log, "fleet=", 1)
 	staying, going := "https://"+f.listen, "https://"+regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(log.String())[1]

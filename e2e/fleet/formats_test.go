@@ -1,6 +1,9 @@
 package fleet
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
@@ -10,6 +13,8 @@ import (
 	"time"
 
 	"krikri/agent/cycle"
+	"krikri/agent/job"
+	"krikri/controller/fleet/store"
 	"krikri/controller/publish"
 	"krikri/controller/server"
 	"krikri/protocol/api"
@@ -22,11 +27,11 @@ var sampleName = flag.String("write-sample", "", "store today's formats in this 
 
 // writeSample leaves a fleet with something of every stored format in dir.
 func writeSample(t *testing.T, dir string) {
-	f := newFleetWith(t, server.Hooks{Gatekeeper: &barrier{}})
+	f := newFleet(t)
 	h, gap := f.enroll("web1"), f.enrollOffline("gap")
 	f.do("operator", "add", "ci", "--role", "publish").want(0)
 	spare := f.do("token", "new", "--ttl", "800000h").line()
-	content := withFiles(gated("@web1 ask who; share values; cat /p/file; change", "web1", "gap", "new"), text("/p/file", strings.Repeat("sample ", 100)))
+	content := withFiles(gated("@web1 peer web1; share values; cat /p/file; change", "web1", "gap", "new"), text("/p/file", strings.Repeat("sample ", 100)))
 	f.publishWith(content, publish.Options{Terms: release.Terms{WaitFor: time.Minute}})
 	h.run().want(0)
 	gap.apply(f.export("gap")).want(0)
@@ -64,13 +69,36 @@ func TestStoredSamplesOpen(t *testing.T) {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
 			dir := t.TempDir()
 			check(t, os.CopyFS(dir, os.DirFS(sample)))
-			openSample(t, dir)
+			openSample(t, dir, filepath.Base(sample) == "1")
 		})
 	}
 }
 
-func openSample(t *testing.T, dir string) {
-	f := &fleet{t: t, dir: filepath.Join(dir, "controller"), address: "127.0.0.1:0", hooks: server.Hooks{Gatekeeper: &barrier{}}}
+// wantPlaceholderGates checks the first sample, whose plan and state are placeholders that
+// the gates cannot read. Their seals must still open. It takes the script's request to the
+// gates out of h's runs; e2e/span has the samples of real gates.
+func wantPlaceholderGates(f *fleet, h *host) {
+	t := f.t
+	keys := f.server.Fleet.Core.Keys
+	check(t, f.state.Store.Read(func(tx *store.Tx) error {
+		r, _ := tx.Releases().Get(1)
+		secret := must(keys.SecretOf(r))(t)
+		plan := must(release.PlanKey(secret).Open(tx.Gates().Plan(1)))(t)
+		equal(t, "the plan", string(plan), "the-secret-plan")
+		state := must(keys.ForRow(store.GatePartRow(1, "")).Open(tx.Gates().Parts(1, 0)[""]))(t)
+		equal(t, "the state is JSON", json.Valid(state), true)
+		reply := must(keys.ForRow(store.ReplyRow(1, "web1")).Open(tx.Gates().LastRequest(1, "web1").Reply))(t)
+		equal(t, "the last reply", string(reply), "[web1 gap new] map[] skip=false")
+		return nil
+	}))
+	h.Runner.Run = func(ctx context.Context, j job.Job) job.Outcome {
+		j.Bundles = [][]byte{bytes.TrimPrefix(j.Bundles[0], []byte("@web1 ask who;"))}
+		return runScript(ctx, j)
+	}
+}
+
+func openSample(t *testing.T, dir string, placeholderGates bool) {
+	f := &fleet{t: t, dir: filepath.Join(dir, "controller"), address: "127.0.0.1:0"}
 	f.start()
 	defer f.stop()
 	f.do("recap", "web1").want(0, "TASK [cat /p/file]", "web1 : ok=4 changed=1")
@@ -86,7 +114,10 @@ func openSample(t *testing.T, dir string) {
 	status := decode[cycle.Status](h.do("status", "--json"))
 	equal(t, "the host's state", status.Disabled.Reason+" "+string(status.Assignments[0].LastRun.State), "a sample held")
 	h.do("enable").want(0)
-	h.run().want(0, "skip=false>", "<sample sample").without("cannot")
+	if placeholderGates {
+		wantPlaceholderGates(f, h)
+	}
+	h.run().want(0, "<sample sample").without("cannot")
 	equal(t, "the runs, with the spooled one", len(f.runs("web1")), 3)
 	f.newHost().do("enroll", must(token.Text())(t), "--run").want(0, "<sample sample")
 	gap.run().want(0, "<after>").without("<before>", "cannot")

@@ -19,6 +19,7 @@ import (
 	"krikri/controller/cli"
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/publish"
 	"krikri/controller/server"
 	"krikri/internal/terminal/command"
@@ -152,17 +153,14 @@ type fleet struct {
 	dir      string
 	database string // its URL, if the store is in PostgreSQL
 	address  string
-	hooks    server.Hooks
 	ahead    atomic.Int64
 	server   *server.Server
-	state    *connect.State
+	state    *statedir.State
 	stop     func()
 }
 
-func newFleet(t testing.TB) *fleet { return newFleetWith(t, server.Hooks{}) }
-
-func newFleetWith(t testing.TB, hooks server.Hooks) *fleet {
-	f := &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", hooks: hooks}
+func newFleet(t testing.TB) *fleet {
+	f := &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0"}
 	f.database = chooseStore(t, f.dir)
 	return f.started()
 }
@@ -178,7 +176,7 @@ func (f *fleet) now() time.Time { return time.Now().Add(time.Duration(f.ahead.Lo
 // pass puts the clock of the controller and its agents on.
 func (f *fleet) pass(d time.Duration) {
 	f.ahead.Add(int64(d))
-	check(f.t, f.server.Tick())
+	check(f.t, f.server.Fleet.Upkeep.Tick())
 }
 
 // listenAgain waits out a connection of another test that has borrowed the port.
@@ -192,11 +190,11 @@ func listenAgain(t testing.TB, address string) (listener net.Listener) {
 
 func (f *fleet) start() {
 	t := f.t
-	f.state = must(connect.OpenState(f.dir, "", true))(t)
-	claim := must(connect.Claim(f.dir))(t)
+	f.state = must(statedir.Open(f.dir, "", true))(t)
+	claim := must(statedir.Claim(f.dir))(t)
 	listener := listenAgain(t, f.address)
 	f.address = listener.Addr().String()
-	f.server = server.New(server.Options{Hooks: f.hooks, Store: f.state.Store, Ring: f.state.Ring, StateDir: f.dir, Now: f.now})
+	f.server = server.New(server.Options{Store: f.state.Store, Ring: f.state.Ring, StateDir: f.dir, Now: f.now})
 	ctx, cancel := context.WithCancel(context.Background())
 	wait := must(f.server.Start(ctx, server.Listeners{HTTPS: listener, URL: f.url(), Local: must(connect.Listen(f.dir))(t)}))(t)
 	f.stop = sync.OnceFunc(func() {
@@ -244,10 +242,10 @@ func (f *fleet) publish(content *publish.Content) *operator.Published {
 
 // site is a release that gives each host the same script, and its name as its share.
 func site(script string, hosts ...string) *publish.Content {
-	content := &publish.Content{Name: "site", Playbook: "site.yml", Bundles: []publish.Bundle{{Document: []byte(script)}}, Inventory: hosts}
+	content := &publish.Content{Name: "site", Playbook: "site.yml", Bundles: []publish.Bundle{{Document: scriptDocument(script)}}, Inventory: hosts}
 	for _, host := range hosts {
 		group := strings.TrimRight(host, "0123456789")
-		content.Shares = append(content.Shares, publish.Share{Host: host, Groups: []string{group}, Document: []byte("vars of " + host), Bundles: []int{0}})
+		content.Shares = append(content.Shares, publish.Share{Host: host, Groups: []string{group}, Document: shareDocument("vars of " + host), Bundles: []int{0}})
 	}
 	return content
 }
@@ -317,7 +315,10 @@ func (h *host) watch(options cycle.WatchOptions) *output {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- agent.Watch(ctx, options) }()
-	h.f.t.Cleanup(func() { cancel(); check(h.f.t, <-done) })
+	h.f.t.Cleanup(func() {
+		cancel()
+		check(h.f.t, <-done)
+	})
 	return out
 }
 

@@ -13,10 +13,19 @@ import (
 	"krikri/controller/fleet/store"
 )
 
+// read returns what fn makes of a snapshot of a fleet's store.
+func read[T any](f *fleet, fn func(*store.Tx) T) (answer T) {
+	f.t.Helper()
+	check(f.t, f.state.Store.Read(func(tx *store.Tx) error {
+		answer = fn(tx)
+		return nil
+	}))
+	return answer
+}
+
 // runs returns the ids of a host's stored runs.
-func (f *fleet) runs(host string) (ids map[string]int64) {
-	check(f.t, f.state.Store.Read(func(tx *store.Tx) error { ids = tx.RunNumbers(host); return nil }))
-	return ids
+func (f *fleet) runs(host string) map[string]int64 {
+	return read(f, func(tx *store.Tx) map[string]int64 { return tx.Runs().Numbers(host) })
 }
 
 func finished(t testing.TB, cmd *exec.Cmd) result {

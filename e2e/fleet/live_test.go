@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -50,7 +49,7 @@ func TestTemporaryAgentsNeedNoSetUpAndLeaveNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := openSession(t, stateDir)
 	equal(t, "enrolled", s.Enrolled("a"), false)
-	content := site("ask $GREETING $SHARE in $PWD; aside second", "a")
+	content := site("ask $GREETING $SHARE in $PWD; ask second", "a")
 	check(t, s.Invite(content, []string{"a"}))
 	first := next(t, s)
 	equal(t, "the request", string(first.Body), "hi vars of a in "+must(os.Getwd())(t))
@@ -64,7 +63,7 @@ func TestTemporaryAgentsNeedNoSetUpAndLeaveNothing(t *testing.T) {
 
 	first.Reply([]byte("go on"))
 	second := next(t, s)
-	equal(t, "the second request", fmt.Sprint(second.Host, " ", second.Lane, " ", string(second.Body)), "a 1 second")
+	equal(t, "the second request", second.Host+" "+string(second.Body), "a second")
 	second.Reply([]byte("done"))
 	check(t, s.Close())
 	equal(t, "what is left", len(must(os.ReadDir(scratch))(t)), 0)

@@ -18,9 +18,11 @@ import (
 	"testing"
 	"time"
 
-	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/publish"
+	"krikri/controller/server"
+	"krikri/controller/server/metrics"
 	"krikri/internal/diag"
 	"krikri/protocol/operator"
 )
@@ -137,24 +139,25 @@ func TestServeTellsTheWebhookOfAFailedAndHaltedRollout(t *testing.T) {
 	result{t, 0, r.bodies.String() + out.String()}.without("vars of", "secret-path")
 }
 
-// webhookOf returns the webhook of another controller of the fleet, with a store of its own.
-func (f *fleet) webhookOf(r *receiver, log *output) *alert.Webhook {
-	state := must(connect.OpenState(f.dir, "", false))(f.t)
+// senderOf returns the sender of alerts of another controller of the fleet, with a store of its own.
+func (f *fleet) senderOf(r *receiver, log *output) *alert.Sender {
+	state := must(statedir.Open(f.dir, "", false))(f.t)
 	f.t.Cleanup(func() { check(f.t, state.Close()) })
-	return &alert.Webhook{URL: r.url, Store: state.Store, Log: slog.New(slog.NewTextHandler(log, nil)), Now: f.now, Count: func(alert.Result) {}}
+	webhook := server.NewWebhook(r.url, metrics.New())
+	return &alert.Sender{Webhook: webhook, Store: state.Store, Log: slog.New(slog.NewTextHandler(log, nil)), Now: f.now}
 }
 
 func TestAnAlertIsRetriedWithinBoundsAndDeliveredOnce(t *testing.T) {
 	t.Parallel()
 	f, r, log := newFleet(t), newReceiver(t), new(output)
 	hosts := []*host{f.enroll("a"), f.enroll("b")}
-	controllers := []*alert.Webhook{f.webhookOf(r, log), f.webhookOf(r, log), f.webhookOf(r, log)}
+	controllers := []*alert.Sender{f.senderOf(r, log), f.senderOf(r, log), f.senderOf(r, log)}
 	callsAfter := func(d time.Duration) int {
 		f.pass(d)
 		var all sync.WaitGroup
-		for _, webhook := range controllers {
+		for _, sender := range controllers {
 			all.Go(func() {
-				if err := webhook.Deliver(t.Context()); err != nil {
+				if err := sender.SendDue(t.Context()); err != nil {
 					t.Error(err)
 				}
 			})

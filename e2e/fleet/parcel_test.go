@@ -11,9 +11,9 @@ import (
 
 	"krikri/agent/cycle"
 	"krikri/controller/publish"
-	"krikri/controller/server"
 	"krikri/internal/diag"
-	"krikri/protocol/operator"
+	"krikri/internal/value"
+	"krikri/protocol/play"
 	"krikri/protocol/release"
 )
 
@@ -162,20 +162,26 @@ func TestAParcelCarriesWindowsHaltsAndNewKeys(t *testing.T) {
 
 func TestExportTellsWhatNeedsANetworkAndRefusesWhatNeedsAPeer(t *testing.T) {
 	t.Parallel()
-	f := newFleetWith(t, server.Hooks{AirGap: func(_ string, _ []byte, plays [][]byte) ([]operator.Note, error) {
-		if string(plays[0]) == "delegate" {
-			return nil, errors.New("task 'drain' needs another host")
-		}
-		return []operator.Note{{Origin: diag.Pos{File: "site.yml", Line: 4}, Message: "wants a network"}}, nil
-	}})
+	f := newFleet(t)
+	withTask := func(task *play.Task, hosts ...string) *publish.Content {
+		task.Origin = diag.Pos{File: "site.yml", Line: 4}
+		content := site("", hosts...)
+		content.Bundles[0].Document = scriptDocument("", task)
+		return content
+	}
+	download := &play.Task{Kind: play.Module, Action: value.Box{Value: value.Str("get_url")}, Module: "ansible.builtin.get_url"}
+	drain := &play.Task{
+		Kind: play.Module, Name: value.Box{Value: value.Str("drain")}, Module: "ansible.builtin.command",
+		Keywords: play.Keywords{play.DelegateTo: value.Box{Value: value.Str("lb")}},
+	}
 	f.enrollOffline("a")
 	f.enrollOffline("b")
-	f.publish(site("download", "a", "b", "c"))
+	f.publish(withTask(download, "a", "b", "c"))
 	path := filepath.Join(t.TempDir(), "parcel")
 	text := f.do("export", "all", "-o", path).want(0, "left out: c", "for a, b").text
-	equal(t, "the notes", strings.Count(text, "site.yml:4: wants a network"), 1)
-	f.publish(site("delegate", "a"))
-	f.do("export", "all", "-o", path+"2").want(1, `to "a": task 'drain' needs another host`)
+	equal(t, "the notes", strings.Count(text, "site.yml:4: get_url may want a network"), 1)
+	f.publish(withTask(drain, "a"))
+	f.do("export", "all", "-o", path+"2").want(1, `to "a": task "drain" needs the agent of lb`)
 	equal(t, "the files", len(must(os.ReadDir(filepath.Dir(path)))(t)), 1)
 }
 

@@ -177,7 +177,7 @@ func TestWithNoInventoryAllHostsAreOnePool(t *testing.T) {
 	f := newFleet(t)
 	early := f.enroll("early")
 	content := site("tell")
-	content.Everyone = &publish.Share{Document: []byte("common"), Bundles: []int{0}}
+	content.Everyone = &publish.Share{Document: shareDocument("common"), Bundles: []int{0}}
 	f.publish(content)
 	early.run().want(0, "<site on early: release 1, common, pool=*")
 	f.enroll("later").run().want(0, "<site on later: release 1, common")

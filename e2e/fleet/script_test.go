@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -14,7 +13,47 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
+	"krikri/protocol/play"
+	"krikri/protocol/wire"
 )
+
+// encoded is for documents that cannot fail to encode.
+func encoded(format wire.Format, document any) []byte {
+	data, err := format.Marshal(document)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// scriptDocument is a compiled play with these tasks, which carries a script for runScript.
+func scriptDocument(script string, tasks ...*play.Task) []byte {
+	p := &play.Play{Root: &play.Task{Body: tasks}, Sources: map[string]string{"script": script}}
+	return encoded(play.BundleFormat, play.Bundle{Play: p})
+}
+
+// shareDocument is a host's own document, which carries a text for a script to show.
+func shareDocument(text string) []byte {
+	return encoded(play.ShareFormat, play.Share{Plays: []play.PlayRef{{}}, Opened: map[string]string{"text": text}})
+}
+
+// scriptIn is the inverse of scriptDocument. In the first stored sample a document is its bare script.
+func scriptIn(document []byte) string {
+	var bundle play.Bundle
+	if play.BundleFormat.Unmarshal(document, &bundle) != nil {
+		return string(document)
+	}
+	return bundle.Play.Sources["script"]
+}
+
+// ownText is the inverse of shareDocument.
+func (s *script) ownText() string {
+	var share play.Share
+	if err := play.ShareFormat.Unmarshal(s.Share, &share); err != nil {
+		return err.Error()
+	}
+	return share.Opened["text"]
+}
 
 // runScript is a runner whose plays are scripts: steps with semicolons between,
 // each a task. A step that begins "@HOST " is for that host alone.
@@ -23,7 +62,11 @@ func runScript(ctx context.Context, j job.Job) job.Outcome {
 	if s.out == nil {
 		s.out = io.Discard
 	}
-	steps, saved := strings.Split(string(bytes.Join(j.Bundles, []byte(";"))), ";"), filepath.Join(j.StateDir, "next")
+	var steps []string
+	for _, document := range j.Bundles {
+		steps = append(steps, strings.Split(scriptIn(document), ";")...)
+	}
+	saved := filepath.Join(j.StateDir, "next")
 	next := 0
 	if data, err := os.ReadFile(saved); err == nil && j.Resumed && strings.HasPrefix(string(data), j.Run) {
 		next = len(data) - len(j.Run)
@@ -32,9 +75,10 @@ func runScript(ctx context.Context, j job.Job) job.Outcome {
 	for i := next; i < len(steps) && s.outcome.State == job.Completed; i++ {
 		step := strings.TrimSpace(steps[i])
 		if only, rest, _ := strings.Cut(step, " "); strings.HasPrefix(only, "@") {
-			if step = rest; only[1:] != j.Host {
+			if only[1:] != j.Host {
 				continue
 			}
+			step = rest
 		}
 		verb, argument, _ := strings.Cut(step, " ")
 		j.Events.Emit(event.Event{Task: &event.Task{Name: step, Origin: diag.Pos{File: "/project/site.yml", Line: i + 1}}})
@@ -43,7 +87,8 @@ func runScript(ctx context.Context, j job.Job) job.Outcome {
 		}
 		result := &event.Result{Fields: value.NewDict()}
 		if err := s.step(verb, argument, result); err != nil {
-			result.Status, s.outcome.State, s.outcome.ExitCode = event.Failed, job.Failed, 2
+			s.end(job.Failed, "", 2)
+			result.Status = event.Failed
 			result.Fields.Set("msg", value.Str(err.Error()))
 			s.outcome.Stats.Failed++
 			fmt.Fprintf(s.out, "failed: %v\n", err)
@@ -68,12 +113,19 @@ type script struct {
 	outcome job.Outcome
 }
 
+// end stops the script after the current step.
+func (s *script) end(state job.State, reason string, exitCode int) {
+	s.outcome.State = state
+	s.outcome.Reason = reason
+	s.outcome.ExitCode = exitCode
+}
+
 func (s *script) step(verb, argument string, result *event.Result) error {
 	switch verb {
 	case "say":
 		fmt.Fprintf(s.out, "<%s>\n", argument)
 	case "tell":
-		fmt.Fprintf(s.out, "<%s on %s: release %d, %s, pool=%s check=%t linked=%t>\n", s.Assignment, s.Host, s.Sequence, s.Share, s.Pool, s.Check, s.Link != nil)
+		fmt.Fprintf(s.out, "<%s on %s: release %d, %s, pool=%s check=%t linked=%t>\n", s.Assignment, s.Host, s.Sequence, s.ownText(), s.Pool, s.Check, s.Link != nil)
 	case "change":
 		result.Status = event.Changed
 		s.outcome.Stats.Changed++
@@ -81,15 +133,15 @@ func (s *script) step(verb, argument string, result *event.Result) error {
 		return fmt.Errorf("%s", argument)
 	case "leak":
 		result.Secret = true
-		return fmt.Errorf("%s", s.Share)
+		return fmt.Errorf("%s", s.ownText())
 	case "cat":
 		data, err := os.ReadFile(s.Root + argument)
 		fmt.Fprintf(s.out, "<%s>\n", data)
 		return err
 	case "share":
-		s.outcome.Shared = []byte(argument)
-	case "ask", "aside":
-		return s.ask(verb, argument)
+		s.share(argument)
+	case "ask":
+		return s.ask(argument)
 	case "reboot":
 		s.outcome.State = job.Suspended
 		return s.Suspend()
@@ -100,30 +152,20 @@ func (s *script) step(verb, argument string, result *event.Result) error {
 	case "hang":
 		fmt.Fprintln(s.out, "<hanging>")
 		<-s.ctx.Done()
-		s.outcome.State, s.outcome.Reason, s.outcome.ExitCode = job.Interrupted, context.Cause(s.ctx).Error(), 99
+		s.end(job.Interrupted, context.Cause(s.ctx).Error(), 99)
 	case "echo":
 		return s.echo()
 	default:
-		return fmt.Errorf("unknown step %q", verb)
+		return s.gateStep(verb, argument)
 	}
 	return nil
 }
 
-// ask sends a request, with $PID, $PWD and the environment expanded, and shows the reply.
-func (s *script) ask(verb, request string) error {
-	link := s.Link
-	if link == nil {
-		s.outcome.State, s.outcome.Reason, s.outcome.ExitCode = job.Held, "no controller", 4
-		return nil
-	} else if verb == "aside" {
-		link = link.Lane(1)
-	}
+// ask sends text to a live session, with $PID, $PWD and the environment expanded, and shows the reply.
+func (s *script) ask(request string) error {
 	dir, _ := os.Getwd()
-	request = strings.NewReplacer("$PID", fmt.Sprint(os.Getpid()), "$PWD", dir, "$ROOT", s.Root, "$SHARE", string(s.Share)).Replace(request)
-	reply, err := link.Exchange(s.ctx, []byte(os.ExpandEnv(request)))
-	if string(reply) == "halted" {
-		s.outcome.State, s.outcome.Reason, s.outcome.ExitCode = job.Held, "halted", 4
-	}
+	request = strings.NewReplacer("$PID", fmt.Sprint(os.Getpid()), "$PWD", dir, "$ROOT", s.Root, "$SHARE", s.ownText()).Replace(request)
+	reply, err := s.Link.Exchange(s.ctx, []byte(os.ExpandEnv(request)))
 	fmt.Fprintf(s.out, "<%s>\n", reply)
 	return err
 }

@@ -103,7 +103,7 @@ func TestTheSameFailureOnManyHostsIsOneEntry(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprintf("web%03d", i)
 	}
-	identities := must(f.server.Adopt(names, f.url()))(t)
+	identities := must(f.server.Fleet.Enrolment.Adopt(names, f.url()))(t)
 	f.publish(site("say", names...))
 	f.tamper(`UPDATE assignments SET admitted = TRUE`)
 	for i, identity := range identities {

@@ -29,20 +29,20 @@ func (f *fleet) showcase(size, former int) uint64 {
 			names = append(names, fmt.Sprintf("%s%0*d", family.name, len(fmt.Sprint(size))-1, i+1))
 		}
 	}
-	must(f.server.Adopt(names, f.url()))(f.t)
+	must(f.server.Fleet.Enrolment.Adopt(names, f.url()))(f.t)
 	luck, now := rand.New(rand.NewPCG(1, 2)), f.now()
 	for age := former; age > 0; age-- {
 		check(f.t, f.state.Store.Write(func(tx *store.Tx) error {
 			r := store.Release{
-				Sequence: uint64(tx.Advance(store.Sequence, 1)), Assignment: "site", Mode: release.Enforce, Playbook: "site.yml", PublishedBy: "ci",
+				Sequence: uint64(tx.Counters().Advance(store.Sequence, 1)), Assignment: "site", Mode: release.Enforce, Playbook: "site.yml", PublishedBy: "ci",
 				Published: now.Add(-time.Duration(age) * 7 * time.Hour), Secret: []byte{0},
 			}
 			r.Rollout.Waves = 1
-			tx.AddRelease(r)
+			tx.Releases().Add(r)
 			for _, name := range names {
-				tx.Assign(store.Assignment{Host: name, Sequence: r.Sequence, Slot: "site", Target: name, Admitted: true})
+				tx.Assignments().Add(store.Assignment{Host: name, Sequence: r.Sequence, Slot: "site", Target: name, Admitted: true})
 				if age <= 2 {
-					tx.AddRun(name, madeUpRun(r.Sequence, r.Published), r.Published)
+					tx.Runs().Add(name, madeUpRun(r.Sequence, r.Published), r.Published)
 				}
 			}
 			return nil
@@ -51,21 +51,21 @@ func (f *fleet) showcase(size, former int) uint64 {
 	luck.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	number := f.publishWith(site("say", names...), publish.Options{Waves: "2%,20%,70%,100%"}).Release.Number
 	check(f.t, f.state.Store.Write(func(tx *store.Tx) error {
-		r, _ := tx.Release(number)
+		r, _ := tx.Releases().Get(number)
 		r.Rollout.Open, r.Wake = r.Rollout.Waves-1, time.Time{}
-		tx.SaveRollout(r)
+		tx.Releases().SaveRollout(r)
 		for i, name := range names {
 			if i < size*94/100 {
 				madeUpHost(tx, name, number, luck.IntN(1000), now)
 			}
 		}
 		for step := range 288 {
-			at := now.Add(-time.Duration(step) * store.ActivityStep)
+			at := now.Add(-time.Duration(step) * store.CountStep)
 			for outcome, runs := range map[operator.State]int{
 				operator.Converged: 9 + luck.IntN(3), operator.Changed: luck.IntN(2) + 8*inside(step, 0, 9) + 7*inside(step, 84, 96), operator.Failed: inside(step, 0, 7) + inside(step, 170, 173),
 			} {
 				for range runs {
-					tx.CountRun(outcome, at, now)
+					tx.Runs().CountOutcome(outcome, at, now)
 				}
 			}
 		}
@@ -105,9 +105,9 @@ func madeUpHost(tx *store.Tx, name string, sequence uint64, fate int, now time.T
 	case fate >= 992:
 		fail(taskIn("Install the base packages", "common", 12), fmt.Sprintf("Could not get lock /var/lib/dpkg/lock-frontend. It is held by process %d (unattended-upgr)", 3000+fate))
 	case fate >= 984:
-		host, _ := tx.Host(name)
+		host, _ := tx.Hosts().Get(name)
 		host.Seen = now.Add(-time.Duration(fate-983) * 37 * time.Minute)
-		tx.PutHost(host)
+		tx.Hosts().Put(host)
 	case fate >= 981:
 		r.State, r.Reason = report.Held, "db001 has not come back"
 	case web && fate < 70, fate >= 965:
@@ -116,11 +116,11 @@ func madeUpHost(tx *store.Tx, name string, sequence uint64, fate int, now time.T
 			r.Changes[0] = taskIn("Set vm.swappiness", "tuning", 8)
 		}
 		for range operator.DriftRuns {
-			tx.TrackChanges(name, "site", sequence, r.Changes)
+			tx.Drift().Track(name, "site", sequence, r.Changes)
 		}
 	}
-	tx.Admit(name, sequence)
-	tx.AddRun(name, r, now)
+	tx.Assignments().Admit(name, sequence)
+	tx.Runs().Add(name, r, now)
 }
 
 // madeUpBody is a short run with a diff and a terminal, which ends in a failure.

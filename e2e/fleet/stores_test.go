@@ -13,11 +13,10 @@ import (
 
 	"krikri/agent/cycle"
 	"krikri/agent/job"
-	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/store/pgtest"
-	"krikri/controller/server"
 	"krikri/protocol/event"
 	"krikri/protocol/operator"
 )
@@ -32,7 +31,7 @@ func chooseStore(t testing.TB, stateDir string) (url string) {
 	if *onPostgres {
 		url = postgres.Database(t)
 		check(t, os.MkdirAll(stateDir, 0o700))
-		check(t, connect.SetDatabase(stateDir, url))
+		check(t, statedir.SetDatabase(stateDir, url))
 	}
 	return url
 }
@@ -40,15 +39,14 @@ func chooseStore(t testing.TB, stateDir string) (url string) {
 // lived returns a fleet on SQLite or PostgreSQL with something of every sealed kind in
 // its store, and a function that fails unless a controller of it still has all that.
 func lived(t *testing.T, database string) (*fleet, func(*fleet)) {
-	gate := &barrier{}
-	f := &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", hooks: server.Hooks{Gatekeeper: gate}, database: database}
+	f := &fleet{t: t, dir: t.TempDir(), address: "127.0.0.1:0", database: database}
 	if database != "" {
-		check(t, connect.SetDatabase(f.dir, database))
+		check(t, statedir.SetDatabase(f.dir, database))
 	}
 	h := f.started().newHost()
-	h.Facts = factsAre("secret-facts")
+	h.Facts = factsAre(factDocument("secret-facts"))
 	check(t, h.enroll(f.do("token", "a").line(), cycle.EnrollOptions{}))
-	f.publish(withFiles(gated("ask peer a; share secret-values; @late cat /p/f", "a", "late"), text("/p/f", "secret-file")))
+	f.publish(withFiles(gated("peer a; share secret-values; @late cat /p/f", "a", "late"), text("/p/f", "secret-file")))
 	f.do("rotate", "authority").want(0)
 	h.Runner.Run = func(ctx context.Context, j job.Job) job.Outcome {
 		j.Events = discard{} // the script would report what it was told
@@ -74,7 +72,7 @@ func TestOneCommandMovesTheStore(t *testing.T) {
 	f.do("move-store", database).want(1, "serve is running")
 	f.stop()
 	f.do("hosts", "--database", database).want(1, "has a store of its own; move it with krikri-controller move-store")
-	taken, _ := pair(t, server.Hooks{})
+	taken, _ := pair(t)
 	f.do("move-store", taken.database).want(1, "another controller is serving")
 	f.do("move-store", database).want(0, "krikri.db.moved")
 	equal(t, "what is left of SQLite", fmt.Sprint(must(filepath.Glob(store.Path(f.dir)+"*"))(t)), "["+store.Path(f.dir)+".moved]")
@@ -132,7 +130,7 @@ func TestTheSealKeyRotates(t *testing.T) {
 
 func TestTheSealKeyDoesNotRotateUnderAnotherController(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, server.Hooks{})
+	a, b := pair(t)
 	a.stop()
 	a.do("rotate", "seal-key").want(1, "another controller is serving from the database")
 	b.stop()
@@ -155,7 +153,7 @@ func TestRetentionIsSetOnServe(t *testing.T) {
 	for range 4 {
 		f.do("a", "run").want(0)
 	}
-	state := must(connect.OpenState(filepath.Join(f.dir, "state", "controller"), "", false))(t)
+	state := must(statedir.Open(filepath.Join(f.dir, "state", "controller"), "", false))(t)
 	defer state.Close()
 	equal(t, "the runs", len((&fleet{t: t, state: state}).runs("a")), 2)
 }
@@ -170,11 +168,11 @@ func TestASilentMemberIsForgottenButNotForAnOutage(t *testing.T) {
 	f.stop()
 	f.ahead.Add(int64(31 * 24 * time.Hour))
 	f.start()
-	check(t, f.server.Prune())
+	check(t, f.server.Fleet.Upkeep.Prune())
 	equal(t, "the states", f.states(), "alive=silent dead=silent")
 	f.pass(operator.SilentAfter)
 	members["alive"].run().want(0)
-	check(t, f.server.Prune())
+	check(t, f.server.Fleet.Upkeep.Prune())
 	equal(t, "the states", f.states(), "alive=nothing_assigned")
 	members["dead"].run().want(1, "enrol it again")
 	check(t, f.newHost().enroll(token, cycle.EnrollOptions{Name: "dead"}))

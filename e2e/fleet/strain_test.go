@@ -18,6 +18,7 @@ import (
 
 	"krikri/agent/pull"
 	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/controller/server"
 	"krikri/protocol/api"
@@ -141,7 +142,7 @@ func TestAFullDiskIsToldAndLosesNothing(t *testing.T) {
 	publish().want(0)
 	f.do("a", "run").want(0).without("cannot", "full")
 	equal(t, "the host has the new file", f.read("out") == strings.ReplaceAll(string(large), "$DIR", f.dir), true)
-	state := must(connect.OpenState(stateDir, "", false))(t)
+	state := must(statedir.Open(stateDir, "", false))(t)
 	defer state.Close()
 	check(t, state.Store.Check())
 	equal(t, "the reports", len((&fleet{t: t, state: state}).runs("a")), 3)

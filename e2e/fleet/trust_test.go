@@ -25,6 +25,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/protocol/api"
 	"krikri/protocol/event"
+	"krikri/protocol/gate"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
@@ -49,7 +50,7 @@ func (f *fleet) tamper(statement string, args ...any) {
 func (f *fleet) resign(key release.SigningKey, change func(*release.Manifest)) {
 	var manifest release.Manifest
 	check(f.t, f.state.Store.Read(func(tx *store.Tx) error {
-		stored, _ := tx.Manifest(3, "a")
+		stored, _ := tx.Manifests().Get(3, "a")
 		return wire.Decode(stored.Signed.Document, &manifest)
 	}))
 	change(&manifest)
@@ -121,8 +122,9 @@ func TestAHostCanNeitherFetchNorOpenAnothersPart(t *testing.T) {
 	f := newFleet(t)
 	a, b := f.enroll("a"), f.enroll("b")
 	content := site("say", "a", "b")
-	content.Bundles = append(content.Bundles, publish.Bundle{Document: []byte("say b's-play")})
-	content.Shares[1].Bundles, content.Shares[1].Document = []int{1}, []byte("b's-password")
+	content.Bundles = append(content.Bundles, publish.Bundle{Document: scriptDocument("say b's-play")})
+	content.Shares[1].Bundles = []int{1}
+	content.Shares[1].Document = shareDocument("b's-password")
 	content.Shares[1].Files = []publish.File{text("/p/files/b/key", "b's-key")}
 	f.publish(content)
 	f.publishWith(site("say unopened-wave", "absent", "a"), publish.Options{Waves: "1"})
@@ -162,7 +164,7 @@ func TestSecretsAreMaskedInWhatIsSpooledAndStored(t *testing.T) {
 	f := newFleet(t)
 	h := f.enroll("a")
 	content := site("leak", "a")
-	content.Shares[0].Document = []byte("hunter2")
+	content.Shares[0].Document = shareDocument("hunter2")
 	f.publish(content)
 	h.run().want(2, "failed: hunter2")
 	f.do("recap", "a").want(0, event.Hidden).without("hunter2")
@@ -290,7 +292,7 @@ func TestRollbackSignsNothingThatTheServerMadeUp(t *testing.T) {
 
 func TestALyingAgentSpeaksOnlyForItselfAndHarmlessly(t *testing.T) {
 	t.Parallel()
-	f, gate := gatedFleet(t)
+	f := newFleet(t)
 	canary, liar := f.enroll("canary"), f.enroll("liar").client()
 	f.publish(site("say", "liar"))
 	must(liar.CheckIn(t.Context(), &api.CheckIn{Version: "\x1b[2J", Disabled: nil}))(t)
@@ -313,9 +315,9 @@ func TestALyingAgentSpeaksOnlyForItselfAndHarmlessly(t *testing.T) {
 			Failures: []report.Task{{Name: escape + "\ncanary : ok=1", Message: escape}}, Body: new(wire.Deflater).Deflate(log),
 		}))(t)))
 	}
-	_, err := liar.Link(2, "R", 0, time.Second).Exchange(t.Context(), []byte("abort"))
+	_, err := liar.Link(2, "R", 0, time.Second).Exchange(t.Context(), encoded(gate.RequestFormat, must(gateRequest("enter", ""))(t)))
 	wantError(t, err, "has not been given a release 2")
-	equal(t, "what the gates heard of it", gate.heard("liar:abort")+gate.heard("liar:failed"), 0)
+	equal(t, "what the gates heard of its request and its report", f.gateSteps(2), 0)
 	canary.run().want(0)
 
 	must(liar.CheckIn(t.Context(), &api.CheckIn{Disabled: &api.Disabled{Reason: escape}}))(t)
@@ -364,7 +366,7 @@ func TestRequestsPastALimitAreRefused(t *testing.T) {
 		change(&r)
 		wantError(t, send(api.RouteReports, &r), want)
 	}
-	wantError(t, send(api.RouteLink, &api.Exchange{Sequence: 1, Run: "R", Number: 1, Lane: 256}), "out of range")
+	wantError(t, send(api.RouteLink, &api.Exchange{Sequence: 1, Run: "R", Number: 0}), "out of range")
 	sound.Body = new(wire.Deflater).Deflate(make([]byte, report.MaxEvents+1))
 	check(t, send(api.RouteReports, &sound))
 	f.do("recap", "a").want(0, "cannot decompress: the result is over")

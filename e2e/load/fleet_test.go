@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/server"
 	"krikri/e2e/rig"
 	"krikri/protocol/operator"
@@ -62,7 +62,7 @@ func newFleet(t testing.TB, s shape) *fleet {
 		database = postgres.Database(t)
 	}
 	rig.WriteFiles(t, filepath.Join(f.dir, "project"), project(s.hosts, s.keywords, s.tasks))
-	state, err := connect.OpenState(f.state(0), database, true)
+	state, err := statedir.Open(f.state(0), database, true)
 	check(t, err)
 	defer state.Close()
 	names := make([]string, s.hosts)
@@ -70,7 +70,7 @@ func newFleet(t testing.TB, s shape) *fleet {
 		names[i] = hostName(i)
 	}
 	// The certificates are made as for temporary agents, which spares a token for each.
-	identities, err := server.New(server.Options{Store: state.Store, Ring: state.Ring}).Adopt(names, "")
+	identities, err := server.New(server.Options{Store: state.Store, Ring: state.Ring}).Fleet.Enrolment.Adopt(names, "")
 	check(t, err)
 	var urls []string
 	for i := range max(1, s.controllers) {

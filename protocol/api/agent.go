@@ -30,7 +30,7 @@ const (
 	MaxShared   = 32 << 20 // values for peers, and facts at enrolment
 	MaxExchange = 64 << 20 // a Link's request or reply
 	MaxFetch    = 4096     // blobs in one request
-	MaxLane     = 255
+	MaxReason   = 1000     // bytes in the reason for halting a release or disabling a host
 	// LongPoll is how long the server holds a request that has no answer yet.
 	LongPoll = 25 * time.Second
 	// Heartbeat is how often a run says that it is alive.
@@ -201,8 +201,9 @@ func (*Alive) Format() wire.Format { return wire.Format{Name: "alive", Version: 
 type Exchange struct {
 	Sequence uint64 `cbor:"1,keyasint"`
 	Run      string `cbor:"2,keyasint"`
-	Lane     int    `cbor:"3,keyasint,omitempty"`
-	// Number rises with each request on a lane of a run.
+	// Key 3 is reserved: released programs read it, and expect it to be absent.
+
+	// Number rises with each request of a run.
 	Number int64  `cbor:"4,keyasint"`
 	Body   []byte `cbor:"5,keyasint"`
 }

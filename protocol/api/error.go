@@ -64,6 +64,11 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Overtaken returns the refusal of an Exchange whose host has since sent a later one.
+func Overtaken() *Error {
+	return Errorf(Conflict, "a later request has taken this one's place; is the host's key in use on two machines?")
+}
+
 func (e *Error) Error() string { return e.Message }
 
 // CodeOf returns the code of a refusal, and "" for any other error.

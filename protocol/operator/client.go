@@ -210,9 +210,9 @@ func (c *Client) EndLogins(ctx context.Context) error {
 	return c.exchange(ctx, http.MethodDelete, "/logins", nil, nil)
 }
 
-// AuditLog returns the newest changes.
-func (c *Client) AuditLog(ctx context.Context, limit int) (*AuditLog, error) {
-	return call[AuditLog](ctx, c, http.MethodGet, "/audit?limit="+strconv.Itoa(limit), nil)
+// ActivityLog returns the newest changes.
+func (c *Client) ActivityLog(ctx context.Context, limit int) (*ActivityLog, error) {
+	return call[ActivityLog](ctx, c, http.MethodGet, "/audit?limit="+strconv.Itoa(limit), nil)
 }
 
 // Manifests returns every stored manifest, to be signed with a new key.

@@ -140,11 +140,11 @@ type Session struct {
 // SessionRequest opens a live session. One that takes over from a session that the
 // controller has lost names the hosts that were still in it.
 type SessionRequest struct {
-	Guests []Guest `json:"guests,omitempty"`
+	Participants []Participant `json:"guests,omitempty"`
 }
 
-// Guest is a host that has been invited to a live release.
-type Guest struct {
+// Participant is a host that has been invited to a live release.
+type Participant struct {
 	Host    string `json:"host"`
 	Release uint64 `json:"release"`
 }
@@ -159,11 +159,12 @@ const (
 	Absent                        // it never came
 )
 
-// Relayed is a request of a host in a live session, or a reply to one, or news
-// of the host's departure.
+// Relayed is a request of a host in a live session, or a reply to one, or the
+// host's departure.
 type Relayed struct {
-	Host      string    `cbor:"1,keyasint"`
-	Lane      int       `cbor:"2,keyasint,omitempty"`
+	Host string `cbor:"1,keyasint"`
+	// Key 2 is reserved: released programs read it, and expect it to be absent.
+
 	Number    int64     `cbor:"3,keyasint,omitempty"`
 	Body      []byte    `cbor:"4,keyasint,omitempty"`
 	Departure Departure `cbor:"5,keyasint,omitempty"`

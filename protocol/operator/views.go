@@ -240,8 +240,8 @@ type Fleet struct {
 	Serving bool `json:"serving"`
 }
 
-// AuditEntry is one change that an operator or an enrolment made.
-type AuditEntry struct {
+// ActivityEntry is one change that an operator or an enrolment made.
+type ActivityEntry struct {
 	Number  int64     `json:"number"`
 	Time    time.Time `json:"time"`
 	By      string    `json:"by"`
@@ -249,9 +249,9 @@ type AuditEntry struct {
 	Subject string    `json:"subject"`
 }
 
-// AuditLog is the newest entries, oldest first.
-type AuditLog struct {
-	Entries []AuditEntry `json:"entries"`
+// ActivityLog is the newest entries, oldest first.
+type ActivityLog struct {
+	Entries []ActivityEntry `json:"entries"`
 }
 
 // Role is what an operator may do. Each includes those before it.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/server"
 	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
@@ -23,34 +24,34 @@ import (
 // Options says which controller is meant.
 type Options struct {
 	StateDir string
-	// Database is as in OpenState.
+	// Database is as in statedir.Open.
 	Database string
 	// Token is an operator token. With one, StateDir is not used.
 	Token string
 	// SigningKey is the path of the signing key, if it is not in StateDir.
 	SigningKey string
-	Hooks      server.Hooks
 }
 
 // Controller is a client, and what it holds open.
 type Controller struct {
 	*operator.Client
 	options Options
-	state   *State // unless a server answers
+	state   *statedir.State // unless a server answers
 }
 
 // patience allows for the slowest request, a publish to a very large fleet.
 const patience = 5 * time.Minute
 
 // Open connects. With create, it sets up a state folder that holds no controller;
-// otherwise that is an error which wraps ErrNoState.
+// otherwise that is an error which wraps statedir.ErrNoState.
 func Open(options Options, create bool) (*Controller, error) {
 	c := &Controller{Client: &operator.Client{}, options: options}
 	if options.Token != "" {
 		token, err := api.ParseToken(options.Token)
 		if err != nil {
 			return nil, err
-		} else if token.Kind != api.OperatorToken {
+		}
+		if token.Kind != api.OperatorToken {
 			return nil, errors.New("cannot use an enrolment token as an operator's; make one with krikri-controller operator add")
 		}
 		c.API = api.Client{URL: token.URL, Transport: api.NewTransport(token.Pin.TLS(), patience), Bearer: hex.EncodeToString(token.Secret[:])}
@@ -63,11 +64,12 @@ func Open(options Options, create bool) (*Controller, error) {
 		c.API.Transport = &http.Transport{DialContext: dial, DisableCompression: true, MaxIdleConnsPerHost: 4, IdleConnTimeout: api.LongPoll}
 		return c, nil
 	}
-	var err error
-	if c.state, err = OpenState(options.StateDir, options.Database, create); err != nil {
+	state, err := statedir.Open(options.StateDir, options.Database, create)
+	if err != nil {
 		return nil, err
 	}
-	c.API.Transport = server.New(server.Options{Hooks: options.Hooks, Store: c.state.Store, Ring: c.state.Ring, StateDir: options.StateDir}).InProcess()
+	c.state = state
+	c.API.Transport = server.New(server.Options{Store: state.Store, Ring: state.Ring, StateDir: options.StateDir}).InProcess()
 	return c, nil
 }
 

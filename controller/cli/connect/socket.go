@@ -2,20 +2,16 @@ package connect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
-
-	"krikri/internal/system/durable"
 )
 
 const (
 	// socketDir has mode 0700, which is all that guards the socket.
 	socketDir  = "control"
 	socketName = "socket"
-	serveLock  = "serve.lock"
 )
 
 // withSocket calls fn with a name for the socket that is short enough to bind,
@@ -37,20 +33,12 @@ func dialSocket(ctx context.Context, stateDir string) (net.Conn, error) {
 	return withSocket(stateDir, func(path string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", path) })
 }
 
-// Claim makes the caller the only server of a state folder, until it closes the result.
-func Claim(stateDir string) (*os.File, error) {
-	lock, err := durable.TryLock(filepath.Join(stateDir, serveLock))
-	if errors.Is(err, durable.ErrLocked) {
-		return nil, fmt.Errorf("cannot use %q: krikri-controller serve is running on it; stop that first", stateDir)
-	}
-	return lock, err
-}
-
-// Listen opens the socket on which commands find the server. The caller holds the Claim.
+// Listen opens the socket on which commands find the server. The caller holds the folder's statedir.Claim.
 func Listen(stateDir string) (net.Listener, error) {
 	dir := filepath.Join(stateDir, socketDir)
 	// The folder is made anew, so that its mode is certain.
-	_, _ = os.Remove(filepath.Join(dir, socketName)), os.Remove(dir)
+	_ = os.Remove(filepath.Join(dir, socketName))
+	_ = os.Remove(dir)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -61,13 +61,13 @@ func Halted(tx *store.Tx, now time.Time, r *store.Release) {
 }
 
 func raise(tx *store.Tx, now time.Time, r *store.Release, m Message) {
-	m.Fleet, m.Release, m.Assignment, m.Mode, m.Time = tx.Setting(store.FleetID), r.Sequence, r.Assignment, r.Mode, now.UTC()
+	m.Fleet, m.Release, m.Assignment, m.Mode, m.Time = tx.Settings().Get(store.FleetID), r.Sequence, r.Assignment, r.Mode, now.UTC()
 	m.ID = fmt.Sprintf("%s-%d-%s", m.Fleet, r.Sequence, m.ID)
 	// Chat services take these for mentions and links, and a host chooses part of the text.
 	m.Text = strings.NewReplacer("<", "‹", ">", "›", "@", "＠").Replace(fmt.Sprintf("Release %d of %s %s", r.Sequence, r.Slot(), m.Text))
-	if url := tx.Setting(store.URL); url != "" {
+	if url := tx.Settings().Get(store.URL); url != "" {
 		m.URL = fmt.Sprintf("%s/releases/%d", api.SplitURL(url)[0], r.Sequence)
 	}
 	body, _ := json.Marshal(m) // it holds nothing that JSON cannot
-	tx.Raise(store.Alert{ID: m.ID, Sequence: r.Sequence, Raised: now, Body: string(body)})
+	tx.Alerts().Raise(store.Alert{ID: m.ID, Sequence: r.Sequence, Raised: now, Body: string(body)})
 }

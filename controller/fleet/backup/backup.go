@@ -14,8 +14,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/internal/system/durable"
 	"krikri/protocol/seal"
@@ -40,7 +40,7 @@ func members() []string {
 // Write backs up a controller, which may be serving. It reports whether the signing
 // key was in the state folder, and so is in the backup.
 func Write(stateDir, database, path string) (withSigningKey bool, err error) {
-	state, err := connect.OpenState(stateDir, database, false)
+	state, err := statedir.Open(stateDir, database, false)
 	if err != nil {
 		return false, err
 	}

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/fleet/store"
 	"krikri/internal/system/durable"
 	"krikri/protocol/wire"
@@ -37,16 +37,16 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
 		return nil, err
 	}
-	claim, err := connect.Claim(stateDir)
+	claim, err := statedir.Claim(stateDir)
 	if err != nil {
 		return nil, err
 	}
 	defer claim.Close()
-	remembered, err := connect.Database(stateDir)
+	remembered, err := statedir.Database(stateDir)
 	if err != nil {
 		return nil, err
 	}
-	former := slices.DeleteFunc(append(store.Files(""), keyring.ServerPath(""), connect.DatabasePath("")), func(name string) bool {
+	former := slices.DeleteFunc(append(store.Files(""), keyring.ServerPath(""), statedir.DatabasePath("")), func(name string) bool {
 		_, err := os.Lstat(filepath.Join(stateDir, name))
 		return errors.Is(err, fs.ErrNotExist)
 	})
@@ -73,7 +73,7 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 		return nil, err
 	}
 	if database = cmp.Or(database, remembered); database != "" {
-		if _, err := connect.MoveStore(staging, database); err != nil {
+		if _, err := statedir.MoveStore(staging, database); err != nil {
 			return nil, err
 		}
 	}
@@ -82,7 +82,7 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 			return nil, err
 		}
 	}
-	return restored, errors.Join(move(staging, stateDir, append([]string{connect.DatabasePath("")}, members()...)), connect.HandOver(stateDir))
+	return restored, errors.Join(move(staging, stateDir, append([]string{statedir.DatabasePath("")}, members()...)), statedir.HandOver(stateDir))
 }
 
 func moveAside(stateDir string, names []string) (string, error) {
@@ -146,15 +146,15 @@ func extract(path, dir string) (*index, error) {
 // taken, since hosts accept no number that is below theirs. It allows for one a
 // second, so that a second restore of the same backup skips further still.
 func renumber(dir string, taken time.Time, by string) (next int64, err error) {
-	state, err := connect.OpenState(dir, "", false)
+	state, err := statedir.Open(dir, "", false)
 	if err != nil {
 		return 0, err
 	}
 	now := time.Now()
 	if err = state.Store.Check(); err == nil {
 		err = state.Store.Write(func(tx *store.Tx) error {
-			next = tx.Advance(store.Sequence, 1000+max(0, now.Unix()-taken.Unix())) + 1
-			tx.Record(now, by, "restore", "the backup of "+taken.UTC().Format(time.RFC3339))
+			next = tx.Counters().Advance(store.Sequence, 1000+max(0, now.Unix()-taken.Unix())) + 1
+			tx.ActivityLog().Add(now, by, "restore", "the backup of "+taken.UTC().Format(time.RFC3339))
 			return nil
 		})
 	}

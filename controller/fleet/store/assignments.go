@@ -29,76 +29,76 @@ func assignmentFields(a *Assignment) []any {
 const isNewest = inForce + ` AND NOT EXISTS
 	(SELECT 1 FROM assignments b WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot AND NOT b.outrun AND NOT b.retired)`
 
-// Assignment returns a host's row for one release, also a retired one.
-func (t *Tx) Assignment(host string, sequence uint64) (a Assignment, found bool) {
+// Get returns a host's row for one release, also a retired one.
+func (s Assignments) Get(host string, sequence uint64) (a Assignment, found bool) {
 	found = sequence < 1<<63 &&
-		t.row(selectAssignments+`WHERE host = $1 AND sequence = $2 AND NOT pool`, args{host, sequence}, assignmentFields(&a)...)
+		s.tx.row(selectAssignments+`WHERE host = $1 AND sequence = $2 AND NOT pool`, args{host, sequence}, assignmentFields(&a)...)
 	return a, found
 }
 
-// AssignmentsOf returns the standing releases of a host or pool, newest first.
-func (t *Tx) AssignmentsOf(host string) []Assignment {
-	return list(t, selectAssignments+`WHERE host = $1 AND NOT retired AND slot <> '+live' ORDER BY sequence DESC`, args{host}, assignmentFields)
+// Of returns the standing releases of a host or pool, newest first.
+func (s Assignments) Of(host string) []Assignment {
+	return list(s.tx, selectAssignments+`WHERE host = $1 AND NOT retired AND slot <> '+live' ORDER BY sequence DESC`, args{host}, assignmentFields)
 }
 
-// Assign adds rows, but none for a host that has one for that release.
-func (t *Tx) Assign(assignments ...Assignment) {
+// Add adds rows, but none for a host that has one for that release.
+func (s Assignments) Add(assignments ...Assignment) {
 	rows := make([]args, len(assignments))
 	for i, a := range assignments {
 		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, "", "", nil, false}
 	}
-	t.insert("assignments", rows, `ON CONFLICT DO NOTHING`)
+	s.tx.insert("assignments", rows, `ON CONFLICT DO NOTHING`)
 }
 
 // Admit records that a host has been given a release.
-func (t *Tx) Admit(host string, sequence uint64) {
-	t.exec(`UPDATE assignments SET admitted = TRUE WHERE host = $1 AND sequence = $2`, host, sequence)
+func (s Assignments) Admit(host string, sequence uint64) {
+	s.tx.exec(`UPDATE assignments SET admitted = TRUE WHERE host = $1 AND sequence = $2`, host, sequence)
 }
 
 // Summon records that the gates want a host to run a release.
-func (t *Tx) Summon(host string, sequence uint64) {
-	t.exec(`UPDATE assignments SET summons = summons + 1 WHERE host = $1 AND sequence = $2`, host, sequence)
+func (s Assignments) Summon(host string, sequence uint64) {
+	s.tx.exec(`UPDATE assignments SET summons = summons + 1 WHERE host = $1 AND sequence = $2`, host, sequence)
 }
 
 // Retire takes all releases of a slot from a host or pool.
-func (t *Tx) Retire(host string, slot release.Slot) {
-	t.exec(`UPDATE assignments SET retired = TRUE WHERE host = $1 AND slot = $2`, host, slot)
+func (s Assignments) Retire(host string, slot release.Slot) {
+	s.tx.exec(`UPDATE assignments SET retired = TRUE WHERE host = $1 AND slot = $2`, host, slot)
 }
 
 // LeavePools removes what a host was assigned as a member of a pool.
-func (t *Tx) LeavePools(host string) {
-	if t.exec(`DELETE FROM assignments WHERE host = $1 AND target <> $1`, host) > 0 {
-		t.exec(`UPDATE assignments SET outrun = FALSE WHERE host = $1`, host)
+func (s Assignments) LeavePools(host string) {
+	if s.tx.exec(`DELETE FROM assignments WHERE host = $1 AND target <> $1`, host) > 0 {
+		s.tx.exec(`UPDATE assignments SET outrun = FALSE WHERE host = $1`, host)
 	}
 }
 
 // Wave returns what admission needs to know of one wave of a release.
-func (t *Tx) Wave(sequence uint64, wave int) []waves.Member {
-	return list(t, `SELECT a.host, a.admitted, COALESCE(r.state, ''), COALESCE(h.seen_at, 0) FROM assignments a
+func (s Assignments) Wave(sequence uint64, wave int) []waves.Member {
+	return list(s.tx, `SELECT a.host, a.admitted, COALESCE(r.state, ''), COALESCE(h.seen_at, 0) FROM assignments a
 		LEFT JOIN runs r ON r.host = a.host AND r.run = a.run LEFT JOIN hosts h ON h.name = a.host
 		WHERE a.sequence = $1 AND a.wave = $2 AND NOT a.pool AND NOT a.retired ORDER BY a.position, a.host`, args{sequence, wave},
 		func(m *waves.Member) []any { return args{&m.Host, &m.Admitted, &m.State, asTime(&m.Seen)} })
 }
 
 // WaveExceeds reports whether a wave of a release has more than n rows.
-func (t *Tx) WaveExceeds(sequence uint64, wave, n int) bool {
-	return t.row(`SELECT wave FROM assignments WHERE sequence = $1 AND wave = $2 LIMIT 1 OFFSET $3`, args{sequence, wave, n}, &wave)
+func (s Assignments) WaveExceeds(sequence uint64, wave, n int) bool {
+	return s.tx.row(`SELECT wave FROM assignments WHERE sequence = $1 AND wave = $2 LIMIT 1 OFFSET $3`, args{sequence, wave, n}, &wave)
 }
 
-// Participant is a host or pool of a release. Host is filled as far as it tells
+// Assignee is a host or pool of a release. Host is filled as far as it tells
 // whether that is present.
-type Participant struct {
+type Assignee struct {
 	Host   Host
 	Target string
 	Pool   bool
 	Wave   int
 }
 
-// Participants returns the hosts and pools of a release, in inventory order.
-func (t *Tx) Participants(sequence uint64) []Participant {
-	return list(t, `SELECT a.host, a.target, a.pool, a.wave, COALESCE(h.revoked, FALSE), COALESCE(h.offline, FALSE), COALESCE(h.seen_at, 0)
+// Assignees returns the hosts and pools of a release, in inventory order.
+func (s Assignments) Assignees(sequence uint64) []Assignee {
+	return list(s.tx, `SELECT a.host, a.target, a.pool, a.wave, COALESCE(h.revoked, FALSE), COALESCE(h.offline, FALSE), COALESCE(h.seen_at, 0)
 		FROM assignments a LEFT JOIN hosts h ON h.name = a.host WHERE a.sequence = $1 AND NOT a.retired ORDER BY a.position, a.host`, args{sequence},
-		func(p *Participant) []any {
+		func(p *Assignee) []any {
 			return args{&p.Host.Name, &p.Target, &p.Pool, &p.Wave, &p.Host.Revoked, &p.Host.Offline, asTime(&p.Host.Seen)}
 		})
 }

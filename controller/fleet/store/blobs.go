@@ -22,8 +22,8 @@ const (
 var ErrDigest = errors.New("its content does not match its digest")
 
 // Touch reports whether a blob is stored, and keeps it from being pruned for a while.
-func (t *Tx) Touch(digest seal.Digest, now time.Time) bool {
-	return t.exec(`UPDATE blobs SET touched_at = $2 WHERE digest = $1`, digest[:], micros(now)) > 0
+func (s Blobs) Touch(digest seal.Digest, now time.Time) bool {
+	return s.tx.exec(`UPDATE blobs SET touched_at = $2 WHERE digest = $1`, digest[:], micros(now)) > 0
 }
 
 // Upload stores blobs in transactions of bounded size, so that neither memory nor
@@ -41,7 +41,8 @@ func (s *Store) Upload(now time.Time) *Upload { return &Upload{store: s, now: no
 // Add reads one blob from src.
 func (u *Upload) Add(ref release.Ref, src io.Reader) error {
 	// The number tells the upload's age, for pruning those that were cut off.
-	upload, sum := u.now.Unix()<<31|rand.Int64N(1<<31), sha256.New()
+	upload := u.now.Unix()<<31 | rand.Int64N(1<<31)
+	sum := sha256.New()
 	for position := int64(0); position*chunkSize < ref.Size; position++ {
 		chunk := make([]byte, min(chunkSize, ref.Size-position*chunkSize))
 		if _, err := io.ReadFull(src, chunk); err != nil {
@@ -49,7 +50,8 @@ func (u *Upload) Add(ref release.Ref, src io.Reader) error {
 		}
 		sum.Write(chunk)
 		u.pending = append(u.pending, func(t *Tx) { t.exec(`INSERT INTO chunks VALUES ($1, $2, $3)`, upload, position, chunk) })
-		if u.size += int64(len(chunk)) + 256; u.size >= batchSize {
+		u.size += int64(len(chunk)) + 256
+		if u.size >= batchSize {
 			if err := u.Flush(); err != nil {
 				return err
 			}
@@ -99,26 +101,26 @@ func (s *Store) CopyBlob(dst io.Writer, digest seal.Digest, offset int64) error 
 }
 
 // AddListing records which blobs a listing names.
-func (t *Tx) AddListing(listing seal.Digest, blobs []seal.Digest) {
+func (s Blobs) AddListing(listing seal.Digest, blobs []seal.Digest) {
 	// A listing names itself, so that it is kept as long as they are.
 	rows := []args{{listing[:], listing[:]}}
 	for _, digest := range blobs {
 		rows = append(rows, args{listing[:], digest[:]})
 	}
-	t.insert("listing_blobs", rows, `ON CONFLICT DO NOTHING`)
+	s.tx.insert("listing_blobs", rows, `ON CONFLICT DO NOTHING`)
 }
 
 // UseListing ties a listing to a release, and reports whether it and all of its
 // blobs are stored.
-func (t *Tx) UseListing(sequence uint64, listing seal.Digest) (complete bool) {
-	t.exec(`INSERT INTO release_listings VALUES ($1, $2) ON CONFLICT DO NOTHING`, sequence, listing[:])
-	t.row(`SELECT COUNT(*) > 0 AND COUNT(*) = COUNT(b.digest) FROM listing_blobs l LEFT JOIN blobs b ON b.digest = l.digest
+func (s Blobs) UseListing(sequence uint64, listing seal.Digest) (complete bool) {
+	s.tx.exec(`INSERT INTO release_listings VALUES ($1, $2) ON CONFLICT DO NOTHING`, sequence, listing[:])
+	s.tx.row(`SELECT COUNT(*) > 0 AND COUNT(*) = COUNT(b.digest) FROM listing_blobs l LEFT JOIN blobs b ON b.digest = l.digest
 		WHERE l.listing = $1`, args{listing[:]}, &complete)
 	return complete
 }
 
-// ListingBlobs returns a listing and the blobs that it names.
-func (t *Tx) ListingBlobs(listing seal.Digest) []release.Ref {
-	return list(t, `SELECT b.digest, b.size FROM listing_blobs l JOIN blobs b ON b.digest = l.digest WHERE l.listing = $1`,
+// OfListing returns a listing and the blobs that it names.
+func (s Blobs) OfListing(listing seal.Digest) []release.Ref {
+	return list(s.tx, `SELECT b.digest, b.size FROM listing_blobs l JOIN blobs b ON b.digest = l.digest WHERE l.listing = $1`,
 		args{listing[:]}, func(r *release.Ref) []any { return args{asArray(r.Digest[:]), &r.Size} })
 }

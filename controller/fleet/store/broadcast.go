@@ -21,10 +21,12 @@ const (
 // Broadcast sends a message to every Receiver of a Shared store, this process's
 // too. No table holds it, and a controller that is not connected misses it.
 func (s *Store) Broadcast(message []byte) error {
-	id, pieces := rand.Text(), []string{}
+	id := rand.Text()
+	pieces := []string{}
 	left := (len(message) - 1) / pieceSize
 	for piece := range slices.Chunk(message, pieceSize) {
-		pieces, left = append(pieces, id+" "+strconv.Itoa(left)+" "+base64.StdEncoding.EncodeToString(piece)), left-1
+		pieces = append(pieces, id+" "+strconv.Itoa(left)+" "+base64.StdEncoding.EncodeToString(piece))
+		left--
 	}
 	// A notification is delivered only by a commit, and needs no place among the writers.
 	return s.Read(func(tx *Tx) error {

@@ -20,7 +20,8 @@ func (s *Store) CopyTo(other *Store) error {
 		}
 		return s.Read(func(from *Tx) error {
 			for _, table := range tables() {
-				if copyTable(to, from, table); to.err == nil && to.count(table) != from.count(table) {
+				copyTable(to, from, table)
+				if to.err == nil && to.count(table) != from.count(table) {
 					return fmt.Errorf("cannot copy the store: rows of %s are missing", table)
 				}
 				if to.err != nil {
@@ -40,7 +41,8 @@ func (t *Tx) count(table string) (n int64) {
 func copyTable(to, from *Tx, table string) {
 	query := `SELECT * FROM ` + table
 	boolean := from.booleans(query + ` LIMIT 0`)
-	row, dest := make(args, len(boolean)), make(args, len(boolean))
+	row := make(args, len(boolean))
+	dest := make(args, len(boolean))
 	for i := range row {
 		dest[i] = &row[i]
 	}
@@ -51,7 +53,8 @@ func copyTable(to, from *Tx, table string) {
 				row[i] = n != 0
 			}
 		}
-		if batch = append(batch, append(args{}, row...)); len(batch) == rowsAtOnce {
+		batch = append(batch, append(args{}, row...))
+		if len(batch) == rowsAtOnce {
 			to.insert(table, batch, "")
 			batch = nil
 		}
@@ -66,7 +69,8 @@ func (t *Tx) booleans(query string) (boolean []bool) {
 		return nil
 	}
 	rows, err := statement.Query()
-	if t.err = err; err != nil {
+	if err != nil {
+		t.err = err
 		return nil
 	}
 	defer rows.Close()

@@ -9,16 +9,16 @@ import (
 	"krikri/protocol/seal"
 )
 
-// TrackChanges notes which tasks changed a host in a completed run. For each it counts
+// Track notes which tasks changed a host in a completed run. For each it counts
 // the runs in a row of that release in which it has, under a short digest: a first run
 // changes many, and few of those come again.
-func (t *Tx) TrackChanges(host string, slot release.Slot, sequence uint64, changes []report.Task) {
+func (s Drift) Track(host string, slot release.Slot, sequence uint64, changes []report.Task) {
 	if len(changes) == 0 {
-		t.exec(`DELETE FROM drift WHERE host = $1 AND slot = $2`, host, slot)
+		s.tx.exec(`DELETE FROM drift WHERE host = $1 AND slot = $2`, host, slot)
 		return
 	}
 	var former map[string]int
-	t.row(`SELECT streaks FROM drift WHERE host = $1 AND slot = $2 AND sequence = $3`, args{host, slot, sequence}, asJSON(&former))
+	s.tx.row(`SELECT streaks FROM drift WHERE host = $1 AND slot = $2 AND sequence = $3`, args{host, slot, sequence}, asJSON(&former))
 	streaks := map[string]int{}
 	var drifting []report.Task
 	for _, task := range changes {
@@ -26,12 +26,13 @@ func (t *Tx) TrackChanges(host string, slot release.Slot, sequence uint64, chang
 		if streaks[key] > 0 {
 			continue
 		}
-		if streaks[key] = min(former[key]+1, operator.DriftRuns); streaks[key] == operator.DriftRuns {
+		streaks[key] = min(former[key]+1, operator.DriftRuns)
+		if streaks[key] == operator.DriftRuns {
 			drifting = append(drifting, task)
 		}
 	}
-	t.exec(`INSERT INTO drift VALUES ($1, $2, $3, $4, $5) ON CONFLICT (host, slot) DO UPDATE SET sequence = $3, tasks = $4, streaks = $5`,
-		host, slot, sequence, t.toJSON(drifting), t.toJSON(streaks))
+	s.tx.exec(`INSERT INTO drift VALUES ($1, $2, $3, $4, $5) ON CONFLICT (host, slot) DO UPDATE SET sequence = $3, tasks = $4, streaks = $5`,
+		host, slot, sequence, s.tx.toJSON(drifting), s.tx.toJSON(streaks))
 }
 
 // HostDrift is the tasks of one release that change one host on every run.
@@ -41,10 +42,10 @@ type HostDrift struct {
 	Tasks    []report.Task // which hosts may share
 }
 
-// Drifts returns the drift of every host that has some.
-func (t *Tx) Drifts(scope Scope) []HostDrift {
+// All returns the drift of every host that has some.
+func (s Drift) All(scope Scope) []HostDrift {
 	known := map[string][]report.Task{}
 	query, given := scope.narrow(`SELECT host, sequence, tasks FROM drift WHERE tasks <> 'null'`, "host")
-	return list(t, query, given,
+	return list(s.tx, query, given,
 		func(d *HostDrift) []any { return args{&d.Host, &d.Sequence, asRepeated(&d.Tasks, known)} })
 }

@@ -35,32 +35,32 @@ func publish(t *testing.T, s *Store, now time.Time, hosts ...string) (sequence u
 	t.Helper()
 	listing, file := upload(t, s, now, noise(200)), upload(t, s, now, noise(20_000))
 	write(t, s, func(tx *Tx) {
-		sequence = uint64(tx.Advance(Sequence, 1))
-		tx.AddListing(listing.Digest, []seal.Digest{file.Digest})
-		same(t, "the listing is complete", tx.UseListing(sequence, listing.Digest), true)
-		tx.AddRelease(Release{Sequence: sequence, Assignment: "site", Mode: release.Enforce, Published: now, Gated: true, Secret: []byte("secret"),
+		sequence = uint64(tx.Counters().Advance(Sequence, 1))
+		tx.Blobs().AddListing(listing.Digest, []seal.Digest{file.Digest})
+		same(t, "the listing is complete", tx.Blobs().UseListing(sequence, listing.Digest), true)
+		tx.Releases().Add(Release{Sequence: sequence, Assignment: "site", Mode: release.Enforce, Published: now, Gated: true, Secret: []byte("secret"),
 			Rollout: waves.Rollout{Waves: 1, Terms: release.Terms{WaitFor: time.Minute}}})
-		tx.AddPlan(sequence, noise(100))
+		tx.Gates().AddPlan(sequence, noise(100))
 		var manifests []Manifest
 		parts := map[string][]byte{}
 		for i, host := range hosts {
 			manifests = append(manifests, Manifest{sequence, host, []string{"web"}, release.Signed{Document: noise(500), Signature: noise(64)}})
-			tx.Assign(Assignment{Host: host, Sequence: sequence, Slot: "site", Target: host, Position: i})
-			tx.Admit(host, sequence)
-			tx.Await(Lane{Sequence: sequence, Host: host, Run: "R", Number: 1})
-			tx.Answer(sequence, host, 0, noise(50))
-			tx.PutShared(host, "site", noise(300))
+			tx.Assignments().Add(Assignment{Host: host, Sequence: sequence, Slot: "site", Target: host, Position: i})
+			tx.Assignments().Admit(host, sequence)
+			tx.Gates().AddRequest(sequence, host, "R", 1)
+			tx.Gates().Answer(sequence, host, noise(50))
+			tx.SharedValues().Put(host, "site", noise(300))
 			parts[host] = noise(100)
 		}
-		tx.AddManifests(manifests)
-		tx.PutGates(sequence, Gates{Revision: 1}, parts)
-		tx.Record(now, "ci", "publish", fmt.Sprint("release ", sequence))
+		tx.Manifests().Add(manifests)
+		tx.Gates().Put(sequence, GateProgress{Revision: 1}, parts)
+		tx.ActivityLog().Add(now, "ci", "publish", fmt.Sprint("release ", sequence))
 	})
 	return sequence
 }
 
 func run(tx *Tx, host string, sequence uint64, now time.Time, size int) (latest bool) {
-	return tx.AddRun(host, &report.Report{
+	return tx.Runs().Add(host, &report.Report{
 		Run: fmt.Sprint("R", now.Sub(epoch).Hours()), Number: now.Unix(), Sequence: sequence, State: report.Completed, Body: noise(size),
 	}, now)
 }
@@ -81,41 +81,41 @@ func TestWhatIsStoredComesBack(t *testing.T) {
 		first, second := publish(t, s, epoch, "a", "b"), publish(t, s, epoch, "a")
 		write(t, s, func(tx *Tx) {
 			host := Host{Name: "a", Key: api.HostKey{1}, Offline: true, Enrolled: epoch, Skew: -40, Disabled: &api.Disabled{Reason: "why"}}
-			tx.PutHost(Host{Name: "a", Revoked: true})
-			tx.PutHost(host)
-			tx.Saw(map[string]time.Time{"a": epoch.Add(time.Hour), "nobody": epoch})
-			tx.Saw(map[string]time.Time{"a": epoch})
+			tx.Hosts().Put(Host{Name: "a", Revoked: true})
+			tx.Hosts().Put(host)
+			tx.Hosts().MarkSeen(map[string]time.Time{"a": epoch.Add(time.Hour), "nobody": epoch})
+			tx.Hosts().MarkSeen(map[string]time.Time{"a": epoch})
 			host.Seen = epoch.Add(time.Hour)
-			whole, _ := tx.Host("a")
+			whole, _ := tx.Hosts().Get("a")
 			same(t, "the host", whole, host)
 			host.Key = api.HostKey{}
-			same(t, "the hosts", tx.Hosts(), []Host{host})
+			same(t, "the hosts", tx.Hosts().All(), []Host{host})
 
 			token := Token{Digest: seal.Digest{2}, Host: "new", Pool: true, Uses: 3, Expires: epoch}
-			tx.PutToken(token)
-			stored, _ := tx.Token(token.Digest)
+			tx.Tokens().Put(token)
+			stored, _ := tx.Tokens().Get(token.Digest)
 			same(t, "the token", stored, token)
-			same(t, "the names spoken for", []bool{tx.Spoken("new"), tx.Spoken("b"), tx.Spoken("c")}, []bool{true, true, false})
+			same(t, "the names spoken for", []bool{tx.Hosts().Reserved("new"), tx.Hosts().Reserved("b"), tx.Hosts().Reserved("c")}, []bool{true, true, false})
 
 			account := operator.Account{Name: "ci", Role: operator.Read, Created: epoch}
-			same(t, "adding twice", []bool{tx.AddAccount(account, seal.Digest{3}), tx.AddAccount(account, seal.Digest{4})}, []bool{true, false})
+			same(t, "adding twice", []bool{tx.Operators().Add(account, seal.Digest{3}), tx.Operators().Add(account, seal.Digest{4})}, []bool{true, false})
 			links := []release.Signed{{Document: []byte{1}, Signature: []byte{2}}, {Document: []byte{3}, Signature: []byte{4}}}
-			tx.AddSuccession(links[0])
-			tx.AddSuccession(links[1])
-			same(t, "the successions", tx.Successions(), links)
+			tx.Successions().Add(links[0])
+			tx.Successions().Add(links[1])
+			same(t, "the successions", tx.Successions().All(), links)
 
 			same(t, "which runs are the latest", []bool{
 				run(tx, "a", second, epoch.Add(2*time.Hour), 5), run(tx, "a", second, epoch.Add(2*time.Hour), 5), run(tx, "a", second, epoch, 5),
 			}, []bool{true, false, false})
-			same(t, "the latest run", tx.RunOf("a", second).ID, "R2")
-			same(t, "the last applied", tx.LastApplied("a", "site"), second)
-			same(t, "the tally", tx.Tally(first), Tally{Hosts: 2, Current: 1})
-			same(t, "the wave", tx.Wave(second, 0), []waves.Member{{Host: "a", Admitted: true, State: report.Completed, Seen: host.Seen}})
-			same(t, "the wave's size", []bool{tx.WaveExceeds(first, 0, 1), tx.WaveExceeds(first, 0, 2)}, []bool{true, false})
+			same(t, "the latest run", tx.Runs().Latest("a", second).ID, "R2")
+			same(t, "the last applied", tx.Runs().LastApplied("a", "site"), second)
+			same(t, "the tally", tx.Standings().Tally(first), Tally{Hosts: 2, Current: 1})
+			same(t, "the wave", tx.Assignments().Wave(second, 0), []waves.Member{{Host: "a", Admitted: true, State: report.Completed, Seen: host.Seen}})
+			same(t, "the wave's size", []bool{tx.Assignments().WaveExceeds(first, 0, 1), tx.Assignments().WaveExceeds(first, 0, 2)}, []bool{true, false})
 
-			tx.PutGates(first, Gates{Revision: 2, Wake: epoch}, map[string][]byte{"b": {9}})
-			same(t, "the changed parts", tx.GateParts(first, 1), map[string][]byte{"b": {9}})
-			same(t, "what is due", [][]uint64{tx.Due(epoch.Add(-time.Second)), tx.Due(epoch)}, [][]uint64{{}, {first}})
+			tx.Gates().Put(first, GateProgress{Revision: 2, Wake: epoch}, map[string][]byte{"b": {9}})
+			same(t, "the changed parts", tx.Gates().Parts(first, 1), map[string][]byte{"b": {9}})
+			same(t, "what is due", [][]uint64{tx.Releases().Due(epoch.Add(-time.Second)), tx.Releases().Due(epoch)}, [][]uint64{{}, {first}})
 		})
 	})
 }
@@ -128,7 +128,7 @@ func TestRunsGoByCountAgeAndSize(t *testing.T) {
 			run(tx, "a", first, epoch, 1000)
 			for hour := range time.Duration(8) {
 				run(tx, "a", second, epoch.Add((hour+1)*time.Hour), 1000)
-				tx.TrimRuns("a", 6)
+				tx.Runs().Trim("a", 6)
 			}
 		})
 		kept := func(table string) string {
@@ -151,13 +151,13 @@ func TestSilentMembersOfPoolsAreForgotten(t *testing.T) {
 		s, now := open.must(t), epoch.Add(31*day)
 		sequence := publish(t, s, epoch, "named")
 		write(t, s, func(tx *Tx) {
-			tx.PutHost(Host{Name: "named", Seen: epoch})
+			tx.Hosts().Put(Host{Name: "named", Seen: epoch})
 			for name, seen := range map[string]time.Time{"dead": epoch, "alive": epoch.Add(2 * day)} {
-				tx.PutHost(Host{Name: name, Pool: "p", Seen: seen})
-				tx.Assign(Assignment{Host: name, Sequence: sequence, Slot: "site", Target: "p", Admitted: true})
+				tx.Hosts().Put(Host{Name: name, Pool: "p", Seen: seen})
+				tx.Assignments().Add(Assignment{Host: name, Sequence: sequence, Slot: "site", Target: "p", Admitted: true})
 				run(tx, name, sequence, epoch, 10)
-				tx.PutShared(name, FactsSlot, noise(10))
-				tx.PutGates(sequence, Gates{Revision: 2}, map[string][]byte{name: noise(10)})
+				tx.SharedValues().Put(name, FactsSlot, noise(10))
+				tx.Gates().Put(sequence, GateProgress{Revision: 2}, map[string][]byte{name: noise(10)})
 			}
 		})
 		check(t, s.Prune(now, DefaultRetention()))
@@ -167,7 +167,7 @@ func TestSilentMembersOfPoolsAreForgotten(t *testing.T) {
 				hosts := column[string](tx, `SELECT host FROM `+table)
 				same(t, table+" has the dead and the living", []bool{slices.Contains(hosts, "dead"), slices.Contains(hosts, "alive")}, []bool{false, true})
 			}
-			same(t, "the gates", tx.Gates(sequence), Gates{Revision: 3, Floor: 3})
+			same(t, "the gates", tx.Gates().Progress(sequence), GateProgress{Revision: 3, Floor: 3})
 		})
 	})
 }
@@ -191,18 +191,18 @@ func size(t *testing.T, s *Store) (bytes int64) {
 func TestAQuietFleetsStoreStopsGrowing(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
 		s, hosts, now := open.must(t), []string{"a", "b", "c"}, epoch
-		keep := Retention{Runs: 4, RunAge: 5 * day, RunBytes: 1 << 20, Releases: 3, AuditAge: 10 * day}
+		keep := Retention{Runs: 4, RunAge: 5 * day, RunBytes: 1 << 20, Releases: 3, ActivityAge: 10 * day}
 		live := func(days int) (map[string]int64, int64) {
 			for range days {
 				now = now.Add(day)
 				sequence := publish(t, s, now, hosts...)
 				upload(t, s, now, noise(5000))
 				write(t, s, func(tx *Tx) {
-					tx.PutToken(Token{Digest: seal.Sum(noise(8)), Expires: now.Add(-25 * day)})
+					tx.Tokens().Put(Token{Digest: seal.Sum(noise(8)), Expires: now.Add(-25 * day)})
 					for _, host := range slices.Concat(hosts, hosts) {
 						now = now.Add(time.Second)
 						run(tx, host, sequence, now, 3000)
-						tx.TrimRuns(host, keep.Runs)
+						tx.Runs().Trim(host, keep.Runs)
 					}
 				})
 				check(t, s.Prune(now, keep))
@@ -245,8 +245,8 @@ func TestAStoreIsCopiedThereAndBack(t *testing.T) {
 	first, there, path := inSQLite(t).must(t), inPostgres(t).must(t), Path(t.TempDir())
 	sequence := publish(t, first, epoch, "a", "b", "c", "d", "e", "f", "g", "h", "i")
 	write(t, first, func(tx *Tx) {
-		tx.PutHost(Host{Name: "a", Revoked: true})
-		tx.Await(Lane{Sequence: sequence, Host: "a", Lane: 1})
+		tx.Hosts().Put(Host{Name: "a", Revoked: true})
+		tx.Gates().AddRequest(sequence, "a", "R", 1)
 		run(tx, "a", sequence, epoch, 100)
 	})
 	check(t, first.CopyTo(there))

@@ -6,14 +6,14 @@ import (
 )
 
 // History returns a host's stored runs, newest first.
-func (t *Tx) History(host string) []operator.PastRun {
-	return list(t, `SELECT `+runColumns+`, COALESCE(n.assignment, ''), COALESCE(n.mode, '')
+func (s Runs) History(host string) []operator.PastRun {
+	return list(s.tx, `SELECT `+runColumns+`, COALESCE(n.assignment, ''), COALESCE(n.mode, '')
 		FROM runs r LEFT JOIN releases n ON n.sequence = r.sequence WHERE r.host = $1 ORDER BY r.number DESC, r.received_at DESC`, args{host},
 		func(r *operator.PastRun) []any { return append(summaryFields(&r.Run), &r.Assignment, &r.Mode) })
 }
 
 // HasCompleted reports whether a stored run of a host has completed a release.
-func (t *Tx) HasCompleted(host string, sequence uint64) bool {
+func (s Runs) HasCompleted(host string, sequence uint64) bool {
 	var run string
-	return t.row(`SELECT run FROM runs WHERE host = $1 AND sequence = $2 AND state = $3 LIMIT 1`, args{host, sequence, report.Completed}, &run)
+	return s.tx.row(`SELECT run FROM runs WHERE host = $1 AND sequence = $2 AND state = $3 LIMIT 1`, args{host, sequence, report.Completed}, &run)
 }

@@ -21,28 +21,28 @@ type Login struct {
 	Expires time.Time
 }
 
-// AddLogin adds a login, and removes those that have expired or are too many.
-func (t *Tx) AddLogin(l Login, now time.Time) {
-	t.exec(`INSERT INTO logins VALUES ($1, $2, $3, $4, $5)`, l.Digest[:], l.Operator, l.Token[:], l.Ticket, micros(l.Expires))
-	t.exec(`DELETE FROM logins WHERE expires_at <= $1 OR operator = $2 AND ticket = $3 AND digest NOT IN
+// Add adds a login, and removes those that have expired or are too many.
+func (s Logins) Add(l Login, now time.Time) {
+	s.tx.exec(`INSERT INTO logins VALUES ($1, $2, $3, $4, $5)`, l.Digest[:], l.Operator, l.Token[:], l.Ticket, micros(l.Expires))
+	s.tx.exec(`DELETE FROM logins WHERE expires_at <= $1 OR operator = $2 AND ticket = $3 AND digest NOT IN
 		(SELECT digest FROM logins WHERE operator = $2 AND ticket = $3 ORDER BY expires_at DESC LIMIT $4)`, micros(now), l.Operator, l.Ticket, keptLogins)
 }
 
-// Login returns a login, unless it has expired or its token has been revoked.
-func (t *Tx) Login(digest seal.Digest, now time.Time) (l Login, found bool) {
+// Get returns a login, unless it has expired or its token has been revoked.
+func (s Logins) Get(digest seal.Digest, now time.Time) (l Login, found bool) {
 	l.Digest = digest
-	found = t.row(`SELECT operator, token, ticket, expires_at FROM logins WHERE digest = $1 AND expires_at > $2`, args{digest[:], micros(now)},
+	found = s.tx.row(`SELECT operator, token, ticket, expires_at FROM logins WHERE digest = $1 AND expires_at > $2`, args{digest[:], micros(now)},
 		&l.Operator, asArray(l.Token[:]), &l.Ticket, asTime(&l.Expires))
 	if found && l.Token != (seal.Digest{}) {
-		_, found = t.Account(l.Token)
+		_, found = s.tx.Operators().ByToken(l.Token)
 	}
 	return l, found
 }
 
-// RemoveLogin ends a login, and reports whether there was one.
-func (t *Tx) RemoveLogin(digest seal.Digest) bool {
-	return t.exec(`DELETE FROM logins WHERE digest = $1`, digest[:]) > 0
+// Remove ends a login, and reports whether there was one.
+func (s Logins) Remove(digest seal.Digest) bool {
+	return s.tx.exec(`DELETE FROM logins WHERE digest = $1`, digest[:]) > 0
 }
 
-// RemoveLogins ends every login and ticket.
-func (t *Tx) RemoveLogins() { t.exec(`DELETE FROM logins`) }
+// RemoveAll ends every login and ticket.
+func (s Logins) RemoveAll() { s.tx.exec(`DELETE FROM logins`) }

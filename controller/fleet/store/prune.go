@@ -14,8 +14,8 @@ type Retention struct {
 	// RunBytes bounds the texts and bodies of all runs together.
 	RunBytes int64
 	// Releases is how many releases of an assignment are kept, beside those in use.
-	Releases int
-	AuditAge time.Duration
+	Releases    int
+	ActivityAge time.Duration
 	// MemberAge is how long a silent member of a pool stays enrolled. Zero is for ever.
 	MemberAge time.Duration
 }
@@ -23,7 +23,7 @@ type Retention struct {
 // DefaultRetention returns what is kept unless an operator says otherwise.
 func DefaultRetention() Retention {
 	const day = 24 * time.Hour
-	return Retention{Runs: 20, RunAge: 30 * day, RunBytes: 8 << 30, Releases: 20, AuditAge: 365 * day, MemberAge: 30 * day}
+	return Retention{Runs: 20, RunAge: 30 * day, RunBytes: 8 << 30, Releases: 20, ActivityAge: 365 * day, MemberAge: 30 * day}
 }
 
 const (
@@ -82,12 +82,12 @@ func (s *Store) pruneMembers(now time.Time, keep Retention) error {
 				t.exec(`UPDATE gates SET revision = revision + 1, floor = revision + 1 WHERE sequence = $1`, sequence)
 			}
 		}
-		t.LeavePools(host)
+		t.Assignments().LeavePools(host)
 		for _, table := range []string{"runs", "run_bodies", "shared", "disables", "drift"} {
 			t.exec(`DELETE FROM `+table+` WHERE host = $1`, host)
 		}
-		t.Advance(Enrolments, 1)
-		t.Record(now, "retention", "forget", host+", a silent member of a pool")
+		t.Counters().Advance(Enrolments, 1)
+		t.ActivityLog().Add(now, "retention", "forget", host+", a silent member of a pool")
 	})
 }
 
@@ -117,11 +117,11 @@ func (s *Store) pruneReleases(now time.Time, keep Retention) error {
 // superseded holds for the run r unless it is its host's latest of a release.
 const superseded = `NOT EXISTS (SELECT 1 FROM assignments a WHERE a.host = r.host AND a.sequence = r.sequence AND a.run = r.run)`
 
-// TrimRuns removes all but a host's newest runs, and its latest of each release.
-func (t *Tx) TrimRuns(host string, kept int) {
-	for _, run := range column[string](t, `SELECT run FROM (SELECT host, run, sequence FROM runs WHERE host = $1
+// Trim removes all but a host's newest runs, and its latest of each release.
+func (s Runs) Trim(host string, kept int) {
+	for _, run := range column[string](s.tx, `SELECT run FROM (SELECT host, run, sequence FROM runs WHERE host = $1
 		ORDER BY number DESC LIMIT 1000 OFFSET $2) r WHERE `+superseded, host, kept) {
-		t.removeRun(host, run)
+		s.remove(host, run)
 	}
 }
 
@@ -132,9 +132,9 @@ type storedRun struct {
 
 // oldest returns the oldest runs for which a condition holds: those received before
 // a time, and as many more as it takes to bring all runs within a size.
-func (t *Tx) oldest(condition string, before time.Time, size int64) (runs []storedRun) {
+func (s Runs) oldest(condition string, before time.Time, size int64) (runs []storedRun) {
 	var total, first, received int64
-	t.row(`SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT), COALESCE(MIN(received_at), 0) FROM runs`, nil, &total, &first)
+	s.tx.row(`SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT), COALESCE(MIN(received_at), 0) FROM runs`, nil, &total, &first)
 	if total <= size && first >= micros(before) {
 		return nil
 	}
@@ -143,10 +143,11 @@ func (t *Tx) oldest(condition string, before time.Time, size int64) (runs []stor
 		until = 1 << 62
 	}
 	var r storedRun
-	t.rows(`SELECT host, run, size, received_at FROM runs r WHERE received_at < $1 AND `+condition+` ORDER BY received_at`, args{until},
+	s.tx.rows(`SELECT host, run, size, received_at FROM runs r WHERE received_at < $1 AND `+condition+` ORDER BY received_at`, args{until},
 		args{&r.host, &r.run, &r.size, &received}, func() {
 			if total > size || received < micros(before) {
-				runs, total = append(runs, r), total-r.size
+				runs = append(runs, r)
+				total -= r.size
 			}
 		})
 	return runs
@@ -154,14 +155,14 @@ func (t *Tx) oldest(condition string, before time.Time, size int64) (runs []stor
 
 // pruneRuns need not check again, since a run that is superseded stays so.
 func (s *Store) pruneRuns(now time.Time, keep Retention) error {
-	return sweep(s, 200, func(t *Tx) []storedRun { return t.oldest(superseded, now.Add(-keep.RunAge), keep.RunBytes) },
-		func(t *Tx, r storedRun) { t.removeRun(r.host, r.run) })
+	return sweep(s, 200, func(t *Tx) []storedRun { return t.Runs().oldest(superseded, now.Add(-keep.RunAge), keep.RunBytes) },
+		func(t *Tx, r storedRun) { t.Runs().remove(r.host, r.run) })
 }
 
 // pruneBodies is for when the latest runs alone are too large. Their summaries stay.
 func (s *Store) pruneBodies(_ time.Time, keep Retention) error {
 	const hasBody = `EXISTS (SELECT 1 FROM run_bodies b WHERE b.host = r.host AND b.run = r.run)`
-	return sweep(s, 200, func(t *Tx) []storedRun { return t.oldest(hasBody, time.Time{}, keep.RunBytes) }, func(t *Tx, r storedRun) {
+	return sweep(s, 200, func(t *Tx) []storedRun { return t.Runs().oldest(hasBody, time.Time{}, keep.RunBytes) }, func(t *Tx, r storedRun) {
 		var freed int64
 		t.row(`DELETE FROM run_bodies WHERE host = $1 AND run = $2 RETURNING LENGTH(body)`, args{r.host, r.run}, &freed)
 		t.exec(`UPDATE runs SET size = size - $3 WHERE host = $1 AND run = $2`, r.host, r.run, freed)
@@ -194,7 +195,7 @@ func (s *Store) pruneContent(now time.Time, _ Retention) error {
 func (s *Store) pruneRecords(now time.Time, keep Retention) error {
 	return s.Write(func(t *Tx) error {
 		t.exec(`DELETE FROM tokens WHERE expires_at < $1`, micros(now.Add(-tokenGrace)))
-		t.exec(`DELETE FROM audit WHERE at < $1`, micros(now.Add(-keep.AuditAge)))
+		t.exec(`DELETE FROM audit WHERE at < $1`, micros(now.Add(-keep.ActivityAge)))
 		return nil
 	})
 }

@@ -38,21 +38,21 @@ func releaseFields(r *Release) []any {
 	}
 }
 
-// Release returns one release.
-func (t *Tx) Release(sequence uint64) (r Release, found bool) {
-	found = sequence < 1<<63 && t.row(selectReleases+`WHERE sequence = $1`, args{sequence}, releaseFields(&r)...)
+// Get returns one release.
+func (s Releases) Get(sequence uint64) (r Release, found bool) {
+	found = sequence < 1<<63 && s.tx.row(selectReleases+`WHERE sequence = $1`, args{sequence}, releaseFields(&r)...)
 	return r, found
 }
 
-// Releases returns every release, newest first.
-func (t *Tx) Releases() []Release {
-	return list(t, selectReleases+`ORDER BY sequence DESC`, nil, releaseFields)
+// All returns every release, newest first.
+func (s Releases) All() []Release {
+	return list(s.tx, selectReleases+`ORDER BY sequence DESC`, nil, releaseFields)
 }
 
-// AddRelease adds a release.
-func (t *Tx) AddRelease(r Release) {
+// Add adds a release.
+func (s Releases) Add(r Release) {
 	rollout, terms := r.Rollout, r.Rollout.Terms
-	t.exec(`INSERT INTO releases VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
+	s.tx.exec(`INSERT INTO releases VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
 		r.Sequence, r.Assignment, r.Mode, r.Slot(), r.Playbook, micros(r.Published), r.PublishedBy, r.Restores,
 		terms.Once, terms.Every, micros(terms.NotBefore), micros(terms.NotAfter), micros(terms.Expires), terms.WaitFor,
 		rollout.Waves, rollout.Open, micros(rollout.OpenedAt), rollout.Halted, rollout.WaveFailed, micros(r.Wake),
@@ -60,14 +60,14 @@ func (t *Tx) AddRelease(r Release) {
 }
 
 // SaveRollout stores a release's Rollout and Wake.
-func (t *Tx) SaveRollout(r Release) {
-	t.exec(`UPDATE releases SET open_wave = $2, opened_at = $3, halted = $4, wave_failed = $5, wake_at = $6 WHERE sequence = $1`,
+func (s Releases) SaveRollout(r Release) {
+	s.tx.exec(`UPDATE releases SET open_wave = $2, opened_at = $3, halted = $4, wave_failed = $5, wake_at = $6 WHERE sequence = $1`,
 		r.Sequence, r.Rollout.Open, micros(r.Rollout.OpenedAt), r.Rollout.Halted, r.Rollout.WaveFailed, micros(r.Wake))
 }
 
 // Due returns the releases whose rollout or gates have asked to be woken by now.
-func (t *Tx) Due(now time.Time) []uint64 {
-	return column[uint64](t, `SELECT sequence FROM releases WHERE wake_at BETWEEN 1 AND $1
+func (s Releases) Due(now time.Time) []uint64 {
+	return column[uint64](s.tx, `SELECT sequence FROM releases WHERE wake_at BETWEEN 1 AND $1
 		UNION SELECT sequence FROM gates WHERE wake_at BETWEEN 1 AND $1`, micros(now))
 }
 
@@ -85,27 +85,27 @@ func manifestFields(m *Manifest) []any {
 	return args{&m.Sequence, &m.Target, asJSON(&m.Groups), &m.Signed.Document, &m.Signed.Signature}
 }
 
-// Manifest returns one manifest.
-func (t *Tx) Manifest(sequence uint64, target string) (m Manifest, found bool) {
-	found = t.row(selectManifests+`WHERE sequence = $1 AND target = $2`, args{sequence, target}, manifestFields(&m)...)
+// Get returns one manifest.
+func (s Manifests) Get(sequence uint64, target string) (m Manifest, found bool) {
+	found = s.tx.row(selectManifests+`WHERE sequence = $1 AND target = $2`, args{sequence, target}, manifestFields(&m)...)
 	return m, found
 }
 
-// Manifests returns a release's manifests, in inventory order.
-func (t *Tx) Manifests(sequence uint64) []Manifest {
-	return list(t, selectManifests+`WHERE sequence = $1 ORDER BY position`, args{sequence}, manifestFields)
+// Of returns a release's manifests, in inventory order.
+func (s Manifests) Of(sequence uint64) []Manifest {
+	return list(s.tx, selectManifests+`WHERE sequence = $1 ORDER BY position`, args{sequence}, manifestFields)
 }
 
-// AddManifests adds a release's manifests, which are in inventory order.
-func (t *Tx) AddManifests(manifests []Manifest) {
+// Add adds a release's manifests, which are in inventory order.
+func (s Manifests) Add(manifests []Manifest) {
 	rows := make([]args, len(manifests))
 	for position, m := range manifests {
-		rows[position] = args{m.Sequence, m.Target, position, t.toJSON(m.Groups), m.Signed.Signature, m.Signed.Document}
+		rows[position] = args{m.Sequence, m.Target, position, s.tx.toJSON(m.Groups), m.Signed.Signature, m.Signed.Document}
 	}
-	t.insert("manifests", rows, "")
+	s.tx.insert("manifests", rows, "")
 }
 
 // Resign replaces a manifest's signature.
-func (t *Tx) Resign(m Manifest) {
-	t.exec(`UPDATE manifests SET signature = $3 WHERE sequence = $1 AND target = $2`, m.Sequence, m.Target, m.Signed.Signature)
+func (s Manifests) Resign(m Manifest) {
+	s.tx.exec(`UPDATE manifests SET signature = $3 WHERE sequence = $1 AND target = $2`, m.Sequence, m.Target, m.Signed.Signature)
 }

@@ -28,7 +28,8 @@ func ReplyRow(sequence uint64, host string) Row { return "reply\x00" + GatePartR
 func (t *Tx) Reseal(rewrap func([]byte) ([]byte, error), reseal func(Row, []byte) ([]byte, error)) (err error) {
 	replace := func(table, column, where string, key args, change func([]byte) ([]byte, error)) {
 		var data []byte
-		if t.row(`SELECT `+column+` FROM `+table+` WHERE `+where, key, &data); err != nil || data == nil {
+		t.row(`SELECT `+column+` FROM `+table+` WHERE `+where, key, &data)
+		if err != nil || data == nil {
 			return
 		}
 		if data, err = change(data); err == nil {
@@ -42,7 +43,6 @@ func (t *Tx) Reseal(rewrap func([]byte) ([]byte, error), reseal func(Row, []byte
 		sequence uint64
 		host     string
 		slot     release.Slot
-		lane     int
 	}
 	for _, sequence := range column[uint64](t, `SELECT sequence FROM releases`) {
 		replace("releases", "secret", `sequence = $1`, args{sequence}, rewrap)
@@ -53,8 +53,8 @@ func (t *Tx) Reseal(rewrap func([]byte) ([]byte, error), reseal func(Row, []byte
 	for _, k := range list(t, `SELECT sequence, host FROM gate_parts`, nil, func(k *key) []any { return args{&k.sequence, &k.host} }) {
 		replace("gate_parts", "sealed", `sequence = $1 AND host = $2`, args{k.sequence, k.host}, as(GatePartRow(k.sequence, k.host)))
 	}
-	for _, k := range list(t, `SELECT sequence, host, lane FROM lanes`, nil, func(k *key) []any { return args{&k.sequence, &k.host, &k.lane} }) {
-		replace("lanes", "reply", `sequence = $1 AND host = $2 AND lane = $3`, args{k.sequence, k.host, k.lane}, as(ReplyRow(k.sequence, k.host)))
+	for _, k := range list(t, `SELECT sequence, host FROM lanes WHERE lane = 0`, nil, func(k *key) []any { return args{&k.sequence, &k.host} }) {
+		replace("lanes", "reply", `sequence = $1 AND host = $2 AND lane = 0`, args{k.sequence, k.host}, as(ReplyRow(k.sequence, k.host)))
 	}
 	return err
 }

@@ -31,7 +31,8 @@ func tables() (names []string) {
 
 // migrate applies, in one transaction, the migrations that the database lacks.
 func (s *Store) migrate() error {
-	scripts, version := migrations(), 0
+	scripts := migrations()
+	version := 0
 	read := func(tx *Tx) error {
 		tx.row(`SELECT version FROM schema_version`, nil, &version)
 		return nil
@@ -41,7 +42,8 @@ func (s *Store) migrate() error {
 	}
 	return s.Write(func(tx *Tx) error {
 		tx.script(`CREATE TABLE IF NOT EXISTS schema_version (version BIGINT NOT NULL)`)
-		if _ = read(tx); version > len(scripts) {
+		_ = read(tx)
+		if version > len(scripts) {
 			return fmt.Errorf("its schema has version %d, and this program knows versions up to %d; upgrade krikri-controller", version, len(scripts))
 		}
 		for _, script := range scripts[version:] {

@@ -64,7 +64,8 @@ func sqliteFull(err error) bool {
 func (s *Store) Check() error {
 	return s.Read(func(tx *Tx) error {
 		var verdict string
-		if tx.row(`PRAGMA quick_check(1)`, nil, &verdict); verdict != "ok" {
+		tx.row(`PRAGMA quick_check(1)`, nil, &verdict)
+		if verdict != "ok" {
 			return fmt.Errorf("the store is damaged: %s", verdict)
 		}
 		return nil

@@ -44,38 +44,40 @@ type Standing struct {
 
 // Newest returns each host's and pool's newest row of each slot, by host and slot. Its run is
 // the latest of the newest release on which the host has reported.
-func (t *Tx) Newest(scope Scope) []Standing {
-	rows := t.standings(scope.narrow(inForce, "a.host"))
+func (s Standings) Newest(scope Scope) []Standing {
+	rows := s.read(scope.narrow(inForce, "a.host"))
 	newest := rows[:0]
 	for _, row := range rows {
 		if last := len(newest) - 1; last >= 0 && newest[last].Host == row.Host && newest[last].Slot == row.Slot {
-			row.Run, newest = cmp.Or(row.Run, newest[last].Run), newest[:last]
+			row.Run = cmp.Or(row.Run, newest[last].Run)
+			newest = newest[:last]
 		}
 		newest = append(newest, row)
 	}
 	return newest
 }
 
-// StandingsIn returns the rows of one release, by host.
-func (t *Tx) StandingsIn(sequence uint64, scope Scope) []Standing {
-	return t.standings(scope.narrow(`a.sequence = $1 AND NOT a.retired`, "a.host", sequence))
+// In returns the rows of one release, by host.
+func (s Standings) In(sequence uint64, scope Scope) []Standing {
+	return s.read(scope.narrow(`a.sequence = $1 AND NOT a.retired`, "a.host", sequence))
 }
 
-// standings reads a whole fleet, so it scans into the types that the driver has, and
+// read reads a whole fleet, so it scans into the types that the driver has, and
 // turns to the runs themselves only for the texts of those that did not complete.
-func (t *Tx) standings(condition string, given args) (rows []Standing) {
+func (s Standings) read(condition string, given args) (rows []Standing) {
 	var host, slot, run, state string
 	var target sql.NullString
 	var sequence, wave int64
 	var pool, admitted bool
 	var figures sql.RawBytes
 	ended := map[[2]string]*operator.Run{}
-	t.rows(`SELECT host, slot, sequence, NULLIF(target, host), pool, wave, admitted, run, state, figures FROM assignments a
+	s.tx.rows(`SELECT host, slot, sequence, NULLIF(target, host), pool, wave, admitted, run, state, figures FROM assignments a
 		WHERE `+condition+` ORDER BY host, slot, sequence`, given, args{&host, &slot, &sequence, &target, &pool, &wave, &admitted, &run, &state, &figures}, func() {
 		row := Standing{Host: host, Slot: release.Slot(slot), Sequence: uint64(sequence), Target: cmp.Or(target.String, host), Pool: pool, Admitted: admitted, Wave: int(wave)}
 		if run != "" {
 			row.Run = &operator.Run{ID: run, Release: row.Sequence, State: report.State(state)}
-			if unpackFigures(figures, row.Run); row.Run.State != report.Completed {
+			unpackFigures(figures, row.Run)
+			if row.Run.State != report.Completed {
 				ended[[2]string{host, run}] = row.Run
 			}
 		}
@@ -86,7 +88,7 @@ func (t *Tx) standings(condition string, given args) (rows []Standing) {
 	}
 	var reason string
 	var failures []report.Task
-	t.rows(`SELECT a.host, a.run, r.reason, r.failures FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run
+	s.tx.rows(`SELECT a.host, a.run, r.reason, r.failures FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run
 		WHERE a.state NOT IN ('', 'completed') AND `+condition, given, args{&host, &run, &reason, asRepeated(&failures, map[string][]report.Task{})}, func() {
 		if r := ended[[2]string{host, run}]; r != nil {
 			r.Reason, r.Failures = reason, failures
@@ -97,7 +99,8 @@ func (t *Tx) standings(condition string, given args) (rows []Standing) {
 
 // packFigures returns the numbers of a run's summary, as varints. More may be added at the end.
 func packFigures(r *report.Report, received time.Time) (packed []byte) {
-	n, flags := r.Stats, 0
+	n := r.Stats
+	flags := 0
 	for i, flag := range []bool{r.Cached, r.Stale} {
 		if flag {
 			flags |= 1 << i
@@ -123,8 +126,10 @@ func unpackFigures(packed []byte, r *operator.Run) {
 			*at = time.UnixMicro(n).UTC()
 		}
 	}
-	flags, n := next(), &r.Stats
-	r.Cached, r.Stale = flags&1 != 0, flags&2 != 0
+	flags := next()
+	r.Cached = flags&1 != 0
+	r.Stale = flags&2 != 0
+	n := &r.Stats
 	for _, figure := range []*int{&r.ExitCode, &n.OK, &n.Changed, &n.Unreachable, &n.Failed, &n.Skipped, &n.Rescued, &n.Ignored} {
 		*figure = int(next())
 	}
@@ -132,13 +137,13 @@ func unpackFigures(packed []byte, r *operator.Run) {
 
 // Groups returns the groups of each host and pool, from its newest standing releases.
 // Hosts may share a list.
-func (t *Tx) Groups(scope Scope) map[string][]string {
+func (s Standings) Groups(scope Scope) map[string][]string {
 	groups, known := map[string][]string{}, map[string][]string{}
 	var host string
 	var names []string
 	query, given := scope.narrow(`SELECT a.host, m.group_names FROM assignments a JOIN manifests m ON m.sequence = a.sequence AND m.target = a.target
 		WHERE a.slot <> '+live' AND `+isNewest, "a.host")
-	t.rows(query, given, args{&host, asRepeated(&names, known)}, func() {
+	s.tx.rows(query, given, args{&host, asRepeated(&names, known)}, func() {
 		if former := groups[host]; former != nil {
 			names = slices.Concat(former, names)
 		}
@@ -151,14 +156,14 @@ func (t *Tx) Groups(scope Scope) map[string][]string {
 type Tally struct{ Hosts, Current, Reported, Failed int }
 
 // Tally counts the hosts of a release.
-func (t *Tx) Tally(sequence uint64) (n Tally) {
+func (s Standings) Tally(sequence uint64) (n Tally) {
 	// No row need be looked up if the release is the last of its slot.
-	last := !t.row(`SELECT n.sequence FROM releases r JOIN releases n ON n.slot = r.slot AND n.sequence > r.sequence WHERE r.sequence = $1 LIMIT 1`, args{sequence}, new(int64))
+	last := !s.tx.row(`SELECT n.sequence FROM releases r JOIN releases n ON n.slot = r.slot AND n.sequence > r.sequence WHERE r.sequence = $1 LIMIT 1`, args{sequence}, new(int64))
 	current := isNewest
 	if last {
 		current = inForce
 	}
-	t.row(`SELECT COUNT(*), COUNT(*) FILTER (WHERE state <> ''), COUNT(*) FILTER (WHERE state = 'failed' OR state = 'unreachable' OR state = 'refused'),
+	s.tx.row(`SELECT COUNT(*), COUNT(*) FILTER (WHERE state <> ''), COUNT(*) FILTER (WHERE state = 'failed' OR state = 'unreachable' OR state = 'refused'),
 		COUNT(*) FILTER (WHERE `+current+`) FROM assignments a WHERE sequence = $1 AND NOT pool`, args{sequence}, &n.Hosts, &n.Reported, &n.Failed, &n.Current)
 	return n
 }

@@ -1,6 +1,10 @@
 // Package store keeps a fleet's state in SQLite, for one controller, or in
 // PostgreSQL, for several. What differs is in sqlite.go, postgres.go, broadcast.go
 // and Snapshot; the statements elsewhere are those that both take.
+//
+// All access is through a Tx, which Read or Write lends to a function. A read sees a
+// snapshot. A write is alone among the writers of all processes, and is kept whole or
+// not at all. The store decides nothing: the rules are in the packages beside it.
 package store
 
 import (
@@ -68,7 +72,8 @@ func (p pool) take() *connection {
 func open(s *Store, readers int) (*Store, error) {
 	s.db.SetMaxIdleConns(0) // the pools keep connections, and one that they close is broken
 	s.writer = newPool(1)
-	if s.readers = s.writer; readers > 0 {
+	s.readers = s.writer
+	if readers > 0 {
 		s.readers = newPool(readers)
 	}
 	if err := s.migrate(); err != nil {

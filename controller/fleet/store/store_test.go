@@ -111,7 +111,7 @@ func TestWritersTakeTurnsAndFailAlone(t *testing.T) {
 				}()
 				err := stores[i/10%2].Write(func(tx *Tx) error {
 					tx.OnRollback(func() { undone = true })
-					tx.Set(URL, tx.Setting(URL)+"x")
+					tx.Settings().Set(URL, tx.Settings().Get(URL)+"x")
 					switch i % 10 {
 					case 0:
 						return refusal
@@ -128,18 +128,18 @@ func TestWritersTakeTurnsAndFailAlone(t *testing.T) {
 			})
 		}
 		writers.Wait()
-		same(t, "the writes kept", len(read(t, stores[0], func(tx *Tx) string { return tx.Setting(URL) })), 140)
+		same(t, "the writes kept", len(read(t, stores[0], func(tx *Tx) string { return tx.Settings().Get(URL) })), 140)
 	})
 }
 
 func TestAReadSeesOneSnapshot(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
 		s := open.must(t)
-		write(t, s, func(tx *Tx) { tx.Set(URL, "before") })
+		write(t, s, func(tx *Tx) { tx.Settings().Set(URL, "before") })
 		same(t, "both reads", read(t, s, func(tx *Tx) string {
-			first := tx.Setting(URL)
-			write(t, s, func(tx *Tx) { tx.Set(URL, "after") })
-			return first + " " + tx.Setting(URL)
+			first := tx.Settings().Get(URL)
+			write(t, s, func(tx *Tx) { tx.Settings().Set(URL, "after") })
+			return first + " " + tx.Settings().Get(URL)
 		}), "before before")
 	})
 }
@@ -148,12 +148,12 @@ func TestTextSortsByBytesAndMayHoldAnything(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
 		write(t, open.must(t), func(tx *Tx) {
 			for _, name := range []string{"b", "a-2", "B", "a1", "é"} {
-				tx.PutHost(Host{Name: name, BootID: "x\x00\xff"})
+				tx.Hosts().Put(Host{Name: name, BootID: "x\x00\xff"})
 			}
 			same(t, "the order", column[string](tx, `SELECT name FROM hosts ORDER BY name`), []string{"B", "a-2", "a1", "b", "é"})
-			host, _ := tx.Host("b")
+			host, _ := tx.Hosts().Get("b")
 			same(t, "the boot id", host.BootID, "x\uFFFD\uFFFD")
-			_, found := tx.Host("\x00")
+			_, found := tx.Hosts().Get("\x00")
 			same(t, "a host was found", found, false)
 		})
 	})
@@ -161,14 +161,18 @@ func TestTextSortsByBytesAndMayHoldAnything(t *testing.T) {
 
 func TestAFullStoreLosesNothingAndRecovers(t *testing.T) {
 	s := inSQLite(t).must(t)
-	write(t, s, func(tx *Tx) { tx.Set(URL, "before"); tx.script(`PRAGMA max_page_count = 1`) })
-	grow := func(tx *Tx) error { tx.Set(URL, "after"); tx.AddPlan(1, make([]byte, 1<<20)); return nil }
+	write(t, s, func(tx *Tx) { tx.Settings().Set(URL, "before"); tx.script(`PRAGMA max_page_count = 1`) })
+	grow := func(tx *Tx) error {
+		tx.Settings().Set(URL, "after")
+		tx.Gates().AddPlan(1, make([]byte, 1<<20))
+		return nil
+	}
 	if err := s.Write(grow); !errors.Is(err, ErrFull) {
 		t.Fatalf("got %v", err)
 	}
 	write(t, s, func(tx *Tx) {
 		tx.script(`PRAGMA max_page_count = 100000`)
-		same(t, "the setting", tx.Setting(URL), "before")
+		same(t, "the setting", tx.Settings().Get(URL), "before")
 	})
 	check(t, errors.Join(s.Write(grow), s.Check()))
 }
@@ -207,12 +211,12 @@ func TestLostConnectionsAreReplaced(t *testing.T) {
 	cut := func() {
 		check(t, pgtest.Exec(url, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`))
 	}
-	wantError(t, s.Write(func(tx *Tx) error { tx.Set(URL, "lost"); cut(); return nil }), "cannot use the store")
-	write(t, s, func(tx *Tx) { tx.Set(URL, tx.Setting(URL)+"kept") })
+	wantError(t, s.Write(func(tx *Tx) error { tx.Settings().Set(URL, "lost"); cut(); return nil }), "cannot use the store")
+	write(t, s, func(tx *Tx) { tx.Settings().Set(URL, tx.Settings().Get(URL)+"kept") })
 	cut()
-	write(t, s, func(tx *Tx) { tx.Set(URL, tx.Setting(URL)+" twice") })
+	write(t, s, func(tx *Tx) { tx.Settings().Set(URL, tx.Settings().Get(URL)+" twice") })
 	for range 10 {
-		same(t, "the setting", read(t, s, func(tx *Tx) string { return tx.Setting(URL) }), "kept twice")
+		same(t, "the setting", read(t, s, func(tx *Tx) string { return tx.Settings().Get(URL) }), "kept twice")
 	}
 }
 

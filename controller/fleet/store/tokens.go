@@ -15,21 +15,21 @@ type Token struct {
 	Expires        time.Time
 }
 
-// Token returns one token.
-func (t *Tx) Token(digest seal.Digest) (token Token, found bool) {
+// Get returns one token.
+func (s Tokens) Get(digest seal.Digest) (token Token, found bool) {
 	token.Digest = digest
-	found = t.row(`SELECT host, pool, replaces, uses, expires_at FROM tokens WHERE digest = $1`, args{digest[:]},
+	found = s.tx.row(`SELECT host, pool, replaces, uses, expires_at FROM tokens WHERE digest = $1`, args{digest[:]},
 		&token.Host, &token.Pool, &token.Replaces, &token.Uses, asTime(&token.Expires))
 	return token, found
 }
 
-// PutToken adds a token, or updates its uses.
-func (t *Tx) PutToken(token Token) {
-	t.exec(`INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (digest) DO UPDATE SET uses = $5`,
+// Put adds a token, or updates its uses.
+func (s Tokens) Put(token Token) {
+	s.tx.exec(`INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (digest) DO UPDATE SET uses = $5`,
 		token.Digest[:], token.Host, token.Pool, token.Replaces, token.Uses, micros(token.Expires))
 }
 
-// RemoveTokens removes the tokens of a host or pool, and reports whether it had any.
-func (t *Tx) RemoveTokens(host string) bool {
-	return t.exec(`DELETE FROM tokens WHERE host = $1`, host) > 0
+// RemoveOf removes the tokens of a host or pool, and reports whether it had any.
+func (s Tokens) RemoveOf(host string) bool {
+	return s.tx.exec(`DELETE FROM tokens WHERE host = $1`, host) > 0
 }

@@ -25,7 +25,8 @@ func (s *Store) begin(c *connection, statements []string) error {
 	if tx.err == nil {
 		return nil
 	}
-	if s.rollBack(c); c.conn == nil && !fresh {
+	s.rollBack(c)
+	if c.conn == nil && !fresh {
 		return s.begin(c, statements)
 	}
 	return tx.err
@@ -89,7 +90,8 @@ func (s *Store) join(fn func(*Tx) error) (g *group, err error) {
 		}
 		s.writer.free <- c
 	}()
-	tx, first := &Tx{connection: c}, s.group == nil
+	tx := &Tx{connection: c}
+	first := s.group == nil
 	if first {
 		if err := s.begin(c, s.write); err != nil {
 			return nil, s.explain(err)
@@ -98,7 +100,8 @@ func (s *Store) join(fn func(*Tx) error) (g *group, err error) {
 	} else {
 		tx.exec(`SAVEPOINT member`)
 	}
-	g, err = s.group, errAbandoned // which stands if fn panics
+	g = s.group
+	err = errAbandoned // This error stands if fn panics.
 	defer func() {
 		g.undo = append(g.undo, tx.undo...)
 		if err == nil {
@@ -135,7 +138,9 @@ func (s *Store) commit(c *connection) { s.end(c, s.explainOr(c.run(`COMMIT`), ni
 
 func (s *Store) end(c *connection, err error) {
 	g := s.group
-	if s.group, g.err = nil, err; err != nil {
+	s.group = nil
+	g.err = err
+	if err != nil {
 		s.rollBack(c)
 		g.undoLast(len(g.undo))
 	}

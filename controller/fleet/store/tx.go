@@ -70,7 +70,8 @@ func (t *Tx) exec(query string, args ...any) int64 {
 		return 0
 	}
 	result, err := statement.Exec(plain(args)...)
-	if t.err = err; err != nil {
+	if err != nil {
+		t.err = err
 		return 0
 	}
 	n, _ := result.RowsAffected()
@@ -120,7 +121,8 @@ func (t *Tx) insert(table string, rows []args, conflict string) {
 		if len(rows) < n {
 			continue
 		}
-		tuples, width := make([]string, n), len(rows[0])
+		tuples := make([]string, n)
+		width := len(rows[0])
 		for i := range tuples {
 			tuples[i] = "(" + placeholders(i*width+1, width) + ")"
 		}
@@ -138,7 +140,8 @@ func (t *Tx) rows(query string, args args, dest []any, each func()) {
 		return
 	}
 	rows, err := statement.Query(plain(args)...)
-	if t.err = err; err != nil {
+	if err != nil {
+		t.err = err
 		return
 	}
 	defer rows.Close()
@@ -161,7 +164,10 @@ func (t *Tx) row(query string, args args, dest ...any) (found bool) {
 func list[T any](t *Tx, query string, args args, fields func(*T) []any) []T {
 	var item, zero T
 	items := []T{}
-	t.rows(query, args, fields(&item), func() { items, item = push(items, item), zero })
+	t.rows(query, args, fields(&item), func() {
+		items = push(items, item)
+		item = zero
+	})
 	return items
 }
 

@@ -25,7 +25,7 @@ type Census struct {
 
 // Count takes a census, given those hosts of its scope that are enrolled. It lasts as long as tx.
 func Count(tx *store.Tx, scope store.Scope, hosts map[string]*store.Host) *Census {
-	c := &Census{tx: tx, scope: scope, hosts: hosts, pools: map[string]bool{}, newest: tx.Newest(scope)}
+	c := &Census{tx: tx, scope: scope, hosts: hosts, pools: map[string]bool{}, newest: tx.Standings().Newest(scope)}
 	c.names = make([]string, 0, len(hosts))
 	assigned := make(map[string]bool, len(hosts))
 	for _, row := range c.newest {
@@ -55,7 +55,7 @@ func (c *Census) knows(name string) bool {
 
 func (c *Census) groupsOf(name string) []string {
 	if c.groups == nil {
-		c.groups = c.tx.Groups(c.scope)
+		c.groups = c.tx.Standings().Groups(c.scope)
 	}
 	return c.groups[name]
 }

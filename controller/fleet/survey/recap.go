@@ -40,7 +40,7 @@ func (v *Survey) Recap(pattern string) (operator.Recap, error) {
 
 // Summary describes one release.
 func Summary(tx *store.Tx, r store.Release) operator.Release {
-	terms, tally := r.Rollout.Terms, tx.Tally(r.Sequence)
+	terms, tally := r.Rollout.Terms, tx.Standings().Tally(r.Sequence)
 	return operator.Release{
 		Number: r.Sequence, Assignment: r.Assignment, Mode: r.Mode, Playbook: r.Playbook, Published: r.Published.UTC(),
 		PublishedBy: r.PublishedBy, Restores: r.Restores, Halted: r.Rollout.Halted, Wave: r.Rollout.Open + 1, Waves: r.Rollout.Waves,

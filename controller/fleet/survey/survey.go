@@ -39,17 +39,17 @@ type hostRelease struct {
 func Take(census *Census, now time.Time, only uint64) *Survey {
 	tx, rows := census.tx, census.newest
 	v := &Survey{
-		Census: census, now: now, only: only, disables: tx.Disables(), releases: map[uint64]*store.Release{},
+		Census: census, now: now, only: only, disables: tx.Disables().All(), releases: map[uint64]*store.Release{},
 		rows: make(map[string][]store.Standing, len(census.names)), drifts: map[hostRelease][]report.Task{}, replaced: map[string]bool{},
 	}
-	for _, r := range tx.Releases() {
+	for _, r := range tx.Releases().All() {
 		v.releases[r.Sequence] = &r
 	}
-	for _, drift := range tx.Drifts(v.scope) {
+	for _, drift := range tx.Drift().All(v.scope) {
 		v.drifts[hostRelease{drift.Host, drift.Sequence}] = drift.Tasks
 	}
 	if only != 0 {
-		rows = tx.StandingsIn(only, v.scope)
+		rows = tx.Standings().In(only, v.scope)
 		slot := v.releases[only].Slot()
 		for _, row := range v.newest {
 			if row.Slot == slot && slot != release.LiveSlot && row.Sequence != only {

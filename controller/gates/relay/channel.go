@@ -16,24 +16,22 @@ type channel struct {
 	session   *Session
 	client    *operator.Client
 	publisher *publish.Publisher
+	// cursor counts the items that the controller has relayed. Only poll touches it.
+	cursor int64
 
 	mu sync.Mutex
 	// id changes when a controller that has lost the session is given a new one.
 	id    string
 	ended bool
-	// lanes holds each lane's latest request, with its reply once there is one. A
-	// restarted controller has forgotten both, and relays the request again.
-	lanes   map[laneKey]*lane
+	// latest holds each host's latest request. A restarted controller has forgotten
+	// the request and its reply, and relays the request again.
+	latest  map[string]*exchange
 	replies []operator.Relayed
 	pending chan struct{} // signalled when replies has some
 }
 
-type laneKey struct {
-	host string
-	lane int
-}
-
-type lane struct {
+// exchange is one request of a host, with its reply once there is one.
+type exchange struct {
 	number int64
 	reply  *operator.Relayed
 }
@@ -53,7 +51,7 @@ func (s *Session) openChannel(client *operator.Client, key release.SigningKey) (
 	if err != nil {
 		return nil, err
 	}
-	c := &channel{session: s, client: client, publisher: publisher, id: opened.ID, lanes: map[laneKey]*lane{}, pending: make(chan struct{}, 1)}
+	c := &channel{session: s, client: client, publisher: publisher, id: opened.ID, latest: map[string]*exchange{}, pending: make(chan struct{}, 1)}
 	// Polling goes on while the reader of Requests is busy, or the session would lapse.
 	polled := make(chan []operator.Relayed)
 	s.workers.Go(func() { c.poll(polled) })
@@ -63,7 +61,8 @@ func (s *Session) openChannel(client *operator.Client, key release.SigningKey) (
 }
 
 func (c *channel) invite(content *publish.Content, local bool) error {
-	s, hosts := c.session, hostsOf(content)
+	s := c.session
+	hosts := hostsOf(content)
 	s.expect(hosts, c)
 	options := publish.Options{Session: c.sessionID(), Terms: release.Terms{WaitFor: s.options.WaitFor}, Uncompressed: local}
 	if local {
@@ -74,46 +73,65 @@ func (c *channel) invite(content *publish.Content, local bool) error {
 	defer s.mu.Unlock()
 	for _, host := range hosts {
 		if err != nil {
-			delete(s.guests, host)
+			delete(s.participants, host)
 		} else {
-			s.guests[host].release = published.Release.Number
+			s.participants[host].release = published.Release.Number
 		}
 	}
 	return err
 }
 
-// poll takes the controller's news until the session ends or is lost.
+// poll takes requests and departures from the controller until the session ends or is lost.
 func (c *channel) poll(polled chan<- []operator.Relayed) {
 	defer close(polled)
-	ctx := c.session.ctx
-	var cursor int64
-	var backlog []operator.Relayed
 	keepAlive := time.NewTicker(api.Heartbeat)
 	defer keepAlive.Stop()
-	for lost := false; !lost; {
-		err := api.Retry(ctx, c.session.options.WaitFor, func() error {
-			relay, err := c.client.Poll(ctx, c.sessionID(), cursor)
-			if api.CodeOf(err) == api.Ended {
-				cursor = 0
-				return c.reopen(err)
-			}
-			if err == nil && len(relay.Items) > 0 {
-				cursor, backlog = relay.Cursor, relay.Items
-			}
-			return err
-		})
-		if lost = err != nil; lost {
-			backlog = c.departures(err)
+	for {
+		items, err := c.nextItems()
+		if err != nil {
+			c.handOver(polled, c.departures(err), keepAlive.C)
+			return
 		}
-		for len(backlog) > 0 {
-			select {
-			case polled <- backlog:
-				backlog = nil
-			case <-keepAlive.C:
-				_ = c.client.Reply(ctx, c.sessionID(), nil) // the next poll tells if the session is lost
-			case <-ctx.Done():
-				return
-			}
+		if open := c.handOver(polled, items, keepAlive.C); !open {
+			return
+		}
+	}
+}
+
+// nextItems polls once, and waits out a controller that is away. If the controller has
+// lost the session, it opens a new one and returns nothing.
+func (c *channel) nextItems() (items []operator.Relayed, err error) {
+	ctx := c.session.ctx
+	err = api.Retry(ctx, c.session.options.WaitFor, func() error {
+		relay, err := c.client.Poll(ctx, c.sessionID(), c.cursor)
+		if api.CodeOf(err) == api.Ended {
+			c.cursor = 0
+			return c.reopen(err)
+		}
+		if err == nil && len(relay.Items) > 0 {
+			c.cursor = relay.Cursor
+			items = relay.Items
+		}
+		return err
+	})
+	return items, err
+}
+
+// handOver waits until items have been taken, and keeps the session alive meanwhile.
+// It reports false if the session was closed first.
+func (c *channel) handOver(polled chan<- []operator.Relayed, items []operator.Relayed, keepAlive <-chan time.Time) bool {
+	if len(items) == 0 {
+		return true
+	}
+	ctx := c.session.ctx
+	for {
+		select {
+		case polled <- items:
+			return true
+		case <-keepAlive:
+			_ = c.client.Reply(ctx, c.sessionID(), nil) // The next poll tells if the session is lost.
+		case <-ctx.Done():
+			return false
 		}
 	}
 }
@@ -126,7 +144,7 @@ func (c *channel) reopen(cause error) error {
 	if ended {
 		return cause
 	}
-	opened, err := c.client.OpenSession(c.session.ctx, operator.SessionRequest{Guests: c.guests()})
+	opened, err := c.client.OpenSession(c.session.ctx, operator.SessionRequest{Participants: c.participants()})
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -135,22 +153,22 @@ func (c *channel) reopen(cause error) error {
 	return err
 }
 
-// guests returns the channel's hosts that have not gone.
-func (c *channel) guests() (guests []operator.Guest) {
+// participants returns the channel's hosts that have not gone.
+func (c *channel) participants() (participants []operator.Participant) {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
-	for host, g := range c.session.guests {
-		if g.via == c && !g.gone && g.release != 0 {
-			guests = append(guests, operator.Guest{Host: host, Release: g.release})
+	for host, p := range c.session.participants {
+		if p.via == c && !p.gone && p.release != 0 {
+			participants = append(participants, operator.Participant{Host: host, Release: p.release})
 		}
 	}
-	return guests
+	return participants
 }
 
 // departures says of all the channel's hosts that they are gone.
 func (c *channel) departures(cause error) (items []operator.Relayed) {
-	for _, g := range c.guests() {
-		items = append(items, operator.Relayed{Host: g.Host, Departure: operator.Vanished, Reason: cause.Error()})
+	for _, p := range c.participants() {
+		items = append(items, operator.Relayed{Host: p.Host, Departure: operator.Vanished, Reason: cause.Error()})
 	}
 	return items
 }
@@ -158,12 +176,14 @@ func (c *channel) departures(cause error) (items []operator.Relayed) {
 func (c *channel) forward(polled <-chan []operator.Relayed) {
 	for items := range polled {
 		for _, item := range items {
-			request := Request{Host: item.Host, Lane: item.Lane, Body: item.Body}
-			if item.Departure != 0 {
-				request.Gone, request.Reply = &Absence{How: item.Departure, Reason: item.Reason}, func([]byte) {}
-			} else if c.repeated(item) {
+			request := Request{Host: item.Host, Body: item.Body}
+			switch {
+			case item.Departure != 0:
+				request.Gone = &Absence{How: item.Departure, Reason: item.Reason}
+				request.Reply = func([]byte) {}
+			case c.repeated(item):
 				continue
-			} else {
+			default:
 				var once sync.Once
 				request.Reply = func(body []byte) { once.Do(func() { c.reply(item, body) }) }
 			}
@@ -176,25 +196,24 @@ func (c *channel) forward(polled <-chan []operator.Relayed) {
 func (c *channel) repeated(request operator.Relayed) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := laneKey{request.Host, request.Lane}
-	l := c.lanes[key]
-	if l == nil || l.number < request.Number {
-		c.lanes[key] = &lane{number: request.Number}
+	latest := c.latest[request.Host]
+	if latest == nil || latest.number < request.Number {
+		c.latest[request.Host] = &exchange{number: request.Number}
 		return false
 	}
-	if l.reply != nil {
-		c.queue(*l.reply)
+	if latest.reply != nil {
+		c.queue(*latest.reply)
 	}
 	return true
 }
 
 func (c *channel) reply(to operator.Relayed, body []byte) {
-	c.session.update(to.Host, func(g *guest) { g.unanswered-- })
+	c.session.update(to.Host, func(p *participant) { p.unanswered-- })
 	to.Body = body
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l := c.lanes[laneKey{to.Host, to.Lane}]; l.number == to.Number {
-		l.reply = &to
+	if latest := c.latest[to.Host]; latest.number == to.Number {
+		latest.reply = &to
 		c.queue(to)
 	}
 }
@@ -234,13 +253,14 @@ func (c *channel) takeReplies() (batch []operator.Relayed) {
 	for size := 0; n < len(c.replies) && size < api.MaxExchange; n++ {
 		size += len(c.replies[n].Body)
 	}
-	batch, c.replies = c.replies[:n:n], c.replies[n:]
+	batch = c.replies[:n:n]
+	c.replies = c.replies[n:]
 	return batch
 }
 
 // end tells the controller that the session is over. If that fails, it lapses by itself.
 func (c *channel) end() {
-	ctx, cancel := context.WithTimeout(c.session.ctx, farewell)
+	ctx, cancel := context.WithTimeout(c.session.ctx, closeGrace)
 	defer cancel()
 	c.mu.Lock()
 	c.ended = true

@@ -63,7 +63,8 @@ func newLocalFleet(program string) *localFleet {
 		if f.store, err = store.OpenTemporary(); err != nil {
 			return err
 		}
-		f.key, f.server = key, server.New(server.Options{Store: f.store, Ring: ring})
+		f.key = key
+		f.server = server.New(server.Options{Store: f.store, Ring: ring})
 		return nil
 	})
 	go func() { _ = f.prepared() }() // listen is told of a failure
@@ -85,7 +86,10 @@ func (f *localFleet) listen(s *Session) error {
 		cancel()
 		return errors.Join(err, listener.Close())
 	}
-	f.stop = func() error { cancel(); return wait() }
+	f.stop = func() error {
+		cancel()
+		return wait()
+	}
 	f.channel, err = s.openChannel(&operator.Client{API: api.Client{URL: "http://localhost", Transport: f.server.InProcess()}}, f.key)
 	return err
 }
@@ -116,7 +120,8 @@ func (f *localFleet) spawn(shares []publish.Share) (agents []*agent, err error) 
 		if err := a.start(f.program); err != nil {
 			return nil, fmt.Errorf("cannot start a temporary agent for %q: %w", a.host, errors.Join(err, durable.RemoveAll(a.dir)))
 		}
-		agents, f.agents = append(agents, a), append(f.agents, a)
+		agents = append(agents, a)
+		f.agents = append(f.agents, a)
 	}
 	return agents, nil
 }
@@ -130,7 +135,8 @@ func (a *agent) start(program string) (err error) {
 		return err
 	}
 	a.cmd = exec.Command(program, "temporary", "--state-dir", a.dir, "--config", os.DevNull)
-	a.cmd.Stderr, a.cmd.SysProcAttr = a.stderr, &syscall.SysProcAttr{Setpgid: true}
+	a.cmd.Stderr = a.stderr
+	a.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if a.stdin, err = a.cmd.StdinPipe(); err == nil {
 		err = a.cmd.Start()
 	}
@@ -163,7 +169,7 @@ func (f *localFleet) brief(a *agent, identity *api.Identity) {
 	}
 	go func() {
 		<-a.exited
-		f.server.Expel(a.host, operator.Ended, a.ending)
+		f.server.Fleet.Sessions.Dismiss(a.host, operator.Ended, a.ending)
 	}()
 }
 

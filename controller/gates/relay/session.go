@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"krikri/controller/cli/connect"
+	"krikri/controller/fleet/statedir"
 	"krikri/controller/publish"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
@@ -35,10 +36,9 @@ type Options struct {
 	Agent string
 }
 
-// Request is one request of a host's Link, or else the news that the host is Gone.
+// Request is one request of a host's Link, or else tells that the host is Gone.
 type Request struct {
 	Host string
-	Lane int
 	Body []byte
 	// Reply answers the request, once. It does not block.
 	Reply func([]byte)
@@ -74,14 +74,15 @@ type Session struct {
 	remote   *channel
 	local    *localFleet
 
-	mu     sync.Mutex
-	pools  map[string]bool // whose members have been asked for
-	guests map[string]*guest
-	// changed is signalled whenever a guest's state does.
+	mu           sync.Mutex
+	pools        map[string]bool // whose members have been asked for
+	participants map[string]*participant
+	// changed is signalled whenever a participant's state does.
 	changed chan struct{}
 }
 
-type guest struct {
+// participant is a host that has been invited.
+type participant struct {
 	via          *channel
 	release      uint64 // zero until it is published
 	joined, gone bool
@@ -93,12 +94,15 @@ func Open(ctx context.Context, options Options) (*Session, error) {
 	options.WaitFor = cmp.Or(options.WaitFor, release.DefaultWaitFor)
 	s := &Session{
 		options: options, requests: make(chan Request), closing: make(chan struct{}), changed: make(chan struct{}, 1),
-		pools: map[string]bool{}, guests: map[string]*guest{}, local: newLocalFleet(options.Agent),
+		pools: map[string]bool{}, participants: map[string]*participant{}, local: newLocalFleet(options.Agent),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	if err := s.findFleet(ctx); err != nil && options.Token != "" {
+	err := s.findFleet(ctx)
+	if err != nil && options.Token != "" {
 		return nil, errors.Join(err, s.Close())
-	} else if !errors.Is(err, connect.ErrNoState) {
+	}
+	// Without a token the session goes on, for temporary agents.
+	if !errors.Is(err, statedir.ErrNoState) {
 		s.unreadable = err
 	}
 	return s, nil
@@ -126,7 +130,11 @@ func (s *Session) Enrolled(host string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i, found := slices.BinarySearchFunc(s.fleet, host, func(h operator.Host, name string) int { return strings.Compare(h.Name, name) })
-	return found && (s.fleet[i].Pool == "" || s.pools[s.fleet[i].Pool] || s.pools[release.Everyone])
+	if !found {
+		return false
+	}
+	pool := s.fleet[i].Pool
+	return pool == "" || s.pools[pool] || s.pools[release.Everyone]
 }
 
 // Members returns the live members of a pool, in name order. Those of
@@ -136,7 +144,8 @@ func (s *Session) Members(pool string) (members []string) {
 	defer s.mu.Unlock()
 	s.pools[pool] = true
 	for _, host := range s.fleet {
-		if (host.Pool == pool || pool == release.Everyone) && !host.Offline && host.State != operator.Silent {
+		inPool := host.Pool == pool || pool == release.Everyone
+		if inPool && !host.Offline && host.State != operator.Silent {
 			members = append(members, host.Name)
 		}
 	}
@@ -158,14 +167,15 @@ func (s *Session) Invite(content *publish.Content, temporary []string) error {
 		return errors.New("cannot invite hosts: the session is closed")
 	default:
 	}
-	here, there := *content, *content
-	here.Shares, here.Everyone, there.Shares, there.Everyone = nil, nil, nil, nil
+	here := withoutShares(content)
+	there := withoutShares(content)
 	var strangers []string
 	for _, share := range content.Shares {
 		s.mu.Lock()
-		invited := s.guests[share.Host] != nil
+		invited := s.participants[share.Host] != nil
 		s.mu.Unlock()
-		switch share.Pool = false; {
+		share.Pool = false
+		switch {
 		case invited:
 		case slices.Contains(temporary, share.Host):
 			here.Shares = append(here.Shares, share)
@@ -175,14 +185,21 @@ func (s *Session) Invite(content *publish.Content, temporary []string) error {
 			strangers = append(strangers, share.Host)
 		}
 	}
-	if err := s.inviteEnrolled(&there); err != nil {
+	if err := s.inviteEnrolled(there); err != nil {
 		return err
 	}
-	if err := s.inviteTemporary(&here); err != nil {
+	if err := s.inviteTemporary(here); err != nil {
 		return err
 	}
 	s.turnAway(strangers)
 	return nil
+}
+
+func withoutShares(content *publish.Content) *publish.Content {
+	bare := *content
+	bare.Shares = nil
+	bare.Everyone = nil
+	return &bare
 }
 
 func (s *Session) inviteEnrolled(content *publish.Content) error {
@@ -213,7 +230,7 @@ func (s *Session) inviteTemporary(content *publish.Content) error {
 	if err := s.local.listen(s); err != nil {
 		return err
 	}
-	identities, err := s.local.server.Adopt(hostsOf(content), s.local.url)
+	identities, err := s.local.server.Fleet.Enrolment.Adopt(hostsOf(content), s.local.url)
 	if err != nil {
 		return err
 	}
@@ -253,19 +270,19 @@ func (s *Session) expect(hosts []string, via *channel) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, host := range hosts {
-		s.guests[host] = &guest{via: via}
+		s.participants[host] = &participant{via: via}
 	}
 }
 
-// update changes a guest's state, unless it has gone.
-func (s *Session) update(host string, fn func(*guest)) bool {
+// update changes a participant's state, unless it has gone.
+func (s *Session) update(host string, fn func(*participant)) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	g := s.guests[host]
-	if g == nil || g.gone {
+	p := s.participants[host]
+	if p == nil || p.gone {
 		return false
 	}
-	fn(g)
+	fn(p)
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -274,10 +291,11 @@ func (s *Session) update(host string, fn func(*guest)) bool {
 }
 
 func (s *Session) deliver(request Request) {
-	present := s.update(request.Host, func(g *guest) {
-		if g.gone = request.Gone != nil; !g.gone {
-			g.joined = true
-			g.unanswered++
+	present := s.update(request.Host, func(p *participant) {
+		p.gone = request.Gone != nil
+		if !p.gone {
+			p.joined = true
+			p.unanswered++
 		}
 	})
 	if present {
@@ -288,8 +306,8 @@ func (s *Session) deliver(request Request) {
 	}
 }
 
-// farewell is how long Close waits for hosts to take their last reply and report.
-const farewell = 3 * time.Second
+// closeGrace is how long Close waits for hosts to take their last reply and report.
+const closeGrace = 3 * time.Second
 
 // Close ends the session and its temporary agents.
 func (s *Session) Close() (err error) {
@@ -297,7 +315,7 @@ func (s *Session) Close() (err error) {
 		close(s.closing)
 		s.inviting.Lock()
 		defer s.inviting.Unlock()
-		s.awaitFarewells()
+		s.awaitLastReports()
 		if s.remote != nil {
 			s.remote.end()
 		}
@@ -305,15 +323,16 @@ func (s *Session) Close() (err error) {
 		s.cancel()
 		s.workers.Wait()
 		close(s.requests)
-		if err = s.local.close(); s.controller != nil {
+		err = s.local.close()
+		if s.controller != nil {
 			err = errors.Join(err, s.controller.Close())
 		}
 	})
 	return err
 }
 
-func (s *Session) awaitFarewells() {
-	timeout := time.NewTimer(farewell)
+func (s *Session) awaitLastReports() {
+	timeout := time.NewTimer(closeGrace)
 	defer timeout.Stop()
 	for s.finishing() {
 		select {
@@ -328,8 +347,8 @@ func (s *Session) awaitFarewells() {
 func (s *Session) finishing() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, g := range s.guests {
-		if g.joined && !g.gone && g.unanswered == 0 {
+	for _, p := range s.participants {
+		if p.joined && !p.gone && p.unanswered == 0 {
 			return true
 		}
 	}

@@ -79,9 +79,6 @@ type Parts map[string][]byte
 // Refusal is the error for a request that has changed nothing. Its host is told why.
 type Refusal struct{ error }
 
-// Refuse makes err a Refusal.
-func Refuse(err error) error { return Refusal{err} }
-
 // PlayBatches says how one play parts the hosts of a rollout: the batches that it has
 // called, and then those that it will call if the hosts stay as they are.
 type PlayBatches struct {

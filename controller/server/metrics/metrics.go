@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"krikri/controller/fleet/alert"
+	"krikri/controller/fleet/views"
 	"krikri/protocol/operator"
 )
 
@@ -65,16 +66,8 @@ func (c *Counters) Answered(route, code string, took time.Duration) {
 // Called counts an attempt at the webhook.
 func (c *Counters) Called(result alert.Result) { c.webhook.WithLabelValues(string(result)).Inc() }
 
-// Fleet is how the whole fleet stands. All of its controllers give the same.
-type Fleet struct {
-	Hosts            map[operator.State]int
-	Drifting, Cloned int
-	Halted, Rolling  int // releases that are some host's newest
-	OpenAlerts       int
-}
-
-// Handler serves the counters, and fleet.
-func (c *Counters) Handler(fleet Fleet) http.Handler {
+// Handler serves the counters, and the totals of the whole fleet.
+func (c *Counters) Handler(fleet views.Totals) http.Handler {
 	registry := prometheus.NewRegistry()
 	hosts := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "krikri_hosts", Help: "Hosts in each state."}, []string{"state"})
 	for _, state := range operator.States() {

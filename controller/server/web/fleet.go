@@ -13,11 +13,11 @@ const listed = 8
 
 // Fleet is the first page.
 type Fleet struct {
-	Pattern  string
-	Hosts    []operator.Glance
-	Recap    operator.Recap
-	Window   Window
-	Activity []operator.Period
+	Pattern   string
+	Hosts     []operator.Glance
+	Recap     operator.Recap
+	Window    Window
+	RunCounts []operator.Period
 }
 
 func (*Fleet) frame() frame {
@@ -55,7 +55,7 @@ func (f *Fleet) Verdict() verdict {
 func (f *Fleet) Bands() []*band { return bandsOf(f.Hosts) }
 
 // Chart returns the runs over time.
-func (f *Fleet) Chart() []series { return seriesOf(f.Activity) }
+func (f *Fleet) Chart() []series { return seriesOf(f.RunCounts) }
 
 // Windows returns what the chart can show.
 func (*Fleet) Windows() []Window { return windows() }

@@ -1,0 +1,155 @@
+// Package orders answers a host's check-in with what it is to run.
+//
+// In each slot a host is offered the newest release to which it has been admitted, or can
+// be now. Offering a release admits the host, for good: a later halt stops its runs, but
+// does not take it back to a former release. A disabled host is admitted to nothing new.
+// A check-in that changes nothing costs no write.
+package orders
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"krikri/controller/fleet/access"
+	"krikri/controller/fleet/core"
+	"krikri/controller/fleet/sessions"
+	"krikri/controller/fleet/store"
+	"krikri/protocol/api"
+	"krikri/protocol/operator"
+	"krikri/protocol/release"
+	"krikri/protocol/seal"
+	"krikri/protocol/wire"
+)
+
+// Dispatcher gives hosts their orders.
+type Dispatcher struct {
+	Core     *core.Core
+	Sessions *sessions.Sessions
+}
+
+// CheckIn stores what a host says of itself, and returns its orders. It returns nil while
+// they are those that the host knows: at once, or with in.Wait after api.LongPoll.
+func (d *Dispatcher) CheckIn(ctx context.Context, host store.Host, in api.CheckIn) (*api.Orders, error) {
+	if err := CleanCheckIn(&in); err != nil {
+		return nil, err
+	}
+	if err := d.saveStatus(host, in); err != nil {
+		return nil, err
+	}
+	var orders *api.Orders
+	err := d.Core.Polls.Poll(ctx, host.Name, func() (done bool, err error) {
+		orders, err = d.ordersOf(host)
+		if err != nil {
+			return false, err
+		}
+		return !in.Wait || orders.Tag != in.Known, nil
+	})
+	if err != nil || orders.Tag == in.Known {
+		return nil, err
+	}
+	return orders, nil
+}
+
+// ordersOf returns a host's orders. It writes only if they admit the host to a release.
+func (d *Dispatcher) ordersOf(caller store.Host) (*api.Orders, error) {
+	var host store.Host
+	var draft Draft
+	compose := func(tx *store.Tx) (err error) {
+		host, err = access.Recheck(tx, caller)
+		if err != nil {
+			return err
+		}
+		draft = draftFor(tx, host, d.Core.Now(), heedWindow)
+		draft.Orders.URL = tx.Settings().Get(store.GivenURL)
+		return nil
+	}
+	err := d.Core.Store.Read(compose)
+	if err == nil && len(draft.admissions) > 0 {
+		err = d.Core.Write(func(tx *core.Change) error {
+			// The orders are composed again, since a halt may have come in between.
+			if err := compose(tx.Tx); err != nil {
+				return err
+			}
+			draft.Admit(tx.Tx)
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	orders := &draft.Orders
+	if disabled := cmp.Or(orders.Disabled, host.Disabled.At(d.Core.Now())); disabled != nil {
+		d.Sessions.Dismiss(host.Name, operator.Absent, "it is "+disabled.String())
+	}
+	orders.Live = d.Sessions.InvitationsOf(host.Name)
+	data, err := wire.Encode(orders)
+	if err != nil {
+		return nil, err
+	}
+	orders.Tag = seal.Sum(data).String()[:32]
+	return orders, nil
+}
+
+// Draft is a host's orders for standing releases. Admit must be committed before they are handed over.
+type Draft struct {
+	Orders api.Orders
+	host   string
+	// admissions lists the offered releases to which the host has not been admitted yet.
+	admissions []uint64
+}
+
+// Admit admits the host to the releases that it is offered.
+func (d *Draft) Admit(tx *store.Tx) {
+	for _, sequence := range d.admissions {
+		tx.Assignments().Admit(d.host, sequence)
+	}
+}
+
+// ForParcel returns the orders that a parcel is to carry. It will arrive later, so they
+// offer a release whose window has yet to open, and they disregard that the host has
+// disabled itself. The host heeds both.
+func ForParcel(tx *store.Tx, host store.Host, now time.Time) Draft {
+	host.Disabled = nil
+	return draftFor(tx, host, now, beforeWindow)
+}
+
+// timing says whether a release may be offered before its window opens.
+type timing int
+
+const (
+	heedWindow timing = iota
+	beforeWindow
+)
+
+func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
+	draft := Draft{host: host.Name}
+	orders := &draft.Orders
+	orders.Disabled = tx.Disables().Get(host.Name).At(now)
+	orders.Successions = tx.Successions().All()
+	enabled := orders.Disabled == nil && host.Disabled.At(now) == nil
+	offered := map[release.Slot]bool{}
+	for _, row := range tx.Assignments().Of(host.Name) {
+		if offered[row.Slot] {
+			continue
+		}
+		if !row.Admitted && !enabled {
+			continue
+		}
+		r, _ := tx.Releases().Get(row.Sequence)
+		if when == beforeWindow {
+			r.Rollout.Terms.NotBefore = time.Time{}
+		}
+		if !row.Admitted {
+			if !r.Rollout.Admits(row.Wave, now) {
+				continue
+			}
+			draft.admissions = append(draft.admissions, row.Sequence)
+		}
+		offered[row.Slot] = true
+		orders.Offers = append(orders.Offers, api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted, Summons: row.Summons})
+	}
+	slices.SortFunc(orders.Offers, func(a, b api.Offer) int { return cmp.Compare(a.Slot, b.Slot) })
+	return draft
+}
