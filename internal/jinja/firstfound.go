@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"krikri/internal/jinja/py"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
@@ -54,7 +55,7 @@ func (s *firstFound) add(files value.Value) {
 	dirs, names := s.split(paths, ",:;", 0), s.split(files, ",;", 0)
 	for _, dir := range dirs {
 		for _, name := range names {
-			s.names = append(s.names, py.JoinPath(dir, name))
+			s.names = append(s.names, ospath.Join(dir, name))
 		}
 	}
 	if len(dirs) == 0 {

@@ -9,6 +9,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
 	"krikri/internal/project"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
@@ -32,7 +33,7 @@ func (c *call) search() project.Search { return searchOf(c.Context, c.Files) }
 func (c *call) find(name string) (string, bool) { return c.findIn(c.lookup.Reads.Subfolder, name) }
 
 func (c *call) findIn(sub, name string) (string, bool) {
-	path, err := c.search().Find(sub, py.ExpandUser(name))
+	path, err := c.search().Find(sub, name)
 	return path, err == nil
 }
 
@@ -93,7 +94,7 @@ func unvault(c *call, name string) ([]value.Value, error) {
 
 // fileGlob matches in the first folder that has a match. Only a pattern's last part may hold wildcards.
 func fileGlob(c *call, pattern string) ([]value.Value, error) {
-	dir, base := py.SplitPath(pattern)
+	dir, base := ospath.Split(pattern)
 	var dirs []string
 	if dir == "" {
 		search := c.search()
@@ -101,7 +102,7 @@ func fileGlob(c *call, pattern string) ([]value.Value, error) {
 			search.Dirs = []string{search.Playbook}
 		}
 		for _, dir := range search.Dirs {
-			dirs = append(dirs, py.JoinPath(dir, c.lookup.Reads.Subfolder), dir)
+			dirs = append(dirs, ospath.Join(dir, c.lookup.Reads.Subfolder), dir)
 		}
 	} else if found, ok := c.find(dir); ok {
 		dirs = []string{found}
@@ -109,7 +110,7 @@ func fileGlob(c *call, pattern string) ([]value.Value, error) {
 		c.warnMissing(dir)
 	}
 	for _, dir := range dirs {
-		if paths := py.GlobFiles(c.Files, py.JoinPath(dir, base)); len(paths) > 0 {
+		if paths := py.GlobFiles(c.Files, ospath.Join(dir, base)); len(paths) > 0 {
 			return value.Strings(paths).Items(), nil
 		}
 	}

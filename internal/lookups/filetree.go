@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"krikri/internal/jinja/py"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
@@ -20,12 +20,12 @@ func fileTree(c *call) (entries []value.Value, err error) {
 	seen := map[string]bool{}
 	return eachTerm(func(c *call, term string) ([]value.Value, error) {
 		// Only the term's parent is searched for.
-		dir, base := py.SplitPath(term)
+		dir, base := ospath.Split(term)
 		parent, ok := c.find(dir)
 		if !ok {
 			return nil, nil
 		}
-		return c.walk(py.JoinPath(parent, base), "", seen)
+		return c.walk(ospath.Join(parent, base), "", seen)
 	})(c)
 }
 

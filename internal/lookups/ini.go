@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"krikri/internal/jinja/py"
+	"krikri/internal/py/configparser"
 	"krikri/internal/value"
 )
 
@@ -48,17 +49,21 @@ func iniFile(c *call, term string) ([]value.Value, error) {
 	default:
 		c.invalid("type", "ini or properties", value.Str(kind))
 	}
+	dialect := configparser.Dialect{
+		CaseSensitive: c.flag("case_sensitive", false),
+		AllowNoValue:  c.flag("allow_no_value", c.flag("allow_none", false)),
+	}
 	fold := strings.ToLower
-	if c.flag("case_sensitive", false) {
+	if dialect.CaseSensitive {
 		fold = strings.Clone
 	}
-	sections, err := parseINI(text, fold, c.flag("allow_no_value", c.flag("allow_none", false)))
+	sections, err := parseINI(text, dialect)
 	if err != nil {
 		return nil, err
 	} else if sections[name] == nil {
 		return nil, fmt.Errorf("No section '%s' in '%s'.", name, c.text("file", "ansible.ini"))
 	}
-	section := iniSection{sections["DEFAULT"].Clone().Update(sections[name]), fold, c.flag("interpolation", true)}
+	section := iniSection{sections[configparser.Defaults].Clone().Update(sections[name]), fold, c.flag("interpolation", true)}
 	if c.flag("re", false) {
 		return section.matching(c, key)
 	}
@@ -72,47 +77,22 @@ func iniFile(c *call, term string) ([]value.Value, error) {
 	return []value.Value{v}, err
 }
 
-// parseINI reads text as Python's configparser does.
-func parseINI(text string, fold func(string) string, bareKeys bool) (map[string]*value.Dict, error) {
-	sections := map[string]*value.Dict{"DEFAULT": value.NewDict()}
-	var section *value.Dict
-	key, keyIndent, gap := "", 0, ""
-	for _, raw := range py.SplitLines(text, false) {
-		line := py.Strip(raw)
-		indent, cut := strings.Index(raw, line), strings.IndexAny(line, "=:")
-		switch end := strings.LastIndexByte(line, ']'); {
-		case line == "":
-			gap += "\n"
-			continue
-		case line[0] == '#' || line[0] == ';':
-			continue
-		case key != "" && indent > keyIndent:
-			before, _ := section.Get(key)
-			section.Set(key, value.Str(value.Text(before)+"\n"+gap+line))
-		case line[0] == '[' && end > 1:
-			name := line[1:end]
-			if sections[name] == nil {
-				sections[name] = value.NewDict()
-			} else if name != "DEFAULT" {
-				return nil, fmt.Errorf("section '%s' already exists", name)
+// parseINI returns the options of each section of a file.
+func parseINI(text string, dialect configparser.Dialect) (map[string]*value.Dict, error) {
+	parsed, err := configparser.Parse(text, dialect)
+	sections := map[string]*value.Dict{configparser.Defaults: value.NewDict()}
+	for _, section := range parsed {
+		options := value.NewDict()
+		for _, option := range section.Options {
+			if option.NoValue {
+				options.Set(option.Name, value.None)
+			} else {
+				options.Set(option.Name, value.Str(option.Value))
 			}
-			section, key = sections[name], ""
-		case section == nil:
-			return nil, errors.New("File contains no section headers.")
-		case cut < 0 && bareKeys:
-			section.Set(fold(line), value.None)
-			key = ""
-		case cut <= 0:
-			return nil, fmt.Errorf("cannot read the line %q: write key = value, or set allow_no_value", line)
-		default:
-			if key, keyIndent = fold(py.Strip(line[:cut])), indent; section.Has(key) {
-				return nil, fmt.Errorf("Duplicate option in the file: option '%s' already exists", key)
-			}
-			section.Set(key, value.Str(py.Strip(line[cut+1:])))
 		}
-		gap = ""
+		sections[section.Name] = options
 	}
-	return sections, nil
+	return sections, err
 }
 
 type iniSection struct {

@@ -54,11 +54,14 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	switch user, password, given := r.BasicAuth(); {
 	case r.URL.Path == "/moved":
 		http.Redirect(w, r, "/echo", http.StatusFound)
+	case r.URL.Path == "/away":
+		http.Redirect(w, r, r.FormValue("to"), http.StatusFound)
 	case r.URL.Path == "/echo":
 		fmt.Fprintf(w, "%s\n%s\n%s\n", r.UserAgent(), r.Header.Get("X-Key"), user)
 	case r.URL.Path != "/private":
 		http.NotFound(w, r)
 	case !given:
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 		w.WriteHeader(http.StatusUnauthorized)
 	default:
 		fmt.Fprint(w, user, ":", password)
@@ -74,7 +77,8 @@ func TestURL(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
 	write(t, dir+"/netrc", "machine other login no password no\nmachine 127.0.0.1 login ann password pw\n")
-	c := contextIn(dir, lookups.Env{Getenv: func(string) (string, bool) { return dir + "/netrc", true }})
+	environment := map[string]string{"NETRC": dir + "/netrc"}
+	c := contextIn(dir, lookups.Env{Getenv: func(name string) (string, bool) { return environment[name], environment[name] != "" }})
 	fill := strings.NewReplacer("HTTPS", secure.URL, "BASE", plain.URL).Replace
 	for call, want := range map[string]string{
 		"'BASE/echo', headers={'X-Key': 1}, use_netrc=false":                                  "['ansible-httpget', '1', '']",
@@ -88,7 +92,9 @@ func TestURL(t *testing.T) {
 		"'HTTPS/private'":                                                                     "certificate signed by unknown authority",
 		"'HTTPS/private', validate_certs=false":                                               "['ann:pw']",
 		"'HTTPS/private', ca_path=playbook_dir ~ '/ca.pem'":                                   "['ann:pw']",
-		"'BASE/echo', use_gssapi=true":                                                        "cannot honour ciphers or use_gssapi: leave them out",
+		"'BASE/echo', use_gssapi=true":                                                        "cannot honour use_gssapi: leave it out, or use the uri module",
+		"'BASE/away?to=HTTPS/echo', validate_certs=false":                                     "['ansible-httpget', '', '']",
+		"'HTTPS/echo', ciphers=['no-such-cipher']":                                            "none of them is available",
 	} {
 		if got := evaluate(c, fill("query('url', "+call+")")); !strings.HasSuffix(got, fill(want)) {
 			t.Errorf("%s: got %s", call, got)

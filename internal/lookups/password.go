@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
-	"krikri/internal/jinja/pwhash"
 	"krikri/internal/jinja/py"
+	"krikri/internal/py/ospath"
+	"krikri/internal/py/passlib"
 	"krikri/internal/system/durable"
 	"krikri/internal/value"
 )
@@ -79,14 +80,14 @@ func password(c *call, term string) ([]value.Value, error) {
 	if scheme == "" || c.err != nil {
 		return one(s.password), c.err
 	}
-	hash, err := pwhash.Hash(scheme, s.password, pwhash.Settings{Salt: s.salt, Ident: s.ident})
+	hash, err := passlib.Hash(scheme, s.password, passlib.Settings{Salt: s.salt, Ident: s.ident})
 	return one(hash), err
 }
 
 // passwordPath returns where a password is kept, and whether that is in the
 // release, which is never written to.
 func (c *call) passwordPath(name string) (path string, published bool) {
-	path = filepath.Clean(py.JoinPath(c.search().Playbook, py.ExpandUser(name)))
+	path = filepath.Clean(ospath.Join(c.search().Playbook, ospath.ExpandUser(name)))
 	if local := c.Files.Local(path); path != os.DevNull && c.Files.Exists(local) {
 		path = local
 	}
@@ -100,13 +101,13 @@ func (c *call) passwordPath(name string) (path string, published bool) {
 // season adds the salt and ident that hashing needs. A salt that cannot be stored
 // derives from the password, so that the hash is the same on every run.
 func (c *call) season(s *stored, scheme string, readOnly bool) {
-	size := pwhash.SaltSize(scheme)
+	size := passlib.SaltSize(scheme)
 	if s.salt == "" && readOnly {
 		source, err := py.NewRandom(value.Str("salt " + s.password))
 		c.fail(err)
 		s.salt = source.Text(letters+digits, size)
 	} else if s.salt == "" {
-		s.salt = pwhash.NewSalt(size)
+		s.salt = passlib.NewSalt(size)
 	}
 	ident := c.text("ident", "")
 	if s.ident != "" && ident != "" && s.ident != ident {

@@ -1,12 +1,12 @@
 package project
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
 	"krikri/internal/ansible/searchpath"
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 )
 
 // Search finds the files that one task names.
@@ -21,11 +21,7 @@ type Search struct {
 
 // Candidates lists, in order, the paths at which Find looks for name.
 func (s Search) Candidates(sub, name string) []string {
-	if name == "~" || strings.HasPrefix(name, "~/") {
-		if home, err := os.UserHomeDir(); err == nil {
-			name = home + name[1:]
-		}
-	}
+	name = ospath.ExpandUser(name)
 	if filepath.IsAbs(name) {
 		return []string{filepath.Clean(name)}
 	}
@@ -44,7 +40,7 @@ func (s Search) Find(sub, name string) (string, error) {
 		}
 	}
 	where := ""
-	if !filepath.IsAbs(name) && !strings.HasPrefix(name, "~") {
+	if !ospath.IsRooted(name) {
 		where = "\nSearched in:\n\t" + strings.Join(candidates, "\n\t")
 	}
 	return "", diag.Errorf(diag.Pos{}, "Could not find or access '%s'%s on the Ansible Controller.\n"+

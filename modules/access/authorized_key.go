@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
@@ -102,7 +103,7 @@ func (p *authorizedKeyParams) keys(t *sdk.Task) (keys []userKey, err error) {
 	text := p.Key
 	if scheme, _, isURL := strings.Cut(text, "://"); isURL && slices.Contains([]string{"http", "https", "file"}, scheme) {
 		var list strings.Builder
-		if err := web.Download(t, web.Get(text, p.ValidateCerts), &list); err != nil {
+		if err := web.Download(t, urllib.Get(text, p.ValidateCerts), &list); err != nil {
 			return nil, sdk.Failf("Error getting key from: %s", text).Because(err)
 		}
 		text = list.String()

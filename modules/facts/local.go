@@ -52,7 +52,7 @@ func (p *probe) localFact(path string) (sdk.Value, error) {
 	if v, err := sdk.ParseJSON(data); err == nil {
 		return v, nil
 	}
-	sections, err := configparser.Parse(string(data), false)
+	sections, err := configparser.Parse(string(data), configparser.Dialect{})
 	if err != nil {
 		return nil, fmt.Errorf("error loading facts as JSON or ini - please check content: %s", path)
 	}

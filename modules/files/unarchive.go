@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
@@ -88,7 +89,7 @@ func (p *unarchiveParams) open(t *sdk.Task) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := web.Download(t, web.Get(p.Src, p.ValidateCerts), file); err != nil {
+		if err := web.Download(t, urllib.Get(p.Src, p.ValidateCerts), file); err != nil {
 			file.Close()
 			return nil, sdk.Failf("Failure downloading %s, %v", p.Src, err)
 		}

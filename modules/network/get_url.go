@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
@@ -30,7 +31,7 @@ type getURLParams struct {
 	TmpDest  string    `arg:"tmp_dest,path" doc:"The directory to download in."`
 	User     string    `arg:"url_username" aliases:"username" doc:"The user for basic or digest authentication."`
 	Password string    `arg:"url_password,nolog" aliases:"password" doc:"That user's password."`
-	web.Options
+	urllib.Options
 	sdk.FileAttrs
 }
 
@@ -87,7 +88,7 @@ func getURL(t *sdk.Task, p *getURLParams) (*sdk.Result, error) {
 
 func elapsed(start time.Time) int { return int(time.Since(start).Seconds()) }
 
-func refusal(response *web.Response, address, dest string, start time.Time) (*sdk.Result, error) {
+func refusal(response *urllib.Response, address, dest string, start time.Time) (*sdk.Result, error) {
 	r := new(sdk.Result).Set("url", address).Set("dest", dest).Set("elapsed", elapsed(start))
 	switch response.Status {
 	case http.StatusNotModified:
@@ -98,8 +99,8 @@ func refusal(response *web.Response, address, dest string, start time.Time) (*sd
 	return nil, r.Set("status_code", response.Status).Set("response", response.Msg).Failf("Request failed")
 }
 
-func (d *download) request(address string) web.Request {
-	return web.Request{
+func (d *download) request(address string) urllib.Request {
+	return urllib.Request{
 		Options: d.Options, Method: http.MethodGet, URL: address, Header: headerOf(d.Headers),
 		User: d.User, Password: d.Password, Timeout: time.Duration(d.Timeout) * time.Second,
 	}
@@ -124,7 +125,7 @@ func nameInURL(address string) string {
 }
 
 // pathFor returns dest, or a file in it that the response names.
-func pathFor(dest string, response *web.Response) string {
+func pathFor(dest string, response *urllib.Response) string {
 	if !sdk.IsDir(dest) {
 		return dest
 	}
@@ -224,7 +225,7 @@ func (d *download) receive(body io.Reader, digests ...io.Writer) (*os.File, erro
 	return file, err
 }
 
-func (d *download) save(response *web.Response) error {
+func (d *download) save(response *urllib.Response) error {
 	sha, md, wanted := sha1.New(), md5.New(), sdk.NewHash(cmp.Or(d.algorithm, "md5"))
 	file, err := d.receive(response.Body, sha, md, wanted)
 	if err != nil {

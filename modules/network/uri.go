@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"krikri/internal/jinja/py"
+	"krikri/internal/py/urllib"
 	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
@@ -36,7 +37,7 @@ type uriParams struct {
 	Password        string    `arg:"url_password,nolog" aliases:"password" doc:"That user's password."`
 	UnixSocket      string    `arg:"unix_socket,path" doc:"A socket to connect to in place of the URL's host."`
 	CAPath          string    `arg:"ca_path,path" doc:"A PEM file with the authorities to trust."`
-	web.Options
+	urllib.Options
 	sdk.FileAttrs
 }
 
@@ -60,7 +61,7 @@ func uri(t *sdk.Task, p *uriParams) (*sdk.Result, error) {
 	case p.Removes != "" && !sdk.Exists(p.Removes):
 		return sdk.Changed(false).Set("stdout", "skipped, since '"+p.Removes+"' does not exist"), nil
 	}
-	request := web.Request{
+	request := urllib.Request{
 		Options: p.Options, Method: p.Method, URL: p.URL, Header: headerOf(p.Headers), User: p.User, Password: p.Password,
 		Timeout: time.Duration(p.Timeout) * time.Second, Redirects: p.redirects(t), CAPath: p.CAPath, UnixSocket: p.UnixSocket,
 	}
@@ -100,7 +101,7 @@ func (p *uriParams) redirects(t *sdk.Task) string {
 	return sdk.Pick(p.FollowRedirects == "yes", "all", "none")
 }
 
-func describe(response *web.Response, asked string) *sdk.Result {
+func describe(response *urllib.Response, asked string) *sdk.Result {
 	r := new(sdk.Result).Set("redirected", response.URL != asked).Set("url", response.URL).Set("status", cmp.Or(response.Status, http.StatusOK))
 	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
 		key, text := strings.ToLower(strings.ReplaceAll(name, "-", "_")), strings.Join(response.Header[name], ", ")
@@ -130,7 +131,7 @@ func describe(response *web.Response, asked string) *sdk.Result {
 }
 
 // takeBody reads the answer only as far as something is made of it, and streams it to dest if that is all.
-func (p *uriParams) takeBody(t *sdk.Task, response *web.Response, expected bool, r *sdk.Result) error {
+func (p *uriParams) takeBody(t *sdk.Task, response *urllib.Response, expected bool, r *sdk.Result) error {
 	kind, params, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	isJSON := strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json") || strings.HasSuffix(kind, "/javascript")
 	var body io.Reader = response.Body

@@ -15,13 +15,13 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/py/urllib"
 	"krikri/internal/value"
-	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
 
 // attachBody gives the request its body, which is valid until release is called.
-func (p *uriParams) attachBody(t *sdk.Task, request *web.Request) (release func(), err error) {
+func (p *uriParams) attachBody(t *sdk.Task, request *urllib.Request) (release func(), err error) {
 	text, kind, err := p.encodeBody(t)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/internal/web"
 	"krikri/modules/sdk"
 )
@@ -27,7 +28,7 @@ func (f *smallFile) Write(data []byte) (int, error) {
 // download returns a small document, such as a key.
 func download(t *sdk.Task, address string, verify bool) ([]byte, error) {
 	var file smallFile
-	err := web.Download(t, web.Get(address, verify), &file)
+	err := web.Download(t, urllib.Get(address, verify), &file)
 	return file.content.Bytes(), err
 }
 
@@ -42,7 +43,7 @@ func downloadFile(t *sdk.Task, address string, verify bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(web.Download(t, web.Get(address, verify), file), file.Close()); err != nil {
+	if err := errors.Join(web.Download(t, urllib.Get(address, verify), file), file.Close()); err != nil {
 		return "", sdk.Failf("Failure downloading %s, %v", address, err)
 	}
 	return file.Name(), nil

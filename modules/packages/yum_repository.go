@@ -127,7 +127,7 @@ func runYumRepository(t *sdk.Task, p *yumRepositoryParams) (*sdk.Result, error) 
 	data, err := sdk.ReadFile(path)
 	var sections []*configparser.Section
 	if err == nil || errors.Is(err, os.ErrNotExist) {
-		sections, err = configparser.Parse(string(data), false)
+		sections, err = configparser.Parse(string(data), configparser.Dialect{})
 	}
 	if err != nil {
 		return nil, sdk.Failf("cannot read %q, which is left as it was: %s", path, sdk.Strerror(err))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/py/ospath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -50,23 +52,17 @@ func (t *Task) ExpandPath(path string) string { return t.ExpandUser(t.expandVars
 
 // ExpandUser replaces a leading ~ or ~user, if the user exists.
 func (t *Task) ExpandUser(path string) string {
-	if !strings.HasPrefix(path, "~") {
-		return path
+	return ospath.Homes{LookupEnv: t.LookupEnv, OfUser: t.homeOf}.ExpandUser(path)
+}
+
+// homeOf returns a user's home folder. The empty name is the task's own user.
+func (t *Task) homeOf(name string) (string, bool) {
+	if name == "" {
+		user, found := t.UserByID(os.Getuid())
+		return user.Home, found
 	}
-	name, _, _ := strings.Cut(path[1:], "/")
-	home, known := t.LookupEnv("HOME")
-	if name != "" || !known {
-		user, ok := t.UserByID(os.Getuid())
-		if name != "" {
-			user, ok = t.UserByName(name)
-		}
-		if !ok {
-			return path
-		}
-		home = user.Home
-	}
-	expanded := strings.TrimRight(home, "/") + path[1+len(name):]
-	return Pick(expanded == "", "/", expanded)
+	user, found := t.UserByName(name)
+	return user.Home, found
 }
 
 func (t *Task) expandVars(text string) string {

@@ -12,15 +12,9 @@ import (
 	"krikri/controller/publish"
 	"krikri/controller/publish/shares"
 	"krikri/internal/diag"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
-)
-
-// Ansible's exit codes.
-const (
-	exitFailed      = 2
-	exitUnreachable = 4
-	exitInterrupted = 99
 )
 
 // Agents is the way to the hosts' agents. A *relay.Session is one.
@@ -87,18 +81,17 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 
 func (r *run) result() *Result {
 	result := &Result{Stats: map[string]event.Stats{}, Totals: r.totals}
+	failed, unreachable := false, false
 	for name, h := range r.hosts {
 		if h.stats != (event.Stats{}) {
 			result.Stats[name] = h.stats
 		}
-		switch {
-		case r.interrupted:
-			result.ExitCode = exitInterrupted
-		case h.unreachable:
-			result.ExitCode = exitUnreachable
-		case h.failed:
-			result.ExitCode = max(result.ExitCode, exitFailed)
-		}
+		failed = failed || h.failed
+		unreachable = unreachable || h.unreachable
+	}
+	result.ExitCode = exitcode.OfHosts(failed, unreachable)
+	if r.interrupted {
+		result.ExitCode = exitcode.Interrupted
 	}
 	return result
 }

@@ -86,7 +86,11 @@ func (w *world) open(parts Parts) *Machine {
 
 func (w *world) step(in Input) {
 	w.t.Helper()
-	in.Now, in.WaitFor, in.Halted, in.Hosts, in.Roster = w.now, waitFor, w.halted, w, w.roster
+	in.Now = w.now
+	in.WaitFor = waitFor
+	in.Halted = w.halted
+	in.Hosts = w
+	in.Roster = w.roster
 	restarted, which := w.open(w.parts), w.random.IntN(8)/7
 	want, err := restarted.Step(in)
 	if len(w.unread[which]) > 0 {

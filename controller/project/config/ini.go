@@ -21,7 +21,7 @@ func readINI(path string) ([]*entry, error) {
 	if err != nil {
 		return nil, diag.Errorf(diag.Pos{}, "cannot read the configuration file %q: %v", path, errors.Unwrap(err)).Of(diag.Usage)
 	}
-	sections, err := configparser.Parse(string(data), true)
+	sections, err := configparser.Parse(string(data), configparser.Dialect{InlineComments: true})
 	if fault, ok := errors.AsType[*configparser.Error](err); ok {
 		return nil, diag.Errorf(diag.Pos{File: path, Line: fault.Line}, "Error reading config file (%s): %s", path, fault.Msg).Of(diag.Usage)
 	}

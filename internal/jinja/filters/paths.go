@@ -9,15 +9,16 @@ import (
 	"strings"
 
 	"krikri/internal/jinja/py"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
 func pathFilters() []*py.Def {
 	return []*py.Def{
-		half("dirname", py.SplitPath, 0), half("basename", py.SplitPath, 1), halves("splitext", splitExtension),
+		half("dirname", ospath.Split, 0), half("basename", ospath.Split, 1), halves("splitext", splitExtension),
 		half("win_dirname", splitWindows, 0), half("win_basename", splitWindows, 1), halves("win_splitdrive", splitDrive),
 		ofPath("normpath", "", func(_ *py.Call, path string) string { return normalize(path) }),
-		ofPath("expanduser", "", func(_ *py.Call, path string) string { return py.ExpandUser(path) }, py.Impure),
+		ofPath("expanduser", "", func(_ *py.Call, path string) string { return ospath.ExpandUser(path) }, py.Impure),
 		ofPath("expandvars", "", expandVariables, py.Impure),
 		ofPath("realpath", "*, strict=False", realPath, py.Impure),
 		ofPath("relpath", "start='.'", relativePath, py.Impure),
@@ -48,7 +49,7 @@ func halves(name string, split func(string) (string, string)) *py.Def {
 }
 
 func splitExtension(path string) (root, extension string) {
-	_, base := py.SplitPath(path)
+	_, base := ospath.Split(path)
 	extension = filepath.Ext(strings.TrimLeft(base, "."))
 	return path[:len(path)-len(extension)], extension
 }
@@ -154,7 +155,7 @@ func joinPath(c *py.Call) (value.Value, error) {
 		if list.Len() == 0 {
 			return nil, errors.New("join() missing 1 required positional argument: 'a'")
 		}
-		return value.Str(py.JoinPath(paths(c)...)), nil
+		return value.Str(ospath.Join(paths(c)...)), nil
 	}
 	return nil, fmt.Errorf("|path_join expects string or sequence, got %s instead.", class(c.In))
 }

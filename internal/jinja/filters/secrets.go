@@ -18,8 +18,8 @@ import (
 	_ "golang.org/x/crypto/blake2s"
 
 	"krikri/internal/ansible/vaultfmt"
-	"krikri/internal/jinja/pwhash"
 	"krikri/internal/jinja/py"
+	"krikri/internal/py/passlib"
 	"krikri/internal/value"
 )
 
@@ -64,7 +64,7 @@ func digest(name, params, algorithm string) *py.Def {
 func passwordHash(c *py.Call) (value.Value, error) {
 	name := c.Str("hashtype")
 	scheme := cmp.Or(map[string]string{"md5": "md5_crypt", "blowfish": "bcrypt", "sha256": "sha256_crypt", "sha512": "sha512_crypt"}[name], name)
-	if pwhash.SaltSize(scheme) == 0 {
+	if passlib.SaltSize(scheme) == 0 {
 		return nil, fmt.Errorf("%s is not in the list of supported passlib algorithms: md5, blowfish, sha256, sha512", name)
 	}
 	password, ok := textOrBytes(c.In)
@@ -84,11 +84,11 @@ func passwordHash(c *py.Call) (value.Value, error) {
 		}
 		return c.IntOf(n)
 	}
-	settings := pwhash.Settings{Salt: text("salt"), Ident: text("ident"), SaltSize: number("salt_size"), Rounds: number("rounds")}
+	settings := passlib.Settings{Salt: text("salt"), Ident: text("ident"), SaltSize: number("salt_size"), Rounds: number("rounds")}
 	if c.Err() != nil {
 		return nil, c.Err()
 	}
-	hash, err := pwhash.Hash(scheme, password, settings)
+	hash, err := passlib.Hash(scheme, password, settings)
 	return value.Str(hash), err
 }
 

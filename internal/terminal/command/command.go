@@ -18,6 +18,7 @@ import (
 
 	"krikri/internal/diag"
 	"krikri/internal/terminal/console"
+	"krikri/internal/terminal/exitcode"
 )
 
 // Exit is an error that has been told already, and only sets the exit code.
@@ -32,14 +33,6 @@ func ExitWith(code int) error {
 	}
 	return Exit{code}
 }
-
-// The exit codes of errors, which are ansible-playbook's.
-const (
-	exitError       = 1
-	exitParse       = 4
-	exitUsage       = 5
-	exitInterrupted = 99
-)
 
 // ErrInterrupted is the cause with which a command's context ends on a signal.
 var ErrInterrupted = errors.New("User interrupted execution")
@@ -73,7 +66,8 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 			return err
 		}
-		if started = true; prepare == nil {
+		started = true
+		if prepare == nil {
 			return nil
 		}
 		return prepare(cmd, args)
@@ -93,15 +87,10 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 		err = Usage(cmd, "%s", message)
 	}
 	console.New(console.Options{Out: root.OutOrStdout(), Err: root.ErrOrStderr()}).Error(err)
-	switch {
-	case errors.Is(err, ErrInterrupted):
-		return exitInterrupted
-	case diag.Is(err, diag.Parse):
-		return exitParse
-	case diag.Is(err, diag.Usage):
-		return exitUsage
+	if errors.Is(err, ErrInterrupted) {
+		return exitcode.Interrupted
 	}
-	return exitError
+	return exitcode.OfError(err)
 }
 
 // Args accepts from least to most arguments, and otherwise shows the command's form.

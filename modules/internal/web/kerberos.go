@@ -14,11 +14,12 @@ import (
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/spnego"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/sdk"
 )
 
 // negotiate answers a Negotiate challenge with a Kerberos ticket, or returns "" if there is no such challenge.
-func negotiate(t *sdk.Task, challenges []string, r Request, target *url.URL) (string, error) {
+func negotiate(t *sdk.Task, challenges []string, r urllib.Request, target *url.URL) (string, error) {
 	if !slices.ContainsFunc(challenges, func(c string) bool { return strings.Contains(strings.ToLower(c), "negotiate") }) {
 		return "", nil
 	}
@@ -35,7 +36,7 @@ func negotiate(t *sdk.Task, challenges []string, r Request, target *url.URL) (st
 }
 
 // kerberosLogin takes the task's password, or else the tickets that kinit has left in a file.
-func kerberosLogin(t *sdk.Task, r Request) (*client.Client, error) {
+func kerberosLogin(t *sdk.Task, r urllib.Request) (*client.Client, error) {
 	settings, err := config.NewFromString(kerberosSettings(cmp.Or(t.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")))
 	if settings == nil { // otherwise the error only names a setting that does not apply
 		return nil, err

@@ -12,10 +12,11 @@ import (
 
 	"github.com/jlaffaye/ftp"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/sdk"
 )
 
-func openFile(target *url.URL) (*Response, error) {
+func openFile(target *url.URL) (*urllib.Response, error) {
 	file, err := sdk.OpenFile(target.Path)
 	if err != nil {
 		return nil, err
@@ -24,12 +25,12 @@ func openFile(target *url.URL) (*Response, error) {
 	if info, err := file.Stat(); err == nil {
 		header.Set("Content-Length", strconv.FormatInt(info.Size(), 10))
 	}
-	return &Response{Header: header, Body: file}, nil
+	return &urllib.Response{Header: header, Body: file}, nil
 }
 
-func openFTP(t *sdk.Task, target *url.URL, r Request) (*Response, error) {
+func openFTP(t *sdk.Task, target *url.URL, r urllib.Request) (*urllib.Response, error) {
 	conn, err := ftp.Dial(net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "21")),
-		ftp.DialWithDialFunc(func(network, address string) (net.Conn, error) { return dial(t, network, address, r.Timeout) }))
+		ftp.DialWithDialFunc(func(network, address string) (net.Conn, error) { return urllib.Dial(t, network, address, r.Timeout) }))
 	if err != nil {
 		return nil, err
 	}
@@ -40,16 +41,21 @@ func openFTP(t *sdk.Task, target *url.URL, r Request) (*Response, error) {
 	if err != nil {
 		return nil, errors.Join(err, conn.Quit())
 	}
-	return &Response{Header: http.Header{}, Body: body{ftpFile{file}, conn.Quit}}, nil
+	return &urllib.Response{Header: http.Header{}, Body: ftpFile{file, conn}}, nil
 }
 
 // ftpFile ends only if the server confirms that the transfer was whole.
-type ftpFile struct{ *ftp.Response }
+type ftpFile struct {
+	*ftp.Response
+	conn *ftp.ServerConn
+}
+
+func (f ftpFile) Close() error { return f.conn.Quit() }
 
 func (f ftpFile) Read(p []byte) (int, error) {
 	n, err := f.Response.Read(p)
 	if errors.Is(err, io.EOF) {
-		err = cmp.Or(f.Close(), err)
+		err = cmp.Or(f.Response.Close(), err)
 	}
 	return n, err
 }

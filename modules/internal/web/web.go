@@ -1,5 +1,5 @@
-// Package web makes the requests of modules that take a URL, with the headers,
-// redirects and messages of Python's urllib.
+// Package web makes the requests of modules that take a URL. Package urllib speaks HTTP;
+// this adds files, FTP, Kerberos, the release's own copies, and Python's words for failures.
 package web
 
 import (
@@ -9,71 +9,16 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"strings"
 	"syscall"
-	"time"
 
+	"krikri/internal/py/urllib"
 	"krikri/modules/sdk"
 )
 
-// Options is what get_url and uri share. Embed it in a module's parameters.
-type Options struct {
-	Force          bool     `arg:"force" default:"false" doc:"Fetch it even if the copy at dest seems current, and bypass caches."`
-	Agent          string   `arg:"http_agent" default:"ansible-httpget" doc:"The User-Agent header."`
-	UseProxy       bool     `arg:"use_proxy" default:"true" doc:"Honour http_proxy, https_proxy and no_proxy."`
-	ValidateCerts  bool     `arg:"validate_certs" default:"true" doc:"Check the server's certificate."`
-	ForceBasicAuth bool     `arg:"force_basic_auth" default:"false" doc:"Send the password without waiting to be asked."`
-	ClientCert     string   `arg:"client_cert,path" doc:"A PEM file with the client's certificate, and perhaps its key."`
-	ClientKey      string   `arg:"client_key,path" doc:"A PEM file with that key."`
-	UseGSSAPI      bool     `arg:"use_gssapi" default:"false" doc:"Answer a Negotiate challenge through Kerberos: with url_username and url_password, or else with the tickets in the file that KRB5CCNAME names."`
-	Unredirected   []string `arg:"unredirected_headers" default:"" doc:"Headers that are not sent on after a redirect."`
-	Decompress     bool     `arg:"decompress" default:"true" doc:"Undo a gzip content encoding."`
-	Ciphers        []string `arg:"ciphers" doc:"The TLS 1.2 ciphers to allow, by OpenSSL's names."`
-	UseNetrc       bool     `arg:"use_netrc" default:"true" doc:"Take a missing password from ~/.netrc."`
-}
-
-// Request is one exchange, with its redirects.
-type Request struct {
-	Options
-	Method, URL    string
-	Header         http.Header
-	Body           *io.SectionReader // nil for none
-	User, Password string
-	// Timeout bounds each wait for the server, not the whole transfer.
-	Timeout time.Duration
-	// Redirects is none, safe or all; anything else follows them as a browser does.
-	Redirects     string
-	CAPath        string
-	UnixSocket    string
-	ModifiedSince time.Time
-}
-
-// Get returns the request for a plain download.
-func Get(address string, validateCerts bool) Request {
-	return Request{
-		Options: Options{Agent: "ansible-httpget", UseProxy: true, ValidateCerts: validateCerts, Decompress: true, UseNetrc: true},
-		Method:  http.MethodGet, URL: address, Timeout: 10 * time.Second,
-	}
-}
-
-// Response is an answer, or the lack of one. The caller closes Body, which is never nil.
-type Response struct {
-	// Status is -1 if there was no answer, and 0 for a scheme other than HTTP.
-	Status  int
-	Msg     string
-	URL     string // after redirects
-	Header  http.Header
-	Cookies []*http.Cookie
-	Body    io.ReadCloser
-}
-
-// OK reports whether the body is what was asked for.
-func (r *Response) OK() bool { return r.Status == 0 || r.Status/100 == 2 }
-
 // Do sends a request. An error is the task's own fault; the server's or the network's is in the Response.
-func Do(t *sdk.Task, r Request) (*Response, error) {
+func Do(t *sdk.Task, r urllib.Request) (*urllib.Response, error) {
 	target, err := url.Parse(strings.TrimSpace(r.URL))
 	if err != nil || target.Scheme == "" {
 		return nil, sdk.Failf("unknown url type: %s", sdk.Repr(r.URL)).With("url", r.URL).With("status", -1)
@@ -85,29 +30,24 @@ func Do(t *sdk.Task, r Request) (*Response, error) {
 	if t.Vendored(r.URL) && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 		return vendored(t, r, target.Path)
 	}
-	if target.User != nil && r.User == "" {
-		r.User = target.User.Username()
-		r.Password, _ = target.User.Password()
-	}
-	target.User = nil
-	var response *Response
+	r.TakeLogin(target)
+	var response *urllib.Response
 	switch target.Scheme {
 	case "file":
 		response, err = openFile(target)
 	case "ftp":
 		response, err = openFTP(t, target, r)
 	case "http", "https":
-		transport, configErr := newTransport(t, r)
-		if configErr != nil {
-			return nil, configErr
+		exchange, invalid := urllib.Prepare(t, environment(t), r)
+		if invalid != nil {
+			return nil, sdk.Failf("%v", invalid)
 		}
-		jar, _ := cookiejar.New(nil)
-		response, err = (&exchange{Request: r, task: t, transport: transport, jar: jar}).follow(target)
+		response, err = exchange.Send(target)
 	default:
 		err = fmt.Errorf("unknown url type: %s", target.Scheme)
 	}
 	if err != nil {
-		return &Response{Status: -1, Msg: Describe(err), URL: r.URL, Body: http.NoBody}, t.Err()
+		return &urllib.Response{Status: -1, Msg: Describe(err), URL: r.URL, Body: http.NoBody}, t.Err()
 	}
 	if response.URL == "" {
 		response.URL = r.URL
@@ -118,8 +58,20 @@ func Do(t *sdk.Task, r Request) (*Response, error) {
 	return response, nil
 }
 
+// environment returns the task's surroundings, as a request sees them.
+func environment(t *sdk.Task) urllib.Environment {
+	return urllib.Environment{
+		LookupEnv:  t.LookupEnv,
+		ExpandUser: t.ExpandUser,
+		ReadFile:   sdk.ReadFile,
+		Negotiate: func(challenges []string, r urllib.Request, target *url.URL) (string, error) {
+			return negotiate(t, challenges, r, target)
+		},
+	}
+}
+
 // Download copies what a URL holds, and fails unless all of it arrives.
-func Download(t *sdk.Task, r Request, to io.Writer) error {
+func Download(t *sdk.Task, r urllib.Request, to io.Writer) error {
 	response, err := Do(t, r)
 	if err != nil {
 		return err

@@ -1,16 +1,19 @@
-package web
+package urllib
 
 import (
 	"cmp"
+	"crypto/md5"
 	"crypto/rand"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"net/url"
 	"regexp"
 	"strings"
-
-	"krikri/modules/sdk"
 )
 
 func basic(user, password string) string {
@@ -38,20 +41,22 @@ func digest(challenge string, r Request, uri string) string {
 		fields[strings.ToLower(m[1])] = m[2] + m[3]
 	}
 	algorithm := cmp.Or(fields["algorithm"], "MD5")
-	hash := sdk.NewHash(strings.ToLower(strings.ReplaceAll(algorithm, "-", "")))
-	if hash == nil {
+	newHash := map[string]func() hash.Hash{"MD5": md5.New, "SHA": sha1.New, "SHA1": sha1.New, "SHA256": sha256.New, "SHA512": sha512.New}
+	name := strings.ToUpper(strings.ReplaceAll(algorithm, "-", ""))
+	if newHash[name] == nil {
 		return ""
 	}
 	sum := func(parts ...string) string {
-		hash.Reset()
-		hash.Write([]byte(strings.Join(parts, ":")))
-		return hex.EncodeToString(hash.Sum(nil))
+		h := newHash[name]()
+		h.Write([]byte(strings.Join(parts, ":")))
+		return hex.EncodeToString(h.Sum(nil))
 	}
 	proof := fmt.Sprintf(`Digest username=%q, realm=%q, nonce=%q, uri=%q, algorithm=%s`, r.User, fields["realm"], fields["nonce"], uri, algorithm)
 	nonce := fields["nonce"]
 	if fields["qop"] != "" {
 		own := rand.Text()
-		nonce, proof = nonce+":00000001:"+own+":auth", proof+fmt.Sprintf(`, qop=auth, nc=00000001, cnonce=%q`, own)
+		nonce += ":00000001:" + own + ":auth"
+		proof += fmt.Sprintf(`, qop=auth, nc=00000001, cnonce=%q`, own)
 	}
 	if fields["opaque"] != "" {
 		proof += fmt.Sprintf(`, opaque=%q`, fields["opaque"])
@@ -60,8 +65,8 @@ func digest(challenge string, r Request, uri string) string {
 }
 
 // netrc returns the login for a host, or else the file's default one.
-func netrc(t *sdk.Task, host string) (user, password string) {
-	content, _ := sdk.ReadFile(cmp.Or(t.Getenv("NETRC"), t.ExpandUser("~/.netrc")))
+func netrc(env Environment, host string) (user, password string) {
+	content, _ := env.ReadFile(cmp.Or(env.getenv("NETRC"), env.ExpandUser("~/.netrc")))
 	var words []string
 	for line := range strings.Lines(string(content)) {
 		if !strings.HasPrefix(strings.TrimSpace(line), "#") {

@@ -1,7 +1,8 @@
-package web
+package urllib
 
 import (
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,14 +11,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"krikri/modules/sdk"
 )
 
-// exchange is a request on its way through redirects and challenges.
-type exchange struct {
+// Exchange is a request on its way through redirects and challenges.
+type Exchange struct {
 	Request
-	task      *sdk.Task
+	ctx       context.Context
+	env       Environment
 	transport *http.Transport
 	jar       http.CookieJar
 	cookies   []*http.Cookie
@@ -25,8 +25,12 @@ type exchange struct {
 
 const maxRedirects = 10
 
-func (e *exchange) follow(target *url.URL) (*Response, error) {
-	header, origin, shown := e.firstHeader(target), target.Host, ""
+// Send makes the request, and returns the answer at which its redirects end. An error
+// is the network's, or that of a server which does not speak HTTP.
+func (e *Exchange) Send(target *url.URL) (*Response, error) {
+	header := e.firstHeader(target)
+	origin := target.Host
+	shown := ""
 	for redirects := 0; ; redirects++ {
 		answer, err := e.send(target, header)
 		if err == nil && answer.StatusCode == http.StatusUnauthorized && target.Host == origin && header.Get("Authorization") == "" {
@@ -44,28 +48,43 @@ func (e *exchange) follow(target *url.URL) (*Response, error) {
 		}
 		answer.Body.Close()
 		if answer.StatusCode < http.StatusTemporaryRedirect {
-			e.Method, e.Body = sdk.Pick(e.Method == http.MethodHead, e.Method, http.MethodGet), nil
-			header.Del("Content-Type")
+			e.dropBody(header)
 		}
 		for _, name := range e.Unredirected {
 			header.Del(name)
 		}
-		target, shown = next, next.String()
+		if next.Host != origin {
+			for _, name := range e.PrivateHeaders {
+				header.Del(name)
+			}
+		}
+		target = next
+		shown = next.String()
 	}
 }
 
+// dropBody turns the request into a plain GET, as the older kinds of redirect do. A HEAD stays one.
+func (e *Exchange) dropBody(header http.Header) {
+	if e.Method != http.MethodHead {
+		e.Method = http.MethodGet
+	}
+	e.Body = nil
+	header.Del("Content-Type")
+}
+
 // authorize sends the request again with a proof, if it has one for the refusal's challenge.
-func (e *exchange) authorize(refusal *http.Response, target *url.URL, header http.Header) (_ *http.Response, err error) {
+func (e *Exchange) authorize(refusal *http.Response, target *url.URL, header http.Header) (_ *http.Response, err error) {
 	challenges, proof := refusal.Header.Values("WWW-Authenticate"), ""
 	if e.UseGSSAPI {
-		proof, err = negotiate(e.task, challenges, e.Request, target)
+		proof, err = e.env.Negotiate(challenges, e.Request, target)
 	} else if e.User != "" {
 		proof = authorization(challenges, e.Request, target)
 	}
 	if proof == "" && err == nil {
 		return refusal, nil
 	}
-	if refusal.Body.Close(); err != nil {
+	refusal.Body.Close()
+	if err != nil {
 		return nil, err
 	}
 	header = header.Clone()
@@ -73,7 +92,7 @@ func (e *exchange) authorize(refusal *http.Response, target *url.URL, header htt
 	return e.send(target, header)
 }
 
-func (e *exchange) follows(status int) bool {
+func (e *Exchange) follows(status int) bool {
 	safe := e.Method == http.MethodGet || e.Method == http.MethodHead
 	switch {
 	case !slices.Contains([]int{301, 302, 303, 307, 308}, status), e.Redirects == "none":
@@ -84,7 +103,7 @@ func (e *exchange) follows(status int) bool {
 	return safe || e.Redirects == "all" || (e.Method == http.MethodPost && status < http.StatusTemporaryRedirect)
 }
 
-func (e *exchange) firstHeader(target *url.URL) http.Header {
+func (e *Exchange) firstHeader(target *url.URL) http.Header {
 	header := http.Header{"User-Agent": {e.Agent}, "Accept-Encoding": {"identity"}}
 	if e.Force {
 		header.Set("Cache-Control", "no-cache")
@@ -94,7 +113,7 @@ func (e *exchange) firstHeader(target *url.URL) http.Header {
 	if e.User != "" && e.ForceBasicAuth && !e.UseGSSAPI {
 		header.Set("Authorization", basic(e.User, e.Password))
 	} else if e.User == "" && e.UseNetrc && !e.UseGSSAPI {
-		if user, password := netrc(e.task, target.Hostname()); user != "" && password != "" {
+		if user, password := netrc(e.env, target.Hostname()); user != "" && password != "" {
 			header.Set("Authorization", basic(user, password))
 		}
 	}
@@ -105,8 +124,8 @@ func (e *exchange) firstHeader(target *url.URL) http.Header {
 	return header
 }
 
-func (e *exchange) send(target *url.URL, header http.Header) (*http.Response, error) {
-	request := (&http.Request{Method: e.Method, URL: target, Header: header.Clone(), Host: header.Get("Host"), Close: true}).WithContext(e.task)
+func (e *Exchange) send(target *url.URL, header http.Header) (*http.Response, error) {
+	request := (&http.Request{Method: e.Method, URL: target, Header: header.Clone(), Host: header.Get("Host"), Close: true}).WithContext(e.ctx)
 	if e.Body != nil && e.Body.Size() > 0 {
 		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(e.Body, 0, e.Body.Size())), e.Body.Size()
 	}
@@ -123,7 +142,7 @@ func (e *exchange) send(target *url.URL, header http.Header) (*http.Response, er
 	return answer, err
 }
 
-func (e *exchange) response(answer *http.Response, shown, remark string) (*Response, error) {
+func (e *Exchange) response(answer *http.Response, shown, remark string) (*Response, error) {
 	_, reason, _ := strings.Cut(answer.Status, " ")
 	r := &Response{
 		Status: answer.StatusCode, Msg: fmt.Sprintf("HTTP Error %d: %s%s", answer.StatusCode, remark, reason),

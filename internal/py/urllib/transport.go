@@ -1,22 +1,24 @@
-package web
+package urllib
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"krikri/modules/sdk"
+	"krikri/internal/py/ospath"
 )
 
-func newTransport(t *sdk.Task, r Request) (*http.Transport, error) {
+func newTransport(env Environment, r Request) (*http.Transport, error) {
 	config := &tls.Config{InsecureSkipVerify: !r.ValidateCerts, MinVersion: tls.VersionTLS12}
 	var err error
 	if config.CipherSuites, err = cipherSuites(r.Ciphers); err != nil {
@@ -25,7 +27,7 @@ func newTransport(t *sdk.Task, r Request) (*http.Transport, error) {
 	if r.ClientCert != "" {
 		pair, err := tls.LoadX509KeyPair(r.ClientCert, cmp.Or(r.ClientKey, r.ClientCert))
 		if err != nil {
-			return nil, sdk.Failf("cannot load the client certificate %q: %v", r.ClientCert, err)
+			return nil, fmt.Errorf("cannot load the client certificate %q: %v", r.ClientCert, err)
 		}
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
@@ -34,24 +36,25 @@ func newTransport(t *sdk.Task, r Request) (*http.Transport, error) {
 		if r.UnixSocket != "" {
 			network, address = "unix", r.UnixSocket
 		}
-		return dial(ctx, network, address, r.Timeout)
+		return Dial(ctx, network, address, r.Timeout)
 	}
 	// The transport asks for the proxy before each connection, which is the moment to read the authorities.
 	transport.Proxy = func(request *http.Request) (*url.URL, error) {
 		if request.URL.Scheme == "https" && r.ValidateCerts && config.RootCAs == nil {
-			if config.RootCAs, err = authorities(t, r.CAPath); err != nil {
+			if config.RootCAs, err = authorities(env, r.CAPath); err != nil {
 				return nil, err
 			}
 		}
 		if !r.UseProxy || r.UnixSocket != "" {
 			return nil, nil
 		}
-		return proxyFor(t, request.URL)
+		return proxyFor(env, request.URL)
 	}
 	return transport, nil
 }
 
-func dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
+// Dial opens a connection that fails once nothing has moved on it for a time, unless that is zero.
+func Dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
 	if err != nil || timeout <= 0 {
 		return conn, err
@@ -75,12 +78,12 @@ func (c patientConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func proxyFor(t *sdk.Task, target *url.URL) (*url.URL, error) {
+func proxyFor(env Environment, target *url.URL) (*url.URL, error) {
 	setting := func(name string) string {
-		if text, ok := t.LookupEnv(name); ok {
+		if text, ok := env.LookupEnv(name); ok {
 			return text
 		}
-		return t.Getenv(strings.ToUpper(name))
+		return env.getenv(strings.ToUpper(name))
 	}
 	proxy := setting(target.Scheme + "_proxy")
 	for exempt := range strings.SplitSeq(strings.ToLower(setting("no_proxy")), ",") {
@@ -93,34 +96,45 @@ func proxyFor(t *sdk.Task, target *url.URL) (*url.URL, error) {
 	if proxy == "" {
 		return nil, nil
 	}
-	return url.Parse(sdk.Pick(strings.Contains(proxy, "://"), proxy, "http://"+proxy))
+	if !strings.Contains(proxy, "://") {
+		proxy = "http://" + proxy
+	}
+	return url.Parse(proxy)
 }
 
 // authorities reads the host's as they are now: an earlier task may have added one.
-func authorities(t *sdk.Task, caPath string) (*x509.CertPool, error) {
+func authorities(env Environment, caPath string) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	if caPath != "" {
-		certificates, err := sdk.ReadFile(caPath)
+		certificates, err := env.ReadFile(caPath)
 		if err == nil && !pool.AppendCertsFromPEM(certificates) {
-			return nil, sdk.Failf("cannot use %q as ca_path: it holds no PEM certificate", caPath)
+			return nil, fmt.Errorf("cannot use %q as ca_path: it holds no PEM certificate", caPath)
 		}
 		return pool, err
 	}
-	bundles := []string{
-		t.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-		"/etc/ssl/ca-bundle.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem",
-	}
-	files := slices.DeleteFunc(bundles, func(path string) bool { return !sdk.IsFile(path) })
-	files = files[:min(len(files), sdk.Pick(t.Getenv("SSL_CERT_FILE") != "", 2, 1))]
-	for _, dir := range append(filepath.SplitList(t.Getenv("SSL_CERT_DIR")), "/etc/ansible", "/usr/local/share/ca-certificates") {
-		files = append(files, sdk.Glob(dir+"/*")...)
+	files := []string{env.getenv("SSL_CERT_FILE"), systemBundle()}
+	for _, dir := range append(filepath.SplitList(env.getenv("SSL_CERT_DIR")), "/etc/ansible", "/usr/local/share/ca-certificates") {
+		files = append(files, ospath.GlobOnDisk(dir+"/*")...)
 	}
 	for _, path := range files {
-		if content, err := sdk.ReadFile(path); err == nil {
+		if content, err := env.ReadFile(path); err == nil {
 			pool.AppendCertsFromPEM(content)
 		}
 	}
 	return pool, nil
+}
+
+// systemBundle returns the file in which this distribution keeps its authorities, or "".
+func systemBundle() string {
+	for _, path := range []string{
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem",
+	} {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return path
+		}
+	}
+	return ""
 }
 
 // cipherSuites reads OpenSSL's list: whole names, or words of a name joined by +, which ! or - removes.
@@ -144,8 +158,9 @@ func cipherSuites(list []string) ([]uint16, error) {
 			}
 		}
 	}
-	if allowed = slices.DeleteFunc(allowed, func(id uint16) bool { return slices.Contains(banned, id) }); len(allowed) == 0 {
-		return nil, sdk.Failf("cannot use the ciphers %q: none of them is available", strings.Join(list, ":"))
+	allowed = slices.DeleteFunc(allowed, func(id uint16) bool { return slices.Contains(banned, id) })
+	if len(allowed) == 0 {
+		return nil, fmt.Errorf("cannot use the ciphers %q: none of them is available", strings.Join(list, ":"))
 	}
 	return allowed, nil
 }

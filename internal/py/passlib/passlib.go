@@ -1,8 +1,9 @@
-// Package pwhash makes crypt(3) hashes with the defaults that Ansible has with passlib.
-package pwhash
+// Package passlib makes and checks crypt(3) hashes, with the defaults and messages of Python's passlib.
+package passlib
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
 	"errors"
@@ -12,8 +13,6 @@ import (
 
 	"github.com/go-crypt/x/bcrypt"
 	"github.com/go-crypt/x/crypt"
-
-	"krikri/internal/jinja/py"
 )
 
 const (
@@ -21,6 +20,9 @@ const (
 	// The most rounds and cost that still end within a minute or so.
 	maxRounds = 50_000_000
 	maxCost   = 18
+	minRounds = 1000
+	// implicitRounds is the number of rounds of a hash that names none.
+	implicitRounds = 5000
 )
 
 // Settings are the optional inputs of a hash. A zero field takes its default.
@@ -35,7 +37,14 @@ func SaltSize(scheme string) int {
 }
 
 // NewSalt returns a random salt.
-func NewSalt(size int) string { return new(py.Random).Text(saltChars, size) }
+func NewSalt(size int) string {
+	salt := make([]byte, size)
+	_, _ = rand.Read(salt) // it never fails
+	for i, b := range salt {
+		salt[i] = saltChars[int(b)%len(saltChars)]
+	}
+	return string(salt)
+}
 
 // Hash hashes a password by md5_crypt, sha256_crypt, sha512_crypt or bcrypt.
 func Hash(scheme, password string, s Settings) (string, error) {
@@ -76,15 +85,18 @@ func sha(scheme, password string, s Settings) (string, error) {
 		prefix, digest, rounds = "$5$", sha256.New, cmp.Or(s.Rounds, 535000)
 	}
 	switch {
-	case rounds < 1000:
+	case rounds < minRounds:
 		return "", fmt.Errorf("%s: min_desired_rounds (%d) is too low, must be at least 1000", scheme, rounds)
 	case rounds > maxRounds:
 		return "", fmt.Errorf("%s: rounds (%d) is too high, must be at most %d", scheme, rounds, maxRounds)
-	case rounds != 5000:
+	case rounds != implicitRounds:
 		prefix += fmt.Sprintf("rounds=%d$", rounds)
 	}
 	return prefix + s.Salt + "$" + string(crypt.KeySHACrypt(digest, []byte(password), []byte(s.Salt), rounds)), nil
 }
+
+// bcryptInput returns as much of a password as bcrypt reads.
+func bcryptInput(password string) []byte { return []byte(password[:min(len(password), 72)]) }
 
 func blowfish(password string, s Settings) (string, error) {
 	ident, cost := cmp.Or(strings.Trim(s.Ident, "$"), "2b"), cmp.Or(s.Rounds, 12)
@@ -100,6 +112,6 @@ func blowfish(password string, s Settings) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key, err := bcrypt.Key([]byte(password[:min(len(password), 72)]), salt, cost)
+	key, err := bcrypt.Key(bcryptInput(password), salt, cost)
 	return fmt.Sprintf("$%s$%02d$%s%s", ident, cost, bcrypt.Base64Encode(salt), key), err
 }
