@@ -1,10 +1,28 @@
-.PHONY: build demo test test-hosts bench fuzz lint packages
+.PHONY: all build install demo test test-quick test-hosts bench fuzz lint packages
 
 # More flags for go test, such as -race.
 TESTFLAGS ?=
 
+PREFIX ?= /usr/local
+VERSION ?= $(shell packaging/version)
+BUILD = CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./...
+
+# This is all that install needs, so "make && sudo make install" runs Go only as yourself.
+all: bin/share
+
+bin/share: go.mod $(shell find agent controller internal modules packaging protocol pty -name testdata -prune -o -type f -print) \
+		$(wildcard .git/logs/HEAD)
+	$(BUILD)
+	rm -rf $@ $@.new
+	packaging/documents $@.new
+	mv $@.new $@
+
 build:
-	CGO_ENABLED=0 go build -o bin/ ./...
+	$(BUILD)
+
+install: all
+	packaging/lay-out krikri-agent bin/krikri-agent bin/share '$(PREFIX)' '$(DESTDIR)'
+	packaging/lay-out krikri-controller bin/krikri-controller bin/share '$(PREFIX)' '$(DESTDIR)'
 
 demo:
 	sh examples/demo
@@ -12,6 +30,11 @@ demo:
 # The end-to-end tests build the programs, which Go's cache of results cannot see.
 test:
 	go test -count=1 $(TESTFLAGS) ./...
+
+# The tests of each package, and a sample of the recorded cases in every way that they run.
+test-quick:
+	go test -short $(TESTFLAGS) $$(go list ./... | grep -v /e2e/)
+	go test -short -count=1 $(TESTFLAGS) ./e2e/layout ./e2e/conformance
 
 # These need root. They boot disposable systemd hosts, and install what that takes.
 test-hosts: FILES = $(shell grep -rl '^//go:build hosts' --include='*_test.go' .)
@@ -32,6 +55,7 @@ fuzz:
 
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go mod tidy -diff
 	go vet -tags hosts ./...
 	golangci-lint run ./...
 

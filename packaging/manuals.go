@@ -1,7 +1,7 @@
 //go:build ignore
 
 // Manuals writes each program's manual page and shell completions, from its
-// commands, under DIR/PROGRAM/root.
+// commands, under DIR/PROGRAM.
 package main
 
 import (
@@ -33,7 +33,7 @@ func main() {
 			"fish/vendor_completions.d/" + name + ".fish": func(w io.Writer) error { return root.GenFishCompletion(w, true) },
 		} {
 			var text bytes.Buffer
-			path = filepath.Join(os.Args[1], name, "root/usr/share", path)
+			path = filepath.Join(os.Args[1], name, path)
 			if err := errors.Join(generate(&text), os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text.Bytes(), 0o644)); err != nil {
 				log.Fatal(err)
 			}

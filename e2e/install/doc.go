@@ -1,0 +1,2 @@
+// Package install tests make install, from a clone of the repository.
+package install
