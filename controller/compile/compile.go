@@ -136,6 +136,16 @@ func (p *Play) Task(id int) *play.Task {
 // Tasks returns every task compiled so far, in the order of their IDs.
 func (p *Play) Tasks() []*play.Task { return p.tasks }
 
+// Size is a number that grows whenever a Load method adds a task, a file, a role, or a
+// way from one role to another.
+func (p *Play) Size() int {
+	size := len(p.tasks) + len(p.Units.TaskFiles) + len(p.Units.VarsFiles)
+	for _, role := range p.roles {
+		size += 1 + len(role.users)
+	}
+	return size
+}
+
 func (p *Play) newTask(kind play.Kind, origin diag.Pos, at *place) *play.Task {
 	task := &play.Task{Kind: kind, ID: len(p.tasks) + 1, Origin: origin}
 	p.tasks, p.places = append(p.tasks, task), append(p.places, at)

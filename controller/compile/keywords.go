@@ -151,7 +151,7 @@ func (p *Play) moduleDefaults(v value.Value, at *place) (value.Value, error) {
 					return nil, parseError(value.OriginOf(key), "could not resolve the module_defaults group %s", group)
 				}
 				for _, member := range members {
-					out.Set("group/"+member, args)
+					out.Set(play.GroupDefaults+member, args)
 				}
 				continue
 			}

@@ -8,6 +8,7 @@ import (
 
 	"krikri/internal/ansible/python"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -56,23 +57,36 @@ func (p *Play) RoleOf(task *play.Task) *play.Role {
 	return nil
 }
 
-// SearchPath returns every folder that can be in a task's ansible_search_path,
-// by whichever roles it is reached.
-func (p *Play) SearchPath(task *play.Task) []string {
-	var roles []*roleSource
-	if role := p.places[task.ID-1].role; role != nil {
-		roles = append(roles, role)
+// RolesAround returns the role that a task stands in, or nil. Every role that can bring
+// it in, at any remove, follows as an outer one. So a chain in a run holds no others.
+func (p *Play) RolesAround(task *play.Task) *magic.Role {
+	own := p.places[task.ID-1].role
+	if own == nil {
+		return nil
 	}
-	var dirs []string
+	roles := []*roleSource{own}
 	for i := 0; i < len(roles); i++ {
-		dirs = append(dirs, roles[i].Path)
 		for _, user := range roles[i].users {
 			if !slices.Contains(roles, user) {
 				roles = append(roles, user)
 			}
 		}
 	}
-	return append(dirs, filepath.Dir(task.Origin.File))
+	// A role that includes itself is its own parent.
+	if slices.ContainsFunc(roles, func(role *roleSource) bool { return slices.Contains(role.users, own) }) {
+		roles = append(roles, own)
+	}
+	var chain *magic.Role
+	for _, role := range slices.Backward(roles) {
+		chain = &magic.Role{Role: role.Role, Outer: chain, Included: true}
+	}
+	return chain
+}
+
+// SearchPath returns every folder that can be searched for a task's files before the
+// playbook's, by whichever roles the task is reached.
+func (p *Play) SearchPath(task *play.Task) []string {
+	return magic.SearchDirs(task, p.RolesAround(task))
 }
 
 // CollectionRoles lists the roles of the collections that a task can name shortly

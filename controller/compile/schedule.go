@@ -6,12 +6,14 @@ import (
 	"strconv"
 	"strings"
 
-	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
+
+// NoMaxFail is the MaxFail of a play that has no max_fail_percentage.
+const NoMaxFail = -1
 
 // Schedule is the keywords that say which hosts run a play, and when.
 type Schedule struct {
@@ -20,7 +22,7 @@ type Schedule struct {
 	Serial   []string // each a number or a percentage
 	Order    string
 	Strategy string
-	// MaxFail is max_fail_percentage, or negative if there is none.
+	// MaxFail is max_fail_percentage, or NoMaxFail.
 	MaxFail float64
 }
 
@@ -28,43 +30,76 @@ type Schedule struct {
 // or may have changed, since the play was compiled, such as hostvars and groups.
 func (p *Play) Schedule(now jinja.Scope) (*Schedule, error) {
 	scope := Layers{now, p.Static}
-	rendered := map[string]value.Value{}
-	for _, key := range []string{"name", "hosts", "serial", "order", "strategy", "max_fail_percentage"} {
+	name, err := p.renderName(scope)
+	if err != nil {
+		return nil, err
+	}
+	rendered := value.NewDict()
+	for _, key := range []string{"hosts", "serial", "order", "strategy", "max_fail_percentage"} {
 		written := get(p.keys, key)
-		if key == "name" {
-			written = p.Name.Value
-		}
 		v, err := p.Engine.Context(scope).Resolve(written)
-		if err != nil && key == "name" && p.keys.Has("name") {
-			v, _ = p.Engine.Context(scope).ResolveLenient(written)
-		} else if err != nil {
+		if err != nil {
 			return nil, keywordError(err, key, written)
 		}
-		if rendered[key] = v; value.IsOmit(v) {
-			rendered[key] = value.None
+		if !value.IsOmit(v) && !value.IsNone(v) {
+			rendered.Set(key, v)
 		}
 	}
-	s := &Schedule{Name: value.Text(rendered["name"]), Patterns: texts(rendered["hosts"]), Serial: texts(rendered["serial"]),
-		Order: "inventory", Strategy: fqcn.Short(p.Config.Strategy), MaxFail: -1}
-	if v := rendered["order"]; !value.IsNone(v) {
+	s := &Schedule{
+		Name:     name,
+		Patterns: texts(get(rendered, "hosts")),
+		Serial:   texts(get(rendered, "serial")),
+		Order:    "inventory",
+		Strategy: strategyName(p.Config.Strategy),
+		MaxFail:  NoMaxFail,
+	}
+	if v, ok := rendered.Get("order"); ok {
 		s.Order = value.Text(v)
 	}
-	if v := rendered["strategy"]; !value.IsNone(v) {
-		s.Strategy = fqcn.Short(value.Text(v))
+	if v, ok := rendered.Get("strategy"); ok {
+		s.Strategy = strategyName(value.Text(v))
 	}
-	if v := rendered["max_fail_percentage"]; !value.IsNone(v) {
-		var err error
-		if s.MaxFail, err = strconv.ParseFloat(strings.TrimSuffix(value.Text(v), "%"), 64); err != nil {
+	if v, ok := rendered.Get("max_fail_percentage"); ok {
+		if s.MaxFail, err = parsePercentage(value.Text(v)); err != nil {
 			return nil, parseError(p.Origin, "The value '%s' of max_fail_percentage could not be converted to 'percent'.", value.Text(v))
 		}
 	}
 	return s, s.check(p.Origin)
 }
 
+// renderName renders as much of the play's name as it can. A play with no name goes by
+// its hosts, which must render in full.
+func (p *Play) renderName(scope jinja.Scope) (string, error) {
+	written := p.Name.Value
+	name, err := p.Engine.Context(scope).Resolve(written)
+	switch {
+	case err != nil && p.keys.Has("name"):
+		name, _ = p.Engine.Context(scope).ResolveLenient(written)
+	case err != nil:
+		return "", keywordError(err, "name", written)
+	}
+	if value.IsOmit(name) {
+		name = value.None
+	}
+	return value.Text(name), nil
+}
+
+// strategyName returns a strategy without its collection. Mitogen's strategies change
+// only how Ansible connects, so they count as the ones that they are named after.
+func strategyName(full string) string {
+	short := full[strings.LastIndex(full, ".")+1:]
+	return strings.TrimPrefix(short, "mitogen_")
+}
+
+func parsePercentage(text string) (float64, error) {
+	return strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+}
+
 func keywordError(err error, key string, written value.Value) error {
 	return diag.Wrap(err, value.OriginOf(written), "Error processing keyword '%s'.", key).Of(diag.Parse)
 }
 
+// texts returns the text of each item of a value, with nested lists opened.
 func texts(v value.Value) (out []string) {
 	for _, item := range play.AsList(v) {
 		if _, nested := item.(*value.List); nested {
@@ -77,8 +112,6 @@ func texts(v value.Value) (out []string) {
 }
 
 func (s *Schedule) check(at diag.Pos) error {
-	// Mitogen's strategies change only how Ansible connects.
-	s.Strategy = strings.TrimPrefix(s.Strategy[strings.LastIndex(s.Strategy, ".")+1:], "mitogen_")
 	if !slices.Contains([]string{"linear", "free", "host_pinned", "debug"}, s.Strategy) {
 		return diag.Errorf(at, "Invalid play strategy specified: %s", s.Strategy)
 	}
@@ -86,12 +119,15 @@ func (s *Schedule) check(at diag.Pos) error {
 		return diag.Errorf(at, "Invalid 'order' specified for inventory hosts: %s", s.Order).Of(diag.Usage)
 	}
 	for _, size := range s.Serial {
-		if _, err := strconv.ParseFloat(strings.TrimSuffix(size, "%"), 64); err != nil {
+		if _, err := parsePercentage(size); err != nil {
 			return parseError(at, "cannot use %q in serial: give a number of hosts or a percentage", size)
 		}
 	}
 	return nil
 }
+
+// HasMaxFail reports whether the play has a max_fail_percentage.
+func (s *Schedule) HasMaxFail() bool { return s.MaxFail >= 0 }
 
 // Free reports whether the play's hosts go at their own pace.
 func (s *Schedule) Free() bool { return s.Strategy == "free" || s.Strategy == "host_pinned" }

@@ -92,7 +92,7 @@ func (l *Lookup) PossibleItems(terms []value.Value) (items []value.Value, known 
 func LoopSubfolder(action string) string {
 	switch {
 	case strings.Contains(action, "template"):
-		return "templates"
+		return TemplatesDir
 	case strings.Contains(action, "var"):
 		return "vars"
 	}

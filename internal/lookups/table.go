@@ -88,7 +88,7 @@ var table = []*Lookup{
 	{"random_choice", Reads{Input: OnlyTerms, items: listItems}, "", randomChoice},
 	{"sequence", Reads{Input: OnlyTerms}, "start end count stride format", sequence},
 	{"subelements", Reads{Input: OnlyTerms}, "", subelements},
-	{"template", Reads{Input: Template, Subfolder: "templates"},
+	{"template", Reads{Input: Template, Subfolder: TemplatesDir},
 		"template_vars trim_blocks variable_start_string variable_end_string comment_start_string comment_end_string " +
 			"convert_data jinja2_native", eachTerm(template)},
 	{"together", Reads{Input: OnlyTerms}, "", together},

@@ -17,6 +17,9 @@ import (
 	"krikri/internal/value"
 )
 
+// TemplatesDir is the subfolder in which a template, and what it includes, is looked for.
+const TemplatesDir = "templates"
+
 // RenderTemplate renders a file for the template module, whose arguments are options.
 func (env Env) RenderTemplate(c *jinja.Context, path string, options *value.Dict) (string, error) {
 	env = env.complete()
@@ -33,7 +36,7 @@ func (env Env) RenderTemplate(c *jinja.Context, path string, options *value.Dict
 
 func withTemplates(dirs []string) (all []string) {
 	for _, dir := range dirs {
-		all = append(all, filepath.Join(dir, "templates"), dir)
+		all = append(all, filepath.Join(dir, TemplatesDir), dir)
 	}
 	return all
 }

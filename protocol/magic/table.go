@@ -37,6 +37,10 @@ type Variable struct {
 	// NamesFolders is set if the value is one or more folders of the project.
 	NamesFolders bool
 
+	// Weak is set if an ordinary variable of the same name takes its place. Any other
+	// magic variable beats all but a loop's.
+	Weak bool
+
 	// unlisted keeps the variable out of Variables.Names.
 	unlisted bool
 	// from holds the inputs that compute needs.
@@ -86,7 +90,7 @@ var table = []*Variable{
 	{Name: "ansible_parent_role_names", Known: ByRoute, from: role, compute: parentRoleNames},
 	{Name: "ansible_parent_role_paths", Known: ByRoute, NamesFolders: true, from: role, compute: parentRolePaths},
 	{Name: "ansible_search_path", Known: ByRoute, NamesFolders: true, unlisted: true, from: task | playbook, compute: searchPath},
-	{Name: "environment", from: task | runningPlay, compute: environment},
+	{Name: "environment", Weak: true, from: task | runningPlay, compute: environment},
 
 	recorded(versionName),
 	recorded(forksName),

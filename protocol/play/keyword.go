@@ -58,6 +58,15 @@ const (
 	Until       Keyword = "until"
 )
 
+// IsCondition reports whether the keyword's text is an expression, and not a template.
+func (k Keyword) IsCondition() bool {
+	return k == When || k == Until || k == ChangedWhen || k == FailedWhen
+}
+
+// GroupDefaults starts a key of ModuleDefaults that gives a module the defaults of
+// its action group. The module's full name follows.
+const GroupDefaults = "group/"
+
 // AsList returns the items of a list, and any other value as its one item.
 // None has no items.
 func AsList(v value.Value) []value.Value {

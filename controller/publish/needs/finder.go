@@ -7,32 +7,40 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/controller/compile"
 	"krikri/controller/project"
 	"krikri/internal/ansible/python"
 	"krikri/internal/jinja"
-	"krikri/internal/value"
 )
 
-// maxListed bounds the files that are listed under one folder, so that a playbook
-// in a home folder does not have all of that read.
-const maxListed = 100_000
+const (
+	// maxListed bounds the files that are listed under one folder, so that a playbook
+	// in a home folder does not have all of that read.
+	maxListed = 100_000
+	// anyDepth is a number of levels that is never reached.
+	anyDepth = -1
+)
 
-// Finder matches names against the files of a project.
+// Finder matches names against the files of a project. One serves all of a playbook's
+// plays, so that what has been read for one is not read again.
 type Finder struct {
-	// Dynamic is set if the playbook can change the inventory.
-	Dynamic bool
+	// InventoryChanges is set if the playbook can change the inventory.
+	InventoryChanges bool
 	// IsPool reports whether an inventory host stands for many machines.
 	IsPool func(host string) bool
 
-	project *project.Project
-	// guarded holds the paths that no wildcard matches, and secret those that nothing does.
-	guarded, secret map[string]bool
-	listings        map[string][]Found
-	groupsVar       *value.Dict
-	// What has been read for one play serves the others.
+	// guarded holds the paths that no wildcard matches.
+	guarded map[string]bool
+	// passwords holds the vault passwords' files, which no name finds.
+	passwords map[string]bool
+
+	listings map[listingKey][]Found
 	python   python.Cache
 	analyses map[templateKey]*jinja.Analysis
+}
+
+type listingKey struct {
+	dir    string
+	levels int
 }
 
 // Found is a file or folder that a name may mean.
@@ -42,10 +50,17 @@ type Found struct {
 	Want Want
 }
 
+func firstOf(found []Found) []Found { return found[:min(1, len(found))] }
+
 // NewFinder returns a finder for a compiled project.
-func NewFinder(p *project.Project) *Finder {
-	f := &Finder{project: p, guarded: map[string]bool{p.Config.File: true}, secret: map[string]bool{}, listings: map[string][]Found{},
-		analyses: map[templateKey]*jinja.Analysis{}}
+func NewFinder(p *project.Project, isPool func(host string) bool) *Finder {
+	f := &Finder{
+		IsPool:    isPool,
+		guarded:   map[string]bool{p.Config.File: true},
+		passwords: map[string]bool{},
+		listings:  map[listingKey][]Found{},
+		analyses:  map[templateKey]*jinja.Analysis{},
+	}
 	for _, path := range p.Inventory.Sources() {
 		f.guarded[path] = true
 	}
@@ -59,69 +74,83 @@ func NewFinder(p *project.Project) *Finder {
 		f.guarded[play.Origin.File] = true
 	}
 	for _, path := range p.Keyring.Files() {
-		f.secret[path] = true
+		f.passwords[path] = true
 	}
 	return f
 }
 
-func (f *Finder) groups() *value.Dict {
-	if f.groupsVar == nil {
-		f.groupsVar = f.project.Inventory.Graph().Groups()
-	}
-	return f.groupsVar
-}
-
-// IsSecret reports whether a path is, or leads to, a vault password's file.
-func (f *Finder) IsSecret(path string) bool {
-	real, _ := filepath.EvalSymlinks(path)
-	return f.secret[path] || f.secret[real]
+// isPassword reports whether a path is, or leads to, a vault password's file.
+func (f *Finder) isPassword(path string) bool {
+	target, _ := filepath.EvalSymlinks(path)
+	return f.passwords[path] || f.passwords[target]
 }
 
 // Find returns what a name may mean. candidates holds the paths to try if it is
 // relative. An absolute name means nothing here unless it lies in the release.
-func (f *Finder) Find(name string, within *compile.Play, candidates []string) (found []Found) {
-	if path, ok := strings.CutPrefix(name, inRelease); ok {
-		candidates = []string{filepath.Clean(path)}
-	} else if strings.HasPrefix(name, "/") || strings.HasPrefix(name, "~") {
+func (f *Finder) Find(name, playbookDir string, candidates []string) []Found {
+	if isOutside(name) {
 		return nil
 	}
+	if path, ok := strings.CutPrefix(name, inRelease); ok {
+		candidates = []string{filepath.Clean(path)}
+	}
+	var found []Found
 	for _, path := range candidates {
-		literal, _, wild := strings.Cut(path, wildcard)
-		if !wild {
-			if info, err := os.Stat(path); err == nil && !f.IsSecret(path) {
-				found = append(found, Found{path, info.IsDir(), Named})
-			}
-			continue
+		if IsPattern(path) {
+			found = append(found, f.match(path, playbookDir)...)
+		} else {
+			found = append(found, f.named(path)...)
 		}
-		// A host that no file lists has the inventory_dir "None", which is no folder.
-		if !strings.Contains(literal, "/") {
-			continue
-		}
-		// In a folder that holds a whole project or role, a wildcard stays on one level.
-		base := literal[:strings.LastIndex(literal, "/")]
-		deep := !strings.HasPrefix(within.Dir+"/", base+"/") && !isRole(base) && filepath.Base(base) != "roles"
-		levels := strings.Count(path[len(base):], "/")
-		if deep {
-			levels = -1
-		}
-		for _, file := range f.list(base, levels) {
-			if !file.Dir && matches(path, file.Path, deep) {
-				found = append(found, file)
-			}
+	}
+	return found
+}
+
+// named returns the file or folder at a path, if there is one.
+func (f *Finder) named(path string) []Found {
+	info, err := os.Stat(path)
+	if err != nil || f.isPassword(path) {
+		return nil
+	}
+	return []Found{{path, info.IsDir(), Named}}
+}
+
+// match returns the files that a path with wildcards fits.
+func (f *Finder) match(pattern, playbookDir string) []Found {
+	literal, _, _ := strings.Cut(pattern, wildcard)
+	slash := strings.LastIndex(literal, "/")
+	if slash < 0 {
+		return nil
+	}
+	base := literal[:slash]
+	// In a folder that holds a whole project or role, no wildcard stands for a slash.
+	holdsPlaybook := strings.HasPrefix(playbookDir+"/", base+"/")
+	shallow := holdsPlaybook || isRole(base) || filepath.Base(base) == "roles"
+	levels := anyDepth
+	if shallow {
+		levels = strings.Count(pattern[slash:], "/")
+	}
+	var found []Found
+	for _, file := range f.list(base, levels) {
+		sameDepth := strings.Count(file.Path, "/") == strings.Count(pattern, "/")
+		if !file.Dir && (sameDepth || !shallow) && Matches(pattern, file.Path) {
+			found = append(found, file)
 		}
 	}
 	return found
 }
 
 func isRole(dir string) bool {
-	return slices.ContainsFunc([]string{"tasks", "defaults", "meta", "handlers"}, func(part string) bool {
-		info, err := os.Stat(filepath.Join(dir, part))
-		return err == nil && info.IsDir()
-	})
+	for _, part := range []string{"tasks", "defaults", "meta", "handlers"} {
+		if info, err := os.Stat(filepath.Join(dir, part)); err == nil && info.IsDir() {
+			return true
+		}
+	}
+	return false
 }
 
-// Roles lists the names of the roles in dirs.
-func (f *Finder) Roles(dirs []string) (names []string) {
+// rolesIn lists the names of the roles in dirs.
+func rolesIn(dirs []string) []string {
+	var names []string
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
@@ -133,45 +162,64 @@ func (f *Finder) Roles(dirs []string) (names []string) {
 	return names
 }
 
-// Expand returns found with all that its folders hold. A folder that is named in
-// full names its files too.
-func (f *Finder) Expand(found []Found) (all []Found) {
+// Expand returns found with all that its folders hold. A folder that is named in full
+// names its files too.
+func (f *Finder) Expand(found []Found) []Found {
+	var all []Found
 	for _, each := range found {
-		if all = append(all, each); each.Dir {
-			for _, file := range f.walk(each.Path, -1, each.Want&Named != 0) {
-				file.Want = each.Want
-				all = append(all, file)
-			}
+		all = append(all, each)
+		if !each.Dir {
+			continue
+		}
+		for _, file := range f.walk(each.Path, anyDepth, each.Want.Has(Named)) {
+			file.Want = each.Want
+			all = append(all, file)
 		}
 	}
 	return all
 }
 
-func (f *Finder) list(dir string, levels int) []Found {
-	key := dir + strings.Repeat("/", levels+1)
-	if _, ok := f.listings[key]; !ok {
-		f.listings[key] = f.walk(dir, levels, false)
+// Include returns what an --include pattern matches. It is relative to the working folder.
+func (f *Finder) Include(glob string) []Found {
+	absolute, _ := filepath.Abs(glob)
+	paths, _ := filepath.Glob(absolute) // a malformed pattern matches nothing
+	var found []Found
+	for _, path := range paths {
+		found = append(found, f.named(path)...)
 	}
-	return f.listings[key]
+	return f.Expand(found)
 }
 
-// walk lists what a wildcard can match under dir, to so many levels, or to all if
-// that is negative. hidden lets it enter dot-folders, other than a checkout's own.
-func (f *Finder) walk(dir string, levels int, hidden bool) (found []Found) {
-	for part := range strings.SplitSeq(dir, "/") {
-		if !hidden && (part == "host_vars" || part == "group_vars") {
-			return nil
-		}
+// list returns what a wildcard can match under dir, to so many levels.
+func (f *Finder) list(dir string, levels int) []Found {
+	key := listingKey{dir, levels}
+	listing, known := f.listings[key]
+	if !known {
+		listing = f.walk(dir, levels, false)
+		f.listings[key] = listing
 	}
+	return listing
+}
+
+// walk lists what lies under dir, to so many levels, but for what is guarded. named
+// says that a task names dir in full, which lets it have dot-folders, and lie within
+// host_vars or group_vars.
+func (f *Finder) walk(dir string, levels int, named bool) []Found {
+	if !named && slices.ContainsFunc(strings.Split(dir, "/"), holdsInventoryVars) {
+		return nil
+	}
+	var found []Found
 	var visit func(dir string, levels int, above []fs.FileInfo)
 	visit = func(dir string, levels int, above []fs.FileInfo) {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			name, path := entry.Name(), filepath.Join(dir, entry.Name())
+			if len(found) >= maxListed {
+				return
+			}
+			path := filepath.Join(dir, entry.Name())
 			info, err := os.Stat(path)
 			isDir := err == nil && info.IsDir()
-			guarded := isDir && (name == "host_vars" || name == "group_vars" || name == ".git" || (name[0] == '.' && !hidden))
-			if guarded || f.guarded[path] || f.secret[path] || (entry.Type()&fs.ModeSymlink != 0 && f.IsSecret(path)) || len(found) >= maxListed {
+			if f.guards(path, entry) || (isDir && isGuardedFolder(entry.Name(), named)) {
 				continue
 			}
 			found = append(found, Found{path, isDir, Matched})
@@ -184,23 +232,19 @@ func (f *Finder) walk(dir string, levels int, hidden bool) (found []Found) {
 	return found
 }
 
-// Include returns what an --include pattern matches. It is relative to the working folder.
-func (f *Finder) Include(glob string) (found []Found) {
-	path, _ := filepath.Abs(glob)
-	paths, _ := filepath.Glob(path)
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && !f.IsSecret(path) {
-			found = append(found, Found{path, info.IsDir(), Named})
-		}
+// guards reports whether a walk must leave out the entry at a path.
+func (f *Finder) guards(path string, entry fs.DirEntry) bool {
+	if f.guarded[path] || f.passwords[path] {
+		return true
 	}
-	return f.Expand(found)
+	return entry.Type()&fs.ModeSymlink != 0 && f.isPassword(path)
 }
 
-// Size returns a file's length, or zero.
-func (*Finder) Size(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
+func isGuardedFolder(name string, withinNamed bool) bool {
+	if holdsInventoryVars(name) || name == ".git" {
+		return true
 	}
-	return info.Size()
+	return name[0] == '.' && !withinNamed
 }
+
+func holdsInventoryVars(folder string) bool { return folder == "host_vars" || folder == "group_vars" }

@@ -5,183 +5,238 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/kv"
-	"krikri/internal/ansible/searchpath"
+	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
 )
 
+// An includeLoader compiles the files and roles that a play names only as it runs.
+type includeLoader struct {
+	*evaluator
+	result *Analysis
+	// done holds the includes with literal arguments that have been followed.
+	done map[*play.Task]bool
+}
+
+// loadAll loads until nothing more is named. Variables go first, because each
+// definition that is known narrows the names of task files.
+func loadAll(result *Analysis, e *evaluator) {
+	l := &includeLoader{evaluator: e, result: result, done: map[*play.Task]bool{}}
+	for {
+		before := l.within.Size()
+		l.variables.readNew(l.within)
+		l.loadVars()
+		if l.within.Size() == before {
+			l.loadIncludes()
+		}
+		if l.within.Size() == before {
+			return
+		}
+	}
+}
+
 // loadVars compiles the files that vars_files and include_vars can name.
-func (a *analyser) loadVars() {
-	for _, entry := range a.Play.VarsFiles {
-		a.eachHost(a.Play.Root, nil, a.stored(entry.Value), func(hosts []string, values []value.Value) {
-			for _, name := range names(values) {
-				a.wantVars(hosts, a.files.Find(name, a.Play, play.Candidates(a.Play.VarsFileDirs(), name)), false)
-			}
+func (l *includeLoader) loadVars() {
+	p := l.within
+	for _, entry := range p.VarsFiles {
+		l.eachName(p.Root, nil, l.stored(entry.Value), func(hosts []string, name string) {
+			l.wantVars(hosts, l.find(name, play.Candidates(p.VarsFileDirs(), name)...))
 		})
 	}
-	for _, task := range a.Play.Tasks() {
-		if catalog.Of(task.Module).Store != catalog.AsIncluded {
+	for _, task := range p.Tasks() {
+		traits := catalog.Of(task.Module)
+		if traits.Store != catalog.AsIncluded {
 			continue
 		}
-		a.eachHost(task, nil, a.argument(task, "file", kv.Raw), func(hosts []string, values []value.Value) {
-			for _, name := range names(values) {
-				a.wantVars(hosts, a.search(task, "vars", strings.TrimSpace(name)), true)
-			}
+		l.eachName(task, nil, l.argument(task, "file", kv.Raw), func(hosts []string, name string) {
+			l.includeVars(hosts, l.search(task, traits.SourceDir, strings.TrimSpace(name)))
 		})
-		a.eachHost(task, nil, a.argument(task, "dir"), func(hosts []string, values []value.Value) {
-			for _, name := range names(values) {
-				found := a.files.Find(name, a.Play, []string{play.VarsDir(a.Play.RoleOf(task), task, name)})
-				a.wantVars(hosts, a.files.Expand(found), true)
-			}
+		l.eachName(task, nil, l.argument(task, "dir"), func(hosts []string, name string) {
+			dirs := l.find(name, play.VarsDir(p.RoleOf(task), task, name))
+			l.includeVars(hosts, l.files.Expand(dirs))
 		})
 	}
 }
 
-// search finds what a name may mean in a task's search path.
-func (a *analyser) search(task *play.Task, sub, name string) []Found {
-	return a.files.Find(name, a.Play, searchpath.Candidates(a.Play.SearchPath(task), a.Play.Dir, sub, name))
+// includeVars is wantVars for files whose variables a task sets.
+func (l *includeLoader) includeVars(hosts []string, found []Found) {
+	for _, file := range l.wantVars(hosts, found) {
+		for name := range file.Vars.Named() {
+			l.variables.settable[name] = true
+		}
+	}
 }
 
-func (a *analyser) wantVars(hosts []string, found []Found, settable bool) {
+// wantVars compiles those of some files that hold variables, and returns them.
+func (l *includeLoader) wantVars(hosts []string, found []Found) []*play.VarsFile {
+	var loaded []*play.VarsFile
 	for _, file := range found {
-		if file.Dir || (file.Want&Named == 0 && !a.holds(file.Path, false)) {
+		if !l.worthLoading(file, isVarsFile) {
 			continue
 		}
-		unit := a.Play.LoadVars(file.Path)
-		for name := range unit.Vars.Named() {
-			a.settable[name] = a.settable[name] || settable
-		}
+		loaded = append(loaded, l.within.LoadVars(file.Path))
 		for _, host := range hosts {
-			a.needsOf(host).add(true, file.Path, file.Want)
+			l.result.of(host).Vars[file.Path] |= file.Want
 		}
 	}
+	return loaded
 }
 
-// holds reports whether a file that only a wildcard matches is worth compiling as
-// tasks, or as variables. A vaulted one is withheld.
-func (a *analyser) holds(path string, tasks bool) bool {
-	ext := filepath.Ext(path)
-	if (ext != ".yml" && ext != ".yaml" && ext != ".json" && ext != "") || a.project.Loader.Vaulted(path) {
+// worthLoading reports whether to compile a file. One that only a wildcard matches
+// must not be vaulted, and must look like what is wanted.
+func (l *includeLoader) worthLoading(file Found, looksRight func(value.Value) bool) bool {
+	if file.Dir {
 		return false
 	}
-	loaded, err := a.project.Loader.Load(path)
-	if err != nil || value.IsNone(loaded) {
-		// What does not parse in these folders is a template, or data.
-		return ext != "" && (err == nil || (!strings.Contains(path, "/files/") && !strings.Contains(path, "/templates/")))
+	if file.Want.Has(Named) {
+		return true
 	}
-	list, isList := loaded.(*value.List)
-	if !tasks {
-		return loaded.Type() == "dict"
+	extension := filepath.Ext(file.Path)
+	if !slices.Contains([]string{".yml", ".yaml", ".json", ""}, extension) || l.project.Loader.Vaulted(file.Path) {
+		return false
 	}
-	return isList && !slices.ContainsFunc(list.Items(), func(item value.Value) bool {
-		keys, isDict := item.(*value.Dict)
-		return !isDict || keys.Has("hosts") || keys.Has("import_playbook") || keys.Has("ansible.builtin.import_playbook") || keys.Has("src")
-	})
+	loaded, err := l.project.Loader.Load(file.Path)
+	switch {
+	case err != nil:
+		// What does not parse in these folders is a template, or data. Elsewhere it
+		// is compiled, so that the publisher hears of its fault.
+		isData := strings.Contains(file.Path, "/files/") || strings.Contains(file.Path, "/templates/")
+		return extension != "" && !isData
+	case value.IsNone(loaded):
+		return extension != ""
+	}
+	return looksRight(loaded)
 }
 
-// loadIncludes compiles the task files and roles that includes can name. An
-// include with literal arguments is followed once, as soon as it is compiled.
-func (a *analyser) loadIncludes() {
-	known := len(a.Play.Tasks())
-	for id := 1; a.Play.Task(id) != nil; id++ {
-		task := a.Play.Task(id)
-		literal := task.Include != nil && !value.HasTemplate(task.Args)
-		if a.followed[task] || (id > known && !literal) {
+func isVarsFile(loaded value.Value) bool { return loaded.Type() == "dict" }
+
+func isTaskFile(loaded value.Value) bool {
+	list, isList := loaded.(*value.List)
+	return isList && !slices.ContainsFunc(list.Items(), isNoTask)
+}
+
+// isNoTask recognises the entries of a playbook, of requirements.yml and of plain data.
+func isNoTask(entry value.Value) bool {
+	keys, isDict := entry.(*value.Dict)
+	if !isDict {
+		return true
+	}
+	for key := range keys.Named() {
+		if key == "hosts" || key == "src" || catalog.Of(catalog.Builtin+fqcn.Short(key)).ImportsPlaybook {
+			return true
+		}
+	}
+	return false
+}
+
+// loadIncludes compiles the task files and roles that includes can name. An include
+// with literal arguments is followed once, as soon as it is compiled. Any other waits
+// for the next round, when the variables beside it are known, and is followed in each.
+func (l *includeLoader) loadIncludes() {
+	known := len(l.within.Tasks())
+	for id := 1; id <= len(l.within.Tasks()); id++ {
+		task := l.within.Task(id)
+		if task.Include == nil || l.done[task] {
 			continue
 		}
-		a.followed[task] = literal
-		switch task.Kind {
-		case play.IncludeTasks:
-			for _, name := range a.anyHost(task, a.argument(task, kv.Raw)) {
-				a.loadTasks(task, strings.TrimSpace(name))
-			}
-		case play.IncludeRole:
-			for _, pattern := range a.anyHost(task, a.argument(task, "name")) {
-				for _, name := range a.roleNames(task, pattern) {
-					a.loadRole(task, name)
-				}
+		literal := !value.HasTemplate(task.Args)
+		if id > known && !literal {
+			continue
+		}
+		l.done[task] = literal
+		if task.Kind == play.IncludeTasks {
+			l.loadTaskFiles(task)
+		} else {
+			l.loadRoles(task)
+		}
+	}
+}
+
+func (l *includeLoader) loadTaskFiles(task *play.Task) {
+	for _, name := range l.allNames(task, l.argument(task, kv.Raw)) {
+		for _, file := range l.taskFiles(task, strings.TrimSpace(name)) {
+			if task.Include.Choices[file.Path] == "" && l.worthLoading(file, isTaskFile) {
+				l.within.LoadTasks(task, file.Path)
 			}
 		}
 	}
 }
 
-// anyHost returns the names that an evaluation gives on any of the play's hosts.
-func (a *analyser) anyHost(task *play.Task, evaluate func(view) []value.Value) []string {
-	var all []value.Value
-	a.eachHost(task, nil, evaluate, func(_ []string, values []value.Value) { all = append(all, values...) })
-	return names(all)
+// taskFiles returns what a name that an include_tasks gives may mean.
+func (l *includeLoader) taskFiles(task *play.Task, name string) []Found {
+	found := l.find(name, play.Candidates(task.Include.Search, name)...)
+	if !IsPattern(name) {
+		found = firstOf(found)
+	}
+	// A name that a lookup has found lies in the lookup's search path.
+	if task.Loop != nil || value.HasTemplate(get(task.Args, kv.Raw)) {
+		found = append(found, l.search(task, string(play.Tasks), name)...)
+		found = append(found, l.search(task, lookups.LoopSubfolder(task.Module), name)...)
+	}
+	return found
 }
 
-func (a *analyser) loadTasks(task *play.Task, name string) {
-	found := a.files.Find(name, a.Play, play.Candidates(task.Include.Search, name))
-	if !strings.Contains(name, wildcard) {
-		found = found[:min(1, len(found))]
-	}
-	// A name that a lookup has found is in the lookup's search path.
-	if task.Loop != nil || value.HasTemplate(get(task.Args, kv.Raw)) {
-		found = append(found, a.search(task, "tasks", name)...)
-		found = append(found, a.search(task, "files", name)...)
-	}
-	for _, file := range found {
-		if !file.Dir && task.Include.Choices[file.Path] == "" && (file.Want&Named != 0 || a.holds(file.Path, true)) {
-			a.Play.LoadTasks(task, file.Path)
+func (l *includeLoader) loadRoles(task *play.Task) {
+	for _, pattern := range l.allNames(task, l.argument(task, "name")) {
+		for _, name := range l.roleNames(task, pattern) {
+			l.loadRole(task, name)
 		}
 	}
 }
 
 // roleNames returns the roles that a pattern may name.
-func (a *analyser) roleNames(task *play.Task, pattern string) (list []string) {
-	if !strings.Contains(pattern, wildcard) {
+func (l *includeLoader) roleNames(task *play.Task, pattern string) []string {
+	if !IsPattern(pattern) {
 		return []string{strings.TrimPrefix(pattern, inRelease)}
 	}
-	dirs := task.Include.Search
-	for _, name := range slices.Concat(a.files.Roles(dirs), a.Play.CollectionRoles(task)) {
-		if matches(pattern, name, true) {
-			list = append(list, name)
-		}
-	}
-	return list
+	all := slices.Concat(rolesIn(task.Include.Search), l.within.CollectionRoles(task))
+	return slices.DeleteFunc(all, func(name string) bool { return !Matches(pattern, name) })
 }
 
 // loadRole compiles each file that the include's tasks_from, and their like, can name.
-func (a *analyser) loadRole(task *play.Task, name string) {
+func (l *includeLoader) loadRole(task *play.Task, name string) {
 	literal := play.From{}
+	var templated []play.Part
 	for _, part := range play.Parts() {
-		if written := get(task.Args, string(part)+"_from"); !value.IsNone(written) && !value.HasTemplate(written) {
+		written := get(task.Args, part.Option())
+		if value.HasTemplate(written) {
+			templated = append(templated, part)
+		} else if !value.IsNone(written) {
 			literal[part] = value.Text(written)
 		}
 	}
-	key := a.Play.LoadRole(task, name, literal)
+	key := l.within.LoadRole(task, name, literal)
 	if key == "" {
 		return
 	}
-	for _, part := range play.Parts() {
-		written := get(task.Args, string(part)+"_from")
-		if !value.HasTemplate(written) {
-			continue
-		}
-		dir := filepath.Join(a.Play.Units.Roles[key].Path, string(part))
-		for _, pattern := range a.anyHost(task, a.stored(written)) {
-			for _, from := range a.partNames(dir, pattern) {
-				choice := play.From{part: from}
-				a.Play.LoadRole(task, name, choice)
+	for _, part := range templated {
+		dir := filepath.Join(l.within.Units.Roles[key].Path, string(part))
+		for _, pattern := range l.allNames(task, l.stored(get(task.Args, part.Option()))) {
+			for _, from := range l.partNames(dir, pattern) {
+				l.within.LoadRole(task, name, play.From{part: from})
 			}
 		}
 	}
 }
 
-// partNames lists the names, with and without extension, that a pattern may give
-// to a file in a role's folder.
-func (a *analyser) partNames(dir, pattern string) (list []string) {
-	if !strings.Contains(pattern, wildcard) {
+// partNames lists the names, with and without extension, that a pattern may give to a
+// file in a role's folder.
+func (l *includeLoader) partNames(dir, pattern string) []string {
+	if !IsPattern(pattern) {
 		return []string{pattern}
 	}
-	for _, file := range a.files.Expand([]Found{{Path: dir, Dir: true}}) {
-		name := strings.TrimPrefix(file.Path, dir+"/")
-		for _, name := range []string{name, strings.TrimSuffix(name, filepath.Ext(name))} {
-			if !file.Dir && matches(pattern, name, true) && !a.project.Loader.Vaulted(file.Path) {
+	var list []string
+	for _, file := range l.files.Expand([]Found{{Path: dir, Dir: true}}) {
+		if file.Dir || l.project.Loader.Vaulted(file.Path) {
+			continue
+		}
+		full := strings.TrimPrefix(file.Path, dir+"/")
+		bare := strings.TrimSuffix(full, filepath.Ext(full))
+		for _, name := range []string{full, bare} {
+			if Matches(pattern, name) {
 				list = append(list, name)
 			}
 		}

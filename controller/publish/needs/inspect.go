@@ -3,23 +3,30 @@ package needs
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"krikri/internal/ansible/searchpath"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
 // An inspection follows all that one task reads.
+//
+// Many of its methods take "only", the hosts on which the template at hand can be
+// rendered. It is nil for all hosts, and narrower within a host's own variable or file.
 type inspection struct {
 	*analyser
-	site *Site
-	// reads holds the variables that have been followed, and templates the files.
-	reads, templates map[string]bool
-	want             Want // what every file is wanted as, besides
+	task *ReachedTask
+	// reads holds the variables that have been followed.
+	reads map[string]bool
+	// templates holds the files that have been followed as templates.
+	templates map[templateUse]bool
+	// delegated is set if another host may run the task.
+	delegated bool
 }
 
 // templateKey names a template: a file, or a text.
@@ -28,252 +35,262 @@ type templateKey struct {
 	isExpression bool
 }
 
-type lookupKey struct {
-	use  *jinja.LookupUse
-	path string
-	want Want
+func (a *analyser) newInspection(task *ReachedTask) *inspection {
+	return &inspection{analyser: a, task: task, reads: map[string]bool{}, templates: map[templateUse]bool{}}
 }
 
-func (a *analyser) newInspection(site *Site) *inspection {
-	return &inspection{analyser: a, site: site, reads: map[string]bool{}, templates: map[string]bool{}}
-}
-
-func (a *analyser) inspect(site *Site) {
-	in, task := a.newInspection(site), site.Task
-	traits := catalog.Of(task.Module)
-	delegate := site.Keyword(play.DelegateTo)
+// inspect notes all that a task needs.
+func (a *analyser) inspect(task *ReachedTask) {
+	in := a.newInspection(task)
 	if task.Kind == play.Module || task.Kind == play.Gather {
-		if value.Truth(delegate) {
-			in.want = Delegated
-			in.findDelegates(delegate)
-		}
-		in.inherited()
+		in.findDelegates()
+		in.followInherited()
 	}
-	for _, name := range sortedKeys(task.Keywords) {
-		isCondition := name == play.When || name == play.Until || name == play.ChangedWhen || name == play.FailedWhen
-		in.value(task.Keywords.Get(name), isCondition, nil)
+	in.followKeywords()
+	in.followArgs()
+	in.followLoop()
+	in.wantSources()
+	in.wantMentioned()
+	in.findInventoryChanges()
+	a.programs.wantModule(task)
+	if task.Traits().Fetches {
+		task.Transfers = true
 	}
-	for name, v := range task.Args.Named() {
-		in.value(v, name == traits.Unevaluated || (traits.Terse && name == "var"), nil)
-	}
-	for _, from := range append([]value.Box{task.Name, task.Action}, task.ArgsFrom...) {
-		in.value(from.Value, false, nil)
-	}
-	if task.Loop != nil {
-		in.loop()
-	}
-	if spec, ok := get(task.Args, "argument_spec").(*value.Dict); ok {
-		for name := range spec.Named() {
-			in.variable(name, nil)
-		}
-	}
-	in.source(traits)
-	in.mentions()
-	in.inventoryChanges()
-	in.foreign()
-	task.Transfers = task.Transfers || task.Module == catalog.Builtin+"fetch"
-	if in.want == Delegated || task.Transfers {
-		task.Reads = slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(in.reads), task.Reads...))))
-		a.served = append(a.served, task)
+	if in.delegated || task.Transfers {
+		// The task may have been reached before, by another way.
+		reads := append(sortedKeys(in.reads), task.Reads...)
+		slices.Sort(reads)
+		task.Reads = slices.Compact(reads)
+		a.served = append(a.served, task.Task)
 	}
 }
 
-func (in *inspection) loop() {
-	loop := in.site.Loop
-	in.value(loop.Terms.Value, false, nil)
-	in.value(loop.Control, false, nil)
-	if loop.Lookup != "" {
-		in.lookup(loop.Lookup, in.outsideLoop(in.stored(loop.Terms.Value)), nil, nil)
-	}
-}
-
-// play follows what is read with no task.
-func (in *inspection) play() {
-	in.value(in.Play.Name.Value, false, nil)
-	for _, entry := range in.Play.VarsFiles {
-		in.value(entry.Value, false, nil)
-	}
-}
-
-// inherited follows the keywords and variables that say how a module runs.
-func (in *inspection) inherited() {
-	for at := in.site.Outer; at != nil; at = at.Outer {
-		for _, name := range sortedKeys(at.Keywords) {
-			if name != play.When && name != play.Tags && at.Include == nil {
-				in.value(at.Keywords.Get(name), false, nil)
-			}
-		}
-	}
-	for _, name := range []string{"ansible_user", "ansible_become", "ansible_become_user", "ansible_connection", "ansible_python_interpreter"} {
-		if len(in.definitions[name]) > 0 {
-			in.variable(name, nil)
-		}
-	}
-}
-
-func (in *inspection) outsideLoop(evaluate func(view) []value.Value) func(view) []value.Value {
-	return func(v view) []value.Value {
-		v.depth = -1
-		return evaluate(v)
-	}
-}
-
-// value follows every template within a value. only narrows the hosts that it concerns.
-func (in *inspection) value(v value.Value, isExpression bool, only []string) {
-	if v == nil {
+func (in *inspection) findDelegates() {
+	written := in.task.Keyword(play.DelegateTo)
+	if !value.Truth(written) {
 		return
 	}
-	value.Contains(v, func(v value.Value) bool {
-		text, ok := v.(value.String)
-		if ok && (text.IsTemplate() || (isExpression && text.Origin != nil && text.Text != "")) {
-			key := templateKey{text: text.Text, isExpression: isExpression}
-			analysis, known := in.files.analyses[key]
-			if !known {
-				var err error
-				if analysis, err = jinja.Analyze(text.Text, isExpression); err != nil {
-					in.fault(diag.Errorf(*text.Origin, "%s", err))
-				}
-				in.files.analyses[key] = analysis
-			}
-			in.follow(analysis, only, "")
+	in.delegated = true
+	in.followValue(written, nil)
+	in.task.Delegates = map[string][]string{}
+	for _, class := range in.byHost(in.task.Task, nil, in.stored(written)) {
+		patterns := names(class.values)
+		for _, host := range class.hosts {
+			in.task.Delegates[host] = patterns
 		}
-		return false
+	}
+}
+
+// followInherited follows the keywords and variables that say how a module runs.
+func (in *inspection) followInherited() {
+	for at := in.task.Outer; at != nil; at = at.Outer {
+		if at.Include != nil {
+			continue
+		}
+		for _, name := range sortedKeys(at.Keywords) {
+			if name != play.When && name != play.Tags {
+				in.followValue(at.Keywords.Get(name), nil)
+			}
+		}
+	}
+	implicit := magic.Implicit()
+	// A delegate uses its own address, and need not learn its requester's.
+	if !in.delegated {
+		implicit = append(implicit, magic.AddressVars()...)
+	}
+	for _, name := range implicit {
+		if len(in.variables.definitions[name]) > 0 {
+			in.followVariable(name, nil)
+		}
+	}
+}
+
+func (in *inspection) followKeywords() {
+	for _, name := range sortedKeys(in.task.Keywords) {
+		written := in.task.Keywords.Get(name)
+		if name.IsCondition() {
+			in.followExpression(written)
+		} else {
+			in.followValue(written, nil)
+		}
+	}
+}
+
+func (in *inspection) followArgs() {
+	task := in.task
+	traits := task.Traits()
+	for name, written := range task.Args.Named() {
+		if name == traits.Unevaluated || name == traits.Expression {
+			in.followExpression(written)
+		} else {
+			in.followValue(written, nil)
+		}
+	}
+	in.followValue(task.Name.Value, nil)
+	in.followValue(task.Action.Value, nil)
+	for _, from := range task.ArgsFrom {
+		in.followValue(from.Value, nil)
+	}
+	// To validate a role's arguments is to read the variables that its spec names.
+	spec, _ := get(task.Args, "argument_spec").(*value.Dict)
+	for name := range spec.Named() {
+		in.followVariable(name, nil)
+	}
+}
+
+func (in *inspection) followLoop() {
+	loop := in.task.Loop
+	if loop == nil {
+		return
+	}
+	in.followValue(loop.Terms.Value, nil)
+	in.followValue(loop.Control, nil)
+	if loop.Lookup != "" {
+		terms := func(v view) []value.Value { return in.stored(loop.Terms.Value)(v.inLoopTerms(in.task.Task)) }
+		in.followLookup(lookupCall{name: loop.Lookup, terms: terms})
+	}
+}
+
+// followPlay follows what the play reads with no task.
+func (in *inspection) followPlay() {
+	in.followValue(in.Play.Name.Value, nil)
+	for _, entry := range in.Play.VarsFiles {
+		in.followValue(entry.Value, nil)
+	}
+}
+
+// followValue follows every template within a value.
+func (in *inspection) followValue(v value.Value, only []string) {
+	eachText(v, func(text value.String) {
+		if text.IsTemplate() {
+			in.followTemplate(in.analyseText(text, false), only, "")
+		}
 	})
 }
 
-// follow takes in what a template uses. file is set if it is one.
-func (in *inspection) follow(analysis *jinja.Analysis, only []string, file string) {
+// followExpression follows a value whose texts are expressions, as those of when are.
+func (in *inspection) followExpression(v value.Value) {
+	eachText(v, func(text value.String) {
+		if text.Origin != nil && text.Text != "" {
+			in.followTemplate(in.analyseText(text, true), nil, "")
+		}
+	})
+}
+
+// analyseText returns what a text uses, or nil if it has a fault.
+func (in *inspection) analyseText(text value.String, isExpression bool) *jinja.Analysis {
+	key := templateKey{text: text.Text, isExpression: isExpression}
+	if analysis, known := in.files.analyses[key]; known {
+		return analysis
+	}
+	analysis, err := jinja.Analyze(text.Text, isExpression)
+	if err != nil {
+		in.fault(diag.Errorf(*text.Origin, "%s", err))
+	}
+	in.files.analyses[key] = analysis
+	return analysis
+}
+
+// followTemplate takes in what a template uses. file is its path, if it is a file.
+func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, file string) {
 	if analysis == nil {
 		return
 	}
-	in.plugins(analysis)
+	in.programs.wantPlugins(in.task, analysis)
 	for _, name := range analysis.Vars {
-		in.variable(name, only)
+		in.followVariable(name, only)
 	}
-	for i := range analysis.Lookups {
-		use := &analysis.Lookups[i]
-		in.noteLookup(use.Name)
-		key := lookupKey{use, strings.Join(in.Play.SearchPath(in.site.Task), ":"), in.want}
-		shared := in.site.Loop == nil && only == nil && in.want == 0 && !strings.HasSuffix(use.Name, "template") && !strings.HasSuffix(use.Name, "vars")
-		if shared && in.done[key] {
-			continue
-		}
-		in.done[key] = shared
-		in.lookup(use.Name, func(v view) (terms []value.Value) {
-			for _, term := range use.Terms {
-				terms = append(terms, in.expression(term)(v)...)
-			}
-			return terms
-		}, use.Options, only)
-	}
+	in.followLookups(analysis, only)
 	for _, include := range analysis.Includes {
-		in.eachHost(in.site.Task, only, in.expression(include), func(hosts []string, values []value.Value) {
-			for _, name := range names(values) {
-				dirs := append(in.Play.SearchPath(in.site.Task), filepath.Dir(file))
-				in.template(hosts, in.files.Find(name, in.Play, searchpath.Candidates(dirs, in.Play.Dir, "templates", name)))
-			}
+		dirs := append(in.Play.SearchPath(in.task.Task), filepath.Dir(file))
+		in.eachName(in.task.Task, only, in.expression(include), func(hosts []string, name string) {
+			candidates := searchpath.Candidates(dirs, in.Play.Dir, lookups.TemplatesDir, name)
+			in.wantTemplates(hosts, in.find(name, candidates...))
 		})
 	}
 	for _, read := range analysis.Peers {
-		in.peer(read, only)
+		in.followHostvars(read, only)
 	}
 }
 
-func (in *inspection) variable(name string, only []string) {
+// followVariable follows every definition of a variable.
+func (in *inspection) followVariable(name string, only []string) {
 	if in.reads[name] {
 		return
 	}
 	in.reads[name] = true
-	switch name {
-	case "vars":
-		in.variables(wildcard, only)
-	case "groups", "ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch", "play_hosts":
-		in.site.ReadsFleet = true
+	if name == magic.AllVars {
+		in.followVariables(wildcard, only)
 	}
-	for _, d := range in.definitions[name] {
-		hosts := only
-		if d.hosts != nil && len(d.hosts) < len(in.hosts) {
-			hosts = d.hosts
+	if variable := magic.Find(name); variable != nil && variable.ListsHosts {
+		in.task.ListsHosts = true
+	}
+	for _, defined := range in.variables.definitions[name] {
+		if defined.hosts != nil && len(defined.hosts) < len(in.hosts) {
+			in.followValue(defined.value, defined.hosts)
+		} else {
+			in.followValue(defined.value, only)
 		}
-		in.value(d.value, false, hosts)
 	}
-	for _, include := range in.includeLoops[name] {
-		in.value(include.Loop.Terms.Value, false, only)
+	for _, include := range in.variables.includeLoops[name] {
+		in.followValue(include.Loop.Terms.Value, only)
 	}
 }
 
-// variables follows every variable whose name a pattern fits.
-func (in *inspection) variables(pattern string, only []string) {
+// followVariables follows every variable whose name a pattern fits.
+func (in *inspection) followVariables(pattern string, only []string) {
 	if !IsPattern(pattern) {
-		in.variable(pattern, only)
+		in.followVariable(pattern, only)
 		return
 	}
-	for _, name := range slices.Concat(sortedKeys(in.definitions), sortedKeys(in.inInventory), sortedKeys(in.settable)) {
+	for _, name := range in.variables.names() {
 		if Matches(pattern, name) {
-			in.variable(name, only)
+			in.followVariable(name, only)
 		}
 	}
 }
 
-// peer notes a read of hostvars.
-func (in *inspection) peer(read jinja.PeerRead, only []string) {
-	var unused []string
+// followHostvars notes a read of hostvars. Unless it can only be of the host's own
+// variables, the hosts must share what it reads.
+func (in *inspection) followHostvars(read jinja.PeerRead, only []string) {
+	v := in.newView(in.task.Task, ownHost)
 	var hosts []string
 	if read.Host != nil {
-		hosts = names(in.expression(read.Host)(view{in.analyser, in.site.Task, self, &unused, 0}))
+		hosts = names(in.expression(read.Host)(v))
 	}
 	if read.Var != "" {
-		in.variable(read.Var, only)
-	} else if slices.Contains(hosts, self) {
-		in.variables(wildcard, only)
+		in.followVariable(read.Var, only)
+	} else if slices.Contains(hosts, ownHost) {
+		in.followVariables(wildcard, only)
 	}
-	if slices.Equal(hosts, []string{self}) && len(unused) == 0 {
+	if slices.Equal(hosts, []string{ownHost}) && !v.dependsOnHost() {
 		return
 	}
-	in.site.ReadsPeers = true
+	in.task.ReadsPeers = true
 	if read.Var == "" {
 		in.Sharing.Computed = true
-	} else if !slices.Contains(in.Sharing.Names, read.Var) {
-		in.Sharing.Names = append(in.Sharing.Names, read.Var)
+	} else {
+		in.Sharing.Names = appendNew(in.Sharing.Names, read.Var)
 	}
 }
 
-func (in *inspection) findDelegates(written value.Value) {
-	in.site.Delegates = map[string][]string{}
-	in.value(written, false, nil)
-	in.eachHost(in.site.Task, nil, in.stored(written), func(hosts []string, values []value.Value) {
-		for _, host := range hosts {
-			in.site.Delegates[host] = names(values)
-		}
-	})
-}
-
-// inventoryChanges notes the groups and hosts that the task can make.
-func (in *inspection) inventoryChanges() {
-	task := in.site.Task
-	switch task.Module {
-	case catalog.Builtin + "group_by":
-		in.site.Groups = append(in.anyHost(task, in.argument(task, "key")), in.anyHost(task, in.argument(task, "parents"))...)
-	case catalog.Builtin + "add_host":
-		in.site.Added = in.anyHost(task, in.argument(task, "name", "hostname", "host"))
-		for _, groups := range in.anyHost(task, in.argument(task, "groups", "groupname", "group")) {
-			in.site.Groups = append(in.site.Groups, strings.Split(strings.ReplaceAll(groups, " ", ""), ",")...)
+// findInventoryChanges notes the groups and hosts that the task can make.
+func (in *inspection) findInventoryChanges() {
+	task := in.task
+	given := func(keys ...string) []string { return in.allNames(task.Task, in.argument(task.Task, keys...)) }
+	traits := task.Traits()
+	if traits.GroupsHost {
+		for _, text := range slices.Concat(given(catalog.GroupKey), given(catalog.GroupParents)) {
+			task.Groups = append(task.Groups, catalog.GroupName(text))
 		}
 	}
-}
-
-// Closure returns names, and the variables that their templates in vars read, at any remove.
-func Closure(names []string, vars *value.Dict) []string {
-	names = slices.Clone(names)
-	for i := 0; i < len(names); i++ {
-		value.Contains(get(vars, names[i]), func(v value.Value) bool {
-			if text, ok := v.(value.String); ok && text.IsTemplate() {
-				if analysis, err := jinja.Analyze(text.Text, false); err == nil {
-					names = append(names, slices.DeleteFunc(analysis.Vars, func(name string) bool { return slices.Contains(names, name) })...)
-				}
-			}
-			return false
-		})
+	if traits.AddsHost {
+		for _, text := range given(catalog.AddedHostArgs()...) {
+			name, _ := catalog.AddedHost(text)
+			task.Added = append(task.Added, name)
+		}
+		for _, text := range given(catalog.AddedGroupsArgs()...) {
+			task.Groups = append(task.Groups, catalog.AddedGroups(text)...)
+		}
 	}
-	return names
 }

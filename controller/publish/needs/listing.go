@@ -42,6 +42,7 @@ func Listing(plays []*compile.Play) []string {
 	return slices.Compact(l.paths)
 }
 
+// A lister gathers the paths under some folders.
 type lister struct {
 	roots, paths []string
 	entered      map[string]bool
@@ -49,27 +50,40 @@ type lister struct {
 
 // walk lists a folder. What cannot be read is left out, as a host would not find it either.
 func (l *lister) walk(dir string, above []fs.FileInfo) {
+	if l.entered[dir] || len(l.paths)+len(l.entered) >= maxListed {
+		return
+	}
 	info, err := os.Stat(dir)
-	if err != nil || l.entered[dir] || len(l.paths)+len(l.entered) >= maxListed || leadsBack(above, info) {
+	if err != nil || leadsBack(above, info) {
 		return
 	}
 	l.entered[dir] = true
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		path, isDir := filepath.Join(dir, entry.Name()), entry.IsDir()
-		if entry.Type()&fs.ModeSymlink != 0 {
-			target, err := os.Stat(path)
-			isDir = err == nil && target.IsDir()
-		}
+		path := filepath.Join(dir, entry.Name())
 		switch {
-		case !isDir:
+		case !leadsToFolder(path, entry):
 			l.paths = append(l.paths, path)
-		case entry.Name()[0] == '.' && !slices.ContainsFunc(l.roots, func(root string) bool { return strings.HasPrefix(root+"/", path+"/") }):
+		case entry.Name()[0] == '.' && !l.holdsRoot(path):
 			l.paths = append(l.paths, path+"/")
 		default:
 			l.walk(path, append(slices.Clip(above), info))
 		}
 	}
+}
+
+// holdsRoot reports whether the folder of a play or role lies within dir.
+func (l *lister) holdsRoot(dir string) bool {
+	return slices.ContainsFunc(l.roots, func(root string) bool { return strings.HasPrefix(root+"/", dir+"/") })
+}
+
+// leadsToFolder reports whether an entry is a folder, or a link to one.
+func leadsToFolder(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry.IsDir()
+	}
+	target, err := os.Stat(path)
+	return err == nil && target.IsDir()
 }
 
 // leadsBack reports whether a folder is one of those that a walk is within.

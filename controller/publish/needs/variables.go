@@ -1,20 +1,38 @@
 package needs
 
 import (
+	"slices"
+	"strings"
+
+	"krikri/controller/compile"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
-const (
-	wildcard = string(jinja.Wildcard)
-	// inRelease starts a path that the agent resolves in the release, which tells it
-	// from an absolute path on the host.
-	inRelease = "/\x01"
-	// self stands for the host's own name, whichever that is.
-	self = "\x02"
-)
+// variables holds every definition that a play's variables have, from any source and
+// at any level of precedence.
+type variables struct {
+	definitions map[string][]*definition
+	// distinct holds the same definitions by content, so that each is kept once.
+	distinct map[definitionKey]*definition
+	// inventory holds each host's inventory variables, and inInventory all their names.
+	inventory   map[string]*value.Dict
+	inInventory map[string]bool
+	// settable holds the names that tasks can set, and unknowable those among them
+	// whose values only a run can tell.
+	settable, unknowable map[string]bool
+	// includeLoops holds the includes that have a loop, by the name of its variable.
+	includeLoops map[string][]*play.Task
+	// moduleDefaults holds the arguments that module_defaults gives, by module.
+	moduleDefaults map[string][]value.Value
+
+	// tasksRead and filesRead say how much of the play has been taken in.
+	tasksRead int
+	filesRead map[string]bool
+}
 
 // A definition is one value that a variable may have.
 type definition struct {
@@ -23,80 +41,154 @@ type definition struct {
 	hosts []string
 }
 
-type distinction struct{ name, text string }
+type definitionKey struct {
+	name, text    string
+	fromInventory bool
+}
 
-func (a *analyser) define(name string, v value.Value) {
-	key := distinction{name, value.Repr(v)}
-	if a.distinct[key] == nil {
-		a.distinct[key] = &definition{value: v}
-		a.definitions[name] = append(a.definitions[name], a.distinct[key])
+func newVariables() *variables {
+	return &variables{
+		definitions:    map[string][]*definition{},
+		distinct:       map[definitionKey]*definition{},
+		inventory:      map[string]*value.Dict{},
+		inInventory:    map[string]bool{},
+		settable:       map[string]bool{},
+		unknowable:     map[string]bool{},
+		includeLoops:   map[string][]*play.Task{},
+		moduleDefaults: map[string][]value.Value{},
+		filesRead:      map[string]bool{},
 	}
 }
 
-func (a *analyser) defineAll(vars *value.Dict) {
-	for name, v := range vars.Named() {
-		a.define(name, v)
+// define returns the definition of a name with a value, which it adds if it is new.
+func (vars *variables) define(name string, v value.Value, fromInventory bool) *definition {
+	key := definitionKey{name, value.Repr(v), fromInventory}
+	known := vars.distinct[key]
+	if known == nil {
+		known = &definition{value: v}
+		vars.distinct[key] = known
+		vars.definitions[name] = append(vars.definitions[name], known)
+	}
+	return known
+}
+
+func (vars *variables) defineAll(dict *value.Dict) {
+	for name, v := range dict.Named() {
+		vars.define(name, v, false)
 	}
 }
 
-// defineInventory notes a host's templates. Its plain values read nothing, and
-// are looked up by host where they are wanted.
-func (a *analyser) defineInventory(host string, vars *value.Dict) {
-	for name, v := range vars.Named() {
-		if a.inInventory[name] = true; !value.HasTemplate(v) {
-			continue
+// addHost takes in a host's inventory variables. Only its templates become
+// definitions: plain values read nothing, and are looked up by host when they are wanted.
+func (vars *variables) addHost(host string, own *value.Dict) {
+	vars.inventory[host] = own
+	for name, v := range own.Named() {
+		vars.inInventory[name] = true
+		if value.HasTemplate(v) {
+			defined := vars.define(name, v, true)
+			defined.hosts = append(defined.hosts, host)
 		}
-		key := distinction{name + " ", value.Repr(v)}
-		if a.distinct[key] == nil {
-			a.distinct[key] = &definition{value: v}
-			a.definitions[name] = append(a.definitions[name], a.distinct[key])
-		}
-		a.distinct[key].hosts = append(a.distinct[key].hosts, host)
 	}
 }
 
-// readDefinitions takes in the variables of what has been loaded since the last call.
-func (a *analyser) readDefinitions() {
-	for _, path := range sortedKeys(a.Play.Units.VarsFiles) {
-		if !a.readVars[path] {
-			a.readVars[path] = true
-			a.defineAll(a.Play.Units.VarsFiles[path].Vars)
+// readNew takes in the files and tasks that the play has gained since the last call.
+func (vars *variables) readNew(p *compile.Play) {
+	for _, path := range sortedKeys(p.Units.VarsFiles) {
+		if !vars.filesRead[path] {
+			vars.filesRead[path] = true
+			vars.defineAll(p.Units.VarsFiles[path].Vars)
 		}
 	}
-	tasks := a.Play.Tasks()
-	for _, task := range tasks[a.defined:] {
-		a.defineAll(task.Vars)
-		if task.Role != nil {
-			a.defineAll(task.Role.Params)
-		}
-		if name := task.Keywords.Get(play.Register); name != nil {
-			a.unknowable[value.Text(name)], a.settable[value.Text(name)] = true, true
-		}
-		if len(task.Rescue) > 0 {
-			a.settable["ansible_failed_task"], a.settable["ansible_failed_result"] = true, true
-		}
-		switch store := catalog.Of(task.Module).Store; {
-		case store == catalog.AsSet:
-			for name, v := range task.Args.Named() {
-				// What a loop sets is made of that loop's items.
-				if a.settable[name] = true; task.Loop != nil && value.HasTemplate(v) {
-					a.unknowable[name] = true
-				}
-				a.define(name, v)
+	tasks := p.Tasks()
+	for _, task := range tasks[vars.tasksRead:] {
+		vars.readTask(task)
+		vars.readModuleDefaults(task)
+	}
+	vars.tasksRead = len(tasks)
+}
+
+func (vars *variables) readTask(task *play.Task) {
+	vars.defineAll(task.Vars)
+	if task.Role != nil {
+		vars.defineAll(task.Role.Params)
+	}
+	if name := task.Keywords.Get(play.Register); name != nil {
+		vars.setInRun(value.Text(name))
+	}
+	if len(task.Rescue) > 0 {
+		vars.settable[magic.FailedTask] = true
+		vars.settable[magic.FailedResult] = true
+	}
+	if task.Include != nil && task.Loop != nil {
+		name := task.Loop.Var()
+		vars.includeLoops[name] = append(vars.includeLoops[name], task)
+	}
+	switch catalog.Of(task.Module).Store {
+	case catalog.AsSet:
+		for name, v := range task.Args.Named() {
+			vars.settable[name] = true
+			vars.define(name, v, false)
+			// What a loop sets is made of that loop's items, which other tasks do not see.
+			if task.Loop != nil && value.HasTemplate(v) {
+				vars.setInRun(name)
 			}
-		case store == catalog.AsIncluded && task.Args.Has("name"):
-			name := value.Text(get(task.Args, "name"))
-			a.unknowable[name], a.settable[name] = true, true
-		case task.Include != nil && task.Loop != nil:
-			a.includeLoops[loopVariable(task)] = append(a.includeLoops[loopVariable(task)], task)
+		}
+	case catalog.AsIncluded:
+		if name, ok := task.Args.Get("name"); ok {
+			vars.setInRun(value.Text(name))
 		}
 	}
-	a.defined = len(tasks)
 }
 
-func loopVariable(task *play.Task) string {
-	if name, ok := task.Loop.Control.Get("loop_var"); ok {
-		return value.Text(name)
+// setInRun notes that a task gives a variable a value that cannot be foreseen.
+func (vars *variables) setInRun(name string) {
+	vars.settable[name] = true
+	vars.unknowable[name] = true
+}
+
+func (vars *variables) readModuleDefaults(task *play.Task) {
+	defaults, _ := task.Keywords.Get(play.ModuleDefaults).(*value.Dict)
+	for key, args := range defaults.Named() {
+		module := strings.TrimPrefix(key, play.GroupDefaults)
+		vars.moduleDefaults[module] = append(vars.moduleDefaults[module], args)
 	}
-	return "item"
+}
+
+// names lists every variable that the play or the inventory can define, some of them twice.
+func (vars *variables) names() []string {
+	return slices.Concat(sortedKeys(vars.definitions), sortedKeys(vars.inInventory), sortedKeys(vars.settable))
+}
+
+// Closure returns names, and the variables that their templates in vars read, at any remove.
+func Closure(names []string, vars *value.Dict) []string {
+	names = slices.Clone(names)
+	for i := 0; i < len(names); i++ {
+		eachText(get(vars, names[i]), func(text value.String) {
+			if !text.IsTemplate() {
+				return
+			}
+			// A template with a fault reads nothing.
+			analysis, err := jinja.Analyze(text.Text, false)
+			if err != nil {
+				return
+			}
+			for _, name := range analysis.Vars {
+				names = appendNew(names, name)
+			}
+		})
+	}
+	return names
+}
+
+// eachText calls visit for every text within a value, which may be nil.
+func eachText(v value.Value, visit func(value.String)) {
+	if v == nil {
+		return
+	}
+	value.Contains(v, func(inner value.Value) bool {
+		if text, ok := inner.(value.String); ok {
+			visit(text)
+		}
+		return false
+	})
 }

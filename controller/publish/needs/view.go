@@ -1,57 +1,77 @@
 package needs
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
 	"krikri/internal/value"
-	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
+// maxLoopDepth bounds how many loops deep the items of one are traced to those of another.
+const maxLoopDepth = 3
+
 // A view is the variables as one task sees them on one host.
 type view struct {
-	*analyser
+	*evaluator
 	task *play.Task
+	// host is a host's name, AnyHost or ownHost.
 	host string
-	// consulted names the variables that were read and that differ between hosts.
-	consulted *[]string
-	depth     int
+	// hostSpecific names the variables that have been read and can differ between
+	// hosts. The copies of a view share it.
+	hostSpecific *[]string
+	// loopDepth counts the loops whose terms are being evaluated. Terms cannot see their loop's variable.
+	loopDepth int
 }
 
-func texts(list ...string) []value.Value { return value.Strings(list).Items() }
+func (e *evaluator) newView(task *play.Task, host string) view {
+	return view{evaluator: e, task: task, host: host, hostSpecific: new([]string)}
+}
 
-// known returns the values that a variable may have, or nil if it may have any.
-func (v view) known(name string) []value.Value {
-	if v.task.Loop != nil && name == loopVariable(v.task) && v.depth >= 0 {
+// values returns the values that a variable may have. It returns nil if it may have
+// any, and an empty list if it is undefined.
+func (v view) values(name string) []value.Value {
+	if v.task.Loop != nil && v.loopDepth == 0 && name == v.task.Loop.Var() {
 		return v.items(v.task)
 	}
-	if values, isMagic := v.magic(name); isMagic {
-		return values
+	if variable := magic.Find(name); variable != nil && !variable.Weak {
+		if values, defined := v.magicValues(variable); defined {
+			return values
+		}
 	}
 	if extra, ok := v.project.ExtraVars.Get(name); ok {
 		return []value.Value{extra}
 	}
-	if v.unknowable[name] || (strings.HasPrefix(name, "ansible_") && !v.inInventory[name]) {
+	return v.ordinaryValues(name)
+}
+
+func (v view) ordinaryValues(name string) []value.Value {
+	vars := v.variables
+	mayBeFact := strings.HasPrefix(name, "ansible_") && !vars.inInventory[name]
+	if mayBeFact || vars.unknowable[name] {
 		return nil
 	}
-	var values []value.Value
-	for _, d := range v.definitions[name] {
-		if d.hosts == nil {
-			values = append(values, d.value)
-		}
-	}
-	if own, ok := v.task.Vars.Get(name); ok && !v.settable[name] && v.task.Include != nil {
+	// An include's own vars beat all that no task sets.
+	if own, ok := v.task.Vars.Get(name); ok && v.task.Include != nil && !vars.settable[name] {
 		return []value.Value{own}
 	}
-	if v.inInventory[name] {
-		v.consult(name)
-		if own, ok := v.inventory[v.host].Get(name); ok {
+	var values []value.Value
+	for _, defined := range vars.definitions[name] {
+		if defined.hosts == nil {
+			values = append(values, defined.value)
+		}
+	}
+	if vars.inInventory[name] {
+		v.noteHostSpecific(name)
+		if own, ok := vars.inventory[v.host].Get(name); ok {
 			values = append(values, own)
 		}
 	}
-	for _, include := range v.includeLoops[name] {
+	for _, include := range vars.includeLoops[name] {
 		if include == v.task {
 			continue
 		}
@@ -64,214 +84,168 @@ func (v view) known(name string) []value.Value {
 	return values
 }
 
-func (v view) consult(name string) {
-	if !slices.Contains(*v.consulted, name) {
-		*v.consulted = append(*v.consulted, name)
+// magicValues is values for a magic variable. Where it is not defined, an ordinary
+// variable of that name counts.
+func (v view) magicValues(variable *magic.Variable) (values []value.Value, defined bool) {
+	switch {
+	case variable.Known == magic.InRun:
+		return nil, true
+	case variable.Known == magic.UnlessInventoryChanges && v.files.InventoryChanges:
+		return nil, true
+	case variable.PerHost && v.host == ownHost:
+		return v.ownHostValues(variable), true
+	case variable.PerHost:
+		v.noteHostSpecific(variable.Name)
+		if !v.knowsHost(variable) {
+			return nil, true
+		}
 	}
+	computed := v.compute(variable)
+	if variable.Known == magic.ByRoute {
+		return anyRoute(computed), true
+	}
+	return []value.Value{computed}, computed != nil
 }
 
-func (v view) magic(name string) (values []value.Value, isMagic bool) {
-	role := v.Play.RoleOf(v.task)
-	switch name {
-	case "playbook_dir":
-		return texts(inRelease + v.Play.Dir), true
-	case "role_path":
-		if role != nil {
-			return texts(inRelease + role.Path), true
+// knowsHost reports whether the view has what a variable takes from its host.
+func (v view) knowsHost(variable *magic.Variable) bool {
+	if v.host == AnyHost {
+		return false
+	}
+	return !variable.FromHostName || !v.files.IsPool(v.host)
+}
+
+// compute returns what the agent will compute for a magic variable, or nil.
+func (v view) compute(variable *magic.Variable) value.Value {
+	inputs := v.magic
+	inputs.Host = v.host
+	inputs.HostVars = v.variables.inventory[v.host]
+	if !variable.PerHost {
+		inputs.Task = v.task
+		inputs.Role = v.within.RolesAround(v.task)
+	}
+	return variable.Value(&inputs)
+}
+
+// ownHostValues gives ownHost for a variable that is the host's name on every host
+// of the play, and nil for any other.
+func (v view) ownHostValues(variable *magic.Variable) []value.Value {
+	if !variable.FromHostName {
+		return nil
+	}
+	differs := func(host string) bool {
+		v.host = host
+		return v.knowsHost(variable) && value.Text(v.compute(variable)) != host
+	}
+	if variable.Name != magic.Hostname && slices.ContainsFunc(v.hosts, differs) {
+		return nil
+	}
+	return []value.Value{value.Str(ownHost)}
+}
+
+// anyRoute returns lists that stand for every list of some of a list's items: each
+// item alone, and each item at each index. whole is nil if the variable is undefined.
+func anyRoute(whole value.Value) []value.Value {
+	list, _ := whole.(*value.List)
+	items := list.Items()
+	lists := []value.Value{}
+	for i, item := range items {
+		rotated := slices.Concat(items[i:], items[:i])
+		lists = append(lists, value.NewList(item), value.NewList(rotated...))
+	}
+	return lists
+}
+
+func (v view) noteHostSpecific(name string) { *v.hostSpecific = appendNew(*v.hostSpecific, name) }
+
+// dependsOnHost reports whether anything that has been read can differ between hosts.
+func (v view) dependsOnHost() bool { return len(*v.hostSpecific) > 0 }
+
+// signature is the same for two hosts that agree in all that has been read.
+func (v view) signature() string {
+	var signature strings.Builder
+	for _, name := range *v.hostSpecific {
+		signature.WriteString(value.Repr(v.hostValue(name)))
+		signature.WriteByte(0)
+	}
+	return signature.String()
+}
+
+// hostValue returns the host's own value of a variable, or nil.
+func (v view) hostValue(name string) value.Value {
+	if variable := magic.Find(name); variable != nil && variable.PerHost {
+		if !v.knowsHost(variable) {
+			return nil
 		}
-	case "role_name", "ansible_role_name":
-		if role != nil {
-			return texts(role.Name, role.FullName()), true
+		return v.compute(variable)
+	}
+	if own, ok := v.variables.inventory[v.host].Get(name); ok {
+		return own
+	}
+	return nil
+}
+
+// inLoopTerms returns the view from within the terms of a task's loop.
+func (v view) inLoopTerms(task *play.Task) view {
+	v.task = task
+	v.loopDepth++
+	return v
+}
+
+// items returns what the variable of a task's loop may be, or nil if it may be anything.
+func (v view) items(task *play.Task) []value.Value {
+	if v.loopDepth > maxLoopDepth {
+		return nil
+	}
+	all := []value.Value{}
+	for _, terms := range v.stored(task.Loop.Terms.Value)(v.inLoopTerms(task)) {
+		items, known := loopItems(task, terms)
+		if !known {
+			return nil
 		}
-	case "ansible_parent_role_paths", "ansible_search_path":
-		for _, dir := range v.Play.SearchPath(v.task) {
-			values = append(values, value.Strings([]string{inRelease + dir}))
-		}
-	case "groups":
-		if !v.files.Dynamic {
-			values = []value.Value{v.files.groups()}
-		}
-	case "inventory_hostname", "inventory_hostname_short", "group_names", "inventory_dir", "inventory_file":
-		if v.host == self {
-			return texts(self), true
-		}
-		v.consult(name)
-		if own := v.ofHost(name); own != nil {
-			values = []value.Value{own}
-		}
-	default:
+		all = append(all, items...)
+	}
+	return all
+}
+
+// loopItems returns the items that a task's loop can make of evaluated terms.
+func loopItems(task *play.Task, terms value.Value) (items []value.Value, known bool) {
+	list := play.AsList(terms)
+	lookup := lookups.Find(task.Loop.Lookup)
+	if lookup != nil && lookup.Reads.Input == lookups.FirstFound {
+		return firstFoundItems(task, list), true
+	}
+	// A text with a wildcard may turn out to be a list of anything.
+	if text, isText := terms.(value.String); isText && IsPattern(text.Text) {
 		return nil, false
 	}
-	return values, true
+	switch {
+	case task.Loop.Lookup == "":
+		return list, true
+	case lookup == nil:
+		return nil, false
+	case lookup.Reads.Input == lookups.Glob:
+		for _, glob := range list {
+			items = append(items, value.Str(fromGlob(value.Text(glob))))
+		}
+		return items, true
+	}
+	return lookup.PossibleItems(list)
 }
 
-// ofHost returns the value of a variable that differs between hosts, or nil.
-func (v view) ofHost(name string) value.Value {
-	pool := v.host == "" || v.files.IsPool(v.host)
-	switch short, _, _ := strings.Cut(v.host, "."); {
-	case name == "group_names" && !v.files.Dynamic:
-		return value.Strings(v.project.Inventory.Graph().GroupNames(v.host))
-	case name == "inventory_hostname" && !pool:
-		return value.Str(v.host)
-	case name == "inventory_hostname_short" && !pool:
-		return value.Str(short)
-	}
-	own, ok := v.inventory[v.host].Get(name)
-	if !ok {
-		return nil
-	}
-	if name == "inventory_dir" || name == "inventory_file" {
-		return value.Str(inRelease + value.Text(own))
-	}
-	return own
-}
-
-// items returns what a task's loop variable may be, or nil.
-func (v view) items(task *play.Task) (items []value.Value) {
-	if v.depth > 3 || v.depth < -3 {
-		return nil
-	}
-	// A loop's own terms cannot see its variable, which a negative depth tells.
-	outer := v
-	outer.task, outer.depth = task, -max(v.depth, -v.depth)-1
-	for _, terms := range v.Play.Engine.PatternsOf(task.Loop.Terms.Value, outer.known) {
-		list := play.AsList(terms)
-		if _, isText := terms.(value.String); isText && strings.Contains(value.Text(terms), wildcard) && task.Loop.Lookup != "first_found" {
-			return nil
+// firstFoundItems returns the names that with_first_found tries. In a run the item is
+// the path that was found, which may lie in a subfolder where its user would not look.
+// So each name is also given under that subfolder.
+func firstFoundItems(task *play.Task, terms []value.Value) []value.Value {
+	// A term of the wrong type fails in the run. The names beside it still count.
+	tried, _, _ := jinja.FirstFound(terms, nil)
+	subfolder := lookups.LoopSubfolder(task.Module)
+	var items []value.Value
+	for _, name := range tried {
+		items = append(items, value.Str(name))
+		if filepath.IsLocal(name) && !strings.HasPrefix(name, "~") && !strings.HasPrefix(name, subfolder+"/") {
+			items = append(items, value.Str(subfolder+"/"+name))
 		}
-		switch strings.TrimPrefix(task.Loop.Lookup, catalog.Builtin) {
-		case "", "list", "random_choice":
-			items = append(items, list...)
-		case "items", "flattened", "community.general.flattened":
-			for _, item := range list {
-				items = append(items, play.AsList(item)...)
-			}
-		case "first_found":
-			tried, _, _ := jinja.FirstFound(list, nil)
-			items = append(items, texts(tried...)...)
-		case "fileglob":
-			for _, pattern := range list {
-				items = append(items, value.Str(fromGlob(value.Text(pattern))))
-			}
-		case "dict":
-			for _, each := range list {
-				dict, _ := each.(*value.Dict)
-				for key, entry := range dict.All() {
-					items = append(items, value.NewDict().Set("key", key).Set("value", entry))
-				}
-			}
-		default:
-			return nil
-		}
-	}
-	if items == nil {
-		return []value.Value{}
 	}
 	return items
-}
-
-// eachHost calls use with the values that evaluate gives. If they are the same
-// for all of the play's hosts, that is once, with an empty name. only, if not nil,
-// narrows the hosts.
-func (a *analyser) eachHost(task *play.Task, only []string, evaluate func(view) []value.Value, use func(hosts []string, values []value.Value)) {
-	hosts := only
-	if only == nil {
-		hosts = a.hosts
-	}
-	var consulted []string
-	if len(hosts) == 0 {
-		use([]string{""}, evaluate(view{a, task, "", &consulted, 0}))
-		return
-	}
-	type class struct {
-		hosts  []string
-		values []value.Value
-	}
-	var order []*class
-	classes := map[string]*class{}
-	for _, host := range hosts {
-		v := view{a, task, host, &consulted, 0}
-		c := classes[v.signature()]
-		if c == nil {
-			c = &class{values: evaluate(v)}
-			classes[v.signature()], order = c, append(order, c)
-		}
-		if len(consulted) == 0 && only == nil {
-			use([]string{""}, c.values)
-			return
-		}
-		c.hosts = append(c.hosts, host)
-	}
-	for _, c := range order {
-		if len(c.hosts) == len(a.hosts) && len(a.hosts) > 1 {
-			c.hosts = []string{""}
-		}
-		use(c.hosts, c.values)
-	}
-}
-
-// signature is the same for two hosts that agree in every consulted variable.
-func (v view) signature() string {
-	var b strings.Builder
-	for _, name := range *v.consulted {
-		b.WriteString(value.Repr(v.ofHost(name)) + "\x00")
-	}
-	return b.String()
-}
-
-// names returns the texts among values, and within their lists.
-func names(values []value.Value) (list []string) {
-	for _, v := range values {
-		switch v, _ := value.Reveal(v); v := v.(type) {
-		case *value.List:
-			list = append(list, names(v.Items())...)
-		case value.String, value.Int, value.Float:
-			if text := value.Text(v); text != "" && !slices.Contains(list, text) {
-				list = append(list, text)
-			}
-		}
-	}
-	return list
-}
-
-// stored returns an evaluation of a value as it is written.
-func (a *analyser) stored(written value.Value) func(view) []value.Value {
-	return func(v view) []value.Value { return a.Play.Engine.PatternsOf(written, v.known) }
-}
-
-func (a *analyser) expression(e jinja.Expr) func(view) []value.Value {
-	return func(v view) []value.Value { return a.Play.Engine.Patterns(e, v.known) }
-}
-
-// argument returns an evaluation of the first given of a task's arguments, which
-// may also come from a template or from module_defaults.
-func (a *analyser) argument(task *play.Task, keys ...string) func(view) []value.Value {
-	return func(v view) (values []value.Value) {
-		for _, key := range keys {
-			if written, ok := task.Args.Get(key); ok {
-				return a.stored(written)(v)
-			}
-		}
-		var sources []value.Value
-		for _, from := range task.ArgsFrom {
-			sources = append(sources, from.Value)
-		}
-		for _, other := range a.Play.Tasks() {
-			if defaults, ok := other.Keywords.Get(play.ModuleDefaults).(*value.Dict); ok && defaults.Has(task.Module) {
-				sources = append(sources, get(defaults, task.Module))
-			}
-		}
-		for _, args := range a.stored(value.NewList(sources...))(v) {
-			for _, each := range play.AsList(args) {
-				dict, isDict := each.(*value.Dict)
-				if !isDict {
-					values = append(values, value.Str(wildcard))
-				}
-				for _, key := range keys {
-					values = append(values, get(dict, key))
-				}
-			}
-		}
-		return values
-	}
 }

@@ -10,79 +10,85 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/operator"
 	"krikri/protocol/play"
 )
 
-// AirGap tells how a host's plays behave where it has no network and no peers. It
-// fails if a task needs another host's agent.
+// AirGap says how a host's plays behave where it has no network and no peers. It goes
+// by the host's published documents, and fails if a task needs another host's agent.
 func AirGap(host string, share []byte, bundles [][]byte) ([]operator.Note, error) {
 	var own play.Share
 	if err := play.ShareFormat.Unmarshal(share, &own); err != nil {
 		return nil, err
 	}
-	survey, plays := &airGapSurvey{host: host}, map[int]*play.Play{}
+	check := &airGapCheck{host: host}
+	plays := map[int]*play.Play{}
 	for _, document := range bundles {
 		var bundle play.Bundle
-		switch err := play.BundleFormat.Unmarshal(document, &bundle); {
-		case err != nil:
+		if err := play.BundleFormat.Unmarshal(document, &bundle); err != nil {
 			return nil, err
-		case bundle.Play != nil:
+		}
+		if bundle.Play != nil {
 			plays[bundle.Play.Index] = bundle.Play
-		case bundle.Fleet != nil:
-			survey.fleet = *bundle.Fleet
+		}
+		if bundle.Fleet != nil {
+			check.fleet = *bundle.Fleet
 		}
 	}
-	for _, turn := range own.Plays {
-		if p := plays[turn.Play]; p != nil {
-			survey.play(p)
+	for _, ref := range own.Plays {
+		if p := plays[ref.Play]; p != nil {
+			check.play(p)
 		}
 	}
-	for _, list := range [][]operator.Note{survey.notes, survey.obstacles} {
-		slices.SortStableFunc(list, func(a, b operator.Note) int {
-			return cmp.Or(cmp.Compare(a.Origin.File, b.Origin.File), cmp.Compare(a.Origin.Line, b.Origin.Line))
-		})
-	}
-	if len(survey.obstacles) > 0 {
-		first := survey.obstacles[0]
+	if len(check.obstacles) > 0 {
+		first := slices.MinFunc(check.obstacles, byPlace)
 		return nil, fmt.Errorf("%s, at %s; publish a play without that to this host", first.Message, first.Origin)
 	}
-	return survey.notes, nil
+	slices.SortStableFunc(check.notes, byPlace)
+	return check.notes, nil
 }
 
-type airGapSurvey struct {
-	host             string
-	fleet            play.Fleet
+func byPlace(a, b operator.Note) int {
+	return cmp.Or(cmp.Compare(a.Origin.File, b.Origin.File), cmp.Compare(a.Origin.Line, b.Origin.Line))
+}
+
+// An airGapCheck goes through the plays of one host.
+type airGapCheck struct {
+	host  string
+	fleet play.Fleet
+	// notes holds what will be different there, and obstacles what cannot work.
 	notes, obstacles []operator.Note
 }
 
-func (s *airGapSurvey) note(at diag.Pos, text string) {
-	s.notes = append(s.notes, operator.Note{Origin: at, Message: text})
+func (c *airGapCheck) note(at diag.Pos, text string) {
+	c.notes = append(c.notes, operator.Note{Origin: at, Message: text})
 }
 
-func (s *airGapSurvey) play(p *play.Play) {
+func (c *airGapCheck) play(p *play.Play) {
 	if p.Gates.Batches || p.Gates.Lockstep {
-		s.note(p.Origin, "each host runs this play when it is given the parcel, whatever serial says and however the others fare")
+		c.note(p.Origin, "each host runs this play when it is given the parcel, whatever serial says and however the others fare")
 	}
-	if s.fleet.Settings.Gated && s.fleet.Sharing.Any() {
-		s.note(p.Origin, "hostvars has the other hosts' inventory variables, but not their facts or results")
+	if c.fleet.Settings.Gated && c.fleet.Sharing.Any() {
+		c.note(p.Origin, "hostvars has the other hosts' inventory variables, but not their facts or results")
 	}
-	p.Walk(s.task)
+	p.Walk(c.task)
 }
 
-func (s *airGapSurvey) task(task *play.Task) {
-	if other := s.helper(task); other != "" {
+func (c *airGapCheck) task(task *play.Task) {
+	if delegate := c.delegateOf(task); delegate != "" {
 		name := cmp.Or(textOf(task.Name), textOf(task.Action), "a block")
-		s.obstacles = append(s.obstacles, operator.Note{Origin: task.Origin, Message: fmt.Sprintf("task %q needs the agent of %s", name, other)})
+		message := fmt.Sprintf("task %q needs the agent of %s", name, delegate)
+		c.obstacles = append(c.obstacles, operator.Note{Origin: task.Origin, Message: message})
 	}
 	if _, has := task.Keywords[play.RunOnce]; has {
-		s.note(task.Origin, "run_once: each host runs it for itself")
+		c.note(task.Origin, "run_once: each host runs it for itself")
 	}
 	if _, has := task.Keywords[play.Throttle]; has {
-		s.note(task.Origin, "throttle: no host waits for another")
+		c.note(task.Origin, "throttle: no host waits for another")
 	}
-	if s.wantsNetwork(task) {
-		s.note(task.Origin, textOf(task.Action)+" may want a network, or a mirror that the host can reach")
+	if c.wantsNetwork(task) {
+		c.note(task.Origin, textOf(task.Action)+" may want a network, or a mirror that the host can reach")
 	}
 }
 
@@ -93,34 +99,37 @@ func textOf(box value.Box) string {
 	return value.Text(box.Value)
 }
 
-// helper returns the other host whose agent a task needs, or "".
-func (s *airGapSurvey) helper(task *play.Task) string {
-	settings, target := s.fleet.Settings, textOf(task.Keywords[play.DelegateTo])
-	if hosts.IsLocalhost(target) || target == "" && task.Transfers {
-		target = settings.Localhost
-	}
-	own := target == s.host || strings.Join(strings.Fields(target), "") == "{{inventory_hostname}}"
-	// A release with no gates has nobody to delegate to, whatever a template gives.
-	if own || catalog.Of(task.Module).Inside || !settings.Gated && value.HasTemplateSyntax(target) {
+// delegateOf returns the other host whose agent a task needs, or "".
+func (c *airGapCheck) delegateOf(task *play.Task) string {
+	if catalog.Of(task.Module).Inside {
 		return ""
 	}
-	return target
+	delegate := textOf(task.Keywords[play.DelegateTo])
+	if hosts.IsLocalhost(delegate) || (delegate == "" && task.Transfers) {
+		delegate = c.fleet.Settings.Localhost
+	}
+	withoutSpaces := strings.Join(strings.Fields(delegate), "")
+	if delegate == c.host || withoutSpaces == "{{"+magic.Hostname+"}}" {
+		return ""
+	}
+	// A release with no gates has nobody to delegate to, whatever a template gives.
+	if !c.fleet.Settings.Gated && value.HasTemplateSyntax(delegate) {
+		return ""
+	}
+	return delegate
 }
 
-func (s *airGapSurvey) wantsNetwork(task *play.Task) bool {
-	for _, argument := range []string{"src", "url"} {
-		if given, ok := task.Args.Get(argument); ok && s.fleet.Settings.Vendored[value.Text(given)] != "" {
-			return false
-		}
+// wantsNetwork reports whether a task may download what the release has no copy of.
+func (c *airGapCheck) wantsNetwork(task *play.Task) bool {
+	isVendored := func(argument string) bool {
+		return c.fleet.Settings.Vendored[value.Text(get(task.Args, argument))] != ""
 	}
-	switch strings.TrimPrefix(task.Module, catalog.Builtin) {
-	case "get_url", "uri", "git", "subversion", "apt", "package", "dnf", "dnf5", "yum", "pip", "apt_repository":
+	if isVendored("src") || isVendored("url") {
+		return false
+	}
+	if catalog.Of(task.Module).UsesNetwork {
 		return true
 	}
-	for _, argument := range []string{"src", "url", "key", "signed_by"} {
-		if given, ok := task.Args.Get(argument); ok && task.Kind == play.Module && strings.Contains(value.Text(given), "://") {
-			return true
-		}
-	}
-	return false
+	isURL := func(argument string) bool { return strings.Contains(value.Text(get(task.Args, argument)), "://") }
+	return task.Kind == play.Module && slices.ContainsFunc([]string{"src", "url", "key", "signed_by"}, isURL)
 }

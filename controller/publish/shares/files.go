@@ -5,141 +5,145 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"krikri/controller/publish"
 	"krikri/controller/publish/needs"
 	"krikri/internal/diag"
-	"krikri/protocol/play"
 )
 
 // openedRoot is the folder of a release that holds the plain text of its secret files.
 const openedRoot = "/.opened"
 
-// packer turns the wanted paths of a project into a release's files.
-type packer struct {
-	b     *Builder
-	roots []string // the folders that make up the project, with links resolved
+// wanted holds files of the project, by path, with how each is wanted.
+type wanted map[string]needs.Want
+
+func (w wanted) add(more wanted) {
+	for path, want := range more {
+		w[path] |= want
+	}
 }
 
-func newPacker(b *Builder) *packer { return &packer{b: b} }
+// only returns the files that are wanted in any of some ways.
+func (w wanted) only(ways needs.Want) wanted {
+	kept := maps.Clone(w)
+	maps.DeleteFunc(kept, func(_ string, want needs.Want) bool { return !want.Has(ways) })
+	return kept
+}
 
 func folder(path string) publish.File { return publish.File{Path: path, Mode: fs.ModeDir | 0o755} }
 
-// pack returns the files, and where the plain text of each secret one lies.
-func (p *packer) pack(wanted map[string]needs.Want) (files []publish.File, opened map[string]string, err error) {
-	for _, path := range slices.Sorted(maps.Keys(wanted)) {
-		want := wanted[path]
+func link(path, target string) publish.File {
+	return publish.File{Path: path, Mode: fs.ModeSymlink | 0o777, Link: target}
+}
+
+// A fileReader turns the wanted paths of a project into a release's files.
+type fileReader struct {
+	b *Builder
+	// roots lists the folders that make up the project, with links resolved. It is
+	// nil until it is first needed.
+	roots []string
+}
+
+// read returns the files, and for each secret one the path of its plain text among them.
+func (r *fileReader) read(all wanted) (files []publish.File, opened map[string]string) {
+	for _, path := range slices.Sorted(maps.Keys(all)) {
 		info, err := os.Stat(path)
-		if link, linkErr := os.Readlink(path); linkErr == nil && err != nil {
-			files = append(files, publish.File{Path: path, Mode: fs.ModeSymlink | 0o777, Link: link})
-		}
-		if err != nil || (!info.IsDir() && !info.Mode().IsRegular()) {
-			continue
-		}
-		p.noteEscape(path)
-		file := publish.File{Path: path, Mode: info.Mode(), ModTime: info.ModTime()}
-		vaulted := p.b.Loader.Vaulted(path)
-		if !info.IsDir() {
-			file.From = path
-		}
-		if (!vaulted && want&needs.Password == 0) || want&needs.Raw != 0 {
-			files = append(files, p.asLink(file, wanted))
-		}
-		if info.IsDir() || (want&needs.Password == 0 && (!vaulted || want&needs.Named == 0)) {
-			continue
-		}
-		if file.Data, _, err = p.b.Loader.Read(path); err != nil {
-			if want&needs.Raw == 0 {
-				p.b.Console.Warn(diag.Wrap(err, diag.Pos{File: path}, "This file is left out, because it cannot be opened."))
+		if err != nil {
+			// A link that leads nowhere stays as it is.
+			if target, err := os.Readlink(path); err == nil {
+				files = append(files, link(path, target))
 			}
 			continue
 		}
-		if opened == nil {
-			opened = map[string]string{}
+		if !info.IsDir() && !info.Mode().IsRegular() {
+			continue
 		}
-		file.Path, file.From, opened[path] = openedRoot+path, "", openedRoot+path
-		files = append(files, file)
+		r.warnIfOutside(path)
+
+		want := all[path]
+		vaulted := r.b.project.Loader.Vaulted(path)
+		secret := vaulted || want.Has(needs.Password)
+		if !secret || want.Has(needs.Raw) {
+			files = append(files, asItLies(path, info, all))
+		}
+		// A vaulted file that only a wildcard matches is withheld.
+		mayOpen := want.Has(needs.Password) || (vaulted && want.Has(needs.Named))
+		if !mayOpen || info.IsDir() {
+			continue
+		}
+		if plain, ok := r.open(path, info, want); ok {
+			if opened == nil {
+				opened = map[string]string{}
+			}
+			opened[path] = plain.Path
+			files = append(files, plain)
+		}
 	}
-	return files, opened, nil
+	return files, opened
 }
 
-// asLink keeps a file that is a relative link as one, if its target travels with it.
-func (p *packer) asLink(file publish.File, wanted map[string]needs.Want) publish.File {
-	link, err := os.Readlink(file.Path)
-	if err != nil || filepath.IsAbs(link) || file.Mode.IsDir() || wanted[filepath.Join(filepath.Dir(file.Path), link)] == 0 {
+// asItLies returns a file or folder unchanged. A relative link to a file stays a link
+// if its target travels with it, and otherwise gives way to the target's content.
+func asItLies(path string, info fs.FileInfo, all wanted) publish.File {
+	file := publish.File{Path: path, Mode: info.Mode(), ModTime: info.ModTime()}
+	if info.IsDir() {
 		return file
 	}
-	return publish.File{Path: file.Path, Mode: fs.ModeSymlink | 0o777, Link: link}
+	if target, err := os.Readlink(path); err == nil && !filepath.IsAbs(target) {
+		if _, travels := all[filepath.Join(filepath.Dir(path), target)]; travels {
+			return link(path, target)
+		}
+	}
+	file.From = path
+	return file
 }
 
-// noteEscape tells of a link whose target is not part of the project.
-func (p *packer) noteEscape(path string) {
-	if p.roots == nil {
-		for _, pl := range p.b.plays {
-			p.addRoot(pl.Play.Dir)
-			for _, role := range pl.Play.Units.Roles {
-				p.addRoot(role.Path)
-			}
-		}
-		p.addRoot(".")
+// open returns the plain text of a secret file, under openedRoot.
+func (r *fileReader) open(path string, info fs.FileInfo, want needs.Want) (publish.File, bool) {
+	text, _, err := r.b.project.Loader.Read(path)
+	if err == nil {
+		return publish.File{Path: openedRoot + path, Data: text, Mode: info.Mode(), ModTime: info.ModTime()}, true
 	}
+	// A file that is also sent as it is needs no password.
+	if !want.Has(needs.Raw) {
+		r.b.project.Console.Warn(diag.Wrap(err, diag.Pos{File: path}, "This file is left out, because it cannot be opened."))
+	}
+	return publish.File{}, false
+}
+
+// warnIfOutside warns of a link whose target is not part of the project.
+func (r *fileReader) warnIfOutside(path string) {
 	target, _ := filepath.EvalSymlinks(path)
-	if target != path && !slices.ContainsFunc(p.roots, func(root string) bool { return strings.HasPrefix(target+"/", root+"/") }) {
-		p.b.Console.Warn(diag.Errorf(diag.Pos{}, "%s leads out of the project. What it points to, %s, is published in its place.", path, target))
+	if target == path {
+		return
+	}
+	if r.roots == nil {
+		r.roots = r.findRoots()
+	}
+	holdsTarget := func(root string) bool { return strings.HasPrefix(target+"/", root+"/") }
+	if !slices.ContainsFunc(r.roots, holdsTarget) {
+		warning := diag.Errorf(diag.Pos{}, "%s leads out of the project. What it points to, %s, is published in its place.", path, target)
+		r.b.project.Console.Warn(warning)
 	}
 }
 
-func (p *packer) addRoot(dir string) {
-	dir, _ = filepath.Abs(dir)
-	if real, err := filepath.EvalSymlinks(dir); err == nil && !slices.Contains(p.roots, real) {
-		p.roots = append(p.roots, real)
-	}
-}
-
-// sources returns the text that a play's Origin blocks may quote. Of a playbook,
-// only the play's own lines are kept, and no vaulted text is.
-func (c *content) sources(p *play.Play) map[string]string {
-	paths := []string{p.Origin.File}
-	for _, file := range p.Units.TaskFiles {
-		paths = append(paths, file.Path)
-	}
-	for _, file := range p.Units.VarsFiles {
-		if file.Vars != nil && file.Vars.Origin != nil {
-			paths = append(paths, file.Vars.Origin.File)
+// findRoots returns the working folder, and the folders of the plays and their roles.
+func (r *fileReader) findRoots() []string {
+	dirs := []string{"."}
+	for _, planned := range r.b.plays {
+		dirs = append(dirs, planned.Play.Dir)
+		for _, role := range planned.Play.Units.Roles {
+			dirs = append(dirs, role.Path)
 		}
 	}
-	ciphertext := regexp.MustCompile(`(?m)^[ \t]*[0-9a-f]{2,80}\r?$`)
-	sources := map[string]string{}
-	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		text := string(data)
-		if err != nil {
-			continue
-		}
-		if strings.Contains(text, "$ANSIBLE_VAULT") {
-			text = ciphertext.ReplaceAllString(text, "")
-		}
-		sources[path] = text
-	}
-	lines := strings.SplitAfter(sources[p.Origin.File], "\n")
-	own := true
-	starts := map[int]bool{}
-	for _, other := range c.b.Playbook.Plays {
-		if other.Origin.File == p.Origin.File {
-			starts[other.Origin.Line], own = true, own && other.Origin.Line >= p.Origin.Line
+	var roots []string
+	for _, dir := range sortedSet(dirs) {
+		absolute, _ := filepath.Abs(dir)
+		if root, err := filepath.EvalSymlinks(absolute); err == nil {
+			roots = append(roots, root)
 		}
 	}
-	for i := range lines {
-		if starts[i+1] {
-			own = i+1 == p.Origin.Line
-		}
-		if !own {
-			lines[i] = "\n"
-		}
-	}
-	sources[p.Origin.File] = strings.Join(lines, "")
-	return sources
+	return roots
 }

@@ -9,48 +9,70 @@ import (
 	"krikri/protocol/play"
 )
 
-// Live returns the content for hosts that a play command calls in. enrolled maps
-// each such host to its pool, if it has one. A temporary agent shares this
-// machine, so it reads the project itself and asks for what it includes.
+// Live returns the content for hosts that a play command calls in. enrolled maps each
+// such host to its pool, if it has one. It can be called again for more hosts.
 func (b *Builder) Live(enrolled map[string]string, temporary []string) (*publish.Content, error) {
-	b.live, b.control = true, play.Localhost
+	b.live = true
+	b.control = play.Localhost
 	c := b.newContent()
-	if len(enrolled) > 0 {
-		if b.plays == nil {
-			if err := b.analyse(); err != nil {
-				return nil, err
-			}
-			if err := b.makePasswords(true); err != nil {
-				return nil, err
-			}
+	if err := c.addEnrolled(enrolled); err != nil {
+		return nil, err
+	}
+	if err := c.addTemporary(temporary); err != nil {
+		return nil, err
+	}
+	return c.Content, nil
+}
+
+// addEnrolled gives enrolled hosts what they would get of a standing release.
+func (c *content) addEnrolled(pools map[string]string) error {
+	if len(pools) > 0 && c.b.plays == nil {
+		if err := c.b.analyse(); err != nil {
+			return err
 		}
-		for _, name := range slices.Sorted(maps.Keys(enrolled)) {
-			share, err := c.share(cmp.Or(enrolled[name], name))
-			if err != nil {
-				return nil, err
-			}
-			share.Host, share.Pool = name, false
-			c.Shares = append(c.Shares, *share)
+		if err := c.b.makePasswords(true); err != nil {
+			return err
 		}
 	}
-	if len(temporary) == 0 {
-		return c.Content, nil
+	for _, host := range slices.Sorted(maps.Keys(pools)) {
+		share, err := c.share(cmp.Or(pools[host], host))
+		if err != nil {
+			return err
+		}
+		// A pool's member is called in by its own name.
+		share.Host = host
+		share.Pool = false
+		c.Shares = append(c.Shares, *share)
 	}
-	bundles := []play.Bundle{{Fleet: &play.Fleet{Settings: b.settings(), Extra: b.ExtraVars, Graph: b.Inventory.Graph()}}}
-	for _, p := range b.Playbook.Plays {
-		bundles = append(bundles, play.Bundle{Play: p.Play})
+	return nil
+}
+
+// addTemporary gives temporary agents every play and no file. They share this machine,
+// so they read the project themselves and ask for what they include.
+func (c *content) addTemporary(hosts []string) error {
+	if len(hosts) == 0 {
+		return nil
+	}
+	b := c.b
+	fleet := &play.Fleet{Settings: b.settings(), Extra: b.project.ExtraVars, Graph: b.graph()}
+	documents := []play.Bundle{{Fleet: fleet}}
+	for _, p := range b.project.Playbook.Plays {
+		documents = append(documents, play.Bundle{Play: p.Play})
 	}
 	var indexes []int
-	for _, bundle := range bundles {
-		index, err := c.add(bundle, nil)
+	for _, document := range documents {
+		index, err := c.add(bundle{document: document})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		indexes = append(indexes, index)
 	}
-	document, err := play.ShareFormat.Marshal(play.Share{})
-	for _, name := range temporary {
-		c.Shares = append(c.Shares, publish.Share{Host: name, Document: document, Bundles: indexes})
+	empty, err := play.ShareFormat.Marshal(play.Share{})
+	if err != nil {
+		return err
 	}
-	return c.Content, err
+	for _, host := range hosts {
+		c.Shares = append(c.Shares, publish.Share{Host: host, Document: empty, Bundles: indexes})
+	}
+	return nil
 }

@@ -8,12 +8,18 @@ import (
 	"strings"
 
 	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/fqcn"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
+	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
 )
+
+// maxNamedHosts bounds the hosts that one note names.
+const maxNamedHosts = 5
 
 // Note is something about a task that the publisher should know.
 type Note struct {
@@ -33,150 +39,218 @@ func place(at diag.Pos) string {
 	return at.String()
 }
 
-func title(site *needs.Site) string {
-	if site.Name.IsZero() {
-		return value.Text(site.Action.Value)
+// title returns a task's name as it is written, or else its action.
+func title(task *needs.ReachedTask) string {
+	if task.Name.IsZero() {
+		return value.Text(task.Action.Value)
 	}
-	return value.Text(site.Name.Value)
+	return value.Text(task.Name.Value)
 }
 
-func (b *Builder) note(at diag.Pos, format string, args ...any) {
-	if n := (Note{at, fmt.Sprintf(format, args...)}); !slices.Contains(b.Notes, n) {
-		b.Notes = append(b.Notes, n)
+// A noter fills in a builder's Notes.
+type noter struct{ *Builder }
+
+func (n noter) note(at diag.Pos, format string, args ...any) {
+	note := Note{at, fmt.Sprintf(format, args...)}
+	if !slices.Contains(n.Notes, note) {
+		n.Notes = append(n.Notes, note)
 	}
 }
 
-// foresee warns of what becomes an error only if a host gets that far.
-func (b *Builder) foresee(fault error) {
-	warning := *diag.From(fault)
+// warnOfFault warns of what becomes an error only if a host gets that far.
+func (n noter) warnOfFault(fault *diag.Error) {
+	warning := *fault
 	warning.Help = strings.TrimSpace("This is an error on a host that reaches it.\n" + warning.Help)
-	b.Console.Warn(&warning)
+	n.project.Console.Warn(&warning)
 }
 
-// takeNotes tells of each task whose meaning differs from a push run, and of each
-// that would change its host on every run.
-func (b *Builder) takeNotes() error {
-	for _, warning := range b.Playbook.Plays[0].Outdated() {
-		b.Console.Warn(warning)
+// noteAll notes each task whose meaning differs from a push run, and each that would
+// change its host in every run. It refuses one that would reboot it.
+func (n noter) noteAll() error {
+	for _, warning := range n.project.Playbook.Plays[0].Outdated() {
+		n.project.Console.Warn(warning)
 	}
-	for _, pl := range b.plays {
-		for _, fault := range pl.Faults {
-			b.foresee(fault)
-		}
-		if len(pl.Python) > 0 {
-			b.notePython(pl)
-		}
-		if pl.local && !b.everyone {
-			b.note(pl.Play.Origin, "this play is for localhost, so it runs %s", b.where())
-		}
-		if pl.schedule.Free() && (pl.schedule.MaxFail >= 0 || b.Fatal(pl.Play)) {
-			b.note(pl.Play.Origin, "under strategy %s, one host's failure does not stop the others of its batch", pl.schedule.Strategy)
-		}
-		for _, site := range pl.Sites {
-			if site.Kind == play.Module || site.Kind == play.Meta {
-				b.noteDifferences(site)
-				if err := b.noteRepeats(site); err != nil {
+	for _, planned := range n.plays {
+		n.notePlay(planned)
+		for _, task := range planned.Tasks {
+			if task.Kind == play.Module || task.Kind == play.Meta {
+				n.noteDelegation(task)
+				n.noteOutside(task)
+				n.noteModule(task)
+				if err := n.noteRepeats(task); err != nil {
 					return err
 				}
 			}
-			b.noteLookups(site)
+			n.noteReads(task)
 		}
 	}
 	return nil
 }
 
-func (b *Builder) where() string {
-	if b.control == "" {
+// whereLocalhostIs ends a sentence about a task that runs on the control machine.
+func (n noter) whereLocalhostIs() string {
+	if n.control == "" {
 		return "on every host, for itself"
 	}
-	return "on " + b.control
+	return "on " + n.control
 }
 
-func (b *Builder) noteDifferences(site *needs.Site) {
-	at, traits := site.Origin, catalog.Of(site.Module)
-	if site.Kind == play.Module && site.Module != "" && !catalog.IsNative(site.Module) && site.Library == "" {
-		b.foresee(play.NoModule(site.Module, at))
+func (n noter) notePlay(planned *plannedPlay) {
+	at, schedule := planned.Play.Origin, planned.schedule
+	for _, fault := range planned.Faults {
+		n.warnOfFault(fault)
 	}
-	switch local := b.onControl(site); {
-	case local && !traits.Inside && !b.everyone:
-		b.note(at, "delegated to localhost, so it runs %s", b.where())
-	case site.May(play.RunOnce) && (!local || b.control != ""):
-		b.note(at, "run_once: one host runs it in each of its runs, and the others take the latest result")
+	if len(planned.Python) > 0 {
+		n.notePython(planned)
 	}
-	for _, targets := range site.Delegates {
-		for _, target := range targets {
-			if !traits.Inside && !needs.IsPattern(target) && !b.isControl(target) && !b.Inventory.Graph().Has(target) {
-				b.note(at, "delegated to %s, which is not in the inventory and so has no agent: the task will be UNREACHABLE", target)
+	if planned.local && !n.noInventory {
+		n.note(at, "this play is for localhost, so it runs %s", n.whereLocalhostIs())
+	}
+	stopsOthers := schedule.HasMaxFail() || n.Fatal(planned.Play)
+	if schedule.Free() && stopsOthers {
+		n.note(at, "under strategy %s, one host's failure does not stop the others of its batch", schedule.Strategy)
+	}
+}
+
+// notePython notes which hosts a play needs Python on, and for what.
+func (n noter) notePython(planned *plannedPlay) {
+	running := slices.Clone(planned.candidates)
+	for _, host := range withoutLocalhost(n.graph().Names()) {
+		isLocalhost := planned.local && host == n.control
+		if !planned.isCandidate[host] && (isLocalhost || n.serves(planned, host)) {
+			running = append(running, host)
+		}
+	}
+	where := strings.Join(running[:min(len(running), maxNamedHosts)], ", ")
+	switch {
+	case n.noInventory || (planned.local && n.control == ""):
+		where = "every host"
+	case len(running) == 0:
+		return
+	case len(running) > maxNamedHosts:
+		where += fmt.Sprintf(" and %d more", len(running)-maxNamedHosts)
+	}
+	uses := strings.Join(sortedSet(planned.Python), ", ")
+	n.note(planned.Play.Origin, "Python is needed on %s, for: %s", where, strings.ReplaceAll(uses, fqcn.Legacy, ""))
+}
+
+// noteDelegation notes where a task runs, if that is not simply on each of its hosts.
+func (n noter) noteDelegation(task *needs.ReachedTask) {
+	at := task.Origin
+	moves := !task.Traits().Inside
+	local := delegatedToLocalhost(task)
+	onOwnLocalhost := local && n.control == ""
+	switch {
+	case local && moves && !n.noInventory:
+		n.note(at, "delegated to localhost, so it runs %s", n.whereLocalhostIs())
+	case task.May(play.RunOnce) && !onOwnLocalhost:
+		n.note(at, "run_once: one host runs it in each of its runs, and the others take the latest result")
+	}
+	if moves {
+		for _, stranger := range n.strangers(task) {
+			n.note(at, "delegated to %s, which is not in the inventory and so has no agent: the task will be UNREACHABLE", stranger)
+		}
+	}
+	if own := task.Keywords.Get(play.Connection); own != nil && value.Text(own) == "local" {
+		n.note(at, "connection: local runs it on each host itself, not on a control machine")
+	}
+}
+
+// strangers lists the delegates that a task names and the inventory lacks.
+func (n noter) strangers(task *needs.ReachedTask) []string {
+	var names []string
+	for _, patterns := range task.Delegates {
+		for _, name := range patterns {
+			if !needs.IsPattern(name) && !hosts.IsLocalhost(name) && !n.graph().Has(name) {
+				names = append(names, name)
 			}
 		}
 	}
-	if value.Text(site.Keyword(play.Connection)) == "local" && site.Keywords.Get(play.Connection) != nil {
-		b.note(at, "connection: local runs it on each host itself, not on a control machine")
+	return sortedSet(names)
+}
+
+// noteOutside notes a task that reads a path outside the project.
+func (n noter) noteOutside(task *needs.ReachedTask) {
+	if len(task.Outside) == 0 {
+		return
 	}
-	if len(site.Outside) > 0 {
-		path := needs.Readable(site.Outside[0])
-		if len(site.Outside) > 1 {
-			path += ", like the other paths that it may name,"
-		}
-		if traits.Source != "" {
-			b.note(at, "%s is outside the project, so it is read %s", path, b.where())
-		} else {
-			b.note(at, "%s is outside the project, so each host reads its own", path)
-		}
+	path := needs.Readable(task.Outside[0])
+	if len(task.Outside) > 1 {
+		path += ", like the other paths that it may name,"
 	}
-	switch strings.TrimPrefix(site.Module, catalog.Builtin) {
-	case "fetch":
-		b.note(at, "fetch stores the file %s", b.where())
-	case "pause":
-		if !site.Args.Has("seconds") && !site.Args.Has("minutes") {
-			b.note(at, "pause has nobody to ask, so it goes on at once")
-		}
-	case "meta":
-		if what := value.Text(get(site.Args, kv.Raw)); what == "refresh_inventory" {
-			b.note(at, "refresh_inventory does nothing: a release holds the inventory as it was published")
-		} else if what == "end_play" || what == "end_batch" {
-			b.note(at, "%s is judged by each host for itself", what)
-		}
+	if task.Traits().Source != "" {
+		n.note(task.Origin, "%s is outside the project, so it is read %s", path, n.whereLocalhostIs())
+	} else {
+		n.note(task.Origin, "%s is outside the project, so each host reads its own", path)
 	}
 }
 
-func (b *Builder) noteLookups(site *needs.Site) {
-	for _, name := range site.Lookups {
-		switch {
-		case b.everyone:
-		case name == "env":
-			b.note(site.Origin, "the env lookup reads the agent's environment; --env NAME sends a variable of yours")
-		case name == "pipe" || name == "lines" || name == "url":
-			b.note(site.Origin, "the %s lookup acts on each host", name)
-		}
+// noteModule notes a module that is missing, or acts otherwise with no control machine.
+func (n noter) noteModule(task *needs.ReachedTask) {
+	at, traits := task.Origin, task.Traits()
+	if task.Module != "" && task.Library == "" && !catalog.IsNative(task.Module) {
+		n.warnOfFault(play.NoModule(task.Module, at))
 	}
-	if site.ReadsPeers {
-		b.note(site.Origin, "hostvars waits for its peers during the rollout, and then reads what they last reported")
+	if traits.Fetches {
+		n.note(at, "fetch stores the file %s", n.whereLocalhostIs())
+	}
+	if traits.Prompts(task.KnownArgs) == catalog.Yes {
+		n.note(at, "pause has nobody to ask, so it goes on at once")
+	}
+	if task.Kind != play.Meta {
+		return
+	}
+	action := value.Text(get(task.Args, kv.Raw))
+	switch meta := catalog.OfMeta(action); {
+	case meta.RefreshesInventory:
+		n.note(at, "%s does nothing: a release holds the inventory as it was published", action)
+	case meta.EndsPlay:
+		n.note(at, "%s is judged by each host for itself", action)
 	}
 }
 
-// noteRepeats tells of a task that would change its host on every run, and
-// refuses one that would reboot it.
-func (b *Builder) noteRepeats(site *needs.Site) error {
-	if b.Once || b.Settings.Check || site.Conditional() {
+// noteReads notes the lookups and hostvars that give other answers than on a control machine.
+func (n noter) noteReads(task *needs.ReachedTask) {
+	for _, lookup := range task.Lookups {
+		// Under ansible-pull, lookups act on each host too.
+		if n.noInventory {
+			break
+		}
+		switch lookup.Reads.Input {
+		case lookups.Environment:
+			n.note(task.Origin, "the %s lookup reads the agent's environment; --env NAME sends a variable of yours", lookup.Name)
+		case lookups.Command, lookups.Network:
+			n.note(task.Origin, "the %s lookup acts on each host", lookup.Name)
+		}
+	}
+	if task.ReadsPeers {
+		n.note(task.Origin, "hostvars waits for its peers during the rollout, and then reads what they last reported")
+	}
+}
+
+// noteRepeats notes a task that would change its host in every run, and refuses one
+// that would reboot it.
+func (n noter) noteRepeats(task *needs.ReachedTask) error {
+	if n.options.Once || n.project.Settings.Check || task.Conditional() {
 		return nil
 	}
-	state := value.Text(get(site.Args, "state"))
-	switch name := strings.TrimPrefix(site.Module, catalog.Builtin); {
-	case name == "reboot":
-		return diag.Errorf(site.Origin, "cannot publish a reboot that has no condition: every host would reboot in every run").
+	at, traits := task.Origin, task.Traits()
+	state := value.Text(get(task.Args, "state"))
+	switch {
+	case traits.Reboots:
+		return diag.Errorf(at, "cannot publish a reboot that has no condition: every host would reboot in every run").
 			WithHelp("Give the task a when, make it a handler, or publish with --once.")
-	case catalog.Of(site.Module).FreeForm && !site.Args.Has("creates") && !site.Args.Has("removes") && site.Keyword(play.ChangedWhen) == nil:
-		b.note(site.Origin, "this command runs, and counts as a change, in every run; guard it with creates, when or changed_when")
+	case traits.FreeForm && !isGuarded(task):
+		n.note(at, "this command runs, and counts as a change, in every run; guard it with creates, when or changed_when")
 	case state == "restarted" || state == "reloaded":
-		b.note(site.Origin, "the service is %s in every run; make this task a handler", state)
-	case name == "file" && state == "touch" && !site.Args.Has("modification_time"):
-		b.note(site.Origin, "the file is touched in every run; set modification_time and access_time to preserve")
+		n.note(at, "the service is %s in every run; make this task a handler", state)
+	case traits.Touches(task.KnownArgs) == catalog.Yes:
+		n.note(at, "the file is touched in every run; set modification_time and access_time to preserve")
 	}
 	return nil
 }
 
-func get(d *value.Dict, key string) value.Value {
-	v, _ := d.Get(key)
-	return v
+// isGuarded reports whether a command says when it need not run, or changes nothing.
+func isGuarded(command *needs.ReachedTask) bool {
+	return command.Args.Has("creates") || command.Args.Has("removes") || command.Keyword(play.ChangedWhen) != nil
 }

@@ -3,6 +3,7 @@ package shares
 import (
 	"os"
 
+	"krikri/controller/compile"
 	"krikri/controller/publish/needs"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
@@ -10,13 +11,15 @@ import (
 )
 
 // makePasswords makes the password lookup's missing files in the project, so that
-// every host and every later release gets the same ones.
+// every host and every later release gets the same ones. With no inventory, each host
+// makes its own, as under ansible-pull.
 func (b *Builder) makePasswords(allowed bool) error {
-	if b.everyone {
+	if b.noInventory {
 		return nil
 	}
-	for _, pl := range b.plays {
-		for _, missing := range pl.Passwords {
+	for _, planned := range b.plays {
+		for _, missing := range planned.Passwords {
+			// An earlier task may have named the same file.
 			if _, err := os.Stat(missing.Path); err == nil {
 				continue
 			}
@@ -24,16 +27,24 @@ func (b *Builder) makePasswords(allowed bool) error {
 				return diag.Errorf(missing.Origin, "cannot publish: the password file %s does not exist", missing.Path).
 					WithHelp("Publish with --create-passwords to make it in the project, and keep it there.")
 			}
-			if b.DryRun {
-				b.note(missing.Origin, "the password file %s would be made", missing.Path)
-				continue
-			}
-			inputs := value.NewDict().Set("term", value.Str(needs.Readable(missing.Term))).Set("options", missing.Options)
-			lookup := value.Trusted("lookup('password', term, **options)", missing.Origin)
-			if _, err := pl.Play.Engine.Context(jinja.Over(inputs, pl.Play.Static)).Expression(lookup); err != nil {
-				return diag.Wrap(err, missing.Origin, "cannot make the password file %s", missing.Path)
+			if b.options.DryRun {
+				noter{b}.note(missing.Origin, "the password file %s would be made", missing.Path)
+			} else if err := makePassword(planned.Play, missing); err != nil {
+				return err
 			}
 		}
+	}
+	return nil
+}
+
+// makePassword runs the lookup here, which writes its file.
+func makePassword(p *compile.Play, missing needs.MissingPassword) error {
+	inputs := value.NewDict().
+		Set("term", value.Str(needs.Readable(missing.Term))).
+		Set("options", missing.Options)
+	lookup := value.Trusted("lookup('password', term, **options)", missing.Origin)
+	if _, err := p.Engine.Context(jinja.Over(inputs, p.Static)).Expression(lookup); err != nil {
+		return diag.Wrap(err, missing.Origin, "cannot make the password file %s", missing.Path)
 	}
 	return nil
 }

@@ -10,121 +10,142 @@ import (
 	"krikri/protocol/seal"
 )
 
+// A hostShare gathers what one host, or one pool, receives.
+type hostShare struct {
+	b        *Builder
+	host     string
+	document play.Share
+	// bundles lists the bundles of plays that the host gets.
+	bundles []bundleKey
+	files   wanted
+}
+
 // share returns what one host, or one pool, receives. It is nil if that is nothing.
 func (c *content) share(host string) (*publish.Share, error) {
 	b := c.b
-	key := seal.NewKey()
-	doc := play.Share{Key: key[:], Identities: map[string]play.Inventory{}}
-	keys := []bundleKey{{kind: ofFleet}}
-	wanted := map[string]needs.Want{}
-	standsIn := !b.live && (b.control == "" || b.control == host)
-	for i, pl := range b.plays {
-		var roles []string
-		if pl.local && standsIn {
-			doc.Plays, roles = append(doc.Plays, play.PlayRef{Play: i, AsLocalhost: true}), append(roles, b.localhost())
-		}
-		if pl.has(host) || (b.live && b.comesLate(pl, host)) {
-			doc.Plays, roles = append(doc.Plays, play.PlayRef{Play: i}), append(roles, host)
-		}
-		if b.serves(pl, host) {
-			keys = append(keys, bundleKey{i, ofGuests})
-		}
-		if len(roles) > 0 {
-			keys = append(keys, bundleKey{i, ofPlay})
-		} else if b.serves(pl, host) {
-			keys = append(keys, bundleKey{i, ofExcerpt})
-		}
-		for _, name := range roles {
-			b.takeOwn(pl, name, &doc, wanted)
-		}
+	s := &hostShare{b: b, host: host, files: wanted{}}
+	for _, planned := range b.plays {
+		s.addPlay(planned)
 	}
-	if len(keys) == 1 && !b.live {
+	if len(s.bundles) == 0 && !b.live {
 		return nil, nil
 	}
-	share := &publish.Share{Host: host, Groups: b.Inventory.Graph().GroupNames(host), Pool: b.IsPool(host)}
-	var err error
-	for _, key := range keys {
-		index, err := c.bundle(key)
+
+	share := &publish.Share{Host: host, Groups: b.graph().GroupNames(host), Pool: b.IsPool(host)}
+	for _, key := range slices.Insert(s.bundles, 0, bundleKey{kind: ofFleet}) {
+		index, err := c.index(key)
 		if err != nil {
 			return nil, err
 		}
 		share.Bundles = append(share.Bundles, index)
 	}
-	if doc.Identities[host], err = b.inventory(host, nil); err != nil {
+	if err := s.addIdentities(); err != nil {
 		return nil, err
 	}
-	if standsIn {
-		if doc.Identities[play.Localhost], err = b.inventory(b.localhost(), nil); err != nil {
-			return nil, err
-		}
-	}
-	if doc.GroupVars, err = b.groupVars(host); err != nil {
+	if err := s.addGroupVars(); err != nil {
 		return nil, err
 	}
-	if share.Files, doc.Opened, err = c.packer.pack(wanted); err != nil {
-		return nil, err
-	}
-	share.Document, err = play.ShareFormat.Marshal(doc)
+	share.Files, s.document.Opened = c.files.read(s.files)
+	key := seal.NewKey()
+	s.document.Key = key[:]
+
+	var err error
+	share.Document, err = play.ShareFormat.Marshal(s.document)
 	return share, err
 }
 
-func (pl *planned) has(host string) bool {
-	if pl.members == nil {
-		pl.members = map[string]bool{}
-		for _, name := range pl.candidates {
-			pl.members[name] = true
-		}
+// actsAsLocalhost reports whether the host runs the plays for localhost.
+func (s *hostShare) actsAsLocalhost() bool {
+	return !s.b.live && (s.b.control == "" || s.b.control == s.host)
+}
+
+// isIn reports whether the host may run a play under its own name.
+func (s *hostShare) isIn(planned *plannedPlay) bool {
+	if planned.isCandidate[s.host] {
+		return true
 	}
-	return pl.members[host]
+	if !s.b.live {
+		return false
+	}
+	// Under play, the host may have joined the inventory since the plays were analysed.
+	now, _ := s.b.project.QuietHosts(planned.schedule.Patterns)
+	return planned.Play.Gates.Dynamic || slices.Contains(now, s.host)
 }
 
-// comesLate reports whether a host that has joined the inventory since the start may be in a play.
-func (b *Builder) comesLate(pl *planned, host string) bool {
-	now, _ := b.QuietHosts(pl.schedule.Patterns)
-	return pl.Play.Gates.Dynamic || slices.Contains(now, host)
+// addPlay adds what the host gets of a play, as its host, as localhost or as a delegate.
+func (s *hostShare) addPlay(planned *plannedPlay) {
+	index := planned.Play.Index
+	asLocalhost := planned.local && s.actsAsLocalhost()
+	if asLocalhost {
+		s.document.Plays = append(s.document.Plays, play.PlayRef{Play: index, AsLocalhost: true})
+		s.addOwn(planned, s.b.localhost())
+	}
+	asItself := s.isIn(planned)
+	if asItself {
+		s.document.Plays = append(s.document.Plays, play.PlayRef{Play: index})
+		s.addOwn(planned, s.host)
+	}
+	isDelegate := s.b.serves(planned, s.host)
+	if isDelegate {
+		s.bundles = append(s.bundles, bundleKey{ofRequesters, planned})
+	}
+	switch {
+	case asLocalhost || asItself:
+		s.bundles = append(s.bundles, bundleKey{ofPlay, planned})
+	case isDelegate:
+		s.bundles = append(s.bundles, bundleKey{ofExcerpt, planned})
+	}
 }
 
-// takeOwn adds what a play needs on one host alone.
-func (b *Builder) takeOwn(pl *planned, host string, doc *play.Share, wanted map[string]needs.Want) {
-	own := pl.Own[host]
+// addOwn adds what a play needs for one inventory name alone.
+func (s *hostShare) addOwn(planned *plannedPlay, name string) {
+	own := planned.Own[name]
 	if own == nil {
 		return
 	}
-	for path, want := range own.Files {
-		wanted[path] |= want
-	}
+	s.files.add(own.Files)
 	for path, want := range own.Vars {
-		if doc.VarsFiles == nil {
-			doc.VarsFiles = map[string]*play.VarsFile{}
+		if s.document.VarsFiles == nil {
+			s.document.VarsFiles = map[string]*play.VarsFile{}
 		}
-		doc.VarsFiles[path] = varsFor(path, pl.Play.Units.VarsFiles[path], want)
+		s.document.VarsFiles[path] = asReceived(path, planned.Play.Units.VarsFiles[path], want)
 	}
 }
 
-// groupVars returns what a host would gain from each group that group_by can put it in.
-func (b *Builder) groupVars(host string) (map[string]*value.Dict, error) {
-	var gains map[string]*value.Dict
-	for _, pl := range b.plays {
-		var patterns []string
-		for _, site := range pl.Sites {
-			patterns = append(patterns, site.Groups...)
-		}
-		if len(patterns) == 0 {
+// addIdentities adds the host's inventory variables, and localhost's if it acts as that.
+func (s *hostShare) addIdentities() error {
+	own, err := s.b.inventory(s.host, unfiltered)
+	if err != nil {
+		return err
+	}
+	s.document.Identities = map[string]play.Inventory{s.host: own}
+	if s.actsAsLocalhost() {
+		s.document.Identities[play.Localhost], err = s.b.inventory(s.b.localhost(), unfiltered)
+	}
+	return err
+}
+
+// addGroupVars adds what the host would gain from each group that group_by can put it in.
+func (s *hostShare) addGroupVars() error {
+	inventory := s.b.project.Inventory
+	for _, planned := range s.b.plays {
+		if len(planned.newGroups) == 0 {
 			continue
 		}
-		for _, group := range b.Inventory.GroupsWithVars(pl.Play.Dirs) {
-			if !slices.ContainsFunc(patterns, func(pattern string) bool { return needs.Matches(pattern, group) }) {
+		for _, group := range inventory.GroupsWithVars(planned.Play.Dirs) {
+			fits := func(pattern string) bool { return needs.Matches(pattern, group) }
+			if !slices.ContainsFunc(planned.newGroups, fits) {
 				continue
 			}
-			gain, err := b.Inventory.Gain(host, group, pl.Play.Dirs)
+			gain, err := inventory.Gain(s.host, group, planned.Play.Dirs)
 			if err != nil {
-				return nil, err
+				return err
 			}
-			if gains == nil {
-				gains = map[string]*value.Dict{}
+			if s.document.GroupVars == nil {
+				s.document.GroupVars = map[string]*value.Dict{}
 			}
-			gains[group] = gain
+			s.document.GroupVars[group] = gain
 		}
 	}
-	return gains, nil
+	return nil
 }

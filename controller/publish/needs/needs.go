@@ -1,0 +1,218 @@
+// Package needs works out what a play can come to on its hosts: which task files,
+// roles and project files its tasks can name, which variables they read, here and on
+// other hosts, and where they are delegated. Package shares builds a release from that.
+//
+// The package keeps no rules of its own about Ansible. It asks the tables that the
+// agent runs: protocol/magic for magic variables, protocol/catalog for modules,
+// internal/lookups for lookups, and play.Children for what stands within a task.
+//
+// # What is known of a name
+//
+// Facts and results do not exist yet, so each template is evaluated in part. It gives
+// a set of values, and each text among them is in one of three states:
+//
+//   - Known: it rests on literals, the inventory and the project's variables alone.
+//     A file that it names is wanted as [Named].
+//   - A pattern: some parts are known, and a wildcard stands for each other part, as in
+//     "{{ ansible_os_family }}.conf". Every file that fits, in the task's own search
+//     folders, is wanted as [Matched].
+//   - Unknown: the whole text is one wildcard, which fits anything in those folders.
+//
+// A variable with several definitions may have any of them: precedence and "when" are
+// not applied, but for extra variables, which beat all. Hosts that agree in the
+// variables that a template reads are evaluated together.
+//
+// # Passes
+//
+//  1. Load. Collect the definitions of variables, then compile each file that
+//     vars_files, include_vars, include_tasks and include_role can name. What is loaded
+//     can define and name more, so this repeats until nothing is added.
+//  2. Reach. Walk the play from its root, which gives each task with the blocks, roles
+//     and includes around it.
+//  3. Inspect. For each such task, follow its templates through variables, lookups and
+//     template files, and note its files, its delegates and what it reads of peers.
+//  4. Grant. Note what each task lets its host set on other hosts.
+//  5. Mark the ways to delegated tasks, so that a delegate can be given only those.
+//
+// # Invariants
+//
+// The analysis may want too much: a file for a branch that never runs, or for a
+// definition that loses. It must never miss a project file, task file, peer's variable
+// or delegate that a run can come to through the task's own search folders. If it does
+// miss a file, the host must see that as withheld and not as absent, which is what
+// [Listing] is for.
+//
+// Wanting too much must not spread secrets. So no wildcard matches the inventory, a
+// playbook, host_vars, group_vars or a dot-folder; a vaulted file is opened only if it
+// is Named; and nothing at all finds a vault password's file.
+package needs
+
+import (
+	"maps"
+	"slices"
+
+	"krikri/controller/compile"
+	"krikri/controller/project"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+// AnyHost stands for all of a play's hosts where a host's name is expected.
+const AnyHost = ""
+
+// Analysis is what one play can reach.
+type Analysis struct {
+	Play *compile.Play
+	// Tasks lists the play's tasks, the root first. A task is listed once for each way
+	// of reaching it that matters to a release.
+	Tasks []*ReachedTask
+	// Common is what every host of the play needs, and Own what each needs besides.
+	Common Needs
+	Own    map[string]*Needs
+	// Sharing is what the play reads of other hosts.
+	Sharing play.Sharing
+	// Grants is what its tasks let one host bring about on another.
+	Grants play.Grants
+	// Served holds the tasks that another host may be asked to run, or to move a file
+	// for, and those that lead to them.
+	Served map[*play.Task]bool
+	// Faults holds what is an error only if a host reaches it.
+	Faults []*diag.Error
+	// Passwords lists the password lookup's files that do not exist.
+	Passwords []MissingPassword
+	// Python names the modules and plugins that need Python on the host.
+	Python []string
+}
+
+// MissingPassword is a file that the password lookup would make.
+type MissingPassword struct {
+	Path, Term string
+	Options    *value.Dict
+	Origin     diag.Pos
+}
+
+// Needs is files of the project, by path.
+type Needs struct {
+	// Files are sent as they are, and Vars as compiled variables.
+	Files, Vars map[string]Want
+}
+
+func newNeeds() Needs { return Needs{Files: map[string]Want{}, Vars: map[string]Want{}} }
+
+// Want says how a file is wanted.
+type Want uint8
+
+// The ways to want a file. They add up.
+const (
+	Matched   Want = 1 << iota // by a wildcard or as part of a folder
+	Named                      // in full
+	Raw                        // as it is, though vaulted
+	Password                   // as the password lookup's store, which may not exist yet
+	Code                       // as a module or plugin, or what one imports
+	Delegated                  // by a delegated task
+)
+
+// Has reports whether w includes any of ways.
+func (w Want) Has(ways Want) bool { return w&ways != 0 }
+
+// of returns the needs of one host, or those of all if it is AnyHost.
+func (a *Analysis) of(host string) *Needs {
+	if host == AnyHost {
+		return &a.Common
+	}
+	if a.Own[host] == nil {
+		a.Own[host] = new(newNeeds())
+	}
+	return a.Own[host]
+}
+
+// analyser holds what the passes over one play share.
+type analyser struct {
+	*Analysis
+	*evaluator
+	programs *programs
+	// faulted holds the faults that have been noted, by text and place.
+	faulted map[string]bool
+	// followed holds the lookups that need not be followed again.
+	followed map[lookupKey]bool
+	// served lists the tasks that another host may be asked to run, or to move a file for.
+	served []*play.Task
+}
+
+// Analyse compiles every file that the play's dynamic includes can match, and returns
+// what the play needs on hosts. It fills in the play's Plugins, and the Reads,
+// Transfers and Digests of its tasks.
+func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Finder) (*Analysis, error) {
+	evaluator, err := newEvaluator(p, within, hosts, files)
+	if err != nil {
+		return nil, err
+	}
+	a := &analyser{
+		Analysis:  &Analysis{Play: within, Common: newNeeds(), Own: map[string]*Needs{}},
+		evaluator: evaluator,
+		faulted:   map[string]bool{},
+		followed:  map[lookupKey]bool{},
+	}
+	loadAll(a.Analysis, evaluator)
+
+	// Roles bring plugin folders, so those are known only now.
+	within.Plugins = within.PluginPaths()
+	a.programs = newPrograms(a)
+
+	a.Tasks = reach(within, evaluator.variables)
+	for _, task := range a.Tasks {
+		a.inspect(task)
+		a.Grants.Add(evaluator.grants(task))
+	}
+	a.markWays()
+	a.newInspection(a.Tasks[0]).followPlay()
+	a.programs.wantRedirections()
+	a.collectFaults()
+	slices.Sort(a.Sharing.Names)
+	return a.Analysis, nil
+}
+
+// fault notes an error that a host meets only if it gets that far. err may be nil.
+func (a *analyser) fault(err *diag.Error) {
+	if err == nil {
+		return
+	}
+	key := err.Error() + err.Origin.String()
+	if !a.faulted[key] {
+		a.faulted[key] = true
+		a.Faults = append(a.Faults, err)
+	}
+}
+
+// collectFaults notes the errors that the loaded files and roles hold.
+func (a *analyser) collectFaults() {
+	units := a.Play.Units
+	for _, key := range sortedKeys(units.TaskFiles) {
+		a.fault(units.TaskFiles[key].Err)
+	}
+	for _, key := range sortedKeys(units.Roles) {
+		a.fault(units.Roles[key].Err)
+	}
+	for _, key := range sortedKeys(units.VarsFiles) {
+		a.fault(units.VarsFiles[key].Err)
+	}
+}
+
+// get returns a dict's value, or None.
+func get(d *value.Dict, key string) value.Value {
+	v, _ := d.Get(key)
+	return v
+}
+
+func sortedKeys[K ~string, T any](m map[K]T) []K {
+	return slices.Sorted(maps.Keys(m))
+}
+
+// appendNew appends an item unless the list has it.
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}

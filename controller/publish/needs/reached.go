@@ -1,0 +1,162 @@
+package needs
+
+import (
+	"slices"
+
+	"krikri/controller/compile"
+	"krikri/internal/lookups"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/play"
+)
+
+// ReachedTask is a task, as it is reached through the blocks, roles and includes around it.
+type ReachedTask struct {
+	*play.Task
+	// Outer is what the task stands directly within. It is nil for the play's root.
+	Outer *ReachedTask
+	// Handler is set for a handler and all within it, and Rescuing directly within a rescue part.
+	Handler, Rescuing bool
+	// KnownArgs is what can be told of its arguments, for the conditions of its traits.
+	KnownArgs catalog.Args
+
+	// Delegates holds, for each host or AnyHost, the patterns of the hosts that the
+	// task may be delegated to.
+	Delegates map[string][]string
+	// Lookups lists the native lookups that the task can call.
+	Lookups []*lookups.Lookup
+	// ReadsPeers is set if it reads the hostvars of other hosts.
+	ReadsPeers bool
+	// ListsHosts is set if it reads which hosts there are, in a group or in the play.
+	ListsHosts bool
+	// Outside holds the absolute paths that it reads as if on the control machine.
+	Outside []string
+	// Groups holds the patterns of the groups that it can make, and Added those of the hosts.
+	Groups, Added []string
+}
+
+// Traits returns those of the task's module.
+func (t *ReachedTask) Traits() catalog.Traits { return catalog.Of(t.Module) }
+
+// Keyword returns the nearest value that the task has or inherits, or nil.
+func (t *ReachedTask) Keyword(name play.Keyword) value.Value {
+	for at := t; at != nil; at = at.Outer {
+		// An include keeps its keywords to itself.
+		if at != t && at.Include != nil {
+			continue
+		}
+		if v := at.Keywords.Get(name); v != nil {
+			return v
+		}
+	}
+	return nil
+}
+
+// May reports whether a boolean or numeric keyword can be on.
+func (t *ReachedTask) May(name play.Keyword) bool {
+	v := t.Keyword(name)
+	if truth, ok := value.ParseBool(v); ok {
+		return truth
+	}
+	return value.Truth(v)
+}
+
+// MayDelegateTo reports whether match holds for any pattern in Delegates.
+func (t *ReachedTask) MayDelegateTo(match func(pattern string) bool) bool {
+	for _, patterns := range t.Delegates {
+		if slices.ContainsFunc(patterns, match) {
+			return true
+		}
+	}
+	return false
+}
+
+// Conditional reports whether anything may keep the task from running.
+func (t *ReachedTask) Conditional() bool {
+	for at := t; at != nil; at = at.Outer {
+		if at.Handler || at.Rescuing || hasCondition(at.Task) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasCondition reports whether a task has a when, the tag never, or a loop that may be empty.
+func hasCondition(task *play.Task) bool {
+	if task.Keywords.Get(play.When) != nil {
+		return true
+	}
+	if task.Loop != nil && value.HasTemplate(task.Loop.Terms.Value) {
+		return true
+	}
+	isNever := func(tag value.Value) bool { return value.Text(tag) == "never" }
+	return slices.ContainsFunc(play.AsList(task.Keywords.Get(play.Tags)), isNever)
+}
+
+// A way is what matters to a release of how a list of tasks is reached. There are
+// only so many, so a file that includes itself is not walked for ever.
+type way struct {
+	// first is the list's first task, which stands for the list.
+	first    *play.Task
+	delegate string
+
+	delegateFacts, once, throttle, fatal, conditional bool
+}
+
+func wayTo(tasks []*play.Task, outer *ReachedTask) way {
+	inner := &ReachedTask{Task: &play.Task{}, Outer: outer}
+	return way{
+		first:         tasks[0],
+		delegate:      value.Repr(inner.Keyword(play.DelegateTo)),
+		delegateFacts: inner.May(play.DelegateFacts),
+		once:          inner.May(play.RunOnce),
+		throttle:      inner.May(play.Throttle),
+		fatal:         inner.May(play.AnyErrorsFatal),
+		conditional:   inner.Conditional(),
+	}
+}
+
+// reach walks a play breadth first. A file or role is walked once for each way to it.
+func reach(p *compile.Play, variables *variables) []*ReachedTask {
+	var all []*ReachedTask
+	add := func(task *play.Task, outer *ReachedTask, section play.Section) *ReachedTask {
+		reached := &ReachedTask{
+			Task:      task,
+			Outer:     outer,
+			Handler:   section == play.InHandlers || (outer != nil && outer.Handler),
+			Rescuing:  section == play.InRescue,
+			KnownArgs: writtenArgs{task, variables.moduleDefaults[task.Module]},
+		}
+		all = append(all, reached)
+		return reached
+	}
+	walked := map[way]bool{}
+	addChildren := func(parent play.Parent, outer *ReachedTask) {
+		for section, tasks := range p.Children(parent) {
+			// A block's own lists are reached only through it. Files and roles are shared.
+			if section >= play.InFile {
+				way := wayTo(tasks, outer)
+				if walked[way] {
+					continue
+				}
+				walked[way] = true
+			}
+			for _, task := range tasks {
+				add(task, outer, section)
+			}
+		}
+	}
+
+	add(p.Root, nil, play.InBody)
+	for i := 0; i < len(all); i++ {
+		task := all[i]
+		outer := task
+		if task.Include != nil && task.Include.Apply != nil {
+			outer = add(task.Include.Apply, task, play.InBody)
+		}
+		for _, parent := range p.Parents(task.Task) {
+			addChildren(parent, outer)
+		}
+	}
+	return all
+}

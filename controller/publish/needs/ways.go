@@ -1,0 +1,58 @@
+package needs
+
+import "krikri/protocol/play"
+
+// markWays fills in Served. It also gives each block, import, include and role that
+// leads to a delegated task the variables that decide whether, and how, a host goes
+// through it, because the delegate checks that again.
+func (a *analyser) markWays() {
+	if len(a.served) == 0 {
+		return
+	}
+	parents := a.parentsByTask()
+	a.Served = map[*play.Task]bool{}
+	for queue := a.served; len(queue) > 0; queue = queue[1:] {
+		task := queue[0]
+		a.Served[task] = true
+		for _, parent := range parents[task] {
+			if !a.Served[parent] {
+				a.Served[parent] = true
+				parent.Reads = a.readsOfWay(parent)
+				queue = append(queue, parent)
+			}
+		}
+	}
+}
+
+// parentsByTask returns, for each task, the tasks that it can stand directly within.
+func (a *analyser) parentsByTask() map[*play.Task][]*play.Task {
+	parents := map[*play.Task][]*play.Task{}
+	for _, task := range a.Play.Tasks() {
+		for _, parent := range a.Play.Parents(task) {
+			for _, children := range a.Play.Children(parent) {
+				for _, child := range children {
+					parents[child] = append(parents[child], task)
+				}
+			}
+		}
+	}
+	return parents
+}
+
+// readsOfWay names the variables that decide the way through a task that holds others.
+func (a *analyser) readsOfWay(task *play.Task) []string {
+	in := a.newInspection(&ReachedTask{Task: task})
+	in.delegated = true
+	in.followExpression(task.Keywords.Get(play.When))
+	in.followLoop()
+	if task.Include != nil {
+		in.followValue(task.Args, nil)
+		if apply := task.Include.Apply; apply != nil {
+			in.followExpression(apply.Keywords.Get(play.When))
+		}
+	}
+	if task == a.Play.Root {
+		in.followPlay()
+	}
+	return sortedKeys(in.reads)
+}

@@ -1,0 +1,161 @@
+package shares
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"krikri/controller/publish"
+	"krikri/controller/publish/needs"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+// vendoredRoot is the folder of a release that holds its copies of downloads.
+const vendoredRoot = "/.vendored/"
+
+// settings returns the project's settings with the publisher's own flags.
+func (b *Builder) settings() play.Settings {
+	settings := b.project.Settings
+	settings.Env = b.options.Env
+	settings.Deadline = b.options.Deadline
+	settings.Localhost = b.control
+	return settings
+}
+
+// fleetBundle holds what every host of the release is told.
+func (c *content) fleetBundle() (bundle, error) {
+	b := c.b
+	peers, err := b.peers()
+	if err != nil {
+		return bundle{}, err
+	}
+	included, err := b.included()
+	if err != nil {
+		return bundle{}, err
+	}
+	files, opened := c.files.read(included)
+	fleet := &play.Fleet{
+		Settings: b.settings(),
+		Extra:    b.project.ExtraVars,
+		Graph:    b.graph(),
+		Peers:    peers,
+		Sharing:  b.sharing,
+		Grants:   b.grants,
+		Files:    needs.Listing(b.project.Playbook.Plays),
+		Opened:   opened,
+	}
+	fleet.Settings.Gated = c.Plan != nil
+	fleet.Settings.OwnPasswords = b.noInventory
+	for _, planned := range b.plays {
+		pattern := strings.Join(planned.schedule.Patterns, ",")
+		fleet.Plays = append(fleet.Plays, play.Outline{Pattern: pattern, Hosts: planned.hosts})
+	}
+	for _, host := range b.allHosts() {
+		if b.IsPool(host) {
+			fleet.Pools = append(fleet.Pools, host)
+		}
+	}
+	fleet.Settings.Vendored = map[string]string{}
+	for i, url := range slices.Sorted(maps.Keys(b.options.Vendored)) {
+		path := vendoredRoot + strconv.Itoa(i)
+		fleet.Settings.Vendored[url] = path
+		files = append(files, publish.File{Path: path, From: b.options.Vendored[url], Mode: 0o600})
+	}
+	return bundle{play.Bundle{Fleet: fleet}, files}, nil
+}
+
+// allHosts lists the inventory's hosts, and then localhost.
+func (b *Builder) allHosts() []string { return append(slices.Clip(b.graph().Names()), b.localhost()) }
+
+// included returns the files that --include names.
+func (b *Builder) included() (wanted, error) {
+	files := wanted{}
+	for _, glob := range b.options.Include {
+		found := b.finder.Include(glob)
+		if len(found) == 0 {
+			return nil, diag.Errorf(diag.Pos{}, "cannot --include %q: it matches no file", glob)
+		}
+		for _, file := range found {
+			files[file.Path] = file.Want
+		}
+	}
+	return files, nil
+}
+
+// peers returns the inventory variables that hosts may read of each other.
+func (b *Builder) peers() (map[string]play.Inventory, error) {
+	shared := b.sharing
+	if shared.Any() {
+		shared.Names = b.withWhatTheyRead(shared.Names)
+	}
+	peers := map[string]play.Inventory{}
+	for _, host := range b.allHosts() {
+		sharing := shared
+		// A delegate's address is part of the task's output.
+		if b.isNamedAsDelegate(host) {
+			sharing.Names = append(slices.Clip(sharing.Names), "ansible_host")
+		}
+		if !sharing.Any() {
+			continue
+		}
+		inventory, err := b.inventory(host, sharing.Filter)
+		if err != nil {
+			return nil, err
+		}
+		peers[host] = inventory
+	}
+	return peers, nil
+}
+
+func (b *Builder) isNamedAsDelegate(host string) bool {
+	return slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool {
+		return planned.delegates[host] || planned.namedDelegates[host]
+	})
+}
+
+// withWhatTheyRead adds to some variables those that their templates read, in any
+// host's inventory variables.
+func (b *Builder) withWhatTheyRead(names []string) []string {
+	all := slices.Clone(names)
+	for _, host := range b.graph().Names() {
+		vars, _ := b.project.HostVars(host, b.project.Playbook.Plays[0]) // peers reports any fault
+		for _, name := range needs.Closure(names, vars) {
+			if !slices.Contains(all, name) {
+				all = append(all, name)
+			}
+		}
+	}
+	return all
+}
+
+func unfiltered(vars *value.Dict) *value.Dict { return vars }
+
+// inventory returns what a filter keeps of a host's variables, for each playbook folder.
+func (b *Builder) inventory(host string, filter func(*value.Dict) *value.Dict) (play.Inventory, error) {
+	var inventory play.Inventory
+	done := map[string]bool{}
+	for i, p := range b.project.Playbook.Plays {
+		if done[p.Dir] {
+			continue
+		}
+		done[p.Dir] = true
+		vars, err := b.project.HostVars(host, p)
+		if err != nil {
+			return play.Inventory{}, err
+		}
+		vars = filter(vars)
+		switch {
+		case i == 0:
+			inventory.Vars = vars
+		case value.Equal(vars, inventory.Vars):
+		case inventory.ByDir == nil:
+			inventory.ByDir = map[string]*value.Dict{p.Dir: vars}
+		default:
+			inventory.ByDir[p.Dir] = vars
+		}
+	}
+	return inventory, nil
+}

@@ -1,0 +1,76 @@
+package shares
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/diag"
+	"krikri/protocol/catalog"
+	"krikri/protocol/play"
+)
+
+// chooseControl settles what localhost means in a standing release. With no flag each
+// host is its own, if that cannot change what a task does.
+func (b *Builder) chooseControl() error {
+	switch flag := b.options.Localhost; {
+	case flag == "each":
+		return nil
+	case flag == "" && b.noInventory:
+		return nil
+	case flag == "":
+		return b.checkNoControlNeeded()
+	case !b.graph().Has(flag) || hosts.IsLocalhost(flag) || b.IsPool(flag):
+		return diag.Errorf(diag.Pos{}, "cannot use --localhost %s: give \"each\", or the name of one host of the inventory", flag).Of(diag.Usage)
+	default:
+		b.control = flag
+		return nil
+	}
+}
+
+// checkNoControlNeeded refuses the tasks for which it matters which machine localhost is.
+func (b *Builder) checkNoControlNeeded() error {
+	hasLocalPlay := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return planned.local })
+	var lines []string
+	for _, planned := range b.plays {
+		usesLocalhost := hasLocalPlay || slices.ContainsFunc(planned.Tasks, delegatedToLocalhost)
+		for _, task := range planned.Tasks {
+			if !writesOnLocalhost(planned, task) && !movesFile(task, usesLocalhost) {
+				continue
+			}
+			line := fmt.Sprintf("  %s: %s", place(task.Origin), title(task))
+			if !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return diag.Errorf(diag.Pos{}, "cannot tell what localhost means for these tasks:\n%s", strings.Join(lines, "\n")).WithHelp(
+		"Publish with --localhost each if every host is its own localhost, as under ansible-pull,\n" +
+			"or with --localhost HOST if one host stands for the control machine.")
+}
+
+// writesOnLocalhost reports whether a task runs on localhost, and is not sure to be one
+// that every host can run for itself.
+func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask) bool {
+	onLocalhost := planned.local || delegatedToLocalhost(task)
+	if task.Kind != play.Module || !onLocalhost {
+		return false
+	}
+	return task.Traits().RunsOnEachHost(task.KnownArgs) != catalog.Yes
+}
+
+// movesFile reports whether a task moves a file between its host and the control
+// machine. If other tasks run on localhost, a source outside the project is taken to
+// be what they have downloaded, which each host then has.
+func movesFile(task *needs.ReachedTask, usesLocalhost bool) bool {
+	traits := task.Traits()
+	if traits.Fetches {
+		return true
+	}
+	return traits.Source != "" && len(task.Outside) > 0 && !usesLocalhost
+}

@@ -1,0 +1,161 @@
+// Package shares decides what each host receives of a compiled project. It goes by
+// package needs, which says what each play can read.
+//
+// # Who gets what
+//
+// A host gets nothing unless it is in a play, within --limit, or may be delegated a
+// task. A pool stands for all its members, and with no inventory all hosts are one pool.
+//
+//   - Every such host gets the fleet's bundle: the settings, the extra variables, the
+//     names of all hosts, groups and project files, the files of --include, and those
+//     inventory variables of every host that a play reads through hostvars.
+//   - Each host of a play gets the play's bundle: its tasks and variables, and the
+//     files that it can name on all of its hosts. If add_host or group_by can change a
+//     play's hosts, every host within --limit counts as one of them.
+//   - Each host alone gets its share: its inventory variables, the files that a play
+//     names only for it, and the variables of the groups that group_by can put it in.
+//   - A delegate gets, for each requester, the inventory variables and files that the
+//     delegated tasks name. If it is not in the play, it gets only an excerpt of that:
+//     the delegated tasks, the ways to them, and what they read.
+//   - Plays for localhost, and localhost's variables, go to the host that --localhost
+//     names, or else to every host. Under play they go to a temporary agent, which
+//     reads the project itself.
+//
+// A vaulted file is opened only for a host that names it in full. Of a file of
+// variables that only a wildcard matches, the secrets are withheld. A withheld value
+// or file is an error where it is read, and never looks absent.
+//
+// The controller gets the plan of a standing release: which plays have gates, and
+// which hosts may ask what there. There is none if no host ever has to ask.
+package shares
+
+import (
+	"slices"
+	"time"
+
+	"krikri/controller/compile"
+	"krikri/controller/project"
+	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+	"krikri/protocol/release"
+)
+
+// DefaultDeadline bounds a standing run unless the publisher says otherwise.
+const DefaultDeadline = 6 * time.Hour
+
+// Options holds the flags that shape a release.
+type Options struct {
+	// Localhost is "each", a host's name, or empty for the default.
+	Localhost       string
+	Env             map[string]string
+	Include         []string
+	CreatePasswords bool
+	// Vendored maps URLs to the files here that every host is to have in their place.
+	Vendored map[string]string
+	// DryRun leaves missing passwords unmade.
+	DryRun   bool
+	Once     bool
+	Deadline time.Duration
+}
+
+// Builder makes the content of releases from one project.
+type Builder struct {
+	// Notes holds what Standing has found that the publisher should know.
+	Notes []Note
+
+	project *project.Project
+	options Options
+	finder  *needs.Finder
+	// pools keeps the answers of IsPool.
+	pools map[string]bool
+
+	// live is set if the hosts are led by a play command.
+	live bool
+	// noInventory is set if no host is named, so that all are one pool.
+	noInventory bool
+	// control is the host that stands for the control machine. It is empty if each
+	// host does so for itself.
+	control string
+
+	// plays is nil until the plays have been analysed. sharing and grants hold for them all.
+	plays   []*plannedPlay
+	sharing play.Sharing
+	grants  play.Grants
+}
+
+// New returns a builder for a project whose playbook has been compiled.
+func New(p *project.Project, options Options) *Builder {
+	b := &Builder{project: p, options: options, pools: map[string]bool{}}
+	b.finder = needs.NewFinder(p, b.IsPool)
+	return b
+}
+
+// IsPool reports whether an inventory host stands for many machines.
+func (b *Builder) IsPool(host string) bool {
+	if pool, known := b.pools[host]; known {
+		return pool
+	}
+	// A fault in the host's variables is reported when its share is made.
+	vars, _ := b.project.HostVars(host, b.project.Playbook.Plays[0])
+	flagged, _ := value.ParseBool(get(vars, "krikri_pool"))
+	b.pools[host] = flagged || host == release.Everyone
+	return b.pools[host]
+}
+
+// Sharing says what hosts may read of each other.
+func (b *Builder) Sharing() play.Sharing { return b.sharing }
+
+// Grants says what one enrolled host may bring about on another in a play. What a
+// host has set on itself may come from any play.
+func (b *Builder) Grants(p *compile.Play) play.Grants {
+	grants := b.plays[p.Index].Grants
+	grants.Own = b.grants.Own
+	return grants
+}
+
+// MayGive reports whether a task of a play can give a host facts, through delegate_facts.
+func (b *Builder) MayGive(p *compile.Play, host string) bool {
+	fits := func(pattern string) bool { return needs.Matches(pattern, host) }
+	return slices.ContainsFunc(b.plays[p.Index].Tasks, func(task *needs.ReachedTask) bool {
+		return task.May(play.DelegateFacts) && task.MayDelegateTo(fits)
+	})
+}
+
+// Fatal reports whether one host's failure fails a play for the others.
+func (b *Builder) Fatal(p *compile.Play) bool {
+	root := needs.ReachedTask{Task: p.Root}
+	if root.Keyword(play.AnyErrorsFatal) == nil {
+		return b.project.Config.AnyErrorsFatal
+	}
+	return root.May(play.AnyErrorsFatal)
+}
+
+func (b *Builder) graph() *hosts.Graph { return b.project.Inventory.Graph() }
+
+// localhost returns the inventory's name for the control machine.
+func (b *Builder) localhost() string { return b.graph().Localhost(play.Localhost) }
+
+// withoutLocalhost returns a copy of names without those that mean the control machine.
+func withoutLocalhost(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), hosts.IsLocalhost)
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+func sortedSet(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// get returns a dict's value, or None.
+func get(d *value.Dict, key string) value.Value {
+	v, _ := d.Get(key)
+	return v
+}
