@@ -22,7 +22,8 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot back up to %q: %w", *path, err)
 		}
-		if say(cmd, "Wrote %s. It opens every secret of the fleet, so guard it.", *path); withSigningKey {
+		say(cmd, "Wrote %s. It opens every secret of the fleet, so guard it.", *path)
+		if withSigningKey {
 			say(cmd, "It holds the signing key too.")
 		} else {
 			say(cmd, "The signing key is not in the state folder, so it is not in the backup.")

@@ -38,7 +38,7 @@ func New(version string) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands()...)},
-		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), historyCommand(), releasesCommand(), showCommand(), auditCommand(), webCommand()}},
+		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), historyCommand(), releasesCommand(), showCommand(), activityLogCommand(), webCommand()}},
 		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand()}},
 		{"Air-gapped hosts:", []*cobra.Command{exportCommand(), importCommand()}},
 		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand(), backupCommand(), restoreCommand(), moveStoreCommand()}},
@@ -79,12 +79,16 @@ func waitFor(cmd *cobra.Command) (time.Duration, error) {
 // connectOptions returns the controller that the command line means.
 func connectOptions(cmd *cobra.Command) (options connect.Options, err error) {
 	options = connect.Options{Token: os.Getenv("KRIKRI_OPERATOR_TOKEN"), SigningKey: textFlag(cmd, "signing-key"), Database: textFlag(cmd, "database")}
-	if path := textFlag(cmd, "token-file"); path != "" && (options.Token == "" || cmd.Flags().Changed("token-file")) {
+	// The variable goes before a file that only the settings name, and the flag before both.
+	path := textFlag(cmd, "token-file")
+	fileComesFirst := options.Token == "" || cmd.Flags().Changed("token-file")
+	if path != "" && fileComesFirst {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return options, fmt.Errorf("cannot read the operator token: %w", err)
 		}
-		if options.Token = strings.TrimSpace(string(data)); options.Token == "" {
+		options.Token = strings.TrimSpace(string(data))
+		if options.Token == "" {
 			return options, fmt.Errorf("cannot read the operator token: %q is empty", path)
 		}
 	}

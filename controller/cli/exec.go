@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,9 +67,11 @@ func runExec(cmd *cobra.Command, args []string) error {
 }
 
 func execTask(cmd *cobra.Command) (*value.Dict, error) {
-	name, text := textFlag(cmd, "module-name"), textFlag(cmd, "args")
+	name := textFlag(cmd, "module-name")
+	text := textFlag(cmd, "args")
 	short := strings.TrimPrefix(name, "ansible.builtin.")
-	if text == "" && (short == "command" || short == "shell" || short == "raw" || short == "script") {
+	needsText := slices.Contains([]string{"command", "shell", "raw", "script"}, short)
+	if needsText && text == "" {
 		return nil, diag.Errorf(diag.Pos{}, "No argument passed to %s module", name).Of(diag.Usage)
 	}
 	at := diag.Pos{File: "<CLI option '-a'>"}

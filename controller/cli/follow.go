@@ -46,16 +46,21 @@ type standingKey struct {
 // follow goes on from a recap until it is interrupted; or for one release, until nothing more
 // is to be expected of its hosts. It returns the last recap.
 func follow(cmd *cobra.Command, c *connect.Controller, pattern, which string, recap *operator.Recap) (*operator.Recap, error) {
-	ctx, f := cmd.Context(), &follower{cmd: cmd, controller: c, pattern: pattern, known: map[standingKey]operator.Standing{}, halted: map[uint64]string{}}
+	ctx := cmd.Context()
+	f := &follower{cmd: cmd, controller: c, pattern: pattern, known: map[standingKey]operator.Standing{}, halted: map[uint64]string{}}
 	var rollout *watcher
 	if which != "" {
-		rollout, which = newWatcher(recap.Releases[0]), fmt.Sprint(recap.Releases[0].Number)
+		rollout = newWatcher(recap.Releases[0])
+		which = fmt.Sprint(recap.Releases[0].Number)
 	}
-	for first, asked := true, time.Now(); ; first = false {
-		// Text has begun with the whole recap, and JSON begins with a line for each host.
-		if err := f.tell(recap, first && !isSet(cmd, "json")); err != nil {
+	// Text has begun with the whole recap, and JSON begins with a line for each host.
+	silently := !isSet(cmd, "json")
+	asked := time.Now()
+	for {
+		if err := f.tell(recap, silently); err != nil {
 			return nil, err
 		}
+		silently = false
 		if rollout != nil {
 			if _, awaited := rollout.observe(recap, time.Now()); len(awaited) == 0 {
 				return recap, nil
@@ -67,7 +72,8 @@ func follow(cmd *cobra.Command, c *connect.Controller, pattern, which string, re
 		asked = time.Now()
 		away := false
 		err := api.Retry(ctx, release.DefaultWaitFor, func() (err error) {
-			if recap, err = c.Recap(ctx, pattern, which); api.Transient(err) && !away {
+			recap, err = c.Recap(ctx, pattern, which)
+			if api.Transient(err) && !away {
 				away = true
 				warn(cmd, "%v; trying again.", err)
 			}
@@ -84,10 +90,13 @@ func (f *follower) tell(recap *operator.Recap, silently bool) error {
 		key := standingKey{s.Host, release.SlotOf(s.Assignment, s.Mode)}
 		former, known := f.known[key]
 		f.known[key] = s
-		ran := s.Run != nil && (former.Run == nil || former.Run.ID != s.Run.ID || former.Run.State != s.Run.State)
-		// In a fleet, a run that changes nothing again is no news. For one host, each run is.
-		again := s.State == operator.Converged && s.Host != f.pattern
-		if silently || known && former.State == s.State && former.Release == s.Release && (!ran || again) {
+		ran := hasRunSince(former, s)
+		moved := !known || former.State != s.State || former.Release != s.Release
+		// In a fleet, a run that again changes nothing is not worth a line. For one host, each run is.
+		routine := s.State == operator.Converged && s.Host != f.pattern
+		notableRun := ran && !routine
+		worthTelling := moved || notableRun
+		if silently || !worthTelling {
 			continue
 		}
 		if err := f.tellOf(s, ran); err != nil {
@@ -104,6 +113,14 @@ func (f *follower) tell(recap *operator.Recap, silently bool) error {
 		f.halted[r.Number] = r.Halted
 	}
 	return nil
+}
+
+// hasRunSince reports whether a host has a new run, or has gone on with its last.
+func hasRunSince(former, now operator.Standing) bool {
+	if now.Run == nil {
+		return false
+	}
+	return former.Run == nil || former.Run.ID != now.Run.ID || former.Run.State != now.Run.State
 }
 
 func (f *follower) tellOf(s operator.Standing, ran bool) error {

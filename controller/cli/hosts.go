@@ -51,7 +51,8 @@ func printHosts(cmd *cobra.Command, list *operator.Hosts) {
 		}
 		rows = append(rows, []string{host.Name, host.State.Words(), ago(host.LastSeen), strings.Join(releases, ", "), strings.Join(wording.HostNotes(host), "; ")})
 	}
-	if printTable(cmd, rows); len(list.Drift) > 0 {
+	printTable(cmd, rows)
+	if len(list.Drift) > 0 {
 		say(cmd, "")
 		printDrift(cmd, list.Drift)
 	}

@@ -91,7 +91,7 @@ func printContents(cmd *cobra.Command, contents *operator.Contents) {
 	}
 }
 
-func auditCommand() *cobra.Command {
+func activityLogCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "audit", Args: command.Args(0, 0), Short: "List who changed what, oldest first"}
 	last := cmd.Flags().Int("last", 100, "how many entries to list")
 	addJSONFlag(cmd)

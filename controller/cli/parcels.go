@@ -52,7 +52,8 @@ func copyWithBar(cmd *cobra.Command, dst io.Writer, src io.Reader, size int64) e
 	defer bar.Done()
 	for done := int64(0); done < size; bar.Update(done, size) {
 		n, err := io.CopyN(dst, src, min(size-done, 4<<20))
-		if done += n; err != nil {
+		done += n
+		if err != nil {
 			return err
 		}
 	}
@@ -88,7 +89,8 @@ func importFile(ctx context.Context, c *connect.Controller, path string) (*opera
 	data, err := io.ReadAll(io.LimitReader(file, parcel.MaxReports+1))
 	if err != nil {
 		return nil, err
-	} else if len(data) > parcel.MaxReports {
+	}
+	if len(data) > parcel.MaxReports {
 		return nil, errors.New("it is too large to be a parcel of reports")
 	}
 	return c.Import(ctx, data)

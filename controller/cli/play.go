@@ -53,7 +53,8 @@ func runPlay(cmd *cobra.Command, args []string) error {
 	}
 	p.Console.Recap(result.Stats)
 	p.Console.Totals(result.Totals)
-	if p.Console.DryRun(); !p.Started {
+	p.Console.DryRun()
+	if !p.Started {
 		p.Console.Error(noSuchTask(p))
 	}
 	return command.ExitWith(result.ExitCode)

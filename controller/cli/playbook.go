@@ -93,7 +93,8 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 	}
 	flags.Verbosity, _ = cmd.Flags().GetCount("verbose")
 	_, flags.NoPrompts = listing(cmd)
-	if flags.Forks, _ = cmd.Flags().GetInt("forks"); cmd.Flags().Changed("forks") && flags.Forks < 1 {
+	flags.Forks, _ = cmd.Flags().GetInt("forks")
+	if cmd.Flags().Changed("forks") && flags.Forks < 1 {
 		return nil, command.Usage(cmd, "The number of processes (--forks) must be >= 1")
 	}
 	return project.Open(flags, cmd.OutOrStdout(), cmd.ErrOrStderr())
@@ -102,7 +103,8 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 func assembleOptions(cmd *cobra.Command) (shares.Options, error) {
 	options := shares.Options{Localhost: textFlag(cmd, "localhost"), Include: listFlag(cmd, "include"), Env: map[string]string{},
 		CreatePasswords: isSet(cmd, "create-passwords"), DryRun: isSet(cmd, "dry-run"), Once: isSet(cmd, "once")}
-	if options.Deadline, _ = cmd.Flags().GetDuration("deadline"); options.Deadline < 0 {
+	options.Deadline, _ = cmd.Flags().GetDuration("deadline")
+	if options.Deadline < 0 {
 		return options, command.Usage(cmd, "cannot use --deadline %s: give a time such as 30m", options.Deadline)
 	}
 	for _, name := range listFlag(cmd, "env") {

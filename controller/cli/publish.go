@@ -60,12 +60,16 @@ func timeFlag(cmd *cobra.Command, name string, now time.Time) (time.Time, error)
 }
 
 func publishOptions(cmd *cobra.Command) (options publish.Options, err error) {
-	terms, now := &options.Terms, time.Now()
-	options.Waves, terms.Once = textFlag(cmd, "waves"), isSet(cmd, "once")
+	terms := &options.Terms
+	now := time.Now()
+	options.Waves = textFlag(cmd, "waves")
+	terms.Once = isSet(cmd, "once")
 	if terms.WaitFor, err = waitFor(cmd); err != nil {
 		return options, err
 	}
-	if terms.Every, err = cmd.Flags().GetDuration("every"); err != nil || cmd.Flags().Changed("every") && terms.Every <= 0 {
+	terms.Every, err = cmd.Flags().GetDuration("every")
+	notPositive := cmd.Flags().Changed("every") && terms.Every <= 0
+	if err != nil || notPositive {
 		return options, command.Usage(cmd, "cannot run --every %s: give a time such as 1h", terms.Every)
 	}
 	if terms.NotBefore, err = timeFlag(cmd, "not-before", now); err != nil {
@@ -77,11 +81,14 @@ func publishOptions(cmd *cobra.Command) (options publish.Options, err error) {
 	}{{"not-after", &terms.NotAfter}, {"expires", &terms.Expires}} {
 		if *end.at, err = timeFlag(cmd, end.flag, now); err != nil {
 			return options, err
-		} else if !end.at.IsZero() && (!end.at.After(now) || !end.at.After(terms.NotBefore)) {
+		}
+		leavesTime := end.at.After(now) && end.at.After(terms.NotBefore)
+		if !end.at.IsZero() && !leavesTime {
 			return options, command.Usage(cmd, "cannot publish a release that no host could run: --%s must be in the future, and after --not-before", end.flag)
 		}
 	}
-	if _, _, err = waves.Split(options.Waves, 0); err == nil && cmd.Flags().Changed("name") {
+	_, _, err = waves.Split(options.Waves, 0)
+	if err == nil && cmd.Flags().Changed("name") {
 		err = release.CheckAssignment(textFlag(cmd, "name"))
 	}
 	if err != nil {
@@ -118,7 +125,8 @@ func runPublish(cmd *cobra.Command, args []string) error {
 		bar := command.NewProgress(cmd.ErrOrStderr(), "Uploading")
 		options.Progress = bar.Update
 		published, err := publisher.Publish(ctx, content, options)
-		if bar.Done(); err != nil {
+		bar.Done()
+		if err != nil {
 			return err
 		}
 		return announce(cmd, c, published)

@@ -42,7 +42,9 @@ func recapCommand() *cobra.Command {
 }
 
 func runRecap(cmd *cobra.Command, c *connect.Controller, pattern string) (err error) {
-	which, run, following := textFlag(cmd, "release"), textFlag(cmd, "run"), isSet(cmd, "follow")
+	which := textFlag(cmd, "release")
+	run := textFlag(cmd, "run")
+	following := isSet(cmd, "follow")
 	var recap *operator.Recap
 	switch {
 	case run != "" && pattern == "":
@@ -54,16 +56,28 @@ func runRecap(cmd *cobra.Command, c *connect.Controller, pattern string) (err er
 	default:
 		recap, err = c.Recap(cmd.Context(), pattern, which)
 	}
-	if err == nil && (!following || !isSet(cmd, "json")) {
-		err = present(cmd, recap, replayRuns(cmd, c, recap, pattern), printRecap)
+	if err != nil {
+		return err
 	}
-	if err == nil && following {
-		if recap, err = follow(cmd, c, pattern, which, recap); err == nil && !isSet(cmd, "json") {
+	// Followed as JSON, the output is a line for each change and nothing else.
+	asLines := following && isSet(cmd, "json")
+	if !asLines {
+		err = replayRuns(cmd, c, recap, pattern)
+		if err := present(cmd, recap, err, printRecap); err != nil {
+			return err
+		}
+	}
+	if following {
+		recap, err = follow(cmd, c, pattern, which, recap)
+		if err != nil {
+			return err
+		}
+		if !asLines {
 			printTotals(cmd, recap)
 		}
 	}
-	if err != nil || !isSet(cmd, "exit-code") {
-		return err
+	if !isSet(cmd, "exit-code") {
+		return nil
 	}
 	return command.ExitWith(exitCodeOf(recap.Hosts,
 		operator.Missed, operator.Silent, operator.Stale, operator.Pending, operator.Waiting, operator.Rebooting, operator.Unenrolled))
@@ -111,7 +125,8 @@ func printRecap(cmd *cobra.Command, recap *operator.Recap) {
 }
 
 func printFailure(cmd *cobra.Command, failure operator.Failure) {
-	heading, hosts := "FAILED "+taskAt(failure.Task, failure.Origin), someOf(failure.Hosts)
+	heading := "FAILED " + taskAt(failure.Task, failure.Origin)
+	hosts := someOf(failure.Hosts)
 	if failure.Task == "" {
 		heading = "DID NOT COMPLETE"
 	}

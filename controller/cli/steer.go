@@ -42,7 +42,8 @@ func resumeCommand() *cobra.Command {
 		r, err := c.Resume(ctx, optional(args, operator.Latest))
 		if err != nil {
 			return err
-		} else if r.Halted != "" {
+		}
+		if r.Halted != "" {
 			return fmt.Errorf("release %d halted again at once: %s", r.Number, r.Halted)
 		}
 		say(cmd, "Release %d of %s goes on.", r.Number, wording.Title(r.Assignment, r.Mode))
@@ -72,7 +73,8 @@ func rollbackCommand() *cobra.Command {
 		published, err := publisher.Rollback(ctx, former, isSet(cmd, "now"))
 		if err != nil && len(published) > 0 {
 			return fmt.Errorf("only %d of %d groups of hosts were rolled back; see krikri-controller releases: %w", len(published), len(former.Publications), err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if len(former.Without) > 0 {
@@ -93,7 +95,8 @@ func retireCommand() *cobra.Command {
 		retired, err := c.Retire(ctx, operator.Selection{Assignment: args[0], Audit: *audit, Pattern: optional(args[1:], "all")})
 		if err != nil {
 			return err
-		} else if len(retired.Hosts) == 0 {
+		}
+		if len(retired.Hosts) == 0 {
 			return fmt.Errorf("cannot retire %q: none of those hosts holds it; see krikri-controller hosts", args[0])
 		}
 		say(cmd, "Retired %s from %s.", args[0], someOf(retired.Hosts))
@@ -111,14 +114,16 @@ func disableCommand() *cobra.Command {
 	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
 		disabled := &api.Disabled{Reason: strings.TrimSpace(optional(args[1:], "no reason given"))}
 		if cmd.Flags().Changed("for") {
-			if disabled.Until = time.Now().Add(*span).UTC(); *span <= 0 {
+			disabled.Until = time.Now().Add(*span).UTC()
+			if *span <= 0 {
 				return command.Usage(cmd, "cannot disable hosts --for %s: give a time such as 2h", *span)
 			}
 		}
 		affected, err := c.Disable(ctx, operator.Selection{Pattern: args[0], Disabled: disabled})
 		if err != nil {
 			return err
-		} else if len(affected.Hosts) == 0 {
+		}
+		if len(affected.Hosts) == 0 {
 			return fmt.Errorf("cannot disable %q: it is a pool with no members", args[0])
 		}
 		say(cmd, "Disabled %s.", someOf(affected.Hosts))
@@ -133,7 +138,8 @@ func enableCommand() *cobra.Command {
 		affected, err := c.Enable(ctx, operator.Selection{Pattern: args[0]})
 		if err != nil {
 			return err
-		} else if len(affected.Hosts) == 0 {
+		}
+		if len(affected.Hosts) == 0 {
 			say(cmd, "None of those hosts was disabled from here. One that was disabled on the host is enabled there, with krikri-agent enable.")
 		} else {
 			say(cmd, "Enabled %s.", someOf(affected.Hosts))

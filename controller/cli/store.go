@@ -16,7 +16,8 @@ import (
 )
 
 func addRetentionFlags(cmd *cobra.Command) {
-	flags, keep := cmd.Flags(), store.DefaultRetention()
+	flags := cmd.Flags()
+	keep := store.DefaultRetention()
 	flags.Int("keep-runs", keep.Runs, "how many runs of a host to keep, beside its latest of each release")
 	flags.Duration("keep-runs-for", keep.RunAge, "how long to keep those runs")
 	flags.String("keep-runs-size", humanize.IBytes(uint64(keep.RunBytes)), "the `SIZE` of all runs together, above which the oldest go")
@@ -45,8 +46,11 @@ func retention(cmd *cobra.Command) (keep store.Retention, err error) {
 	if problem != nil || size < 1<<20 || size > math.MaxInt64 {
 		err = command.Usage(cmd, "cannot use --keep-runs-size %q: give 1MiB or more, such as 500MiB or 20GiB", textFlag(cmd, "keep-runs-size"))
 	}
-	keep.Runs, keep.Releases, keep.RunBytes = count("keep-runs"), count("keep-releases"), int64(size)
-	keep.RunAge, keep.ActivityAge = age("keep-runs-for", time.Minute), age("keep-audit-for", time.Minute)
+	keep.Runs = count("keep-runs")
+	keep.Releases = count("keep-releases")
+	keep.RunBytes = int64(size)
+	keep.RunAge = age("keep-runs-for", time.Minute)
+	keep.ActivityAge = age("keep-audit-for", time.Minute)
 	if span, _ := cmd.Flags().GetDuration("keep-members-for"); span != 0 {
 		keep.MemberAge = age("keep-members-for", operator.SilentAfter)
 	}

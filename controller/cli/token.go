@@ -31,16 +31,15 @@ func tokenCommand() *cobra.Command {
 	flags.BoolVar(&request.Offline, "offline", false, "for an air-gapped host; the token holds the host's private key")
 	flags.StringVar(&request.URL, "via", "", "the `URL` by which this host reaches the controller, if not serve's --url")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.Changed("ttl") && *ttl <= 0 || flags.Changed("uses") && request.Uses < 1 {
+		badTTL := flags.Changed("ttl") && *ttl <= 0
+		badUses := flags.Changed("uses") && request.Uses < 1
+		if badTTL || badUses {
 			return command.Usage(cmd, "cannot make a token whose --ttl or --uses is not positive")
 		}
-		request.Host, request.TTL = args[0], ttl.Seconds()
+		request.Host = args[0]
+		request.TTL = ttl.Seconds()
 		return withController(cmd, args, true, func(ctx context.Context, c *connect.Controller, _ []string) error {
-			issued, err := c.Token(ctx, request)
-			for start := time.Now(); api.CodeOf(err) == api.NotFound && time.Since(start) < startPatience && ctx.Err() == nil; {
-				time.Sleep(25 * time.Millisecond)
-				issued, err = c.Token(ctx, request)
-			}
+			issued, err := requestToken(ctx, c, request)
 			if err != nil {
 				return err
 			}
@@ -54,6 +53,18 @@ func tokenCommand() *cobra.Command {
 	return cmd
 }
 
+// requestToken asks again, for up to startPatience, while the controller does not know its URL.
+func requestToken(ctx context.Context, c *connect.Controller, request operator.TokenRequest) (*operator.IssuedToken, error) {
+	start := time.Now()
+	for {
+		issued, err := c.Token(ctx, request)
+		if api.CodeOf(err) != api.NotFound || time.Since(start) >= startPatience || ctx.Err() != nil {
+			return issued, err
+		}
+		time.Sleep(25 * time.Millisecond)
+	}
+}
+
 func revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "revoke HOST", Args: command.Args(1, 1),
@@ -63,7 +74,8 @@ func revokeCommand() *cobra.Command {
 		revoked, err := c.Revoke(ctx, args[0])
 		if err != nil {
 			return err
-		} else if len(revoked.Hosts) == 0 {
+		}
+		if len(revoked.Hosts) == 0 {
 			say(cmd, "The tokens for %s are void.", args[0])
 		} else {
 			say(cmd, "Revoked %s. Change the secrets that it has had.", args[0])

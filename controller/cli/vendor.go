@@ -33,12 +33,14 @@ func (v *vendored) remove() {
 func (v *vendored) collect(cmd *cobra.Command) error {
 	v.files = map[string]string{}
 	for _, spec := range listFlag(cmd, "vendor") {
-		address, file := spec, ""
+		address := spec
+		file := ""
 		// In a query, "=" starts a file's name only if there is such a file.
 		if at := strings.LastIndexByte(spec, '='); at >= 0 {
 			info, err := os.Stat(spec[at+1:])
 			if err == nil && info.Mode().IsRegular() {
-				address, file = spec[:at], spec[at+1:]
+				address = spec[:at]
+				file = spec[at+1:]
 			} else if !strings.Contains(spec[:at], "?") {
 				return command.Usage(cmd, "cannot --vendor %q: it is not a file", spec[at+1:])
 			}

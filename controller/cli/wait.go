@@ -42,7 +42,8 @@ func (w *watcher) observe(recap *operator.Recap, now time.Time) (fresh []operato
 			continue
 		}
 		if standing, done := w.judge(standing, now); done {
-			w.settled[standing.Host], fresh = standing, append(fresh, standing)
+			w.settled[standing.Host] = standing
+			fresh = append(fresh, standing)
 		} else {
 			awaited = append(awaited, standing.Host)
 		}
@@ -56,7 +57,8 @@ func (w *watcher) judge(s operator.Standing, now time.Time) (operator.Standing, 
 	patience := time.Duration(r.WaitFor * float64(time.Second))
 	overdue := func(since time.Time) bool { return !since.IsZero() && now.Sub(since) >= patience }
 	giveUp := func(reason string) (operator.Standing, bool) {
-		s.State, s.Run = operator.Unreachable, &operator.Run{Release: s.Release, State: report.Unreachable, Reason: reason}
+		s.State = operator.Unreachable
+		s.Run = &operator.Run{Release: s.Release, State: report.Unreachable, Reason: reason}
 		s.Run.Stats.Unreachable = 1
 		return s, true
 	}
@@ -64,12 +66,14 @@ func (w *watcher) judge(s operator.Standing, now time.Time) (operator.Standing, 
 	case s.Reported() && s.Run.State != report.Suspended:
 		return s, true
 	case s.Superseded:
-		s.State, s.Reason = operator.Missed, "it has been given a newer release"
+		s.State = operator.Missed
+		s.Reason = "it has been given a newer release"
 		return s, true
 	case slices.Contains([]operator.State{operator.Revoked, operator.Disabled, operator.Offline, operator.Missed}, s.State):
 		return s, true
 	case !s.Admitted && r.Halted != "":
-		s.State, s.Reason = operator.Held, ""
+		s.State = operator.Held
+		s.Reason = ""
 		return s, true
 	case s.Admitted && overdue(s.LastSeen):
 		return giveUp(fmt.Sprintf("it took the release, and has been silent for %s", patience))
@@ -102,7 +106,8 @@ func await(cmd *cobra.Command, c *connect.Controller, releases []operator.Releas
 		}
 	}
 	recap.Failures = operator.Failures(recap.Hosts)
-	if printRecap(cmd, recap); problem != nil {
+	printRecap(cmd, recap)
+	if problem != nil {
 		say(cmd, "\nThe rollout goes on. To stop it, use krikri-controller halt.")
 		return problem
 	}
@@ -112,7 +117,8 @@ func await(cmd *cobra.Command, c *connect.Controller, releases []operator.Releas
 const remindEvery = 15 * time.Second
 
 func (w *watcher) follow(cmd *cobra.Command, c *connect.Controller) error {
-	ctx, wave := cmd.Context(), 0
+	ctx := cmd.Context()
+	wave := 0
 	remind := time.Now().Add(2 * time.Second)
 	for {
 		asked := time.Now()

@@ -41,7 +41,8 @@ func webCommand() *cobra.Command {
 		link, err := c.Link(ctx)
 		if err != nil {
 			return err
-		} else if !fleet.Serving {
+		}
+		if !fleet.Serving {
 			warn(cmd, "krikri-controller serve is not running, so the link leads nowhere until it is started.")
 		}
 		say(cmd, "%s", link.URL)
@@ -54,10 +55,12 @@ func webCommand() *cobra.Command {
 // The files are read again as they are used, so that a renewal needs no restart.
 func webCertificate(cmd *cobra.Command, log *slog.Logger) (func() *tls.Certificate, error) {
 	const rereadAfter = time.Second
-	certFile, keyFile := textFlag(cmd, "web-cert"), textFlag(cmd, "web-key")
+	certFile := textFlag(cmd, "web-cert")
+	keyFile := textFlag(cmd, "web-key")
 	if certFile == "" && keyFile == "" {
 		return nil, nil
-	} else if certFile == "" || keyFile == "" {
+	}
+	if certFile == "" || keyFile == "" {
 		return nil, command.Usage(cmd, "cannot use one of --web-cert and --web-key without the other")
 	}
 	first, err := tls.LoadX509KeyPair(certFile, keyFile)
@@ -65,7 +68,9 @@ func webCertificate(cmd *cobra.Command, log *slog.Logger) (func() *tls.Certifica
 		return nil, fmt.Errorf("cannot use %q and %q as the web page's certificate and key: %w; both must be PEM files that this user can read", certFile, keyFile, err)
 	}
 	var mu sync.Mutex
-	current, read, broken := &first, time.Now(), false
+	current := &first
+	read := time.Now()
+	broken := false
 	return func() *tls.Certificate {
 		mu.Lock()
 		defer mu.Unlock()
@@ -76,7 +81,8 @@ func webCertificate(cmd *cobra.Command, log *slog.Logger) (func() *tls.Certifica
 			} else if !broken {
 				log.Warn("cannot read the web page's certificate again; the former one stays", "error", err)
 			}
-			read, broken = time.Now(), err != nil
+			read = time.Now()
+			broken = err != nil
 		}
 		return current
 	}, nil

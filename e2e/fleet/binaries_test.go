@@ -74,8 +74,10 @@ func (f *realFleet) do(who string, args ...string) result {
 
 // background starts a command, which is stopped when the test ends.
 func (f *realFleet) background(who string, args ...string) (*exec.Cmd, *output) {
-	cmd, out := f.command(who, args...), new(output)
-	cmd.Stdout, cmd.Stderr = out, out
+	cmd := f.command(who, args...)
+	out := new(output)
+	cmd.Stdout = out
+	cmd.Stderr = out
 	check(f.t, cmd.Start())
 	f.t.Cleanup(func() {
 		if cmd.ProcessState == nil {

@@ -73,7 +73,8 @@ func TestTheMapOfTenThousandHostsWorksByKeyboard(t *testing.T) {
 	equal(t, "the first host is drawn", b.eval(`document.querySelector(".map").getContext("2d").getImageData(0, 0, 6, 6).data.some(n => n)`), "true")
 
 	for range 30 {
-		if b.press("\t"); b.eval("document.activeElement.tagName") == "CANVAS" {
+		b.press("\t")
+		if b.eval("document.activeElement.tagName") == "CANVAS" {
 			break
 		}
 	}

@@ -32,18 +32,25 @@ func openTab(t *testing.T) *tab {
 	ctx, expire := context.WithTimeout(context.Background(), 10*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	messages, done := chromedp.Console(ctx), make(chan struct{})
+	messages := chromedp.Console(ctx)
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for m, err := range messages {
 			if err != nil {
 				return
-			} else if m.Source != "network" && (m.IsException() || m.Type == "error") {
+			}
+			if m.Source != "network" && (m.IsException() || m.Type == "error") {
 				t.Errorf("the browser says: %s", m)
 			}
 		}
 	}()
-	t.Cleanup(func() { closeTab(); quit(); expire(); <-done })
+	t.Cleanup(func() {
+		closeTab()
+		quit()
+		expire()
+		<-done
+	})
 	b := &tab{t, ctx}
 	b.view(1280, 800, "light")
 	return b
@@ -61,9 +68,15 @@ func (b *tab) view(width, height int64, scheme string) {
 	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))(b.t)
 }
 
-func (b *tab) open(url string) { b.t.Helper(); b.do(chromedp.Navigate(url)) }
+func (b *tab) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
+}
 
-func (b *tab) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
+func (b *tab) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
 
 // eval returns the value of a script, as text.
 func (b *tab) eval(script string) string {

@@ -63,7 +63,9 @@ func (f *fleet) name(urls ...string) {
 func TestGatesAndPollsWorkAcrossControllers(t *testing.T) {
 	t.Parallel()
 	a, b := pair(t)
-	first, second, lb := a.enrollVia("first", a.url()), a.enrollVia("second", b.url()), a.enrollVia("lb", b.url())
+	first := a.enrollVia("first", a.url())
+	second := a.enrollVia("second", b.url())
+	lb := a.enrollVia("lb", b.url())
 	out := lb.watch(cycle.WatchOptions{})
 	awaitOutput(t, out, "Nothing is assigned", 1)
 	a.publish(gated("meet", "first", "second"))
@@ -83,7 +85,8 @@ func TestGatesAndPollsWorkAcrossControllers(t *testing.T) {
 func TestHostsAndOperatorsFailOver(t *testing.T) {
 	t.Parallel()
 	a, b := pair(t)
-	early, proxied := a.enrollVia("early", a.url()), a.enrollVia("proxied", strings.Replace(a.url(), "127.0.0.1", "localhost", 1))
+	early := a.enrollVia("early", a.url())
+	proxied := a.enrollVia("proxied", strings.Replace(a.url(), "127.0.0.1", "localhost", 1))
 	a.name(a.url(), b.url())
 	token := filepath.Join(t.TempDir(), "token")
 	check(t, os.WriteFile(token, []byte(a.do("operator", "add", "ci", "--role", "admin").line()), 0o600))
@@ -110,7 +113,8 @@ func TestHostsAndOperatorsFailOver(t *testing.T) {
 func TestALiveSessionReachesEveryControllersHostsAndOutlivesItsOwn(t *testing.T) {
 	t.Parallel()
 	a, b := pair(t)
-	far, leaving := a.enrollVia("far", b.url()), a.enrollVia("leaving", b.url())
+	far := a.enrollVia("far", b.url())
+	leaving := a.enrollVia("leaving", b.url())
 	far.watch(cycle.WatchOptions{})
 	leaving.watch(cycle.WatchOptions{})
 	a.name(a.url(), strings.Replace(b.url(), "127.0.0.1", "localhost", 1))
@@ -144,7 +148,9 @@ func TestASessionIsLedThroughAnyController(t *testing.T) {
 		t.Cleanup(func() { c.Close() })
 		return c
 	}
-	owner, other, h := clientOf(a), clientOf(b), a.enrollVia("h", a.url())
+	owner := clientOf(a)
+	other := clientOf(b)
+	h := a.enrollVia("h", a.url())
 	id := must(owner.OpenSession(t.Context(), operator.SessionRequest{}))(t).ID
 	eventually(t, "the controllers know each other", func() bool { return other.Reply(t.Context(), id, nil) == nil })
 	a.copyTo(b, keyring.SigningPath(""))
@@ -174,7 +180,8 @@ func TestControllersOutliveTheirConnectionsToTheDatabase(t *testing.T) {
 func TestEveryControllerFollowsANewAuthority(t *testing.T) {
 	t.Parallel()
 	a, b := pair(t)
-	asleep, h := a.another(), a.enrollVia("h", b.url())
+	asleep := a.another()
+	h := a.enrollVia("h", b.url())
 	a.publish(site("say", "h"))
 	a.do("rotate", "authority").want(0)
 	pin := must(keyring.Load(a.dir))(t).Pin()
@@ -206,13 +213,15 @@ func TestARolloutWithDelegationOutlivesAKilledController(t *testing.T) {
   - wait_for: {path: "$DIR/{{ inventory_hostname }}.go"}
   - {shell: "echo in {{ inventory_hostname }} >>$DIR/log", delegate_to: lb}
 `})
-	stays, goes := &fleet{t: t, dir: filepath.Join(f.dir, "state", "controller")}, &fleet{t: t, dir: t.TempDir()}
+	stays := &fleet{t: t, dir: filepath.Join(f.dir, "state", "controller")}
+	goes := &fleet{t: t, dir: t.TempDir()}
 	f.write(map[string]string{"state/controller/database": database})
 	f.serve()
 	stays.copyTo(goes, keyring.ServerPath(""), statedir.DatabasePath(""))
 	doomed, log := f.background("controller", "serve", "--listen", "127.0.0.1:0", "--state-dir", goes.dir)
 	awaitOutput(t, log, "fleet=", 1)
-	staying, going := "https://"+f.listen, "https://"+regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(log.String())[1]
+	staying := "https://" + f.listen
+	going := "https://" + regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(log.String())[1]
 	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
 	agents := map[string]*exec.Cmd{}
 	for host, via := range map[string]string{"lb": staying, "web1": going, "web2": going + "," + staying} {

@@ -16,16 +16,27 @@ func TestOneRunAtATime(t *testing.T) {
 	f := newFleet(t)
 	h := f.enroll("a")
 	f.publish(site("hang", "a"))
-	first, second := h.Agent, h.Agent
-	firstOut, secondOut := new(output), new(output)
-	first.Out, first.Err, second.Out, second.Err = firstOut, firstOut, secondOut, secondOut
+	first := h.Agent
+	second := h.Agent
+	firstOut := new(output)
+	secondOut := new(output)
+	first.Out = firstOut
+	first.Err = firstOut
+	second.Out = secondOut
+	second.Err = secondOut
 	ctx, cancel := context.WithCancel(context.Background())
 	codes := make(chan int)
-	go func() { code, _ := first.Run(ctx); codes <- code }()
+	go func() {
+		code, _ := first.Run(ctx)
+		codes <- code
+	}()
 	awaitOutput(t, firstOut, "<hanging>", 1)
 	h.do("status").want(0, "State: running")
 	f.publish(site("say second", "a"))
-	go func() { code, _ := second.Run(context.Background()); codes <- code }()
+	go func() {
+		code, _ := second.Run(context.Background())
+		codes <- code
+	}()
 	awaitOutput(t, secondOut, "Another run is under way", 1)
 	cancel()
 	equal(t, "the sum of the exit codes", <-codes+<-codes, 99)
@@ -90,7 +101,8 @@ func TestARunThatEndedIsNotTakenForInterrupted(t *testing.T) {
 	h := f.enroll("a")
 	f.publishWith(site("say patch", "a"), publish.Options{Terms: release.Terms{Once: true}})
 	// The ledger is put back to what it was in mid-run, as by a crash just after the report was spooled.
-	ledger, midRun := h.path("assignments", "site", "ledger"), []byte(nil)
+	ledger := h.path("assignments", "site", "ledger")
+	midRun := []byte(nil)
 	h.Runner.Run = func(ctx context.Context, j job.Job) job.Outcome {
 		midRun = must(os.ReadFile(ledger))(t)
 		f.stop()

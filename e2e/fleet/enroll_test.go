@@ -47,7 +47,8 @@ func tlsOf(me *api.Identity) *tls.Config {
 
 func TestBadTokensSayWhatToDo(t *testing.T) {
 	t.Parallel()
-	f, other := newFleet(t), newFleet(t)
+	f := newFleet(t)
+	other := newFleet(t)
 	token := f.do("token", "a").line()
 	h := f.newHost()
 	h.do("run").want(1, "this host is not enrolled", "krikri-agent enroll")
@@ -63,7 +64,8 @@ func TestBadTokensSayWhatToDo(t *testing.T) {
 	h.do("enroll", token).want(0, "Enrolled as a.")
 	f.newHost().do("enroll", token).want(1, "the token has been used", "krikri-controller token a")
 	h.do("enroll", f.do("token", "b").line()).want(1, `this host is enrolled as "a"`, "--force")
-	stale, void := f.do("token", "c", "--ttl", "1h").line(), f.do("token", "d").line()
+	stale := f.do("token", "c", "--ttl", "1h").line()
+	void := f.do("token", "d").line()
 	f.do("revoke", "d").want(0, "void")
 	f.pass(2 * time.Hour)
 	f.newHost().do("enroll", stale).want(1, "the token expired at")
@@ -88,7 +90,8 @@ func TestNothingOfAnothersIsRemovedOrReplaced(t *testing.T) {
 func TestAnEnrolmentWhoseAnswerWasLostCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	h, token := f.newHost(), f.do("token", "a").line()
+	h := f.newHost()
+	token := f.do("token", "a").line()
 	h.do("enroll", token).want(0)
 	check(t, os.Remove(h.path("identity")))
 	h.do("enroll", token, "--run").want(0, "Enrolled as a.", "Nothing is assigned")
@@ -175,11 +178,13 @@ func TestOneKeyOnTwoMachinesIsFlagged(t *testing.T) {
 func TestKeysRotateWithoutEnrollingAgain(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	h, asleep := f.enroll("a"), f.enroll("asleep")
+	h := f.enroll("a")
+	asleep := f.enroll("asleep")
 	early := f.do("token", "new").line()
 	f.publish(site("say one", "a", "asleep", "new"))
 	h.run().want(0)
-	first, firstPin := f.signingKey(), h.identity().Pin
+	first := f.signingKey()
+	firstPin := h.identity().Pin
 	keyPath := filepath.Join(f.dir, "keys", "signing.key")
 	for i := range 2 {
 		next := filepath.Join(t.TempDir(), fmt.Sprint("key", i))

@@ -28,7 +28,8 @@ var sampleName = flag.String("write-sample", "", "store today's formats in this 
 // writeSample leaves a fleet with something of every stored format in dir.
 func writeSample(t *testing.T, dir string) {
 	f := newFleet(t)
-	h, gap := f.enroll("web1"), f.enrollOffline("gap")
+	h := f.enroll("web1")
+	gap := f.enrollOffline("gap")
 	f.do("operator", "add", "ci", "--role", "publish").want(0)
 	spare := f.do("token", "new", "--ttl", "800000h").line()
 	content := withFiles(gated("@web1 peer web1; share values; cat /p/file; change", "web1", "gap", "new"), text("/p/file", strings.Repeat("sample ", 100)))
@@ -106,10 +107,14 @@ func openSample(t *testing.T, dir string, placeholderGates bool) {
 	f.do("import", filepath.Join(dir, "gap.reports")).want(0, "2 reports from gap, 2 new")
 
 	// Only the address differs from when the sample was made.
-	h, gap := f.newHost(), f.newHost()
-	h.Dir, gap.Dir = filepath.Join(dir, "web1"), filepath.Join(dir, "gap")
-	identity, token := h.identity(), must(api.ParseToken(string(must(os.ReadFile(filepath.Join(dir, "token")))(t))))(t)
-	identity.URL, token.URL = f.url(), f.url()
+	h := f.newHost()
+	gap := f.newHost()
+	h.Dir = filepath.Join(dir, "web1")
+	gap.Dir = filepath.Join(dir, "gap")
+	identity := h.identity()
+	token := must(api.ParseToken(string(must(os.ReadFile(filepath.Join(dir, "token")))(t))))(t)
+	identity.URL = f.url()
+	token.URL = f.url()
 	check(t, os.WriteFile(h.path("identity"), must(wire.Encode(identity))(t), 0o600))
 	status := decode[cycle.Status](h.do("status", "--json"))
 	equal(t, "the host's state", status.Disabled.Reason+" "+string(status.Assignments[0].LastRun.State), "a sample held")

@@ -33,7 +33,8 @@ func (f *fleet) awaitAtGate(sequence uint64, host string) {
 func TestAGateSurvivesARestartAndHearsEachRequestOnce(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	f.publish(gated("meet", "a", "b"))
 	wait := a.start()
 	f.awaitAtGate(1, "a")
@@ -70,7 +71,8 @@ func oneAtATime() standing.PlannedPlay {
 func TestAGateHaltsItsReleaseOrRefusesARequest(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	f.publish(gatedWith(oneAtATime(), "enter", "a", "b"))
 	f.publish(gatedWith(oneAtATime(), "@a trespass; @b enter; fail broken", "b", "a"))
 	a.run().want(2, "refused the request: it names no play of the release")
@@ -96,7 +98,8 @@ func TestAWatchingHostRunsWhenItIsSummoned(t *testing.T) {
 func TestGatesKnowWavesPoolsAndPeers(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, member := f.newHost(), f.newHost()
+	a := f.newHost()
+	member := f.newHost()
 	a.Facts = factsAre(factDocument("a's-facts"))
 	check(t, a.enroll(f.do("token", "a").line(), cycle.EnrollOptions{}))
 	check(t, member.enroll(f.do("token", "p", "--pool").line(), cycle.EnrollOptions{Name: "m"}))

@@ -75,7 +75,8 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 // eventually awaits a condition.
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	deadline, tick := time.After(30*time.Second), time.Tick(5*time.Millisecond)
+	deadline := time.After(30 * time.Second)
+	tick := time.Tick(5 * time.Millisecond)
 	for !holds() {
 		select {
 		case <-deadline:
@@ -271,7 +272,8 @@ func (f *fleet) newHost() *host {
 }
 
 func (h *host) enroll(token string, options cycle.EnrollOptions) error {
-	h.Out, h.Err = new(output), new(output)
+	h.Out = new(output)
+	h.Err = new(output)
 	_, err := h.Enroll(context.Background(), token, options)
 	return err
 }
@@ -286,7 +288,8 @@ func (f *fleet) enroll(name string) *host {
 func (h *host) capture(run func(*cycle.Agent) (int, error)) result {
 	var out output
 	agent := h.Agent
-	agent.Out, agent.Err = &out, &out
+	agent.Out = &out
+	agent.Err = &out
 	code, err := run(&agent)
 	if err != nil {
 		return result{h.f.t, code, out.String() + err.Error()}
@@ -307,8 +310,10 @@ func (h *host) start() (wait func() result) {
 
 // watch keeps the agent watching until the test ends.
 func (h *host) watch(options cycle.WatchOptions) *output {
-	out, agent := new(output), h.Agent
-	agent.Out, agent.Err = out, out
+	out := new(output)
+	agent := h.Agent
+	agent.Out = out
+	agent.Err = out
 	if options.Interval == 0 {
 		options.Interval = time.Hour
 	}

@@ -34,7 +34,8 @@ func TestRandomKills(t *testing.T) {
 	latest := func() *operator.Run {
 		return decode[operator.Recap](f.do("controller", "recap", "--json")).Hosts[0].Run
 	}
-	random, span := rand.New(rand.NewPCG(7, 0)), time.Duration(0)
+	random := rand.New(rand.NewPCG(7, 0))
+	span := time.Duration(0)
 	for round := range *kills + 1 {
 		content := fmt.Sprintf("round %d\n", round)
 		f.write(map[string]string{"one": content, "two": content})
@@ -57,9 +58,11 @@ func TestRandomKills(t *testing.T) {
 		var text strings.Builder
 		for try := 0; ; try++ {
 			r := f.do("a", "run")
-			if text.WriteString(r.text); r.code == 0 {
+			text.WriteString(r.text)
+			if r.code == 0 {
 				break
-			} else if try == 1 {
+			}
+			if try == 1 {
 				t.Fatalf("round %d does not converge:\n%s", round, text.String())
 			}
 		}

@@ -43,7 +43,8 @@ func wantGone(t testing.TB, request relay.Request, host string, how operator.Dep
 }
 
 func TestTemporaryAgentsNeedNoSetUpAndLeaveNothing(t *testing.T) {
-	scratch, stateDir := t.TempDir(), filepath.Join(t.TempDir(), "none")
+	scratch := t.TempDir()
+	stateDir := filepath.Join(t.TempDir(), "none")
 	t.Setenv("TMPDIR", scratch)
 	t.Setenv("GREETING", "hi")
 	t.Chdir(t.TempDir())
@@ -98,7 +99,8 @@ func TestAKilledTemporaryAgentAndAStrangerAreGone(t *testing.T) {
 func TestEnrolledHostsJoinByRunOrWatchAndAreReported(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	watcher, timer := f.enroll("a"), f.enroll("b")
+	watcher := f.enroll("a")
+	timer := f.enroll("b")
 	watcher.watch(cycle.WatchOptions{})
 	s := openSession(t, f.dir)
 	check(t, s.Invite(site("ask unmasked-$SHARE; change", "a", "b"), nil))
@@ -121,7 +123,8 @@ func TestAbsentDisabledAndVanishedHostsAreGone(t *testing.T) {
 	f := newFleet(t)
 	f.enroll("absent")
 	f.enroll("off")
-	shy, doomed := f.enroll("shy"), f.enroll("doomed")
+	shy := f.enroll("shy")
+	doomed := f.enroll("doomed")
 	f.do("disable", "off", "repairs").want(0)
 	shy.do("disable", "mine").want(0)
 	s := openSession(t, f.dir)
@@ -159,7 +162,8 @@ func TestALiveRunContinuesAfterAReboot(t *testing.T) {
 func TestALiveRunSurvivesRestartsOfTheController(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	h, late := f.enroll("a"), f.enroll("late")
+	h := f.enroll("a")
+	late := f.enroll("late")
 	s := openSession(t, f.dir)
 	check(t, s.Invite(site("@a ask one; @a ask two; ask three", "a", "late"), nil))
 	wait := h.start()
@@ -167,7 +171,8 @@ func TestALiveRunSurvivesRestartsOfTheController(t *testing.T) {
 		request := next(t, s)
 		equal(t, "the request", string(request.Body), want)
 		// The reply is given while the controller is away, and after it is back, in turn.
-		if f.stop(); want == "two" {
+		f.stop()
+		if want == "two" {
 			f.start()
 			request.Reply(nil)
 		} else {
@@ -217,7 +222,8 @@ func BenchmarkTemporarySession(b *testing.B) {
 func BenchmarkExchange(b *testing.B) {
 	s := openSession(b, "")
 	check(b, s.Invite(site("echo", "a"), []string{"a"}))
-	request, body := next(b, s), make([]byte, 500)
+	request := next(b, s)
+	body := make([]byte, 500)
 	for b.Loop() {
 		request.Reply(body)
 		request = <-s.Requests()

@@ -19,7 +19,8 @@ import (
 func TestALinkLogsInOnceAndALoginEnds(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	v, ticket := f.visitor(), ticketOf(f.do("web").line())
+	v := f.visitor()
+	ticket := ticketOf(f.do("web").line())
 	v.get("/hosts?state=failed").want(http.StatusUnauthorized, `name="next" value="/hosts?state=failed"`)
 	v.cookie = ticket
 	v.get("/").want(http.StatusUnauthorized)
@@ -59,9 +60,11 @@ func TestALinkLogsInOnceAndALoginEnds(t *testing.T) {
 func TestARevokedTokenEndsItsLoginsAndLinks(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	token, path := f.do("operator", "add", "ada").line(), filepath.Join(t.TempDir(), "token")
+	token := f.do("operator", "add", "ada").line()
+	path := filepath.Join(t.TempDir(), "token")
 	check(t, os.WriteFile(path, []byte(token), 0o600))
-	typed, linked := f.visitor(), f.visitor()
+	typed := f.visitor()
+	linked := f.visitor()
 	typed.offer(token, "").want(http.StatusSeeOther)
 	linked.offer(ticketOf(f.do("web", "--token-file", path).line()), "").want(http.StatusSeeOther)
 	linked.get("/").want(http.StatusOK, "<span>ada</span>")
@@ -112,7 +115,8 @@ func greet(address string, roots *x509.CertPool) (asked bool, err error) {
 
 func TestABrowserCanTrustTheAuthorityAndIsAskedForNoCertificate(t *testing.T) {
 	t.Parallel()
-	f, roots := newFleet(t), x509.NewCertPool()
+	f := newFleet(t)
+	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(f.do("web", "--authority").want(0).text))
 	equal(t, "a certificate is asked for", must(greet(f.address, roots))(t), false)
 }
@@ -120,9 +124,11 @@ func TestABrowserCanTrustTheAuthorityAndIsAskedForNoCertificate(t *testing.T) {
 func TestBrowsersAreShownTheOperatorsCertificateAndAgentsAreNot(t *testing.T) {
 	t.Parallel()
 	f := &fleet{t: t, dir: t.TempDir()}
-	certFile, keyFile := filepath.Join(f.dir, "web.pem"), filepath.Join(f.dir, "web.key")
+	certFile := filepath.Join(f.dir, "web.pem")
+	keyFile := filepath.Join(f.dir, "web.key")
 	issue := func() *x509.CertPool {
-		ring, roots := must(keyring.Create(t.TempDir()))(t), x509.NewCertPool()
+		ring := must(keyring.Create(t.TempDir()))(t)
+		roots := x509.NewCertPool()
 		certificate := must(ring.ServerCertificate("127.0.0.1"))(t)
 		check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
 		check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))(t)}), 0o600))
@@ -133,7 +139,10 @@ func TestBrowsersAreShownTheOperatorsCertificateAndAgentsAreNot(t *testing.T) {
 	f.do("serve", "--web-cert", certFile, "--web-key", keyFile).want(1, "as the web page's certificate and key", "no such file")
 	roots := issue()
 	out, wait, stop := f.following("serve", "--listen", "127.0.0.1:0", "--web-cert", certFile, "--web-key", keyFile)
-	defer func() { stop(); wait().want(0) }()
+	defer func() {
+		stop()
+		wait().want(0)
+	}()
 	awaitOutput(t, out, "serving", 1)
 	f.address = regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(out.String())[1]
 	must(greet(f.address, roots))(t)
@@ -141,5 +150,8 @@ func TestBrowsersAreShownTheOperatorsCertificateAndAgentsAreNot(t *testing.T) {
 	check(t, h.enroll(f.do("token", "a").line(), cycle.EnrollOptions{}))
 	h.run().want(0)
 	roots = issue()
-	eventually(t, "the renewed certificate is shown", func() bool { _, err := greet(f.address, roots); return err == nil })
+	eventually(t, "the renewed certificate is shown", func() bool {
+		_, err := greet(f.address, roots)
+		return err == nil
+	})
 }

@@ -38,7 +38,8 @@ var rulesFile = filepath.Join(top, "examples", "monitoring", "alerts.yml")
 func TestMetricsCountTheFleetAndNameNoHost(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	drifter, breaker := f.enroll("drifter"), f.enroll("breaker")
+	drifter := f.enroll("drifter")
+	breaker := f.enroll("breaker")
 	f.enroll("laggard")
 	f.publish(site("change", "drifter", "laggard"))
 	f.publishWith(site("fail no", "breaker", "absent"), publish.Options{Waves: "1"})
@@ -103,7 +104,8 @@ func newReceiver(t *testing.T) *receiver {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.messages = append(r.messages, m); r.refusing.Load() {
+		r.messages = append(r.messages, m)
+		if r.refusing.Load() {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))
@@ -120,7 +122,8 @@ func (r *receiver) got() []alert.Message {
 
 func TestServeTellsTheWebhookOfAFailedAndHaltedRollout(t *testing.T) {
 	t.Parallel()
-	f, r := newFleet(t), newReceiver(t)
+	f := newFleet(t)
+	r := newReceiver(t)
 	h := f.enroll("<!channel>")
 	f.publishWith(site("leak", "<!channel>", "a", "c"), publish.Options{Waves: "2"})
 	h.run().want(2)
@@ -131,7 +134,8 @@ func TestServeTellsTheWebhookOfAFailedAndHaltedRollout(t *testing.T) {
 	eventually(t, "both alerts have come", func() bool { return len(r.got()) == 2 })
 	stop()
 	wait().want(0)
-	failed, halted := r.got()[0], r.got()[1]
+	failed := r.got()[0]
+	halted := r.got()[1]
 	equal(t, "the first", fmt.Sprint(failed.Event, failed.Release, failed.Origin, failed.Host, failed.URL), fmt.Sprint(alert.RolloutFailed, 1, diag.Pos{File: "/project/site.yml", Line: 1}, "<!channel>", f.url()+"/releases/1"))
 	equal(t, "its text", failed.Text, `Release 1 of site failed on ‹!channel›, at the task "leak"`)
 	equal(t, "the second", halted.Event, alert.RolloutHalted)
@@ -149,7 +153,9 @@ func (f *fleet) senderOf(r *receiver, log *output) *alert.Sender {
 
 func TestAnAlertIsRetriedWithinBoundsAndDeliveredOnce(t *testing.T) {
 	t.Parallel()
-	f, r, log := newFleet(t), newReceiver(t), new(output)
+	f := newFleet(t)
+	r := newReceiver(t)
+	log := new(output)
 	hosts := []*host{f.enroll("a"), f.enroll("b")}
 	controllers := []*alert.Sender{f.senderOf(r, log), f.senderOf(r, log), f.senderOf(r, log)}
 	callsAfter := func(d time.Duration) int {

@@ -48,7 +48,8 @@ func (e *estate) follow(guide string) (last result) {
 
 func (e *estate) await(host, script string) {
 	e.t.Helper()
-	deadline, tick := time.After(90*time.Second), time.Tick(200*time.Millisecond)
+	deadline := time.After(90 * time.Second)
+	tick := time.Tick(200 * time.Millisecond)
 	for e.on(host, script).code != 0 {
 		select {
 		case <-deadline:

@@ -43,7 +43,8 @@ func (h *host) export() string {
 func TestAnAirGappedHostConvergesAndComesBackIntoTheRecap(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enrollOffline("gap1"), f.enrollOffline("gap2")
+	a := f.enrollOffline("gap1")
+	b := f.enrollOffline("gap2")
 	a.run().want(0, "Nothing is assigned")
 	f.publish(withFiles(site("tell; cat /p/f; change", "gap1", "gap2", "gap3"), text("/p/f", "file's-secret")))
 	equal(t, "the states", f.states(), "gap1=offline gap2=offline gap3=not_enrolled")
@@ -81,7 +82,8 @@ func TestAnAirGappedHostConvergesAndComesBackIntoTheRecap(t *testing.T) {
 
 func TestABadParcelIsRefusedAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	f, other := newFleet(t), newFleet(t)
+	f := newFleet(t)
+	other := newFleet(t)
 	h := f.enrollOffline("a")
 	f.enrollOffline("b")
 	other.enrollOffline("a")
@@ -201,7 +203,10 @@ func TestADroppedParcelIsAppliedOnceItIsComplete(t *testing.T) {
 	out := h.watch(cycle.WatchOptions{DropDir: drop})
 	awaitOutput(t, out, "<one>", 1)
 	check(t, os.WriteFile(drop+"/1-half", second, 0o600))
-	eventually(t, "the reports are written", func() bool { _, err := os.Stat(drop + "/1-half.a.reports"); return err == nil })
+	eventually(t, "the reports are written", func() bool {
+		_, err := os.Stat(drop + "/1-half.a.reports")
+		return err == nil
+	})
 	f.do("import", drop+"/1-half.a.reports").want(0, "2 reports from a")
 
 	// Another folder takes its place, as when media is mounted over it.

@@ -89,7 +89,8 @@ func TestTheWholePath(t *testing.T) {
 func TestPlayNeedsNoServerAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	f := newRealFleet(t, webProject())
-	play, scratch := f.command("controller", "play", "-i", "project/inventory", "-c", "local", "project/site.yml"), t.TempDir()
+	play := f.command("controller", "play", "-i", "project/inventory", "-c", "local", "project/site.yml")
+	scratch := t.TempDir()
 	play.Env = append(play.Env, "TMPDIR="+scratch)
 	finished(t, play).want(2, "web1 : ok=5 changed=4", "web2 : ok=3 changed=3 unreachable=0 failed=1", "web3 : ok=5")
 	equal(t, "the temporary files", len(must(os.ReadDir(scratch))(t)), 0)
@@ -101,7 +102,8 @@ func TestPlayNeedsNoServerAndLeavesNothing(t *testing.T) {
 func TestAKilledPlayOrphansNoAgent(t *testing.T) {
 	t.Parallel()
 	f := newRealFleet(t, map[string]string{"site.yml": "- hosts: localhost\n  gather_facts: false\n  tasks:\n  - shell: echo $$ >pid; exec sleep 600\n"})
-	play, scratch := f.command("controller", "play", "site.yml"), t.TempDir()
+	play := f.command("controller", "play", "site.yml")
+	scratch := t.TempDir()
 	play.Env = append(play.Env, "TMPDIR="+scratch)
 	check(t, play.Start())
 	eventually(t, "the task runs", func() bool { return strings.HasSuffix(f.read("pid"), "\n") })
@@ -150,7 +152,8 @@ func TestPublishWaitFollowsTheWaves(t *testing.T) {
 
 func TestCIPublishesWithAKeyThatTheServerNeverHeld(t *testing.T) {
 	t.Parallel()
-	f, ci := newRealFleet(t, nil), newRealFleet(t, webProject())
+	f := newRealFleet(t, nil)
+	ci := newRealFleet(t, webProject())
 	f.serve()
 	f.enroll("web1")
 	first := filepath.Join(f.dir, "state/controller/keys/signing.key")
@@ -264,7 +267,8 @@ func TestAHostThatCannotWriteReportsAndRecovers(t *testing.T) {
 
 	// With no file allowed to grow, every write fails as it does on a full disk.
 	full := f.command("a", "run")
-	full.Path, full.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 0; exec "$@"`, "sh"}, full.Args...)
+	full.Path = "/bin/sh"
+	full.Args = append([]string{"sh", "-c", `ulimit -f 0; exec "$@"`, "sh"}, full.Args...)
 	finished(t, full).want(1, "cannot accept release 2", "file too large", "release 1 stays in force", `"msg": "former"`)
 	f.do("controller", "recap").want(0, "refused", "file too large")
 	f.do("a", "run").want(0, `"msg": "newer"`).without("WARNING")

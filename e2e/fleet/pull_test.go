@@ -22,7 +22,9 @@ import (
 func TestPublishRunRecap(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	web1, web2, web3 := f.enroll("web1"), f.enroll("web2"), f.enroll("web3")
+	web1 := f.enroll("web1")
+	web2 := f.enroll("web2")
+	web3 := f.enroll("web3")
 	f.enroll("idle").run().want(0, "Nothing is assigned to idle.")
 	f.enroll("late")
 	published := f.publish(site("tell; change; @web2 fail disk on fire; @web3 say; @web3 fail other", "web1", "web2", "web3", "late", "new"))
@@ -69,7 +71,8 @@ func TestOneFailureOnManyHostsIsOneEntry(t *testing.T) {
 func TestWithTheControllerDownTheCachedReleaseRunsAndReportsLater(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	h, bare := f.enroll("a"), f.enroll("b")
+	h := f.enroll("a")
+	bare := f.enroll("b")
 	f.publish(site("tell; change", "a"))
 	h.run().want(0)
 	f.stop()
@@ -138,7 +141,8 @@ func TestFilesArriveAsTheyWereAndTheProjectMayGo(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	h := f.enroll("a")
-	source, large := filepath.Join(t.TempDir(), "large"), make([]byte, 3<<20)
+	source := filepath.Join(t.TempDir(), "large")
+	large := make([]byte, 3<<20)
 	_, _ = rand.Read(large)
 	check(t, os.WriteFile(source, large, 0o600))
 	then := time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
@@ -217,13 +221,16 @@ func TestDamagedStateIsRebuilt(t *testing.T) {
 func TestAssignmentsRunInNameOrderAndCoexist(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	f.publish(site("say old", "a", "b"))
 	limited := site("say new", "a")
 	limited.Inventory = []string{"a", "b"}
 	equal(t, "who left", len(f.publish(limited).Left), 0)
-	base, audit := site("say base", "a"), site("tell; change", "a")
-	base.Name, audit.Check = "base", true
+	base := site("say base", "a")
+	audit := site("tell; change", "a")
+	base.Name = "base"
+	audit.Check = true
 	f.publish(base)
 	f.publish(audit)
 	a.run().want(0, "<base> <new> <site on a: release 4, vars of a, pool= check=true")

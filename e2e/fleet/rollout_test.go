@@ -15,7 +15,10 @@ import (
 func TestWavesHaltAtAFailureAndRollBack(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b, c, d := f.enroll("a"), f.enroll("b"), f.enroll("c"), f.enroll("d")
+	a := f.enroll("a")
+	b := f.enroll("b")
+	c := f.enroll("c")
+	d := f.enroll("d")
 	f.publish(site("say good", "a", "b", "c", "d"))
 	f.publishWith(site("say bad; @b fail boom", "a", "b", "c", "d"), publish.Options{Waves: "1,50%,100%"})
 	b.run().want(0, "<good>")
@@ -44,7 +47,8 @@ func TestWavesHaltAtAFailureAndRollBack(t *testing.T) {
 func TestResumeAfterAFailedWaveOpensTheNext(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	f.publishWith(site("say new; @a fail boom", "a", "b"), publish.Options{Waves: "1"})
 	a.run().want(2)
 	b.run().want(0, "Nothing is assigned")
@@ -55,7 +59,9 @@ func TestResumeAfterAFailedWaveOpensTheNext(t *testing.T) {
 func TestAnAbsentHostDoesNotStallTheWavesAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, away, c := f.enroll("a"), f.enroll("away"), f.enroll("c")
+	a := f.enroll("a")
+	away := f.enroll("away")
+	c := f.enroll("c")
 	f.publishWith(site("say new", "a", "away", "c"), publish.Options{Waves: "2"})
 	a.run().want(0, "<new>")
 	f.pass(14 * time.Minute)
@@ -91,7 +97,9 @@ func TestHaltStopsRepeatsEvenWithTheControllerDown(t *testing.T) {
 func TestRollbackTakesEachHostToItsOwnFormerRelease(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b, c := f.enroll("a"), f.enroll("b"), f.enroll("c")
+	a := f.enroll("a")
+	b := f.enroll("b")
+	c := f.enroll("c")
 	f.publish(site("say staging", "a"))
 	f.publish(site("say production", "b"))
 	f.publish(site("say both", "a", "b", "c"))
@@ -105,7 +113,8 @@ func TestRollbackTakesEachHostToItsOwnFormerRelease(t *testing.T) {
 func TestOnceEveryAndTheWindow(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	h, late := f.enroll("a"), f.enroll("late")
+	h := f.enroll("a")
+	late := f.enroll("late")
 	with := func(script string, terms release.Terms) {
 		f.publishWith(site(script, "a", "late"), publish.Options{Terms: terms})
 	}
@@ -192,7 +201,9 @@ func TestWithNoInventoryAllHostsAreOnePool(t *testing.T) {
 func TestHistoryIsBoundedAndWhatIsInUseStays(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	busy, rare, keep := f.enroll("busy"), f.enroll("rare"), store.DefaultRetention()
+	busy := f.enroll("busy")
+	rare := f.enroll("rare")
+	keep := store.DefaultRetention()
 	f.publish(site("say rare's", "rare"))
 	for i := range keep.Releases + 5 {
 		f.publish(site(fmt.Sprint("say ", i), "busy"))

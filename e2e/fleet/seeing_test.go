@@ -34,7 +34,8 @@ func (f *fleet) listed(args ...string) string {
 
 func TestHostsTellsNineStatesApart(t *testing.T) {
 	t.Parallel()
-	f, hosts := newFleet(t), map[string]*host{}
+	f := newFleet(t)
+	hosts := map[string]*host{}
 	for name := range strings.FieldsSeq("changed converged disabled failed held idle silent stale") {
 		hosts[name] = f.enroll(name)
 	}
@@ -64,7 +65,8 @@ func TestHostsTellsNineStatesApart(t *testing.T) {
 
 func TestHostsFiltersByGroupAndByFreshFacts(t *testing.T) {
 	t.Parallel()
-	f, hosts := newFleet(t), map[string]*host{}
+	f := newFleet(t)
+	hosts := map[string]*host{}
 	system := func(name, address string) func(context.Context) ([]byte, error) {
 		facts := value.NewDict().Set("ansible_distribution", value.Str(name)).Set("ansible_interfaces", value.Strings([]string{"lo", "eth" + address[len(address)-1:]})).
 			Set("ansible_default_ipv4", value.NewDict().Set("address", value.Str(address)))
@@ -99,7 +101,8 @@ func TestHostsFiltersByGroupAndByFreshFacts(t *testing.T) {
 
 func TestTheSameFailureOnManyHostsIsOneEntry(t *testing.T) {
 	t.Parallel()
-	f, names := newFleet(t), make([]string, 301)
+	f := newFleet(t)
+	names := make([]string, 301)
 	for i := range names {
 		names[i] = fmt.Sprintf("web%03d", i)
 	}
@@ -108,7 +111,8 @@ func TestTheSameFailureOnManyHostsIsOneEntry(t *testing.T) {
 	f.tamper(`UPDATE assignments SET admitted = TRUE`)
 	for i, identity := range identities {
 		task := taskIn("Start", "nginx", 7)
-		if task.Message = fmt.Sprintf("process %d holds the lock on %s", 1000+i, names[i]); i == 300 {
+		task.Message = fmt.Sprintf("process %d holds the lock on %s", 1000+i, names[i])
+		if i == 300 {
 			task.Message = "no space"
 		}
 		client := pull.New(*identity, func(api.Identity) {})
@@ -126,7 +130,8 @@ func TestTheSameFailureOnManyHostsIsOneEntry(t *testing.T) {
 func TestATaskThatChangesOnEveryRunIsDrift(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	f.publish(site("say; @a change", "a", "b"))
 	for range operator.DriftRuns {
 		equal(t, "the drifting hosts so far", f.listed("--drift"), "")
@@ -147,18 +152,24 @@ func TestATaskThatChangesOnEveryRunIsDrift(t *testing.T) {
 
 // following runs a command in the background. stop interrupts it, if it has not ended.
 func (f *fleet) following(args ...string) (out *output, wait func() result, stop func()) {
-	out, root, done := new(output), cli.New(""), make(chan int, 1)
+	out = new(output)
+	root := cli.New("")
+	done := make(chan int, 1)
 	root.SetOut(out)
 	root.SetErr(out)
 	ctx, cancel := context.WithCancelCause(f.t.Context())
 	go func() { done <- command.Execute(ctx, root, append([]string{"--state-dir", f.dir}, args...)) }()
-	return out, func() result { code := <-done; return result{f.t, code, out.String()} }, func() { cancel(command.ErrInterrupted) }
+	return out, func() result {
+		code := <-done
+		return result{f.t, code, out.String()}
+	}, func() { cancel(command.ErrInterrupted) }
 }
 
 func TestRecapFollowsAReleaseToItsEndAcrossARestart(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	f.enroll("c")
 	f.publishWith(site("@a change; @b fail no space", "a", "b", "c"), publish.Options{Waves: "1"})
 	out, wait, _ := f.following("recap", "--release", "site", "--follow", "--exit-code")

@@ -30,7 +30,8 @@ func (f *fleet) showcase(size, former int) uint64 {
 		}
 	}
 	must(f.server.Fleet.Enrolment.Adopt(names, f.url()))(f.t)
-	luck, now := rand.New(rand.NewPCG(1, 2)), f.now()
+	luck := rand.New(rand.NewPCG(1, 2))
+	now := f.now()
 	for age := former; age > 0; age-- {
 		check(f.t, f.state.Store.Write(func(tx *store.Tx) error {
 			r := store.Release{
@@ -52,7 +53,8 @@ func (f *fleet) showcase(size, former int) uint64 {
 	number := f.publishWith(site("say", names...), publish.Options{Waves: "2%,20%,70%,100%"}).Release.Number
 	check(f.t, f.state.Store.Write(func(tx *store.Tx) error {
 		r, _ := tx.Releases().Get(number)
-		r.Rollout.Open, r.Wake = r.Rollout.Waves-1, time.Time{}
+		r.Rollout.Open = r.Rollout.Waves - 1
+		r.Wake = time.Time{}
 		tx.Releases().SaveRollout(r)
 		for i, name := range names {
 			if i < size*94/100 {
@@ -97,7 +99,10 @@ func madeUpHost(tx *store.Tx, name string, sequence uint64, fate int, now time.T
 	r := madeUpRun(sequence, now)
 	fail := func(task report.Task, message string) {
 		task.Message = message
-		r.State, r.Stats.Failed, r.Failures, r.Body = report.Failed, 1, []report.Task{task}, madeUpBody(task)
+		r.State = report.Failed
+		r.Stats.Failed = 1
+		r.Failures = []report.Task{task}
+		r.Body = madeUpBody(task)
 	}
 	switch web := strings.HasPrefix(name, "web"); {
 	case strings.HasPrefix(name, "edge") && fate < 120:
@@ -109,9 +114,11 @@ func madeUpHost(tx *store.Tx, name string, sequence uint64, fate int, now time.T
 		host.Seen = now.Add(-time.Duration(fate-983) * 37 * time.Minute)
 		tx.Hosts().Put(host)
 	case fate >= 981:
-		r.State, r.Reason = report.Held, "db001 has not come back"
+		r.State = report.Held
+		r.Reason = "db001 has not come back"
 	case web && fate < 70, fate >= 965:
-		r.Stats.Changed, r.Changes = 1, []report.Task{taskIn("Rotate the session key", "web", 44)}
+		r.Stats.Changed = 1
+		r.Changes = []report.Task{taskIn("Rotate the session key", "web", 44)}
 		if !web {
 			r.Changes[0] = taskIn("Set vm.swappiness", "tuning", 8)
 		}

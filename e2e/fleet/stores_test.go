@@ -104,7 +104,8 @@ func TestABackupOfPostgresGoesIntoEitherStore(t *testing.T) {
 func TestAStolenDatabaseShowsNoSecret(t *testing.T) {
 	t.Parallel()
 	f, _ := lived(t, postgres.Database(t))
-	loot, ring := t.TempDir(), must(keyring.Load(f.dir))(t)
+	loot := t.TempDir()
+	ring := must(keyring.Load(f.dir))(t)
 	check(t, f.state.Store.Snapshot(store.Path(loot)))
 	wantNowhere(t, loot, "secret-", "vars of", "/p/f", string(ring.SealKey[:]), string(ring.Chain()[0]), base64.StdEncoding.EncodeToString(ring.SealKey[:])[:40])
 }
@@ -161,7 +162,8 @@ func TestRetentionIsSetOnServe(t *testing.T) {
 func TestASilentMemberIsForgottenButNotForAnOutage(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	token, members := f.do("token", "p", "--pool", "--ttl", "9000h").line(), map[string]*host{"dead": f.newHost(), "alive": f.newHost()}
+	token := f.do("token", "p", "--pool", "--ttl", "9000h").line()
+	members := map[string]*host{"dead": f.newHost(), "alive": f.newHost()}
 	for name, h := range members {
 		check(t, h.enroll(token, cycle.EnrollOptions{Name: name}))
 	}

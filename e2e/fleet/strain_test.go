@@ -32,10 +32,18 @@ func TestUnderOverloadHostsArePutOffAndComeBack(t *testing.T) {
 	f.publish(site("change", "a"))
 	var writers sync.WaitGroup
 	stuck := make(chan struct{})
-	release := sync.OnceFunc(func() { close(stuck); writers.Wait() })
+	release := sync.OnceFunc(func() {
+		close(stuck)
+		writers.Wait()
+	})
 	defer release()
 	for range server.MaxBacklog + 1 {
-		writers.Go(func() { _ = f.state.Store.Write(func(*store.Tx) error { <-stuck; return nil }) })
+		writers.Go(func() {
+			_ = f.state.Store.Write(func(*store.Tx) error {
+				<-stuck
+				return nil
+			})
+		})
 	}
 	eventually(t, "the store is behind", func() bool { return f.state.Store.Backlog() >= server.MaxBacklog })
 	client := pull.New(*h.identity(), nil)
@@ -60,7 +68,8 @@ func TestUnderOverloadHostsArePutOffAndComeBack(t *testing.T) {
 
 // cutter passes connections on, and cuts off the first that has brought back limit bytes.
 func cutter(t *testing.T, to string, limit int64) (address string, brought *atomic.Int64) {
-	listener, brought := must(net.Listen("tcp", "127.0.0.1:0"))(t), new(atomic.Int64)
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	brought = new(atomic.Int64)
 	t.Cleanup(func() { listener.Close() })
 	var cut atomic.Bool
 	go func() {
@@ -71,11 +80,22 @@ func cutter(t *testing.T, to string, limit int64) (address string, brought *atom
 				if err != nil {
 					return
 				}
-				go func() { _, _ = io.Copy(far, near); far.Close() }()
-				for buffer, n := make([]byte, 16<<10), 0; err == nil && (brought.Load() < limit || cut.Swap(true)); brought.Add(int64(n)) {
-					if n, err = far.Read(buffer); err == nil {
+				go func() {
+					_, _ = io.Copy(far, near)
+					far.Close()
+				}()
+				buffer := make([]byte, 16<<10)
+				for err == nil {
+					// Only the first connection to reach the limit is cut.
+					if brought.Load() >= limit && !cut.Swap(true) {
+						return
+					}
+					var n int
+					n, err = far.Read(buffer)
+					if err == nil {
 						_, err = near.Write(buffer[:n])
 					}
+					brought.Add(int64(n))
 				}
 			}()
 		}
@@ -85,7 +105,8 @@ func cutter(t *testing.T, to string, limit int64) (address string, brought *atom
 
 func TestADownloadGoesOnWhereItWasCutOff(t *testing.T) {
 	t.Parallel()
-	f, large := newFleet(t), make([]byte, 6<<20)
+	f := newFleet(t)
+	large := make([]byte, 6<<20)
 	_, _ = rand.Read(large)
 	address, brought := cutter(t, f.address, 5<<20)
 	h := f.enrollVia("a", "https://"+address)

@@ -35,9 +35,11 @@ import (
 // tamper changes the store behind the server's back, as its thief would.
 func (f *fleet) tamper(statement string, args ...any) {
 	f.t.Helper()
-	driver, name := "sqlite", "file:"+store.Path(f.dir)+"?_pragma=busy_timeout(10000)"
+	driver := "sqlite"
+	name := "file:" + store.Path(f.dir) + "?_pragma=busy_timeout(10000)"
 	if f.database != "" {
-		driver, name = "pgx", f.database
+		driver = "pgx"
+		name = f.database
 	}
 	db := must(sql.Open(driver, name))(f.t)
 	defer db.Close()
@@ -120,7 +122,8 @@ func TestAnAgentThatIsTooOldForAReleaseSaysSo(t *testing.T) {
 func TestAHostCanNeitherFetchNorOpenAnothersPart(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	a, b := f.enroll("a"), f.enroll("b")
+	a := f.enroll("a")
+	b := f.enroll("b")
 	content := site("say", "a", "b")
 	content.Bundles = append(content.Bundles, publish.Bundle{Document: scriptDocument("say b's-play")})
 	content.Shares[1].Bundles = []int{1}
@@ -209,9 +212,11 @@ func TestEachRouteOpensToItsCallersAlone(t *testing.T) {
 		callers[server.Browser] = pass{config: me.Pin.TLS(), cookie: f.logIn().cookie}
 		for caller, pass := range callers {
 			v := f.visitorWith(pass.config)
-			v.cookie, v.header["Authorization"] = pass.cookie, []string{"Bearer " + pass.bearer}
+			v.cookie = pass.cookie
+			v.header["Authorization"] = []string{"Bearer " + pass.bearer}
 			got := v.send(route.Method, parameter.ReplaceAllString(strings.TrimSuffix(route.Path, "{$}"), "1"), "")
-			in := got.code != http.StatusUnauthorized && got.code != http.StatusForbidden || route.Path == "/login"
+			refused := got.code == http.StatusUnauthorized || got.code == http.StatusForbidden
+			in := !refused || route.Path == "/login"
 			if in != strings.Contains(allowed[route.Caller], string(caller)) || got.code >= http.StatusInternalServerError {
 				t.Errorf("%s %s answers %s with %d: %s", route.Method, route.Path, caller, got.code, got.text)
 			}
@@ -256,14 +261,17 @@ func TestRemoteOperatorsHaveRolesAndAreOnRecord(t *testing.T) {
 		check(t, os.WriteFile(path, []byte(f.do("operator", "add", name, "--role", role).line()+"\n"), 0o600))
 		return func(args ...string) result { return laptop.do(append(args, "--token-file", path)...) }
 	}
-	reader, ci, admin := as("viewer", "read"), as("ci", "publish"), as("root", "admin")
+	reader := as("viewer", "read")
+	ci := as("ci", "publish")
+	admin := as("root", "admin")
 	reader("hosts").want(0, "a pending")
 	reader("halt").want(1, `operator "viewer" has the role read, and this needs publish`)
 	ci("token", "b").want(1, "this needs admin")
 	ci("rollback").want(1, "--signing-key")
 
 	// The key that signs from now on is made on the laptop, and the server has none.
-	old, key := keyring.SigningPath(f.dir), filepath.Join(t.TempDir(), "ci.key")
+	old := keyring.SigningPath(f.dir)
+	key := filepath.Join(t.TempDir(), "ci.key")
 	admin("rotate", "signing-key", key, "--signing-key", old).want(0)
 	check(t, os.Remove(old))
 	f.stop()
@@ -293,7 +301,8 @@ func TestRollbackSignsNothingThatTheServerMadeUp(t *testing.T) {
 func TestALyingAgentSpeaksOnlyForItselfAndHarmlessly(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	canary, liar := f.enroll("canary"), f.enroll("liar").client()
+	canary := f.enroll("canary")
+	liar := f.enroll("liar").client()
 	f.publish(site("say", "liar"))
 	must(liar.CheckIn(t.Context(), &api.CheckIn{Version: "\x1b[2J", Disabled: nil}))(t)
 	f.publishWith(gated("say", "canary", "liar"), publish.Options{Waves: "1"})

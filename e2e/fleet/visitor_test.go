@@ -30,7 +30,8 @@ func (v *visitor) send(method, path, body string) result {
 	t := v.f.t
 	t.Helper()
 	request := must(http.NewRequestWithContext(t.Context(), method, v.f.url()+path, strings.NewReader(body)))(t)
-	if request.Header = v.header.Clone(); v.cookie != "" {
+	request.Header = v.header.Clone()
+	if v.cookie != "" {
 		request.AddCookie(&http.Cookie{Name: cookieName, Value: v.cookie})
 	}
 	response, err := v.transport.RoundTrip(request)
@@ -43,7 +44,10 @@ func (v *visitor) send(method, path, body string) result {
 	return result{t, response.StatusCode, string(must(io.ReadAll(response.Body))(t))}
 }
 
-func (v *visitor) get(path string) result { v.f.t.Helper(); return v.send(http.MethodGet, path, "") }
+func (v *visitor) get(path string) result {
+	v.f.t.Helper()
+	return v.send(http.MethodGet, path, "")
+}
 
 func (v *visitor) offer(token, next string) result {
 	v.f.t.Helper()

@@ -96,7 +96,10 @@ func (*Disabled) Format() wire.Format { return wire.Format{Name: "disabled", Ver
 
 // At returns d if it is in force at the given time, else nil.
 func (d *Disabled) At(now time.Time) *Disabled {
-	if d == nil || !d.Until.IsZero() && !now.Before(d.Until) {
+	if d == nil {
+		return nil
+	}
+	if expired := !d.Until.IsZero() && !now.Before(d.Until); expired {
 		return nil
 	}
 	return d
@@ -201,7 +204,7 @@ func (*Alive) Format() wire.Format { return wire.Format{Name: "alive", Version: 
 type Exchange struct {
 	Sequence uint64 `cbor:"1,keyasint"`
 	Run      string `cbor:"2,keyasint"`
-	// Key 3 is reserved: released programs read it, and expect it to be absent.
+	// Key 3 stays unused: released controllers give it a meaning, and need it to be absent.
 
 	// Number rises with each request of a run.
 	Number int64  `cbor:"4,keyasint"`

@@ -23,7 +23,8 @@ func TestEveryTypingMistakeInATokenIsCaught(t *testing.T) {
 	}
 	for i := len("krikri-"); i < len(text); i++ {
 		typo := []byte(text)
-		if typo[i] = 'A'; text[i] == 'A' {
+		typo[i] = 'A'
+		if text[i] == 'A' {
 			typo[i] = 'B'
 		}
 		for _, bad := range []string{string(typo), text[:i]} {
@@ -46,13 +47,22 @@ func FuzzParseToken(f *testing.F) {
 
 func TestRetryBacksOffAndHeedsTheServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		start, tries := time.Now(), 0
-		err := Retry(t.Context(), time.Minute, func() error { tries++; return &UnreachableError{Cause: errors.New("down")} })
+		start := time.Now()
+		tries := 0
+		err := Retry(t.Context(), time.Minute, func() error {
+			tries++
+			return &UnreachableError{Cause: errors.New("down")}
+		})
 		if took := time.Since(start); !Transient(err) || took != time.Minute || tries < 15 || tries > 35 {
 			t.Errorf("%d tries in %v: %v", tries, took, err)
 		}
-		start, answers := time.Now(), []error{&Error{Code: Busy, RetryAfter: 20 * time.Second}, Errorf(Forbidden, "no")}
-		err = Retry(t.Context(), time.Minute, func() (err error) { err, answers = answers[0], answers[1:]; return err })
+		start = time.Now()
+		answers := []error{&Error{Code: Busy, RetryAfter: 20 * time.Second}, Errorf(Forbidden, "no")}
+		err = Retry(t.Context(), time.Minute, func() (err error) {
+			err = answers[0]
+			answers = answers[1:]
+			return err
+		})
 		if took := time.Since(start); CodeOf(err) != Forbidden || took < 20*time.Second || took > 40*time.Second {
 			t.Errorf("after %v: %v", took, err)
 		}
@@ -60,11 +70,15 @@ func TestRetryBacksOffAndHeedsTheServer(t *testing.T) {
 }
 
 func TestHostsThatArePutOffTogetherComeBackApartAndEverLater(t *testing.T) {
-	busy, seconds := &Error{Code: Busy, RetryAfter: 3 * time.Second}, map[time.Duration]bool{}
+	busy := &Error{Code: Busy, RetryAfter: 3 * time.Second}
+	seconds := map[time.Duration]bool{}
 	for range 200 {
 		var backoff Backoff
-		first, second := backoff.Next(busy, time.Minute), backoff.Next(busy, time.Minute)
-		if seconds[first/time.Second] = true; first < 3*time.Second || first >= 6*time.Second || second < 6*time.Second || second >= 12*time.Second {
+		first := backoff.Next(busy, time.Minute)
+		second := backoff.Next(busy, time.Minute)
+		seconds[first/time.Second] = true
+		within := func(pause, least time.Duration) bool { return pause >= least && pause < 2*least }
+		if !within(first, 3*time.Second) || !within(second, 6*time.Second) {
 			t.Fatalf("the pauses are %v and %v", first, second)
 		}
 	}
@@ -86,7 +100,8 @@ func TestARequestGoesToTheNextControllerOnlyIfThatIsHarmless(t *testing.T) {
 		t.Cleanup(server.Close)
 		return server.URL
 	}
-	sound, failing := answering(""), answering(Internal)
+	sound := answering("")
+	failing := answering(Internal)
 	for _, c := range []struct {
 		first      string
 		repeatable bool

@@ -78,7 +78,8 @@ func (c *Client) Do(ctx context.Context, method, route string, body io.Reader) (
 	whole, _ := body.(*bytes.Reader)
 	first := int(c.current.Load())
 	for i := range urls {
-		at, attempt := (first+i)%len(urls), body
+		at := (first + i) % len(urls)
+		attempt := body
 		if whole != nil {
 			attempt = new(*whole)
 		} else if body != nil {
@@ -86,12 +87,15 @@ func (c *Client) Do(ctx context.Context, method, route string, body io.Reader) (
 		}
 		var connected atomic.Bool
 		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-		if response, err = c.send(httptrace.WithClientTrace(ctx, trace), method, urls[at]+route, attempt); !Transient(err) {
+		response, err = c.send(httptrace.WithClientTrace(ctx, trace), method, urls[at]+route, attempt)
+		if !Transient(err) {
 			break
 		}
 		c.current.CompareAndSwap(int32(at), int32((at+1)%len(urls)))
 		harmless := c.Repeatable || method == http.MethodGet || CodeOf(err) == Busy
-		if connected.Load() && (!harmless || body != nil && whole == nil) {
+		rereadable := body == nil || whole != nil
+		maySendAgain := harmless && rereadable
+		if connected.Load() && !maySendAgain {
 			break
 		}
 	}

@@ -93,6 +93,10 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // Transient reports whether the same request may succeed later.
 func Transient(err error) bool {
+	switch CodeOf(err) {
+	case Busy, Full, Internal:
+		return true
+	}
 	_, lost := errors.AsType[*UnreachableError](err)
-	return lost || CodeOf(err) == Busy || CodeOf(err) == Full || CodeOf(err) == Internal
+	return lost
 }

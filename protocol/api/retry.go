@@ -36,9 +36,11 @@ func Retry(ctx context.Context, limit time.Duration, try func() error) error {
 		if since.IsZero() {
 			since = time.Now()
 		}
-		left, pause := limit-time.Since(since), time.Duration(0)
+		left := limit - time.Since(since)
+		var pause time.Duration
 		if CodeOf(err) == Busy {
-			left, pause = max(limit, busyPatience)-time.Since(since), backoff.Next(err, 20*time.Second)
+			left = max(limit, busyPatience) - time.Since(since)
+			pause = backoff.Next(err, 20*time.Second)
 		} else {
 			pause = min(left, backoff.Next(err, 5*time.Second))
 		}

@@ -60,7 +60,8 @@ func ParseToken(text string) (*Token, error) {
 	if err != nil || len(data) < checksumSize {
 		return nil, mistyped
 	}
-	data, check := data[:len(data)-checksumSize], data[len(data)-checksumSize:]
+	check := data[len(data)-checksumSize:]
+	data = data[:len(data)-checksumSize]
 	if sum := seal.Sum(data); !bytes.Equal(sum[:checksumSize], check) {
 		return nil, mistyped
 	}
@@ -68,7 +69,8 @@ func ParseToken(text string) (*Token, error) {
 	if err := wire.Decode(data, &token); err != nil {
 		return nil, err
 	}
-	if string(token.Kind) != kind || token.Kind == OfflineToken && token.Identity == nil {
+	lacksIdentity := token.Kind == OfflineToken && token.Identity == nil
+	if string(token.Kind) != kind || lacksIdentity {
 		return nil, mistyped
 	}
 	return &token, nil

@@ -15,11 +15,18 @@ func CleanURL(list string) (string, error) {
 	urls := SplitURL(list)
 	for i, text := range urls {
 		parsed, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || strings.Trim(parsed.Path, "/") != "" ||
-			parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
+		if err != nil || !isBareHTTPS(parsed) {
 			return "", fmt.Errorf("cannot use %q as the controller's URL: write it as https://NAME or https://NAME:PORT", text)
 		}
 		urls[i] = "https://" + parsed.Host
 	}
 	return strings.Join(urls, ","), nil
+}
+
+// isBareHTTPS reports whether a URL has the scheme https and a host, and nothing but a port beside them.
+func isBareHTTPS(address *url.URL) bool {
+	if address.Scheme != "https" || address.Hostname() == "" || address.User != nil {
+		return false
+	}
+	return strings.Trim(address.Path, "/") == "" && address.RawQuery == "" && address.Fragment == ""
 }

@@ -12,13 +12,15 @@ import (
 // Failures groups what failed in these runs, the most widespread first. Two failures
 // of one task are the same if they differ only in numbers and in their host's name.
 func Failures(standings []Standing) []Failure {
-	failures, index := []Failure{}, map[report.Task]int{}
+	failures := []Failure{}
+	index := map[report.Task]int{}
 	for _, standing := range standings {
 		for _, task := range failedTasks(standing.Run) {
 			cause := report.Task{Origin: task.Origin, Name: withoutHost(task.Name, standing.Host), Message: withoutNumbers(withoutHost(task.Message, standing.Host))}
 			at, known := index[cause]
 			if !known {
-				at, index[cause] = len(failures), len(failures)
+				at = len(failures)
+				index[cause] = len(failures)
 				id := seal.Sum(fmt.Append(nil, cause)).String()[:8]
 				failures = append(failures, Failure{ID: id, Task: task.Name, Origin: task.Origin, Message: task.Message})
 			}

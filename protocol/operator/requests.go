@@ -163,7 +163,7 @@ const (
 // host's departure.
 type Relayed struct {
 	Host string `cbor:"1,keyasint"`
-	// Key 2 is reserved: released programs read it, and expect it to be absent.
+	// Key 2 stays unused: released programs give it a meaning, and need it to be absent.
 
 	Number    int64     `cbor:"3,keyasint,omitempty"`
 	Body      []byte    `cbor:"4,keyasint,omitempty"`

@@ -26,7 +26,8 @@ func (r *Run) Outcome() State {
 	}
 	if r.Stale {
 		return Stale
-	} else if r.Stats.Changed > 0 {
+	}
+	if r.Stats.Changed > 0 {
 		return Changed
 	}
 	return Converged

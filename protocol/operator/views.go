@@ -240,7 +240,7 @@ type Fleet struct {
 	Serving bool `json:"serving"`
 }
 
-// ActivityEntry is one change that an operator or an enrolment made.
+// ActivityEntry is one change that an operator, an enrolment or the controller itself made.
 type ActivityEntry struct {
 	Number  int64     `json:"number"`
 	Time    time.Time `json:"time"`
@@ -249,7 +249,7 @@ type ActivityEntry struct {
 	Subject string    `json:"subject"`
 }
 
-// ActivityLog is the newest entries, oldest first.
+// ActivityLog is the newest entries of the log that the command audit lists, oldest first.
 type ActivityLog struct {
 	Entries []ActivityEntry `json:"entries"`
 }
@@ -266,7 +266,13 @@ const (
 
 // Includes reports whether r may do what other may.
 func (r Role) Includes(other Role) bool {
-	return r == Admin || r == other || r == Publish && other == Read
+	switch r {
+	case Admin:
+		return true
+	case Publish:
+		return other == Publish || other == Read
+	}
+	return r == other
 }
 
 // Account is one holder of an operator token.

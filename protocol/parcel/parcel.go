@@ -77,7 +77,8 @@ func Head(contents *Contents, authority Authority) ([]byte, error) {
 	data, err := wire.Encode(&cover{Contents: release.Signed{Document: document, Signature: signature}, Authorities: authority.Chain()})
 	if err != nil {
 		return nil, err
-	} else if len(data) > maxCover {
+	}
+	if len(data) > maxCover {
 		return nil, fmt.Errorf("cannot put that many hosts in one parcel: their manifests are over %d MiB", maxCover>>20)
 	}
 	return append(binary.BigEndian.AppendUint32([]byte(releaseMagic), uint32(len(data))), data...), nil
@@ -107,10 +108,12 @@ func Open(file io.ReaderAt, size int64, pin api.Pin) (*Parcel, error) {
 	case string(start[:known]) != releaseMagic[:known]:
 		return nil, ErrNoParcel
 	}
-	offset, length := int64(len(start)), int64(binary.BigEndian.Uint32(start[len(releaseMagic):]))
+	offset := int64(len(start))
+	length := int64(binary.BigEndian.Uint32(start[len(releaseMagic):]))
 	if length > maxCover {
 		return nil, errors.New("it is damaged: its cover is too long")
-	} else if size < offset+length {
+	}
+	if size < offset+length {
 		return nil, ErrIncomplete
 	}
 	data := make([]byte, length)
@@ -126,7 +129,8 @@ func Open(file io.ReaderAt, size int64, pin api.Pin) (*Parcel, error) {
 		if ref.Size < 0 || ref.Size > size-offset {
 			return nil, ErrIncomplete
 		}
-		p.blobs[ref.Digest], offset = io.NewSectionReader(file, offset, ref.Size), offset+ref.Size
+		p.blobs[ref.Digest] = io.NewSectionReader(file, offset, ref.Size)
+		offset += ref.Size
 	}
 	if offset != size {
 		return nil, errors.New("it is damaged: it goes on past its end")
@@ -173,13 +177,15 @@ func (p *Parcel) Verify(ctx context.Context, progress func(done, total int64)) e
 		total += ref.Size
 	}
 	for _, ref := range p.Blobs {
-		sum, blob := sha256.New(), p.Blob(ref)
+		sum := sha256.New()
+		blob := p.Blob(ref)
 		for left := ref.Size; left > 0 && blob != nil; {
 			n, err := io.CopyN(sum, blob, min(left, 4<<20))
 			if err = errors.Join(err, context.Cause(ctx)); err != nil {
 				return err
 			}
-			left, done = left-n, done+n
+			left -= n
+			done += n
 			progress(done, total)
 		}
 		if seal.Digest(sum.Sum(nil)) != ref.Digest {

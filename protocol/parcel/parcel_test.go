@@ -40,7 +40,9 @@ func FuzzOpen(f *testing.F) {
 		if err == nil {
 			err = p.Verify(t.Context(), func(int64, int64) {})
 		}
-		if err != nil && bytes.Equal(data, sound) || err == nil && (p.Fleet != "fleet" || !bytes.HasSuffix(data, blob)) {
+		refusedSound := err != nil && bytes.Equal(data, sound)
+		tookAltered := err == nil && (p.Fleet != "fleet" || !bytes.HasSuffix(data, blob))
+		if refusedSound || tookAltered {
 			t.Errorf("got %+v, %v", p, err)
 		}
 	})
@@ -53,7 +55,9 @@ func FuzzOpenReports(f *testing.F) {
 	f.Add(bytes.Replace(sound, []byte("web1"), []byte("web2"), 1))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		reports, err := OpenReports(data, func(*Reports) (api.HostKey, error) { return api.HostKey(key[ed25519.SeedSize:]), nil })
-		if err != nil && bytes.Equal(data, sound) || err == nil && reports.Host != "web1" {
+		refusedSound := err != nil && bytes.Equal(data, sound)
+		tookAltered := err == nil && reports.Host != "web1"
+		if refusedSound || tookAltered {
 			t.Errorf("got %+v, %v", reports, err)
 		}
 	})

@@ -39,7 +39,8 @@ type Blob struct {
 // wraps seal.ErrOpen means that they are not the blob's; dst is then to be dropped.
 func (b Blob) Extract(dst io.Writer, src io.Reader) error {
 	var packed bytes.Buffer
-	out, sum := dst, sha256.New()
+	out := dst
+	sum := sha256.New()
 	if b.Deflated {
 		out = &packed
 	}

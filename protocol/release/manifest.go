@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"
@@ -59,8 +60,10 @@ var assignmentPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.Mus
 
 // CheckAssignment tells whether name can be that of an assignment.
 func CheckAssignment(name string) error {
+	// The commonest names are told without the pattern, which takes a while to compile.
 	plain := name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
-	if len(name) > 128 || !plain && !assignmentPattern().MatchString(name) {
+	fits := plain || assignmentPattern().MatchString(name)
+	if len(name) > 128 || !fits {
 		return fmt.Errorf("cannot name an assignment %.140q: use up to 128 letters, digits, spaces and _ . @ -, beginning with a letter or digit", name)
 	}
 	return nil
@@ -69,7 +72,7 @@ func CheckAssignment(name string) error {
 // CheckHost tells whether name can be that of an enrolled host or a pool.
 func CheckHost(name string) error {
 	unfit := func(r rune) bool {
-		return r <= ' ' || r >= 0x7f && r < 0xa0 || r == '\uFFFD' || strings.ContainsRune("*/,", r)
+		return unicode.IsControl(r) || strings.ContainsRune(" */,\uFFFD", r)
 	}
 	if name == "" || len(name) > 253 || strings.ContainsFunc(name, unfit) {
 		return fmt.Errorf("cannot name a host %.260q: use its name in the inventory, of up to 253 bytes, with no space, comma, * or /", name)
@@ -117,9 +120,11 @@ func (m *Manifest) Slot() Slot { return SlotOf(m.Assignment, m.Mode) }
 // reaches it by that.
 func (m *Manifest) IsFor(host, pool string) bool {
 	if m.Pool {
-		return m.Host == Everyone || pool != "" && m.Host == pool
+		inPool := pool != "" && m.Host == pool
+		return inPool || m.Host == Everyone
 	}
-	return m.Host == host && (pool == "" || m.Mode == Live)
+	reachedByName := pool == "" || m.Mode == Live
+	return reachedByName && m.Host == host
 }
 
 // Envelope is the secret part of a manifest.

@@ -19,12 +19,16 @@ func newKey() SigningKey {
 }
 
 func TestFollowTakesOnlyWhatAKeyVouchesFor(t *testing.T) {
-	a, b, c, thief := newKey(), newKey(), newKey(), newKey()
+	a := newKey()
+	b := newKey()
+	c := newKey()
+	thief := newKey()
 	link := func(signer SigningKey, fleet string, from, to SigningKey) Signed {
 		signed, _ := signer.Sign(&Succession{Fleet: fleet, From: from.Public(), To: to.Public()})
 		return signed
 	}
-	ab, bc := link(a, "f", a, b), link(b, "f", b, c)
+	ab := link(a, "f", a, b)
+	bc := link(b, "f", b, c)
 	for name, test := range map[string]struct {
 		start, want SigningKey
 		chain       []Signed
@@ -62,7 +66,8 @@ func TestAHolderOfABlobsKeyCannotForgeIt(t *testing.T) {
 
 func TestABlobInflatesNoFurtherThanItsLength(t *testing.T) {
 	blob, sealed := blobOf(seal.NewKey(), new(wire.Deflater).Deflate(make([]byte, 1<<20)))
-	blob.Deflated, blob.Length = true, 100
+	blob.Deflated = true
+	blob.Length = 100
 	if _, err := blob.Read(bytes.NewReader(sealed)); err == nil || !strings.Contains(err.Error(), "over 100 bytes") {
 		t.Errorf("got %v", err)
 	}

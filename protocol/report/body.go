@@ -52,7 +52,8 @@ func Events(body []byte) ([]event.Event, error) {
 	var events []event.Event
 	read := 0
 	for e, end := range ReadEvents(log) {
-		events, read = append(events, e), end
+		events = append(events, e)
+		read = end
 	}
 	if read != len(log) {
 		return events, errors.New("cannot read all of the run's events: the report is damaged")

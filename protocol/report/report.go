@@ -75,10 +75,12 @@ func (r *Report) Validate() error {
 	default:
 		return fmt.Errorf("its state %.40q is unknown", r.State)
 	}
+	unfit := func(c rune) bool { return c <= '/' || c > 'z' }
+	inRange := func(at time.Time) bool { return at.UTC().Year() >= 1 && at.UTC().Year() <= 9999 }
 	switch {
-	case r.Run == "" || max(len(r.Run), len(r.Continues)) > 64 || strings.ContainsFunc(r.Run, func(c rune) bool { return c <= '/' || c > 'z' }):
+	case r.Run == "" || max(len(r.Run), len(r.Continues)) > 64 || strings.ContainsFunc(r.Run, unfit):
 		return errors.New("its run id is not 1 to 64 letters and digits")
-	case min(r.Started.UTC().Year(), r.Ended.UTC().Year()) < 1 || max(r.Started.UTC().Year(), r.Ended.UTC().Year()) > 9999:
+	case !inRange(r.Started) || !inRange(r.Ended):
 		return errors.New("its times are out of range")
 	case r.Sequence > 1<<62:
 		return errors.New("its release number is out of range")

@@ -18,7 +18,8 @@ func sealed(t testing.TB, key Key, plain []byte) []byte {
 
 func TestStreamsOfEveryLengthComeBack(t *testing.T) {
 	for _, size := range []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, 2 * chunkSize} {
-		key, plain := NewKey(), bytes.Repeat([]byte{7}, size)
+		key := NewKey()
+		plain := bytes.Repeat([]byte{7}, size)
 		stream := sealed(t, key, plain)
 		var opened bytes.Buffer
 		err := key.OpenStream(&opened, bytes.NewReader(stream), int64(len(stream)))
@@ -43,7 +44,8 @@ func TestChunksCannotBeDroppedOrMoved(t *testing.T) {
 }
 
 func TestOnlyTheRightKeyOpens(t *testing.T) {
-	key, private := NewKey(), NewPrivateKey()
+	key := NewKey()
+	private := NewPrivateKey()
 	box := key.Derive("a", "b").Seal([]byte("secret"))
 	if plain, err := key.Derive("a", "b").Open(box); string(plain) != "secret" || err != nil {
 		t.Errorf("got %q, %v", plain, err)

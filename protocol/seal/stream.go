@@ -28,7 +28,8 @@ func chunkNonce(n int64, last bool) []byte {
 // SealStream encrypts exactly size bytes of src. Equal input gives equal output,
 // so k must never be used for other content.
 func (k Key) SealStream(dst io.Writer, src io.Reader, size int64) error {
-	aead, buffer := k.gcm(), make([]byte, min(size, chunkSize)+tagSize)
+	aead := k.gcm()
+	buffer := make([]byte, min(size, chunkSize)+tagSize)
 	for n := int64(0); ; n++ {
 		chunk := buffer[:min(size, chunkSize)]
 		if _, err := io.ReadFull(src, chunk); err != nil {
@@ -48,7 +49,8 @@ func (k Key) OpenStream(dst io.Writer, src io.Reader, size int64) error {
 	if size < tagSize {
 		return ErrOpen
 	}
-	aead, buffer := k.gcm(), make([]byte, min(size, chunkSize+tagSize))
+	aead := k.gcm()
+	buffer := make([]byte, min(size, chunkSize+tagSize))
 	for n := int64(0); ; n++ {
 		chunk := buffer[:min(size, chunkSize+tagSize)]
 		switch _, err := io.ReadFull(src, chunk); {

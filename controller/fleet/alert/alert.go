@@ -48,7 +48,8 @@ type Message struct {
 func Failed(tx *store.Tx, now time.Time, r *store.Release, host string, run *report.Report) {
 	m := Message{ID: "failed", Event: RolloutFailed, Text: "failed on " + host, Host: host, Reason: string(run.State)}
 	if len(run.Failures) > 0 {
-		m.Task, m.Origin = run.Failures[0].Name, run.Failures[0].Origin
+		m.Task = run.Failures[0].Name
+		m.Origin = run.Failures[0].Origin
 		m.Text += fmt.Sprintf(", at the task %q", m.Task)
 	}
 	raise(tx, now, r, m)
@@ -61,7 +62,11 @@ func Halted(tx *store.Tx, now time.Time, r *store.Release) {
 }
 
 func raise(tx *store.Tx, now time.Time, r *store.Release, m Message) {
-	m.Fleet, m.Release, m.Assignment, m.Mode, m.Time = tx.Settings().Get(store.FleetID), r.Sequence, r.Assignment, r.Mode, now.UTC()
+	m.Fleet = tx.Settings().Get(store.FleetID)
+	m.Release = r.Sequence
+	m.Assignment = r.Assignment
+	m.Mode = r.Mode
+	m.Time = now.UTC()
 	m.ID = fmt.Sprintf("%s-%d-%s", m.Fleet, r.Sequence, m.ID)
 	// Chat services take these for mentions and links, and a host chooses part of the text.
 	m.Text = strings.NewReplacer("<", "‹", ">", "›", "@", "＠").Replace(fmt.Sprintf("Release %d of %s %s", r.Sequence, r.Slot(), m.Text))

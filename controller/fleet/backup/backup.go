@@ -63,7 +63,8 @@ func Write(stateDir, database, path string) (withSigningKey bool, err error) {
 		file, err := os.Open(source)
 		if errors.Is(err, fs.ErrNotExist) && name == keyring.SigningPath("") {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return false, err
 		}
 		defer file.Close()
@@ -72,7 +73,8 @@ func Write(stateDir, database, path string) (withSigningKey bool, err error) {
 		}
 		sources[name] = file
 	}
-	return sources[keyring.SigningPath("")] != nil, durable.Write(path, true, func(w io.Writer) error { return archive(w, &list, sources) })
+	err = durable.Write(path, true, func(w io.Writer) error { return archive(w, &list, sources) })
+	return sources[keyring.SigningPath("")] != nil, err
 }
 
 func copyAndSum(dst io.Writer, src io.Reader) (seal.Digest, error) {
@@ -94,18 +96,25 @@ func archive(w io.Writer, list *index, sources map[string]*os.File) error {
 		return err
 	}
 	for _, name := range members() {
-		if file := sources[name]; file != nil {
-			size, err := file.Seek(0, io.SeekEnd)
-			if err == nil {
-				err = out.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: size, ModTime: list.Taken})
-			}
-			if err == nil {
-				_, err = io.Copy(out, io.NewSectionReader(file, 0, size))
-			}
-			if err != nil {
-				return err
-			}
+		file := sources[name]
+		if file == nil {
+			continue
+		}
+		if err := archiveFile(out, name, file, list.Taken); err != nil {
+			return err
 		}
 	}
 	return out.Close()
+}
+
+func archiveFile(out *tar.Writer, name string, file *os.File, taken time.Time) error {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if err := out.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: size, ModTime: taken}); err != nil {
+		return err
+	}
+	_, err = io.Copy(out, io.NewSectionReader(file, 0, size))
+	return err
 }

@@ -72,7 +72,8 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 	if restored.NextRelease, err = renumber(staging, list.Taken, by); err != nil {
 		return nil, err
 	}
-	if database = cmp.Or(database, remembered); database != "" {
+	database = cmp.Or(database, remembered)
+	if database != "" {
 		if _, err := statedir.MoveStore(staging, database); err != nil {
 			return nil, err
 		}
@@ -82,7 +83,8 @@ func Restore(path, stateDir, database, by string, replace bool) (*Restored, erro
 			return nil, err
 		}
 	}
-	return restored, errors.Join(move(staging, stateDir, append([]string{statedir.DatabasePath("")}, members()...)), statedir.HandOver(stateDir))
+	err = move(staging, stateDir, append([]string{statedir.DatabasePath("")}, members()...))
+	return restored, errors.Join(err, statedir.HandOver(stateDir))
 }
 
 func moveAside(stateDir string, names []string) (string, error) {
@@ -113,33 +115,50 @@ func extract(path, dir string) (*index, error) {
 		return nil, err
 	}
 	defer file.Close()
-	in, list := tar.NewReader(file), &index{}
+	in := tar.NewReader(file)
+	list := &index{}
 	if header, err := in.Next(); err != nil || header.Name != indexName {
 		return nil, errors.New("it is not a backup of a controller; make one with krikri-controller backup")
 	}
-	data, err := io.ReadAll(io.LimitReader(in, 1<<20))
-	if err == nil {
-		err = errors.Join(wire.Decode(data, list), os.Mkdir(filepath.Dir(keyring.ServerPath(dir)), 0o700))
-	}
-	for n := 0; err == nil && n < len(list.Files); n++ {
-		var header *tar.Header
-		if header, err = in.Next(); err != nil {
-			break
-		} else if !slices.Contains(members(), header.Name) {
-			return nil, fmt.Errorf("it is damaged: it holds %q", header.Name)
-		}
-		err = durable.Write(filepath.Join(dir, header.Name), true, func(w io.Writer) error {
-			sum, err := copyAndSum(w, in)
-			if err == nil && sum != list.Files[header.Name] {
-				err = fmt.Errorf("it is damaged: %q does not match its digest", header.Name)
-			}
-			return err
-		})
-	}
+	err = extractFiles(in, list, dir)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("it is cut short")
 	}
 	return list, err
+}
+
+// extractFiles reads the index, at which in stands, into list, and then the files that it names into dir.
+func extractFiles(in *tar.Reader, list *index, dir string) error {
+	data, err := io.ReadAll(io.LimitReader(in, 1<<20))
+	if err != nil {
+		return err
+	}
+	if err := wire.Decode(data, list); err != nil {
+		return err
+	}
+	if err := os.Mkdir(filepath.Dir(keyring.ServerPath(dir)), 0o700); err != nil {
+		return err
+	}
+	for range len(list.Files) {
+		header, err := in.Next()
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(members(), header.Name) {
+			return fmt.Errorf("it is damaged: it holds %q", header.Name)
+		}
+		err = durable.Write(filepath.Join(dir, header.Name), true, func(w io.Writer) error {
+			sum, err := copyAndSum(w, in)
+			if err == nil && sum != list.Files[header.Name] {
+				return fmt.Errorf("it is damaged: %q does not match its digest", header.Name)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // renumber skips the release numbers that may have been used since the backup was

@@ -49,7 +49,8 @@ func (r *Registry) Enrol(request *api.Enrolment, address string) (store.Host, er
 			host.Pool = token.Host
 		}
 		former, found := tx.Hosts().Get(host.Name)
-		if found && !former.Revoked && former.Key == host.Key && former.Pool == host.Pool {
+		sameMachine := found && former.Key == host.Key && former.Pool == host.Pool
+		if sameMachine && !former.Revoked {
 			return nil // The answer to this very request was lost.
 		}
 		if err := checkEnrolment(tx, token, host.Name, former); err != nil {
@@ -104,7 +105,8 @@ func checkMemberName(tx *core.Change, pool, name string, former store.Host) erro
 	if err := release.CheckHost(name); err != nil {
 		return api.Errorf(api.Invalid, "%v", err)
 	}
-	free := former.Name == "" || former.Revoked && former.Pool == pool
+	freedAgain := former.Revoked && former.Pool == pool
+	free := former.Name == "" || freedAgain
 	if !free || tx.Hosts().Reserved(name) {
 		return api.Errorf(api.Conflict, "cannot join pool %q as %q: that name is taken; give another with --name", pool, name)
 	}

@@ -37,9 +37,11 @@ func (r *Ring) Rotated() (*Ring, error) {
 		NotBefore: now.Add(-day), NotAfter: now.Add(authorityValidity),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
-	parent, parentKey := template, key
+	parent := template
+	parentKey := key
 	if len(r.Authorities) > 0 {
-		parent, parentKey = r.Authorities[0], r.authorityKey
+		parent = r.Authorities[0]
+		parentKey = r.authorityKey
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
 	if err != nil {
@@ -50,7 +52,8 @@ func (r *Ring) Rotated() (*Ring, error) {
 		return nil, err
 	}
 	next := *r
-	next.Authorities, next.authorityKey = append([]*x509.Certificate{authority}, r.Authorities...), key
+	next.Authorities = append([]*x509.Certificate{authority}, r.Authorities...)
+	next.authorityKey = key
 	return &next, nil
 }
 
@@ -141,10 +144,12 @@ func (r *Ring) Following(sealed string) (*Ring, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the authority in the store: %w", err)
-	} else if len(newer.Authorities) <= len(r.Authorities) {
+	}
+	if len(newer.Authorities) <= len(r.Authorities) {
 		return r, nil
 	}
 	next := *r
-	next.Authorities, next.authorityKey = newer.Authorities, newer.authorityKey
+	next.Authorities = newer.Authorities
+	next.authorityKey = newer.authorityKey
 	return &next, nil
 }

@@ -91,7 +91,8 @@ func LoadFile(path string) (*Ring, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("cannot read the controller's keys: %w; run as their owner, or give an operator token with --token-file", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	ring, err := Parse(data)
@@ -119,7 +120,8 @@ func Parse(data []byte) (*Ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ring.authorityKey, _ = key.(*ecdsa.PrivateKey); ring.authorityKey == nil || len(ring.Authorities) == 0 {
+	ring.authorityKey, _ = key.(*ecdsa.PrivateKey)
+	if ring.authorityKey == nil || len(ring.Authorities) == 0 {
 		return nil, errors.New("it holds no certificate authority")
 	}
 	return ring, nil

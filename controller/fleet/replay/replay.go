@@ -43,11 +43,14 @@ func steps(host string, events []event.Event) []operator.Step {
 	var printer *console.Console
 	// next closes the step under way. Each has a console of its own, so that an error is told again.
 	next := func(following operator.Step, task *event.Task) {
-		step.Output, step.Diff, step.Terminal = strings.TrimSpace(output.String()), strings.TrimSpace(diffs.String()), terminal.take()
+		step.Output = strings.TrimSpace(output.String())
+		step.Diff = strings.TrimSpace(diffs.String())
+		step.Terminal = terminal.take()
 		if step.Task != "" || step.Output != "" {
 			all = append(all, step)
 		}
-		step, printer = following, screen(&output)
+		step = following
+		printer = screen(&output)
 		if task != nil {
 			printer.Event(host, event.Event{Task: task})
 		}
@@ -71,8 +74,10 @@ func steps(host string, events []event.Event) []operator.Step {
 			if result.Status == event.Changed && !result.Diff.IsZero() {
 				diffs.WriteString(printer.Diff(result.Diff.Value))
 			}
-			if result.Diff = (value.Box{}); result == e.Result {
-				step.Status, step.Seconds = statusOf(result), result.Duration.Seconds()
+			result.Diff = (value.Box{})
+			if result == e.Result {
+				step.Status = statusOf(result)
+				step.Seconds = result.Duration.Seconds()
 			}
 			printer.Event(host, e)
 		default:
@@ -128,7 +133,8 @@ func Print(out io.Writer, host string, body []byte) error {
 			printer.Line("  took " + wording.Span(r.Duration))
 		}
 	}
-	if flush(); len(times) > slowest {
+	flush()
+	if len(times) > slowest {
 		slices.SortStableFunc(times, func(a, b timed) int { return cmp.Compare(b.took, a.took) })
 		printer.Line("\nThe slowest tasks:")
 		for _, t := range times[:slowest] {

@@ -21,14 +21,17 @@ type transcript struct {
 }
 
 func (t *transcript) add(e *event.Terminal) {
-	t.raw, t.hidden = append(t.raw, e.Output...), t.hidden || e.Secret
+	t.raw = append(t.raw, e.Output...)
+	t.hidden = t.hidden || e.Secret
 }
 
 // take returns the text so far as the terminal was left showing it: a line that was
 // written over, as by a progress bar, has its last content.
 func (t *transcript) take() string {
-	raw, hidden := string(t.raw), t.hidden
-	if *t = (transcript{}); hidden {
+	raw := string(t.raw)
+	hidden := t.hidden
+	*t = (transcript{})
+	if hidden {
 		return event.Hidden
 	}
 	var lines []string

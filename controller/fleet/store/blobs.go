@@ -69,7 +69,8 @@ func (u *Upload) Add(ref release.Ref, src io.Reader) error {
 // Flush writes what is pending.
 func (u *Upload) Flush() error {
 	pending := u.pending
-	u.pending, u.size = nil, 0
+	u.pending = nil
+	u.size = 0
 	return u.store.Write(func(t *Tx) error {
 		for _, write := range pending {
 			write(t)

@@ -64,7 +64,8 @@ func (r *Receiver) Next(ctx context.Context) (message []byte, err error) {
 		if len(fields) != 3 {
 			continue
 		}
-		if message, err = base64.StdEncoding.AppendDecode(message, []byte(fields[2])); err != nil || fields[1] == "0" {
+		message, err = base64.StdEncoding.AppendDecode(message, []byte(fields[2]))
+		if err != nil || fields[1] == "0" {
 			return message, err
 		}
 	}

@@ -33,7 +33,8 @@ func noise(n int) []byte {
 // publish stores a gated release with a file of its own, which every host takes and asks about.
 func publish(t *testing.T, s *Store, now time.Time, hosts ...string) (sequence uint64) {
 	t.Helper()
-	listing, file := upload(t, s, now, noise(200)), upload(t, s, now, noise(20_000))
+	listing := upload(t, s, now, noise(200))
+	file := upload(t, s, now, noise(20_000))
 	write(t, s, func(tx *Tx) {
 		sequence = uint64(tx.Counters().Advance(Sequence, 1))
 		tx.Blobs().AddListing(listing.Digest, []seal.Digest{file.Digest})
@@ -78,7 +79,8 @@ func rowCounts(t *testing.T, s *Store) map[string]int64 {
 func TestWhatIsStoredComesBack(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
 		s := open.must(t)
-		first, second := publish(t, s, epoch, "a", "b"), publish(t, s, epoch, "a")
+		first := publish(t, s, epoch, "a", "b")
+		second := publish(t, s, epoch, "a")
 		write(t, s, func(tx *Tx) {
 			host := Host{Name: "a", Key: api.HostKey{1}, Offline: true, Enrolled: epoch, Skew: -40, Disabled: &api.Disabled{Reason: "why"}}
 			tx.Hosts().Put(Host{Name: "a", Revoked: true})
@@ -122,8 +124,10 @@ func TestWhatIsStoredComesBack(t *testing.T) {
 
 func TestRunsGoByCountAgeAndSize(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
-		s, keep := open.must(t), DefaultRetention()
-		first, second := publish(t, s, epoch, "a"), publish(t, s, epoch, "a")
+		s := open.must(t)
+		keep := DefaultRetention()
+		first := publish(t, s, epoch, "a")
+		second := publish(t, s, epoch, "a")
 		write(t, s, func(tx *Tx) {
 			run(tx, "a", first, epoch, 1000)
 			for hour := range time.Duration(8) {
@@ -148,7 +152,8 @@ func TestRunsGoByCountAgeAndSize(t *testing.T) {
 
 func TestSilentMembersOfPoolsAreForgotten(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
-		s, now := open.must(t), epoch.Add(31*day)
+		s := open.must(t)
+		now := epoch.Add(31 * day)
 		sequence := publish(t, s, epoch, "named")
 		write(t, s, func(tx *Tx) {
 			tx.Hosts().Put(Host{Name: "named", Seen: epoch})
@@ -190,7 +195,9 @@ func size(t *testing.T, s *Store) (bytes int64) {
 // Each day brings a release, two runs of each host, a token and an upload that is never used.
 func TestAQuietFleetsStoreStopsGrowing(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
-		s, hosts, now := open.must(t), []string{"a", "b", "c"}, epoch
+		s := open.must(t)
+		hosts := []string{"a", "b", "c"}
+		now := epoch
 		keep := Retention{Runs: 4, RunAge: 5 * day, RunBytes: 1 << 20, Releases: 3, ActivityAge: 10 * day}
 		live := func(days int) (map[string]int64, int64) {
 			for range days {
@@ -242,7 +249,9 @@ func dump(t *testing.T, s *Store) map[string][]string {
 }
 
 func TestAStoreIsCopiedThereAndBack(t *testing.T) {
-	first, there, path := inSQLite(t).must(t), inPostgres(t).must(t), Path(t.TempDir())
+	first := inSQLite(t).must(t)
+	there := inPostgres(t).must(t)
+	path := Path(t.TempDir())
 	sequence := publish(t, first, epoch, "a", "b", "c", "d", "e", "f", "g", "h", "i")
 	write(t, first, func(tx *Tx) {
 		tx.Hosts().Put(Host{Name: "a", Revoked: true})

@@ -56,7 +56,8 @@ func (s Hosts) Put(h Host) {
 
 // MarkSeen notes when hosts last called. Those of one second share a statement, and its latest time.
 func (s Hosts) MarkSeen(calls map[string]time.Time) {
-	hosts, latest := map[int64]args{}, map[int64]int64{}
+	hosts := map[int64]args{}
+	latest := map[int64]int64{}
 	for host, at := range calls {
 		second := at.Unix()
 		hosts[second] = append(hosts[second], host)

@@ -32,7 +32,8 @@ const deadAfter = 20 * time.Second
 func OpenPostgres(url string) (*Store, error) {
 	// The URL may hold a password, so no message shows it.
 	config, err := pgx.ParseConfig(url)
-	if err != nil || !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+	isURL := strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://")
+	if err != nil || !isURL {
 		return nil, errors.New("cannot read the database's URL: write it as postgres://USER:PASSWORD@HOST/DATABASE, and check the files that it names")
 	}
 	if config.ConnectTimeout == 0 {

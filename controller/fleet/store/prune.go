@@ -48,7 +48,11 @@ func (s *Store) Prune(now time.Time, keep Retention) error {
 // have changed in between.
 func sweep[T any](s *Store, n int, find func(*Tx) []T, remove func(*Tx, T)) error {
 	var found []T
-	if err := s.Read(func(t *Tx) error { found = find(t); return nil }); err != nil {
+	err := s.Read(func(t *Tx) error {
+		found = find(t)
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	for batch := range slices.Chunk(found, n) {

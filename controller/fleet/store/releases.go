@@ -29,7 +29,8 @@ const selectReleases = `SELECT sequence, assignment, mode, playbook, published_a
 	gated, skip_gates, secret FROM releases `
 
 func releaseFields(r *Release) []any {
-	rollout, terms := &r.Rollout, &r.Rollout.Terms
+	rollout := &r.Rollout
+	terms := &r.Rollout.Terms
 	return args{
 		&r.Sequence, &r.Assignment, &r.Mode, &r.Playbook, asTime(&r.Published), &r.PublishedBy, &r.Restores,
 		&terms.Once, &terms.Every, asTime(&terms.NotBefore), asTime(&terms.NotAfter), asTime(&terms.Expires), &terms.WaitFor,
@@ -51,7 +52,8 @@ func (s Releases) All() []Release {
 
 // Add adds a release.
 func (s Releases) Add(r Release) {
-	rollout, terms := r.Rollout, r.Rollout.Terms
+	rollout := r.Rollout
+	terms := r.Rollout.Terms
 	s.tx.exec(`INSERT INTO releases VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
 		r.Sequence, r.Assignment, r.Mode, r.Slot(), r.Playbook, micros(r.Published), r.PublishedBy, r.Restores,
 		terms.Once, terms.Every, micros(terms.NotBefore), micros(terms.NotAfter), micros(terms.Expires), terms.WaitFor,

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -57,7 +58,8 @@ func openSQLite(name string, readers int) (*Store, error) {
 // sqliteFull counts a failed write too, which is how a quota or a limit shows.
 func sqliteFull(err error) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (failure.Code() == codes.SQLITE_FULL || failure.Code() == codes.SQLITE_IOERR_WRITE || failure.Code() == codes.SQLITE_IOERR_SHMSIZE)
+	full := []int{codes.SQLITE_FULL, codes.SQLITE_IOERR_WRITE, codes.SQLITE_IOERR_SHMSIZE}
+	return ok && slices.Contains(full, failure.Code())
 }
 
 // Check reads the whole of a SQLite database, and fails if it is damaged.

@@ -62,7 +62,7 @@ func (s Standings) In(sequence uint64, scope Scope) []Standing {
 	return s.read(scope.narrow(`a.sequence = $1 AND NOT a.retired`, "a.host", sequence))
 }
 
-// read reads a whole fleet, so it scans into the types that the driver has, and
+// read may return a whole fleet, so it scans into the types that the driver has, and
 // turns to the runs themselves only for the texts of those that did not complete.
 func (s Standings) read(condition string, given args) (rows []Standing) {
 	var host, slot, run, state string
@@ -91,7 +91,8 @@ func (s Standings) read(condition string, given args) (rows []Standing) {
 	s.tx.rows(`SELECT a.host, a.run, r.reason, r.failures FROM assignments a JOIN runs r ON r.host = a.host AND r.run = a.run
 		WHERE a.state NOT IN ('', 'completed') AND `+condition, given, args{&host, &run, &reason, asRepeated(&failures, map[string][]report.Task{})}, func() {
 		if r := ended[[2]string{host, run}]; r != nil {
-			r.Reason, r.Failures = reason, failures
+			r.Reason = reason
+			r.Failures = failures
 		}
 	})
 	return rows
@@ -138,7 +139,8 @@ func unpackFigures(packed []byte, r *operator.Run) {
 // Groups returns the groups of each host and pool, from its newest standing releases.
 // Hosts may share a list.
 func (s Standings) Groups(scope Scope) map[string][]string {
-	groups, known := map[string][]string{}, map[string][]string{}
+	groups := map[string][]string{}
+	known := map[string][]string{}
 	var host string
 	var names []string
 	query, given := scope.narrow(`SELECT a.host, m.group_names FROM assignments a JOIN manifests m ON m.sequence = a.sequence AND m.target = a.target

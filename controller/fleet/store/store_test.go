@@ -77,12 +77,18 @@ func wantError(t *testing.T, err error, text string) {
 
 func write(t *testing.T, s *Store, fn func(*Tx)) {
 	t.Helper()
-	check(t, s.Write(func(tx *Tx) error { fn(tx); return nil }))
+	check(t, s.Write(func(tx *Tx) error {
+		fn(tx)
+		return nil
+	}))
 }
 
 func read[T any](t *testing.T, s *Store, fn func(*Tx) T) (result T) {
 	t.Helper()
-	check(t, s.Read(func(tx *Tx) error { result = fn(tx); return nil }))
+	check(t, s.Read(func(tx *Tx) error {
+		result = fn(tx)
+		return nil
+	}))
 	return result
 }
 
@@ -99,7 +105,8 @@ func TestANewerSchemaIsLeftAlone(t *testing.T) {
 // statement or panic, in the midst of a group.
 func TestWritersTakeTurnsAndFailAlone(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
-		stores, refusal := []*Store{open.must(t), open.must(t)}, errors.New("no")
+		stores := []*Store{open.must(t), open.must(t)}
+		refusal := errors.New("no")
 		var writers sync.WaitGroup
 		for i := range 200 {
 			writers.Go(func() {
@@ -161,7 +168,10 @@ func TestTextSortsByBytesAndMayHoldAnything(t *testing.T) {
 
 func TestAFullStoreLosesNothingAndRecovers(t *testing.T) {
 	s := inSQLite(t).must(t)
-	write(t, s, func(tx *Tx) { tx.Settings().Set(URL, "before"); tx.script(`PRAGMA max_page_count = 1`) })
+	write(t, s, func(tx *Tx) {
+		tx.Settings().Set(URL, "before")
+		tx.script(`PRAGMA max_page_count = 1`)
+	})
 	grow := func(tx *Tx) error {
 		tx.Settings().Set(URL, "after")
 		tx.Gates().AddPlan(1, make([]byte, 1<<20))
@@ -179,14 +189,16 @@ func TestAFullStoreLosesNothingAndRecovers(t *testing.T) {
 
 func upload(t *testing.T, s *Store, now time.Time, data []byte) release.Ref {
 	t.Helper()
-	ref, u := release.Ref{Digest: seal.Sum(data), Size: int64(len(data))}, s.Upload(now)
+	ref := release.Ref{Digest: seal.Sum(data), Size: int64(len(data))}
+	u := s.Upload(now)
 	check(t, errors.Join(u.Add(ref, bytes.NewReader(data)), u.Flush()))
 	return ref
 }
 
 func TestBlobsAreWholeOrAbsentAndArePrunedWhenUnused(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
-		s, now := open.must(t), time.Now()
+		s := open.must(t)
+		now := time.Now()
 		data := bytes.Repeat([]byte("abc"), batchSize/2)
 		ref := release.Ref{Digest: seal.Sum(data), Size: int64(len(data))}
 		if err := s.Upload(now).Add(ref, bytes.NewReader(make([]byte, len(data)))); !errors.Is(err, ErrDigest) {
@@ -211,7 +223,11 @@ func TestLostConnectionsAreReplaced(t *testing.T) {
 	cut := func() {
 		check(t, pgtest.Exec(url, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`))
 	}
-	wantError(t, s.Write(func(tx *Tx) error { tx.Settings().Set(URL, "lost"); cut(); return nil }), "cannot use the store")
+	wantError(t, s.Write(func(tx *Tx) error {
+		tx.Settings().Set(URL, "lost")
+		cut()
+		return nil
+	}), "cannot use the store")
 	write(t, s, func(tx *Tx) { tx.Settings().Set(URL, tx.Settings().Get(URL)+"kept") })
 	cut()
 	write(t, s, func(tx *Tx) { tx.Settings().Set(URL, tx.Settings().Get(URL)+" twice") })
@@ -230,7 +246,8 @@ func TestABadURLIsNotShown(t *testing.T) {
 
 func TestBroadcastsArriveWholeAndMarkWhoServes(t *testing.T) {
 	open := inPostgres(t)
-	a, b := open.must(t), open.must(t)
+	a := open.must(t)
+	b := open.must(t)
 	receiver, err := b.Receiver(t.Context())
 	check(t, err)
 	wantError(t, a.WriteAlone(func(*Tx) error { return nil }), "another controller is serving")

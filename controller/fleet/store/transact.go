@@ -85,7 +85,7 @@ func (s *Store) Write(fn func(*Tx) error) error {
 func (s *Store) join(fn func(*Tx) error) (g *group, err error) {
 	c := s.writer.take()
 	defer func() {
-		if s.group != nil && (s.readers == s.writer || s.writer.waiting.Load() == 0 || time.Since(s.group.began) > groupFor) {
+		if s.group != nil && !s.keepsGroupOpen() {
 			s.commit(c)
 		}
 		s.writer.free <- c
@@ -113,10 +113,17 @@ func (s *Store) join(fn func(*Tx) error) (g *group, err error) {
 			g.undoLast(len(tx.undo))
 		}
 	}()
-	if err = fn(tx); err == nil && !first {
+	err = fn(tx)
+	if err == nil && !first {
 		tx.exec(`RELEASE member`)
 	}
 	return g, s.explainOr(tx.err, err)
+}
+
+// keepsGroupOpen reports whether the open group is to wait for a write that is next in line.
+// It is not if reads share the writer's connection, since the next in line may be one of them.
+func (s *Store) keepsGroupOpen() bool {
+	return s.readers != s.writer && s.writer.waiting.Load() > 0 && time.Since(s.group.began) <= groupFor
 }
 
 // explainOr prefers a statement's failure, from which any other error may have come.

@@ -50,7 +50,8 @@ func (t *Tx) prepare(query string) *sql.Stmt {
 	}
 	statement := t.statements[query]
 	if statement == nil {
-		if statement, t.err = t.conn.PrepareContext(context.Background(), query); t.err == nil {
+		statement, t.err = t.conn.PrepareContext(context.Background(), query)
+		if t.err == nil {
 			t.statements[query] = statement
 		}
 	}
@@ -86,7 +87,9 @@ func plain(given args) args {
 	values := make(args, len(given))
 	for i, arg := range given {
 		value, err := driver.DefaultParameterConverter.ConvertValue(arg)
-		if text, ok := value.(string); ok && (!utf8.ValidString(text) || strings.Contains(text, "\x00")) {
+		text, isText := value.(string)
+		unfit := !utf8.ValidString(text) || strings.Contains(text, "\x00")
+		if isText && unfit {
 			value = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 		} else if err != nil {
 			value = arg // for the driver to refuse
@@ -146,7 +149,8 @@ func (t *Tx) rows(query string, args args, dest []any, each func()) {
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if t.err = rows.Scan(dest...); t.err != nil {
+		t.err = rows.Scan(dest...)
+		if t.err != nil {
 			return
 		}
 		each()

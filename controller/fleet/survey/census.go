@@ -33,7 +33,8 @@ func Count(tx *store.Tx, scope store.Scope, hosts map[string]*store.Host) *Censu
 			c.pools[row.Host] = true
 		}
 		if row.Slot != release.LiveSlot && !assigned[row.Host] {
-			c.names, assigned[row.Host] = append(c.names, row.Host), true
+			c.names = append(c.names, row.Host)
+			assigned[row.Host] = true
 		}
 	}
 	for name := range hosts {
@@ -66,7 +67,8 @@ func (c *Census) groupsOf(name string) []string {
 func (c *Census) Match(pattern string) ([]string, error) {
 	if pattern == "" {
 		return slices.Clone(c.names), nil
-	} else if c.knows(pattern) {
+	}
+	if c.knows(pattern) {
 		return []string{pattern}, nil
 	}
 	separator := ":"
@@ -76,9 +78,10 @@ func (c *Census) Match(pattern string) ([]string, error) {
 	terms := strings.Split(pattern, separator)
 	names := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool { return !c.selects(terms, name) })
 	if len(names) == 0 {
-		if slices.ContainsFunc(c.newest, func(row store.Standing) bool {
+		namesRelease := slices.ContainsFunc(c.newest, func(row store.Standing) bool {
 			return string(row.Slot) == pattern || fmt.Sprint(row.Sequence) == pattern
-		}) {
+		})
+		if namesRelease {
 			return nil, api.Errorf(api.NotFound, "cannot find a host that matches %q: that names a release, as in krikri-controller recap --release %s", pattern, pattern)
 		}
 		return nil, api.Errorf(api.NotFound, "cannot find a host that matches %.300q; see krikri-controller hosts", pattern)
@@ -92,19 +95,34 @@ func (c *Census) selects(terms []string, name string) bool {
 		labels = append(labels, host.Pool)
 	}
 	fits := func(term string) bool {
-		return slices.ContainsFunc(labels, func(label string) bool { ok, _ := path.Match(term, label); return ok })
+		return slices.ContainsFunc(labels, func(label string) bool {
+			ok, _ := path.Match(term, label)
+			return ok
+		})
 	}
-	plain, chosen, narrowed := false, false, false
+	var hasPlainTerm, chosen, narrowed bool
 	for _, term := range terms {
-		switch term = strings.TrimSpace(term); {
+		term = strings.TrimSpace(term)
+		switch {
 		case term == "":
-		case term[0] == '!' && fits(term[1:]), term[0] == '&' && !fits(term[1:]):
-			return false
-		case term[0] == '!' || term[0] == '&':
+		case term[0] == '!':
+			if fits(term[1:]) {
+				return false
+			}
+			narrowed = true
+		case term[0] == '&':
+			if !fits(term[1:]) {
+				return false
+			}
 			narrowed = true
 		default:
-			plain, chosen = true, chosen || fits(term)
+			hasPlainTerm = true
+			chosen = chosen || fits(term)
 		}
 	}
-	return chosen || narrowed && !plain
+	if hasPlainTerm {
+		return chosen
+	}
+	// A pattern that only narrows starts from all hosts.
+	return narrowed
 }

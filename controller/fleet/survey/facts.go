@@ -24,7 +24,8 @@ type factTest struct {
 func parseFactTest(text string) (*factTest, error) {
 	name, want, found := strings.Cut(text, "=")
 	name, negated := strings.CutSuffix(name, "!")
-	if name = strings.TrimSpace(name); !found || name == "" {
+	name = strings.TrimSpace(name)
+	if !found || name == "" {
 		return nil, api.Errorf(api.Invalid, "cannot filter by the fact %.100q: write NAME=VALUE, such as distribution=Debian", text)
 	}
 	path := strings.Split(strings.TrimPrefix(strings.TrimPrefix(name, "ansible_facts."), "ansible_"), ".")

@@ -10,17 +10,17 @@ import (
 // Hosts lists the hosts that a query selects. factsOf returns what a host has sent of its facts.
 func (v *Survey) Hosts(q operator.HostQuery, factsOf func(host string) []byte) (list operator.Hosts, err error) {
 	names, err := v.machines(q.Pattern)
-	if err == nil {
-		names, err = v.byGroups(names, q.Groups)
+	if err != nil {
+		return list, err
 	}
+	names, err = v.byGroups(names, q.Groups)
 	if err != nil {
 		return list, err
 	}
 	if len(q.States) > 0 || q.Drifting || q.Cause != "" {
 		names = slices.DeleteFunc(names, func(name string) bool {
 			standings := v.standings(name)
-			return len(q.States) > 0 && !slices.Contains(q.States, v.stateOf(name, standings)) || q.Drifting && !v.drifting(standings) ||
-				q.Cause != "" && !slices.ContainsFunc(operator.Failures(standings), func(f operator.Failure) bool { return f.ID == q.Cause })
+			return !v.passes(q, name, standings)
 		})
 	}
 	if names, err = byFacts(names, q.Facts, factsOf); err != nil {
@@ -29,12 +29,27 @@ func (v *Survey) Hosts(q operator.HostQuery, factsOf func(host string) []byte) (
 	list.Hosts = make([]operator.Host, len(names))
 	var drifting []operator.Standing
 	for i, name := range names {
-		if list.Hosts[i] = v.host(name); list.Hosts[i].Drifting {
+		list.Hosts[i] = v.host(name)
+		if list.Hosts[i].Drifting {
 			drifting = append(drifting, list.Hosts[i].Assignments...)
 		}
 	}
 	list.Drift = v.drift(drifting)
 	return list, nil
+}
+
+// passes reports whether a host has the state, the drift and the failure that a query asks for.
+func (v *Survey) passes(q operator.HostQuery, name string, standings []operator.Standing) bool {
+	if len(q.States) > 0 && !slices.Contains(q.States, v.stateOf(name, standings)) {
+		return false
+	}
+	if q.Drifting && !v.drifting(standings) {
+		return false
+	}
+	if q.Cause == "" {
+		return true
+	}
+	return slices.ContainsFunc(operator.Failures(standings), func(f operator.Failure) bool { return f.ID == q.Cause })
 }
 
 // Host describes the host of exactly this name.
@@ -55,10 +70,16 @@ func (v *Survey) host(name string) operator.Host {
 	groups := slices.Compact(slices.Sorted(slices.Values(v.groupsOf(name))))
 	entry := operator.Host{Name: name, Groups: append([]string{}, groups...), Disabled: v.disabled(name), Assignments: v.standings(name)}
 	if host := v.hosts[name]; host != nil {
-		entry.Pool, entry.Enrolled, entry.Offline, entry.LastSeen = host.Pool, host.Enrolled, host.Offline, host.Seen
-		entry.Version, entry.ClockSkew, entry.Cloned = host.Version, host.Skew, host.Cloned
+		entry.Pool = host.Pool
+		entry.Enrolled = host.Enrolled
+		entry.Offline = host.Offline
+		entry.LastSeen = host.Seen
+		entry.Version = host.Version
+		entry.ClockSkew = host.Skew
+		entry.Cloned = host.Cloned
 	}
-	entry.State, entry.Drifting = v.stateOf(name, entry.Assignments), v.drifting(entry.Assignments)
+	entry.State = v.stateOf(name, entry.Assignments)
+	entry.Drifting = v.drifting(entry.Assignments)
 	return entry
 }
 
@@ -83,7 +104,8 @@ func (v *Survey) Glances(pattern string) ([]operator.Glance, error) {
 	names, err := v.machines(pattern)
 	glances := make([]operator.Glance, 0, len(names))
 	for _, name := range slices.DeleteFunc(names, v.gone) {
-		standings, host := v.standings(name), v.hosts[name]
+		standings := v.standings(name)
+		host := v.hosts[name]
 		glances = append(glances, operator.Glance{Name: name, State: v.stateOf(name, standings), Drifting: v.drifting(standings), Cloned: host != nil && host.Cloned})
 	}
 	return glances, err

@@ -21,11 +21,14 @@ func (v *Survey) Recap(pattern string) (operator.Recap, error) {
 	named := map[uint64]bool{v.only: true}
 	for _, name := range slices.DeleteFunc(names, v.gone) {
 		standings := v.standings(name)
-		if host := v.hosts[name]; len(standings) == 0 && v.only == 0 && host != nil && !host.Revoked {
+		host := v.hosts[name]
+		enrolled := host != nil && !host.Revoked
+		if enrolled && len(standings) == 0 && v.only == 0 {
 			standings = []operator.Standing{{Host: name, State: operator.Unassigned, LastSeen: host.Seen}}
 		}
 		for _, standing := range standings {
-			recap.Hosts, named[standing.Release] = append(recap.Hosts, standing), true
+			recap.Hosts = append(recap.Hosts, standing)
+			named[standing.Release] = true
 			recap.Totals[standing.State]++
 		}
 	}
@@ -34,13 +37,15 @@ func (v *Survey) Recap(pattern string) (operator.Recap, error) {
 			recap.Releases = append(recap.Releases, Summary(v.tx, *r))
 		}
 	}
-	recap.Failures, recap.Drift = operator.Failures(recap.Hosts), v.drift(recap.Hosts)
+	recap.Failures = operator.Failures(recap.Hosts)
+	recap.Drift = v.drift(recap.Hosts)
 	return recap, nil
 }
 
 // Summary describes one release.
 func Summary(tx *store.Tx, r store.Release) operator.Release {
-	terms, tally := r.Rollout.Terms, tx.Standings().Tally(r.Sequence)
+	terms := r.Rollout.Terms
+	tally := tx.Standings().Tally(r.Sequence)
 	return operator.Release{
 		Number: r.Sequence, Assignment: r.Assignment, Mode: r.Mode, Playbook: r.Playbook, Published: r.Published.UTC(),
 		PublishedBy: r.PublishedBy, Restores: r.Restores, Halted: r.Rollout.Halted, Wave: r.Rollout.Open + 1, Waves: r.Rollout.Waves,
@@ -52,11 +57,13 @@ func Summary(tx *store.Tx, r store.Release) operator.Release {
 // Stages returns the waves of the one release of a recap, and then the batches of its plays.
 // They hold only the hosts of the recap.
 func Stages(recap *operator.Recap, plays []standing.PlayBatches) (stages []operator.Stage) {
-	r, states := recap.Releases[0], make(map[string]operator.State, len(recap.Hosts))
+	r := recap.Releases[0]
+	states := make(map[string]operator.State, len(recap.Hosts))
 	waves := make([][]string, r.Waves)
 	for _, standing := range recap.Hosts {
 		wave := min(standing.Wave, r.Waves) - 1
-		states[standing.Host], waves[wave] = standing.State, append(waves[wave], standing.Host)
+		states[standing.Host] = standing.State
+		waves[wave] = append(waves[wave], standing.Host)
 	}
 	add := func(play string, batches [][]string, past int, running bool) {
 		for i, hosts := range batches {
@@ -89,7 +96,8 @@ func Stages(recap *operator.Recap, plays []standing.PlayBatches) (stages []opera
 // Rollouts counts, of the standing releases that are some host's newest, those that are halted,
 // and those that a host which can be expected to has yet to run.
 func (v *Survey) Rollouts() (halted, underWay int) {
-	stopped, awaited := map[uint64]bool{}, map[uint64]bool{}
+	stopped := map[uint64]bool{}
+	awaited := map[uint64]bool{}
 	for _, name := range v.names {
 		if v.pools[name] {
 			continue

@@ -37,7 +37,8 @@ type hostRelease struct {
 
 // Take looks at each host's newest releases, or unless only is 0 at that one.
 func Take(census *Census, now time.Time, only uint64) *Survey {
-	tx, rows := census.tx, census.newest
+	tx := census.tx
+	rows := census.newest
 	v := &Survey{
 		Census: census, now: now, only: only, disables: tx.Disables().All(), releases: map[uint64]*store.Release{},
 		rows: make(map[string][]store.Standing, len(census.names)), drifts: map[hostRelease][]report.Task{}, replaced: map[string]bool{},
@@ -58,11 +59,13 @@ func Take(census *Census, now time.Time, only uint64) *Survey {
 		}
 	}
 	for len(rows) > 0 {
-		host, n := rows[0].Host, 1
+		host := rows[0].Host
+		n := 1
 		for n < len(rows) && rows[n].Host == host {
 			n++
 		}
-		if v.rows[host] = rows[:n]; only == 0 && rows[0].Slot == release.LiveSlot {
+		v.rows[host] = rows[:n]
+		if only == 0 && rows[0].Slot == release.LiveSlot {
 			v.rows[host] = withLiveRun(rows[0], rows[1:n])
 		}
 		rows = rows[n:]
@@ -72,7 +75,11 @@ func Take(census *Census, now time.Time, only uint64) *Survey {
 
 // withLiveRun shows a host's last live run until a standing one follows it.
 func withLiveRun(live store.Standing, standing []store.Standing) []store.Standing {
-	if live.Run == nil || slices.ContainsFunc(standing, func(s store.Standing) bool { return s.Run != nil && s.Run.Received.After(live.Run.Received) }) {
+	if live.Run == nil {
+		return standing
+	}
+	ranSince := func(s store.Standing) bool { return s.Run != nil && s.Run.Received.After(live.Run.Received) }
+	if slices.ContainsFunc(standing, ranSince) {
 		return standing
 	}
 	live.Sequence = live.Run.Release
@@ -105,7 +112,9 @@ func (v *Survey) disabled(name string) *api.Disabled {
 
 // condition is the state of a host that runs nothing, or "".
 func (v *Survey) condition(name string) (state operator.State, reason string) {
-	switch host, disabled := v.hosts[name], v.disabled(name); {
+	host := v.hosts[name]
+	disabled := v.disabled(name)
+	switch {
 	case host == nil:
 		return operator.Unenrolled, ""
 	case host.Revoked:
@@ -119,7 +128,8 @@ func (v *Survey) condition(name string) (state operator.State, reason string) {
 }
 
 func (v *Survey) standings(name string) []operator.Standing {
-	standings, host := []operator.Standing{}, v.hosts[name]
+	standings := []operator.Standing{}
+	host := v.hosts[name]
 	for _, row := range v.rows[name] {
 		r := v.releases[row.Sequence]
 		s := operator.Standing{
@@ -129,15 +139,18 @@ func (v *Survey) standings(name string) []operator.Standing {
 		if host != nil {
 			s.LastSeen = host.Seen
 		}
-		switch s.State, s.Reason = v.condition(name); {
+		s.State, s.Reason = v.condition(name)
+		switch {
 		case s.State != "":
 		case s.Reported():
-			s.State, s.Reason = s.Run.Outcome(), s.Run.Reason
+			s.State = s.Run.Outcome()
+			s.Reason = s.Run.Reason
 		case r.Rollout.Halted != "":
-			s.State, s.Reason = operator.Held, "the release is halted: "+r.Rollout.Halted
+			s.State = operator.Held
+			s.Reason = "the release is halted: " + r.Rollout.Halted
 		case host.Offline:
 			s.State = operator.Offline
-		case r.Rollout.Closed(v.now) && (!row.Admitted || v.now.Sub(host.Seen) > runSilence):
+		case r.Rollout.Closed(v.now) && !v.mayBeRunning(host, row):
 			s.State = operator.Missed
 		case !row.Admitted && !r.Rollout.Admits(row.Wave, v.now):
 			s.State = operator.Waiting
@@ -147,6 +160,11 @@ func (v *Survey) standings(name string) []operator.Standing {
 		standings = append(standings, s)
 	}
 	return standings
+}
+
+// mayBeRunning reports whether a host that has not reported on a release may be in a run of it.
+func (v *Survey) mayBeRunning(host *store.Host, row store.Standing) bool {
+	return row.Admitted && v.now.Sub(host.Seen) <= runSilence
 }
 
 // stateOf returns the most urgent state of a host's standings.
@@ -174,12 +192,14 @@ func (v *Survey) drifting(standings []operator.Standing) bool {
 
 // drift groups the drift of some standings by task, the most widespread first.
 func (v *Survey) drift(standings []operator.Standing) []operator.Drift {
-	drifts, index := []operator.Drift{}, map[report.Task]int{}
+	drifts := []operator.Drift{}
+	index := map[report.Task]int{}
 	for _, s := range standings {
 		for _, task := range v.driftOf(s) {
 			at, known := index[task]
 			if !known {
-				at, index[task] = len(drifts), len(drifts)
+				at = len(drifts)
+				index[task] = len(drifts)
 				drifts = append(drifts, operator.Drift{Task: task.Name, Origin: task.Origin})
 			}
 			if hosts := drifts[at].Hosts; len(hosts) == 0 || hosts[len(hosts)-1] != s.Host {

@@ -32,7 +32,8 @@ type Member struct {
 // Admits reports whether a host of the given wave may take the release now.
 // An admission is for good.
 func (r Rollout) Admits(wave int, now time.Time) bool {
-	return r.Halted == "" && wave <= r.Open && !now.Before(r.Terms.NotBefore) && !r.Closed(now)
+	inWindow := !now.Before(r.Terms.NotBefore) && !r.Closed(now)
+	return inWindow && r.Halted == "" && wave <= r.Open
 }
 
 // Closed reports whether the time for taking the release is over.
@@ -61,7 +62,9 @@ func (r Rollout) Resume(now time.Time) Rollout {
 	if r.WaveFailed {
 		r.Open++
 	}
-	r.Halted, r.WaveFailed, r.OpenedAt = "", false, now
+	r.Halted = ""
+	r.WaveFailed = false
+	r.OpenedAt = now
 	return r
 }
 
@@ -90,11 +93,13 @@ func (r Rollout) Step(wave []Member, now time.Time) (next Rollout, wake time.Tim
 		case member.State == report.Failed || member.State == report.Unreachable || member.State == report.Refused:
 			return r.fail("%s %s", member.Host, verb(member.State)), time.Time{}
 		case member.Admitted:
-			if deadline = later(start, member.Seen).Add(r.Terms.WaitFor); !now.Before(deadline) {
+			deadline = later(start, member.Seen).Add(r.Terms.WaitFor)
+			if !now.Before(deadline) {
 				return r.fail("%s took the release and has been silent for %s", member.Host, r.Terms.WaitFor), time.Time{}
 			}
 		}
-		if now.Before(deadline) && (wake.IsZero() || deadline.Before(wake)) {
+		earliest := wake.IsZero() || deadline.Before(wake)
+		if earliest && now.Before(deadline) {
 			wake = deadline
 		}
 	}
@@ -104,12 +109,14 @@ func (r Rollout) Step(wave []Member, now time.Time) (next Rollout, wake time.Tim
 	case completed == 0 && len(wave) > 0:
 		return r.fail("none of its hosts came within %s", r.Terms.WaitFor), time.Time{}
 	}
-	r.Open, r.OpenedAt = r.Open+1, now
+	r.Open++
+	r.OpenedAt = now
 	return r, now
 }
 
 func (r Rollout) fail(format string, args ...any) Rollout {
-	r.Halted, r.WaveFailed = fmt.Sprintf("wave %d of %d failed: ", r.Open+1, r.Waves)+fmt.Sprintf(format, args...), true
+	r.Halted = fmt.Sprintf("wave %d of %d failed: ", r.Open+1, r.Waves) + fmt.Sprintf(format, args...)
+	r.WaveFailed = true
 	return r
 }
 

@@ -61,7 +61,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0)}
 	n := 1 + w.random.IntN(20)
 	w.waves, w.rollout.Waves, _ = Split(fmt.Sprintf("%d,%d%%", 1+w.random.IntN(3), 1+w.random.IntN(100)), n)
-	w.rollout.OpenedAt, w.rollout.Terms = w.now, release.Terms{WaitFor: 15 * time.Minute}
+	w.rollout.OpenedAt = w.now
+	w.rollout.Terms = release.Terms{WaitFor: 15 * time.Minute}
 	if w.random.IntN(3) == 0 {
 		w.rollout.Terms.NotBefore = w.now.Add(time.Hour)
 	}
@@ -110,10 +111,13 @@ func (w *world) checkPassed(wave int) {
 func (w *world) call(i int) {
 	member := &w.members[i]
 	switch {
-	case w.natures[i] == absent || w.natures[i] == vanishing && member.Admitted:
+	case w.natures[i] == absent:
+		return
+	case w.natures[i] == vanishing && member.Admitted:
 		return
 	case member.Admitted:
-		if member.State = report.Completed; w.natures[i] == failing {
+		member.State = report.Completed
+		if w.natures[i] == failing {
 			member.State = report.Failed
 		}
 		w.step()
@@ -131,14 +135,16 @@ func (w *world) act(halting bool) {
 	case n < 70:
 		w.call(w.random.IntN(len(w.members)))
 	case n < 90:
-		if w.now = w.now.Add(time.Duration(w.random.IntN(300)) * time.Second); !w.wake.IsZero() && !w.now.Before(w.wake) {
+		w.now = w.now.Add(time.Duration(w.random.IntN(300)) * time.Second)
+		if !w.wake.IsZero() && !w.now.Before(w.wake) {
 			w.step()
 		}
 	case n < 92 && halting:
 		w.rollout = w.rollout.Halt("by hand")
 	case n >= 95:
 		before := w.rollout
-		if w.rollout = w.rollout.Resume(w.now); (w.rollout.Open != before.Open) != before.WaveFailed {
+		w.rollout = w.rollout.Resume(w.now)
+		if (w.rollout.Open != before.Open) != before.WaveFailed {
 			w.t.Fatalf("resuming %+v gave %+v", before, w.rollout)
 		}
 		w.step()

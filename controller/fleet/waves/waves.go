@@ -19,7 +19,8 @@ func Split(spec string, n int) (waves []int, count int, err error) {
 	for item := range strings.SplitSeq(spec, ",") {
 		digits, share := strings.CutSuffix(strings.TrimSpace(item), "%")
 		size, err := strconv.Atoi(digits)
-		if err != nil || size < 1 || share && size > 100 {
+		moreThanAll := share && size > 100
+		if err != nil || size < 1 || moreThanAll {
 			return nil, 0, fmt.Errorf("cannot use %q as the size of a wave: give numbers of hosts or percentages, such as 1,10%%,100%%", item)
 		}
 		if share {
@@ -27,10 +28,12 @@ func Split(spec string, n int) (waves []int, count int, err error) {
 		}
 		sizes = append(sizes, size)
 	}
-	for ; len(waves) < n; count++ {
-		for range min(sizes[min(count, len(sizes)-1)], n-len(waves)) {
+	for len(waves) < n {
+		size := sizes[min(count, len(sizes)-1)]
+		for range min(size, n-len(waves)) {
 			waves = append(waves, count)
 		}
+		count++
 	}
 	return waves, max(count, 1), nil
 }

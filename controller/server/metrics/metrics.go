@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -40,8 +41,9 @@ func New() *Counters {
 		}, []string{"route"}),
 	}
 	// A series that starts at one would hide its first rise.
+	otherOutcomes := []operator.State{operator.Converged, operator.Changed, operator.Held, operator.Stale}
 	for _, state := range operator.States() {
-		if state.Failure() || state == operator.Converged || state == operator.Changed || state == operator.Held || state == operator.Stale {
+		if state.Failure() || slices.Contains(otherOutcomes, state) {
 			c.runs.WithLabelValues(string(state))
 		}
 	}

@@ -52,7 +52,8 @@ func seriesOf(periods []operator.Period) (rows []series) {
 					row.Bars[i].Runs += runs
 				}
 			}
-			row.Total, row.Peak = row.Total+row.Bars[i].Runs, max(row.Peak, row.Bars[i].Runs)
+			row.Total += row.Bars[i].Runs
+			row.Peak = max(row.Peak, row.Bars[i].Runs)
 		}
 		for i := range row.Bars {
 			if b := &row.Bars[i]; b.Runs > 0 {

@@ -92,7 +92,8 @@ func (f *Fleet) Releases() (all []progress) {
 // Silent returns the hosts that fell silent last.
 func (f *Fleet) Silent() (hosts []operator.Standing) {
 	for _, s := range f.Recap.Hosts {
-		if s.State == operator.Silent && (len(hosts) == 0 || hosts[len(hosts)-1].Host != s.Host) {
+		listedAlready := len(hosts) > 0 && hosts[len(hosts)-1].Host == s.Host
+		if s.State == operator.Silent && !listedAlready {
 			hosts = append(hosts, s)
 		}
 	}

@@ -80,7 +80,8 @@ type share struct {
 
 // shares returns the states that have hosts, from done to not begun.
 func shares(totals map[operator.State]int) (parts []share) {
-	all, at := 0, 0.0
+	all := 0
+	at := 0.0
 	for _, n := range totals {
 		all += n
 	}
@@ -88,7 +89,8 @@ func shares(totals map[operator.State]int) (parts []share) {
 		for _, state := range operator.States() {
 			if n := totals[state]; n > 0 && tone(state) == wanted {
 				width := 100 * float64(n) / float64(all)
-				parts, at = append(parts, share{state, n, at, width}), at+width
+				parts = append(parts, share{state, n, at, width})
+				at += width
 			}
 		}
 	}

@@ -20,7 +20,8 @@ type band struct {
 }
 
 func (b *band) add(host string, state operator.State) {
-	if b.Hosts++; b.Hosts > 1 {
+	b.Hosts++
+	if b.Hosts > 1 {
 		b.names.WriteByte(' ')
 	}
 	b.names.WriteString(host)
@@ -40,7 +41,8 @@ func family(host string) string {
 
 // bandsOf parts hosts by family, unless that tells little.
 func bandsOf(hosts []operator.Glance) (bands []*band) {
-	byFamily, whole := map[string]*band{}, &band{}
+	byFamily := map[string]*band{}
+	whole := &band{}
 	for _, host := range hosts {
 		name := family(host.Name)
 		if byFamily[name] == nil {

@@ -41,7 +41,9 @@ type listing struct {
 // Listing returns the steps.
 func (r *Run) Listing() listing {
 	tones := map[string]string{"ok": "good", "changed": "changed", "failed": "bad", "unreachable": "bad", "ignored": "held", "rescued": "held", "skipped": "off", "": "due"}
-	l, slowest, quiet := listing{NoDiffs: r.Run.Stats.Changed > 0}, 0.001, 0
+	l := listing{NoDiffs: r.Run.Stats.Changed > 0}
+	slowest := 0.001
+	quiet := 0
 	for _, s := range r.Steps {
 		slowest = max(slowest, s.Seconds)
 	}
@@ -50,7 +52,8 @@ func (r *Run) Listing() listing {
 			Step: s, NewPlay: len(l.Steps) == 0 || l.Steps[len(l.Steps)-1].Play != s.Play, Quiet: s.Status == "ok" || s.Status == "skipped",
 			Tone: tones[s.Status], Took: time.Duration(s.Seconds * float64(time.Second)), Width: 100 * max(0, s.Seconds) / slowest, Lines: diffLines(s.Diff),
 		}
-		if l.NoDiffs = l.NoDiffs && s.Diff == ""; shown.Quiet {
+		l.NoDiffs = l.NoDiffs && s.Diff == ""
+		if shown.Quiet {
 			quiet++
 		}
 		if shown.Quiet && quiet > maxQuiet {

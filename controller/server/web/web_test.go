@@ -38,9 +38,12 @@ func TestALongRolloutShowsTheBatchesAroundTheCurrentOne(t *testing.T) {
 		Stages:   []operator.Stage{{Number: 1, Phase: operator.Current}},
 	}
 	for n := 1; n <= 100; n++ {
-		host, phase, state := fmt.Sprint("web", n), operator.Ahead, operator.Pending
+		host := fmt.Sprint("web", n)
+		phase := operator.Ahead
+		state := operator.Pending
 		if n < 40 {
-			phase, state = operator.Past, operator.Converged
+			phase = operator.Past
+			state = operator.Converged
 		} else if n == 40 {
 			phase = operator.Current
 		}

@@ -93,7 +93,8 @@ func (s *Server) Pid() int {
 // command runs as nobody in the place of root, whom PostgreSQL refuses.
 func (s *Server) command(program string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.Command(filepath.Join(programs(), program), args...)
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT}
+	cmd.Dir = s.dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT}
 	if os.Geteuid() != 0 {
 		return cmd, nil
 	}
@@ -129,7 +130,8 @@ func (s *Server) start() (err error) {
 	go func() {
 		runtime.LockOSThread() // the server is told to quit when the thread that started it ends
 		err := server.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			s.ended <- server.Wait()
 		}
 	}()
@@ -154,5 +156,6 @@ func (s *Server) Stop() {
 		<-s.ended
 	}
 	_ = os.RemoveAll(s.dir)
-	s.process, s.dir = nil, ""
+	s.process = nil
+	s.dir = ""
 }
