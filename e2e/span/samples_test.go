@@ -92,9 +92,14 @@ func TestAStoredRolloutGoesOn(t *testing.T) {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
 			f := openSample(t, sample)
 			touch(t, f, "go")
-			for _, run := range f.RunAll(sampleHosts...) {
+			// The gates still hold a request of lb's stopped run, and a task that is handed to
+			// that run is lost. So lb begins its new run before the others go on.
+			delegate := f.Agent("lb", "run")
+			delegate.AwaitOutput("TASK [group_by]")
+			for _, run := range f.RunAll("web1", "web2", "web3") {
 				run.Expect(0)
 			}
+			delegate.Expect(0)
 			lines := strings.Split(strings.TrimSpace(f.Read("log")), "\n")
 			want := []string{
 				"lb enables web1 drawn-by-lb 8002 3",
