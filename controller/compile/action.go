@@ -20,34 +20,47 @@ func (p *Play) readAction(task *play.Task, keys *value.Dict, at *place) (actionK
 	for key, v := range keys.All() {
 		name := value.Text(key)
 		explicit := name == "action" || name == "local_action"
-		if !explicit && (onTask.takes(name) || strings.HasPrefix(name, "with_")) {
+		isKeyword := onTask.takes(name) || strings.HasPrefix(name, "with_")
+		if isKeyword && !explicit {
 			continue
 		}
 		if action != nil {
 			return "", parseError(task.Origin, "conflicting action statements: %s, %s", value.Text(action), name)
 		}
-		if actionKey, action, args = name, key, v; explicit {
-			if action, args, err = p.splitAction(task, v); err != nil {
-				return "", err
-			}
+		actionKey = name
+		if !explicit {
+			action = key
+			args = v
+		} else if action, args, err = p.splitAction(task, v); err != nil {
+			return "", err
 		}
 	}
 	if action == nil {
 		return "", parseError(task.Origin, "no module/action detected in task.")
 	}
 	task.Action.Value = action
+	// An action that is a template is resolved on the host.
 	if !value.HasTemplate(action) {
-		module, found, err := p.Router.Module(value.Text(action), at.collections)
-		if err != nil {
-			return "", diag.Errorf(task.Origin, "%s", err)
+		if err := p.resolveModule(task, value.Text(action), at); err != nil {
+			return "", err
 		}
-		if !found {
-			return "", p.withRemedy(parseError(task.Origin, "couldn't resolve module/action '%s'. "+
-				"This often indicates a misspelling, missing collection, or incorrect module path.", value.Text(action)), value.Text(action), at)
-		}
-		task.Module, task.Library = module.Name, module.File
 	}
 	return actionKey, p.readArgs(task, args, get(keys, "args"))
+}
+
+func (p *Play) resolveModule(task *play.Task, name string, at *place) error {
+	module, found, err := p.Router.Module(name, at.collections)
+	if err != nil {
+		return diag.Errorf(task.Origin, "%s", err)
+	}
+	if !found {
+		missing := parseError(task.Origin, "couldn't resolve module/action '%s'. "+
+			"This often indicates a misspelling, missing collection, or incorrect module path.", name)
+		return p.withRemedy(missing, name, at)
+	}
+	task.Module = module.Name
+	task.Library = module.File
+	return nil
 }
 
 // splitAction parts the value of action or local_action into module and arguments.
@@ -65,7 +78,8 @@ func (p *Play) splitAction(task *play.Task, v value.Value) (action, args value.V
 		return nil, nil, parseError(task.Origin, "no module/action detected in task.")
 	}
 	first, rest := kv.FirstWord(text.Text)
-	action, text.Text = value.String{Text: first, Origin: text.Origin}, rest
+	action = value.String{Text: first, Origin: text.Origin}
+	text.Text = rest
 	if !isDict {
 		return action, text, nil
 	}
@@ -80,6 +94,7 @@ func (p *Play) splitAction(task *play.Task, v value.Value) (action, args value.V
 	return action, options.Update(inline), nil
 }
 
+// readArgs lays the arguments that follow the module's name over defaults, the args keyword.
 func (p *Play) readArgs(task *play.Task, args, defaults value.Value) error {
 	switch v := defaults.(type) {
 	case value.NoneType:

@@ -60,7 +60,7 @@ type File struct {
 // Play is a compiled play, with what only the controller needs of it.
 type Play struct {
 	*play.Play
-	// Hosts, Serial and their like are as written. Schedule renders them.
+	// keys holds the play's keywords as they are written. Schedule renders some of them.
 	keys *value.Dict
 	// Static holds the variables that are known without a host.
 	Static jinja.Scope
@@ -68,21 +68,26 @@ type Play struct {
 	Dirs []string
 
 	*compiler
-	tasks     []*play.Task // by ID, from one
-	places    []*place     // where each of them stands
-	roles     map[string]*roleSource
-	added     []play.Units // what each Load has added
-	importing []string     // the imports and roles being read, outermost first
-	// contextual counts the static names that were rendered. A file that has any
+	// tasks holds every task by its ID, less one, and places where each of them stands.
+	tasks  []*play.Task
+	places []*place
+	roles  map[string]*roleSource
+	// added holds the units in the order in which they were added or changed.
+	added []play.Units
+	// importing holds the keys of the files and roles that are being read, the outermost first.
+	importing []string
+	// staticNames counts the static names that have been rendered. A file that has any
 	// can differ from one import to the next.
-	contextual int
+	staticNames int
 }
 
+// A compiler holds what all the plays of a playbook share.
 type compiler struct {
 	Options
 	Router *routing.Router
 	Engine *jinja.Engine
-	plays  int
+	// playCount is how many plays have been compiled.
+	playCount int
 }
 
 // Compile reads playbooks. A name may be a collection's playbook.
@@ -90,16 +95,7 @@ func Compile(names []string, options Options) (*Playbook, error) {
 	c := newCompiler(options)
 	book := &Playbook{}
 	for _, name := range names {
-		from := importedBy{}
-		path, collection := c.Router.Playbook(name)
-		if from.collection = collection; path == "" {
-			var err error
-			if path, err = playbookPath(name); err != nil {
-				return nil, err
-			}
-		}
-		from.dirs = []string{filepath.Dir(path)}
-		plays, err := c.playbook(path, from)
+		plays, err := c.namedPlaybook(name)
 		if err != nil {
 			return nil, err
 		}
@@ -110,6 +106,18 @@ func Compile(names []string, options Options) (*Playbook, error) {
 		p.Plugins = c.PluginPaths()
 	}
 	return book, nil
+}
+
+// namedPlaybook compiles a playbook that the command line names.
+func (c *compiler) namedPlaybook(name string) ([]*Play, error) {
+	path, collection := c.Router.Playbook(name)
+	if path == "" {
+		var err error
+		if path, err = playbookPath(name); err != nil {
+			return nil, err
+		}
+	}
+	return c.playbook(path, importedBy{dirs: []string{filepath.Dir(path)}, collection: collection})
 }
 
 func playbookPath(name string) (string, error) {
@@ -148,36 +156,9 @@ func (p *Play) Size() int {
 
 func (p *Play) newTask(kind play.Kind, origin diag.Pos, at *place) *play.Task {
 	task := &play.Task{Kind: kind, ID: len(p.tasks) + 1, Origin: origin}
-	p.tasks, p.places = append(p.tasks, task), append(p.places, at)
+	p.tasks = append(p.tasks, task)
+	p.places = append(p.places, at)
 	return task
-}
-
-// place is where a list of tasks stands. It is never changed once in use.
-type place struct {
-	role        *roleSource
-	collections []string
-	handlers    bool
-	// search lists the folders of the file and of those that brought it in.
-	search []string
-	static jinja.Scope
-	depth  int
-}
-
-// under returns the place of what a task holds or brings in.
-func (at *place) under(task *play.Task) *place {
-	inner := *at
-	if inner.depth++; task.Vars.Len() > 0 {
-		inner.static = jinja.Over(task.Vars, at.static)
-	}
-	return &inner
-}
-
-// inFile returns the place of the tasks of a file that is brought in at this one.
-func (at *place) inFile(path string) *place {
-	inner := *at
-	dir := filepath.Dir(path)
-	inner.search = append([]string{dir}, slices.DeleteFunc(slices.Clone(at.search), func(d string) bool { return d == dir })...)
-	return &inner
 }
 
 func parseError(at diag.Pos, format string, args ...any) *diag.Error {
@@ -197,24 +178,31 @@ func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Pl
 	}
 	c := newCompiler(options)
 	c.addFolder(dir)
-	keys := value.NewDict().Set("hosts", value.Str(pattern)).Set("gather_facts", value.Bool(false)).
-		Set("strategy", value.Str("free")).Set("tasks", value.NewList(task))
+	keys := value.NewDict().
+		Set("hosts", value.Str(pattern)).
+		Set("gather_facts", value.Bool(false)).
+		Set("strategy", value.Str("free")).
+		Set("tasks", value.NewList(task))
 	p, err := c.play(keys, dir, importedBy{dirs: []string{dir}})
-	if err == nil {
-		p.Plugins = c.PluginPaths()
+	if err != nil {
+		return nil, err
 	}
-	return &Playbook{Plays: []*Play{p}}, err
+	p.Plugins = c.PluginPaths()
+	return &Playbook{Plays: []*Play{p}}, nil
 }
 
 func newCompiler(options Options) *compiler {
 	c := &compiler{Options: options}
-	c.Router = &routing.Router{Roots: slices.Clone(c.Config.CollectionsPath), Warn: c.Warn,
-		Site: sync.OnceValue(python.FindSite)}
+	c.Router = &routing.Router{
+		Roots: slices.Clone(c.Config.CollectionsPath),
+		Site:  sync.OnceValue(python.FindSite),
+		Warn:  c.Warn,
+	}
 	for _, dir := range c.Config.Library {
 		c.Router.AddLibrary(dir)
 	}
-	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions,
-		Lookups: lookups.Table(lookups.Env{Files: &project.Tree{}, Config: c.Config.Values.Get, MatchHosts: c.MatchHosts})})
+	env := lookups.Env{Files: &project.Tree{}, Config: c.Config.Values.Get, MatchHosts: c.MatchHosts}
+	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: lookups.Table(env)})
 	return c
 }
 

@@ -61,7 +61,8 @@ func (p *Play) importTasks(task *play.Task, at *place) error {
 	if err := nameFile(task); err != nil {
 		return err
 	}
-	inner, written := at.under(task), get(task.Args, kv.Raw)
+	inner := at.under(task)
+	written := get(task.Args, kv.Raw)
 	name, err := p.staticText(written, inner)
 	if err != nil {
 		return diag.Wrap(err, task.Origin, "Error when evaluating variable in import path '%s'.", value.Text(written)).Of(diag.Parse).
@@ -90,27 +91,34 @@ func (p *Play) taskFile(path string, at *place) (key string, err error) {
 	if at.role != nil {
 		key += " " + at.role.key
 	}
-	if slices.Contains(p.importing, key) {
-		chain := slices.Clone(p.importing[slices.Index(p.importing, key):])
-		for i, link := range chain {
-			chain[i], _, _ = strings.Cut(link, " [")
-		}
-		return "", cycleError("task files", chain, path)
+	if start := slices.Index(p.importing, key); start >= 0 {
+		return "", cycleError("task files", pathsOf(p.importing[start:]), path)
 	}
 	if file := p.Units.TaskFiles[key]; file != nil {
 		return key, asError(file.Err)
 	}
+	namesBefore := p.staticNames
 	p.importing = append(p.importing, key)
-	file, before := &play.TaskFile{Path: path}, p.contextual
-	file.Tasks, err = p.readTasks(path, at.inFile(path))
+	tasks, err := p.readTasks(path, at.inFile(path))
 	p.importing = p.importing[:len(p.importing)-1]
-	if p.contextual != before && len(p.importing) > 0 {
-		key = fmt.Sprint(key, " ", p.contextual)
-		p.contextual++
+
+	// A file with static names is not shared with the next import, which may render them otherwise.
+	if p.staticNames != namesBefore && len(p.importing) > 0 {
+		key = fmt.Sprint(key, " ", p.staticNames)
+		p.staticNames++
 	}
-	file.Err = diag.From(err)
+	file := &play.TaskFile{Path: path, Tasks: tasks, Err: diag.From(err)}
 	p.add(play.Units{TaskFiles: map[string]*play.TaskFile{key: file}})
 	return key, err
+}
+
+// pathsOf returns the paths with which the keys of task files start.
+func pathsOf(keys []string) []string {
+	paths := make([]string, len(keys))
+	for i, key := range keys {
+		paths[i], _, _ = strings.Cut(key, " [")
+	}
+	return paths
 }
 
 func (p *Play) readTasks(path string, at *place) ([]*play.Task, error) {
@@ -122,13 +130,15 @@ func (p *Play) readTasks(path string, at *place) ([]*play.Task, error) {
 	if _, isList := loaded.(*value.List); !isList && !value.IsNone(loaded) {
 		err := diag.Errorf(diag.Pos{}, "included task files must contain a list of tasks")
 		if len(p.importing) > 1 {
-			err.Origin, err.Kind = value.OriginOf(loaded), diag.Parse
+			err.Origin = value.OriginOf(loaded)
+			err.Kind = diag.Parse
 		}
 		return nil, err
 	}
 	return p.taskList(loaded, "tasks", diag.Pos{File: path}, at)
 }
 
+// asError keeps a nil pointer from becoming an error that is not nil.
 func asError(err *diag.Error) error {
 	if err == nil {
 		return nil
@@ -156,28 +166,37 @@ func (p *Play) Mark() int { return len(p.added) }
 
 // include checks a dynamic include, and notes where it will search.
 func (p *Play) include(task *play.Task, keys *value.Dict, actionKey string, at *place) error {
-	what, err := "TaskInclude", error(nil)
-	task.Include = &play.Include{}
+	var class string // Ansible's name for it in messages
+	var err error
 	if task.Kind == play.IncludeTasks {
-		task.Include.Search, err = p.searchDirs(at), nameFile(task, "apply")
+		class = "TaskInclude"
+		task.Include = &play.Include{Search: p.searchDirs(at)}
+		err = nameFile(task, "apply")
 	} else {
-		what, task.Include.Search, err = "IncludeRole", p.roleDirs(""), p.nameRole(task, at, "apply")
+		class = "IncludeRole"
+		task.Include = &play.Include{Search: p.roleDirs("")}
+		err = p.nameRole(task, at, "apply")
 	}
 	if err != nil {
 		return err
 	}
 	for name := range keys.Named() {
 		if name != actionKey && !onInclude.takes(name) && !strings.HasPrefix(name, "with_") {
-			return parseError(task.Origin, "'%s' is not a valid attribute for a %s", name, what)
+			return parseError(task.Origin, "'%s' is not a valid attribute for a %s", name, class)
 		}
 	}
-	v, ok := task.Args.Get("apply")
+	return p.readApply(task, at)
+}
+
+// readApply compiles an include's argument apply as a block.
+func (p *Play) readApply(task *play.Task, at *place) (err error) {
+	written, ok := task.Args.Get("apply")
 	if !ok {
 		return nil
 	}
-	apply, ok := v.(*value.Dict)
+	apply, ok := written.(*value.Dict)
 	if !ok {
-		return parseError(task.Origin, "Expected a dict for apply but got %s instead", v.Type())
+		return parseError(task.Origin, "Expected a dict for apply but got %s instead", written.Type())
 	}
 	block := p.newTask(play.Block, value.OriginOf(apply), at)
 	task.Include.Apply = block
@@ -205,12 +224,15 @@ func (p *Play) FindTasks(task *play.Task, name string) string {
 	return ""
 }
 
+// placeUnder returns the place of what an include brings in. The agent bounds how
+// deep includes nest, so the depth starts again.
 func (p *Play) placeUnder(task *play.Task) *place {
 	at := p.places[task.ID-1].under(task)
 	at.depth = 0
 	return at
 }
 
+// choose notes the unit that an include comes to by a name, unless it has one.
 func choose(task *play.Task, name, key string) {
 	choices := map[string]string{name: key}
 	maps.Copy(choices, task.Include.Choices)

@@ -173,11 +173,7 @@ func variables(keys *value.Dict) (*value.Dict, error) {
 	}
 	vars, ok := v.(*value.Dict)
 	if !ok {
-		at := value.OriginOf(v)
-		if at.IsZero() {
-			at = value.OriginOf(keys)
-		}
-		return nil, parseError(at, "Vars must be specified as a dictionary, not as a %s.", v.Type())
+		return nil, parseError(originOf(v, keys), "Vars must be specified as a dictionary, not as a %s.", v.Type())
 	}
 	for _, key := range vars.Keys() {
 		if err := play.CheckName(key); err != nil {
@@ -185,19 +181,4 @@ func variables(keys *value.Dict) (*value.Dict, error) {
 		}
 	}
 	return vars, nil
-}
-
-// withCollections returns the place of what stands under a collections keyword.
-func (at *place) withCollections(keys *value.Dict) *place {
-	names := play.AsList(get(keys, "collections"))
-	if len(names) == 0 {
-		return at
-	}
-	inner := *at
-	inner.collections = nil
-	for _, name := range names {
-		inner.collections = append(inner.collections, value.Text(name))
-	}
-	inner.collections = append(inner.collections, at.collections...)
-	return &inner
 }

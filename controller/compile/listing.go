@@ -30,6 +30,7 @@ func (l Listed) Title() string {
 // Tags returns the play's own tags, sorted.
 func (p *Play) Tags() []string { return p.tagsOf(p.Root, nil) }
 
+// tagsOf returns a task's tags with those that it inherits, sorted.
 func (p *Play) tagsOf(task *play.Task, inherited []string) []string {
 	written := task.Keywords.Get(play.Tags)
 	if written == nil {
@@ -71,18 +72,24 @@ func (p *Play) Selected(selection play.Selection) (listed []Listed) {
 // StartAt makes the playbook skip all before the first task whose name matches
 // pattern, and reports whether there is one.
 func (b *Playbook) StartAt(pattern string, selection play.Selection) bool {
-	matches := func(name string) bool {
-		matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-		return matched || name == pattern
-	}
 	for _, p := range b.Plays {
 		for _, task := range p.Selected(selection) {
-			if matches(task.Title()) || (!task.Name.IsZero() && matches(value.Text(task.Name.Value))) {
+			matchesBareName := !task.Name.IsZero() && matchesName(pattern, value.Text(task.Name.Value))
+			if matchesBareName || matchesName(pattern, task.Title()) {
 				p.StartAt = task.ID
 				return true
 			}
 		}
+		// The whole play lies before that task.
 		p.Root.Body = nil
 	}
 	return false
+}
+
+// matchesName reports whether a task's name is a shell pattern's text, or fits it.
+func matchesName(pattern, name string) bool {
+	// A name is no path, so a wildcard can stand for a slash in it.
+	hideSlashes := strings.NewReplacer("/", "\x00").Replace
+	matched, _ := path.Match(hideSlashes(pattern), hideSlashes(name))
+	return matched || name == pattern
 }

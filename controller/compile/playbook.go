@@ -9,19 +9,21 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
 // importedBy is what a playbook takes over from those that import it.
 type importedBy struct {
-	chain      []string
-	dirs       []string
-	collection string
+	chain      []string // the paths of those playbooks, the outermost first
+	dirs       []string // the folders whose group_vars and host_vars apply
+	collection string   // the collection that holds the playbook, if one does
 	vars       *value.Dict
 	when, tags []value.Value
 }
 
+// playbook compiles the plays of a file, and of those that it imports.
 func (c *compiler) playbook(path string, from importedBy) ([]*Play, error) {
 	if slices.Contains(from.chain, path) {
 		return nil, cycleError("playbooks", from.chain, path)
@@ -57,9 +59,14 @@ func (c *compiler) playbook(path string, from importedBy) ([]*Play, error) {
 	return plays, nil
 }
 
+func importsPlaybook(key string) bool {
+	return catalog.Of(catalog.Builtin + fqcn.Short(key)).ImportsPlaybook
+}
+
+// entry compiles a play, or an import_playbook.
 func (c *compiler) entry(keys *value.Dict, dir string, from importedBy) ([]*Play, error) {
 	for key, target := range keys.Named() {
-		if fqcn.Short(key) == "import_playbook" {
+		if importsPlaybook(key) {
 			return c.importPlaybook(keys, target, dir, from)
 		}
 	}
@@ -69,7 +76,7 @@ func (c *compiler) entry(keys *value.Dict, dir string, from importedBy) ([]*Play
 
 func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir string, from importedBy) ([]*Play, error) {
 	for key := range keys.All() {
-		if name := value.Text(key); fqcn.Short(name) != "import_playbook" && !onImportPlaybook.takes(name) {
+		if name := value.Text(key); !importsPlaybook(name) && !onImportPlaybook.takes(name) {
 			return nil, invalidAttribute(key, "PlaybookInclude")
 		}
 	}
@@ -89,9 +96,10 @@ func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir stri
 	}
 	name := strings.TrimSpace(value.Text(rendered))
 	path, collection := c.Router.Playbook(name)
-	if from.collection = collection; path == "" {
+	if path == "" {
 		path = resolve(dir, name)
 	}
+	from.collection = collection
 	from.dirs = []string{filepath.Dir(path)}
 	return c.playbook(path, from)
 }
@@ -107,140 +115,7 @@ func (c *compiler) outermost(scope jinja.Scope, dir string, role *roleSource) ji
 	return Layers{&variables, jinja.Vars(c.Extra), scope}
 }
 
-func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, error) {
-	origin := value.OriginOf(keys)
-	if user, ok := keys.Get("user"); ok {
-		keys = keys.Clone().Set("remote_user", user)
-		keys.Delete("user")
-	}
-	if err := onPlay.check(keys, "Play"); err != nil {
-		return nil, err
-	}
-	p := &Play{Play: &play.Play{Index: c.plays, Origin: origin, Dir: dir}, keys: keys, Dirs: from.dirs,
-		compiler: c, roles: map[string]*roleSource{}}
-	c.plays++
-	p.Units.Add(play.Units{})
-	if err := p.readName(); err != nil {
-		return nil, err
-	}
-	if err := p.readVariables(from.vars); err != nil {
-		return nil, err
-	}
-	at := &place{search: []string{dir}, static: p.Static}
-	if from.collection != "" {
-		at.collections = []string{from.collection}
-	}
-	at = at.withCollections(keys)
-	p.Root = p.newTask(play.Block, origin, at)
-	if err := p.readKeywords(p.Root, keys, at); err != nil {
-		return nil, err
-	}
-	if len(from.tags) > 0 {
-		setKeyword(p.Root, play.Tags, value.NewList(slices.Concat(play.AsList(p.Root.Keywords.Get(play.Tags)), from.tags)...))
-	}
-	return p, p.readSections(at, from.when)
-}
-
-// readName checks the hosts keyword, which is also the name of a play that has none.
-func (p *Play) readName() error {
-	hosts, ok := p.keys.Get("hosts")
-	if !ok {
-		return parseError(p.Origin, "The field 'hosts' is required but was not set.")
-	}
-	if !value.Truth(hosts) {
-		return parseError(p.Origin, "Hosts list cannot be empty. Please check your playbook")
-	}
-	var patterns []string
-	for _, pattern := range play.AsList(hosts) {
-		text, ok := pattern.(value.String)
-		if !ok {
-			return parseError(p.Origin, "Hosts list contains an invalid host value: '%s'", value.Text(pattern))
-		}
-		patterns = append(patterns, text.Text)
-	}
-	p.Name.Value = get(p.keys, "name")
-	if !value.Truth(p.Name.Value) {
-		p.Name.Value = value.Trusted(strings.Join(patterns, ","), value.OriginOf(hosts))
-	}
-	return nil
-}
-
-// readSections lays out the play in running order: facts, then pre_tasks, roles
-// with tasks, and post_tasks, each followed by a flush of the handlers.
-func (p *Play) readSections(at *place, when []value.Value) error {
-	roles, err := p.roleList(get(p.keys, "roles"), at, "")
-	if err != nil {
-		return err
-	}
-	for _, use := range roles {
-		use.Role.Listed, use.Role.Private = true, p.Config.PrivateRoleVars
-		at.static = p.withRoleVariables(use.Role, at.static)
-	}
-	p.Static = p.outermost(at.static, p.Dir, nil)
-	inHandlers := *at
-	inHandlers.handlers = true
-	if p.Handlers, err = p.section("handlers", &inHandlers); err != nil {
-		return err
-	}
-	force, err := p.staticBool("force_handlers", p.ForceHandlers || p.Config.ForceHandlers)
-	if err != nil {
-		return err
-	}
-	conditional := func(tasks ...*play.Task) *play.Task {
-		block := p.newTask(play.Block, p.Origin, at)
-		if block.Body = tasks; len(when) > 0 {
-			setKeyword(block, play.When, value.NewList(when...))
-		}
-		return block
-	}
-	gather, err := p.gatherTask(at)
-	if err != nil {
-		return err
-	}
-	p.Root.Body = []*play.Task{conditional(gather...)}
-	for _, name := range []string{"pre_tasks", "tasks", "post_tasks"} {
-		tasks, err := p.section(name, at)
-		if err != nil {
-			return err
-		}
-		if name == "tasks" {
-			tasks = append(roles, tasks...)
-		}
-		section, flush := p.newTask(play.Block, p.Origin, at), p.newTask(play.Flush, p.Origin, at)
-		if section.Body = []*play.Task{conditional(tasks...)}; force {
-			section.Always = []*play.Task{flush}
-		} else {
-			section.Body = append(section.Body, flush)
-		}
-		p.Root.Body = append(p.Root.Body, section)
-	}
-	return nil
-}
-
-func (p *Play) section(name string, at *place) ([]*play.Task, error) {
-	return p.taskList(get(p.keys, name), name, p.Origin, at)
-}
-
-func (p *Play) gatherTask(at *place) ([]*play.Task, error) {
-	wanted, err := p.staticBool("gather_facts", p.Config.Gathering != "explicit")
-	if err != nil || !wanted {
-		return nil, err
-	}
-	task := p.newTask(play.Gather, p.Origin, at)
-	task.Name.Value, task.Action.Value = value.Str("Gathering Facts"), value.Str("gather_facts")
-	task.Module, task.Args = "ansible.builtin.gather_facts", value.NewDict()
-	for _, option := range []string{"gather_subset", "gather_timeout", "fact_path"} {
-		if v := get(p.keys, option); !value.IsNone(v) {
-			task.Args.Set(option, v)
-		}
-	}
-	if !value.Truth(p.Root.Keywords.Get(play.Tags)) {
-		setKeyword(task, play.Tags, value.Strings([]string{"always"}))
-	}
-	setKeyword(task, play.RunOnce, value.Bool(false))
-	return []*play.Task{task}, nil
-}
-
+// cycleError is the error for a chain of imports that comes to one of its own links again.
 func cycleError(what string, chain []string, again string) *diag.Error {
 	chain = append(slices.Clone(chain[slices.Index(chain, again):]), again)
 	return diag.Errorf(diag.Pos{}, "cannot load %s that bring in each other:\n  %s", what, strings.Join(chain, "\n  -> ")).

@@ -72,7 +72,9 @@ func (p *Play) ask(name string, options *value.Dict, at diag.Pos) (value.Value, 
 		answer = value.Str(text)
 	}
 	if value.Truth(get(options, "encrypt")) {
-		inputs := value.NewDict().Set("salt", value.None).Set("salt_size", value.None).Update(options).Set("answer", value.Str(text))
+		inputs := value.NewDict().Set("salt", value.None).Set("salt_size", value.None)
+		inputs.Update(options)
+		inputs.Set("answer", value.Str(text))
 		hash := value.Trusted("answer | password_hash(encrypt, salt=salt, salt_size=salt_size)", at)
 		if answer, err = p.Engine.Context(jinja.Vars(inputs)).Expression(hash); err != nil {
 			return nil, err

@@ -46,26 +46,35 @@ func (p *Play) required(file string) (roles, collections value.Value) {
 	return loaded, nil
 }
 
-// Outdated tells of each collection and role that is installed in a version other than a requirements file asks for.
-func (p *Play) Outdated() (warnings []*diag.Error) {
+// Outdated returns a warning for each collection and role that is installed in a version
+// other than a requirements file asks for.
+func (p *Play) Outdated() []*diag.Error {
 	library := python.Library{Site: p.Router.Site, Paths: p.PluginPaths}
+	var warnings []*diag.Error
 	for _, file := range p.requirementFiles() {
-		check := func(kind string, entries value.Value, installed func(name string) string) {
-			for _, entry := range play.AsList(entries) {
-				wanted := value.At(entry, "version")
-				if value.IsNone(wanted) {
-					continue
-				}
-				name := requiredNames(value.NewList(entry))[0]
-				if has := installed(name); !inRange(has, value.Text(wanted)) {
-					warnings = append(warnings, diag.Errorf(value.OriginOf(entry), "The %s '%s' is installed in version %s, not %s.", kind, name, has, value.Text(wanted)).
-						WithHelp("To change that: ansible-galaxy %s install --force -r %s", kind, shlex.Quote(file)))
-				}
-			}
-		}
 		roles, collections := p.required(file)
-		check("collection", collections, library.Version)
-		check("role", roles, p.roleVersion)
+		warnings = append(warnings, outdated(file, "collection", collections, library.Version)...)
+		warnings = append(warnings, outdated(file, "role", roles, p.roleVersion)...)
+	}
+	return warnings
+}
+
+// outdated is Outdated for one list of a requirements file.
+func outdated(file, kind string, entries value.Value, versionOf func(name string) string) []*diag.Error {
+	var warnings []*diag.Error
+	for _, entry := range play.AsList(entries) {
+		wanted := value.At(entry, "version")
+		if value.IsNone(wanted) {
+			continue
+		}
+		name := requiredName(entry)
+		installed := versionOf(name)
+		if inRange(installed, value.Text(wanted)) {
+			continue
+		}
+		warning := diag.Errorf(value.OriginOf(entry), "The %s '%s' is installed in version %s, not %s.", kind, name, installed, value.Text(wanted)).
+			WithHelp("To change that: ansible-galaxy %s install --force -r %s", kind, shlex.Quote(file))
+		warnings = append(warnings, warning)
 	}
 	return warnings
 }
@@ -88,20 +97,32 @@ func (p *Play) roleVersion(name string) string {
 func inRange(installed, conditions string) bool {
 	for condition := range strings.SplitSeq(conditions, ",") {
 		bound := strings.TrimLeft(condition, "<>=! ")
-		order, err := version.Compare("pep440", installed, strings.TrimSpace(bound))
+		comparison, err := version.Compare("pep440", installed, strings.TrimSpace(bound))
 		if err != nil {
 			continue
 		}
 		operator := cmp.Or(strings.TrimSpace(strings.TrimSuffix(condition, bound)), "=")
-		sign := string("<=>"[1+cmp.Compare(order, 0)])
-		if strings.Contains(operator, sign) == (operator == "!=") {
+		if !satisfies(comparison, operator) {
 			return false
 		}
 	}
 	return true
 }
 
-// requirementFiles lists those beside the playbook, above it and in the working folder.
+// satisfies reports whether the outcome of a comparison is one that an operator such as ">=" allows.
+func satisfies(comparison int, operator string) bool {
+	switch {
+	case operator == "!=":
+		return comparison != 0
+	case comparison < 0:
+		return strings.Contains(operator, "<")
+	case comparison > 0:
+		return strings.Contains(operator, ">")
+	}
+	return strings.Contains(operator, "=")
+}
+
+// requirementFiles lists the requirements files beside the playbook, above it and in the working folder.
 func (p *Play) requirementFiles() (files []string) {
 	cwd, _ := filepath.Abs(".")
 	for _, dir := range []string{p.Dir, filepath.Dir(p.Dir), cwd} {
@@ -117,27 +138,33 @@ func (p *Play) requirementFiles() (files []string) {
 }
 
 // requiredNames returns the names under which ansible-galaxy installs a list's entries.
-func requiredNames(entries value.Value) (names []string) {
+func requiredNames(entries value.Value) []string {
+	var names []string
 	for _, entry := range play.AsList(entries) {
-		if keys, ok := entry.(*value.Dict); ok {
-			for _, key := range []string{"src", "role", "name"} {
-				if keys.Has(key) {
-					entry = get(keys, key)
-				}
-			}
-		}
-		fields := strings.Split(value.Text(entry), ",") // source, version, name
-		name := strings.TrimSuffix(strings.TrimSuffix(path.Base(fields[0]), ".git"), ".tar.gz")
-		if len(fields) > 2 {
-			name = fields[2]
-		}
-		names = append(names, strings.TrimSpace(name))
+		names = append(names, requiredName(entry))
 	}
 	return names
 }
 
-// WarnIfRequired tells of an included role that is missing though a requirements file lists it.
-func (p *Play) WarnIfRequired(task *play.Task, name string) {
+func requiredName(entry value.Value) string {
+	if keys, ok := entry.(*value.Dict); ok {
+		// The last of these that the entry has counts.
+		for _, key := range []string{"src", "role", "name"} {
+			if keys.Has(key) {
+				entry = get(keys, key)
+			}
+		}
+	}
+	fields := strings.Split(value.Text(entry), ",") // source, version, name
+	if len(fields) > 2 {
+		return strings.TrimSpace(fields[2])
+	}
+	name := strings.TrimSuffix(path.Base(fields[0]), ".git")
+	return strings.TrimSpace(strings.TrimSuffix(name, ".tar.gz"))
+}
+
+// warnIfRequired warns of an included role that is missing though a requirements file lists it.
+func (p *Play) warnIfRequired(task *play.Task, name string) {
 	at := p.placeUnder(task)
 	if p.findRole(name, at, "") != nil {
 		return

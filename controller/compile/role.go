@@ -8,48 +8,61 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/play"
 )
 
 // roleSource is a role, with what only the compiler needs of it.
 type roleSource struct {
 	*play.Role
-	key         string
-	collections []string
-	specs       *value.Dict
+	key         string        // in Units.Roles
+	collections []string      // those in which its tasks' short names are looked for
+	specs       *value.Dict   // its argument specs, by entry point
 	users       []*roleSource // the roles that bring it in
 }
 
-// useRole compiles a role and the parts that from chooses.
+// useRole compiles a role and the parts that from chooses, and returns the role's key.
+// sibling is the folder that holds the role whose dependency it is, if it is one.
 func (p *Play) useRole(name string, from play.From, origin diag.Pos, at *place, sibling string) (key string, err error) {
 	found := p.findRole(name, at, sibling)
 	if found == nil {
 		return "", p.withRemedy(play.NoRole(name, p.roleDirs(sibling), origin), name, at)
 	}
 	key = found.FullName() + " (" + found.Path + ")"
-	role, known := p.roles[key]
-	if !known {
-		role = &roleSource{Role: found, key: key}
-		role.Parts, p.roles[key] = map[string]string{}, role
-		p.Router.AddFolder(role.Path)
-		p.importing = append(p.importing, key)
-		role.Err = diag.From(p.readMeta(role, at))
-		p.importing = p.importing[:len(p.importing)-1]
-	} else if slices.Contains(p.importing, key) {
+	if slices.Contains(p.importing, key) {
 		err := cycleError("roles", p.importing, key)
 		err.Origin = origin
 		return "", err
 	}
+	role := p.roles[key]
+	if role == nil {
+		role = p.addRole(key, found, at)
+	}
 	if at.role != nil && !slices.Contains(role.users, at.role) {
 		role.users = append(role.users, at.role)
 	}
-	defer p.add(play.Units{Roles: map[string]*play.Role{key: role.Role}})
-	if role.Err != nil {
-		return key, role.Err
+	err = asError(role.Err)
+	if err == nil {
+		err = p.readParts(role, from, at)
 	}
-	return key, p.readParts(role, from, at)
+	// Each use can load more parts, so the role counts as changed.
+	p.add(play.Units{Roles: map[string]*play.Role{key: role.Role}})
+	return key, err
 }
 
+// addRole reads a role's meta folder, and its dependencies. The role holds any fault.
+func (p *Play) addRole(key string, found *play.Role, at *place) *roleSource {
+	role := &roleSource{Role: found, key: key}
+	role.Parts = map[string]string{}
+	p.roles[key] = role
+	p.Router.AddFolder(role.Path)
+	p.importing = append(p.importing, key)
+	role.Err = diag.From(p.readMeta(role, at))
+	p.importing = p.importing[:len(p.importing)-1]
+	return role
+}
+
+// placeIn returns the place of a role's files, when the role is used at another place.
 func (p *Play) placeIn(role *roleSource, at *place) *place {
 	return &place{role: role, collections: role.collections, static: at.static, depth: at.depth + 1}
 }
@@ -99,6 +112,7 @@ func (p *Play) roleDict(role *roleSource, name string) (*value.Dict, error) {
 	return dict, err
 }
 
+// partExtensions lists the extensions to try for a role's file, in order.
 func partExtensions(name string) []string {
 	if name == "main" {
 		return []string{".yml", ".yaml", ".json", ""}
@@ -111,26 +125,7 @@ func partExtensions(name string) []string {
 func (p *Play) readParts(role *roleSource, from play.From, at *place) (fault error) {
 	inner := p.placeIn(role, at)
 	for _, part := range play.Parts() {
-		name := from.Name(part)
-		dir := filepath.Join(role.Path, string(part))
-		files, err := p.Loader.FindVarsFiles(dir, name, partExtensions(name), part == play.Vars || part == play.Defaults)
-		unit := ""
-		switch {
-		case err != nil:
-		case len(files) == 0 && from[part] != "":
-			err = play.NoPart(from, part)
-		case len(files) == 0:
-		case part == play.Vars || part == play.Defaults:
-			unit = filepath.Join(dir, name)
-			err = asError(p.varsUnit(unit, files).Err)
-		default:
-			if part == play.Tasks {
-				inner.static = p.withRoleVariables(&play.RoleUse{Role: role.key, From: from}, inner.static)
-			}
-			list := *inner
-			list.handlers = part == play.Handlers
-			unit, err = p.taskFile(files[0], &list)
-		}
+		unit, err := p.readPart(role, from, part, inner)
 		if role.Parts[from.Key(part)] == "" {
 			role.Parts[from.Key(part)] = unit
 		}
@@ -140,6 +135,32 @@ func (p *Play) readParts(role *roleSource, from play.From, at *place) (fault err
 	}
 	p.addCheck(role, from.Name(play.Tasks), inner)
 	return fault
+}
+
+// readPart compiles one part of a role, and returns its unit's key. That is empty if the
+// role has no such file. From its tasks on, the role's own variables are static ones at inner.
+func (p *Play) readPart(role *roleSource, from play.From, part play.Part, inner *place) (string, error) {
+	name := from.Name(part)
+	dir := filepath.Join(role.Path, string(part))
+	holdsVars := part == play.Vars || part == play.Defaults
+	files, err := p.Loader.FindVarsFiles(dir, name, partExtensions(name), holdsVars)
+	switch {
+	case err != nil:
+		return "", err
+	case len(files) == 0 && from[part] != "":
+		return "", play.NoPart(from, part)
+	case len(files) == 0:
+		return "", nil
+	case holdsVars:
+		key := filepath.Join(dir, name)
+		return key, asError(p.varsUnit(key, files).Err)
+	}
+	if part == play.Tasks {
+		inner.static = p.withRoleVariables(&play.RoleUse{Role: role.key, From: from}, inner.static)
+	}
+	list := *inner
+	list.handlers = part == play.Handlers
+	return p.taskFile(files[0], &list)
 }
 
 // withRoleVariables adds a role's defaults and vars to a static scope.
@@ -169,11 +190,15 @@ func (p *Play) addCheck(role *roleSource, entry string, at *place) {
 	if value.IsNone(options) {
 		options = value.NewDict()
 	}
-	task.Module = "ansible.builtin.validate_argument_spec"
-	task.Name.Value, task.Action.Value = value.Str(name), value.Str(task.Module)
-	task.Args = value.NewDict().Set("argument_spec", options).Set("validate_args_context", value.NewDict().
-		Set("type", value.Str("role")).Set("name", value.Str(role.Name)).
-		Set("argument_spec_name", value.Str(entry)).Set("path", value.Str(role.Path)))
+	context := value.NewDict().
+		Set("type", value.Str("role")).
+		Set("name", value.Str(role.Name)).
+		Set("argument_spec_name", value.Str(entry)).
+		Set("path", value.Str(role.Path))
+	task.Module = catalog.Builtin + "validate_argument_spec"
+	task.Name.Value = value.Str(name)
+	task.Action.Value = value.Str(task.Module)
+	task.Args = value.NewDict().Set("argument_spec", options).Set("validate_args_context", context)
 	setKeyword(task, play.Tags, value.Strings([]string{"always"}))
 	if role.Checks == nil {
 		role.Checks = map[string]*play.Task{}

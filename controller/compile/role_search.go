@@ -93,7 +93,9 @@ func (p *Play) SearchPath(task *play.Task) []string {
 // or that its role's name starts with, under both their names.
 func (p *Play) CollectionRoles(task *play.Task) (names []string) {
 	collections := p.places[task.ID-1].collections
-	if collection, _, ok := python.SplitName(strings.Split(value.Text(get(task.Args, "name")), "{")[0] + "x"); ok {
+	// The letter stands for the rest of a name such as "acme.web.{{ role }}".
+	literal, _, _ := strings.Cut(value.Text(get(task.Args, "name")), "{")
+	if collection, _, ok := python.SplitName(literal + "x"); ok {
 		collections = []string{collection}
 	}
 	for _, collection := range collections {

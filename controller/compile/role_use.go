@@ -26,6 +26,7 @@ func (p *Play) roleList(v value.Value, at *place, sibling string) ([]*play.Task,
 	return uses, nil
 }
 
+// roleEntry compiles one item of such a list. Its keys that are no keywords are the role's parameters.
 func (p *Play) roleEntry(item value.Value, at *place, sibling string) (task *play.Task, err error) {
 	keys, isDict := item.(*value.Dict)
 	if !isDict {
@@ -46,13 +47,17 @@ func (p *Play) roleEntry(item value.Value, at *place, sibling string) (task *pla
 	if task.Vars, err = variables(keys); err != nil {
 		return nil, err
 	}
-	own, params := value.NewDict(), value.NewDict()
+	own := value.NewDict()
+	params := value.NewDict()
 	for key, v := range keys.All() {
 		if onRole.takes(value.Text(key)) {
 			own.SetKey(key, v)
 		} else {
-			task.Role.Params = params.SetKey(key, v)
+			params.SetKey(key, v)
 		}
+	}
+	if params.Len() > 0 {
+		task.Role.Params = params
 	}
 	if err := p.readKeywords(task, own, at); err != nil {
 		return nil, err
@@ -72,10 +77,12 @@ func (p *Play) roleEntry(item value.Value, at *place, sibling string) (task *pla
 
 // identity tells apart the uses of one role that both run.
 func identity(parts ...value.Value) string {
+	byType := func(v value.Value) (value.Value, error) { return value.Str(v.Type()), nil }
+	style := value.JSONStyle{SortKeys: true, Other: byType}
 	sum := sha256.New()
 	for _, part := range parts {
 		if value.Truth(part) {
-			text, _ := value.JSONStyle{SortKeys: true, Other: func(v value.Value) (value.Value, error) { return value.Str(v.Type()), nil }}.Format(part)
+			text, _ := style.Format(part)
 			sum.Write([]byte(text))
 		}
 		sum.Write([]byte{0})
@@ -119,7 +126,9 @@ func (p *Play) importRole(task *play.Task, at *place) error {
 	}
 	options, _ := args.(*value.Dict)
 	*task.Role = task.Role.With(options, p.Config.PrivateRoleVars)
-	task.Role.Role, err = p.useRole(value.Text(get(options, "name")), task.Role.From, value.OriginOf(get(task.Args, "name")), inner, "")
+	name := value.Text(get(options, "name"))
+	origin := value.OriginOf(get(task.Args, "name"))
+	task.Role.Role, err = p.useRole(name, task.Role.From, origin, inner, "")
 	return err
 }
 
@@ -130,7 +139,7 @@ func (p *Play) LoadRole(task *play.Task, name string, from play.From) string {
 	if key != "" {
 		choose(task, name, key)
 	} else {
-		p.WarnIfRequired(task, name)
+		p.warnIfRequired(task, name)
 	}
 	return key
 }

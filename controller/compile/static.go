@@ -36,7 +36,7 @@ func (p *Play) staticValue(written value.Value, at *place) (value.Value, error) 
 	if !value.HasTemplate(written) {
 		return written, nil
 	}
-	p.contextual++
+	p.staticNames++
 	scope := p.outermost(at.static, p.Dir, at.role)
 	return p.Engine.Context(scope).Resolve(written)
 }

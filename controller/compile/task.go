@@ -1,13 +1,10 @@
 package compile
 
 import (
-	"slices"
 	"strings"
 
 	"krikri/internal/ansible/kv"
-	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
-	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -27,34 +24,40 @@ func (p *Play) taskList(v value.Value, what string, owner diag.Pos, at *place) (
 			MaxDepth, strings.Join(p.importing[max(0, len(p.importing)-10):], "\n  -> "))
 	}
 	var tasks []*play.Task
-	var run *play.Task
+	var adjacent *play.Task // the block of the handlers since the last written block
 	for _, item := range list.Items() {
 		keys, ok := item.(*value.Dict)
 		if !ok {
-			where := value.OriginOf(item)
-			if where.IsZero() {
-				where = value.OriginOf(list)
-			}
-			return nil, parseError(where, "A malformed block was encountered while loading a block: %s should be a dict but is a %s",
+			return nil, parseError(originOf(item, list), "A malformed block was encountered while loading a block: %s should be a dict but is a %s",
 				value.Repr(item), item.Type())
 		}
 		task, err := p.entry(keys, at.withCollections(keys))
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case !at.handlers || task.Kind == play.Block:
-			tasks, run = append(tasks, task), nil
-		case run == nil:
-			run = p.newTask(play.Block, task.Origin, at)
-			tasks = append(tasks, run)
-			fallthrough
-		default:
-			run.Body = append(run.Body, task)
 		}
+		if !at.handlers || task.Kind == play.Block {
+			tasks = append(tasks, task)
+			adjacent = nil
+			continue
+		}
+		if adjacent == nil {
+			adjacent = p.newTask(play.Block, task.Origin, at)
+			tasks = append(tasks, adjacent)
+		}
+		adjacent.Body = append(adjacent.Body, task)
 	}
 	return tasks, nil
 }
 
+// originOf returns where a value was written or, if it keeps no place, where its container was.
+func originOf(v, container value.Value) diag.Pos {
+	if at := value.OriginOf(v); !at.IsZero() {
+		return at
+	}
+	return value.OriginOf(container)
+}
+
+// entry compiles one item of a list of tasks.
 func (p *Play) entry(keys *value.Dict, at *place) (*play.Task, error) {
 	task := p.newTask(play.Module, value.OriginOf(keys), at)
 	if name := get(keys, "name"); !value.IsNone(name) {
@@ -128,6 +131,7 @@ func (p *Play) task(task *play.Task, keys *value.Dict, at *place) error {
 	return nil
 }
 
+// keyNamed returns a dict's key with the place where it was written, or nil.
 func keyNamed(keys *value.Dict, name string) value.Value {
 	for _, key := range keys.Keys() {
 		if value.Text(key) == name {
@@ -135,51 +139,4 @@ func keyNamed(keys *value.Dict, name string) value.Value {
 		}
 	}
 	return nil
-}
-
-func (p *Play) readLoop(task *play.Task, keys *value.Dict) error {
-	for key, terms := range keys.All() {
-		lookup, with := strings.CutPrefix(value.Text(key), "with_")
-		switch {
-		case !with && (lookup != "loop" || value.IsNone(terms)):
-			continue
-		case !with:
-			lookup = ""
-		case !p.knownLookup(lookup):
-			err := invalidAttribute(key, "Task")
-			err.Msg += "\nThis error can be suppressed as a warning using the \"invalid_task_attribute_failed\" configuration"
-			return err
-		case value.IsNone(terms):
-			return diag.Errorf(task.Origin, "you must specify a value when using with_%s", lookup)
-		}
-		if task.Loop != nil {
-			return diag.Errorf(task.Origin, "duplicate loop in task: %s", lookup+task.Loop.Lookup)
-		}
-		task.Loop = &play.Loop{Lookup: lookup, Terms: value.Box{Value: terms}}
-	}
-	v := get(keys, "loop_control")
-	control, ok := v.(*value.Dict)
-	if !ok && !value.IsNone(v) {
-		return parseError(task.Origin, "the `loop_control` value must be specified as a dictionary and cannot be a variable itself (though it can contain variables)")
-	}
-	for _, key := range control.Keys() {
-		if !slices.Contains([]string{"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"}, value.Text(key)) {
-			return invalidAttribute(key, "LoopControl")
-		}
-	}
-	if task.Loop != nil {
-		task.Loop.Control = control
-	}
-	return nil
-}
-
-// knownLookup reports whether Ansible would take name after with_.
-func (p *Play) knownLookup(name string) bool {
-	// Ansible sends these two short names on to community.general.
-	redirected := name == "dig" || name == "passwordstore"
-	if strings.Contains(name, ".") || lookups.Find(name) != nil || redirected {
-		return true
-	}
-	library := python.Library{Paths: p.PluginPaths}
-	return slices.ContainsFunc(library.Dirs("lookup_plugins"), func(dir string) bool { return exists(dir + "/" + name + ".py") })
 }

@@ -63,29 +63,45 @@ func (p *Play) staticVarsFile(entry value.Value) (*value.Dict, error) {
 // LoadVars adds a file of variables to the play. A fault is held by the unit.
 func (p *Play) LoadVars(path string) *play.VarsFile { return p.varsUnit(path, []string{path}) }
 
+// varsUnit returns the unit with a key, which it makes of some files if it is new.
 func (p *Play) varsUnit(key string, files []string) *play.VarsFile {
 	if unit := p.Units.VarsFiles[key]; unit != nil {
 		return unit
 	}
 	unit := &play.VarsFile{}
 	for _, file := range files {
-		loaded, err := p.Loader.Load(file)
-		vars, isDict := loaded.(*value.Dict)
-		if err == nil && !isDict && !value.IsNone(loaded) {
-			err = parseError(diag.Pos{}, "%s must be stored as a dictionary/hash", file)
-		}
-		switch {
-		case err != nil:
-			unit.Vars, unit.Err = nil, diag.From(err)
-		case unit.Err != nil:
-		case unit.Vars == nil:
-			unit.Vars = vars
-		case vars != nil && p.Config.HashBehaviour == "merge":
-			unit.Vars, _ = value.Merge(unit.Vars, vars).(*value.Dict)
-		default:
-			unit.Vars = unit.Vars.Clone().Update(vars)
+		vars, err := p.readVarsFile(file)
+		if err != nil {
+			unit = &play.VarsFile{Err: diag.From(err)}
+		} else if unit.Err == nil {
+			unit.Vars = p.combine(unit.Vars, vars)
 		}
 	}
 	p.add(play.Units{VarsFiles: map[string]*play.VarsFile{key: unit}})
 	return unit
+}
+
+// readVarsFile returns a file's variables, which are nil if it is empty.
+func (p *Play) readVarsFile(path string) (*value.Dict, error) {
+	loaded, err := p.Loader.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	vars, isDict := loaded.(*value.Dict)
+	if !isDict && !value.IsNone(loaded) {
+		return nil, parseError(diag.Pos{}, "%s must be stored as a dictionary/hash", path)
+	}
+	return vars, nil
+}
+
+// combine lays variables over others, as hash_behaviour says. It changes neither.
+func (p *Play) combine(under, over *value.Dict) *value.Dict {
+	if under == nil {
+		return over
+	}
+	if over != nil && p.Config.HashBehaviour == "merge" {
+		merged, _ := value.Merge(under, over).(*value.Dict)
+		return merged
+	}
+	return under.Clone().Update(over)
 }

@@ -17,10 +17,10 @@ type Listing struct{ Hosts, Tasks, Tags bool }
 func (p *Project) List(what Listing) error {
 	for _, file := range p.Playbook.Files {
 		p.Console.Line("\nplaybook: " + file.Name)
+		if what == (Listing{}) {
+			continue
+		}
 		for i, play := range file.Plays {
-			if what == (Listing{}) {
-				break
-			}
 			if err := p.listPlay(i+1, play, what); err != nil {
 				return err
 			}
@@ -34,7 +34,9 @@ func (p *Project) listPlay(number int, play *compile.Play, what Listing) error {
 	if err != nil {
 		return err
 	}
-	p.Console.Line(fmt.Sprintf("\n  play #%d (%s): %s\tTAGS: [%s]", number, strings.Join(schedule.Patterns, ","), schedule.Name, strings.Join(play.Tags(), ",")))
+	pattern := strings.Join(schedule.Patterns, ",")
+	tags := strings.Join(play.Tags(), ",")
+	p.Console.Line(fmt.Sprintf("\n  play #%d (%s): %s\tTAGS: [%s]", number, pattern, schedule.Name, tags))
 	if what.Hosts {
 		hosts, err := p.Inventory.Hosts(schedule.Patterns...)
 		if err != nil {
@@ -50,11 +52,13 @@ func (p *Project) listPlay(number int, play *compile.Play, what Listing) error {
 	}
 	var all []string
 	for _, task := range play.Selected(p.Settings.Selection) {
-		if all = append(all, task.Tags...); what.Tasks {
+		all = append(all, task.Tags...)
+		if what.Tasks {
 			p.Console.Line(fmt.Sprintf("      %s\tTAGS: [%s]", task.Title(), strings.Join(task.Tags, ", ")))
 		}
 	}
-	if slices.Sort(all); what.Tags {
+	if what.Tags {
+		slices.Sort(all)
 		p.Console.Line("      TASK TAGS: [" + strings.Join(slices.Compact(all), ", ") + "]")
 	}
 	return nil

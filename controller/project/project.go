@@ -94,26 +94,41 @@ func Open(flags Flags, out, errs io.Writer) (*Project, error) {
 	return p, p.openInventory()
 }
 
+// openConsole makes the console, which also writes to the file of log_path if that can be opened.
 func (p *Project) openConsole(out, errs io.Writer) {
 	options := console.Options{Out: out, Err: errs, Display: p.Settings.Display, Check: p.Settings.Check}
-	var problem error
-	if path := p.Config.LogPath; path != "" {
-		var file *os.File
-		if file, problem = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); problem == nil {
-			logged := options
-			logged.Out, logged.Err, logged.ForceColour = file, file, false
-			options.Log = console.New(logged)
-		}
+	var err error
+	if p.Config.LogPath != "" {
+		options.Log, err = openLog(p.Config.LogPath, options)
 	}
-	if p.Console = console.New(options); problem != nil {
-		p.Console.Warn(diag.Errorf(diag.Pos{}, "cannot write the log that log_path names: %v", problem))
+	p.Console = console.New(options)
+	if err != nil {
+		p.Console.Warn(diag.Errorf(diag.Pos{}, "cannot write the log that log_path names: %v", err))
 	}
+}
+
+// openLog returns a console that appends to a file.
+func openLog(path string, options console.Options) (*console.Console, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	options.Out = file
+	options.Err = file
+	options.ForceColour = false
+	return console.New(options), nil
 }
 
 func (p *Project) openVault() (err error) {
 	c := p.Config
-	options := vault.Options{IDs: slices.Concat(c.VaultIdentityList, p.VaultIDs), PasswordFiles: p.VaultPasswordFiles,
-		Ask: p.AskVaultPassword || c.AskVaultPass, MatchID: c.VaultIDMatch, DefaultID: c.VaultIdentity, Warn: p.Console.Warn}
+	options := vault.Options{
+		IDs:           slices.Concat(c.VaultIdentityList, p.VaultIDs),
+		PasswordFiles: p.VaultPasswordFiles,
+		Ask:           p.AskVaultPassword || c.AskVaultPass,
+		MatchID:       c.VaultIDMatch,
+		DefaultID:     c.VaultIdentity,
+		Warn:          p.Console.Warn,
+	}
 	if c.VaultPasswordFile != "" {
 		options.PasswordFiles = append(slices.Clip(options.PasswordFiles), c.VaultPasswordFile)
 	}
@@ -121,34 +136,23 @@ func (p *Project) openVault() (err error) {
 		return err
 	}
 	p.Loader = loader.NewLoader(p.Keyring, p.Console.Warn)
-	p.Loader.DuplicateKeys, p.Loader.Extensions = c.DuplicateDictKey, c.YAMLExtensions
+	p.Loader.DuplicateKeys = c.DuplicateDictKey
+	p.Loader.Extensions = c.YAMLExtensions
 	return nil
 }
 
-// readExtraVars reads each -e, which is @FILE, YAML or key=value text.
+// readExtraVars lays the variables of each -e over those before it.
 func (p *Project) readExtraVars() (*value.Dict, error) {
-	const origin = "<CLI option '-e'>"
 	all := value.NewDict()
 	for _, text := range p.Extra {
-		var v value.Value
-		var err error
-		switch {
-		case text == "":
+		if text == "" {
 			continue
-		case text[0] == '@':
-			path, _ := filepath.Abs(text[1:])
-			v, err = p.Loader.Load(path)
-		case text[0] == '/' || text[0] == '.':
-			err = diag.Errorf(diag.Pos{}, "Please prepend extra_vars filename '%s' with '@'", text).Of(diag.Usage)
-		case text[0] == '{' || text[0] == '[':
-			v, err = p.Loader.Parse([]byte(text), origin)
-		default:
-			v, err = kv.Parse(value.Trusted(text, diag.Pos{File: origin}), false)
 		}
+		parsed, err := p.parseExtra(text)
 		if err != nil {
 			return nil, err
 		}
-		more, ok := v.(*value.Dict)
+		more, ok := parsed.(*value.Dict)
 		if !ok {
 			return nil, diag.Errorf(diag.Pos{}, "Invalid extra vars data supplied. '%s' could not be made into a dictionary", text).Of(diag.Usage)
 		}
@@ -161,14 +165,31 @@ func (p *Project) readExtraVars() (*value.Dict, error) {
 	return all, nil
 }
 
+// parseExtra reads one -e, which is @FILE, YAML or key=value text.
+func (p *Project) parseExtra(text string) (value.Value, error) {
+	const origin = "<CLI option '-e'>"
+	switch text[0] {
+	case '@':
+		return p.Loader.Load(text[1:])
+	case '/', '.':
+		return nil, diag.Errorf(diag.Pos{}, "Please prepend extra_vars filename '%s' with '@'", text).Of(diag.Usage)
+	case '{', '[':
+		return p.Loader.Parse([]byte(text), origin)
+	}
+	return kv.Parse(value.Trusted(text, diag.Pos{File: origin}), false)
+}
+
 func (p *Project) openInventory() (err error) {
 	sources := p.Flags.Inventory
 	if len(sources) == 0 {
 		sources = p.Config.Inventory
 	}
 	options := inventory.Options{Loader: p.Loader, Config: p.Config, Warn: p.Console.Warn, Strict: p.Strict, ExtraVars: p.ExtraVars}
+	// A project for ansible-pull needs no inventory, so its lack is worth no warning.
 	if p.Strict && p.WithoutInventory() {
-		sources, options.Strict, options.Warn = nil, false, nil
+		sources = nil
+		options.Strict = false
+		options.Warn = nil
 	}
 	if p.Inventory, err = inventory.Load(sources, options); err != nil {
 		return err
@@ -238,6 +259,7 @@ func (p *Project) QuietHosts(patterns []string) ([]string, error) {
 	return p.Inventory.Hosts(patterns...)
 }
 
+// splitTags returns each tag once, from lists whose items may hold several with commas.
 func splitTags(lists ...[]string) (tags []string) {
 	for _, list := range slices.Concat(lists...) {
 		for tag := range strings.SplitSeq(list, ",") {

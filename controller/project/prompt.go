@@ -40,12 +40,14 @@ func (p *Project) readAnswer(question string, hidden bool) (string, error) {
 	}
 	// One byte at a time, so that nothing typed ahead is taken from the next question.
 	var line []byte
-	for b := make([]byte, 1); ; line = append(line, b[0]) {
+	b := make([]byte, 1)
+	for {
 		if _, err := io.ReadFull(os.Stdin, b); err != nil {
 			return "", fmt.Errorf("cannot read the answer to %q: %w", question, err)
 		}
 		if b[0] == '\n' {
 			return string(line), nil
 		}
+		line = append(line, b[0])
 	}
 }

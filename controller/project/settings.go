@@ -16,26 +16,50 @@ func (p *Project) readSettings() {
 	c := p.Config
 	p.Settings = play.Settings{
 		Display: event.Display{
-			Verbosity: max(p.Verbosity, c.Verbosity), HideSkipped: !c.DisplaySkippedHosts, HideOK: !c.DisplayOkHosts,
-			FailedToStderr: c.DisplayFailedStderr, YAML: c.ResultFormat == "yaml", HideDeprecations: !c.DeprecationWarnings,
-			CustomStats: c.ShowCustomStats, CheckMarkers: c.CheckModeMarkers, TaskPathOnFailure: c.ShowTaskPathOnFailure,
-			NoColour: c.NoColor, ForceColour: c.ForceColor, DiffContext: new(c.DiffContext), Args: c.DisplayArgsToStdout,
+			Verbosity:         max(p.Verbosity, c.Verbosity),
+			HideSkipped:       !c.DisplaySkippedHosts,
+			HideOK:            !c.DisplayOkHosts,
+			FailedToStderr:    c.DisplayFailedStderr,
+			YAML:              c.ResultFormat == "yaml",
+			HideDeprecations:  !c.DeprecationWarnings,
+			CustomStats:       c.ShowCustomStats,
+			CheckMarkers:      c.CheckModeMarkers,
+			TaskPathOnFailure: c.ShowTaskPathOnFailure,
+			NoColour:          c.NoColor,
+			ForceColour:       c.ForceColor,
+			DiffContext:       new(c.DiffContext),
+			Args:              c.DisplayArgsToStdout,
 		},
-		Selection: play.Selection{Run: splitTags(c.TagsRun, p.Tags), Skip: splitTags(c.TagsSkip, p.SkipTags)},
-		Check:     p.Check, Diff: p.Diff || c.DiffAlways, Keywords: p.defaultKeywords(), Config: c.Values,
-		MergeHashes: c.HashBehaviour == "merge", SmartGathering: c.Gathering == "smart", NamespacedFacts: !c.InjectFactsAsVars,
-		MissingHandlerOK: !c.ErrorOnMissingHandler, BrokenConditionals: c.AllowBrokenConditionals, Extensions: c.Jinja2Extensions,
+		Selection:          play.Selection{Run: splitTags(c.TagsRun, p.Tags), Skip: splitTags(c.TagsSkip, p.SkipTags)},
+		Check:              p.Check,
+		Diff:               p.Diff || c.DiffAlways,
+		Keywords:           p.defaultKeywords(),
+		Config:             c.Values,
+		MergeHashes:        c.HashBehaviour == "merge",
+		SmartGathering:     c.Gathering == "smart",
+		NamespacedFacts:    !c.InjectFactsAsVars,
+		MissingHandlerOK:   !c.ErrorOnMissingHandler,
+		BrokenConditionals: c.AllowBrokenConditionals,
+		Extensions:         c.Jinja2Extensions,
 	}
 }
 
+// defaultKeywords returns the keywords that flags and the configuration set for every task.
 func (p *Project) defaultKeywords() play.Keywords {
-	c, keywords := p.Config, play.Keywords{}
-	for name, v := range map[play.Keyword]value.Value{
-		play.Connection: value.Str(cmp.Or(p.Connection, c.Transport)), play.RemoteUser: value.Str(cmp.Or(p.User, c.RemoteUser)),
-		play.Become: value.Bool(p.Become || c.Become), play.BecomeUser: value.Str(cmp.Or(p.BecomeUser, c.BecomeUser)),
-		play.BecomeMethod: value.Str(cmp.Or(p.BecomeMethod, c.BecomeMethod)), play.AnyErrorsFatal: value.Bool(c.AnyErrorsFatal),
-		play.NoLog: value.Bool(c.NoLog), play.Timeout: value.Int(c.TaskTimeout), play.Poll: value.Int(c.PollInterval),
-	} {
+	c := p.Config
+	all := map[play.Keyword]value.Value{
+		play.Connection:     value.Str(cmp.Or(p.Connection, c.Transport)),
+		play.RemoteUser:     value.Str(cmp.Or(p.User, c.RemoteUser)),
+		play.Become:         value.Bool(p.Become || c.Become),
+		play.BecomeUser:     value.Str(cmp.Or(p.BecomeUser, c.BecomeUser)),
+		play.BecomeMethod:   value.Str(cmp.Or(p.BecomeMethod, c.BecomeMethod)),
+		play.AnyErrorsFatal: value.Bool(c.AnyErrorsFatal),
+		play.NoLog:          value.Bool(c.NoLog),
+		play.Timeout:        value.Int(c.TaskTimeout),
+		play.Poll:           value.Int(c.PollInterval),
+	}
+	keywords := play.Keywords{}
+	for name, v := range all {
 		if value.Truth(v) {
 			keywords[name] = value.Box{Value: v}
 		}

@@ -23,18 +23,19 @@ type Content struct {
 	Everyone *Share
 	// Inventory names every host of the inventory, to tell which have left it.
 	Inventory []string
-	// Plan is the gatekeeper's description of the gates. Nil means none.
+	// Plan describes the gates to the controller. It is nil if there are none.
 	Plan []byte
 	// Check makes the runs change nothing: a published release is then an audit.
 	Check bool
 }
 
-// Targets returns the share of each host and pool, with that of Everyone.
+// Targets returns the share of each host and pool, and that of Everyone if it is set.
 func (c *Content) Targets() ([]Share, error) {
 	shares := slices.Clone(c.Shares)
 	if c.Everyone != nil {
 		everyone := *c.Everyone
-		everyone.Host, everyone.Pool = release.Everyone, true
+		everyone.Host = release.Everyone
+		everyone.Pool = true
 		shares = append(shares, everyone)
 	}
 	if len(shares) == 0 {
@@ -63,9 +64,10 @@ type Share struct {
 // File is a file, folder or symbolic link of a release. Where two have one
 // path, a share's wins over a bundle's and a later one over an earlier.
 type File struct {
-	Path    string // absolute, as on the publisher
-	From    string // the content is streamed from this file,
-	Data    []byte // or else it is this
+	Path string // absolute, as on the publisher
+	// The content is streamed from the file From or, if that is empty, is Data.
+	From    string
+	Data    []byte
 	Mode    fs.FileMode
 	Link    string // a symbolic link's target
 	ModTime time.Time

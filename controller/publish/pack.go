@@ -32,15 +32,18 @@ type packer struct {
 	secret   seal.Key
 	compress bool
 	deflater wire.Deflater
-	held     int
-	byPath   map[string]*release.Blob
-	byData   map[seal.Digest]*release.Blob
-	// sources writes the sealed bytes of each blob.
+	// held counts the sealed bytes that are kept in memory.
+	held int
+	// byPath and byData hold the blobs that have been made, so that none is made twice.
+	byPath map[string]*release.Blob
+	byData map[seal.Digest]*release.Blob
+	// digests lists the blobs as they were made, and sources holds the source of each.
+	digests  []seal.Digest
 	sources  map[seal.Digest]source
-	order    []seal.Digest
 	listings []operator.Listing
 }
 
+// A source writes the sealed bytes of one blob.
 type source struct {
 	size  int64
 	write func(io.Writer) error
@@ -48,27 +51,33 @@ type source struct {
 
 func newPacker(key release.SigningKey, compress bool) *packer {
 	return &packer{
-		secret: seal.Key(seal.Sum(key)).Derive("blobs", ""), compress: compress,
-		byPath: map[string]*release.Blob{}, byData: map[seal.Digest]*release.Blob{}, sources: map[seal.Digest]source{},
+		secret:   seal.Key(seal.Sum(key)).Derive("blobs", ""),
+		compress: compress,
+		byPath:   map[string]*release.Blob{},
+		byData:   map[seal.Digest]*release.Blob{},
+		sources:  map[seal.Digest]source{},
 	}
 }
 
-// key is given the digest of the very bytes that it will encrypt.
+// key returns a blob's key. content must be the digest of the very bytes that the key will encrypt.
 func (p *packer) key(content seal.Digest) seal.Key {
 	return p.secret.Derive("blob", string(content[:]))
 }
 
 func (p *packer) add(ref release.Ref, write func(io.Writer) error) {
 	if _, known := p.sources[ref.Digest]; !known {
-		p.sources[ref.Digest], p.order = source{ref.Size, write}, append(p.order, ref.Digest)
+		p.sources[ref.Digest] = source{ref.Size, write}
+		p.digests = append(p.digests, ref.Digest)
 	}
 }
 
+// seal compresses data if that helps, and encrypts it.
 func (p *packer) seal(data []byte) (*release.Blob, []byte) {
 	blob := &release.Blob{Length: int64(len(data))}
 	if p.compress && len(data) >= minDeflate && len(data) <= release.MaxDocument {
 		if packed := p.deflater.Deflate(data); len(packed) < len(data) {
-			data, blob.Deflated = packed, true
+			data = packed
+			blob.Deflated = true
 		}
 	}
 	size := int64(len(data))
@@ -79,24 +88,30 @@ func (p *packer) seal(data []byte) (*release.Blob, []byte) {
 	return blob, sealed.Bytes()
 }
 
-// memory packs data, which again gives once more if it is not worth holding.
-func (p *packer) memory(data []byte, again func() ([]byte, error)) *release.Blob {
+// memory packs data that is in memory. If reread is not nil and too much is held
+// already, the sealed bytes are dropped, and made again from what reread gives.
+func (p *packer) memory(data []byte, reread func() ([]byte, error)) *release.Blob {
 	sum := seal.Sum(data)
 	if blob := p.byData[sum]; blob != nil {
 		return blob
 	}
 	blob, sealed := p.seal(data)
-	if p.byData[sum] = blob; again == nil || p.held+len(sealed) <= maxHeld {
+	p.byData[sum] = blob
+	if reread == nil || p.held+len(sealed) <= maxHeld {
 		p.held += len(sealed)
-		p.add(blob.Ref, func(w io.Writer) error { _, err := w.Write(sealed); return err })
+		p.add(blob.Ref, func(w io.Writer) error {
+			_, err := w.Write(sealed)
+			return err
+		})
 		return blob
 	}
 	p.add(blob.Ref, func(w io.Writer) error {
-		data, err := again()
-		if err == nil {
-			_, sealed := p.seal(data)
-			_, err = w.Write(sealed)
+		data, err := reread()
+		if err != nil {
+			return err
 		}
+		_, sealed := p.seal(data)
+		_, err = w.Write(sealed)
 		return err
 	})
 	return blob
@@ -106,6 +121,7 @@ func errChanged(name string) error {
 	return fmt.Errorf("cannot publish %q: it changed while it was read; publish again", name)
 }
 
+// file packs the content of a file on disk.
 func (p *packer) file(name string) (*release.Blob, error) {
 	info, err := os.Stat(name)
 	switch {
@@ -147,11 +163,15 @@ func (p *packer) stream(name string, size int64) (*release.Blob, error) {
 		}
 		return seal.Digest(sum.Sum(nil)), err
 	}
-	content, err := read(func(r io.Reader) error { _, err := io.CopyN(io.Discard, r, size); return err })
+	content, err := read(func(r io.Reader) error {
+		_, err := io.CopyN(io.Discard, r, size)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	key, sealed := p.key(content), sha256.New()
+	key := p.key(content)
+	sealed := sha256.New()
 	write := func(w io.Writer) error {
 		found, err := read(func(r io.Reader) error { return key.SealStream(w, r, size) })
 		if err == nil && found != content {
@@ -167,6 +187,7 @@ func (p *packer) stream(name string, size int64) (*release.Blob, error) {
 	return blob, nil
 }
 
+// entry packs a file, folder or link, and returns its entry for a listing.
 func (p *packer) entry(file File) (entry release.File, err error) {
 	entry = release.File{Path: path.Clean(file.Path), Mode: release.UnixMode(file.Mode)}
 	if !file.ModTime.IsZero() {
@@ -175,9 +196,10 @@ func (p *packer) entry(file File) (entry release.File, err error) {
 	switch {
 	case file.Mode.IsDir():
 	case file.Link != "" || file.Mode&fs.ModeSymlink != 0:
-		if entry.Link = file.Link; file.Link == "" {
+		if file.Link == "" {
 			return entry, fmt.Errorf("cannot publish the link %q: it has no target", file.Path)
 		}
+		entry.Link = file.Link
 	case file.From == "":
 		entry.Content = p.memory(file.Data, nil)
 	case p.byPath[file.From] != nil:
@@ -191,7 +213,7 @@ func (p *packer) entry(file File) (entry release.File, err error) {
 	return entry, entry.Validate()
 }
 
-// listing packs files, with a play unless that is nil.
+// listing packs files, and the list of them. That also names the blob of a play, unless play is nil.
 func (p *packer) listing(play *release.Blob, files []File) (release.Blob, error) {
 	listing := release.Listing{Play: play}
 	for _, file := range files {
@@ -205,7 +227,8 @@ func (p *packer) listing(play *release.Blob, files []File) (release.Blob, error)
 	if err != nil {
 		return release.Blob{}, err
 	}
-	if len(data) > release.MaxDocument || play != nil && play.Length > release.MaxDocument {
+	playTooLong := play != nil && play.Length > release.MaxDocument
+	if playTooLong || len(data) > release.MaxDocument {
 		return release.Blob{}, fmt.Errorf("cannot publish a play, or a list of its files, of over %d MiB; split the play", release.MaxDocument>>20)
 	}
 	blob := p.memory(data, nil)

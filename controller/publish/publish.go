@@ -1,14 +1,10 @@
 package publish
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
 
 	"krikri/controller/fleet/waves"
 	"krikri/protocol/operator"
@@ -31,7 +27,8 @@ func New(ctx context.Context, client *operator.Client, key release.SigningKey) (
 	if err != nil {
 		return nil, err
 	}
-	if public := key.Public(); !bytes.Equal(public[:], fleet.Signer) || len(fleet.SealKey) != len(seal.PublicKey{}) {
+	public := key.Public()
+	if !bytes.Equal(public[:], fleet.Signer) || len(fleet.SealKey) != len(seal.PublicKey{}) {
 		return nil, fmt.Errorf("cannot sign for fleet %s: that is not its current signing key; name the right one with --signing-key", fleet.ID)
 	}
 	return &Publisher{client: client, key: key, fleet: fleet.ID, sealKey: seal.PublicKey(fleet.SealKey)}, nil
@@ -54,7 +51,8 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 	template := release.Manifest{Fleet: p.fleet, Assignment: content.Name, Mode: release.Enforce, Terms: options.Terms}
 	template.Terms.WaitFor = cmp.Or(template.Terms.WaitFor, release.DefaultWaitFor)
 	if options.Session != "" {
-		template.Mode, template.Check = release.Live, content.Check
+		template.Mode = release.Live
+		template.Check = content.Check
 	} else if content.Check {
 		template.Mode = release.Audit
 	}
@@ -76,7 +74,11 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 	}
 	secret := seal.NewKey()
 	publication := &operator.Publication{
-		Playbook: content.Playbook, Listings: packer.listings, Inventory: content.Inventory, Waves: options.Waves, Session: options.Session,
+		Playbook:  content.Playbook,
+		Listings:  packer.listings,
+		Inventory: content.Inventory,
+		Waves:     options.Waves,
+		Session:   options.Session,
 	}
 	if publication.Secret, err = p.sealKey.Wrap(secret); err != nil {
 		return nil, err
@@ -95,7 +97,7 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 	return p.client.Publish(ctx, publication)
 }
 
-// sharesOf returns the shares to publish, after the checks that cost nothing.
+// sharesOf returns the shares to publish. It makes the checks that need no upload first.
 func sharesOf(content *Content, options Options) ([]Share, error) {
 	shares, err := content.Targets()
 	if err != nil || options.Session != "" {
@@ -115,7 +117,8 @@ func sharesOf(content *Content, options Options) ([]Share, error) {
 
 // pack returns each share's envelope. A bundle that no share uses is left out.
 func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope, error) {
-	packed, envelopes := map[int]release.Blob{}, make([]release.Envelope, len(shares))
+	packed := map[int]release.Blob{}
+	envelopes := make([]release.Envelope, len(shares))
 	for i, share := range shares {
 		envelope := &envelopes[i]
 		envelope.Share = share.Document
@@ -143,73 +146,22 @@ func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope,
 	return envelopes, nil
 }
 
+// sign returns the manifest of one share, with its envelope sealed for that host.
 func (p *Publisher) sign(manifest release.Manifest, share Share, envelope *release.Envelope, secret seal.Key) (release.Signed, error) {
 	plain, err := wire.Encode(envelope)
 	if err != nil {
 		return release.Signed{}, err
 	}
-	manifest.Host, manifest.Pool, manifest.Envelope = share.Host, share.Pool, release.HostKey(secret, share.Host).Seal(plain)
+	manifest.Host = share.Host
+	manifest.Pool = share.Pool
+	manifest.Envelope = release.HostKey(secret, share.Host).Seal(plain)
 	size := int64(len(plain))
 	for _, listing := range envelope.Listings {
-		manifest.Listings, size = append(manifest.Listings, listing.Ref), size+listing.Ref.Size
+		manifest.Listings = append(manifest.Listings, listing.Ref)
+		size = size + listing.Ref.Size
 	}
 	if size > release.MaxDocument/2 {
 		return release.Signed{}, fmt.Errorf("cannot publish to %q: its variables and lists of files are over %d MiB", share.Host, release.MaxDocument>>21)
 	}
 	return p.key.Sign(&manifest)
-}
-
-// upload streams the blobs that the controller lacks.
-func (p *Publisher) upload(ctx context.Context, packer *packer, progress func(sent, total int64)) error {
-	missing, err := p.client.Missing(ctx, &operator.Digests{Blobs: packer.order})
-	if err != nil || len(missing.Blobs) == 0 {
-		return err
-	}
-	reader, writer := io.Pipe()
-	meter := &meter{Writer: writer, tell: progress}
-	for _, digest := range missing.Blobs {
-		if packer.sources[digest].write == nil {
-			return fmt.Errorf("cannot publish: the controller asks for blob %s, which it was not offered", digest)
-		}
-		meter.total += packer.sources[digest].size + int64(binary.Size(operator.BlobHeader{}))
-	}
-	written := make(chan error, 1)
-	go func() {
-		err := writeBlobs(bufio.NewWriterSize(meter, 64<<10), packer, missing.Blobs)
-		writer.CloseWithError(err)
-		written <- err
-	}()
-	err = p.client.Upload(ctx, reader)
-	reader.Close()
-	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
-		return cause
-	}
-	return err
-}
-
-func writeBlobs(out *bufio.Writer, packer *packer, digests []seal.Digest) error {
-	for _, digest := range digests {
-		source := packer.sources[digest]
-		if err := binary.Write(out, binary.BigEndian, operator.BlobHeader{Digest: digest, Size: source.size}); err != nil {
-			return err
-		}
-		if err := source.write(out); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
-}
-
-type meter struct {
-	io.Writer
-	sent, total int64
-	tell        func(sent, total int64)
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	n, err := m.Writer.Write(p)
-	if m.sent += int64(n); m.tell != nil {
-		m.tell(m.sent, m.total)
-	}
-	return n, err
 }

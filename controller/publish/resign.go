@@ -24,8 +24,10 @@ func (p *Publisher) Rollback(ctx context.Context, former *operator.Former, skipG
 			if err != nil {
 				return done, err
 			}
-			terms := &manifest.Terms
-			manifest.Sequence, terms.NotBefore, terms.NotAfter, terms.Expires = number.Number, time.Time{}, time.Time{}, time.Time{}
+			manifest.Sequence = number.Number
+			manifest.Terms.NotBefore = time.Time{}
+			manifest.Terms.NotAfter = time.Time{}
+			manifest.Terms.Expires = time.Time{}
 			if publication.Shares[i].Manifest, err = p.key.Sign(manifest); err != nil {
 				return done, err
 			}
@@ -65,7 +67,8 @@ func (p *Publisher) Rotate(ctx context.Context, next release.SigningKey) error {
 		}
 		rotation.Manifests[i] = next.SignBytes(signed.Document)
 	}
-	if rotation.Succession, err = p.key.Sign(&release.Succession{Fleet: p.fleet, From: p.key.Public(), To: next.Public()}); err != nil {
+	succession := &release.Succession{Fleet: p.fleet, From: p.key.Public(), To: next.Public()}
+	if rotation.Succession, err = p.key.Sign(succession); err != nil {
 		return err
 	}
 	return p.client.RotateSigningKey(ctx, rotation)

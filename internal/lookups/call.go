@@ -100,14 +100,23 @@ func (c *call) inline(term string) (rest string) {
 			continue
 		}
 		c.requireOption(name)
-		if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
-			text = text[1 : n-1]
-		}
-		c.options.Set(name, value.Str(strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\\`, `\`).Replace(text)))
+		c.options.Set(name, value.Str(optionText(text)))
 	}
 	return strings.Join(others, " ")
 }
 
+// optionText returns an option's value without its quotes, and with its escapes read.
+func optionText(written string) string {
+	for _, quote := range []string{`"`, "'"} {
+		if len(written) > 1 && strings.HasPrefix(written, quote) && strings.HasSuffix(written, quote) {
+			written = written[1 : len(written)-1]
+			break
+		}
+	}
+	return strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\\`, `\`).Replace(written)
+}
+
+// requireOption fails the call unless the lookup has an option of this name.
 func (c *call) requireOption(name string) {
 	if !slices.Contains(strings.Fields(c.lookup.Options), name) {
 		c.fail(fmt.Errorf("Unrecognized parameter(s) given to %s lookup: %s", c.lookup.Name, name))

@@ -27,7 +27,8 @@ func csvFile(c *call, term string) ([]value.Value, error) {
 	}
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma, _ = utf8.DecodeRuneInString(delimiter)
-	reader.FieldsPerRecord, reader.LazyQuotes = -1, true
+	reader.FieldsPerRecord = -1
+	reader.LazyQuotes = true
 	for c.err == nil {
 		fields, err := reader.Read()
 		if errors.Is(err, io.EOF) {

@@ -198,8 +198,9 @@ func detach(d *value.Dict, path []string, skipMissing bool) (rest *value.Dict, l
 	key := path[0]
 	v, found := d.Get(key)
 	inner, isDict := v.(*value.Dict)
-	switch rest = d.Clone(); {
-	case skipMissing && (!found || len(path) > 1 && !isDict):
+	rest = d.Clone()
+	switch {
+	case skipMissing && (!found || (len(path) > 1 && !isDict)):
 		return rest, nil, nil
 	case !found:
 		return nil, nil, fmt.Errorf("could not find '%s' key in iterated item '%s'", key, value.Text(d))

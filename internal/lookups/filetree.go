@@ -91,7 +91,11 @@ func (c *call) describe(root, relative string) (*value.Dict, fs.FileInfo, error)
 	if found, err := user.LookupGroupId(strconv.Itoa(int(stat.Gid))); err == nil {
 		group = value.Str(found.Name)
 	}
-	return entry.Set("owner", owner).Set("group", group).Set("mode", value.Str(fmt.Sprintf("0%03o", stat.Mode&0o7777))).
-		Set("size", value.Int(info.Size())).Set("mtime", value.Float(float64(stat.Mtim.Nano())/1e9)).
-		Set("ctime", value.Float(float64(stat.Ctim.Nano())/1e9)), info, nil
+	entry.Set("owner", owner)
+	entry.Set("group", group)
+	entry.Set("mode", value.Str(fmt.Sprintf("0%03o", stat.Mode&0o7777)))
+	entry.Set("size", value.Int(info.Size()))
+	entry.Set("mtime", value.Float(float64(stat.Mtim.Nano())/1e9))
+	entry.Set("ctime", value.Float(float64(stat.Ctim.Nano())/1e9))
+	return entry, info, nil
 }

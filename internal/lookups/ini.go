@@ -44,7 +44,8 @@ func iniFile(c *call, term string) ([]value.Value, error) {
 	name := c.text("section", "global")
 	switch kind := c.text("type", "ini"); kind {
 	case "properties":
-		name, text = "java_properties", "[java_properties]\n"+text
+		name = "java_properties"
+		text = "[java_properties]\n" + text
 	case "ini":
 	default:
 		c.invalid("type", "ini or properties", value.Str(kind))
@@ -61,7 +62,7 @@ func iniFile(c *call, term string) ([]value.Value, error) {
 	if err != nil {
 		return nil, err
 	} else if sections[name] == nil {
-		return nil, fmt.Errorf("No section '%s' in '%s'.", name, c.text("file", "ansible.ini"))
+		return nil, fmt.Errorf("No section '%s' in '%s'.", name, c.text("file", c.lookup.Reads.DefaultFile))
 	}
 	section := iniSection{sections[configparser.Defaults].Clone().Update(sections[name]), fold, c.flag("interpolation", true)}
 	if c.flag("re", false) {
@@ -108,7 +109,8 @@ func (s iniSection) matching(c *call, pattern string) (values []value.Value, err
 	}
 	for key := range s.entries.Named() {
 		m, err := re.Match(key)
-		if c.fail(err); m != nil {
+		c.fail(err)
+		if m != nil {
 			v, err := s.get(key, 0)
 			c.fail(err)
 			values = append(values, v)

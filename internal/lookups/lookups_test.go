@@ -69,7 +69,8 @@ func serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestURL(t *testing.T) {
-	plain, secure := httptest.NewServer(http.HandlerFunc(serve)), httptest.NewUnstartedServer(http.HandlerFunc(serve))
+	plain := httptest.NewServer(http.HandlerFunc(serve))
+	secure := httptest.NewUnstartedServer(http.HandlerFunc(serve))
 	defer plain.Close()
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.StartTLS()
@@ -123,7 +124,8 @@ func TestPasswordNeverWritesToARelease(t *testing.T) {
 	write(t, dir+"/db", "hunter2\n")
 	c := contextIn(dir, lookups.Env{Files: files})
 	const hashed = "lookup('password', 'db', encrypt='md5_crypt')"
-	first, second := evaluate(c, hashed), evaluate(c, hashed)
+	first := evaluate(c, hashed)
+	second := evaluate(c, hashed)
 	if stored, _ := os.ReadFile(dir + "/db"); first != second || !strings.HasPrefix(first, "$1$") || string(stored) != "hunter2\n" {
 		t.Errorf("got %s, then %s, and the file %q", first, second, stored)
 	}

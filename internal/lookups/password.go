@@ -70,7 +70,7 @@ func password(c *call, term string) ([]value.Value, error) {
 	}
 	scheme := c.text("encrypt", "")
 	if scheme != "" {
-		c.season(&s, scheme, published)
+		c.addSalt(&s, scheme, published)
 	}
 	c.MarkSecret()
 	writable := path != os.DevNull && !published
@@ -98,9 +98,9 @@ func (c *call) passwordPath(name string) (path string, published bool) {
 	return path, original != path
 }
 
-// season adds the salt and ident that hashing needs. A salt that cannot be stored
+// addSalt adds the salt and ident that hashing needs. A salt that cannot be stored
 // derives from the password, so that the hash is the same on every run.
-func (c *call) season(s *stored, scheme string, readOnly bool) {
+func (c *call) addSalt(s *stored, scheme string, readOnly bool) {
 	size := passlib.SaltSize(scheme)
 	if s.salt == "" && readOnly {
 		source, err := py.NewRandom(value.Str("salt " + s.password))
@@ -142,9 +142,15 @@ func (c *call) alphabet() string {
 	}
 	for i, spec := range specs {
 		specs[i] = cmp.Or(map[string]string{
-			"ascii_letters": letters, "ascii_lowercase": lowercase, "ascii_uppercase": uppercase, "digits": digits,
-			"hexdigits": digits + "abcdefABCDEF", "octdigits": digits[:8], "punctuation": punctuation, "whitespace": whitespace,
-			"printable": digits + letters + punctuation + whitespace,
+			"ascii_letters":   letters,
+			"ascii_lowercase": lowercase,
+			"ascii_uppercase": uppercase,
+			"digits":          digits,
+			"hexdigits":       digits + "abcdefABCDEF",
+			"octdigits":       digits[:8],
+			"punctuation":     punctuation,
+			"whitespace":      whitespace,
+			"printable":       digits + letters + punctuation + whitespace,
 		}[spec], spec)
 	}
 	return strings.NewReplacer(`"`, "", "'", "").Replace(strings.Join(specs, ""))
@@ -157,7 +163,8 @@ func (c *call) generate() string {
 	}
 	source, err := py.NewRandom(seed)
 	c.fail(err)
-	length, alphabet := c.integer("length", 20), c.alphabet()
+	length := c.integer("length", 20)
+	alphabet := c.alphabet()
 	if length < 0 || length > py.MaxItems || alphabet == "" {
 		c.fail(fmt.Errorf("cannot make a password of %d characters from %q: check length and chars", length, alphabet))
 		return ""

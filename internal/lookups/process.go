@@ -18,7 +18,8 @@ func environment(c *call, term string) ([]value.Value, error) {
 	name, _, _ := strings.Cut(strings.TrimSpace(term), " ")
 	if text, ok := c.Getenv(name); ok {
 		return one(text), nil
-	} else if fallback, ok := c.option("default"); ok {
+	}
+	if fallback, ok := c.option("default"); ok {
 		return []value.Value{fallback}, nil
 	}
 	return one(""), nil
@@ -38,13 +39,17 @@ func (c *capped) Write(p []byte) (int, error) {
 func (c *call) shell(command string) (string, error) {
 	var out capped
 	cmd := exec.CommandContext(c.Deadline(), "/bin/sh", "-c", command)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.search().Playbook, &out, os.Stderr, time.Second
+	cmd.Dir = c.search().Playbook
+	cmd.Stdout = &out
+	cmd.Stderr = os.Stderr
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return "", fmt.Errorf("lookup_plugin.%s(%s) returned %d", c.lookup.Name, command, exit.ExitCode())
-	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	}
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return "", fmt.Errorf("cannot run %q: %w", command, errors.Join(err, c.Deadline().Err()))
 	}
 	return out.data.String(), nil

@@ -54,7 +54,9 @@ func numbers(c *call, term string) (items []value.Value, err error) {
 func (c *call) span() (py.Range, error) {
 	_, hasEnd := c.option("end")
 	_, hasCount := c.option("count")
-	start, stride, end := int64(c.integer("start", 1)), int64(c.integer("stride", 1)), int64(c.integer("end", 0))
+	start := int64(c.integer("start", 1))
+	stride := int64(c.integer("stride", 1))
+	end := int64(c.integer("end", 0))
 	count := int64(c.integer("count", 0))
 	if hasCount {
 		end = start + count*stride - 1

@@ -60,9 +60,14 @@ func (env Env) templateVars(c *jinja.Context, path, name string, dest value.Valu
 		return value.Str(owner)
 	}
 	name = env.Files.Published(name)
-	vars := value.NewDict().Set("template_host", value.Str(host)).Set("template_path", value.Str(name)).
-		Set("template_fullpath", value.Str(env.Files.Published(path))).Set("template_destpath", value.AsData(dest)).
-		Set("template_uid", value.Deferred(ownerName)).Set("template_mtime", py.Naive(modified)).Set("template_run_date", py.Naive(time.Now()))
+	vars := value.NewDict().
+		Set("template_host", value.Str(host)).
+		Set("template_path", value.Str(name)).
+		Set("template_fullpath", value.Str(env.Files.Published(path))).
+		Set("template_destpath", value.AsData(dest)).
+		Set("template_uid", value.Deferred(ownerName)).
+		Set("template_mtime", py.Naive(modified)).
+		Set("template_run_date", py.Naive(time.Now()))
 	if _, own := c.Scope().Lookup("ansible_managed"); own {
 		return vars
 	}

@@ -75,7 +75,7 @@ type Result struct {
 	Diff     value.Box     `cbor:"6,keyasint,omitzero"`
 	Ignored  bool          `cbor:"7,keyasint,omitempty"`
 	Rescued  bool          `cbor:"8,keyasint,omitempty"`
-	Looped   bool          `cbor:"9,keyasint,omitempty"`  // its items have been told one by one
+	Looped   bool          `cbor:"9,keyasint,omitempty"`  // each item has had an event of its own
 	Verbose  bool          `cbor:"10,keyasint,omitempty"` // show Fields at any verbosity, as debug does
 	Silent   bool          `cbor:"11,keyasint,omitempty"` // no status line, as for an include
 	NoLog    bool          `cbor:"12,keyasint,omitempty"` // Fields is already censored

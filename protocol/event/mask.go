@@ -15,7 +15,8 @@ func (e Event) Masked() Event {
 	switch {
 	case e.Task != nil && e.Task.Unrendered != "":
 		task := *e.Task
-		task.Name, task.Unrendered = task.Unrendered, ""
+		task.Name = task.Unrendered
+		task.Unrendered = ""
 		return Event{Task: &task}
 	case e.Item != nil:
 		return Event{Item: e.Item.masked()}
@@ -38,7 +39,8 @@ func (r *Result) masked() *Result {
 		return r
 	}
 	out := *r
-	out.Error, out.Diff = maskedError(r.Error), value.Box{}
+	out.Error = maskedError(r.Error)
+	out.Diff = value.Box{}
 	if r.NoLog {
 		return &out
 	}

@@ -15,7 +15,9 @@ func JobCall(call *Call, limit time.Duration, dir string) *Call {
 	job := *call
 	job.Module = StartJob
 	job.Args = value.NewDict().
-		Set("module", value.Str(call.Module)).Set("args", call.Args.Clone()).
-		Set("seconds", value.Float(limit.Seconds())).Set("dir", value.Str(dir))
+		Set("module", value.Str(call.Module)).
+		Set("args", call.Args.Clone()).
+		Set("seconds", value.Float(limit.Seconds())).
+		Set("dir", value.Str(dir))
 	return &job
 }

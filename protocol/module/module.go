@@ -45,9 +45,9 @@ type Call struct {
 	Vendored []string `cbor:"20,keyasint,omitempty"`
 	// Program is the plugin that has the module, or nil for the agent's own. It stays in the agent.
 	Program *Program `cbor:"-"`
-	// NoInvocation tells that nothing will read the result's Invocation, so it may be left out.
+	// NoInvocation is set if nothing will read the result's Invocation, so it may be left out.
 	NoInvocation bool `cbor:"11,keyasint,omitempty"`
-	// NoFields tells the same of its Fields, unless it fails or they hold facts.
+	// NoFields is set if nothing will read its Fields, unless it fails or they hold facts.
 	NoFields bool `cbor:"12,keyasint,omitempty"`
 }
 

@@ -11,7 +11,7 @@ import (
 // has it. A host takes no more than this from a peer, whatever the peer or the
 // server claims.
 type Grants struct {
-	// Own is what tasks can set on their own host, which lends it to a delegate.
+	// Own is what tasks can set on their own host. A requester may pass these to its delegate.
 	Own Grant `cbor:"1,keyasint,omitzero"`
 	// OnPeers is what run_once and delegate_facts can set on other hosts.
 	OnPeers Grant `cbor:"2,keyasint,omitzero"`
@@ -26,7 +26,7 @@ type Grants struct {
 
 // Grant is a set of variables.
 type Grant struct {
-	// Names is sorted. Patterns stands for those that a template computes, as shell patterns.
+	// Names is sorted. Patterns holds shell patterns for the names that a template computes.
 	Names    []string `cbor:"1,keyasint,omitempty"`
 	Patterns []string `cbor:"2,keyasint,omitempty"`
 	// Facts adds every fact that is not Restricted.
@@ -38,12 +38,16 @@ func (g *Grants) Add(other Grants) {
 	g.Own.Add(other.Own)
 	g.OnPeers.Add(other.OnPeers)
 	g.Added.Add(other.Added)
-	g.AddsHosts, g.GroupsHosts, g.Steers = g.AddsHosts || other.AddsHosts, g.GroupsHosts || other.GroupsHosts, g.Steers || other.Steers
+	g.AddsHosts = g.AddsHosts || other.AddsHosts
+	g.GroupsHosts = g.GroupsHosts || other.GroupsHosts
+	g.Steers = g.Steers || other.Steers
 }
 
 // Add widens g by other.
 func (g *Grant) Add(other Grant) {
-	g.Names, g.Patterns, g.Facts = union(g.Names, other.Names), union(g.Patterns, other.Patterns), g.Facts || other.Facts
+	g.Names = union(g.Names, other.Names)
+	g.Patterns = union(g.Patterns, other.Patterns)
+	g.Facts = g.Facts || other.Facts
 }
 
 func union(sorted, more []string) []string {

@@ -104,18 +104,39 @@ type Selection struct {
 
 // Selects reports whether a task with these tags, its inherited ones included, runs.
 func (s Selection) Selects(tags []string) bool {
-	tagged := len(tags) > 0 && !slices.Equal(tags, []string{"untagged"})
-	if !tagged {
-		tags = []string{"untagged"}
+	if len(tags) == 0 {
+		tags = untagged
 	}
-	has := func(tag string) bool { return slices.Contains(tags, tag) }
-	names := func(list []string) bool { return slices.ContainsFunc(list, has) }
-	everything := len(s.Run) == 0 || slices.Contains(s.Run, "all") || tagged && slices.Contains(s.Run, "tagged")
-	if !has("always") && !names(s.Run) && (!everything || has("never")) {
+	return s.runs(tags) && !s.skips(tags)
+}
+
+// untagged is the tags of a task that has none.
+var untagged = []string{"untagged"}
+
+// runs applies --tags.
+func (s Selection) runs(tags []string) bool {
+	if slices.Contains(tags, "always") || overlap(s.Run, tags) {
+		return true
+	}
+	if slices.Contains(tags, "never") {
 		return false
 	}
+	return len(s.Run) == 0 || slices.Contains(s.Run, "all") || namesTagged(s.Run, tags)
+}
+
+// skips applies --skip-tags.
+func (s Selection) skips(tags []string) bool {
 	if slices.Contains(s.Skip, "all") {
-		return has("always") && !slices.Contains(s.Skip, "always")
+		return !slices.Contains(tags, "always") || slices.Contains(s.Skip, "always")
 	}
-	return !names(s.Skip) && (!tagged || !slices.Contains(s.Skip, "tagged"))
+	return overlap(s.Skip, tags) || namesTagged(s.Skip, tags)
+}
+
+func overlap(list, tags []string) bool {
+	return slices.ContainsFunc(list, func(tag string) bool { return slices.Contains(tags, tag) })
+}
+
+// namesTagged reports whether a list has the word "tagged", and a task has any tag.
+func namesTagged(list, tags []string) bool {
+	return slices.Contains(list, "tagged") && !slices.Equal(tags, untagged)
 }

@@ -11,20 +11,26 @@ import (
 
 // CheckName returns an error unless v can name a variable.
 func CheckName(v value.Value) error {
-	text, ok := v.(value.String)
-	for i, c := range []byte(text.Text) {
-		letter := c == '_' || (c|0x20 >= 'a' && c|0x20 <= 'z')
-		ok = ok && (letter || (i > 0 && c >= '0' && c <= '9'))
-	}
-	switch text.Text {
-	case "", "True", "False", "None", "true", "false", "none", "not":
-		ok = false
-	}
-	if ok {
+	if text, ok := v.(value.String); ok && isVariableName(text.Text) {
 		return nil
 	}
 	return diag.Errorf(value.OriginOf(v), "Invalid variable name %s.", value.Repr(v)).WithHelp(
 		"Variable names must be strings starting with a letter or underscore character, and contain only letters, numbers and underscores.")
+}
+
+func isVariableName(name string) bool {
+	switch name {
+	case "", "True", "False", "None", "true", "false", "none", "not":
+		return false
+	}
+	for i, c := range []byte(name) {
+		isLetter := ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
+		isLaterDigit := i > 0 && '0' <= c && c <= '9'
+		if !isLetter && !isLaterDigit && c != '_' {
+			return false
+		}
+	}
+	return true
 }
 
 // Candidates lists the paths that a file's name may mean, given the folders to search.
@@ -54,7 +60,8 @@ func NoPart(from From, part Part) *diag.Error {
 
 // ReservedWarning is the warning for a variable whose name is Reserved.
 func ReservedWarning(name value.Value) *diag.Error {
-	return &diag.Error{Msg: "Found variable using reserved name '" + value.Text(name) + "'.", Origin: value.OriginOf(name), Subject: value.Text(name)}
+	text := value.Text(name)
+	return &diag.Error{Msg: "Found variable using reserved name '" + text + "'.", Origin: value.OriginOf(name), Subject: text}
 }
 
 // VarsDir returns the folder that a relative dir of include_vars means. role is

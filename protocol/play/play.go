@@ -3,7 +3,8 @@
 //
 // Templates stay unevaluated, because facts live on the host. Every path is the
 // one on the publishing machine. A task file or role is stored once, however
-// often it is used, and tasks refer to it by key.
+// often it is used, and tasks refer to it by key. [Play.Children] says what stands
+// within a task, for every walk over a play.
 package play
 
 import (
@@ -59,10 +60,14 @@ type Play struct {
 
 // Gates says where a host in a standing state must consult the controller.
 type Gates struct {
-	Batches  bool `cbor:"1,keyasint,omitempty"` // before the play, as its failures are counted by batch
-	Leases   bool `cbor:"4,keyasint,omitempty"` // and it must not start without its turn
-	Lockstep bool `cbor:"2,keyasint,omitempty"` // before every task, during the rollout
-	Dynamic  bool `cbor:"3,keyasint,omitempty"` // its hosts depend on add_host or group_by
+	// Batches makes a host ask before the play, because its failures are counted by batch.
+	Batches bool `cbor:"1,keyasint,omitempty"`
+	// Leases is set under serial: a host must not start the play without a lease.
+	Leases bool `cbor:"4,keyasint,omitempty"`
+	// Lockstep makes a host ask before every task, during the rollout.
+	Lockstep bool `cbor:"2,keyasint,omitempty"`
+	// Dynamic is set if the play's hosts depend on add_host or group_by.
+	Dynamic bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Units holds the files and roles that tasks refer to.

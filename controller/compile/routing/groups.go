@@ -14,7 +14,7 @@ func (r *Router) Group(name string) (modules []string, found bool) {
 
 func (r *Router) group(name string, seen map[string]bool) (modules []string, found bool) {
 	collection, short, ok := python.SplitName(name)
-	if !ok || collection == "ansible.builtin" {
+	if !ok || collection == builtin {
 		return r.builtinGroup(short, seen)
 	}
 	dir := r.CollectionDir(collection)
@@ -43,13 +43,23 @@ func (r *Router) group(name string, seen map[string]bool) (modules []string, fou
 	return modules, members != nil
 }
 
-// builtinGroup resolves the groups that have short names.
+// shortGroups holds, for each action group that has a short name, the collections that make it up.
+var shortGroups = map[string][]string{
+	"acme":   {"community.crypto"},
+	"aws":    {"amazon.aws", "community.aws"},
+	"azure":  {"azure.azcollection"},
+	"cpm":    {"wti.remote"},
+	"docker": {"community.docker"},
+	"gcp":    {"google.cloud"},
+	"k8s":    {"kubernetes.core"},
+	"os":     {"openstack.cloud"},
+	"ovirt":  {"ovirt.ovirt"},
+	"vmware": {"community.vmware"},
+}
+
+// builtinGroup resolves a group that has a short name.
 func (r *Router) builtinGroup(name string, seen map[string]bool) (modules []string, found bool) {
-	collections, found := map[string][]string{
-		"aws": {"amazon.aws", "community.aws"}, "acme": {"community.crypto"}, "azure": {"azure.azcollection"},
-		"cpm": {"wti.remote"}, "docker": {"community.docker"}, "gcp": {"google.cloud"}, "k8s": {"kubernetes.core"},
-		"os": {"openstack.cloud"}, "ovirt": {"ovirt.ovirt"}, "vmware": {"community.vmware"},
-	}[name]
+	collections, found := shortGroups[name]
 	for _, collection := range collections {
 		more, _ := r.group(collection+"."+name, seen)
 		modules = append(modules, more...)

@@ -3,17 +3,23 @@
 package routing
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
+)
+
+// The two collections that are Ansible itself, and lie in no folder.
+const (
+	builtin = "ansible.builtin"
+	legacy  = "ansible.legacy"
 )
 
 // Router resolves names for one project.
@@ -22,7 +28,7 @@ type Router struct {
 	Roots []string
 	// Libraries lists the folders of modules outside collections.
 	Libraries []string
-	// Folders lists those of the playbooks and roles.
+	// Folders lists the folders of the playbooks and roles.
 	Folders []string
 	// Site gives the folder of this machine's Ansible, or "". It is searched after Roots.
 	Site func() string
@@ -55,7 +61,7 @@ func (r *Router) AddFolder(dir string) {
 
 // CollectionDir returns where a collection is installed, or the empty string.
 func (r *Router) CollectionDir(collection string) string {
-	if collection == "" || collection == "ansible.builtin" || collection == "ansible.legacy" {
+	if collection == "" || collection == builtin || collection == legacy {
 		return ""
 	}
 	return r.installed().Collection(collection)
@@ -63,7 +69,8 @@ func (r *Router) CollectionDir(collection string) string {
 
 func (r *Router) installed() *python.Library {
 	if r.library == nil {
-		r.library = &python.Library{Site: r.Site, Paths: func() play.PluginPaths { return play.PluginPaths{Collections: r.Roots} }}
+		paths := func() play.PluginPaths { return play.PluginPaths{Collections: r.Roots} }
+		r.library = &python.Library{Site: r.Site, Paths: paths}
 	}
 	return r.library
 }
@@ -73,16 +80,12 @@ func (r *Router) installed() *python.Library {
 func (r *Router) Module(name string, collections []string) (module Module, found bool, err error) {
 	if collection, short, ok := python.SplitName(name); ok {
 		module, found, err = r.inCollection(collection, short, 0)
-		if _, distributed := section(collection); !found && !distributed && collection != "ansible.legacy" && r.CollectionDir(collection) == "" {
-			namespace, _, _ := strings.Cut(collection, ".")
-			if namespace == "ansible" || r.CollectionDir(namespace) != "" {
-				namespace = collection
-			}
-			r.Warn(&diag.Error{Msg: "Error loading plugin '" + name + "': No module named 'ansible_collections." + namespace + "'"})
+		if !found {
+			r.warnIfUnknown(name, collection)
 		}
 		return module, found, err
 	}
-	for _, collection := range append(slices.Clip(collections), "ansible.legacy") {
+	for _, collection := range append(slices.Clip(collections), legacy) {
 		if module, found, err = r.inCollection(collection, name, 0); found || err != nil {
 			break
 		}
@@ -90,12 +93,30 @@ func (r *Router) Module(name string, collections []string) (module Module, found
 	return module, found, err
 }
 
+// warnIfUnknown gives Ansible's warning for a module of a collection that is neither
+// installed nor part of the distribution.
+func (r *Router) warnIfUnknown(name, collection string) {
+	_, distributed := section(collection)
+	if distributed || collection == legacy || r.CollectionDir(collection) != "" {
+		return
+	}
+	// Python names the first package that it cannot import.
+	missing, _, _ := strings.Cut(collection, ".")
+	if missing == "ansible" || r.CollectionDir(missing) != "" {
+		missing = collection
+	}
+	r.Warn(&diag.Error{Msg: "Error loading plugin '" + name + "': No module named 'ansible_collections." + missing + "'"})
+}
+
+// inCollection resolves a collection's module. redirects counts those that led here.
 func (r *Router) inCollection(collection, name string, redirects int) (Module, bool, error) {
-	if collection == "ansible.legacy" {
-		if file := python.FindProgram(r.Libraries, name); file != "" && !catalog.Of(catalog.Builtin+name).Inside {
-			return Module{Name: "ansible.legacy." + name, File: file}, true, nil
+	if collection == legacy {
+		// The project's own module replaces Ansible's, but for the executor's own actions.
+		file := python.FindProgram(r.Libraries, name)
+		if file != "" && !catalog.Of(catalog.Builtin+name).Inside {
+			return Module{Name: fqcn.Legacy + name, File: file}, true, nil
 		}
-		collection = "ansible.builtin"
+		collection = builtin
 	}
 	full := collection + "." + name
 	if full == catalog.Builtin+"include" {
@@ -103,20 +124,23 @@ func (r *Router) inCollection(collection, name string, redirects int) (Module, b
 			"Use include_tasks or import_tasks instead. This feature was removed from ansible-core in a release after 2023-05-16.")
 	}
 	// community.mysql goes on under this name, which the ansible 12 distribution does not yet have.
-	if collection == "ansible.mysql" && redirects == 0 && (catalog.IsNative("community.mysql."+name) || r.CollectionDir(collection) == "") {
-		return r.inCollection("community.mysql", name, redirects+1)
+	if collection == "ansible.mysql" && redirects == 0 {
+		if catalog.IsNative("community.mysql."+name) || r.CollectionDir(collection) == "" {
+			return r.inCollection("community.mysql", name, redirects+1)
+		}
 	}
 	if catalog.IsNative(full) {
 		return Module{Name: full}, true, nil
 	}
 	target, found := known(collection, name)
 	if r.CollectionDir(collection) != "" {
-		route := cmp.Or(r.installed().Runtime(collection, "plugin_routing", "modules", name), r.installed().Runtime(collection, "plugin_routing", "action", name))
-		if tombstone := value.At(route, "tombstone"); tombstone != nil {
-			return Module{}, false, diag.Errorf(diag.Pos{}, "The '%s' module has been removed. %s", full, value.Text(value.At(tombstone, "warning_text")))
+		redirect, err := r.redirect(collection, name)
+		if err != nil {
+			return Module{}, false, err
 		}
-		if redirect := value.At(route, "redirect"); redirect != nil {
-			target, found = value.Text(redirect), true
+		if redirect != "" {
+			target = redirect
+			found = true
 		} else if file := r.installed().CollectionModule(collection, name); file != "" {
 			return Module{Name: full, File: file}, true, nil
 		}
@@ -124,10 +148,27 @@ func (r *Router) inCollection(collection, name string, redirects int) (Module, b
 	if next, short, ok := python.SplitName(target); ok && target != full && redirects < python.MaxRedirects {
 		return r.inCollection(next, short, redirects+1)
 	}
-	if found && collection == "ansible.builtin" {
+	if found && collection == builtin {
 		return Module{Name: full, File: r.installed().CollectionModule(collection, name)}, true, nil
 	}
 	return Module{Name: full}, found && target == full, nil
+}
+
+// redirect returns the full name to which an installed collection sends a module on, or
+// the empty string. It is an error if the collection has removed the module.
+func (r *Router) redirect(collection, name string) (string, error) {
+	route := r.installed().Runtime(collection, "plugin_routing", "modules", name)
+	if route == nil {
+		route = r.installed().Runtime(collection, "plugin_routing", "action", name)
+	}
+	if tombstone := value.At(route, "tombstone"); tombstone != nil {
+		reason := value.Text(value.At(tombstone, "warning_text"))
+		return "", diag.Errorf(diag.Pos{}, "The '%s.%s' module has been removed. %s", collection, name, reason)
+	}
+	if redirect := value.At(route, "redirect"); redirect != nil {
+		return value.Text(redirect), nil
+	}
+	return "", nil
 }
 
 // Playbook returns the file of a collection's playbook, and that collection.

@@ -37,12 +37,14 @@ func (r *reader) lookup(s setting) (g given, found bool) {
 	for spelling := range strings.FieldsSeq(s.ini) {
 		section, key, ok := strings.Cut(spelling, ".")
 		if !ok {
-			section, key = "defaults", spelling
+			section = "defaults"
+			key = spelling
 		}
 		for _, e := range r.entries {
 			if e.section == section && e.key == key {
 				e.known = true
-				g, found = given{text: unquote(e.text), spelling: key, base: filepath.Dir(e.at.File), at: e.at}, true
+				g = given{text: unquote(e.text), spelling: key, base: filepath.Dir(e.at.File), at: e.at}
+				found = true
 			}
 		}
 	}
@@ -53,12 +55,19 @@ func (r *reader) lookup(s setting) (g given, found bool) {
 }
 
 func unquote(text string) string {
-	if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') && text[n-2] != '\\' {
-		return text[1 : n-1]
+	last := len(text) - 1
+	if last < 1 || text[0] != text[last] {
+		return text
 	}
-	return text
+	quoted := text[0] == '"' || text[0] == '\''
+	escaped := text[last-1] == '\\'
+	if !quoted || escaped {
+		return text
+	}
+	return text[1:last]
 }
 
+// fill gives every setting its value, and warns of those that are set to no effect.
 func (r *reader) fill(c *Config) error {
 	for _, s := range append(honoured(c), others()...) {
 		fallback := given{text: strings.ReplaceAll(s.fallback, "$HOME", c.Home), base: r.cwd}
@@ -138,7 +147,8 @@ func (r *reader) split(k kind, g given) []string {
 	}
 	var items []string
 	for item := range strings.SplitSeq(g.text, separator) {
-		switch item = unquote(strings.TrimSpace(item)); {
+		item = unquote(strings.TrimSpace(item))
+		switch {
 		case item == "":
 		case k == words:
 			items = append(items, item)
@@ -149,6 +159,7 @@ func (r *reader) split(k kind, g given) []string {
 	return items
 }
 
+// store puts a converted value in the field of Config that a pointer leads to.
 func store(field any, v value.Value) {
 	switch v := v.(type) {
 	case value.Bool:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"unicode"
 
 	"krikri/internal/ansible/hosts"
@@ -13,9 +12,6 @@ import (
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 )
-
-// maxRange bounds the hosts that one pattern may expand to.
-const maxRange = 1_000_000
 
 // safeName replaces what a variable's name cannot hold with underscores.
 func safeName(name string) string {
@@ -116,74 +112,4 @@ func (r *reader) setVar(vars *value.Dict, key, v value.Value) {
 		v = value.MarkSecret(v)
 	}
 	r.set(vars, key, v)
-}
-
-// expand returns the names for a pattern such as web[01:09:2].[a:c].
-func expand(pattern string) ([]string, error) {
-	names := []string{""}
-	for {
-		head, rest, opened := strings.Cut(pattern, "[")
-		bounds, tail, closed := strings.Cut(rest, "]")
-		parts := []string{""}
-		if opened {
-			var err error
-			if parts, err = rangeOf(bounds); err != nil {
-				return nil, err
-			}
-		}
-		switch {
-		case opened && !closed:
-			return nil, errors.New("host range must end with ]")
-		case len(names)*len(parts) > maxRange:
-			return nil, fmt.Errorf("host range must not expand to more than %d hosts", maxRange)
-		}
-		longer := make([]string, 0, len(names)*len(parts))
-		for _, name := range names {
-			for _, part := range parts {
-				longer = append(longer, name+head+part)
-			}
-		}
-		if names, pattern = longer, tail; !opened {
-			return names, nil
-		}
-	}
-}
-
-func rangeOf(text string) ([]string, error) {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	bounds := strings.Split(text, ":")
-	if len(bounds) != 2 && len(bounds) != 3 {
-		return nil, errors.New("host range must be begin:end or begin:end:step")
-	}
-	begin, end := bounds[0], bounds[1]
-	if begin == "" {
-		begin = "0"
-	}
-	step, stepErr := strconv.Atoi(append(bounds, "1")[2])
-	first, firstErr := strconv.Atoi(begin)
-	last, lastErr := strconv.Atoi(end)
-	width := 0
-	if len(begin) > 1 && begin[0] == '0' {
-		width = len(begin)
-	}
-	format := func(n int) string { return fmt.Sprintf("%0*d", width, n) }
-	switch i, j := strings.Index(letters, begin), strings.Index(letters, end); {
-	case end == "":
-		return nil, errors.New("host range must specify end value")
-	case width > 0 && width != len(end):
-		return nil, errors.New("host range must specify equal-length begin and end formats")
-	case stepErr != nil || step < 1:
-		return nil, errors.New("host range must have a step of at least 1")
-	case i > j && j >= 0:
-		return nil, errors.New("host range must have begin <= end")
-	case i >= 0 && j >= 0:
-		first, last, format = i, j, func(n int) string { return letters[n : n+1] }
-	case firstErr != nil || lastErr != nil || first < 0:
-		return nil, errors.New("host range must run between two numbers or two letters")
-	}
-	var parts []string
-	for n := first; n >= first && n <= last && len(parts) <= maxRange; n += step {
-		parts = append(parts, format(n))
-	}
-	return parts, nil
 }

@@ -33,7 +33,12 @@ func truthOption(settings *value.Dict, name string, fallback bool) bool {
 }
 
 func (r *reader) readConstructed(settings *value.Dict) error {
-	c := constructor{r, settings, jinja.New(jinja.Config{AllowBrokenConditionals: r.Config.AllowBrokenConditionals}), truthOption(settings, "strict", false)}
+	c := constructor{
+		reader:   r,
+		settings: settings,
+		engine:   jinja.New(jinja.Config{AllowBrokenConditionals: r.Config.AllowBrokenConditionals}),
+		strict:   truthOption(settings, "strict", false),
+	}
 	for name, kind := range map[string]string{"compose": "dict", "groups": "dict", "keyed_groups": "list"} {
 		if v := option(settings, name, nil); v != nil && v.Type() != kind {
 			return fmt.Errorf("cannot use the %s of %q: it must be a %s", name, r.name, kind)
@@ -53,6 +58,7 @@ func (r *reader) readConstructed(settings *value.Dict) error {
 	return nil
 }
 
+// varsOf returns what the expressions see of a host. Each step may have changed that.
 func (c *constructor) varsOf(host string) (vars *value.Dict, err error) {
 	groups := c.graph.GroupNames(host)
 	if truthOption(c.settings, "use_vars_plugins", false) {
@@ -101,9 +107,11 @@ func (c *constructor) compose(host string, ctx *jinja.Context) error {
 func (c *constructor) conditionalGroups(host string, ctx *jinja.Context) error {
 	conditions, _ := option(c.settings, "groups", nil).(*value.Dict)
 	for name, condition := range conditions.Named() {
-		if holds, err := ctx.Condition(condition); err != nil && c.strict {
+		holds, err := ctx.Condition(condition)
+		if err != nil && c.strict {
 			return fmt.Errorf("Could not add host %s to group %s: %w", host, safeName(name), err)
-		} else if holds && err == nil {
+		}
+		if err == nil && holds {
 			c.graph.AddHost(host, safeName(name))
 		}
 	}
@@ -133,11 +141,14 @@ func (c *constructor) keyedGroups(host string, ctx *jinja.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, isText := key.(value.String); names == nil && c.strict && (isText || value.IsNone(key)) {
+		_, isText := key.(value.String)
+		isScalar := isText || value.IsNone(key)
+		if c.strict && isScalar && names == nil {
 			return fmt.Errorf("No key or key resulted empty for %s in host %s, invalid entry", value.Text(expression), host)
 		}
 		for _, name := range names {
-			if c.graph.AddHost(host, name); value.Truth(parent) && !value.IsOmit(parent) {
+			c.graph.AddHost(host, name)
+			if value.Truth(parent) && !value.IsOmit(parent) {
 				if _, err := c.graph.AddChild(safeName(value.Text(parent)), name); err != nil {
 					return err
 				}
@@ -150,7 +161,9 @@ func (c *constructor) keyedGroups(host string, ctx *jinja.Context) error {
 // namesFor returns the groups that the value of an entry's key stands for.
 func (c *constructor) namesFor(entry *value.Dict, key value.Value) (names []string, err error) {
 	text := func(name, fallback string) string { return value.Text(option(entry, name, value.Str(fallback))) }
-	prefix, separator, fallback := text("prefix", ""), text("separator", "_"), text("default_value", "")
+	prefix := text("prefix", "")
+	separator := text("separator", "_")
+	fallback := text("default_value", "")
 	if entry.Has("default_value") && entry.Has("trailing_separator") {
 		return nil, errors.New("parameters are mutually exclusive for keyed groups: default_value|trailing_separator")
 	}

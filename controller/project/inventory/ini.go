@@ -11,8 +11,8 @@ import (
 	"krikri/internal/value"
 )
 
-// promise is a group that was referred to before a section defined it.
-type promise struct {
+// undefinedGroup is a group that was referred to before a section defined it.
+type undefinedGroup struct {
 	group   string
 	parents []string // none if a vars section referred to it
 	at      diag.Pos
@@ -23,7 +23,7 @@ type iniReader struct {
 	*reader
 	group, kind string
 	at          diag.Pos
-	promises    []*promise
+	undefined   []*undefinedGroup
 }
 
 func (r *reader) readINI() error {
@@ -45,10 +45,10 @@ func (r *reader) readINI() error {
 			return diag.Errorf(ini.at, "Failed to parse inventory: %v", err)
 		}
 	}
-	if len(ini.promises) == 0 {
+	if len(ini.undefined) == 0 {
 		return nil
 	}
-	p := ini.promises[0]
+	p := ini.undefined[0]
 	if len(p.parents) == 0 {
 		return diag.Errorf(p.at, "Failed to parse inventory: Section [%s:vars] not valid for undefined group '%[1]s'.", p.group)
 	}
@@ -67,7 +67,8 @@ func (r *iniReader) line(line string) error {
 	if line[0] == '[' {
 		header, rest, closed := strings.Cut(line[1:], "]")
 		name, kind, typed := strings.Cut(header, ":")
-		if closed && isBlank(rest) && isGroupName(name) && (!typed || isGroupName(kind)) {
+		validHeader := isGroupName(name) && (!typed || isGroupName(kind))
+		if validHeader && closed && isBlank(rest) {
 			return r.section(name, kind)
 		}
 		if strings.HasSuffix(line, "]") {
@@ -81,15 +82,18 @@ func (r *iniReader) line(line string) error {
 		if !ok {
 			return fmt.Errorf("Expected key=value, got: %s", line)
 		}
-		return r.setGroupVars(r.group, value.NewDict().SetKey(value.Trusted(strings.TrimSpace(key), r.at), literal(strings.TrimSpace(text), r.at)))
+		name := value.Trusted(strings.TrimSpace(key), r.at)
+		v := literal(strings.TrimSpace(text), r.at)
+		return r.setGroupVars(r.group, value.NewDict().SetKey(name, v))
 	case "children":
 		return r.child(line)
 	}
 	return r.host(line)
 }
 
-func (r *iniReader) promised(group string) int {
-	return slices.IndexFunc(r.promises, func(p *promise) bool { return p.group == group })
+// undefinedAt returns the index of a group among the undefined ones, or -1.
+func (r *iniReader) undefinedAt(group string) int {
+	return slices.IndexFunc(r.undefined, func(p *undefinedGroup) bool { return p.group == group })
 }
 
 func (r *iniReader) section(name, kind string) error {
@@ -99,18 +103,20 @@ func (r *iniReader) section(name, kind string) error {
 	if kind != "hosts" && kind != "vars" && kind != "children" {
 		return fmt.Errorf("Section [%s:%s] has unknown type: %[2]s", name, kind)
 	}
-	r.group, r.kind = r.groupName(name), kind
-	isNew, i := r.graph.AddGroup(r.group), r.promised(r.group)
+	r.group = r.groupName(name)
+	r.kind = kind
+	isNew := r.graph.AddGroup(r.group)
+	i := r.undefinedAt(r.group)
 	switch {
 	case kind == "vars" && isNew && i < 0:
-		r.promises = append(r.promises, &promise{group: r.group, at: r.at})
+		r.undefined = append(r.undefined, &undefinedGroup{group: r.group, at: r.at})
 	case kind != "vars" && i >= 0:
-		for _, parent := range r.promises[i].parents {
+		for _, parent := range r.undefined[i].parents {
 			if _, err := r.graph.AddChild(parent, r.group); err != nil {
 				return err
 			}
 		}
-		r.promises = slices.Delete(r.promises, i, i+1)
+		r.undefined = slices.Delete(r.undefined, i, i+1)
 	}
 	return nil
 }
@@ -124,10 +130,10 @@ func (r *iniReader) child(line string) error {
 		_, err := r.graph.AddChild(r.group, name)
 		return err
 	}
-	if i := r.promised(name); i >= 0 {
-		r.promises[i].parents = append(r.promises[i].parents, r.group)
+	if i := r.undefinedAt(name); i >= 0 {
+		r.undefined[i].parents = append(r.undefined[i].parents, r.group)
 	} else {
-		r.promises = append(r.promises, &promise{group: name, parents: []string{r.group}, at: r.at})
+		r.undefined = append(r.undefined, &undefinedGroup{group: name, parents: []string{r.group}, at: r.at})
 	}
 	return nil
 }

@@ -38,15 +38,21 @@ type Inventory struct {
 	// added replays AddHost and AddToGroup after a refresh.
 	added []func() bool
 
-	graph     *hosts.Graph
-	hostVars  map[string]*value.Dict
-	groupVars map[string]*value.Dict
-	priority  map[string]int
+	contents
 
+	// The rest is what has been worked out from the contents and the disk. mu guards it.
 	mu      sync.Mutex
 	layers  map[string]*value.Dict     // the merged group levels, by groups and playbook folders
 	folders map[string]bool            // whether a group_vars or host_vars folder exists
 	entries map[string]map[string]bool // the names in such a folder, with and without extension
+}
+
+// contents is what the sources say.
+type contents struct {
+	graph     *hosts.Graph
+	hostVars  map[string]*value.Dict
+	groupVars map[string]*value.Dict
+	priority  map[string]int // ansible_group_priority, by group
 }
 
 // Load reads sources in order: files, folders and comma-separated host lists.
@@ -86,7 +92,7 @@ func (inv *Inventory) Refresh() error {
 	if err := fresh.readSources(); err != nil {
 		return err
 	}
-	inv.graph, inv.hostVars, inv.groupVars, inv.priority = fresh.graph, fresh.hostVars, fresh.groupVars, fresh.priority
+	inv.contents = fresh.contents
 	inv.forget()
 	for _, again := range inv.added {
 		again()
@@ -164,6 +170,7 @@ func (inv *Inventory) CheckTargets(pattern string) error {
 	return err
 }
 
+// checked treats the terms that matched no host as host_pattern_mismatch says.
 func (inv *Inventory) checked(names, unmatched []string, err error) ([]string, error) {
 	for _, term := range unmatched {
 		problem := diag.Errorf(diag.Pos{}, "Could not match supplied host pattern, ignoring: %s", term)
@@ -189,7 +196,9 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Dict) (c
 		changed = changed || !value.Equal(merged, inv.hostVars[name])
 		inv.hostVars[name] = merged
 		for _, group := range groups {
-			changed = inv.graph.AddHost(name, inv.addGroup(group)) || changed
+			if inv.graph.AddHost(name, inv.addGroup(group)) {
+				changed = true
+			}
 		}
 		return changed
 	})
@@ -216,11 +225,13 @@ func (inv *Inventory) AddToGroup(host, group string, parents []string) (changed 
 	})
 }
 
+// record makes a change, and keeps it to be made again after a refresh.
 func (inv *Inventory) record(change func() bool) bool {
 	settled := func() bool {
-		defer inv.graph.Settle()
-		defer inv.forget()
-		return change()
+		changed := change()
+		inv.graph.Settle()
+		inv.forget()
+		return changed
 	}
 	inv.added = append(inv.added, settled)
 	return settled()

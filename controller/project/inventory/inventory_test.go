@@ -15,7 +15,8 @@ import (
 func project(t testing.TB, files ...string) string {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
-		path, mode := filepath.Join(dir, files[i]), os.FileMode(0o600)
+		path := filepath.Join(dir, files[i])
+		mode := os.FileMode(0o600)
 		if strings.HasPrefix(files[i+1], "#!") {
 			mode = 0o700
 		}

@@ -36,6 +36,7 @@ func (p *literalParser) peek() byte {
 	return p.rest[0]
 }
 
+// take skips c if it comes next, and reports whether it does. Zero stands for the end.
 func (p *literalParser) take(c byte) bool {
 	found := p.peek() == c
 	if found && c != 0 {
@@ -51,7 +52,8 @@ func (p *literalParser) items(closer byte) (items []value.Value, comma, ok bool)
 		if item == nil {
 			return nil, false, false
 		}
-		if items = append(items, item); !p.take(',') {
+		items = append(items, item)
+		if !p.take(',') {
 			return items, comma, p.take(closer)
 		}
 		comma = true
@@ -71,9 +73,11 @@ func (p *literalParser) value() value.Value {
 			return value.NewList(items...)
 		}
 	case p.take('('):
-		if items, comma, ok := p.items(')'); ok && len(items) == 1 && !comma {
+		items, comma, ok := p.items(')')
+		if ok && len(items) == 1 && !comma {
 			return items[0]
-		} else if ok {
+		}
+		if ok {
 			return value.NewList(items...)
 		}
 	case p.take('{'):
@@ -86,10 +90,13 @@ func (p *literalParser) value() value.Value {
 	return nil
 }
 
+// braces reads a dict or a set, after its opening brace.
 func (p *literalParser) braces() value.Value {
-	dict, isSet := value.NewDict(), false
+	dict := value.NewDict()
+	isSet := false
 	for !p.take('}') {
-		key, item := p.value(), value.None
+		key := p.value()
+		item := value.None
 		switch key.(type) {
 		case nil, *value.Dict, *value.List:
 			return nil
@@ -101,7 +108,11 @@ func (p *literalParser) braces() value.Value {
 		if paired {
 			item = p.value()
 		}
-		if item == nil || paired == isSet || !p.take(',') && p.peek() != '}' {
+		// A set has no pairs, and a dict nothing else.
+		if item == nil || paired == isSet {
+			return nil
+		}
+		if !p.take(',') && p.peek() != '}' {
 			return nil
 		}
 		dict.SetKey(key, item)
@@ -128,11 +139,13 @@ func (p *literalParser) quoteAt() int {
 func (p *literalParser) text() value.Value {
 	var out strings.Builder
 	for i := p.quoteAt(); i >= 0; i = p.quoteAt() {
-		raw, quote := strings.ContainsAny(p.rest[:i], "rR"), p.rest[i:i+1]
+		raw := strings.ContainsAny(p.rest[:i], "rR")
+		quote := p.rest[i : i+1]
 		if triple := strings.Repeat(quote, 3); strings.HasPrefix(p.rest[i:], triple) {
 			quote = triple
 		}
-		for p.rest = p.rest[i+len(quote):]; !strings.HasPrefix(p.rest, quote); {
+		p.rest = p.rest[i+len(quote):]
+		for !strings.HasPrefix(p.rest, quote) {
 			if len(p.rest) < 2 || !p.character(&out, raw) {
 				return nil
 			}
@@ -142,6 +155,7 @@ func (p *literalParser) text() value.Value {
 	return value.Trusted(out.String(), p.at)
 }
 
+// character reads one character or escape of a string, and reports whether it is valid.
 func (p *literalParser) character(out *strings.Builder, raw bool) bool {
 	size := 2
 	switch next := p.rest[1]; {
@@ -149,7 +163,8 @@ func (p *literalParser) character(out *strings.Builder, raw bool) bool {
 		size = 1
 	case raw:
 	case next == '\'' || next == '"':
-		p.rest, size = p.rest[1:], 1
+		p.rest = p.rest[1:]
+		size = 1
 	case next >= '0' && next <= '7':
 		for size < min(4, len(p.rest)) && p.rest[size] >= '0' && p.rest[size] <= '7' {
 			size++
@@ -181,7 +196,8 @@ func (p *literalParser) word() value.Value {
 		return value.None
 	}
 	digits := strings.TrimLeft(word, "+-")
-	if digits == "" || len(digits) > 4300 || !strings.Contains("0123456789.", digits[:1]) {
+	const maxDigits = 4300 // Python's limit
+	if digits == "" || len(digits) > maxDigits || !strings.Contains("0123456789.", digits[:1]) {
 		return nil
 	}
 	if n, ok := new(big.Int).SetString(word, 0); ok {

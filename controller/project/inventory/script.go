@@ -30,7 +30,8 @@ func (r *reader) runScript(args ...string) (*value.Dict, error) {
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, r.name, args...)
-	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	switch exit, exited := errors.AsType[*exec.ExitError](err); {
 	case ctx.Err() != nil:
@@ -124,18 +125,24 @@ func (r *reader) scriptGroup(group string, body value.Value) ([]string, error) {
 	var names []string
 	for _, section := range []string{"hosts", "vars", "children"} {
 		content, present := sections.Get(section)
-		list, isList := content.(*value.List)
-		vars, isDict := content.(*value.Dict)
-		if want := map[bool]string{true: "dict", false: "list"}[section == "vars"]; present && content.Type() != want {
+		if !present {
+			continue
+		}
+		want := "list"
+		if section == "vars" {
+			want = "dict"
+		}
+		if content.Type() != want {
 			return nil, fmt.Errorf("Value contains '%s.%s' which is '%s' instead of '%s'.", group, section, content.Type(), want)
 		}
-		if isDict {
+		if vars, isDict := content.(*value.Dict); isDict {
 			if err := r.setGroupVars(group, vars); err != nil {
 				return nil, err
 			}
 		}
-		for i := 0; isList && i < list.Len(); i++ {
-			name := value.Text(list.At(i))
+		list, _ := content.(*value.List)
+		for _, item := range list.Items() {
+			name := value.Text(item)
 			if section == "hosts" {
 				r.addHost(name, group, 0)
 				names = append(names, name)

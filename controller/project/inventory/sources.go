@@ -19,8 +19,12 @@ import (
 const defaultSource = "/etc/ansible/hosts"
 
 func (inv *Inventory) reset() {
-	inv.graph, inv.priority = hosts.New(), map[string]int{}
-	inv.hostVars, inv.groupVars = map[string]*value.Dict{}, map[string]*value.Dict{}
+	inv.contents = contents{
+		graph:     hosts.New(),
+		hostVars:  map[string]*value.Dict{},
+		groupVars: map[string]*value.Dict{},
+		priority:  map[string]int{},
+	}
 	inv.forget()
 }
 
@@ -96,22 +100,30 @@ func (inv *Inventory) readFolder(dir string, depth int) (parsed bool, err error)
 	}
 	for _, entry := range entries {
 		ignored, err := inv.ignores(entry.Name())
-		if err == nil && !ignored {
-			var ok bool
-			ok, err = inv.readSource(filepath.Join(dir, entry.Name()), depth+1)
-			parsed = parsed || ok
-		}
 		if err != nil {
 			return false, err
 		}
+		if ignored {
+			continue
+		}
+		ok, err := inv.readSource(filepath.Join(dir, entry.Name()), depth+1)
+		if err != nil {
+			return false, err
+		}
+		parsed = parsed || ok
 	}
 	return parsed, nil
 }
 
+// ignores reports whether an entry of an inventory folder is no source.
 func (inv *Inventory) ignores(name string) (bool, error) {
-	if name[0] == '.' || name == "host_vars" || name == "group_vars" || name == "vars_plugins" ||
-		slices.ContainsFunc(inv.Config.IgnoreExtensions, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
+	if name[0] == '.' || slices.Contains([]string{"host_vars", "group_vars", "vars_plugins"}, name) {
 		return true, nil
+	}
+	for _, ending := range inv.Config.IgnoreExtensions {
+		if strings.HasSuffix(name, ending) {
+			return true, nil
+		}
 	}
 	for _, pattern := range inv.Config.IgnorePatterns {
 		re, err := pyre.Compile(pattern, 0)
@@ -134,11 +146,11 @@ type reader struct {
 	loaded value.Value
 }
 
-// read tries each enabled format in turn. As in Ansible, what a format read
+// read tries each enabled format in order. As in Ansible, what a format read
 // before it failed stays.
 func (r *reader) read() (parsed bool, failures []*diag.Error) {
 	for _, plugin := range r.Config.InventoryPlugins {
-		parse := r.parser(shortName(plugin))
+		parse := r.parser(fqcn.Short(plugin))
 		if parse == nil {
 			continue
 		}
@@ -160,15 +172,12 @@ func (r *reader) place(err error, plugin string) *diag.Error {
 		cause.Origin = source
 	case r.Strict:
 	case plugin == "yaml":
-		cause.Origin, cause.Help = source, ""
+		cause.Origin = source
+		cause.Help = ""
 	case plugin == "ini":
 		cause.Origin.Line = 0
 	}
 	return &cause
-}
-
-func shortName(plugin string) string {
-	return fqcn.Short(plugin)
 }
 
 // parser returns the function that reads the source in a format, or nil if the
@@ -180,14 +189,16 @@ func (r *reader) parser(format string) func() error {
 		}
 		return nil
 	}
-	switch extension := filepath.Ext(r.name); {
+	extension := filepath.Ext(r.name)
+	mayBeYAML := extension == "" || slices.Contains(r.Config.YAMLExtensions, extension)
+	switch {
 	case format == "script" && r.info.Mode()&0o111 != 0:
 		return r.readScript
 	case format == "auto" && (extension == ".yml" || extension == ".yaml"):
 		return r.readPluginConfig
-	case format == "constructed" && (extension == "" || extension == ".config" || slices.Contains(r.Config.YAMLExtensions, extension)):
+	case format == "constructed" && (mayBeYAML || extension == ".config"):
 		return r.readPluginConfig
-	case format == "yaml" && (extension == "" || slices.Contains(r.Config.YAMLExtensions, extension)):
+	case format == "yaml" && mayBeYAML:
 		return r.readYAML
 	case format == "ini" && extension != ".toml":
 		return r.readINI
@@ -246,7 +257,7 @@ func (r *reader) readPluginConfig() error {
 	if !ok {
 		return fmt.Errorf("no root 'plugin' key found, '%s' is not a valid YAML inventory plugin config file", r.name)
 	}
-	if shortName(value.Text(plugin)) == "constructed" {
+	if fqcn.Short(value.Text(plugin)) == "constructed" {
 		return r.readConstructed(settings)
 	}
 	return diag.Errorf(diag.Pos{}, "inventory config '%s' specifies unknown plugin '%s'", r.name, value.Text(plugin)).

@@ -25,10 +25,10 @@ func (r *reader) readTOML() error {
 	if err != nil {
 		return fmt.Errorf("TOML file (%s) is invalid: %w", r.name, err)
 	}
-	doc := tomlDocument{order: map[string]int{}, at: diag.Pos{File: r.name}}
+	doc := tomlDocument{position: map[string]int{}, at: diag.Pos{File: r.name}}
 	for i, key := range slices.Backward(meta.Keys()) {
 		for n := range key {
-			doc.order[strings.Join(key[:n+1], "\x00")+"\x00"] = i
+			doc.position[strings.Join(key[:n+1], "\x00")+"\x00"] = i
 		}
 	}
 	groups := doc.convert(tables, "").(*value.Dict)
@@ -79,8 +79,9 @@ func (r *reader) tomlSection(group, section string, content value.Value) error {
 
 // tomlDocument restores the order of keys, which decoding into maps loses.
 type tomlDocument struct {
-	order map[string]int
-	at    diag.Pos
+	// position holds where each key first stands, by its path with a zero byte after each part.
+	position map[string]int
+	at       diag.Pos
 }
 
 func (d tomlDocument) convert(item any, path string) value.Value {
@@ -88,9 +89,10 @@ func (d tomlDocument) convert(item any, path string) value.Value {
 	switch item := item.(type) {
 	case map[string]any:
 		dict := value.NewDict()
-		for _, key := range slices.SortedFunc(maps.Keys(item), func(a, b string) int {
-			return cmp.Or(cmp.Compare(d.order[path+a+"\x00"], d.order[path+b+"\x00"]), cmp.Compare(a, b))
-		}) {
+		asWritten := func(a, b string) int {
+			return cmp.Or(cmp.Compare(d.position[path+a+"\x00"], d.position[path+b+"\x00"]), cmp.Compare(a, b))
+		}
+		for _, key := range slices.SortedFunc(maps.Keys(item), asWritten) {
 			dict.Set(key, d.convert(item[key], path+key+"\x00"))
 		}
 		return dict

@@ -36,23 +36,31 @@ func (inv *Inventory) varsIn(groups []string, host string, playbookDirs []string
 	return vars, inv.addFiles(vars, slices.Concat(inv.sourceDirs(), playbookDirs), "host_vars", []string{host})
 }
 
+// forget drops all that has been worked out, after the inventory or its files have changed.
 func (inv *Inventory) forget() {
-	inv.layers, inv.folders, inv.entries = map[string]*value.Dict{}, map[string]bool{}, map[string]map[string]bool{}
+	inv.layers = map[string]*value.Dict{}
+	inv.folders = map[string]bool{}
+	inv.entries = map[string]map[string]bool{}
 }
 
-// mayHold spares a look at the disk for each of the many hosts with no file of their own.
+// mayHold reports whether a folder can have a file for a host or group. It spares a
+// look at the disk for each of the many hosts with no file of their own.
 func (inv *Inventory) mayHold(folder, name string) bool {
 	names, listed := inv.entries[folder]
 	if !listed {
 		if entries, err := os.ReadDir(folder); err == nil {
 			names = map[string]bool{}
 			for _, entry := range entries {
-				names[entry.Name()], names[strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))] = true, true
+				file := entry.Name()
+				names[file] = true
+				names[strings.TrimSuffix(file, filepath.Ext(file))] = true
 			}
 		}
 		inv.entries[folder] = names
 	}
-	return names == nil || names[name] || strings.Contains(name, "/") && filepath.IsLocal(name)
+	// A name with a slash lies in a subfolder, which the listing does not show.
+	inSubfolder := strings.Contains(name, "/") && filepath.IsLocal(name)
+	return names == nil || names[name] || inSubfolder
 }
 
 func (inv *Inventory) isFolder(path string) bool {

@@ -82,13 +82,13 @@ func (r *reader) yamlSection(group, section string, entries *value.Dict) error {
 	}
 	for key, body := range entries.All() {
 		child, err := r.yamlGroup(key, body)
-		if err == nil && child == "" {
-			err = fmt.Errorf("%s is not a known host nor group", value.Text(key))
-		}
-		if err == nil {
-			_, err = r.graph.AddChild(group, child)
-		}
 		if err != nil {
+			return err
+		}
+		if child == "" {
+			return fmt.Errorf("%s is not a known host nor group", value.Text(key))
+		}
+		if _, err := r.graph.AddChild(group, child); err != nil {
 			return err
 		}
 	}

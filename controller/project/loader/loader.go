@@ -70,14 +70,18 @@ func (l *Loader) load(path string) (value.Value, error) {
 // Parse reads the author's text that is already in memory; file names its source.
 func (l *Loader) Parse(data []byte, file string) (value.Value, error) {
 	var duplicate *diag.Error
-	v, err := yaml.Load(data, yaml.Options{File: file, Trusted: true, Vault: l.openValue, Warn: func(w *diag.Error) {
-		switch {
-		case l.DuplicateKeys == "error" && duplicate == nil:
-			duplicate = diag.Errorf(w.Origin, "YAML parsing failed: %s", w.Msg).Of(diag.Parse)
-		case l.DuplicateKeys != "error" && l.DuplicateKeys != "ignore":
-			l.warn(w)
+	onDuplicate := func(warning *diag.Error) {
+		switch l.DuplicateKeys {
+		case "ignore":
+		case "error":
+			if duplicate == nil {
+				duplicate = diag.Errorf(warning.Origin, "YAML parsing failed: %s", warning.Msg).Of(diag.Parse)
+			}
+		default:
+			l.warn(warning)
 		}
-	}})
+	}
+	v, err := yaml.Load(data, yaml.Options{File: file, Trusted: true, Vault: l.openValue, Warn: onDuplicate})
 	if duplicate != nil {
 		return nil, duplicate
 	}
@@ -97,10 +101,11 @@ func (l *Loader) openValue(ciphertext string, at diag.Pos) value.Value {
 // Read returns a file's content, decrypted if it is vaulted.
 func (l *Loader) Read(path string) (data []byte, vaulted bool, err error) {
 	path = absolute(path)
-	switch data, err = os.ReadFile(path); {
+	data, err = os.ReadFile(path)
+	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return nil, false, (&diag.Error{Msg: "Unable to retrieve file contents.\nCould not find or access '" + path +
-			"' on the Ansible Controller: [Errno 2] No such file or directory: '" + path + "'"}).Of(diag.NotFound)
+		return nil, false, diag.Errorf(diag.Pos{}, "Unable to retrieve file contents.\nCould not find or access '%[1]s' "+
+			"on the Ansible Controller: [Errno 2] No such file or directory: '%[1]s'", path).Of(diag.NotFound)
 	case err != nil:
 		return nil, false, diag.Errorf(diag.Pos{}, "An error occurred while trying to read the file '%s': %v", path, errors.Unwrap(err)).Of(diag.Parse)
 	case !vaultfmt.IsVaulted(data):

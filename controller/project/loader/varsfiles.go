@@ -43,7 +43,8 @@ func filesWithin(dir string, extensions []string, above []os.FileInfo) ([]string
 	var files []string
 	for _, entry := range entries {
 		name := entry.Name()
-		path, extension := filepath.Join(dir, name), filepath.Ext(name)
+		path := filepath.Join(dir, name)
+		extension := filepath.Ext(name)
 		if strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") {
 			continue
 		}

@@ -71,7 +71,8 @@ func (k *Keyring) readFile(path string) ([]byte, error) {
 // runScript asks a program for the password. One named *-client is told the label.
 func runScript(path, label string) ([]byte, error) {
 	cmd := exec.Command(path)
-	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stderr = os.Stderr
 	client := strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client")
 	if client {
 		cmd.Args = append(cmd.Args, "--vault-id", label)
@@ -101,12 +102,17 @@ func askTerminal(question string) ([]byte, error) {
 		return term.ReadPassword(int(tty.Fd()))
 	}
 	fmt.Fprintln(os.Stderr, question)
+	// It reads one byte at a time, so that nothing is taken from a later prompt.
 	var line []byte
-	for c := make([]byte, 1); ; line = append(line, c[0]) { // unbuffered: later prompts read on
-		if _, err := io.ReadFull(os.Stdin, c); err != nil && len(line) == 0 {
+	c := make([]byte, 1)
+	for {
+		_, err := io.ReadFull(os.Stdin, c)
+		if err != nil && len(line) == 0 {
 			return nil, errors.New("cannot ask for the vault password: there is no terminal and no input; use --vault-password-file")
-		} else if err != nil || c[0] == '\n' {
+		}
+		if err != nil || c[0] == '\n' {
 			return line, nil //nolint:nilerr // a last line needs no newline
 		}
+		line = append(line, c[0])
 	}
 }

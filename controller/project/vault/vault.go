@@ -3,6 +3,7 @@
 package vault
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -35,7 +36,9 @@ type Keyring struct {
 	secrets []secret
 	files   []string
 	matchID bool
-	lucky   atomic.Int32 // the password that fitted last; a wrong guess costs milliseconds
+	// lastFit is the index of the password that fitted last. It is tried first, as each
+	// wrong one costs milliseconds.
+	lastFit atomic.Int32
 }
 
 // Open reads every source once. As in Ansible, a source that fails is only a
@@ -57,19 +60,14 @@ func Open(opts Options) (*Keyring, error) {
 	k := &Keyring{matchID: opts.MatchID}
 	var last error
 	for _, id := range ids {
-		label, source, labelled := strings.Cut(id, "@")
-		if !labelled {
-			label, source = "", id
-		}
-		if label == "" {
-			label = opts.DefaultID
-		}
+		label, source := splitID(id, opts.DefaultID)
 		password, step, err := k.obtain(label, source, opts.Prompt)
 		if err == nil {
 			k.secrets = append(k.secrets, secret{label, password})
 			continue
 		}
-		if last = err; opts.Warn != nil {
+		last = err
+		if opts.Warn != nil {
 			opts.Warn(diag.Errorf(diag.Pos{}, "Error %s (%s): %v", step, label, err))
 		}
 	}
@@ -77,6 +75,15 @@ func Open(opts Options) (*Keyring, error) {
 		return nil, diag.From(last)
 	}
 	return k, nil
+}
+
+// splitID reads a vault ID, which is SOURCE or LABEL@SOURCE.
+func splitID(id, defaultLabel string) (label, source string) {
+	label, source, labelled := strings.Cut(id, "@")
+	if !labelled {
+		return defaultLabel, id
+	}
+	return cmp.Or(label, defaultLabel), source
 }
 
 // Files returns the absolute paths of the password files and scripts, which no
@@ -108,14 +115,14 @@ func (k *Keyring) decrypt(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := int(k.lucky.Load())
+	first := int(k.lastFit.Load())
 	for n := range k.secrets {
 		i := (first + n) % len(k.secrets)
 		if k.matchID && k.secrets[i].label != envelope.ID {
 			continue
 		}
 		if plain, err := envelope.Open(k.secrets[i].password); !errors.Is(err, vaultfmt.ErrWrongPassword) {
-			k.lucky.Store(int32(i))
+			k.lastFit.Store(int32(i))
 			return plain, err
 		}
 	}

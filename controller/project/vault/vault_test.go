@@ -18,7 +18,8 @@ func TestSources(t *testing.T) {
 		}
 		return path
 	}
-	file, other := write("file", " pw-prod \r\n", 0o600), write("other", "no", 0o600)
+	file := write("file", " pw-prod \r\n", 0o600)
+	other := write("other", "no", 0o600)
 	text, _ := vaultfmt.Encrypt([]byte("plain"), []byte("pw-prod"), "prod", nil)
 	prompt := func(string) ([]byte, error) { return []byte("pw-prod"), nil }
 	for name, c := range map[string]struct {

@@ -86,7 +86,8 @@ func analyse(t *testing.T, tasks string) (*needs.Analysis, string) {
 func wantFiles(t *testing.T, cases [][2]string) {
 	t.Helper()
 	for _, c := range cases {
-		tasks, want := c[0], c[1]
+		tasks := c[0]
+		want := c[1]
 		analysis, dir := analyse(t, tasks)
 		var got []string
 		for path := range analysis.Common.Files {

@@ -215,7 +215,7 @@ func loopItems(task *play.Task, terms value.Value) (items []value.Value, known b
 	if lookup != nil && lookup.Reads.Input == lookups.FirstFound {
 		return firstFoundItems(task, list), true
 	}
-	// A text with a wildcard may turn out to be a list of anything.
+	// A text with a wildcard may prove to be a list of anything.
 	if text, isText := terms.(value.String); isText && IsPattern(text.Text) {
 		return nil, false
 	}

@@ -24,7 +24,8 @@ func digestOf(things ...any) seal.Digest {
 }
 
 func write(w io.Writer, v reflect.Value) {
-	if !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && v.IsNil() {
+	canBeNil := v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface
+	if !v.IsValid() || (canBeNil && v.IsNil()) {
 		fmt.Fprint(w, "nil;")
 		return
 	}

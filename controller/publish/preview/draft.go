@@ -21,23 +21,23 @@ func Draft(content *publish.Content) (*operator.Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	read := map[[2]string]operator.Print{}
+	read := filePrints{}
 	for _, bundle := range content.Bundles {
 		prints, err := Bundle(bundle.Document)
-		if err == nil {
-			prints, err = withFiles(prints, bundle.Files, read)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if prints, err = read.appendTo(prints, bundle.Files); err != nil {
 			return nil, err
 		}
 		draft.Bundles = append(draft.Bundles, prints)
 	}
 	for _, share := range shares {
 		prints, err := Share(share.Document)
-		if err == nil {
-			prints, err = withFiles(prints, share.Files, read)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if prints, err = read.appendTo(prints, share.Files); err != nil {
 			return nil, err
 		}
 		draft.Shares = append(draft.Shares, operator.DraftShare{Host: share.Host, Bundles: share.Bundles, Own: prints})
@@ -45,23 +45,33 @@ func Draft(content *publish.Content) (*operator.Draft, error) {
 	return draft, nil
 }
 
-// withFiles appends the prints of files. read holds those that have been read from disk, by path and source.
-func withFiles(prints []operator.Print, files []publish.File, read map[[2]string]operator.Print) ([]operator.Print, error) {
+// filePrints holds the prints of the files that have been read from disk, so that each is read once.
+type filePrints map[fileKey]operator.Print
+
+type fileKey struct{ path, from string }
+
+// appendTo appends the prints of files to a list.
+func (read filePrints) appendTo(prints []operator.Print, files []publish.File) ([]operator.Print, error) {
 	for _, file := range files {
-		key := [2]string{file.Path, file.From}
-		one, known := read[key]
-		if !known || file.From == "" {
-			var err error
-			if one, err = File(release.File{Path: path.Clean(file.Path), Mode: release.UnixMode(file.Mode), Link: file.Link}, contentOf(file)); err != nil {
-				return nil, fmt.Errorf("cannot read %q: %w", file.Path, err)
-			}
-			read[key] = one
+		key := fileKey{file.Path, file.From}
+		if known, ok := read[key]; ok {
+			prints = append(prints, known)
+			continue
 		}
-		prints = append(prints, one)
+		entry := release.File{Path: path.Clean(file.Path), Mode: release.UnixMode(file.Mode), Link: file.Link}
+		made, err := File(entry, contentOf(file))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %q: %w", file.Path, err)
+		}
+		if file.From != "" {
+			read[key] = made
+		}
+		prints = append(prints, made)
 	}
 	return prints, nil
 }
 
+// contentOf returns a function that writes a file's content, or nil for a folder or link.
 func contentOf(file publish.File) func(io.Writer) error {
 	if file.Mode.IsDir() || file.Link != "" {
 		return nil

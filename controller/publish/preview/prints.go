@@ -1,5 +1,8 @@
 // Package preview names the parts of a release, and tells which of them differ
 // between two releases. It is behind show and publish --dry-run.
+//
+// A part is a play, a task file, a variable, a file or a setting. Its print is its name
+// with a digest of what it means, so prints can be compared and shown without any value.
 package preview
 
 import (
@@ -23,26 +26,26 @@ func (p *prints) add(kind operator.PartKind, name string, meaning ...any) {
 	*p = append(*p, operator.Print{Part: operator.Part{Kind: kind, Name: name}, Digest: digestOf(meaning...)})
 }
 
-func (p *prints) variables(whose string, vars *value.Dict) {
+func (p *prints) variables(prefix string, vars *value.Dict) {
 	for name, v := range vars.Named() {
-		p.add(operator.VariablePart, whose+name, v)
+		p.add(operator.VariablePart, prefix+name, v)
 	}
 }
 
-func (p *prints) inventory(whose string, inventory play.Inventory) {
-	p.variables(whose, inventory.Vars)
-	sorted(inventory.ByDir, func(_ string, vars *value.Dict) { p.variables(whose, vars) })
+func (p *prints) inventory(prefix string, inventory play.Inventory) {
+	p.variables(prefix, inventory.Vars)
+	eachSorted(inventory.ByDir, func(_ string, vars *value.Dict) { p.variables(prefix, vars) })
 }
 
 func (p *prints) varsFiles(files map[string]*play.VarsFile) {
-	sorted(files, func(path string, file *play.VarsFile) {
+	eachSorted(files, func(path string, file *play.VarsFile) {
 		if file != nil {
 			p.variables(path+": ", file.Vars)
 		}
 	})
 }
 
-func sorted[T any](m map[string]T, each func(string, T)) {
+func eachSorted[T any](m map[string]T, each func(string, T)) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		each(key, m[key])
 	}
@@ -53,7 +56,7 @@ func Share(document []byte) ([]operator.Print, error) {
 	var share play.Share
 	var p prints
 	err := play.ShareFormat.Unmarshal(document, &share)
-	sorted(share.Identities, func(identity string, inventory play.Inventory) {
+	eachSorted(share.Identities, func(identity string, inventory play.Inventory) {
 		if identity == play.Localhost {
 			p.inventory("localhost: ", inventory)
 		} else {
@@ -61,50 +64,62 @@ func Share(document []byte) ([]operator.Print, error) {
 		}
 	})
 	p.varsFiles(share.VarsFiles)
-	sorted(share.GroupVars, func(group string, vars *value.Dict) { p.variables("group "+group+": ", vars) })
+	eachSorted(share.GroupVars, func(group string, vars *value.Dict) { p.variables("group "+group+": ", vars) })
 	return p, err
 }
 
 // Bundle returns the prints of a document that several hosts get.
 func Bundle(document []byte) ([]operator.Print, error) {
 	var bundle play.Bundle
-	var p prints
 	err := play.BundleFormat.Unmarshal(document, &bundle)
+	if err != nil {
+		return nil, err
+	}
+	var p prints
 	switch {
-	case err != nil:
 	case bundle.Play != nil:
 		p.play(*bundle.Play)
 	case bundle.Requesters != nil:
-		sorted(bundle.Requesters.Hosts, func(host string, vars *value.Dict) { p.variables(host+": ", vars) })
+		eachSorted(bundle.Requesters.Hosts, func(host string, vars *value.Dict) { p.variables(host+": ", vars) })
 	case bundle.Fleet != nil:
-		fleet := bundle.Fleet
-		p.variables("extra: ", fleet.Extra)
-		sorted(fleet.Peers, func(host string, inventory play.Inventory) { p.inventory(host+": ", inventory) })
-		p.add(operator.SettingPart, "flags and ansible.cfg", fleet.Settings)
-		// The graph keeps its content to itself, so it is known by its stored form.
-		graph, err := play.BundleFormat.Marshal(fleet.Graph)
-		p.add(operator.SettingPart, "the inventory's hosts and groups", string(graph))
-		return p, err
+		err = p.fleet(bundle.Fleet)
 	}
 	return p, err
 }
 
+func (p *prints) fleet(fleet *play.Fleet) error {
+	p.variables("extra: ", fleet.Extra)
+	eachSorted(fleet.Peers, func(host string, inventory play.Inventory) { p.inventory(host+": ", inventory) })
+	p.add(operator.SettingPart, "flags and ansible.cfg", fleet.Settings)
+	// The graph keeps its content to itself, so it is known by its stored form.
+	graph, err := play.BundleFormat.Marshal(fleet.Graph)
+	p.add(operator.SettingPart, "the inventory's hosts and groups", string(graph))
+	return err
+}
+
 func (p *prints) play(compiled play.Play) {
-	name, units, vars := "", compiled.Units, compiled.Vars
+	name := ""
+	units := compiled.Units
+	vars := compiled.Vars
 	if compiled.Name.Value != nil {
 		name = value.Text(compiled.Name.Value)
 	}
 	name = cmp.Or(name, compiled.Origin.File)
 	// What has a print of its own, or only follows from other parts, is left out.
-	compiled.Index, compiled.Vars, compiled.Units, compiled.Sources, compiled.Opened = 0, nil, play.Units{}, nil, nil
+	compiled.Index = 0
+	compiled.Vars = nil
+	compiled.Units = play.Units{}
+	compiled.Sources = nil
+	compiled.Opened = nil
 	p.add(operator.PlayPart, name, compiled)
 	p.variables("play "+name+": ", vars)
 	p.varsFiles(units.VarsFiles)
-	sorted(units.TaskFiles, func(key string, file *play.TaskFile) { p.add(operator.TasksPart, cmp.Or(file.Path, key), file) })
-	sorted(units.Roles, func(_ string, role *play.Role) { p.add(operator.TasksPart, "role "+role.FullName(), role) })
+	eachSorted(units.TaskFiles, func(key string, file *play.TaskFile) { p.add(operator.TasksPart, cmp.Or(file.Path, key), file) })
+	eachSorted(units.Roles, func(_ string, role *play.Role) { p.add(operator.TasksPart, "role "+role.FullName(), role) })
 }
 
-// File returns the print of a file, folder or link. content writes a file's, and is otherwise nil.
+// File returns the print of a file, folder or link. content writes a file's content,
+// and is nil for the others.
 func File(file release.File, content func(io.Writer) error) (operator.Print, error) {
 	sum := sha256.New()
 	var err error

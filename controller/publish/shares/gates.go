@@ -84,7 +84,8 @@ func (g gatePlanner) planPlay(planned *plannedPlay) (entry standing.PlannedPlay,
 
 // setGates sets the gates of a play that more than one machine can run.
 func (g gatePlanner) setGates(planned *plannedPlay) {
-	schedule, gates := planned.schedule, &planned.Play.Gates
+	schedule := planned.schedule
+	gates := &planned.Play.Gates
 	gates.Leases = len(schedule.Serial) > 0
 	gates.Batches = gates.Leases || schedule.HasMaxFail()
 	isFatal := func(task *needs.ReachedTask) bool { return task.May(play.AnyErrorsFatal) }

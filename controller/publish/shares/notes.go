@@ -96,7 +96,8 @@ func (n noter) whereLocalhostIs() string {
 }
 
 func (n noter) notePlay(planned *plannedPlay) {
-	at, schedule := planned.Play.Origin, planned.schedule
+	at := planned.Play.Origin
+	schedule := planned.schedule
 	for _, fault := range planned.Faults {
 		n.warnOfFault(fault)
 	}
@@ -187,7 +188,8 @@ func (n noter) noteOutside(task *needs.ReachedTask) {
 
 // noteModule notes a module that is missing, or acts otherwise with no control machine.
 func (n noter) noteModule(task *needs.ReachedTask) {
-	at, traits := task.Origin, task.Traits()
+	at := task.Origin
+	traits := task.Traits()
 	if task.Module != "" && task.Library == "" && !catalog.IsNative(task.Module) {
 		n.warnOfFault(play.NoModule(task.Module, at))
 	}
@@ -234,7 +236,8 @@ func (n noter) noteRepeats(task *needs.ReachedTask) error {
 	if n.options.Once || n.project.Settings.Check || task.Conditional() {
 		return nil
 	}
-	at, traits := task.Origin, task.Traits()
+	at := task.Origin
+	traits := task.Traits()
 	state := value.Text(get(task.Args, "state"))
 	switch {
 	case traits.Reboots:
