@@ -33,6 +33,7 @@ db.example.org
 -- roles/web/tasks/web-2.yml --
 - {name: imported, ping: }
 -- site.yml --
+- hosts: all
 - hosts: "{{ hostvars['db.example.org'].inventory_hostname_short }}"
   roles: [web]
 `)), dir)
@@ -48,7 +49,7 @@ db.example.org
 	if err := p.Compile([]string{"site.yml"}); err != nil {
 		t.Fatal(err)
 	}
-	compiled := p.Playbook.Plays[0]
+	compiled := p.Playbook.Plays[1]
 	if tasks := compiled.Selected(play.Selection{}); len(tasks) != 1 || value.Text(tasks[0].Name.Value) != "imported" {
 		t.Errorf("the play's tasks are %v", tasks)
 	}

@@ -44,6 +44,12 @@ token: private
 - copy: {src: "{{ role_name }}.txt", dest: /x}
 -- roles/inner/tasks/parent.yml --
 - command: cat {{ ansible_parent_role_paths[0] }}/files/outer.txt
+-- roles/inner/tasks/load.yml --
+- include_vars: settings.yml
+-- roles/caller/vars/settings.yml --
+size: 3
+-- roles/caller/tasks/main.yml --
+- include_role: {name: inner, tasks_from: load}
 -- templates/main.j2 --
 {% include 'part.j2' %}
 -- templates/part.j2 --
@@ -164,6 +170,14 @@ func TestTheFilesThatLookupsRead(t *testing.T) {
 		{`{debug: {msg: "{{ lookup('template', item) }}"}, with_first_found: [found.j2]}`, "files/found.j2"},
 		{`{copy: {src: "{{ item }}.txt", dest: /x}, with_flattened: [[[[north]]]]}`, "files/north.txt"},
 	})
+}
+
+func TestARoleFindsVariablesInEachRoleThatIncludesIt(t *testing.T) {
+	// The inner role's tasks are compiled before it is known that the caller includes them.
+	analysis, dir := analyse(t, `{import_role: {name: inner, tasks_from: load}}, {import_role: {name: caller}}`)
+	if want := analysis.Common.Vars[dir+"/roles/caller/vars/settings.yml"]; want != needs.Named {
+		t.Errorf("the play needs the variables of %v", analysis.Common.Vars)
+	}
 }
 
 func TestEveryTaskIsReachedWithWhatItInherits(t *testing.T) {

@@ -148,7 +148,7 @@ func reach(p *compile.Play, variables *variables) []*ReachedTask {
 	}
 
 	add(p.Root, nil, play.InBody)
-	for i := 0; i < len(all); i++ {
+	for i := 0; i < len(all); i++ { //nolint:intrange // the list grows as it is walked
 		task := all[i]
 		outer := task
 		if task.Include != nil && task.Include.Apply != nil {
