@@ -11,45 +11,63 @@ import (
 	"krikri/protocol/module"
 )
 
-func assemble(ctx context.Context, t *Task) (*module.Result, error) {
-	src := textArg(t.Args, "src")
-	if src == "" || textArg(t.Args, "dest") == "" {
+type assembleOptions struct {
+	Src          string      `option:"src"`
+	Dest         string      `option:"dest"`
+	Regexp       string      `option:"regexp"`
+	Delimiter    string      `option:"delimiter"`
+	IgnoreHidden lenientBool `option:"ignore_hidden"`
+}
+
+// assemble joins the files of a folder of the project, and copies the result. For a
+// folder of the host, the module does that.
+func assemble(ctx context.Context, t *Task, o *assembleOptions) (*module.Result, error) {
+	if o.Src == "" || o.Dest == "" {
 		return nil, failf("src and dest are required")
 	}
-	if flagArg(t.Args, "remote_src", true) {
-		return t.Run.Module(ctx, legacy(t), Streams{})
+	if !t.sendsSource() {
+		return t.Run.Module(ctx, t.legacyCall(), Streams{})
 	}
-	dir, err := t.Files.Find("files", src)
+	dir, err := t.findSource(o.Src)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := t.Files.Stat(dir); err != nil {
-		return nil, err
-	} else if !info.IsDir() {
-		return nil, failf("Source (%s) is not a directory", t.Files.Published(dir))
-	}
-	names, err := t.Files.List(dir)
+	joined, err := joinFragments(t, o, dir)
 	if err != nil {
 		return nil, err
 	}
-	var joined strings.Builder
-	err = fragments.Join(&joined, names, func(name string) (io.ReadCloser, error) {
-		path := filepath.Join(dir, name)
-		if info, err := t.Files.Stat(path); err != nil || !info.Mode().IsRegular() {
-			return nil, t.Files.Withheld(path)
-		}
-		return openSource(t, path)
-	}, fragments.Options{
-		Regexp: textArg(t.Args, "regexp"), IgnoreHidden: flagArg(t.Args, "ignore_hidden", false), Delimiter: textArg(t.Args, "delimiter"),
-		EndDelimiter: true,
-	})
-	var o offer
-	if err == nil {
-		err = o.addText("src", stagedLabel(filepath.Base(dir)), joined.String(), 0o600)
-	}
-	if err != nil {
+	var files offer
+	if err := files.addText("src", stagedLabel(filepath.Base(dir)), joined, 0o600); err != nil {
 		return nil, err
 	}
 	args := without(t.Args, "remote_src", "regexp", "ignore_hidden", "delimiter", "decrypt")
-	return o.copy(ctx, t, args.Set("src", value.Str(t.Files.Published(dir))))
+	args.Set("src", value.Str(t.Files.Published(dir)))
+	return files.copy(ctx, t, args)
+}
+
+func joinFragments(t *Task, o *assembleOptions, dir string) (string, error) {
+	info, err := t.Files.Stat(dir)
+	if err != nil {
+		return "", err
+	}
+	if !info.IsDir() {
+		return "", failf("Source (%s) is not a directory", t.Files.Published(dir))
+	}
+	names, err := t.Files.List(dir)
+	if err != nil {
+		return "", err
+	}
+	// A fragment that is no regular file is passed over, unless it is withheld.
+	open := func(name string) (io.ReadCloser, error) {
+		path := filepath.Join(dir, name)
+		info, err := t.Files.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			return nil, t.Files.Withheld(path)
+		}
+		return openSource(t, path)
+	}
+	options := fragments.Options{Regexp: o.Regexp, IgnoreHidden: bool(o.IgnoreHidden), Delimiter: o.Delimiter, EndDelimiter: true}
+	var joined strings.Builder
+	err = fragments.Join(&joined, names, open, options)
+	return joined.String(), err
 }

@@ -3,12 +3,13 @@ package actions
 import (
 	"context"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
 
 func command(ctx context.Context, t *Task) (*module.Result, error) {
-	return t.Run.Module(ctx, legacy(t), Streams{})
+	return t.Run.Module(ctx, t.legacyCall(), Streams{})
 }
 
 func shell(ctx context.Context, t *Task) (*module.Result, error) {
@@ -16,7 +17,8 @@ func shell(ctx context.Context, t *Task) (*module.Result, error) {
 		return nil, failf("Unsupported parameters for (%s) module: expand_argument_vars", t.Written)
 	}
 	call := t.Call
-	call.Written, call.Args = "ansible.legacy.command", t.Args.Clone().Set("_uses_shell", value.Bool(true))
+	call.Written = fqcn.Legacy + "command"
+	call.Args = t.Args.Clone().Set("_uses_shell", value.Bool(true))
 	return t.Run.Module(ctx, &call, Streams{})
 }
 
@@ -26,32 +28,22 @@ func raw(ctx context.Context, t *Task) (*module.Result, error) {
 		t.Run.Warn("raw module does not support the environment keyword")
 		call.Env = nil
 	}
-	return asOwnResult(t.Run.Module(ctx, &call, Streams{}))
+	return withoutInvocation(t.Run.Module(ctx, &call, Streams{}))
 }
 
 func script(ctx context.Context, t *Task) (*module.Result, error) {
 	result, err := onDemand(ctx, t, &t.Call)
 	if err == nil && result.Failed && !result.Fields.Has("rc") {
-		return nil, failf("%s", textArg(result.Fields, "msg"))
+		return nil, failf("%s", getText(result.Fields, "msg"))
 	}
-	return asOwnResult(result, err)
+	return withoutInvocation(result, err)
 }
 
-// asOwnResult is for work that Ansible does without a module, and so without an invocation.
-func asOwnResult(result *module.Result, err error) (*module.Result, error) {
+// withoutInvocation passes on the result of work that Ansible does without a module,
+// and so without an invocation.
+func withoutInvocation(result *module.Result, err error) (*module.Result, error) {
 	if result != nil {
 		result.Invocation = nil
 	}
 	return result, err
-}
-
-func asyncStatus(ctx context.Context, t *Task) (*module.Result, error) {
-	dir, defined, err := t.Run.Var("ansible_async_dir")
-	if err != nil {
-		return nil, err
-	}
-	if defined && !t.Args.Has("_async_dir") {
-		t.Args = t.Args.Clone().Set("_async_dir", dir)
-	}
-	return t.Run.Module(ctx, legacy(t), Streams{})
 }

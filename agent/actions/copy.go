@@ -15,24 +15,35 @@ import (
 	"krikri/protocol/module"
 )
 
-func copyFiles(ctx context.Context, t *Task) (*module.Result, error) {
-	src, dest := textArg(t.Args, "src"), textArg(t.Args, "dest")
-	content, _ := t.Args.Get("content")
-	switch hasContent := !value.IsNone(content); {
-	case src == "" && !hasContent:
+type copyOptions struct {
+	Src         string      `option:"src"`
+	Dest        string      `option:"dest"`
+	Content     value.Value `option:"content"`
+	LocalFollow lenientBool `option:"local_follow" default:"true"`
+}
+
+func copyFiles(ctx context.Context, t *Task, o *copyOptions) (*module.Result, error) {
+	hasContent := !value.IsNone(o.Content)
+	switch {
+	case o.Src == "" && !hasContent:
 		return refusef("src (or content) is required")
-	case dest == "":
+	case o.Dest == "":
 		return refusef("dest is required")
-	case src != "" && hasContent:
+	case o.Src != "" && hasContent:
 		return refusef("src and content are mutually exclusive")
-	case hasContent && strings.HasSuffix(dest, "/"):
+	case hasContent && strings.HasSuffix(o.Dest, "/"):
 		return refusef("can not use content with a dir as dest")
 	case hasContent:
-		return copyContent(ctx, t, content)
-	case flagArg(t.Args, "remote_src", false):
-		return t.Run.Module(ctx, legacy(t), Streams{})
+		return copyContent(ctx, t, o.Content)
+	case t.sendsSource():
+		return copySource(ctx, t, o)
 	}
-	found, err := t.Files.Find("files", src)
+	return t.Run.Module(ctx, t.legacyCall(), Streams{})
+}
+
+// copySource copies a file or a folder of the project.
+func copySource(ctx context.Context, t *Task, o *copyOptions) (*module.Result, error) {
+	found, err := t.findSource(o.Src)
 	if err != nil {
 		return nil, failf("Unexpected AnsibleActionFail error: %v", err)
 	}
@@ -40,14 +51,18 @@ func copyFiles(ctx context.Context, t *Task) (*module.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	args, walk := without(t.Args, "decrypt"), sourceWalk{task: t, follow: flagArg(t.Args, "local_follow", true)}
-	shown, name := t.Files.Published(found), filepath.Base(found)
+	args := without(t.Args, "decrypt")
+	walk := sourceWalk{task: t, followLinks: bool(o.LocalFollow)}
+	shown := t.Files.Published(found)
+	name := filepath.Base(found)
 	if info.IsDir() {
-		if strings.HasSuffix(src, "/") {
-			shown, name = shown+"/", ""
+		// A trailing slash means the folder's content, without the folder itself.
+		if strings.HasSuffix(o.Src, "/") {
+			shown += "/"
+			name = ""
 		}
 		args.Set("_tree", value.Bool(true))
-		_, err = walk.directory(found, name, []fs.FileInfo{info})
+		_, err = walk.folder(found, name, []fs.FileInfo{info})
 	} else {
 		args.Set("_original_basename", value.Str(name))
 		err = walk.file(found, name, info)
@@ -55,34 +70,40 @@ func copyFiles(ctx context.Context, t *Task) (*module.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return walk.copy(ctx, t, args.Set("src", value.Str(shown)))
+	args.Set("src", value.Str(shown))
+	return walk.files.copy(ctx, t, args)
 }
 
-func copyContent(ctx context.Context, t *Task, content value.Value) (_ *module.Result, err error) {
-	var text string
+func copyContent(ctx context.Context, t *Task, content value.Value) (*module.Result, error) {
+	text, err := contentText(content)
+	if err != nil {
+		return nil, err
+	}
+	var files offer
+	if err := files.addText("", "", text, 0o600); err != nil {
+		return nil, err
+	}
+	return files.copy(ctx, t, without(t.Args, "content", "decrypt"))
+}
+
+// contentText returns what the content option writes. A list or a dict is written as JSON.
+func contentText(content value.Value) (string, error) {
 	switch content := content.(type) {
 	case *value.Dict, *value.List:
 		asText := func(v value.Value) (value.Value, error) { return value.Str(value.Text(v)), nil }
-		if text, err = (value.JSONStyle{ASCII: true, Other: asText}).Format(content); err != nil {
-			return nil, err
-		}
+		return value.JSONStyle{ASCII: true, Other: asText}.Format(content)
 	case value.Bytes:
-		text = string(content)
-	default:
-		text = value.Text(content)
+		return string(content), nil
 	}
-	var o offer
-	if err := o.addText("", "", text, 0o600); err != nil {
-		return nil, err
-	}
-	return o.copy(ctx, t, without(t.Args, "content", "decrypt"))
+	return value.Text(content), nil
 }
 
-// sourceWalk offers a directory of the project.
+// sourceWalk offers the files of a folder of the project. In its methods, local is a
+// path on this host, and name is the same path relative to the task's dest.
 type sourceWalk struct {
-	offer
-	task   *Task
-	follow bool
+	files       offer
+	task        *Task
+	followLinks bool
 }
 
 func (w *sourceWalk) file(local, name string, info fs.FileInfo) error {
@@ -90,36 +111,46 @@ func (w *sourceWalk) file(local, name string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("cannot copy %q: it is not a regular file", shown)
 	}
-	return w.add(name, shown, info.Mode(), func() (io.ReadCloser, error) { return openSource(w.task, local) })
+	return w.files.add(name, shown, info.Mode(), func() (io.ReadCloser, error) { return openSource(w.task, local) })
 }
 
-// directory reports whether it holds a file at any depth. Such a directory comes about with its files.
-func (w *sourceWalk) directory(local, name string, ancestors []fs.FileInfo) (hasFiles bool, err error) {
+// folder offers a folder's content, and reports whether that has a file at any depth.
+func (w *sourceWalk) folder(local, name string, ancestors []fs.FileInfo) (hasFiles bool, err error) {
 	children, err := w.task.Files.List(local)
 	if err != nil {
 		return false, err
 	}
 	for _, child := range children {
-		childPath, childName := filepath.Join(local, child), path.Join(name, child)
-		target, _ := os.Readlink(childPath)
-		info, err := w.task.Files.Stat(childPath)
-		isAncestor := func(above fs.FileInfo) bool { return os.SameFile(above, info) }
-		holdsFiles := false
-		switch {
-		case target != "" && (!w.follow || os.IsNotExist(err) || slices.ContainsFunc(ancestors, isAncestor)):
-			w.entries, err = append(w.entries, value.NewDict().Set("name", value.Str(childName)).Set("target", value.Str(target))), nil
-		case err != nil:
-		case info.IsDir():
-			if holdsFiles, err = w.directory(childPath, childName, append(ancestors, info)); !holdsFiles {
-				w.entries = append(w.entries, value.NewDict().Set("name", value.Str(childName)).Set("dir", value.Bool(true)))
-			}
-		default:
-			holdsFiles, err = true, w.file(childPath, childName, info)
-		}
+		childHasFiles, err := w.entry(filepath.Join(local, child), path.Join(name, child), ancestors)
 		if err != nil {
 			return false, err
 		}
-		hasFiles = hasFiles || holdsFiles
+		hasFiles = hasFiles || childHasFiles
 	}
 	return hasFiles, nil
+}
+
+// entry offers a link, a folder or a file, and reports whether it is or has a file.
+func (w *sourceWalk) entry(local, name string, ancestors []fs.FileInfo) (hasFiles bool, err error) {
+	info, err := w.task.Files.Stat(local)
+	if target, _ := os.Readlink(local); target != "" {
+		isBroken := os.IsNotExist(err)
+		isLoop := slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return os.SameFile(above, info) })
+		if !w.followLinks || isBroken || isLoop {
+			w.files.addLink(name, target)
+			return false, nil
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	if !info.IsDir() {
+		return true, w.file(local, name, info)
+	}
+	hasFiles, err = w.folder(local, name, append(ancestors, info))
+	// A folder that has files comes about with them.
+	if !hasFiles {
+		w.files.addFolder(name)
+	}
+	return hasFiles, err
 }

@@ -17,11 +17,19 @@ import (
 	"krikri/protocol/module"
 )
 
-func fetch(ctx context.Context, t *Task) (*module.Result, error) {
+type fetchOptions struct {
+	Src           string      `option:"src"`
+	Dest          string      `option:"dest"`
+	Flat          lenientBool `option:"flat"`
+	FailOnMissing lenientBool `option:"fail_on_missing" default:"true"`
+}
+
+// fetch stores a file that its module sends, unless the stored one is the same.
+func fetch(ctx context.Context, t *Task, o *fetchOptions) (*module.Result, error) {
 	if t.Check {
-		return asOwnResult(t.Run.Module(ctx, &t.Call, Streams{}))
+		return withoutInvocation(t.Run.Module(ctx, &t.Call, Streams{}))
 	}
-	dest, err := fetchPath(t)
+	dest, err := fetchPath(t, o)
 	if err != nil {
 		return nil, err
 	}
@@ -33,26 +41,33 @@ func fetch(ctx context.Context, t *Task) (*module.Result, error) {
 	result, err := t.Run.Module(ctx, &call, Streams{Create: download.start})
 	if err != nil {
 		return nil, err
-	} else if result.Failed {
-		return unfetched(t, result), nil
 	}
-	remote, _ := result.Fields.Get("checksum")
+	if result.Failed {
+		return unfetched(result, bool(o.FailOnMissing)), nil
+	}
+	remoteChecksum := get(result.Fields, "checksum")
 	checksum, md5sum := digestsOf(dest)
-	answer := (&module.Result{Changed: result.Changed}).Set("md5sum", value.Str(md5sum))
+	answer := &module.Result{Changed: result.Changed}
+	answer.Set("md5sum", value.Str(md5sum))
 	if !result.Changed {
-		file, _ := result.Fields.Get("file")
-		return answer.Set("file", file).Set("dest", value.Str(dest)).Set("checksum", remote), nil
+		return answer.
+			Set("file", get(result.Fields, "file")).
+			Set("dest", value.Str(dest)).
+			Set("checksum", remoteChecksum), nil
 	}
-	return answer.Set("dest", value.Str(dest)).Set("remote_md5sum", value.None).
-		Set("checksum", value.Str(checksum)).Set("remote_checksum", remote), nil
+	return answer.
+		Set("dest", value.Str(dest)).
+		Set("remote_md5sum", value.None).
+		Set("checksum", value.Str(checksum)).
+		Set("remote_checksum", remoteChecksum), nil
 }
 
 // unfetched rewords the failure to read a file, which fail_on_missing may forgive.
-func unfetched(t *Task, failure *module.Result) *module.Result {
+func unfetched(failure *module.Result, fails bool) *module.Result {
 	if failure.Cause == "" {
 		return failure
 	}
-	fails, msg := flagArg(t.Args, "fail_on_missing", true), textArg(failure.Fields, "msg")
+	msg := getText(failure.Fields, "msg")
 	switch {
 	case strings.HasPrefix(msg, "Source is a directory"):
 		const isDir = "remote file is a directory, fetch cannot work on directories"
@@ -63,14 +78,17 @@ func unfetched(t *Task, failure *module.Result) *module.Result {
 	case strings.HasPrefix(msg, "File not found"):
 		failure.Set("msg", value.Str("the remote file does not exist, not transferring, ignored"))
 	}
-	if failure.Failed, failure.Invocation = fails, nil; fails {
+	failure.Failed = fails
+	failure.Invocation = nil
+	if fails {
 		failure.Fields.Delete("file")
 	}
 	return failure
 }
 
-func fetchPath(t *Task) (string, error) {
-	src, dest := textArg(t.Args, "src"), textArg(t.Args, "dest")
+// fetchPath returns where the fetched file is to be stored.
+func fetchPath(t *Task, o *fetchOptions) (string, error) {
+	src, dest := o.Src, o.Dest
 	if src == "" || dest == "" {
 		return "", failf("src and dest are required")
 	}
@@ -80,7 +98,7 @@ func fetchPath(t *Task) (string, error) {
 	} else if !filepath.IsAbs(dest) {
 		dest = filepath.Join(t.Files.Playbook, dest)
 	}
-	if !flagArg(t.Args, "flat", false) {
+	if !o.Flat {
 		path := filepath.Join(dest, t.Host, src)
 		if below, err := filepath.Rel(dest, path); err != nil || !filepath.IsLocal(below) {
 			return "", failf("Detected directory traversal, expected to be contained in '%s' but got '%s'", dest, path)
@@ -96,21 +114,23 @@ func fetchPath(t *Task) (string, error) {
 	return filepath.Clean(dest), nil
 }
 
-// digestsOf returns "" for a file that cannot be read.
+// digestsOf returns a file's checksums. They are empty if it cannot be read.
 func digestsOf(path string) (sha1sum, md5sum string) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", ""
 	}
 	defer file.Close()
-	sha, md := sha1.New(), md5.New()
+	sha := sha1.New()
+	md := md5.New()
 	if _, err := io.Copy(io.MultiWriter(sha, md), file); err != nil {
 		return "", ""
 	}
 	return hex.EncodeToString(sha.Sum(nil)), hex.EncodeToString(md.Sum(nil))
 }
 
-// download takes its path's place only when it is closed, which tells that it is whole.
+// A download is a file that is being fetched. It is written beside its path, and takes
+// that path's place only when it is closed, which tells that it is whole.
 type download struct {
 	path   string
 	staged *os.File

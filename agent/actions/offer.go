@@ -11,12 +11,14 @@ import (
 	"os"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/module"
 	"krikri/protocol/release"
 )
 
-// offer is the files that the copy module may ask for. It is told their
+// An offer is the files that the copy module may ask for. The module is told their
 // checksums, so it asks only for those that differ, and an unchanged task takes one call.
 type offer struct {
 	entries []value.Value
@@ -37,9 +39,23 @@ func (o *offer) add(name, label string, mode fs.FileMode, open func() (io.ReadCl
 		o.open = map[string]func() (io.ReadCloser, error){}
 	}
 	o.open[name] = open
-	o.entries = append(o.entries, value.NewDict().Set("name", value.Str(name)).Set("label", value.Str(label)).
-		Set("checksum", value.Str(checksum)).Set("mode", value.Int(release.UnixMode(mode))))
+	entry := value.NewDict().
+		Set("name", value.Str(name)).
+		Set("label", value.Str(label)).
+		Set("checksum", value.Str(checksum)).
+		Set("mode", value.Int(release.UnixMode(mode)))
+	o.entries = append(o.entries, entry)
 	return nil
+}
+
+func (o *offer) addLink(name, target string) {
+	entry := value.NewDict().Set("name", value.Str(name)).Set("target", value.Str(target))
+	o.entries = append(o.entries, entry)
+}
+
+func (o *offer) addFolder(name string) {
+	entry := value.NewDict().Set("name", value.Str(name)).Set("dir", value.Bool(true))
+	o.entries = append(o.entries, entry)
 }
 
 func (o *offer) addText(name, label, text string, mode fs.FileMode) error {
@@ -49,25 +65,31 @@ func (o *offer) addText(name, label, text string, mode fs.FileMode) error {
 // copy runs the copy module on the offer.
 func (o *offer) copy(ctx context.Context, t *Task, args *value.Dict) (*module.Result, error) {
 	call := t.Call
-	call.Module, call.Written = "ansible.builtin.copy", "ansible.legacy.copy"
-	call.Args, call.NoFields = args.Set("_offer", value.NewList(o.entries...)), t.Unread
-	return t.Run.Module(ctx, &call, Streams{Open: func(name string) (io.ReadCloser, error) {
-		if open := o.open[name]; open != nil {
-			return open()
-		}
-		return nil, fmt.Errorf("cannot send %q: the task offers no such file", name)
-	}})
+	call.Module = catalog.Builtin + "copy"
+	call.Written = fqcn.Legacy + "copy"
+	call.Args = args.Set("_offer", value.NewList(o.entries...))
+	call.NoFields = t.Unread
+	return t.Run.Module(ctx, &call, Streams{Open: o.send})
+}
+
+func (o *offer) send(name string) (io.ReadCloser, error) {
+	if open := o.open[name]; open != nil {
+		return open()
+	}
+	return nil, fmt.Errorf("cannot send %q: the task offers no such file", name)
 }
 
 func sha1Of(content io.Reader) (string, error) {
-	digest := sha1.New()
-	if file, ok := content.(*os.File); ok { // io.Copy would take 32 KiB for each small file
+	var buffer []byte
+	// Left to itself, io.Copy would take 32 KiB for each small file.
+	if file, ok := content.(*os.File); ok {
 		if info, err := file.Stat(); err == nil {
-			_, err := io.CopyBuffer(digest, struct{ io.Reader }{file}, make([]byte, min(max(info.Size(), 512), 64<<10)))
-			return hex.EncodeToString(digest.Sum(nil)), err
+			buffer = make([]byte, min(max(info.Size(), 512), 64<<10))
+			content = struct{ io.Reader }{file}
 		}
 	}
-	_, err := io.Copy(digest, content)
+	digest := sha1.New()
+	_, err := io.CopyBuffer(digest, content, buffer)
 	return hex.EncodeToString(digest.Sum(nil)), err
 }
 
@@ -80,16 +102,17 @@ func openSource(t *Task, path string) (io.ReadCloser, error) {
 	if !secret {
 		return file, nil
 	}
-	if flagArg(t.Args, "decrypt", true) {
+	if t.traits().Decrypts(catalog.Rendered(t.Args)) == catalog.Yes {
 		t.Run.UsedSecret()
 		return file, nil
 	}
 	file.Close()
-	if file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
+	file, err = os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot copy %q with decrypt: false: the release holds only its plain text", t.Files.Published(path))
 	}
 	return file, err
 }
 
-// stagedLabel is what a diff calls text that exists only in memory: Ansible's name for it has this form.
+// stagedLabel returns what a diff calls text that exists only in memory. Ansible's name for it has this form.
 func stagedLabel(name string) string { return "~/.ansible/tmp/" + name }

@@ -11,68 +11,79 @@ import (
 	"strings"
 
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/module"
 )
 
+type synchronizeOptions struct {
+	Src  string `option:"src"`
+	Dest string `option:"dest"`
+}
+
 // synchronize has rsync read the release where it lies on this host. A user who
-// cannot gets a copy of the tree instead.
-func synchronize(ctx context.Context, t *Task) (*module.Result, error) {
-	src, dest := textArg(t.Args, "src"), textArg(t.Args, "dest")
-	if src == "" || dest == "" {
+// cannot read it there gets a copy of the tree instead.
+func synchronize(ctx context.Context, t *Task, o *synchronizeOptions) (*module.Result, error) {
+	if o.Src == "" || o.Dest == "" {
 		return refusef("synchronize requires both src and dest parameters are set")
 	}
-	switch remote := namesHost(src) || namesHost(dest); {
-	case t.Delegate != "" && !remote:
+	usesSSH := catalog.NamesHost(o.Src) || catalog.NamesHost(o.Dest)
+	if t.Delegate != "" && !usesSSH {
 		return nil, failf("cannot synchronize between %q and %q, which have no SSH connection of Krikri's: "+
 			"write the other end as HOST:PATH, or drop delegate_to", t.Delegate, t.Host)
-	case remote:
+	}
+	if usesSSH {
 		if err := addSSHSettings(t); err != nil {
 			return nil, err
 		}
 	}
-	var streams Streams
-	if textArg(t.Args, "mode") != "pull" && !namesHost(src) {
-		found, err := t.Files.Find("files", src)
-		if err == nil {
-			err = checkWhole(t, found)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if tree := found; t.Files.Published(tree) != tree {
-			t.Args.Set("_offered", value.Bool(true))
-			streams.Open = func(string) (io.ReadCloser, error) { return tarOf(tree), nil }
-		}
-		if strings.HasSuffix(src, "/") {
-			found += "/"
-		}
-		t.Args.Set("src", value.Str(found))
+	if !t.sendsSource() {
+		return t.Run.Module(ctx, &t.Call, Streams{})
 	}
+	found, err := t.findSource(o.Src)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkWhole(t, found); err != nil {
+		return nil, err
+	}
+	var streams Streams
+	if t.Files.Published(found) != found {
+		t.Args.Set("_offered", value.Bool(true))
+		streams.Open = func(string) (io.ReadCloser, error) { return tarOf(found), nil }
+	}
+	src := found
+	if strings.HasSuffix(o.Src, "/") {
+		src += "/"
+	}
+	t.Args.Set("src", value.Str(src))
 	return t.Run.Module(ctx, &t.Call, streams)
 }
 
-func namesHost(path string) bool {
-	host, _, found := strings.Cut(path, ":")
-	return found && !strings.Contains(host, "/")
-}
-
+// addSSHSettings gives the module the variables that say how to log in to the other end.
 func addSSHSettings(t *Task) error {
 	var words []string
-	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_user"} {
-		switch v, defined, err := t.Run.Var(name); {
-		case err != nil:
+	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
+		v, defined, err := t.Run.Var(name)
+		if err != nil {
 			return err
-		case defined && name == "ansible_user":
-			t.Args.Set("_ssh_user", v)
-		case defined:
+		}
+		if defined {
 			words = append(words, value.Text(v))
 		}
+	}
+	user, defined, err := t.Run.Var("ansible_user")
+	if err != nil {
+		return err
+	}
+	if defined {
+		t.Args.Set("_ssh_user", user)
 	}
 	t.Args.Set("_ssh_args", value.Str(strings.Join(words, " ")))
 	return nil
 }
 
-// checkWhole refuses a tree of the release that rsync would see only part of, and so might delete the rest of from dest.
+// checkWhole refuses a tree of which the release withholds a part. rsync would not see
+// that part, and might delete it from dest.
 func checkWhole(t *Task, path string) error {
 	if t.Files.Published(path) == path {
 		return nil
@@ -81,17 +92,19 @@ func checkWhole(t *Task, path string) error {
 		return err
 	}
 	info, err := os.Lstat(path)
+	if err != nil || !info.IsDir() {
+		return err
+	}
+	names, err := t.Files.List(path)
 	if err != nil {
 		return err
 	}
-	var names []string
-	if info.IsDir() {
-		names, err = t.Files.List(path)
+	for _, name := range names {
+		if err := checkWhole(t, filepath.Join(path, name)); err != nil {
+			return err
+		}
 	}
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = checkWhole(t, filepath.Join(path, names[i]))
-	}
-	return err
+	return nil
 }
 
 // tarOf streams a file or tree, under its own name.

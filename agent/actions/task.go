@@ -1,38 +1,67 @@
-// Package actions holds the half of a task that runs in the agent, before or in
-// place of a module: finding a source file, rendering a template, choosing a
-// package manager.
 package actions
 
 import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+	"time"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
+	"krikri/internal/jinja"
 	"krikri/internal/project"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/event"
+	"krikri/protocol/gate"
 	"krikri/protocol/module"
+	"krikri/protocol/play"
 )
 
-// Action runs one attempt at a task. A failure that Ansible's action returns is
-// a failed result; one that it raises is an error, which is never retried.
+// Action runs one try of a task.
 type Action func(ctx context.Context, t *Task) (*module.Result, error)
 
 // Task is what an action knows of its task.
 type Task struct {
 	// Call is the task as a module would get it. An action may change it.
 	module.Call
-	// Unread is what NoFields may be in a call whose result is the task's, as it is.
+	// Unread is set if nothing will look at the result's fields, unless the task fails.
 	Unread bool
-	Origin diag.Pos
-	Host   string // inventory_hostname
+	// Compiled is the task as its author wrote it. Role is its role, or nil.
+	Compiled *play.Task
+	Role     *play.Role
+	// Host is the task's inventory_hostname.
+	Host string
 	// Delegate is the host that runs the task, if that is another.
 	Delegate string
 	Files    project.Search
 	// Python is the interpreter that the configuration names, if it names one.
 	Python string
-	Run    Run
+	// MergeHashes is set under hash_behaviour=merge.
+	MergeHashes bool
+	// Templates evaluates templates and conditions with the task's variables.
+	Templates *jinja.Context
+	Run       Run
+	Play      Play
+
+	// Notes is filled in by the action.
+	Notes Notes
+}
+
+// Notes is what an action tells the executor besides its result.
+type Notes struct {
+	// Verbose has the console show the result's fields at any verbosity.
+	Verbose bool
+	// AlwaysShown names a field that the console shows even if it hides others of that name.
+	AlwaysShown string
+	// HoldsSecrets is set if the result has secret values that carry their own marks.
+	HoldsSecrets bool
+	// Cacheable has the result's variables stored as facts too.
+	Cacheable bool
+	// OwnFailure is set if a failure counts as the action's, though a module ran.
+	OwnFailure bool
 }
 
 // Streams is the files that an action exchanges with its module, by name.
@@ -42,7 +71,7 @@ type Streams struct {
 	Create func(name string) (io.WriteCloser, error)
 }
 
-// Run is what an action may ask of the run that it is part of.
+// Run is what an action may ask for its own task.
 type Run interface {
 	// Module runs a module as the task's user.
 	Module(ctx context.Context, call *module.Call, streams Streams) (*module.Result, error)
@@ -54,23 +83,108 @@ type Run interface {
 	// Template renders the template file at path as the template module does.
 	// options holds those of the module's arguments that shape the rendering.
 	Template(path string, options *value.Dict) (string, error)
-	// UsedSecret marks the task's result as secret.
+	// UsedSecret marks the task's result as secret, and Secret reports whether it is.
 	UsedSecret()
-	// Warn shows a warning, once in a run.
+	Secret() bool
+	// Warn adds a warning to the task's result.
 	Warn(msg string)
+	// Reboots returns the run's record of reboots, as this task sees it.
+	Reboots() Reboots
 }
 
-// refusef is an action's verdict on its arguments.
+// Play is what an action may do to the play around its task.
+type Play interface {
+	// Emit shows something while the task still runs.
+	Emit(e event.Event)
+	// WarnTemplateErrors explains the notes that a lenient rendering left in its text.
+	WarnTemplateErrors(problems []*diag.Error, secret bool)
+	// LoadVars returns the variables of a file of the project, or of the host.
+	LoadVars(path string) (*value.Dict, error)
+	// ChangeInventory reports whether the change has changed anything.
+	ChangeInventory(ctx context.Context, change gate.InventoryChange) (bool, error)
+	// AddTotal counts a call of set_stats.
+	AddTotal(total gate.Total)
+}
+
+// UnreachableError is a failure to reach the host that a task is for.
+type UnreachableError struct{ Reason string }
+
+func (u *UnreachableError) Error() string { return "Task failed: " + u.Reason }
+
+// UnrunnableError is the error of a task that no host could run. It ends the run for all hosts.
+type UnrunnableError struct{ Obstacle *diag.Error }
+
+func (u *UnrunnableError) Error() string { return u.Obstacle.Error() }
+
+func (t *Task) traits() catalog.Traits { return catalog.Of(t.Module) }
+
+// sendsSource reports whether the task's source is a file of the control machine.
+func (t *Task) sendsSource() bool {
+	return t.traits().SendsSource(catalog.Rendered(t.Args)) == catalog.Yes
+}
+
+// findSource returns the path of a file that the task names, in its module's subfolder.
+func (t *Task) findSource(name string) (string, error) {
+	return t.Files.Find(t.traits().SourceDir, name)
+}
+
+// legacyCall returns the task's call, under the name that Ansible's action gives its module.
+func (t *Task) legacyCall() *module.Call {
+	call := t.Call
+	call.Written = fqcn.Legacy + fqcn.Short(call.Module)
+	return &call
+}
+
+// refusef returns the failed result with which an action refuses its arguments.
 func refusef(format string, args ...any) (*module.Result, error) {
 	return module.Fail(fmt.Sprintf(format, args...)), nil
 }
 
-// failf is the error for arguments that an action cannot start on.
+// failf returns the error for arguments that an action cannot start on.
 func failf(format string, args ...any) error { return diag.Errorf(diag.Pos{}, format, args...) }
 
-// legacy returns the task's call, under the name that Ansible's action gives its module.
-func legacy(t *Task) *module.Call {
-	call := t.Call
-	call.Written = "ansible.legacy." + call.Module[strings.LastIndexByte(call.Module, '.')+1:]
-	return &call
+// get returns an entry of a dict, or None.
+func get(d *value.Dict, key string) value.Value {
+	v, _ := d.Get(key)
+	return v
+}
+
+// getText returns an entry as text. One that is missing or None is empty.
+func getText(d *value.Dict, key string) string {
+	v := get(d, key)
+	if value.IsNone(v) {
+		return ""
+	}
+	return value.Text(v)
+}
+
+// without returns a copy of args that lacks the given names.
+func without(args *value.Dict, names ...string) *value.Dict {
+	rest := args.Clone()
+	for _, name := range names {
+		rest.Delete(name)
+	}
+	return rest
+}
+
+// Sleep waits for d. If ctx ends first, it returns the cause.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// ExpandHome replaces a leading "~/" with the agent's home folder.
+func ExpandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home + "/" + rest
+		}
+	}
+	return path
 }

@@ -4,93 +4,65 @@ import (
 	"slices"
 
 	"krikri/internal/ansible/kv"
+	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
-	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
 
 // resolveModule finds the module of a task whose action is a template.
-func (a *attempt) resolveModule() error {
-	if a.module != "" {
+func (e *evaluation) resolveModule(library *python.Library) error {
+	if e.module != "" {
 		return nil
 	}
-	name, err := a.c.Resolve(a.task.Action.Value)
+	written := e.task.Action.Value
+	rendered, err := e.templates.Resolve(written)
 	if err != nil {
-		return diag.Wrap(err, value.OriginOf(a.task.Action.Value), "Error processing keyword 'action'.")
+		return diag.Wrap(err, value.OriginOf(written), "Error processing keyword 'action'.")
 	}
-	if a.module = catalog.Native(value.Text(name)); a.module == "" {
+	name := value.Text(rendered)
+	module := catalog.Native(name)
+	if module == "" {
 		var file string
-		a.module, file = a.e.library.ModuleFile(value.Text(name))
-		a.library = a.e.Files.Published(file)
+		module, file = library.ModuleFile(name)
+		e.library = e.play.hosts.release.Files.Published(file)
 	}
-	if a.library == "" && !catalog.IsNative(a.module) {
-		a.module = ""
-		return diag.Errorf(diag.Pos{}, "The module %s was not found in configured module paths", value.Text(name))
+	if e.library == "" && !catalog.IsNative(module) {
+		return diag.Errorf(diag.Pos{}, "The module %s was not found in configured module paths", name)
 	}
-	a.traits = catalog.Of(a.module)
+	e.module = module
+	e.traits = catalog.Of(module)
 	return nil
 }
 
-// prepare renders all that the action needs, unless another agent is to do that.
-func (a *attempt) prepare() (err error) {
-	call := &a.call
-	*call = module.Call{Module: a.module, Written: value.Text(a.task.Action.Value), NoLog: a.noLog(),
-		Verbosity: a.e.Fleet.Settings.Display.Verbosity}
-	call.NoInvocation = call.Verbosity < 3 && !a.e.Fleet.Settings.AllFields && len(a.e.written(a.task, a.scope, play.Register)) == 0
-	if a.task.Module == "" {
-		call.Written = a.module
+// args renders the task's arguments, over those from templates and from module_defaults.
+func (e *evaluation) args() (*value.Dict, error) {
+	origin := value.OriginOf(e.task.Action.Value)
+	if e.task.Args.Has(kv.Raw) && !e.traits.RawParams && e.library == "" {
+		return nil, diag.Errorf(origin, "Action '%s' does not support raw params.", e.module)
 	}
-	if call.Check, err = a.flag(play.CheckMode, a.e.Fleet.Settings.Check); err != nil {
-		return err
-	}
-	if call.Diff, err = a.flag(play.Diff, a.e.Fleet.Settings.Diff); err != nil {
-		return err
-	}
-	if err := a.route(); err != nil || a.link.remote {
-		return err
-	}
-	if err := a.connect(); err != nil {
-		return err
-	}
-	if a.link.local {
-		call.Dir = a.e.Files.Local(a.e.play.Dir)
-	} else {
-		call.Address = a.link.address
-	}
-	if call.Env, err = a.environment(); err != nil {
-		return err
-	}
-	call.Args, err = a.args()
-	return err
-}
-
-// args renders the task's arguments, over those from templates and defaults.
-func (a *attempt) args() (*value.Dict, error) {
-	if a.task.Args.Has(kv.Raw) && !a.traits.RawParams && a.library == "" {
-		return nil, diag.Errorf(value.OriginOf(a.task.Action.Value), "Action '%s' does not support raw params.", a.module)
-	}
-	layers := a.defaultsFor(a.module)
-	for _, from := range a.task.ArgsFrom {
+	layers := e.moduleDefaults(e.module)
+	for _, from := range e.task.ArgsFrom {
 		layers = append(layers, from.Value)
-		a.e.warn(diag.Errorf(value.OriginOf(from.Value), "Using a template for task args is unsafe in some situations "+
+		e.out.warn(diag.Errorf(value.OriginOf(from.Value), "Using a template for task args is unsafe in some situations "+
 			"(see https://docs.ansible.com/ansible/devel/reference_appendices/faq.html#argsplat-unsafe)."))
 	}
-	args, err := a.render(append(layers, a.task.Args))
+	args, err := e.renderLayers(append(layers, e.task.Args))
 	if err != nil {
-		return nil, diag.Wrap(err, value.OriginOf(a.task.Action.Value), "Finalization of task args for '%s' failed.", a.module)
+		return nil, diag.Wrap(err, origin, "Finalization of task args for '%s' failed.", e.module)
 	}
 	return args, nil
 }
 
-// defaultsFor returns a module's module_defaults: those of its group, then its own.
-func (a *attempt) defaultsFor(name string) (layers []value.Value) {
-	written := a.e.written(a.task, a.scope, play.ModuleDefaults)
-	for _, key := range []string{"group/" + name, name} {
+// moduleDefaults returns a module's defaults as written: those of its group, then its own.
+func (e *evaluation) moduleDefaults(module string) (layers []value.Value) {
+	written := e.written(play.ModuleDefaults)
+	for _, key := range []string{"group/" + module, module} {
 		for _, defaults := range written {
-			if dict, _ := defaults.(*value.Dict); dict.Has(key) {
-				layers = append(layers, get(dict, key))
+			dict, _ := defaults.(*value.Dict)
+			if layer, ok := dict.Get(key); ok {
+				layers = append(layers, layer)
 				break
 			}
 		}
@@ -98,34 +70,26 @@ func (a *attempt) defaultsFor(name string) (layers []value.Value) {
 	return layers
 }
 
-// render lays arguments over each other, the strongest last. Only the value
+// renderLayers lays arguments over each other, the strongest last. Only the value
 // that counts is rendered, and an omitted one lets the next count.
-func (a *attempt) render(layers []value.Value) (*value.Dict, error) {
+func (e *evaluation) renderLayers(layers []value.Value) (*value.Dict, error) {
 	args := value.NewDict()
 	for _, layer := range slices.Backward(layers) {
-		written, isDict := layer.(*value.Dict)
-		if !isDict {
-			v, err := a.c.Resolve(layer)
-			if err != nil {
-				return nil, err
-			}
-			if written, isDict = v.(*value.Dict); !isDict && !value.IsOmit(v) && !value.IsNone(v) {
-				return nil, diag.Errorf(value.OriginOf(layer), "Task args must resolve to a 'dict' not '%s'.", v.Type())
-			}
+		written, err := e.layerAsDict(layer)
+		if err != nil {
+			return nil, err
 		}
-		for key, stored := range written.All() {
-			key, err := a.c.Resolve(key)
+		for writtenKey, writtenValue := range written.All() {
+			key, err := e.templates.Resolve(writtenKey)
 			if err != nil {
 				return nil, err
 			}
 			if args.HasKey(key) {
 				continue
 			}
-			v := stored
-			if name := value.Text(key); name != a.traits.Unevaluated && (a.task.Include == nil || name != "apply") {
-				if v, err = a.c.Resolve(stored); err != nil {
-					return nil, diag.Wrap(err, value.OriginOf(stored), "Error while resolving value for '%s'.", name)
-				}
+			v, err := e.renderArgument(value.Text(key), writtenValue)
+			if err != nil {
+				return nil, err
 			}
 			if !value.IsOmit(v) {
 				args.SetKey(key, v)
@@ -133,4 +97,33 @@ func (a *attempt) render(layers []value.Value) (*value.Dict, error) {
 		}
 	}
 	return args, nil
+}
+
+// layerAsDict returns a layer of arguments that may be written as one template.
+func (e *evaluation) layerAsDict(layer value.Value) (*value.Dict, error) {
+	if dict, isDict := layer.(*value.Dict); isDict {
+		return dict, nil
+	}
+	v, err := e.templates.Resolve(layer)
+	if err != nil {
+		return nil, err
+	}
+	dict, isDict := v.(*value.Dict)
+	if !isDict && !value.IsOmit(v) && !value.IsNone(v) {
+		return nil, diag.Errorf(value.OriginOf(layer), "Task args must resolve to a 'dict' not '%s'.", v.Type())
+	}
+	return dict, nil
+}
+
+// renderArgument leaves as written what the action renders itself, and the keywords that an include applies.
+func (e *evaluation) renderArgument(name string, written value.Value) (value.Value, error) {
+	isApply := e.task.Include != nil && name == "apply"
+	if name == e.traits.Unevaluated || isApply {
+		return written, nil
+	}
+	v, err := e.templates.Resolve(written)
+	if err != nil {
+		return nil, diag.Wrap(err, value.OriginOf(written), "Error while resolving value for '%s'.", name)
+	}
+	return v, nil
 }

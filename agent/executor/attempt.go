@@ -4,227 +4,237 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
-	"krikri/agent/vars"
+	"krikri/agent/actions"
+	"krikri/agent/peers"
 	"krikri/internal/diag"
-	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
-	"krikri/protocol/module"
+	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
-// An attempt runs a task for one item, or once if it has no loop, with its retries.
+// An attempt runs a task for one item, or once if it has no loop, with all its tries.
 type attempt struct {
-	e *Executor
-	*step
-	host   host
-	vars   *vars.Scope
-	c      *jinja.Context
-	module string
-	// library is the module's file, if it is not native.
-	library string
-	traits  catalog.Traits
-
-	// item holds the loop variables.
-	item *value.Dict
-	// target is the host that the task is delegated to, if any.
-	target string
-	link   connection
-	call   module.Call
-
-	// What the action has told while it ran.
-	called, cacheable, verbose bool
-	hidden                     bool // the result holds secrets that carry their own marks
-	failedModule               *module.Result
-	moduleSaid                 value.Value // its message, which its action may reword
-	warnings                   []string
-	asked                      string // the expression that debug shows
+	run    *run
+	step   *step
+	eval   *evaluation
+	action actionRun
 }
 
-func (e *Executor) newAttempt(s *step, h host) *attempt {
-	a := &attempt{e: e, step: s, host: h, vars: e.variablesOn(h, s.task, s.scope), module: s.task.Module, library: s.task.Library}
-	a.c, a.traits = e.engine.Context(a.vars), catalog.Of(a.module)
-	return a
+func newAttempt(r *run, s *step, eval *evaluation) *attempt {
+	return &attempt{run: r, step: s, eval: eval, action: actionRun{run: r, step: s, eval: eval}}
 }
 
-// with returns a fresh attempt at the same task, with loop variables on top of
-// what the earlier items have set.
-func (a *attempt) with(item, carried *value.Dict) *attempt {
-	inner := &attempt{e: a.e, step: a.step, host: a.host, vars: a.vars.With(carried).With(item), module: a.module, library: a.library,
-		traits: a.traits, item: item}
-	inner.c = a.e.engine.Context(inner.vars)
-	return inner
+// atItem returns a fresh attempt with loop variables, on top of what earlier items have set.
+func (a *attempt) atItem(item, earlier *value.Dict) *attempt {
+	return newAttempt(a.run, a.step, a.eval.atItem(item, earlier))
 }
 
-func (a *attempt) secret() bool { return a.c.Secret() || a.SecretTerms }
+func (a *attempt) display() display { return display{eval: a.eval, notes: &a.action.task.Notes} }
 
-// run returns the attempt's result. An error stops the whole run.
-func (a *attempt) run(ctx context.Context) (*result, error) {
+// result runs the attempt to its end. An error ends the whole run.
+func (a *attempt) result(ctx context.Context) (*result, error) {
 	r, err := a.decide(ctx)
-	if a.e.stopped != nil {
-		return nil, a.e.stopped
-	}
-	if ctx.Err() != nil && err != nil {
+	switch {
+	case a.run.now.stopped != nil:
+		return nil, a.run.now.stopped
+	case err == nil:
+		return a.finish(r), nil
+	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	}
-	var held *Held
-	var aborted *Aborted
-	if errors.As(err, &held) || errors.As(err, &aborted) || errors.Is(err, errDone) {
+	case endsRun(err):
 		return nil, err
 	}
-	if err != nil {
-		r = a.raised(err)
-	}
-	return a.finish(r), nil
+	return a.finish(raised(a.eval.task, err)), nil
 }
 
+// endsRun reports whether an error ends the run, and not only fails the task.
+func endsRun(err error) bool {
+	_, held := errors.AsType[*peers.Held](err)
+	_, aborted := errors.AsType[*Aborted](err)
+	return held || aborted || errors.Is(err, peers.ErrRunOver)
+}
+
+// decide skips the task, renders it as an include, or runs it.
 func (a *attempt) decide(ctx context.Context) (*result, error) {
-	if err := a.findTarget(); err != nil {
+	if err := a.action.link.findTarget(a.eval); err != nil {
 		return nil, err
 	}
-	if a.Reboot == nil {
-		if r, err := a.unmet(); r != nil || err != nil {
-			return r, err
+	// A task that has started a reboot goes on, though its condition may no longer hold.
+	if a.step.Reboot == nil {
+		skip, err := a.eval.checkWhen()
+		if skip != nil || err != nil {
+			return skip, err
 		}
 	}
-	if err := a.resolveModule(); err != nil {
+	if err := a.eval.resolveModule(a.run.templates.library); err != nil {
 		return nil, err
 	}
-	if a.task.Include != nil {
-		return a.inclusion()
+	if a.eval.task.Include != nil {
+		return renderInclude(a.eval)
 	}
-	policy, err := a.retryPolicy()
+	policy, err := renderRetryPolicy(a.eval)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.prepare(); err != nil {
+	if err := a.action.prepare(); err != nil {
 		return nil, err
 	}
 	return a.retry(ctx, policy)
 }
 
-// unmet returns the result of a task whose when does not hold, or nil.
-func (a *attempt) unmet() (*result, error) {
-	// Whether a secret meets a condition is no secret, but its error may be.
-	c := a.e.engine.Context(a.vars)
-	for _, condition := range a.e.gathered(a.task, a.scope, play.When) {
-		met, err := c.Condition(condition)
-		if err != nil {
-			if c.Secret() {
-				a.c.MarkSecret()
-			}
-			return nil, labelled("A 'when' expression failed: ", err)
-		}
-		if !met {
-			return skipped("skip_reason", "Conditional result was False").set("false_condition", value.AsData(condition)), nil
-		}
+// try runs the action once, here or on the delegate. final is set for a result
+// that is neither judged nor retried.
+func (a *attempt) try(ctx context.Context) (r *result, final bool, err error) {
+	seconds, err := a.eval.number(play.Timeout, 0)
+	if err != nil {
+		return nil, false, err
 	}
-	return nil, nil
+	limited, cancel := withTimeout(ctx, seconds)
+	defer cancel()
+	answer, err := a.action.runOnce(ctx, limited)
+
+	wentWrong := err != nil || answer.Failed
+	switch {
+	case wentWrong && ctx.Err() != nil:
+		return nil, false, context.Cause(ctx)
+	case wentWrong && limited.Err() != nil:
+		return timedOut(a.eval.task, seconds), true, nil
+	case err == nil:
+		return a.action.resultOf(answer), false, nil
+	}
+	if lost, ok := errors.AsType[*actions.UnreachableError](err); ok {
+		return unreachable(lost.Error()), true, nil
+	}
+	if _, ok := errors.AsType[*Aborted](err); ok {
+		return nil, false, err
+	}
+	return raisedByAction(a.eval.task, err), true, nil
 }
 
-func labelled(label string, err error) error {
-	e := *diag.From(err)
-	e.Msg = label + e.Msg
-	return &e
+// withTimeout applies the timeout keyword, of which zero is no limit.
+func withTimeout(ctx context.Context, seconds int) (context.Context, context.CancelFunc) {
+	if seconds <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
+}
+
+func timedOut(task *play.Task, seconds int) *result {
+	details := value.NewDict().
+		Set("frame", value.Str("Configure `DISPLAY_TRACEBACK` to see a traceback on timeout errors.")).
+		Set("period", value.Int(seconds))
+	return raised(task, fmt.Errorf("Timed out after %d second(s).", seconds)).set("timedout", details)
 }
 
 // finish adds what the task's keywords say of a result.
 func (a *attempt) finish(r *result) *result {
-	r.NoLog, r.delegate = a.noLog(), a.delegateLabel()
+	eval := a.eval
+	r.NoLog = eval.noLog()
+	r.delegate = a.action.link.label(eval)
 	switch {
 	case r.is("unreachable"):
-		r.Ignored, _ = a.flag(play.IgnoreUnreachable, false)
+		r.Ignored, _ = eval.flag(play.IgnoreUnreachable, false)
 	case r.is("failed"):
-		r.Ignored, _ = a.flag(play.IgnoreErrors, false)
+		r.Ignored, _ = eval.flag(play.IgnoreErrors, false)
 	case !r.is("skipped"):
-		var err error
-		if r.Notify, err = a.notifications(); err != nil {
-			return a.finish(a.raised(err))
+		notifications, err := eval.notifications()
+		if err != nil {
+			return a.finish(raised(eval.task, err))
+		}
+		r.Notify = notifications
+	}
+	r.Secret = r.Secret || eval.secret()
+	values := a.valuesOf(r)
+	if values != nil && !r.is("failed") {
+		r.Updates = []update{{Values: values}}
+		if forDelegate, _ := eval.flag(play.DelegateFacts, false); forDelegate {
+			r.Updates[0].Host = a.action.link.target
 		}
 	}
-	r.Secret = r.Secret || a.secret()
-	if values := a.giftOf(r); values != nil && !r.is("failed") {
-		to := ""
-		if delegated, _ := a.flag(play.DelegateFacts, false); delegated {
-			to = a.target
-		}
-		r.Gifts = []gift{{To: to, Values: values}}
-	}
-	a.noteDebugger(r)
+	a.warnOfDebugger(r)
 	return r
 }
 
-// execute runs the action once, here or at the delegate. final is set for a
-// result that is neither judged nor retried.
-func (a *attempt) execute(ctx context.Context) (r *result, final bool, err error) {
-	within, cancel, limit, err := a.bounded(ctx)
-	if err != nil {
-		return nil, false, err
+// valuesOf returns what is to be stored of a result's ansible_facts, or nil.
+func (a *attempt) valuesOf(r *result) *gate.Values {
+	facts, _ := get(r.Fields, "ansible_facts").(*value.Dict)
+	if facts.Len() == 0 {
+		return nil
 	}
-	defer cancel()
-	var answer *module.Result
-	if a.link.remote {
-		answer, err = a.delegate(ctx)
-	} else if answer, err = a.act(within); err == nil {
-		a.discoverPython(answer)
+	traits := &a.eval.traits
+	kept := value.NewDict()
+	for key, v := range facts.All() {
+		name := value.Text(key)
+		if traits.Store == catalog.AsFacts && play.Restricted(name) {
+			a.run.out.warnf("Removed restricted key from module data: %s", name)
+			continue
+		}
+		// Of gathered facts, only the environment can hold the task's secret.
+		if !traits.GathersFacts || name == "ansible_env" {
+			v = r.mark(v)
+		}
+		kept.SetKey(key, v)
 	}
-	var lost *unreachableError
-	var aborted *Aborted
 	switch {
-	case ctx.Err() != nil && (err != nil || answer.Failed):
-		return nil, false, context.Cause(ctx)
-	case within.Err() != nil && (err != nil || answer.Failed):
-		timedOut := value.NewDict().Set("frame", value.Str("Configure `DISPLAY_TRACEBACK` to see a traceback on timeout errors.")).Set("period", value.Int(limit))
-		return a.raised(fmt.Errorf("Timed out after %d second(s).", limit)).set("timedout", timedOut), true, nil
-	case errors.As(err, &lost):
-		return unreachable(lost.reason), true, nil
-	case errors.As(err, &aborted):
-		return nil, false, err
-	case err != nil:
-		return a.refused(err), true, nil
+	case traits.Store == catalog.AsIncluded:
+		return &gate.Values{Included: kept}
+	case traits.Store == catalog.AsFacts:
+		return &gate.Values{Facts: kept}
+	case a.action.task.Notes.Cacheable:
+		return &gate.Values{Set: kept, Facts: kept}
 	}
-	r = a.fromModule(answer)
-	r.verbose, r.showDiff = a.verbose, a.call.Diff
-	return r, false, nil
+	return &gate.Values{Set: kept}
 }
 
-// unreachableError is a failure to reach the host that a task is for.
-type unreachableError struct{ reason string }
+// warnOfDebugger warns where Ansible would open its debugger.
+func (a *attempt) warnOfDebugger(r *result) {
+	when, _ := a.eval.text(play.Debugger)
+	status, onStatus := strings.CutPrefix(when, "on_")
+	if when == "always" || (onStatus && r.is(status) && !r.Ignored) {
+		a.run.out.warn(diag.Errorf(a.eval.task.Origin, "The task debugger is not opened, because tasks run on their hosts. The task's result stands."))
+	}
+}
 
-func (u *unreachableError) Error() string { return u.reason }
+// The keywords that ansible_failed_task shows: first those that add up, then those of which the nearest counts.
+var (
+	describedLists    = []play.Keyword{play.Tags, play.When, play.Environment}
+	describedKeywords = []play.Keyword{
+		play.Register, play.Notify, play.DelegateTo, play.Become, play.BecomeUser, play.IgnoreErrors,
+		play.NoLog, play.RunOnce, play.Retries, play.Until, play.ChangedWhen, play.FailedWhen,
+	}
+)
 
 // describe returns the task as ansible_failed_task shows it.
 func (a *attempt) describe() value.Value {
-	var title value.Value = value.Str("")
-	if !a.task.Name.IsZero() {
-		title, _ = a.c.ResolveLenient(a.task.Name.Value)
+	eval := a.eval
+	task := eval.task
+	var name value.Value = value.Str("")
+	if !task.Name.IsZero() {
+		name, _ = eval.templates.ResolveLenient(task.Name.Value)
 	}
-	args := a.call.Args
+	args := a.action.call.Args
 	if args == nil {
-		args = a.task.Args.Clone()
+		args = task.Args.Clone()
 	}
-	d := value.NewDict().Set("name", title).Set("action", value.Str(value.Text(a.task.Action.Value))).
-		Set("resolved_action", value.Str(a.module)).Set("args", args).Set("vars", a.task.Vars.Clone())
-	for _, name := range []play.Keyword{play.Tags, play.When, play.Environment} {
-		d.Set(string(name), value.NewList(a.e.gathered(a.task, a.scope, name)...))
+	described := value.NewDict().
+		Set("name", name).
+		Set("action", value.Str(value.Text(task.Action.Value))).
+		Set("resolved_action", value.Str(eval.module)).
+		Set("args", args).
+		Set("vars", task.Vars.Clone())
+	for _, keyword := range describedLists {
+		described.Set(string(keyword), value.NewList(eval.gathered(keyword)...))
 	}
-	for _, name := range []play.Keyword{play.Register, play.Notify, play.DelegateTo, play.Become, play.BecomeUser, play.IgnoreErrors,
-		play.NoLog, play.RunOnce, play.Retries, play.Until, play.ChangedWhen, play.FailedWhen} {
-		d.Set(string(name), value.None)
-		if written := a.e.written(a.task, a.scope, name); len(written) > 0 {
-			d.Set(string(name), written[0])
+	for _, keyword := range describedKeywords {
+		written := eval.nearest(keyword)
+		if written == nil {
+			written = value.None
 		}
+		described.Set(string(keyword), written)
 	}
-	return value.AsData(d)
-}
-
-// bounded returns a context that ends with the task's timeout, of limit seconds.
-func (a *attempt) bounded(ctx context.Context) (within context.Context, cancel context.CancelFunc, limit int, err error) {
-	if limit, err = a.number(play.Timeout, 0); limit <= 0 {
-		return ctx, func() {}, 0, err
-	}
-	within, cancel = context.WithTimeout(ctx, time.Duration(limit)*time.Second)
-	return within, cancel, limit, nil
+	return value.AsData(described)
 }

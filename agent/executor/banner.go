@@ -1,64 +1,68 @@
 package executor
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
-	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/play"
 )
 
-// announce emits a task's banner.
-func (e *Executor) announce(a *attempt) {
-	task := a.task
-	for s := a.scope; s != nil && !s.warned; s = s.parent {
-		s.warned = true
-		e.warnReserved(slices.Concat(s.item.Keys(), s.task.Vars.Keys())...)
-		if s.use != nil {
-			e.warnReserved(slices.Concat(e.partVariables(s.use, play.Defaults).Keys(), e.partVariables(s.use, play.Vars).Keys(), s.use.Params.Keys())...)
-		}
-	}
-	e.warnReserved(task.Vars.Keys()...)
-
-	banner := &event.Task{Action: value.Text(task.Action.Value), Origin: task.Origin, Handler: a.AsHandler, Meta: task.Kind == play.Meta}
-	banner.Check, _ = a.flag(play.CheckMode, e.Fleet.Settings.Check)
-	banner.Name = banner.Action
-	if value.Truth(task.Name.Value) {
-		c := e.engine.Context(a.vars)
+// announce emits a task's banner, after the warnings about its variables.
+func announce(eval *evaluation, asHandler bool) {
+	task := eval.task
+	warnReservedAround(eval)
+	banner := &event.Task{Action: value.Text(task.Action.Value), Origin: task.Origin, Handler: asHandler, Meta: task.Kind == play.Meta}
+	banner.Check, _ = eval.flag(play.CheckMode, eval.settings().Check)
+	switch {
+	case value.Truth(task.Name.Value):
+		c := eval.freshContext()
 		name, problems := c.ResolveLenient(task.Name.Value)
-		e.warnTemplateErrors(problems, c.Secret())
-		if banner.Name = value.Text(name); c.Secret() {
+		eval.out.warnTemplateErrors(problems, c.Secret())
+		banner.Name = value.Text(name)
+		if c.Secret() {
 			banner.Unrendered = value.Text(task.Name.Value)
 		}
-	} else if task.Kind == play.IncludeRole {
-		banner.Name += " : " + value.Text(get(task.Args, "name"))
+	case task.Kind == play.IncludeRole:
+		banner.Name = banner.Action + " : " + value.Text(get(task.Args, "name"))
+	default:
+		banner.Name = banner.Action
 	}
-	if a.scope.role != nil && task.Kind != play.IncludeRole {
-		banner.Name = a.scope.role.FullName() + " : " + banner.Name
+	if role := eval.scope.role; role != nil && task.Kind != play.IncludeRole {
+		banner.Name = role.FullName() + " : " + banner.Name
 	}
-	if e.Fleet.Settings.Display.Args && !a.noLog() && task.Args.Len() > 0 && !value.HasSecret(task.Args) {
-		var pairs []string
-		for name, v := range task.Args.Named() {
-			pairs = append(pairs, name+"="+value.Text(v))
-		}
-		banner.Name += " " + strings.Join(pairs, ", ")
+	if eval.settings().Display.Args && !eval.noLog() {
+		banner.Name += shownArgs(task.Args)
 	}
-	e.emit(event.Event{Task: banner})
+	eval.out.emit(event.Event{Task: banner})
 }
 
-// warnTemplateErrors explains the notes that a lenient rendering left in its text.
-func (e *Executor) warnTemplateErrors(problems []*diag.Error, secret bool) {
-	for i := 0; i < len(problems); {
-		first, lines := problems[i], ""
-		start := i
-		for ; i < len(problems) && problems[i].Origin == first.Origin; i++ {
-			lines += fmt.Sprintf("\nerror %d - %s", i+1, problems[i].Error())
+// warnReservedAround warns of the reserved names among the variables of a task, and of
+// those scopes around it in which no task has run yet.
+func warnReservedAround(eval *evaluation) {
+	out := eval.out
+	scopes := eval.play.scopes
+	for s := eval.scope; s != nil && !s.warned; s = s.parent {
+		s.warned = true
+		out.warnReserved(s.item.Keys()...)
+		out.warnReserved(s.task.Vars.Keys()...)
+		if s.use != nil {
+			out.warnReserved(scopes.ownVariables(s.use, play.Defaults).Keys()...)
+			out.warnReserved(scopes.ownVariables(s.use, play.Vars).Keys()...)
+			out.warnReserved(s.use.Params.Keys()...)
 		}
-		plural := map[bool]string{true: "s"}[i-start > 1]
-		e.notice(event.Warning, &diag.Error{Msg: fmt.Sprintf("Encountered %d template error%s.%s", i-start, plural, lines),
-			Origin: first.Origin, Subject: first.Subject}, secret)
 	}
+	out.warnReserved(eval.task.Vars.Keys()...)
+}
+
+// shownArgs returns the arguments as display_args_to_stdout adds them to a banner.
+func shownArgs(args *value.Dict) string {
+	if args.Len() == 0 || value.HasSecret(args) {
+		return ""
+	}
+	var pairs []string
+	for name, v := range args.Named() {
+		pairs = append(pairs, name+"="+value.Text(v))
+	}
+	return " " + strings.Join(pairs, ", ")
 }

@@ -17,203 +17,188 @@ type handler struct {
 	// group is the index of the first handler of its block. Of handlers with one
 	// name, the first of the last group counts.
 	group int
-	// order places it among the handlers of all hosts, whose includes may differ.
-	order gate.Position
+	// position places it among the handlers of all hosts, whose includes may differ. It
+	// is the position of the include that brought it, then -1, and then a count.
+	position gate.Position
 }
 
-// Debt is a notification whose handler has not run.
-type Debt struct {
-	Play string `cbor:"1,keyasint,omitempty"` // the play's name as written
-	// Section says at which of the play's own flushes it falls due, so that the
-	// tasks which prepare for the handler run first.
-	Section int    `cbor:"2,keyasint,omitempty"`
-	Name    string `cbor:"3,keyasint,omitempty"`
+// answersTo reports whether a notification names the handler, whose rendered name is given.
+func (h handler) answersTo(name, notification string) bool {
+	if name == notification {
+		return true
+	}
+	role := h.scope.role
+	return role != nil && (role.Name+" : "+name == notification || role.FullName()+" : "+name == notification)
 }
 
-// lastSection is the index of the flush after post_tasks.
-const lastSection = 2
+func (h handler) listensTo(notification string) bool {
+	return slices.ContainsFunc(h.scope.gathered(h.task, play.Listen), func(topic value.Value) bool {
+		return value.Text(topic) == notification
+	})
+}
 
-// addHandlers appends a list's handlers to the play's. from is the position of
-// the include that brought them, or nil.
-func (e *Executor) addHandlers(blocks []*play.Task, parent *scope, from gate.Position) {
-	p := e.play
-	var add func(task *play.Task, s *scope, group int)
-	add = func(task *play.Task, s *scope, group int) {
-		inner := task.Body
-		switch task.Kind {
-		case play.ImportTasks:
-			inner = p.Units.TaskFiles[task.Unit].Tasks
-			fallthrough
-		case play.Block:
-			s = e.newScope(s, task, nil, nil)
-			for _, task := range inner {
-				add(task, s, group)
-			}
-		default:
-			nth := 0
-			if n := len(p.handlers); n > 0 && slices.Equal(p.handlers[n-1].order[:max(0, len(p.handlers[n-1].order)-2)], from) {
-				nth = p.handlers[n-1].order[len(from)+1] + 1
-			}
-			p.handlers = append(p.handlers, handler{task, s, group, append(slices.Clip(from), -1, nth)})
+// handlers holds a play's handlers, and which of them have been notified.
+type handlers struct {
+	variables *playVariables
+	out       *output
+
+	list []handler
+	// queued holds the notifications since the last flush. They reach their handlers only
+	// at the next one, by when more handlers may have come in.
+	queued []string
+	// notified holds the notification that has reached a handler, by its index in list.
+	notified map[int]string
+}
+
+// add appends a list of handlers. from is the position of the include that brought them, or nil.
+func (h *handlers) add(entries []*play.Task, parent *scope, from gate.Position) {
+	for _, entry := range entries {
+		h.addToGroup(entry, parent, from, len(h.list))
+	}
+}
+
+func (h *handlers) addToGroup(task *play.Task, parent *scope, from gate.Position, group int) {
+	if task.Kind != play.Block && task.Kind != play.ImportTasks {
+		h.list = append(h.list, handler{task: task, scope: parent, group: group, position: h.nextPosition(from)})
+		return
+	}
+	section := play.InBody
+	if task.Kind == play.ImportTasks {
+		section = play.InFile
+	}
+	inner := h.variables.scopes.enterStatic(parent, task)
+	for _, child := range h.variables.compiled.List(task.AsParent(), section) {
+		h.addToGroup(child, inner, from, group)
+	}
+}
+
+// nextPosition returns the position of the next handler that comes from an include.
+func (h *handlers) nextPosition(from gate.Position) gate.Position {
+	count := 0
+	if len(h.list) > 0 {
+		last := h.list[len(h.list)-1].position
+		if slices.Equal(last[:len(last)-2], from) {
+			count = last[len(last)-1] + 1
 		}
 	}
-	for _, block := range blocks {
-		add(block, parent, len(p.handlers))
-	}
+	return append(slices.Clip(from), -1, count)
 }
 
-// listeners returns the indexes of the handlers that a notification reaches.
-func (e *Executor) listeners(notification string) []int {
-	p := e.play
+// listeners returns the indexes of the handlers that a notification reaches: one that it
+// names, and one of each name among those that listen to it.
+func (h *handlers) listeners(notification string) []int {
 	var found []int
-	named, heard := false, map[string]bool{}
-	for end := len(p.handlers); end > 0; end = p.handlers[end-1].group {
-		for i := p.handlers[end-1].group; i < end; i++ {
-			h := p.handlers[i]
-			name := e.handlerName(h)
-			if !named && name != "" && h.answersTo(name, notification) {
-				named, found = true, append(found, i)
+	foundByName := false
+	listening := map[string]bool{}
+	// The groups are searched from the last to the first, and each from its start.
+	for end := len(h.list); end > 0; end = h.list[end-1].group {
+		for i := h.list[end-1].group; i < end; i++ {
+			candidate := h.list[i]
+			name := h.nameOf(candidate)
+			if !foundByName && name != "" && candidate.answersTo(name, notification) {
+				foundByName = true
+				found = append(found, i)
 			}
-			listens := slices.ContainsFunc(e.gathered(h.task, h.scope, play.Listen), func(topic value.Value) bool {
-				return value.Text(topic) == notification
-			})
-			if listens && (name == "" || !heard[name]) {
-				heard[name], found = true, append(found, i)
+			if candidate.listensTo(notification) && (name == "" || !listening[name]) {
+				listening[name] = true
+				found = append(found, i)
 			}
 		}
 	}
 	return found
 }
 
-func (h handler) answersTo(name, notification string) bool {
-	role := h.scope.role
-	return name == notification ||
-		role != nil && (role.Name+" : "+name == notification || role.FullName()+" : "+name == notification)
-}
-
-// handlerName renders a handler's name. One that cannot be rendered is empty.
-func (e *Executor) handlerName(h handler) string {
-	name := h.task.Name.Value
-	if name == nil {
+// nameOf renders a handler's name. One that cannot be rendered is empty.
+func (h *handlers) nameOf(candidate handler) string {
+	written := candidate.task.Name.Value
+	if written == nil {
 		return ""
 	}
-	if value.HasTemplate(name) {
-		rendered, err := e.engine.Context(e.variables(e.play.As, h.task, h.scope)).Resolve(name)
-		if err != nil {
-			if h.task.Keywords.Get(play.Listen) == nil {
-				e.warn(diag.Errorf(diag.Pos{}, "Handler '%s' is unusable because it has no listen topics and the name could not be templated "+
-					"(host-specific variables are not supported in handler names). The error: %s", value.Text(name), err))
-			}
-			return ""
-		}
-		name = rendered
+	if !value.HasTemplate(written) {
+		return value.Text(written)
 	}
-	return value.Text(name)
+	rendered, err := h.variables.resolve(written, candidate.task, candidate.scope)
+	if err == nil {
+		return value.Text(rendered)
+	}
+	if candidate.task.Keywords.Get(play.Listen) == nil {
+		h.out.warnf("Handler '%s' is unusable because it has no listen topics and the name could not be templated "+
+			"(host-specific variables are not supported in handler names). The error: %s", value.Text(written), err)
+	}
+	return ""
 }
 
-// notify notes notifications. Within a flush they reach their handlers at once;
-// otherwise at the next flush, by when more handlers may have come in.
-func (e *Executor) notify(notifications []string, inHandler bool) error {
-	p := e.play
+// notify notes notifications. Those of a handler reach their handlers at once, and the
+// others are queued for the next flush.
+func (h *handlers) notify(notifications []string, atOnce bool) error {
 	for _, notification := range notifications {
-		listeners := e.listeners(notification)
+		listeners := h.listeners(notification)
 		switch {
 		case len(listeners) == 0:
 			err := diag.Errorf(diag.Pos{}, "The requested handler '%s' was not found in either the main handlers list nor in the listening handlers list", notification)
-			if !e.Fleet.Settings.MissingHandlerOK {
+			if !h.variables.settings.MissingHandlerOK {
 				return abort(err)
 			}
-			e.warn(err)
-		case inHandler:
+			h.out.warn(err)
+		case atOnce:
 			for _, i := range listeners {
-				p.Notified[i] = notification
+				h.notified[i] = notification
 			}
-		case !slices.Contains(p.Pending, notification):
-			p.Pending = append(p.Pending, notification)
+		default:
+			h.queue(notification)
 		}
 	}
 	return nil
 }
 
-// flush makes the notified handlers the next tasks.
-func (e *Executor) flush(s *scope) error {
-	p := e.play
-	pending := p.Pending
-	p.Pending = nil
-	if err := e.notify(pending, true); err != nil {
-		return err
+func (h *handlers) queue(notification string) {
+	if !slices.Contains(h.queued, notification) {
+		h.queued = append(h.queued, notification)
 	}
-	if len(p.Notified) > 0 {
-		p.push(frame{kind: inFlush, scope: s})
-	}
-	return nil
 }
 
-func (e *Executor) nextHandler(f *frame) *step {
-	for p := e.play; f.next < len(p.handlers); {
-		f.next++
-		if notification, ok := p.Notified[f.next-1]; ok {
-			h := p.handlers[f.next-1]
-			return &step{task: h.task, scope: h.scope, stepProgress: stepProgress{AsHandler: true, Handler: f.next, Notification: notification}}
+// queueIfHeard queues a notification from an earlier process, unless the play has no handler for it.
+func (h *handlers) queueIfHeard(notification string) {
+	if len(h.listeners(notification)) > 0 {
+		h.queue(notification)
+	}
+}
+
+// deliver lets the queued notifications reach their handlers, and reports whether any handler is to run.
+func (h *handlers) deliver() (bool, error) {
+	queued := h.queued
+	h.queued = nil
+	err := h.notify(queued, true)
+	return len(h.notified) > 0, err
+}
+
+// next returns the next notified handler of a flush, or nil at its end.
+func (h *handlers) next(flush *frame) *step {
+	for flush.next < len(h.list) {
+		index := flush.next
+		flush.next++
+		if notification, ok := h.notified[index]; ok {
+			progress := stepProgress{AsHandler: true, Handler: index + 1, Notification: notification}
+			return &step{task: h.list[index].task, scope: h.list[index].scope, stepProgress: progress}
 		}
 	}
 	return nil
 }
 
-// handled notes that a step, if it is a handler, has had its turn.
-func (e *Executor) handled(s *step) {
-	if s.Handler > 0 {
-		delete(e.play.Notified, s.Handler-1)
-		e.Debts = slices.DeleteFunc(slices.Clone(e.Debts), func(d Debt) bool { return d.Play == e.debt("").Play && d.Name == s.Notification })
+// unnotify takes back the notification of a step, if it is a handler.
+func (h *handlers) unnotify(s *step) {
+	if s.isHandler() {
+		delete(h.notified, s.Handler-1)
 	}
 }
 
-func (e *Executor) debt(notification string) Debt {
-	return Debt{Play: value.Text(e.play.Name.Value), Section: e.play.Section, Name: notification}
+// notifications lists the notifications whose handlers have not run.
+func (h *handlers) notifications() []string {
+	return slices.Concat(h.queued, slices.Sorted(maps.Values(h.notified)))
 }
 
-// claimDebts notifies what earlier runs owe at this flush. A debt to a handler
-// that the play no longer has is dropped.
-func (e *Executor) claimDebts() {
-	now := e.debt("")
-	if e.Fleet.Settings.Check || e.play.Lost || e.Live {
-		return
-	}
-	e.Debts = slices.DeleteFunc(slices.Clone(e.Debts), func(d Debt) bool {
-		due := d.Play == now.Play && (d.Section <= now.Section || now.Section == lastSection)
-		if due && len(e.listeners(d.Name)) > 0 && !slices.Contains(e.play.Pending, d.Name) {
-			e.play.Pending = append(e.play.Pending, d.Name)
-		}
-		return due
-	})
-}
-
-// debts returns all that is owed, should the run end now.
-func (e *Executor) debts() []Debt {
-	debts := slices.Clone(e.Debts)
-	p := e.play
-	if p == nil || e.Fleet.Settings.Check {
-		return debts
-	}
-	names := slices.Concat(p.Pending, slices.Sorted(maps.Values(p.Notified)))
-	if p.current != nil {
-		names = append(names, p.current.WouldNotify...)
-	}
-	for _, name := range names {
-		e.owe(&debts, name)
-	}
-	return debts
-}
-
-func (e *Executor) owe(debts *[]Debt, notification string) {
-	debt := e.debt(notification)
-	// Within one of the play's own flushes, the count already includes it.
-	if slices.ContainsFunc(e.play.stack, func(f frame) bool {
-		return f.next > 0 && f.next <= len(f.tasks) && f.tasks[f.next-1].Kind == play.Flush
-	}) {
-		debt.Section--
-	}
-	if !slices.ContainsFunc(*debts, func(d Debt) bool { return d.Play == debt.Play && d.Name == debt.Name }) {
-		*debts = append(*debts, debt)
-	}
+// dropNotifications makes it so that no handler has been notified.
+func (h *handlers) dropNotifications() {
+	h.queued = nil
+	clear(h.notified)
 }

@@ -1,83 +1,131 @@
 package executor
 
 import (
+	"krikri/agent/job"
+	"krikri/agent/peers"
 	"krikri/agent/vars"
-	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
-func (e *Executor) hostvars() *value.Dict {
-	f := &e.fleet
-	if f.hostvars != nil {
-		return f.hostvars
+// hostVariables gives the variables that a host has outside any task, as hostvars shows them.
+type hostVariables struct {
+	release *job.Release
+	view    *peers.View
+	peers   peers.Hosts
+	now     *current
+	values  *valueStore
+	engine  *jinja.Engine
+
+	// all is the variable hostvars, as it was made for the inventory of allGeneration.
+	all           *value.Dict
+	allGeneration int
+}
+
+// own returns one of the agent's identities.
+func (h *hostVariables) own(identity string) vars.Host {
+	return vars.Host{Name: identity, Inventory: h.view.Inventory(identity, h.now.play.Dir), Values: h.values.of(identity)}
+}
+
+// find returns any host, and waits for a peer if need be.
+func (h *hostVariables) find(name string) (vars.Host, error) {
+	if identity, isOwn := h.view.Identity(name); isOwn {
+		return h.own(identity), nil
 	}
-	entry := func(name string) value.Value {
-		return value.Deferred(func() value.Value {
-			h, err := e.host(name)
-			if err != nil {
-				return value.Unavailable{Err: diag.From(err)}
-			}
-			return jinja.Foreign(e.hostVariables(h))
-		})
+	return h.peers.Peer(name, h.now.play.Dir)
+}
+
+// generation returns a number that grows whenever the inventory or any facts change.
+func (h *hostVariables) generation() int { return h.view.Generation() + h.values.generation }
+
+// newSet returns a set with a host's magic variables, and no other.
+func (h *hostVariables) newSet(host vars.Host) *variableSet {
+	settings := &h.release.Fleet.Settings
+	set := &variableSet{hosts: h, host: host}
+	set.magic = magic.Variables{
+		Settings:    settings,
+		Inventory:   h.view,
+		Paths:       h.release.Files,
+		PlaybookDir: h.now.play.Dir,
+		Host:        host.Name,
+		HostVars:    host.Inventory,
+		Run:         set,
 	}
-	f.hostvars = value.NewDict()
-	for _, name := range e.graph().Names() {
-		f.hostvars.Set(name, entry(name))
+	set.all.Magic = &set.magic
+	set.all.Merge = settings.MergeHashes
+	return set
+}
+
+// of returns what hostvars shows of a host.
+func (h *hostVariables) of(host vars.Host) *vars.Scope {
+	all := &h.newSet(host).all
+	all.Add(h.release.Fleet.Extra, host.Values.Set, host.Values.Included, h.injected(host.Values.Facts), host.Inventory)
+	return all
+}
+
+// hostvars returns the variable of that name. A host is read only when its entry is.
+func (h *hostVariables) hostvars() *value.Dict {
+	if h.all != nil && h.allGeneration == h.view.Generation() {
+		return h.all
 	}
-	f.hostvars.Unlisted = value.NewDict()
+	h.allGeneration = h.view.Generation()
+	h.all = value.NewDict()
+	for _, name := range h.view.Graph().Names() {
+		h.all.Set(name, h.entry(name))
+	}
+	h.all.Unlisted = value.NewDict()
 	for _, name := range []string{play.Localhost, "127.0.0.1", "::1"} {
-		f.hostvars.Unlisted.Set(name, entry(e.graph().Localhost(name)))
+		h.all.Unlisted.Set(name, h.entry(h.view.Canonical(name)))
 	}
-	return f.hostvars
+	return h.all
 }
 
-// isOwn reports whether name is one of the agent's identities.
-func (e *Executor) isOwn(name string) bool {
-	stands := e.Fleet.Settings.Localhost
-	return name == e.Host || (e.isLocalhost(name) && !e.Live && (stands == "" || stands == e.Host))
-}
-
-// isLocalhost reports whether name means the control machine.
-func (e *Executor) isLocalhost(name string) bool { return hosts.IsLocalhost(name) }
-
-// host returns a host's share of the variables, waiting for a peer if need be.
-func (e *Executor) host(name string) (host, error) {
-	if name == e.Host {
-		return e.own(name), nil
-	}
-	if e.isOwn(name) {
-		return e.own(play.Localhost), nil
-	}
-	peer, err := e.peer(name)
-	if err != nil {
-		return host{}, err
-	}
-	peer.Values.Apply(e.Given[name])
-	signed := e.Fleet.Peers[e.inventoryName(name)]
-	return host{name, e.withChanges(name, vars.Combine(false, signed.For(e.play.Dir), peer.Inventory)), peer.Values}, nil
-}
-
-func (e *Executor) peer(name string) (*gate.Peer, error) {
-	if e.fleet.peers[name] == nil && (e.Live || e.Fleet.Settings.Gated) {
-		if _, err := e.askAside(&gate.Request{Question: &gate.ReadPeer{Host: name}}); err != nil {
-			return nil, err
+func (h *hostVariables) entry(name string) value.Deferred {
+	return func() value.Value {
+		host, err := h.find(name)
+		if err != nil {
+			return value.Unavailable{Err: diag.From(err)}
 		}
+		return jinja.Foreign(h.of(host))
 	}
-	if peer := e.fleet.peers[name]; peer != nil {
-		return peer, nil
-	}
-	return &gate.Peer{Values: &gate.Values{}}, nil
 }
 
-// forgetPeers makes the next task read afresh the peers that may have moved on.
-func (e *Executor) forgetPeers() {
-	for name, peer := range e.fleet.peers {
-		if !peer.Final {
-			delete(e.fleet.peers, name)
-		}
+// injected returns the facts that are also variables.
+func (h *hostVariables) injected(facts *value.Dict) *value.Dict {
+	if !h.release.Fleet.Settings.NamespacedFacts {
+		return facts
 	}
+	if local, ok := facts.Get("ansible_local"); ok {
+		return value.NewDict().Set("ansible_local", local)
+	}
+	return nil
+}
+
+// asVariables returns values as one layer of variables.
+func (h *hostVariables) asVariables(values *gate.Values) *value.Dict {
+	return value.NewDict().Update(h.injected(values.Facts)).Update(values.Included).Update(values.Set)
+}
+
+// render returns stored variables of an identity as its hostvars show them. Between
+// plays it can render nothing, and returns them as they are.
+func (h *hostVariables) render(identity string, stored *value.Dict) *value.Dict {
+	if h.now.play == nil || !value.HasTemplate(stored) {
+		return stored
+	}
+	rendered := value.NewDict()
+	for name, written := range stored.Named() {
+		c := h.engine.Context(h.of(h.own(identity)))
+		v, err := c.Resolve(written)
+		if err != nil {
+			v = value.Unavailable{Err: diag.Errorf(diag.Pos{}, "cannot read %q of %s: it cannot be rendered there", name, identity)}
+		} else if c.Secret() {
+			v = value.MarkSecret(v)
+		}
+		rendered.Set(name, v)
+	}
+	return rendered
 }

@@ -1,27 +1,34 @@
 package executor
 
 import (
-	"strconv"
-	"strings"
 	"time"
 
+	"krikri/agent/vars"
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/play"
 )
 
-// keyword renders the nearest value of a keyword that is not omitted. It is nil
-// if there is none. at is where that value was written.
-func (a *attempt) keyword(name play.Keyword) (v value.Value, at diag.Pos, err error) {
-	for _, written := range a.e.written(a.task, a.scope, name) {
+func (e *evaluation) written(name play.Keyword) []value.Value { return e.scope.written(e.task, name) }
+
+func (e *evaluation) nearest(name play.Keyword) value.Value { return e.scope.nearest(e.task, name) }
+
+func (e *evaluation) gathered(name play.Keyword) []value.Value { return e.scope.gathered(e.task, name) }
+
+// keyword renders the nearest value of a keyword that is not omitted. v is nil if there
+// is none, or it is None. at is where that value was written.
+func (e *evaluation) keyword(name play.Keyword) (v value.Value, at diag.Pos, err error) {
+	for _, written := range e.written(name) {
 		at = value.OriginOf(written)
-		if v, err = a.c.Resolve(written); err != nil {
+		v, err = e.templates.Resolve(written)
+		switch {
+		case err != nil:
 			return nil, at, keywordError(name, at, err)
-		}
-		if !value.IsOmit(v) {
-			if value.IsNone(v) {
-				break
-			}
+		case value.IsNone(v):
+			return nil, at, nil
+		case !value.IsOmit(v):
 			return v, at, nil
 		}
 	}
@@ -33,11 +40,13 @@ func keywordError(name play.Keyword, at diag.Pos, cause error) error {
 }
 
 func conversionError(name play.Keyword, v value.Value, at diag.Pos, to string) error {
-	return keywordError(name, at, diag.Errorf(at, "The value %s could not be converted to '%s'.", value.Repr(v), to).Of(diag.NotFound))
+	cause := diag.Errorf(at, "The value %s could not be converted to '%s'.", value.Repr(v), to).Of(diag.NotFound)
+	return keywordError(name, at, cause)
 }
 
-func (a *attempt) flag(name play.Keyword, otherwise bool) (bool, error) {
-	v, at, err := a.keyword(name)
+// flag renders a boolean keyword. It returns otherwise if the keyword is not set, and with an error.
+func (e *evaluation) flag(name play.Keyword, otherwise bool) (bool, error) {
+	v, at, err := e.keyword(name)
 	if v == nil {
 		return otherwise, err
 	}
@@ -48,100 +57,89 @@ func (a *attempt) flag(name play.Keyword, otherwise bool) (bool, error) {
 	return truth, nil
 }
 
-func asFloat(v value.Value) (float64, bool) {
-	if truth, ok := v.(value.Bool); ok {
-		return float64(count(bool(truth))), true
-	}
-	f, err := strconv.ParseFloat(strings.TrimSpace(value.Text(v)), 64)
-	return f, err == nil
-}
-
-func (a *attempt) number(name play.Keyword, otherwise int) (int, error) {
-	v, at, err := a.keyword(name)
+// number is flag for a whole number.
+func (e *evaluation) number(name play.Keyword, otherwise int) (int, error) {
+	v, at, err := e.keyword(name)
 	if v == nil {
 		return otherwise, err
 	}
-	f, ok := asFloat(v)
-	if !ok || f != float64(int(f)) {
+	number, ok := vars.AsFloat(v)
+	if !ok || number != float64(int(number)) {
 		return otherwise, conversionError(name, v, at, "int")
 	}
-	return int(f), nil
+	return int(number), nil
 }
 
-func (a *attempt) seconds(name play.Keyword, otherwise float64) (time.Duration, error) {
-	v, at, err := a.keyword(name)
-	if v != nil {
-		var ok bool
-		if otherwise, ok = asFloat(v); !ok {
-			err = conversionError(name, v, at, "float")
-		}
+// seconds is flag for a number of seconds, which may have a fraction.
+func (e *evaluation) seconds(name play.Keyword, otherwise time.Duration) (time.Duration, error) {
+	v, at, err := e.keyword(name)
+	if v == nil {
+		return otherwise, err
 	}
-	return time.Duration(otherwise * float64(time.Second)), err
+	return toSeconds(name, v, at)
 }
 
-func (a *attempt) text(name play.Keyword) (string, error) {
-	v, _, err := a.keyword(name)
+func toSeconds(name play.Keyword, v value.Value, at diag.Pos) (time.Duration, error) {
+	seconds, ok := vars.AsFloat(v)
+	if !ok {
+		return 0, conversionError(name, v, at, "float")
+	}
+	return time.Duration(seconds * float64(time.Second)), nil
+}
+
+// text is flag for a text, which is otherwise empty.
+func (e *evaluation) text(name play.Keyword) (string, error) {
+	v, _, err := e.keyword(name)
 	if v == nil {
 		return "", err
 	}
 	return value.Text(v), nil
 }
 
-// conditions returns the nearest value of until, changed_when or failed_when.
-func (a *attempt) conditions(name play.Keyword) []value.Value {
-	if written := a.e.written(a.task, a.scope, name); len(written) > 0 {
-		return play.AsList(written[0])
-	}
-	return nil
+// DelegateTo implements peers.Target.
+func (e *evaluation) DelegateTo() string {
+	target, _ := e.text(play.DelegateTo)
+	return target
 }
 
+// conditions returns the nearest value of until, changed_when or failed_when.
+func (e *evaluation) conditions(name play.Keyword) []value.Value { return play.AsList(e.nearest(name)) }
+
 // noLog is true also if the keyword cannot be rendered.
-func (a *attempt) noLog() bool {
-	hide, err := a.flag(play.NoLog, false)
+func (e *evaluation) noLog() bool {
+	hide, err := e.flag(play.NoLog, false)
 	return hide || err != nil
 }
 
-// fatal reports whether the task's failure fails the other hosts too.
-func (a *attempt) fatal() bool {
-	fatal, _ := a.flag(play.AnyErrorsFatal, false)
-	return fatal || a.once
-}
-
-func (a *attempt) notifications() (names []string, err error) {
-	v, _, err := a.keyword(play.Notify)
-	for _, name := range play.AsList(v) {
-		for _, name := range play.AsList(name) {
+// notifications renders notify, whose items may be lists in turn.
+func (e *evaluation) notifications() ([]string, error) {
+	v, _, err := e.keyword(play.Notify)
+	var names []string
+	for _, item := range play.AsList(v) {
+		for _, name := range play.AsList(item) {
 			names = append(names, value.Text(name))
 		}
 	}
 	return names, err
 }
 
-// noteDebugger warns where Ansible would open its debugger.
-func (a *attempt) noteDebugger(r *result) {
-	when, _ := a.text(play.Debugger)
-	if when == "always" || (strings.HasPrefix(when, "on_") && r.is(when[3:]) && !r.Ignored) {
-		a.e.warn(diag.Errorf(a.task.Origin, "The task debugger is not opened, because tasks run on their hosts. The task's result stands."))
-	}
-}
-
 // environment renders the environment keyword, as NAME=value.
-func (a *attempt) environment() ([]string, error) {
+func (e *evaluation) environment() ([]string, error) {
 	merged := value.NewDict()
-	for _, written := range a.e.gathered(a.task, a.scope, play.Environment) {
-		v, err := a.c.Resolve(written)
+	for _, written := range e.gathered(play.Environment) {
+		v, err := e.templates.Resolve(written)
+		// A play's environment may build on the facts that are being gathered.
+		if err != nil && diag.Is(err, diag.Undefined) && e.gathersFacts() {
+			continue
+		}
 		if err != nil {
-			// A play's environment may build on the facts that are being gathered.
-			if diag.Is(err, diag.Undefined) && (a.task.Kind == play.Gather || strings.HasSuffix(a.module, ".setup")) {
-				continue
-			}
 			return nil, keywordError(play.Environment, value.OriginOf(written), err)
 		}
 		for _, entry := range play.AsList(v) {
 			if settings, ok := entry.(*value.Dict); ok {
 				merged.Update(settings)
 			} else if !value.IsOmit(entry) {
-				a.e.warn(diag.Errorf(diag.Pos{}, "could not parse environment value, skipping: %s", value.Repr(value.NewList(written))))
+				e.out.warnf("could not parse environment value, skipping: %s", value.Repr(value.NewList(written)))
 			}
 		}
 	}
@@ -150,4 +148,9 @@ func (a *attempt) environment() ([]string, error) {
 		env = append(env, name+"="+value.Text(v))
 	}
 	return env, nil
+}
+
+// gathersFacts also holds for a module of the project's own that replaces the one which does.
+func (e *evaluation) gathersFacts() bool {
+	return e.task.Kind == play.Gather || catalog.Of(catalog.Builtin+fqcn.Short(e.module)).GathersFacts
 }

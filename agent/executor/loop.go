@@ -3,8 +3,9 @@ package executor
 import (
 	"context"
 	"slices"
-	"time"
 
+	"krikri/agent/actions"
+	"krikri/agent/vars"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
@@ -12,239 +13,188 @@ import (
 	"krikri/protocol/play"
 )
 
-// loopControl is loop_control, rendered but for label and break_when.
-type loopControl struct {
-	name, index        value.Value // of the variables; index may be nil
-	label, breakWhen   value.Value
-	pause              time.Duration
-	extended, allItems bool
-}
-
-func (a *attempt) loopControl() (*loopControl, error) {
-	written := a.task.Loop.Control
-	lc := &loopControl{name: value.Str("item"), allItems: true, breakWhen: get(written, "break_when")}
-	for key, stored := range written.Named() {
-		if key == "label" && !value.IsNone(stored) {
-			lc.label = stored
+// renderLoopList evaluates a task's loop or with_* keyword. If it gives no list, the
+// result that ends the task is returned instead.
+func renderLoopList(eval *evaluation) (value.Value, *result) {
+	list, err := renderLoopTerms(eval)
+	if diag.Is(err, diag.Undefined) {
+		// An undefined list is forgiven if the task is skipped anyway.
+		if skip, _ := eval.checkWhen(); skip != nil {
+			return nil, skip
 		}
-		if key == "label" || key == "break_when" {
-			continue
-		}
-		v, err := a.c.Resolve(stored)
-		if err != nil {
-			return nil, keywordError(play.Keyword(key), value.OriginOf(stored), err)
-		}
-		truth, _ := value.ParseBool(v)
-		switch {
-		case value.IsNone(v) || value.IsOmit(v):
-		case key == "loop_var":
-			lc.name, err = v, play.CheckName(v)
-		case key == "index_var":
-			lc.index, err = v, play.CheckName(v)
-		case key == "extended":
-			lc.extended = truth
-		case key == "extended_allitems":
-			lc.allItems = truth
-		case key == "pause":
-			seconds, ok := asFloat(v)
-			if lc.pause = time.Duration(seconds * float64(time.Second)); !ok {
-				err = conversionError("pause", v, value.OriginOf(stored), "float")
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
+		return nil, raised(eval.task, err)
 	}
-	return lc, nil
+	if err != nil {
+		// Ansible evaluates the condition here too, so its warnings appear.
+		_, _ = eval.checkWhen()
+		return nil, failed(diag.From(err))
+	}
+	if _, isList := list.(*value.List); !isList {
+		problem := diag.Errorf(value.OriginOf(eval.task.Loop.Terms.Value), "The `loop` value must resolve to a 'list', not '%s'.", list.Type()).
+			WithHelp("Provide a list of items/templates, or a template resolving to a list.")
+		return nil, failed(problem)
+	}
+	return list, nil
 }
 
-// terms evaluates the loop's list. A non-nil result ends the task at once.
-func (a *attempt) terms() *result {
-	loop, c := a.task.Loop, a.e.engine.Context(a.vars)
-	var items value.Value
-	var err error
+// renderLoopTerms also notes in eval whether the terms have touched a secret.
+func renderLoopTerms(eval *evaluation) (terms value.Value, err error) {
+	loop := eval.task.Loop
+	c := eval.freshContext()
 	if loop.Lookup == "" {
-		items, err = c.Resolve(loop.Terms.Value)
+		terms, err = c.Resolve(loop.Terms.Value)
 	} else {
 		var found []value.Value
-		c.Action = a.module
+		c.Action = eval.module
 		found, err = c.With(loop.Lookup, loop.Terms.Value)
-		items = value.NewList(found...)
+		terms = value.NewList(found...)
 	}
-	if err == nil && value.HasTemplate(items) {
+	if err == nil && value.HasTemplate(terms) {
 		// A dict's key that is a template renders once it is part of an item.
-		items, err = c.Resolve(items)
+		terms, err = c.Resolve(terms)
 	}
-	a.SecretTerms = c.Secret()
-	if err != nil {
-		// An undefined list is forgiven if the task is skipped anyway.
-		if r, _ := a.unmet(); r != nil && diag.Is(err, diag.Undefined) {
-			return r
-		}
-		if !diag.Is(err, diag.Undefined) {
-			return failed(err.Error(), diag.From(err))
-		}
-		return a.raised(err)
-	}
-	if _, isList := items.(*value.List); !isList {
-		problem := diag.Errorf(value.OriginOf(loop.Terms.Value), "The `loop` value must resolve to a 'list', not '%s'.", items.Type()).
-			WithHelp("Provide a list of items/templates, or a template resolving to a list.")
-		return failed(problem.Msg, problem)
-	}
-	a.Terms.Value = items
-	return nil
+	eval.secretItems = c.Secret()
+	return terms, err
 }
 
-// loop runs a task for each of its items that has not ended yet.
-func (e *Executor) loop(ctx context.Context, a *attempt) (*result, error) {
-	if a.Terms.IsZero() {
-		if r := a.terms(); r != nil {
-			return a.finish(r), nil
+// runLoop runs a task for each of its items that has not ended yet. a is the attempt
+// without loop variables.
+func runLoop(ctx context.Context, a *attempt) (*result, error) {
+	s := a.step
+	if s.LoopList.IsZero() {
+		list, ending := renderLoopList(a.eval)
+		s.SecretItems = a.eval.secretItems
+		if ending != nil {
+			return a.finish(ending), nil
 		}
+		s.LoopList.Value = list
 	}
-	items := play.AsList(a.Terms.Value)
+	items := play.AsList(s.LoopList.Value)
 	if len(items) == 0 {
 		return a.finish(skipped("skipped_reason", "No items in the list").set("results", value.NewList())), nil
 	}
-	lc, err := a.loopControl()
+	control, err := renderLoopControl(a.eval)
 	if err != nil {
-		return a.finish(a.raised(err)), nil
+		return a.finish(raised(s.task, err)), nil
 	}
-	if _, taken := a.vars.Lookup(value.Text(lc.name)); taken {
-		e.warn(&diag.Error{Msg: "The loop variable '" + value.Text(lc.name) + "' is already in use.", Origin: value.OriginOf(lc.name), Subject: value.Text(lc.name),
-			Help: "You should set the `loop_var` value in the `loop_control` option for the task to something else to avoid variable collisions and unexpected behavior."})
-	}
-	carried := a.layer(a.carried())
-	for i := len(a.items); i < len(items); i++ {
-		if i > 0 && lc.pause > 0 {
-			if err := sleep(ctx, lc.pause); err != nil {
-				return nil, err
-			}
-		}
-		variables := lc.variables(items, i)
-		item := variables
-		if a.SecretTerms {
-			item = allSecret(variables)
-		}
-		inner := a.with(item, carried)
-		r, err := inner.run(ctx)
+	control.warnIfInUse(a.eval)
+
+	l := &loop{outer: a, control: control, items: items, earlier: a.run.hosts.asVariables(leftBy(a.eval, s.items...))}
+	for len(s.items) < len(items) {
+		r, isLast, err := l.runItem(ctx, len(s.items))
 		if err != nil {
 			return nil, err
 		}
-		r.Fields.Update(variables)
-		carried.Update(a.layer(a.leftBy(r)))
-		stop := inner.endItem(lc, r, items[i])
-		if a.items = append(a.items, r); stop {
+		s.items = append(s.items, r)
+		if isLast {
 			break
 		}
 	}
-	return a.summarise(), nil
+	return summarise(s.items), nil
 }
 
-// allSecret returns variables with each marked as secret.
-func allSecret(variables *value.Dict) *value.Dict {
-	out := value.NewDict()
-	for key, v := range variables.All() {
-		out.SetKey(key, value.MarkSecret(v))
-	}
-	return out
+// A loop runs the items of one task.
+type loop struct {
+	// outer is the attempt without loop variables.
+	outer   *attempt
+	control *loopControl
+	items   []value.Value
+	// earlier holds the variables that the ended items have registered or set.
+	earlier *value.Dict
 }
 
-func (lc *loopControl) variables(items []value.Value, i int) *value.Dict {
-	d := value.NewDict().SetKey(lc.name, items[i]).Set("ansible_loop_var", value.Str(value.Text(lc.name)))
-	if lc.index != nil {
-		d.SetKey(lc.index, value.Int(i)).Set("ansible_index_var", value.Str(value.Text(lc.index)))
-	}
-	if !lc.extended {
-		return d
-	}
-	n := len(items)
-	about := value.NewDict().Set("index", value.Int(i+1)).Set("index0", value.Int(i)).Set("first", value.Bool(i == 0)).
-		Set("last", value.Bool(i == n-1)).Set("length", value.Int(n)).Set("revindex", value.Int(n-i)).Set("revindex0", value.Int(n-i-1))
-	if lc.allItems {
-		about.Set("allitems", value.NewList(items...))
-	}
-	if i+1 < n {
-		about.Set("nextitem", items[i+1])
-	}
-	if i > 0 {
-		about.Set("previtem", items[i-1])
-	}
-	return d.Set("ansible_loop", about)
-}
-
-// leftBy returns what an item has registered or set, which the later ones see.
-func (a *attempt) leftBy(r *result) *gate.Values {
-	left := &gate.Values{}
-	for _, gift := range r.Gifts {
-		if gift.To == "" {
-			left.Apply(gift.Values)
+// runItem runs and shows one item, and reports whether break_when ends the loop with it.
+func (l *loop) runItem(ctx context.Context, i int) (r *result, isLast bool, err error) {
+	if i > 0 && l.control.pause > 0 {
+		if err := actions.Sleep(ctx, l.control.pause); err != nil {
+			return nil, false, err
 		}
 	}
-	if written := a.e.written(a.task, a.scope, play.Register); len(written) > 0 {
-		left.Apply(&gate.Values{Set: value.NewDict().Set(value.Text(written[0]), r.mark(r.Fields))})
+	variables := l.control.Variables(l.items, i)
+	item := variables
+	if l.outer.step.SecretItems {
+		item = vars.MarkSecret(variables)
 	}
-	return left
-}
-
-// carried returns what all the ended items have left.
-func (a *attempt) carried() *gate.Values {
-	all := &gate.Values{}
-	for _, r := range a.items {
-		all.Apply(a.leftBy(r))
+	inner := l.outer.atItem(item, l.earlier)
+	r, err = inner.result(ctx)
+	if err != nil {
+		return nil, false, err
 	}
-	return all
+	r.Fields.Update(variables)
+	// The item's own label and break_when see this too.
+	l.earlier.Update(inner.run.hosts.asVariables(leftBy(inner.eval, r)))
+	return r, l.endItem(inner, r, l.items[i]), nil
 }
 
-// layer returns values as variables.
-func (a *attempt) layer(values *gate.Values) *value.Dict {
-	return value.NewDict().Update(a.e.injected(values.Facts)).Update(values.Included).Update(values.Set)
-}
-
-// endItem shows an item's result, and reports whether the loop ends with it.
-func (a *attempt) endItem(lc *loopControl, r *result, item value.Value) (stop bool) {
-	c := a.e.engine.Context(a.vars)
+// endItem applies label and break_when, and shows the item's result.
+func (l *loop) endItem(a *attempt, r *result, item value.Value) (isLast bool) {
+	c := a.eval.freshContext()
 	label := item
-	if lc.label != nil {
+	if l.control.label != nil {
 		var err error
-		if label, err = c.Resolve(lc.label); err != nil {
+		label, err = c.Resolve(l.control.label)
+		if err != nil {
 			label = value.None
-			r.set("failed", value.Bool(true)).set("msg", value.Str("Failed to template loop_control.label: "+err.Error()))
-			r.Ignored, _ = a.flag(play.IgnoreErrors, false)
+			r.setFlag("failed", true).setText("msg", "Failed to template loop_control.label: "+err.Error())
+			r.Ignored, _ = a.eval.flag(play.IgnoreErrors, false)
 		}
 	}
-	if conditions := play.AsList(lc.breakWhen); len(conditions) > 0 {
-		var err error
-		if stop, err = allHold(c, conditions); err != nil {
-			stop = true
-			r.set("failed", value.Bool(true)).set("break_when_result", value.Str(err.Error()))
+	if len(l.control.breakWhen) > 0 {
+		holds, err := allHold(c, l.control.breakWhen)
+		isLast = holds || err != nil
+		if err != nil {
+			r.setFlag("failed", true).setText("break_when_result", err.Error())
 			a.reconcile(r)
 		}
 	}
-	shown := a.show(r)
-	shown.Label, shown.Secret = value.Text(label), shown.Secret || c.Secret()
+
+	shown := a.display().show(r)
+	shown.Secret = shown.Secret || c.Secret()
+	shown.Label = value.Text(label)
 	if r.NoLog {
 		shown.Label = "(censored due to no_log)"
 	}
 	for i := range r.Inclusions {
-		r.Inclusions[i].Told.Label, r.Inclusions[i].Told.Looped = shown.Label, true
-		r.Inclusions[i].Told.Secret = r.Inclusions[i].Told.Secret || shown.Secret
+		included := &r.Inclusions[i].Shown
+		included.Label = shown.Label
+		included.Looped = true
+		included.Secret = included.Secret || shown.Secret
 	}
-	a.e.emit(event.Event{Item: shown})
-	return stop
+	a.run.out.emit(event.Event{Item: shown})
+	return isLast
+}
+
+// leftBy returns what ended items have registered or set on their own host, which later items see.
+func leftBy(eval *evaluation, items ...*result) *gate.Values {
+	left := &gate.Values{}
+	register := eval.nearest(play.Register)
+	for _, r := range items {
+		for _, u := range r.Updates {
+			if u.Host == "" {
+				left.Apply(u.Values)
+			}
+		}
+		if register != nil {
+			left.Apply(&gate.Values{Set: value.NewDict().Set(value.Text(register), r.mark(r.Fields))})
+		}
+	}
+	return left
 }
 
 // summarise joins the results of a loop's items into that of the task.
-func (a *attempt) summarise() *result {
+func summarise(items []*result) *result {
 	all := &result{Fields: value.NewDict(), looped: true, Ignored: true}
 	results := value.NewList()
-	skipped, changed := true, false
-	for _, r := range a.items {
+	allSkipped := true
+	anyChanged := false
+	for _, r := range items {
 		results.Append(r.Fields)
-		skipped, changed = skipped && r.is("skipped"), changed || r.is("changed")
+		allSkipped = allSkipped && r.is("skipped")
+		anyChanged = anyChanged || r.is("changed")
 		for _, flag := range []string{"failed", "unreachable"} {
 			if r.is(flag) {
-				all.set(flag, value.Bool(true)).Ignored = all.Ignored && r.Ignored
+				all.setFlag(flag, true)
+				all.Ignored = all.Ignored && r.Ignored
 			}
 		}
 		for _, notification := range r.Notify {
@@ -252,14 +202,16 @@ func (a *attempt) summarise() *result {
 				all.Notify = append(all.Notify, notification)
 			}
 		}
-		all.Secret, all.NoLog = all.Secret || r.Secret, all.NoLog || r.NoLog
-		all.Gifts, all.Inclusions = append(all.Gifts, r.Gifts...), append(all.Inclusions, r.Inclusions...)
+		all.Secret = all.Secret || r.Secret
+		all.NoLog = all.NoLog || r.NoLog
+		all.Updates = append(all.Updates, r.Updates...)
+		all.Inclusions = append(all.Inclusions, r.Inclusions...)
 	}
 	msg := "All items completed"
 	if all.is("failed") {
 		msg = "One or more items failed"
-	} else if skipped {
+	} else if allSkipped {
 		msg = "All items skipped"
 	}
-	return all.set("results", results).set("skipped", value.Bool(skipped)).set("changed", value.Bool(changed)).set("msg", value.Str(msg))
+	return all.set("results", results).setFlag("skipped", allSkipped).setFlag("changed", anyChanged).setText("msg", msg)
 }

@@ -2,8 +2,6 @@ package executor
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
@@ -13,85 +11,108 @@ import (
 	"krikri/protocol/play"
 )
 
-func metaName(task *play.Task) string { return value.Text(get(task.Args, kv.Raw)) }
+// metaVerb returns what a meta task asks for, such as end_play.
+func metaVerb(task *play.Task) string { return value.Text(get(task.Args, kv.Raw)) }
 
-// metaForEach reports whether every host runs a meta task, not one for all.
-func metaForEach(name string) bool {
-	return slices.Contains([]string{"noop", "reset_connection", "end_host", "end_role", "flush_handlers"}, name)
+// metaRunsOnEachHost reports whether every host runs a meta task, and not one for all.
+func metaRunsOnEachHost(verb string) bool {
+	switch verb {
+	case "noop", "reset_connection", "end_host", "end_role", "flush_handlers":
+		return true
+	}
+	return false
 }
 
 // meta runs a meta task, which counts in no column of the recap.
-func (e *Executor) meta(ctx context.Context, a *attempt) error {
-	name, p := metaName(a.task), e.play
-	if name == "noop" || name == "reset_connection" || name == "refresh_inventory" {
-		if len(e.gathered(a.task, a.scope, play.When)) > 0 && name != "reset_connection" {
-			e.warn(diag.Errorf(diag.Pos{}, "%s task does not support when conditional", name))
-		}
-	} else if r, err := a.unmet(); err != nil {
-		return abort(err)
-	} else if r != nil {
-		e.emit(event.Event{Result: a.show(skippedMeta(name, p.As))})
-		return nil
+func (s *stepRun) meta(ctx context.Context) error {
+	verb := metaVerb(s.step.task)
+	wanted, err := s.metaIsWanted(verb)
+	if !wanted {
+		return err
 	}
-	order := &gate.Effect{}
-	switch name {
-	case "noop":
-	case "reset_connection":
-		e.Modules.Reset()
-	case "flush_handlers":
-		if a.AsHandler {
-			return abort(diag.Errorf(a.task.Origin, "flush_handlers cannot be used as a handler"))
-		}
-		return e.flush(a.scope)
-	case "refresh_inventory":
-		if _, err := e.change(ctx, gate.InventoryChange{Refresh: true}); err != nil {
-			return err
-		}
-	case "clear_facts":
-		order.Values = &gate.Values{ClearFacts: true}
-		e.store(p.As, order.Values)
-	case "clear_host_errors":
-		order.ClearErrors = true
-		e.clearErrors()
-	case "end_host", "end_batch", "end_play":
-		order.EndBatch, order.EndPlay = name == "end_batch", name == "end_play"
-		e.endPlay()
-	case "end_role":
-		if err := e.endRole(a); err != nil {
-			return err
-		}
-	default:
-		return abort(diag.Errorf(a.task.Origin, "invalid meta action requested: %s", name))
+	effect, err := s.obeyMeta(ctx, verb)
+	if err == nil && !metaRunsOnEachHost(verb) {
+		s.run.fleet.News.NoteForAll(&effect)
 	}
-	if !metaForEach(name) {
-		e.report().ForAll = order
-	}
-	return nil
+	return err
 }
 
-func skippedMeta(name, host string) *result {
-	reason, msg := name+" conditional evaluated to False", name
-	switch name {
+// metaIsWanted evaluates a meta task's when, which some verbs ignore.
+func (s *stepRun) metaIsWanted(verb string) (bool, error) {
+	eval := s.attempt.eval
+	switch verb {
+	case "reset_connection":
+		return true, nil
+	case "noop", "refresh_inventory":
+		if len(eval.gathered(play.When)) > 0 {
+			s.run.out.warnf("%s task does not support when conditional", verb)
+		}
+		return true, nil
+	}
+	skip, err := eval.checkWhen()
+	if err != nil {
+		return false, abort(err)
+	}
+	if skip != nil {
+		shown := s.attempt.display().show(skippedMeta(verb, s.play.entry.Identity))
+		s.run.out.emit(event.Event{Result: shown})
+	}
+	return skip == nil, nil
+}
+
+// obeyMeta does what a verb says on this host, and returns what it does to the others.
+func (s *stepRun) obeyMeta(ctx context.Context, verb string) (effect gate.Effect, err error) {
+	p := s.play
+	origin := s.step.task.Origin
+	switch verb {
+	case "noop":
+	case "reset_connection":
+		s.run.modules.Reset()
+	case "flush_handlers":
+		if s.step.AsHandler {
+			return effect, abort(diag.Errorf(origin, "flush_handlers cannot be used as a handler"))
+		}
+		err = p.flush(s.step.scope)
+	case "refresh_inventory":
+		_, err = s.run.fleet.Hosts.ChangeInventory(ctx, gate.InventoryChange{Host: p.entry.Identity, Refresh: true})
+	case "clear_facts":
+		effect.Values = &gate.Values{ClearFacts: true}
+		s.run.values.store(p.entry.Identity, effect.Values)
+	case "clear_host_errors":
+		effect.ClearErrors = true
+		s.run.progress.clearErrors()
+		p.clearErrors()
+	case "end_host":
+		p.end()
+	case "end_batch":
+		effect.EndBatch = true
+		p.end()
+	case "end_play":
+		effect.EndPlay = true
+		p.end()
+	case "end_role":
+		if s.step.scope.role == nil || s.step.AsHandler {
+			return effect, abort(diag.Errorf(origin, "Cannot execute 'end_role' from outside of a role").Of(diag.Parse))
+		}
+		p.stack.skipToEndOfRole()
+	default:
+		err = abort(diag.Errorf(origin, "invalid meta action requested: %s", verb))
+	}
+	return effect, err
+}
+
+// skippedMeta returns what the console shows of a meta task whose when does not hold.
+func skippedMeta(verb, host string) *result {
+	msg := verb
+	reason := verb + " conditional evaluated to False"
+	switch verb {
 	case "end_host":
 		reason += ", continuing execution for " + host
-		msg = fmt.Sprintf("end_host conditional evaluated to false, continuing execution for %s", host)
+		msg = "end_host conditional evaluated to false, continuing execution for " + host
 	case "end_play":
 		reason += ", continuing play"
 	case "end_batch":
 		reason += ", continuing current batch"
 	}
-	return newResult().set("skipped", value.Bool(true)).set("msg", value.Str(msg)).set("skip_reason", value.Str(reason))
-}
-
-// endRole skips to the end of the innermost role.
-func (e *Executor) endRole(a *attempt) error {
-	p := e.play
-	if a.scope.role == nil || a.AsHandler {
-		return abort(diag.Errorf(a.task.Origin, "Cannot execute 'end_role' from outside of a role").Of(diag.Parse))
-	}
-	for p.top().kind != inRole {
-		p.pop()
-	}
-	p.top().next = len(p.top().tasks)
-	return nil
+	return newResult().setFlag("skipped", true).setText("msg", msg).setText("skip_reason", reason)
 }

@@ -2,244 +2,347 @@ package executor
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
-	"krikri/agent/vars"
-	"krikri/internal/diag"
+	"krikri/agent/actions"
+	"krikri/agent/peers"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
-// playState is a play in progress.
-type playState struct {
-	*play.Play
-	playProgress
-	stack    []frame
-	handlers []handler
-	// roles holds the uses of roles whose variables the whole play sees.
-	roles []*scope
-	// current is the task that has begun and not ended, if any.
+// A playRun is a play in progress. It decides which task comes next.
+type playRun struct {
+	run      *run
+	compiled *play.Play
+	// entry is how the fleet has let the host into the play.
+	entry     peers.Play
+	scopes    scopeMaker
+	variables *playVariables
+	stack     *stack
+	handlers  *handlers
+	pending   *pendingHandlers
+
+	// current is the task that has begun and not ended, or nil.
 	current *step
-
-	// The rest is derived, and made again after a restore.
-	name                   value.Value
-	roleDefaults, roleVars *value.Dict
-	fileVars               *value.Dict
-	aloneSince             time.Time // when a gate last said that the batch has no other host
-	fileVarsFor            int       // the generation of facts that fileVars was made for, from one
+	// seeking is set until the play comes to the task of --start-at-task.
+	seeking bool
+	// failed is set once the host has failed with no rescue in reach.
+	failed bool
+	// endedEarly is set if the play was ended before its tasks were.
+	endedEarly bool
+	// rolesRan holds the keys of the roles that have run a task, and rolesCompleted
+	// those of them that have then come to their end.
+	rolesRan, rolesCompleted map[string]bool
 }
 
-// playProgress is the part of a play's state that refers to no task.
-type playProgress struct {
-	As       string `cbor:"1,keyasint,omitempty"`
-	Lockstep bool   `cbor:"2,keyasint,omitempty"`
-	Seeking  bool   `cbor:"3,keyasint,omitempty"` // for the task to start at
-	Lost     bool   `cbor:"4,keyasint,omitempty"` // failed, with no rescue in reach
-	// Pending holds the notifications since the last flush, and Notified the
-	// handlers, by index, that they have come to.
-	Pending  []string       `cbor:"5,keyasint,omitempty"`
-	Notified map[int]string `cbor:"6,keyasint,omitempty"`
-	// Ran holds the uses of roles that ran a task, and Completed those that then ended.
-	Ran       map[string]bool `cbor:"7,keyasint,omitempty"`
-	Completed map[string]bool `cbor:"8,keyasint,omitempty"`
-	Section   int             `cbor:"9,keyasint,omitempty"`  // how many of the play's own flushes are done
-	Ended     bool            `cbor:"10,keyasint,omitempty"` // before its tasks were
+// newPlayRun returns a play whose stack is empty.
+func newPlayRun(r *run, compiled *play.Play, entry peers.Play) *playRun {
+	p := &playRun{
+		run:            r,
+		compiled:       compiled,
+		entry:          entry,
+		scopes:         scopeMaker{play: compiled, settings: r.settings},
+		rolesRan:       map[string]bool{},
+		rolesCompleted: map[string]bool{},
+	}
+	p.variables = &playVariables{
+		compiled: compiled,
+		identity: entry.Identity,
+		settings: r.settings,
+		scopes:   p.scopes,
+		hosts:    r.hosts,
+		files:    r.varsFiles,
+	}
+	p.stack = &stack{play: compiled, selects: p.variables.selects}
+	p.handlers = &handlers{variables: p.variables, out: r.out, notified: map[int]string{}}
+	p.pending = &pendingHandlers{
+		backlog:   r.backlog,
+		handlers:  p.handlers,
+		stack:     p.stack,
+		play:      value.Text(compiled.Name.Value),
+		checkMode: r.settings.Check,
+	}
+	return p
 }
 
-func (e *Executor) enterPlay(ctx context.Context) error {
-	if e.Live {
-		reply, err := e.ask(ctx, &gate.Request{Question: &gate.EnterPlay{}})
-		if err != nil {
-			return err
-		}
-		e.Failed, e.Unreachable = false, false
-		return e.beginPlay(play.PlayRef{Play: reply.Play}, true)
-	}
-	gated := e.Fleet.Settings.Gated
-	if gated && !e.Begun {
-		if _, err := e.ask(ctx, &gate.Request{Question: &gate.Begin{}}); err != nil {
-			return err
-		}
-	}
-	e.Begun = true
-	if e.Turn == len(e.Share.Plays) || e.Failed || e.Unreachable {
-		if gated {
-			if _, err := e.ask(ctx, &gate.Request{Question: &gate.Finish{}, Play: len(e.Fleet.Plays)}); err != nil {
-				return err
-			}
-		}
-		return errDone
-	}
-	turn, reply := e.Share.Plays[e.Turn], &gate.Reply{}
-	e.fleet.enter(e.Fleet.Plays[turn.Play].Hosts, e.Host, turn.AsLocalhost)
-	p := e.Plays[turn.Play]
-	if gated && p != nil && p.Gates != (play.Gates{}) && !turn.AsLocalhost {
-		var err error
-		if reply, err = e.ask(ctx, &gate.Request{Play: turn.Play, Question: &gate.EnterPlay{NeedsLease: p.Gates.Leases}}); err != nil {
-			return err
-		}
-	}
-	if e.Turn++; reply.Verdict == gate.Skip || (p != nil && p.Gates.Dynamic && !e.inPlay(turn.Play)) {
-		return nil
-	}
-	return e.beginPlay(turn, reply.Lockstep)
-}
-
-func (e *Executor) beginPlay(turn play.PlayRef, lockstep bool) error {
-	p := e.Plays[turn.Play]
-	if p == nil {
-		return fmt.Errorf("cannot run play %d: this host was not given it", turn.Play+1)
-	}
-	as := e.Host
-	if turn.AsLocalhost {
-		as = play.Localhost
-	}
-	e.openPlay(p, playProgress{As: as, Lockstep: lockstep, Seeking: p.StartAt != 0})
-	root := e.newScope(nil, p.Root, nil, nil)
-	e.play.stack = []frame{{kind: inBlock, scope: root, tasks: p.Root.Body}}
+// begin puts the host at the play's start, and emits the play's banner.
+func (p *playRun) begin() {
+	compiled := p.compiled
+	root := p.scopes.root()
+	p.stack.push(frame{kind: inBlock, scope: root})
+	p.seeking = compiled.StartAt != 0
 	// The handlers of a play's roles come before its own, and those of imports after.
-	listed := func(use *play.RoleUse) bool { return use.Listed }
-	e.adoptRoles(p.Root.Body, root, nil, listed)
-	e.addHandlers(p.Handlers, root, nil)
-	e.adoptRoles(p.Root.Body, root, nil, func(use *play.RoleUse) bool { return !listed(use) })
+	p.adoptRoles(compiled.Root.Body, root, nil, listedRoles)
+	p.handlers.add(compiled.Handlers, root, nil)
+	p.adoptRoles(compiled.Root.Body, root, nil, importedRoles)
 
-	name, _ := e.playName()
-	e.emit(event.Event{Play: &event.Play{Name: name, Index: p.Index, Origin: p.Origin, Check: e.Fleet.Settings.Check}})
-	e.warnReserved(p.Vars.Keys()...)
-	e.warnReserved(e.inventory(as).Keys()...)
-	e.warnReserved(e.Fleet.Extra.Keys()...)
-	return nil
+	name := value.Text(p.variables.playName())
+	out := p.run.out
+	out.emit(event.Event{Play: &event.Play{Name: name, Index: compiled.Index, Origin: compiled.Origin, Check: p.run.settings.Check}})
+	out.warnReserved(compiled.Vars.Keys()...)
+	out.warnReserved(p.run.fleet.View.Inventory(p.entry.Identity, compiled.Dir).Keys()...)
+	out.warnReserved(p.run.release.Fleet.Extra.Keys()...)
 }
 
-func (e *Executor) openPlay(p *play.Play, progress playProgress) {
-	e.play = &playState{Play: p, playProgress: progress}
-	if progress.Notified == nil {
-		e.play.Notified = map[int]string{}
-	}
-	if progress.Ran == nil {
-		e.play.Ran = map[string]bool{}
-	}
-	if progress.Completed == nil {
-		e.play.Completed = map[string]bool{}
-	}
-}
+// A roleFilter picks some of the static uses of roles.
+type roleFilter func(use *play.RoleUse) bool
 
-// playName renders the play's name, unless that would show a secret.
-func (e *Executor) playName() (string, value.Value) {
-	p := e.play
-	if p.name == nil {
-		p.name = p.Name.Value
-		c := e.engine.Context(e.variables(p.As, nil, nil))
-		if name, _ := c.ResolveLenient(p.Name.Value); !c.Secret() {
-			p.name = name
-		}
-	}
-	return value.Text(p.name), p.name
-}
+func everyRole(*play.RoleUse) bool         { return true }
+func listedRoles(use *play.RoleUse) bool   { return use.Listed }
+func importedRoles(use *play.RoleUse) bool { return !use.Listed }
 
-// adoptRoles finds the static uses of roles among tasks, and gives the play the
-// variables and handlers of those that want picks. order is where they came in.
-func (e *Executor) adoptRoles(tasks []*play.Task, parent *scope, order gate.Position, want func(*play.RoleUse) bool) {
+// adoptRoles finds the static uses of roles among tasks, and gives the play their variables
+// and handlers. from is the position of the include that brought the tasks, or nil.
+func (p *playRun) adoptRoles(tasks []*play.Task, parent *scope, from gate.Position, wanted roleFilter) {
 	for _, task := range tasks {
-		switch task.Kind {
-		case play.Block:
-			e.adoptRoles(slices.Concat(task.Body, task.Rescue, task.Always), e.newScope(parent, task, nil, nil), order, want)
-		case play.ImportTasks:
-			e.adoptRoles(e.play.Units.TaskFiles[task.Unit].Tasks, e.newScope(parent, task, nil, nil), order, want)
-		case play.ImportRole:
-			if want == nil || want(task.Role) {
-				e.adoptRole(e.newScope(parent, task, task.Role, nil), order, true)
+		switch {
+		case task.Kind == play.ImportRole:
+			if wanted(task.Role) {
+				p.adoptRole(p.scopes.enterStatic(parent, task), from, true)
+			}
+		case task.Static():
+			inner := p.scopes.enterStatic(parent, task)
+			for section, children := range p.compiled.Children(task.AsParent()) {
+				if section != play.InHandlers {
+					p.adoptRoles(children, inner, from, wanted)
+				}
 			}
 		}
 	}
 }
 
-func (e *Executor) adoptRole(s *scope, order gate.Position, outermost bool) {
-	p := e.play
-	role := p.Units.Roles[s.use.Role]
-	for _, dependency := range role.Dependencies {
-		e.adoptRole(e.newScope(s, dependency, dependency.Role, nil), order, false)
+// adoptRole gives the play a role's handlers, and those of the roles that it depends on or
+// imports. A dependency's variables come with those of the role that is outermost.
+func (p *playRun) adoptRole(role *scope, from gate.Position, outermost bool) {
+	parent := play.Parent{Role: role.use}
+	for _, dependency := range p.compiled.List(parent, play.InDependencies) {
+		p.adoptRole(p.scopes.enter(role, dependency, dependency.Role, nil), from, false)
 	}
-	if file := p.Units.TaskFiles[role.Parts[s.use.From.Key(play.Handlers)]]; file != nil {
-		e.addHandlers(file.Tasks, s, order)
-	}
+	p.handlers.add(p.compiled.List(parent, play.InHandlers), role, from)
 	if outermost {
-		p.roles = append(p.roles, s)
-		e.export(s)
+		p.variables.addRole(role)
 	}
-	e.adoptRoles(p.Units.RoleTasks(s.use), s, order, nil)
+	p.adoptRoles(p.compiled.List(parent, play.InRole), role, from, everyRole)
 }
 
-// export lets the whole play see a role's variables, unless they are private.
-func (e *Executor) export(s *scope) {
-	if p, merge := e.play, e.Fleet.Settings.MergeHashes; !s.use.Private {
-		p.roleDefaults = vars.Combine(merge, p.roleDefaults, e.roleVariables(s.use, play.Defaults))
-		p.roleVars = vars.Combine(merge, p.roleVars, e.roleVariables(s.use, play.Vars))
-		p.fileVarsFor = 0
-	}
+func (p *playRun) position() gate.Position { return p.stack.position(p.handlers.list) }
+
+// evaluate returns a step's task with the variables of the play's own identity.
+func (p *playRun) evaluate(s *step) *evaluation {
+	eval := newEvaluation(p.variables, p.run.out, p.run.hosts.own(p.entry.Identity), s.task, s.scope)
+	eval.secretItems = s.SecretItems
+	return eval
 }
 
-// nextTask runs the next task, or leaves the play if it has none.
-func (e *Executor) nextTask(ctx context.Context) error {
-	p := e.play
+// runNextTask runs the next task, or reports that the host is to leave the play.
+func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	if p.current != nil {
-		return e.perform(ctx, p.current)
+		return false, p.perform(ctx, p.current)
 	}
 	// A host that another's failure fails does so where its last task ended.
 	var before []frame
-	if p.Lockstep {
-		before = slices.Clone(p.stack)
+	if p.entry.Lockstep {
+		before = slices.Clone(p.stack.frames)
 	}
-	next, err := e.advance()
+	next, err := p.advance()
 	if err != nil {
-		return err
+		return false, err
 	}
-	reply, err := e.pass(ctx, next)
+	verdict, err := p.await(ctx, next)
 	if err != nil {
-		return err
+		return false, err
 	}
 	switch {
-	case reply.Verdict == gate.Fail:
-		if p.stack = before; len(before) > 0 {
-			e.failHere()
+	case verdict == peers.Fail:
+		p.stack.frames = before
+		if !p.stack.isEmpty() {
+			p.failHere()
 		}
-	case reply.Verdict == gate.EndPlay:
-		e.endPlay()
-		return e.leavePlay(ctx)
+	case verdict == peers.EndPlay:
+		p.end()
+		return true, nil
 	case next == nil:
-		return e.leavePlay(ctx)
-	case reply.Verdict == gate.Skip:
-		e.handled(next)
-		if slices.ContainsFunc(reply.Effects, func(o *gate.Effect) bool { return o.Fail }) {
-			e.failHere()
-		}
+		return true, nil
+	case verdict == peers.Skip:
+		p.pending.done(next)
+	case verdict == peers.SkipAndFail:
+		p.pending.done(next)
+		p.failHere()
 	default:
 		p.current = next
-		return e.perform(ctx, next)
+		return false, p.perform(ctx, next)
 	}
-	return nil
+	return false, nil
 }
 
-// endPlay drops all that the play has left to do.
-func (e *Executor) endPlay() {
-	p := e.play
-	p.stack, p.Pending, p.Ended = nil, nil, true
-	clear(p.Notified)
+func (p *playRun) perform(ctx context.Context, s *step) error {
+	p.run.fleet.View.ForgetPeers()
+	r := stepRun{run: p.run, play: p, step: s, attempt: newAttempt(p.run, s, p.evaluate(s))}
+	return r.perform(ctx)
 }
 
-func (e *Executor) leavePlay(ctx context.Context) error {
-	p := e.play
-	e.Failed, e.Debts = p.Lost, e.debts()
-	var err error
-	if e.Live || (p.Gates != (play.Gates{}) && e.Fleet.Settings.Gated && p.As == e.Host) {
-		_, err = e.ask(ctx, &gate.Request{Question: &gate.LeavePlay{Failed: e.Failed, Unreachable: e.Unreachable}})
+// await waits at the gate before a step, if there is one. A nil step is the play's end.
+func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
+	gates := p.run.fleet.Gates
+	if s == nil {
+		return gates.AwaitEnd(ctx, p.entry, p.endedEarly)
 	}
-	e.play = nil
+	// A keyword that cannot be rendered counts as not set.
+	eval := p.evaluate(s)
+	s.once, _ = eval.flag(play.RunOnce, false)
+	throttle, _ := eval.number(play.Throttle, 0)
+	task := peers.Task{
+		ID:                s.task.ID,
+		RunOnce:           s.once,
+		RunOnceIsTemplate: slices.ContainsFunc(eval.written(play.RunOnce), value.HasTemplate),
+		OnceByNature:      eval.traits.Once,
+		AddsHost:          eval.traits.AddsHost,
+		Throttle:          throttle,
+		Target:            eval,
+	}
+	if s.task.Kind == play.Meta {
+		task.EachHost = metaRunsOnEachHost(metaVerb(s.task))
+		task.OnceByNature = !task.EachHost
+	}
+	permit, err := gates.AwaitTask(ctx, p.entry, task)
+	s.Awaited = permit.Awaited
+	return permit.Verdict, err
+}
+
+// advance moves on to the next task that is to run. It returns nil at the play's end.
+func (p *playRun) advance() (*step, error) {
+	for !p.stack.isEmpty() {
+		f := p.stack.top()
+		switch {
+		case f.kind == inFlush:
+			if next := p.handlers.next(f); next != nil {
+				return next, nil
+			}
+			p.stack.pop()
+		case f.kind == inIncludes && f.next < len(f.inclusions):
+			f.next++
+			p.openInclusion(f.scope, f.inclusions[f.next-1])
+		case f.next < len(f.tasks):
+			f.next++
+			next, err := p.take(f.tasks[f.next-1], f)
+			if next != nil || err != nil {
+				return next, err
+			}
+		default:
+			role := p.stack.endPart()
+			if role != nil && p.rolesRan[role.key] {
+				p.rolesCompleted[role.key] = true
+			}
+		}
+	}
+	return nil, nil
+}
+
+// take opens an entry that holds tasks, or returns the step of one that is to run itself.
+func (p *playRun) take(task *play.Task, f *frame) (*step, error) {
+	switch task.Kind {
+	case play.Block:
+		p.stack.push(frame{kind: inBlock, scope: p.scopes.enterStatic(f.scope, task)})
+	case play.ImportTasks:
+		p.stack.push(frame{kind: inFile, scope: p.scopes.enterStatic(f.scope, task), unit: task.Unit})
+	case play.ImportRole:
+		p.stack.push(frame{kind: inRole, scope: p.scopes.enterStatic(f.scope, task)})
+	case play.Flush:
+		if !p.failed {
+			p.pending.queueDue()
+		}
+		p.pending.flushesBegun++
+		return nil, p.flush(f.scope)
+	default:
+		wanted, err := p.wants(task, f)
+		if !wanted {
+			return nil, err
+		}
+		return &step{task: task, scope: f.scope, stepProgress: stepProgress{AsHandler: f.inHandler}}, nil
+	}
+	return nil, nil
+}
+
+// wants reports whether a task runs at all, with a banner and a result.
+func (p *playRun) wants(task *play.Task, f *frame) (bool, error) {
+	if f.inHandler {
+		return true, nil
+	}
+	if task.Kind == play.Gather {
+		facts := p.run.values.of(p.entry.Identity).Facts
+		if p.run.settings.SmartGathering && facts.Has(actions.FactsGathered) {
+			return false, nil
+		}
+	} else if p.seeking {
+		if task.ID != p.compiled.StartAt {
+			return false, nil
+		}
+		p.seeking = false
+	}
+	role := f.scope.role
+	if role != nil && !role.allowDuplicates && p.rolesCompleted[role.key] {
+		return false, nil
+	}
+	return p.variables.selects(task, f.scope)
+}
+
+// scopeOf returns the scope of what an include within parent brings in.
+func (p *playRun) scopeOf(parent *scope, in inclusion) *scope {
+	include := p.run.tasks.find(p.compiled, in.Task)
+	if apply := include.Include.Apply; apply != nil {
+		parent = p.scopes.enter(parent, apply, nil, nil)
+	}
+	return p.scopes.enter(parent, include, in.Role, in.Item)
+}
+
+func (p *playRun) openInclusion(parent *scope, in inclusion) {
+	if in.Role != nil {
+		p.stack.push(frame{kind: inRole, scope: p.scopeOf(parent, in)})
+	} else {
+		p.stack.push(frame{kind: inFile, scope: p.scopeOf(parent, in), unit: in.Unit})
+	}
+}
+
+// flush makes the notified handlers the next tasks.
+func (p *playRun) flush(s *scope) error {
+	anyNotified, err := p.handlers.deliver()
+	if err == nil && anyNotified {
+		p.stack.push(frame{kind: inFlush, scope: s})
+	}
 	return err
 }
 
-func abort(err error) error { return &Aborted{Err: diag.From(err)} }
+// failHere fails the host at the top of the stack, and reports whether a rescue
+// part will catch it.
+func (p *playRun) failHere() (rescued bool) {
+	rescued = p.stack.willRescue()
+	if !rescued {
+		p.failed = true
+		p.run.fleet.News.NoteHostFailed()
+	}
+	p.stack.unwind()
+	return rescued
+}
+
+// clearErrors makes the host go on in the play as if it had not failed.
+func (p *playRun) clearErrors() {
+	p.failed = false
+	p.stack.clearFailure()
+}
+
+// end drops all that the play has left to do.
+func (p *playRun) end() {
+	p.stack.frames = nil
+	p.handlers.dropNotifications()
+	p.endedEarly = true
+}
+
+// leave hands on what outlasts the play, and tells the fleet how it has ended.
+func (p *playRun) leave(ctx context.Context) error {
+	progress := p.run.progress
+	progress.Failed = p.failed
+	p.pending.keepAll()
+	return p.run.fleet.Gates.LeavePlay(ctx, p.entry, gate.LeavePlay{Failed: progress.Failed, Unreachable: progress.Unreachable})
+}

@@ -7,32 +7,41 @@ import (
 	"krikri/internal/ansible/python"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/module"
+	"krikri/protocol/play"
 )
 
 const discoveredPython = "discovered_interpreter_python"
 
-// configuredPython returns the interpreter that the configuration names, or "" if it is to be discovered.
-func (e *Executor) configuredPython() string {
-	if v, _ := e.Fleet.Settings.Config.Get("INTERPRETER_PYTHON"); value.Truth(v) && !strings.HasPrefix(value.Text(v), "auto") {
-		return value.Text(v)
-	}
-	return ""
+// pythonFinder does Ansible's discovery of the host's Python. It starts no process.
+type pythonFinder struct {
+	// configured is the interpreter that the configuration names. It is empty if there is to be discovery.
+	configured string
+	// foundNone is set if the last search failed, and no task has changed anything since.
+	foundNone bool
 }
 
-// discoverPython adds the host's Python to the facts of the first result for which
-// Ansible would have looked for it. It starts no process.
-func (a *attempt) discoverPython(answer *module.Result) {
-	// Where there was none, only a change can have brought one.
-	if a.e.noPython = a.e.noPython && !answer.Changed; a.e.noPython {
-		return
+func newPythonFinder(settings *play.Settings) *pythonFinder {
+	f := &pythonFinder{}
+	configured := get(settings.Config, "INTERPRETER_PYTHON")
+	if value.Truth(configured) && !asksForDiscovery(configured) {
+		f.configured = value.Text(configured)
 	}
-	if !a.called || answer.Failed || a.traits.Inside || a.traits.Direct || a.traits.Store != catalog.AsFacts ||
-		a.link.host.name != a.host.name || a.host.values.Facts.Has(discoveredPython) {
-		return
+	return f
+}
+
+func asksForDiscovery(interpreter value.Value) bool {
+	return strings.HasPrefix(value.Text(interpreter), "auto")
+}
+
+// discover adds the host's Python to the facts of the first answer for which Ansible
+// would have looked for it.
+func (f *pythonFinder) discover(a *actionRun, answer *module.Result) {
+	if answer.Changed {
+		f.foundNone = false
 	}
-	named, defined, err := a.Var("ansible_python_interpreter")
-	if err != nil || defined && !strings.HasPrefix(value.Text(named), "auto") || !defined && a.e.configuredPython() != "" {
+	if f.foundNone || answer.Failed || !f.isWanted(a) {
 		return
 	}
 	for _, name := range python.Interpreters() {
@@ -42,5 +51,26 @@ func (a *attempt) discoverPython(answer *module.Result) {
 			return
 		}
 	}
-	a.e.noPython = true
+	f.foundNone = true
+}
+
+// isWanted reports whether Ansible would have run a Python module on the task's own host,
+// with no interpreter known for it.
+func (f *pythonFinder) isWanted(a *actionRun) bool {
+	eval := a.eval
+	ranPython := a.calledModule && !eval.traits.Inside && !eval.traits.Direct
+	if !ranPython || eval.traits.Store != catalog.AsFacts {
+		return false
+	}
+	if a.link.isDelegated(eval) || eval.host.Values.Facts.Has(discoveredPython) {
+		return false
+	}
+	named, defined, err := a.Var(magic.PythonInterpreter)
+	if err != nil {
+		return false
+	}
+	if defined {
+		return asksForDiscovery(named)
+	}
+	return f.configured == ""
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"krikri/agent/actions"
 	"krikri/agent/vars"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -12,97 +13,117 @@ import (
 	"krikri/protocol/play"
 )
 
+// retryPolicy is the keywords until, retries and delay.
 type retryPolicy struct {
+	// tries counts the first try too.
 	tries int
 	delay time.Duration
 	until []value.Value
 }
 
-func (a *attempt) retryPolicy() (retryPolicy, error) {
-	policy := retryPolicy{until: a.conditions(play.Until)}
-	retries, err := a.number(play.Retries, 3*count(len(policy.until) > 0))
+func renderRetryPolicy(eval *evaluation) (retryPolicy, error) {
+	policy := retryPolicy{until: eval.conditions(play.Until)}
+	defaultRetries := 0
+	if len(policy.until) > 0 {
+		defaultRetries = 3
+	}
+	retries, err := eval.number(play.Retries, defaultRetries)
 	if err != nil {
 		return policy, err
 	}
 	policy.tries = 1 + max(0, retries)
-	seconds, err := a.seconds(play.Delay, 5)
-	if policy.delay = seconds; seconds < 0 {
+	policy.delay, err = eval.seconds(play.Delay, 5*time.Second)
+	if policy.delay < 0 {
 		policy.delay = time.Second
 	}
 	return policy, err
 }
 
+// isMet reports whether a result needs no further try. c sees that result.
+func (p retryPolicy) isMet(c *jinja.Context, r *result) (bool, error) {
+	if p.tries == 1 {
+		return true, nil
+	}
+	if len(p.until) == 0 {
+		return !r.is("failed"), nil
+	}
+	holds, err := allHold(c, p.until)
+	if err != nil {
+		return false, labelled("An 'until' expression failed: ", err)
+	}
+	return holds, nil
+}
+
 // retry runs the action until its result is good or the tries are used up.
 func (a *attempt) retry(ctx context.Context, policy retryPolicy) (*result, error) {
 	for try := 1; ; try++ {
-		r, final, err := a.execute(ctx)
+		r, final, err := a.try(ctx)
 		if err != nil || final || r.is("unreachable") {
 			return r, err
 		}
 		if policy.tries > 1 {
 			r.set("attempts", value.Int(try))
 		}
-		c := a.judging(r)
+		c := a.contextSeeing(r)
 		a.judge(c, r)
-		done := policy.tries == 1 || (len(policy.until) == 0 && !r.is("failed"))
-		if !done && len(policy.until) > 0 {
-			if done, err = allHold(c, policy.until); err != nil {
-				return nil, labelled("An 'until' expression failed: ", err)
-			}
+		isMet, err := policy.isMet(c, r)
+		if err != nil {
+			return nil, err
 		}
-		if !done && try == policy.tries {
-			done = true
-			r.set("attempts", value.Int(try-1)).set("failed", value.Bool(true))
+		isLast := try == policy.tries
+		if !isMet && isLast {
+			// Ansible counts only the retries of a task that never succeeds.
+			r.set("attempts", value.Int(try-1)).setFlag("failed", true)
 		}
-		if done {
+		if isMet || isLast {
 			a.reconcile(r)
 			return r, nil
 		}
-		a.tellRetry(r, policy.tries, try)
-		if err := sleep(ctx, policy.delay); err != nil {
+		a.emitRetry(r, policy.tries, try)
+		if err := actions.Sleep(ctx, policy.delay); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// judging returns a context that sees a result under its register name, and its facts.
-func (a *attempt) judging(r *result) *jinja.Context {
-	written := a.e.written(a.task, a.scope, play.Register)
+// contextSeeing returns a context that sees a result under its register name, and its facts.
+func (a *attempt) contextSeeing(r *result) *jinja.Context {
+	eval := a.eval
+	register := eval.nearest(play.Register)
 	facts, _ := get(r.Fields, "ansible_facts").(*value.Dict)
-	if len(written) == 0 && facts == nil {
-		return a.c
+	if register == nil && facts == nil {
+		return eval.templates
 	}
 	top := value.NewDict()
-	if len(written) > 0 {
-		top.Set(value.Text(written[0]), r.Fields)
+	if register != nil {
+		top.Set(value.Text(register), r.Fields)
 	}
-	if facts != nil && a.traits.Store == catalog.AsFacts {
-		top.Set("ansible_facts", vars.Combine(false, a.e.namespacedFacts(a.host), vars.Namespaced(facts)))
+	if facts != nil && eval.traits.Store == catalog.AsFacts {
+		top.Set("ansible_facts", vars.Combine(false, a.run.values.namespacedFacts(eval.host), vars.Namespaced(facts)))
 	}
-	return a.e.engine.Context(a.vars.With(facts).With(top))
+	return eval.contextWith(eval.vars.With(facts).With(top))
 }
 
-// judge applies changed_when and failed_when.
+// judge applies changed_when and failed_when. A condition that cannot be evaluated fails the task.
 func (a *attempt) judge(c *jinja.Context, r *result) {
 	if r.is("skipped") {
 		return
 	}
-	for _, rule := range []struct {
-		keyword play.Keyword
-		flag    string
-	}{{play.ChangedWhen, "changed"}, {play.FailedWhen, "failed"}} {
-		conditions := a.conditions(rule.keyword)
+	for _, keyword := range []play.Keyword{play.ChangedWhen, play.FailedWhen} {
+		conditions := a.eval.conditions(keyword)
 		if len(conditions) == 0 {
 			continue
 		}
 		holds, err := allHold(c, conditions)
 		if err != nil {
 			r.Secret = c.Secret()
-			r.set("failed", value.Bool(true)).set(string(rule.keyword)+"_result", value.Str(err.Error()))
+			r.setFlag("failed", true).setText(string(keyword)+"_result", err.Error())
 			return
 		}
-		if r.set(rule.flag, value.Bool(holds)); rule.keyword == play.FailedWhen {
-			r.set("failed_when_result", value.Bool(holds))
+		if keyword == play.ChangedWhen {
+			r.setFlag("changed", holds)
+		} else {
+			r.setFlag("failed", holds).setFlag("failed_when_result", holds)
 		}
 	}
 }
@@ -111,43 +132,23 @@ func (a *attempt) judge(c *jinja.Context, r *result) {
 func (a *attempt) reconcile(r *result) {
 	switch {
 	case r.is("failed") && r.Error == nil:
-		a.explain(r, "Action failed.", "")
+		r.explain(a.eval.task, "Action failed.", "")
 	case !r.is("failed") && r.Error != nil:
 		r.Error = nil
 		r.Fields.Delete("exception")
-		if !a.traits.Direct && !a.traits.Inside {
-			r.set("failed_when_suppressed_exception", value.Str("(traceback unavailable)"))
+		if !a.action.failsAsAction() && !a.eval.traits.Inside {
+			r.setText("failed_when_suppressed_exception", noTraceback)
 		}
 	}
 }
 
-func allHold(c *jinja.Context, conditions []value.Value) (bool, error) {
-	for _, condition := range conditions {
-		if holds, err := c.Condition(condition); !holds || err != nil {
-			return false, err
-		}
+func (a *attempt) emitRetry(r *result, tries, try int) {
+	eval := a.eval
+	retry := &event.Retry{Left: tries - try, Secret: eval.secret()}
+	if (r.verbose && !eval.noLog()) || eval.settings().Display.Verbosity >= 2 {
+		r.set("retries", value.Int(tries))
+		r.NoLog = eval.noLog()
+		retry.Fields = a.display().fields(r, false)
 	}
-	return true, nil
-}
-
-func (a *attempt) tellRetry(r *result, tries, try int) {
-	retry := &event.Retry{Left: tries - try, Secret: a.secret()}
-	if verbosity := a.e.Fleet.Settings.Display.Verbosity; (r.verbose && !a.noLog()) || verbosity >= 2 {
-		r.set("retries", value.Int(tries)).NoLog = a.noLog()
-		whole := *a
-		whole.traits.Terse = false
-		retry.Fields = whole.shownFields(r, verbosity)
-	}
-	a.e.emit(event.Event{Retry: retry})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	a.run.out.emit(event.Event{Retry: retry})
 }

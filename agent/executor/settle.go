@@ -2,168 +2,143 @@ package executor
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"krikri/internal/diag"
 	"krikri/internal/value"
-	"krikri/protocol/catalog"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
 // settle acts on a task's result: it counts, stores and shows it, and then
 // notifies, includes or fails.
-func (e *Executor) settle(ctx context.Context, a *attempt, r *result, took time.Duration) error {
-	p, stats := e.play, e.stats()
-	failed, unreachable := r.is("failed"), r.is("unreachable")
-	shown := a.show(r)
+func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) error {
+	stats := s.run.stats()
+	isInclude := s.step.task.Include != nil
+	shown := s.attempt.display().show(r)
 	shown.Duration = took
+	// forAll gathers what run_once gives the other hosts.
 	forAll := &gate.Values{}
-	e.register(a, r, forAll)
+	s.register(r, forAll)
+
+	failed := r.is("failed")
+	unreachable := r.is("unreachable")
+	skipped := r.is("skipped")
 	switch {
-	case unreachable && r.Ignored, failed && r.Ignored:
+	case r.Ignored && (failed || unreachable):
 		shown.Ignored = true
-		stats.OK++
 		stats.Ignored++
-		stats.Changed += count(r.is("changed"))
+		countOK(stats, r)
 	case unreachable:
 		stats.Unreachable++
-		e.Unreachable, e.report().Fatal = true, a.fatal()
-		e.Debts = e.debts()
-		e.endPlay()
+		s.loseHost()
 	case failed:
-		shown.Rescued = e.fail(a, r)
-		stats.Rescued += count(shown.Rescued)
-		stats.Failed += count(!shown.Rescued)
-	case r.is("skipped"):
+		shown.Rescued = s.fail(r)
+		if shown.Rescued {
+			stats.Rescued++
+		} else {
+			stats.Failed++
+		}
+	case skipped:
 		stats.Skipped++
 	default:
 		if r.is("changed") {
-			if err := e.notify(r.Notify, a.AsHandler); err != nil {
+			if err := s.play.handlers.notify(r.Notify, s.step.AsHandler); err != nil {
 				return err
 			}
 		}
-		e.keep(r, forAll)
-		if a.task.Include == nil {
-			stats.OK++
-			stats.Changed += count(r.is("changed"))
+		s.storeUpdates(r, forAll)
+		// An include counts once for each thing that it brings in.
+		if !isInclude {
+			countOK(stats, r)
 		}
 	}
-	if role := a.scope.role; role != nil && !r.is("skipped") && !unreachable {
-		p.Ran[role.identity] = true
+
+	if role := s.step.scope.role; role != nil && !skipped && !unreachable {
+		s.play.rolesRan[role.key] = true
 	}
-	if a.once {
-		e.report().ForAll = &gate.Effect{Values: forAll}
+	if s.step.once {
+		s.run.fleet.News.NoteForAll(&gate.Effect{Values: forAll})
 	}
-	e.emit(event.Event{Result: shown})
-	if a.task.Include != nil && !failed && !r.is("skipped") {
-		return e.include(ctx, a, r)
+	s.run.out.emit(event.Event{Result: shown})
+	if isInclude && !failed && !skipped {
+		return s.include(ctx, r.Inclusions)
 	}
 	return nil
 }
 
-func count(yes bool) int {
-	if yes {
-		return 1
+func countOK(stats *event.Stats, r *result) {
+	stats.OK++
+	if r.is("changed") {
+		stats.Changed++
 	}
-	return 0
 }
 
-// fail takes the host into rescue, always or out of the play.
-func (e *Executor) fail(a *attempt, r *result) (rescued bool) {
-	e.report().Fatal = a.fatal()
-	if a.Handler > 0 {
-		delete(e.play.Notified, a.Handler-1)
-	}
+// isFatal reports whether the task's failure fails the other hosts too.
+func (s *stepRun) isFatal() bool {
+	fatal, _ := s.attempt.eval.flag(play.AnyErrorsFatal, false)
+	return fatal || s.step.once
+}
+
+// loseHost takes an unreachable host out of the play, past any rescue and always parts.
+func (s *stepRun) loseHost() {
+	s.run.progress.Unreachable = true
+	s.run.fleet.News.NoteTaskFailed(s.isFatal())
+	s.play.pending.keepAll()
+	s.play.end()
+}
+
+// fail takes the host into a rescue part, into an always part or out of the play.
+func (s *stepRun) fail(r *result) (rescued bool) {
+	p := s.play
+	s.run.fleet.News.NoteTaskFailed(s.isFatal())
+	p.handlers.unnotify(s.step)
 	// An interrupted task may have made its change.
-	for _, notification := range a.WouldNotify {
-		if a.restored && len(e.listeners(notification)) > 0 && !slices.Contains(e.play.Pending, notification) {
-			e.play.Pending = append(e.play.Pending, notification)
+	if s.step.restored {
+		for _, notification := range s.step.WouldNotify {
+			p.handlers.queueIfHeard(notification)
 		}
 	}
-	owed := e.debts()
-	if a.Handler > 0 {
-		e.owe(&owed, a.Notification)
+	// At which flush a handler is due can be told only before the stack is unwound.
+	pending := p.pending.all(nil)
+	if s.step.isHandler() {
+		pending = p.pending.appendTo(pending, s.step.Notification)
 	}
-	if rescued = e.failHere(); !rescued {
-		e.Debts = owed
-	} else {
-		e.store(e.play.As, &gate.Values{Set: value.NewDict().
-			Set("ansible_failed_task", r.mark(a.describe())).Set("ansible_failed_result", r.stored())})
+	if !p.failHere() {
+		s.run.backlog.Replace(pending)
+		return false
 	}
-	return rescued
+	failure := value.NewDict().
+		Set(magic.FailedTask, r.mark(s.attempt.describe())).
+		Set(magic.FailedResult, r.stored())
+	s.run.values.store(p.entry.Identity, &gate.Values{Set: failure})
+	return true
 }
 
-func (e *Executor) register(a *attempt, r *result, forAll *gate.Values) {
-	if written := e.written(a.task, a.scope, play.Register); len(written) > 0 {
-		e.warnReserved(written[0])
-		change := &gate.Values{Set: value.NewDict().Set(value.Text(written[0]), r.stored())}
-		e.store(e.play.As, change)
-		forAll.Apply(change)
+func (s *stepRun) register(r *result, forAll *gate.Values) {
+	name := s.attempt.eval.nearest(play.Register)
+	if name == nil {
+		return
 	}
+	s.run.out.warnReserved(name)
+	change := &gate.Values{Set: value.NewDict().Set(value.Text(name), r.stored())}
+	s.run.values.store(s.play.entry.Identity, change)
+	forAll.Apply(change)
 }
 
-// keep stores the facts and variables that a task gave.
-func (e *Executor) keep(r *result, forAll *gate.Values) {
-	for _, gift := range r.Gifts {
-		e.warnReserved(slices.Concat(gift.Values.Set.Keys(), gift.Values.Included.Keys())...)
-		switch {
-		case gift.To == "":
-			e.store(e.play.As, gift.Values)
-			forAll.Apply(gift.Values)
-		case gift.To == e.Host:
-			e.store(e.Host, gift.Values)
-		case e.isOwn(gift.To):
-			e.store(play.Localhost, gift.Values)
-		default:
-			give(&e.report().For, gift.To, gift.Values)
-			if !e.Live {
-				give(&e.Given, gift.To, gift.Values)
-			}
-			delete(e.fleet.peers, gift.To)
+// storeUpdates stores the facts and variables that a task gave.
+func (s *stepRun) storeUpdates(r *result, forAll *gate.Values) {
+	for _, u := range r.Updates {
+		s.run.out.warnReserved(u.Values.Set.Keys()...)
+		s.run.out.warnReserved(u.Values.Included.Keys()...)
+		if u.Host == "" {
+			s.run.values.store(s.play.entry.Identity, u.Values)
+			forAll.Apply(u.Values)
+		} else if identity, isOwn := s.run.fleet.View.Identity(u.Host); isOwn {
+			s.run.values.store(identity, u.Values)
+		} else {
+			s.run.fleet.Hosts.SetFacts(u.Host, u.Values)
 		}
 	}
-}
-
-// giftOf turns a result's ansible_facts into what is to be stored.
-func (a *attempt) giftOf(r *result) *gate.Values {
-	facts, _ := get(r.Fields, "ansible_facts").(*value.Dict)
-	if facts.Len() == 0 {
-		return nil
-	}
-	kept := value.NewDict()
-	for key, v := range facts.All() {
-		name := value.Text(key)
-		if a.traits.Store == catalog.AsFacts && play.Restricted(name) {
-			a.e.warn(diag.Errorf(diag.Pos{}, "Removed restricted key from module data: %s", name))
-			continue
-		}
-		// Of gathered facts, only the environment can hold the task's secret.
-		if !a.gathers() || name == "ansible_env" {
-			v = r.mark(v)
-		}
-		kept.SetKey(key, v)
-	}
-	switch {
-	case a.traits.Store == catalog.AsIncluded:
-		return &gate.Values{Included: kept}
-	case a.traits.Store == catalog.AsFacts:
-		return &gate.Values{Facts: kept}
-	case a.cacheable:
-		return &gate.Values{Set: kept, Facts: kept}
-	}
-	return &gate.Values{Set: kept}
-}
-
-// give adds a change to a host's entry in a map, which it makes if need be.
-func give(to *map[string]*gate.Values, host string, change *gate.Values) {
-	if *to == nil {
-		*to = map[string]*gate.Values{}
-	}
-	if (*to)[host] == nil {
-		(*to)[host] = &gate.Values{}
-	}
-	(*to)[host].Apply(change)
 }

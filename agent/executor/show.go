@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"krikri/agent/actions"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/play"
@@ -8,61 +9,89 @@ import (
 
 const censored = "the output has been hidden due to the fact that 'no_log: true' was specified for this result"
 
-// show returns a result as the console is to see it.
-func (a *attempt) show(r *result) *event.Result {
-	shown := &event.Result{Error: r.Error, Delegate: r.delegate, Verbose: r.verbose && !r.NoLog, Looped: r.looped, NoLog: r.NoLog, Secret: r.Secret || a.hidden}
+// display decides what the console sees of a task's results.
+type display struct {
+	eval  *evaluation
+	notes *actions.Notes
+}
+
+func (d display) show(r *result) *event.Result {
+	shown := &event.Result{
+		Error:    r.Error,
+		Delegate: r.delegate,
+		Verbose:  r.verbose && !r.NoLog,
+		Looped:   r.looped,
+		NoLog:    r.NoLog,
+		Secret:   r.Secret || d.notes.HoldsSecrets,
+	}
 	switch {
 	case r.is("unreachable"):
 		shown.Status = event.Unreachable
 	case r.is("failed"):
 		shown.Status = event.Failed
-		shown.Looped = shown.Looped && !a.traits.Terse
+		shown.Looped = shown.Looped && !d.eval.traits.Terse
 	case r.is("skipped"):
-		shown.Status, shown.Verbose = event.Skipped, false
+		shown.Status = event.Skipped
+		shown.Verbose = false
 	case r.is("changed"):
 		shown.Status = event.Changed
 	}
-	shown.Silent = a.task.Include != nil && shown.Status == event.OK
+	shown.Silent = d.eval.task.Include != nil && shown.Status == event.OK
 	if diff := get(r.Fields, "diff"); r.showDiff && !r.NoLog && value.Truth(diff) {
 		shown.Diff.Value = diff
 	}
-	verbosity := a.e.Fleet.Settings.Display.Verbosity
-	if shown.Verbose || shown.Status >= event.Failed || verbosity > 0 && (shown.Status != event.OK || !a.gathers()) || a.e.Fleet.Settings.AllFields {
-		shown.Fields = a.shownFields(r, verbosity)
+	if d.showsFields(shown) {
+		shown.Fields = d.fields(r, d.eval.traits.Terse)
 	}
 	return shown
 }
 
-func (a *attempt) shownFields(r *result, verbosity int) *value.Dict {
-	if r.NoLog {
-		fields := value.NewDict().Set("censored", value.Str(censored))
-		for _, key := range []string{"changed", "attempts", "retries"} {
-			if v, ok := r.Fields.Get(key); ok {
-				fields.Set(key, v)
-			}
-		}
-		return fields
+func (d display) showsFields(shown *event.Result) bool {
+	settings := d.eval.settings()
+	if shown.Verbose || shown.Status >= event.Failed || settings.AllFields {
+		return true
 	}
-	if msg, ok := r.Fields.Get("msg"); ok && a.traits.Terse {
+	// No verbosity shows the facts that a task has gathered.
+	gatheredFacts := shown.Status == event.OK && d.eval.traits.GathersFacts
+	return settings.Display.Verbosity > 0 && !gatheredFacts
+}
+
+// fields returns the fields that the console shows. If terse is set, that is only the message.
+func (d display) fields(r *result, terse bool) *value.Dict {
+	if r.NoLog {
+		return censoredFields(r)
+	}
+	if msg, ok := r.Fields.Get("msg"); ok && terse {
 		return value.NewDict().Set("msg", msg)
 	}
+	task := d.eval.task
 	hidden := []string{"failed", "skipped", "exception", "warnings", "deprecations"}
-	if verbosity < 3 {
+	if d.eval.settings().Display.Verbosity < 3 {
 		hidden = append(hidden, "invocation", "diff")
 	}
-	if a.task.Loop != nil && a.item == nil {
+	if task.Loop != nil && d.eval.item == nil {
 		hidden = append(hidden, "results")
 	}
-	if a.task.Kind == play.Gather && !r.is("failed") {
+	if task.Kind == play.Gather && !r.is("failed") {
 		hidden = append(hidden, "ansible_facts")
 	}
-	if a.traits.Terse {
+	if terse {
 		hidden = append(hidden, "changed", "invocation", "skip_reason", "ansible_loop_var", "ansible_index_var", "ansible_loop")
 	}
 	fields := r.Fields.Clone()
 	for _, key := range hidden {
-		if key != a.asked {
+		if key != d.notes.AlwaysShown {
 			fields.Delete(key)
+		}
+	}
+	return fields
+}
+
+func censoredFields(r *result) *value.Dict {
+	fields := value.NewDict().Set("censored", value.Str(censored))
+	for _, key := range []string{"changed", "attempts", "retries"} {
+		if v, ok := r.Fields.Get(key); ok {
+			fields.Set(key, v)
 		}
 	}
 	return fields

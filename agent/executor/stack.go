@@ -3,8 +3,6 @@ package executor
 import (
 	"slices"
 
-	"krikri/internal/diag"
-	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
@@ -13,79 +11,136 @@ type frameKind uint8
 
 // The kinds of frame. Their numbers are stored.
 const (
-	inBlock    frameKind = iota // parts: body, rescue, always
-	inFile                      // the tasks of an import or include
-	inRole                      // parts: dependencies, tasks
-	inIncludes                  // what one include brought in, item by item
-	inFlush                     // the handlers, in order
+	// inBlock works through a block's body, rescue and always parts.
+	inBlock frameKind = iota
+	// inFile works through the tasks of an imported or included file.
+	inFile
+	// inRole works through a role's dependencies, and then its tasks.
+	inRole
+	// inIncludes works through what one include brought in, item by item.
+	inIncludes
+	// inFlush works through the play's handlers.
+	inFlush
 )
 
+// The parts of a block, and those of a role. Their numbers are stored.
 const (
-	body = iota
-	rescue
-	always
+	bodyPart   = int(play.InBody)
+	rescuePart = int(play.InRescue)
+	alwaysPart = int(play.InAlways)
+
+	dependenciesPart = 0
+	roleTasksPart    = 1
 )
 
-// A frame is a list that is being worked through. Frames are values, so that a
-// copy of the stack is a way back.
+// A frame is a list that is being worked through. Frames are values, so that the
+// stack can be put back from a copy.
 type frame struct {
 	kind  frameKind
 	scope *scope
 	part  int
-	next  int // the index after the entry last taken
-	// failing is set in an always part that runs on the way out of a failure.
+	// next is the index after the entry last taken.
+	next int
+	// failing is set in an always part that runs while a failure passes outwards.
 	failing bool
-	// handler is set for all that runs as part of a handler.
-	handler bool
-	unit    string
-	queue   []inclusion
-	tasks   []*play.Task // derived from the above
+	// inHandler is set for all that runs as part of a handler.
+	inHandler bool
+	// unit is the file of an inFile frame, and inclusions the list of an inIncludes frame.
+	unit       string
+	inclusions []inclusion
+	// tasks is the list of the current part. It is derived from the rest.
+	tasks []*play.Task
 }
 
-// list returns the tasks of the frame's current part.
-func (p *playState) list(f *frame) []*play.Task {
-	switch task := f.scope.task; {
+// stack is where a host is in a play. It is empty at the play's end.
+type stack struct {
+	play   *play.Play
+	frames []frame
+	// selects reports whether tags let a task within a scope run.
+	selects func(task *play.Task, s *scope) (bool, error)
+}
+
+func (s *stack) isEmpty() bool { return len(s.frames) == 0 }
+
+func (s *stack) top() *frame { return &s.frames[len(s.frames)-1] }
+
+func (s *stack) push(f frame) {
+	f.inHandler = f.inHandler || f.kind == inFlush || (!s.isEmpty() && s.top().inHandler)
+	f.tasks = s.tasksOf(&f)
+	s.frames = append(s.frames, f)
+}
+
+func (s *stack) pop() { s.frames = s.frames[:len(s.frames)-1] }
+
+// tasksOf returns the tasks of a frame's current part.
+func (s *stack) tasksOf(f *frame) []*play.Task {
+	parent := play.Parent{Task: f.scope.task, Unit: f.unit, Role: f.scope.use}
+	switch {
 	case f.kind == inBlock:
-		return [][]*play.Task{task.Body, task.Rescue, task.Always}[f.part]
+		return s.play.List(parent, play.Section(f.part))
 	case f.kind == inFile:
-		return p.Units.TaskFiles[f.unit].Tasks
-	case f.kind == inRole && f.part == 0:
-		return f.scope.role.Dependencies
+		return s.play.List(parent, play.InFile)
+	case f.kind == inRole && f.part == dependenciesPart:
+		return s.play.List(parent, play.InDependencies)
 	case f.kind == inRole:
-		return p.Units.RoleTasks(f.scope.use)
+		return s.play.List(parent, play.InRole)
 	}
 	return nil
 }
 
-func (p *playState) top() *frame { return &p.stack[len(p.stack)-1] }
-
-func (p *playState) push(f frame) {
-	f.handler = f.handler || f.kind == inFlush || p.top().handler
-	f.tasks = p.list(&f)
-	p.stack = append(p.stack, f)
+// startPart moves the top frame to the start of one of its parts.
+func (s *stack) startPart(part int) {
+	f := s.top()
+	f.part = part
+	f.next = 0
+	f.tasks = s.tasksOf(f)
 }
 
-func (p *playState) pop() { p.stack = p.stack[:len(p.stack)-1] }
-
-func (p *playState) turnTo(f *frame, part int) {
-	f.part, f.next = part, 0
-	f.tasks = p.list(f)
+// endPart goes on from the top frame's part, which has run to its end. It returns
+// the role that ends with it, or nil.
+func (s *stack) endPart() (ended *roleScope) {
+	f := s.top()
+	switch {
+	case f.kind == inBlock && f.part != alwaysPart:
+		s.startPart(alwaysPart)
+	case f.kind == inRole && f.part == dependenciesPart:
+		s.startPart(roleTasksPart)
+	case f.failing:
+		s.pop()
+		s.unwind()
+	case f.kind == inRole:
+		ended = f.scope.role
+		s.pop()
+	default:
+		s.pop()
+	}
+	return ended
 }
 
-// position returns the place of the entry last taken.
-func (p *playState) position() gate.Position {
-	if len(p.stack) == 0 {
+// skipToEndOfRole drops what is left of the innermost role.
+func (s *stack) skipToEndOfRole() {
+	for s.top().kind != inRole {
+		s.pop()
+	}
+	role := s.top()
+	role.next = len(role.tasks)
+}
+
+// position returns the place of the entry last taken. handlers is the play's list.
+func (s *stack) position(handlers []handler) gate.Position {
+	if s.isEmpty() {
 		return gate.End()
 	}
-	at := make(gate.Position, 0, 2*len(p.stack))
-	for _, f := range p.stack {
+	at := make(gate.Position, 0, 2*len(s.frames))
+	for i := range s.frames {
+		f := &s.frames[i]
 		switch {
 		case f.next == 0:
 			at = append(at, f.part, 0)
 		case f.kind == inIncludes:
-			at = append(at, 0, 1+f.queue[f.next-1].Rank)
+			at = append(at, 0, 1+f.inclusions[f.next-1].Rank)
 		case f.kind == inFlush:
-			at = append(at, p.handlers[f.next-1].order...)
+			at = append(at, handlers[f.next-1].position...)
 		default:
 			at = append(at, f.part, f.next)
 		}
@@ -93,165 +148,53 @@ func (p *playState) position() gate.Position {
 	return at
 }
 
-// advance moves on to the next task that is to run, or returns nil at the end.
-func (e *Executor) advance() (*step, error) {
-	for p := e.play; len(p.stack) > 0; {
-		f := p.top()
-		switch {
-		case f.kind == inFlush:
-			if next := e.nextHandler(f); next != nil {
-				return next, nil
-			}
-			p.pop()
-		case f.kind == inIncludes && f.next < len(f.queue):
-			f.next++
-			e.openInclusion(f.scope, f.queue[f.next-1])
-		case f.next < len(f.tasks):
-			f.next++
-			if next, err := e.take(f.tasks[f.next-1], f); next != nil || err != nil {
-				return next, err
-			}
-		default:
-			e.endPart(f)
-		}
-	}
-	return nil, nil
+// inPlayFlush reports whether the host is within one of the play's own flushes.
+func (s *stack) inPlayFlush() bool {
+	return slices.ContainsFunc(s.frames, func(f frame) bool {
+		return f.next > 0 && f.next <= len(f.tasks) && f.tasks[f.next-1].Kind == play.Flush
+	})
 }
 
-// take opens an entry that holds tasks, and returns one that is to run itself.
-func (e *Executor) take(task *play.Task, f *frame) (*step, error) {
-	p := e.play
-	switch task.Kind {
-	case play.Block:
-		p.push(frame{kind: inBlock, scope: e.newScope(f.scope, task, nil, nil)})
-	case play.ImportTasks:
-		p.push(frame{kind: inFile, scope: e.newScope(f.scope, task, nil, nil), unit: task.Unit})
-	case play.ImportRole:
-		p.push(frame{kind: inRole, scope: e.newScope(f.scope, task, task.Role, nil)})
-	case play.Flush:
-		e.claimDebts()
-		p.Section++
-		return nil, e.flush(f.scope)
-	default:
-		if wanted, err := e.wanted(task, f); !wanted {
-			return nil, err
-		}
-		return &step{task: task, scope: f.scope, stepProgress: stepProgress{AsHandler: f.handler}}, nil
-	}
-	return nil, nil
+// willRescue reports whether a failure at the top of the stack leads into a rescue part.
+func (s *stack) willRescue() bool {
+	return slices.ContainsFunc(s.frames, func(f frame) bool { return s.rescues(&f) })
 }
 
-// wanted reports whether a task runs at all, with a banner and a result.
-func (e *Executor) wanted(task *play.Task, f *frame) (bool, error) {
-	p := e.play
-	if f.handler {
-		return true, nil
-	}
-	if task.Kind == play.Gather {
-		if e.Fleet.Settings.SmartGathering && e.values(p.As).Facts.Has("_ansible_facts_gathered") {
-			return false, nil
-		}
-	} else if p.Seeking = p.Seeking && task.ID != p.StartAt; p.Seeking {
-		return false, nil
-	}
-	if role := f.scope.role; role != nil && !role.again && p.Completed[role.identity] {
-		return false, nil
-	}
-	return e.selected(task, f.scope)
-}
-
-// selected reports whether --tags and --skip-tags let a task run.
-func (e *Executor) selected(task *play.Task, s *scope) (bool, error) {
-	var tags []string
-	var add func(tag value.Value)
-	add = func(tag value.Value) {
-		if list, ok := tag.(*value.List); ok {
-			for _, item := range list.Items() {
-				add(item)
-			}
-		} else {
-			tags = append(tags, value.Text(tag))
-		}
-	}
-	for _, tag := range e.gathered(task, s, play.Tags) {
-		if value.HasTemplate(tag) {
-			var err error
-			if tag, err = e.engine.Context(e.variables(e.play.As, task, s)).Resolve(tag); err != nil {
-				return false, abort(diag.Wrap(err, task.Origin, "Error processing keyword 'tags'."))
-			}
-		}
-		add(tag)
-	}
-	return e.Fleet.Settings.Selection.Selects(tags), nil
-}
-
-// endPart goes on from a part that has run to its end.
-func (e *Executor) endPart(f *frame) {
-	switch p := e.play; {
-	case f.kind == inBlock && f.part != always:
-		p.turnTo(f, always)
-	case f.kind == inRole && f.part == 0:
-		p.turnTo(f, 1)
-	case f.failing:
-		p.pop()
-		e.unwind()
-	default:
-		if f.kind == inRole && p.Ran[f.scope.role.identity] {
-			p.Completed[f.scope.role.identity] = true
-		}
-		p.pop()
-	}
-}
-
-// rescues reports whether a failure within f leads into its rescue part.
-func (e *Executor) rescues(f *frame) bool {
-	if f.kind != inBlock || f.part != body {
+// rescues reports whether a failure within a frame leads into its rescue part. It
+// does not if tags leave no task of that part.
+func (s *stack) rescues(f *frame) bool {
+	if f.kind != inBlock || f.part != bodyPart {
 		return false
 	}
 	return slices.ContainsFunc(f.scope.task.Rescue, func(task *play.Task) bool {
-		if f.handler || task.Kind == play.Block || task.Kind == play.ImportTasks || task.Kind == play.ImportRole {
+		if f.inHandler || task.Static() {
 			return true
 		}
-		selected, _ := e.selected(task, f.scope)
+		selected, _ := s.selects(task, f.scope)
 		return selected
 	})
 }
 
-// failHere fails the host at the top of the stack, and reports whether a rescue
-// part will catch it.
-func (e *Executor) failHere() (rescued bool) {
-	p := e.play
-	rescued = slices.ContainsFunc(p.stack, func(f frame) bool { return e.rescues(&f) })
-	if !rescued {
-		p.Lost, e.report().Failed = true, true
-	}
-	e.unwind()
-	return rescued
-}
-
 // unwind leaves frames up to the nearest rescue or always part.
-func (e *Executor) unwind() {
-	for p := e.play; len(p.stack) > 0; p.pop() {
-		f := p.top()
-		if e.rescues(f) {
-			p.turnTo(f, rescue)
+func (s *stack) unwind() {
+	for !s.isEmpty() {
+		f := s.top()
+		if s.rescues(f) {
+			s.startPart(rescuePart)
 			return
 		}
-		if f.kind == inBlock && f.part != always && len(f.scope.task.Always) > 0 {
-			p.turnTo(f, always)
+		if f.kind == inBlock && f.part != alwaysPart && len(f.scope.task.Always) > 0 {
+			s.startPart(alwaysPart)
 			f.failing = true
 			return
 		}
+		s.pop()
 	}
 }
 
-// clearErrors makes the host go on as if it had not failed.
-func (e *Executor) clearErrors() {
-	e.Failed, e.Unreachable = false, false
-	if p := e.play; p != nil {
-		p.Lost = false
-		for i := range p.stack {
-			p.stack[i].failing = false
-		}
+// clearFailure lets the host go on after the always parts that it is in.
+func (s *stack) clearFailure() {
+	for i := range s.frames {
+		s.frames[i].failing = false
 	}
 }

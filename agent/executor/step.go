@@ -2,10 +2,12 @@ package executor
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
+	"krikri/agent/actions"
 	"krikri/internal/value"
-	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
@@ -14,80 +16,125 @@ type step struct {
 	task  *play.Task
 	scope *scope
 	stepProgress
-	// items holds the ended items of a loop.
+	// items holds the results of a loop's ended items.
 	items []*result
+	// once is the value of run_once.
+	once bool
 	// restored is set if the step began in an earlier process.
-	restored  bool
+	restored bool
+	// journaled is set once the journal says that the step may have changed something.
 	journaled bool
-	once      bool
+	// forRequester is set if the task is another host's, which has delegated it here.
+	forRequester bool
 }
 
 // stepProgress is the part of a step that is saved as it is.
 type stepProgress struct {
-	AsHandler    bool   `cbor:"1,keyasint,omitempty"`
-	Handler      int    `cbor:"2,keyasint,omitempty"` // its index among the handlers, from one
-	Notification string `cbor:"3,keyasint,omitempty"` // which brought that handler on
+	// AsHandler is set for a handler, and for all that a handler includes.
+	AsHandler bool `cbor:"1,keyasint,omitempty"`
+	// Handler is a handler's index among the play's, from one. Notification brought it on.
+	Handler      int    `cbor:"2,keyasint,omitempty"`
+	Notification string `cbor:"3,keyasint,omitempty"`
 	// WouldNotify is what the task notifies if it turns out to have changed something.
 	WouldNotify []string `cbor:"4,keyasint,omitempty"`
-	// Terms is the loop's list, once it is known.
-	Terms       value.Box `cbor:"5,keyasint,omitzero"`
-	SecretTerms bool      `cbor:"6,keyasint,omitempty"`
-	Reboot      *reboot   `cbor:"7,keyasint,omitempty"`
-	// Awaited is set if other hosts may wait for word of its end.
+	// LoopList is the loop's list, once it is known. SecretItems is set if it is secret.
+	LoopList    value.Box `cbor:"5,keyasint,omitzero"`
+	SecretItems bool      `cbor:"6,keyasint,omitempty"`
+	// Reboot is the reboot that the task has started, or nil.
+	Reboot *actions.Reboot `cbor:"7,keyasint,omitempty"`
+	// Awaited is set if other hosts wait for word of the task's end.
 	Awaited bool `cbor:"8,keyasint,omitempty"`
 }
 
-// perform runs a step to its end.
-func (e *Executor) perform(ctx context.Context, s *step) error {
+func (s *step) isHandler() bool { return s.Handler > 0 }
+
+// addWouldNotify adds to WouldNotify, and reports whether anything was new.
+func (s *step) addWouldNotify(notifications []string) (added bool) {
+	for _, notification := range notifications {
+		if !slices.Contains(s.WouldNotify, notification) {
+			s.WouldNotify = append(s.WouldNotify, notification)
+			added = true
+		}
+	}
+	return added
+}
+
+// A stepRun takes a play's current step to its end, and acts on its result.
+type stepRun struct {
+	run  *run
+	play *playRun
+	step *step
+	// attempt is the task without any loop variables.
+	attempt *attempt
+}
+
+var errInterrupted = errors.New("the agent stopped in the middle of this task, so it is not known how far it came")
+
+func (s *stepRun) perform(ctx context.Context) error {
 	started := time.Now()
-	e.forgetPeers()
-	a := e.newAttempt(s, e.own(e.play.As))
-	if !s.restored || e.Live {
-		e.announce(a)
+	gates := s.run.fleet.Gates
+	eval := s.attempt.eval
+	asHandler := s.step.AsHandler
+	if s.step.restored {
+		gates.ResumeTask(func() { announce(eval, asHandler) })
+	} else {
+		announce(eval, asHandler)
 	}
-	var r *result
-	var err error
-	switch {
-	case s.restored && s.Reboot == nil && !a.traits.Repeatable:
-		r = a.interrupted()
-	case s.task.Kind == play.Meta:
-		err = e.meta(ctx, a)
-	case s.task.Loop != nil:
-		r, err = e.loop(ctx, a)
-	default:
-		r, err = a.run(ctx)
+
+	r, err := s.result(ctx)
+	if stopped := s.run.now.takeStopped(); err == nil {
+		err = stopped
 	}
-	if err == nil {
-		err = e.stopped
+	if err != nil {
+		return s.cutShort(ctx, err)
 	}
-	if e.stopped = nil; err != nil {
-		return e.cutShort(ctx, a, err)
-	}
-	e.play.current = nil
+	s.play.current = nil
 	if r == nil || !r.is("failed") || r.Ignored {
-		e.handled(s)
+		s.play.pending.done(s.step)
 	}
 	if r != nil {
-		if err := e.settle(ctx, a, r, time.Since(started)); err != nil {
+		if err := s.settle(ctx, r, time.Since(started)); err != nil {
 			return err
 		}
 	}
-	if s.journaled {
-		err = e.Journal.Note(e.State)
+
+	if s.step.journaled {
+		if err := s.run.journal.note(); err != nil {
+			return err
+		}
 	}
-	if s.Awaited && err == nil {
-		_, err = e.ask(ctx, &gate.Request{})
+	if s.step.Awaited {
+		return gates.EndTask(ctx)
 	}
-	return err
+	return nil
+}
+
+// result runs the task. A meta task has no result.
+func (s *stepRun) result(ctx context.Context) (*result, error) {
+	a := s.attempt
+	switch task := s.step.task; {
+	case s.step.restored && !s.mayRunAgain():
+		return a.finish(raised(task, errInterrupted)), nil
+	case task.Kind == play.Meta:
+		return nil, s.meta(ctx)
+	case task.Loop != nil:
+		return runLoop(ctx, a)
+	}
+	return a.result(ctx)
+}
+
+// mayRunAgain reports whether the task can go on in another process.
+func (s *stepRun) mayRunAgain() bool {
+	return s.step.Reboot != nil || s.attempt.eval.traits.Repeatable
 }
 
 // cutShort leaves a step that cannot be finished now. One that may run again is
 // saved if the agent is being stopped, as it is when the host goes down.
-func (e *Executor) cutShort(ctx context.Context, a *attempt, err error) error {
-	if ctx.Err() == nil || e.Journal == nil || (a.Reboot == nil && !a.traits.Repeatable) {
-		return err
+func (s *stepRun) cutShort(ctx context.Context, cause error) error {
+	if ctx.Err() == nil || s.run.journal == nil || !s.mayRunAgain() {
+		return cause
 	}
-	if err := e.Journal.Save(e.State); err != nil {
+	if err := s.run.journal.save(); err != nil {
 		return err
 	}
 	return ErrSuspended

@@ -1,179 +1,206 @@
 package executor
 
 import (
-	"path/filepath"
 	"slices"
-	"strings"
 
+	"krikri/agent/actions"
 	"krikri/agent/vars"
-	"krikri/internal/jinja"
+	"krikri/internal/diag"
 	"krikri/internal/value"
-	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
-// values returns what tasks have set on one of the agent's identities.
-func (e *Executor) values(identity string) *gate.Values {
-	if e.Values[identity] == nil {
-		e.Values[identity] = &gate.Values{}
-	}
-	return e.Values[identity]
+// playVariables gives the tasks of one play their variables, in order of precedence.
+type playVariables struct {
+	compiled *play.Play
+	// identity is the inventory host that the agent runs the play as.
+	identity string
+	settings *play.Settings
+	scopes   scopeMaker
+	hosts    *hostVariables
+	files    *varsFiles
+
+	// roles holds the play's roles: those that it lists, imports or has included, but not
+	// their dependencies. roleDefaults and roleVars hold what they have exported.
+	roles                  []*scope
+	roleDefaults, roleVars *value.Dict
+
+	// name is the play's name, once it has been rendered.
+	name value.Value
+	// fromFiles holds the identity's vars_files, as they were loaded in filesGeneration.
+	// They are to be loaded again unless filesLoaded is set.
+	fromFiles       *value.Dict
+	filesLoaded     bool
+	filesGeneration int
 }
 
-// store makes a change to an identity's values, and notes it for the peers.
-func (e *Executor) store(identity string, change *gate.Values) {
-	values := e.values(identity)
-	if e.Fleet.Settings.MergeHashes {
-		change = &gate.Values{ClearFacts: change.ClearFacts, Facts: change.Facts,
-			Included: mergedInto(values.Included, change.Included), Set: mergedInto(values.Set, change.Set)}
-	}
-	if values.Apply(change); e.Journal != nil {
-		give(&e.unsaved, identity, change)
-	}
-	if change.Facts.Len() > 0 || change.ClearFacts {
-		e.fleet.facts = nil
-		e.fleet.generation++
-	}
-	if e.Temporary || e.Fleet.Sharing.Any() {
-		give(&e.news.Values, identity, change)
-	}
+// addRole makes a role one of the play's.
+func (p *playVariables) addRole(role *scope) {
+	p.roles = append(p.roles, role)
+	p.export(role.use)
 }
 
-func mergedInto(old, change *value.Dict) *value.Dict {
-	out := change.Clone()
-	for name, v := range change.Named() {
-		if under, ok := old.Get(name); ok {
-			out.Set(name, value.Merge(under, v))
+// export lets the whole play see a role's variables, unless they are private.
+func (p *playVariables) export(use *play.RoleUse) {
+	if use.Private {
+		return
+	}
+	merge := p.settings.MergeHashes
+	p.roleDefaults = vars.Combine(merge, p.roleDefaults, p.scopes.roleVariables(use, play.Defaults))
+	p.roleVars = vars.Combine(merge, p.roleVars, p.scopes.roleVariables(use, play.Vars))
+	p.filesLoaded = false
+}
+
+// publicRoles lists the roles that includes have shown to the whole play.
+func (p *playVariables) publicRoles() []*play.RoleUse {
+	var uses []*play.RoleUse
+	for _, role := range p.roles {
+		if role.task.Kind == play.IncludeRole && !role.use.Private {
+			uses = append(uses, role.use)
 		}
 	}
-	return out
+	return uses
 }
 
-// host is the part of a task's variables that comes from its host.
-type host struct {
-	name      string
-	inventory *value.Dict
-	values    *gate.Values
+// newSet returns a set with the magic variables of a host in this play, and no other.
+func (p *playVariables) newSet(host vars.Host) *variableSet {
+	set := p.hosts.newSet(host)
+	set.play = p
+	set.magic.Play = set
+	return set
 }
 
-func (e *Executor) own(identity string) host {
-	return host{identity, e.inventory(identity), e.values(identity)}
-}
+// on returns what a task within s sees on a host. If both are nil, it is what the play sees.
+func (p *playVariables) on(host vars.Host, task *play.Task, s *scope) *variableSet {
+	set := p.newSet(host)
+	set.scope = s
+	set.magic.Task = task
+	all := &set.all
+	all.Fallback = (*connectionDefaults)(set)
+	all.Layers = make([]*value.Dict, 0, 12)
 
-// variables returns what a task sees on one of the agent's identities. Without a
-// task, it is what the play sees.
-func (e *Executor) variables(identity string, task *play.Task, s *scope) *vars.Scope {
-	return e.variablesOn(e.own(identity), task, s)
-}
-
-func (e *Executor) variablesOn(h host, task *play.Task, s *scope) *vars.Scope {
-	p := e.play
-	v := &vars.Scope{Merge: e.Fleet.Settings.MergeHashes, Layers: make([]*value.Dict, 0, 12)}
-	m := &magic{e: e, host: h, inPlay: true, task: task, scope: s, all: v}
-	v.Magic, v.Fallback = m, (*connectionDefaults)(m)
-	role := &roleScope{}
-	if s == nil {
-		s = &scope{}
-	} else if s.role != nil {
-		role = s.role
-	}
-	var own *value.Dict
+	var taskVars *value.Dict
 	if task != nil {
-		own = task.Vars
+		taskVars = task.Vars
+	}
+	var around scope
+	if s != nil {
+		around = *s
+	}
+	var role roleVariables
+	if around.role != nil {
+		role = around.role.roleVariables
+		set.magic.Role = &around.role.magic
 	}
 
-	v.Add(e.Fleet.Extra)
+	// The levels follow, the strongest first.
+	all.Add(p.hosts.release.Fleet.Extra)
 	if task != nil && task.Include != nil {
-		v.Add(own)
+		all.Add(taskVars)
 	}
-	for c := s.params; c != nil; c = c.outer {
-		v.Add(c.link)
+	for c := around.includeParams; c != nil; c = c.outer {
+		all.Add(c.link)
 	}
-	v.Add(role.params, h.values.Set, h.values.Included, own)
-	for c := s.vars; c != nil; c = c.outer {
-		v.Add(c.link)
+	all.Add(role.params)
+	all.Add(host.Values.Set, host.Values.Included)
+	all.Add(taskVars)
+	for c := around.blockVars; c != nil; c = c.outer {
+		all.Add(c.link)
 	}
-	v.Add(role.vars, p.roleVars, e.fileVariables(h), p.Vars, e.injected(h.values.Facts), h.inventory, role.defaults, p.roleDefaults)
-	return v
+	all.Add(role.vars, p.roleVars)
+	all.Add(p.varsFiles(host), p.compiled.Vars)
+	all.Add(p.hosts.injected(host.Values.Facts))
+	all.Add(host.Inventory)
+	all.Add(role.defaults, p.roleDefaults)
+	return set
 }
 
-// hostVariables returns what hostvars shows of a host.
-func (e *Executor) hostVariables(h host) *vars.Scope {
-	v := &vars.Scope{Merge: e.Fleet.Settings.MergeHashes}
-	v.Magic = &magic{e: e, host: h, all: v}
-	v.Add(e.Fleet.Extra, h.values.Set, h.values.Included, e.injected(h.values.Facts), h.inventory)
-	return v
+// resolve renders a value with what a task within s sees on the play's own identity.
+func (p *playVariables) resolve(v value.Value, task *play.Task, s *scope) (value.Value, error) {
+	set := p.on(p.hosts.own(p.identity), task, s)
+	return p.hosts.engine.Context(&set.all).Resolve(v)
 }
 
-// injected returns the facts that are also variables.
-func (e *Executor) injected(facts *value.Dict) *value.Dict {
-	if !e.Fleet.Settings.NamespacedFacts {
-		return facts
+// playName renders the play's name, unless that would show a secret.
+func (p *playVariables) playName() value.Value {
+	if p.name != nil {
+		return p.name
 	}
-	if local, ok := facts.Get("ansible_local"); ok {
-		return value.NewDict().Set("ansible_local", local)
+	// A name that reads ansible_play_name finds itself as it was written.
+	p.name = p.compiled.Name.Value
+	set := p.on(p.hosts.own(p.identity), nil, nil)
+	c := p.hosts.engine.Context(&set.all)
+	rendered, _ := c.ResolveLenient(p.compiled.Name.Value)
+	if !c.Secret() {
+		p.name = rendered
 	}
-	return nil
+	return p.name
 }
 
-// fileVariables returns the play's vars_files. Their names may use facts and
-// inventory variables; a file that cannot be named or found is passed over.
-func (e *Executor) fileVariables(h host) *value.Dict {
-	p := e.play
-	if len(p.VarsFiles) == 0 || (h.name == p.As && p.fileVarsFor == e.fleet.generation+1) {
-		return p.fileVars
+// selects reports whether --tags and --skip-tags let a task within s run.
+func (p *playVariables) selects(task *play.Task, s *scope) (bool, error) {
+	var tags []string
+	for _, tag := range s.gathered(task, play.Tags) {
+		if value.HasTemplate(tag) {
+			rendered, err := p.resolve(tag, task, s)
+			if err != nil {
+				return false, abort(diag.Wrap(err, task.Origin, "Error processing keyword 'tags'."))
+			}
+			tag = rendered
+		}
+		tags = appendFlattened(tags, tag)
+	}
+	return p.settings.Selection.Selects(tags), nil
+}
+
+func appendFlattened(texts []string, v value.Value) []string {
+	list, isList := v.(*value.List)
+	if !isList {
+		return append(texts, value.Text(v))
+	}
+	for _, item := range list.Items() {
+		texts = appendFlattened(texts, item)
+	}
+	return texts
+}
+
+// varsFiles returns the variables of the play's vars_files. Their names may use facts
+// and inventory variables, so they are loaded again when those change.
+func (p *playVariables) varsFiles(host vars.Host) *value.Dict {
+	if len(p.compiled.VarsFiles) == 0 {
+		return nil
+	}
+	isOwn := host.Name == p.identity
+	if isOwn && p.filesLoaded && p.filesGeneration == p.hosts.generation() {
+		return p.fromFiles
 	}
 	var loaded *value.Dict
-	merge := e.Fleet.Settings.MergeHashes
-	for _, entry := range p.VarsFiles {
-		v := &vars.Scope{Merge: merge}
-		v.Magic = &magic{e: e, host: h, inPlay: true, all: v}
-		v.Add(e.Fleet.Extra, loaded, p.Vars, e.injected(h.values.Facts), h.inventory, p.roleDefaults)
-		loaded = vars.Combine(merge, loaded, e.varsFile(entry.Value, v))
+	for _, entry := range p.compiled.VarsFiles {
+		visible := &p.newSet(host).all
+		visible.Add(p.hosts.release.Fleet.Extra, loaded, p.compiled.Vars, p.hosts.injected(host.Values.Facts), host.Inventory, p.roleDefaults)
+		loaded = vars.Combine(p.settings.MergeHashes, loaded, p.firstVarsFile(entry.Value, visible))
 	}
-	if h.name == p.As {
-		p.fileVars, p.fileVarsFor = loaded, e.fleet.generation+1
+	if isOwn {
+		p.fromFiles = loaded
+		p.filesLoaded = true
+		p.filesGeneration = p.hosts.generation()
 	}
 	return loaded
 }
 
-func (e *Executor) varsFile(entry value.Value, scope jinja.Scope) *value.Dict {
+// firstVarsFile loads the first file that exists of those in one entry of vars_files. An
+// entry whose name cannot be rendered, or that names no file, is passed over.
+func (p *playVariables) firstVarsFile(entry value.Value, visible *vars.Scope) *value.Dict {
+	dirs := localPaths(p.hosts.release.Files, p.compiled.VarsFileDirs())
 	for _, written := range play.AsList(entry) {
-		name, err := e.engine.Context(scope).Resolve(written)
+		name, err := p.hosts.engine.Context(visible).Resolve(written)
 		if err != nil {
 			return nil
 		}
-		paths := play.Candidates(e.localDirs(e.play.VarsFileDirs()), expandHome(value.Text(name)))
-		if i := slices.IndexFunc(paths, e.hasVars); i >= 0 {
-			file, err := e.loadVars(paths[i])
-			if err != nil && e.stopped == nil {
-				e.stopped = abort(err)
-			}
-			return file
+		paths := play.Candidates(dirs, actions.ExpandHome(value.Text(name)))
+		if found := slices.IndexFunc(paths, p.files.has); found >= 0 {
+			return p.files.loadOrStop(paths[found])
 		}
 	}
 	return nil
-}
-
-func (e *Executor) localDirs(dirs []string) []string {
-	local := make([]string, len(dirs))
-	for i, dir := range dirs {
-		local[i] = e.Files.Local(dir)
-	}
-	return local
-}
-
-// searchDirs returns the folders of the roles that led to a task, and of its file.
-func (e *Executor) searchDirs(task *play.Task, s *scope) []string {
-	var dirs []string
-	seen := map[string]bool{}
-	for role := s.role; role != nil; role = role.outer {
-		if !seen[role.Path] {
-			seen[role.Path], dirs = true, append(dirs, role.Path)
-		}
-	}
-	if dir := filepath.Dir(task.Origin.File); strings.HasPrefix(dir, "/") && !slices.Contains(dirs, dir) {
-		dirs = append(dirs, dir)
-	}
-	return e.localDirs(dirs)
 }

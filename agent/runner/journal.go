@@ -29,22 +29,23 @@ const (
 	journalStep = 64 << 10
 )
 
-// A record is one saved state. What it owes is readable without the release's key.
+// A record is one saved state. Its pending handlers can be read without the release's key.
 type record struct {
-	Run   string          `cbor:"1,keyasint,omitempty"`
-	Owed  []executor.Debt `cbor:"2,keyasint,omitempty"`
-	State []byte          `cbor:"3,keyasint,omitempty"` // sealed
+	Run             string                    `cbor:"1,keyasint,omitempty"`
+	PendingHandlers []executor.PendingHandler `cbor:"2,keyasint,omitempty"`
+	// State is sealed with the release's key.
+	State []byte `cbor:"3,keyasint,omitempty"`
 }
 
 // journal is a file of records, each after its length and checksum. The first holds
 // a whole state, and each later one what has changed. They count up to the first
 // that is not whole, so a write that was cut short loses nothing.
 type journal struct {
-	dir, run   string
-	box        cipher.AEAD
-	owed       func() []executor.Debt
-	suspend    func() error
-	keepEvents func()
+	dir, run        string
+	box             cipher.AEAD
+	pendingHandlers func() []executor.PendingHandler
+	suspend         func() error
+	keepEvents      func()
 
 	file *os.File
 	// first and end are where the first and the last record end, and size where the zeros do.
@@ -64,16 +65,29 @@ func (j *journal) path() string { return filepath.Join(j.dir, journalFile) }
 // read returns the whole records.
 func (j *journal) read() (records []record) {
 	data, _ := os.ReadFile(j.path())
-	for len(data) >= headerSize {
-		size, body := int(binary.BigEndian.Uint32(data)), data[headerSize:]
-		var r record
-		if size == 0 || size > len(body) || crc32.ChecksumIEEE(body[:size]) != binary.BigEndian.Uint32(data[4:]) ||
-			recordFormat.Unmarshal(body[:size], &r) != nil {
-			break
+	for {
+		r, rest, ok := cutRecord(data)
+		if !ok {
+			return records
 		}
-		records, data = append(records, r), body[size:]
+		records = append(records, r)
+		data = rest
 	}
-	return records
+}
+
+// cutRecord reads the record at the start of data. ok is false unless it is whole.
+func cutRecord(data []byte) (r record, rest []byte, ok bool) {
+	if len(data) < headerSize {
+		return r, nil, false
+	}
+	size := int(binary.BigEndian.Uint32(data))
+	checksum := binary.BigEndian.Uint32(data[4:])
+	rest = data[headerSize:]
+	if size == 0 || size > len(rest) || crc32.ChecksumIEEE(rest[:size]) != checksum {
+		return r, nil, false
+	}
+	err := recordFormat.Unmarshal(rest[:size], &r)
+	return r, rest[size:], err == nil
 }
 
 // states opens records for executor.Restore, which refuses one that stays sealed.
@@ -99,20 +113,30 @@ func (j *journal) Save(state executor.State) error {
 // Note implements executor.Journal.
 func (j *journal) Note(state executor.State) error {
 	whole := j.file == nil || j.end-j.first > journalLimit
-	plain, err := state(whole)
-	var body []byte
-	if err == nil {
-		body, err = recordFormat.Marshal(record{Run: j.run, Owed: j.owed(), State: j.box.Seal(nil, nil, plain, nil)})
-	}
+	entry, err := j.encode(state, whole)
 	if err != nil {
 		return j.explain(err)
 	}
-	entry := binary.BigEndian.AppendUint32(make([]byte, 0, headerSize+len(body)), uint32(len(body)))
-	entry = append(binary.BigEndian.AppendUint32(entry, crc32.ChecksumIEEE(body)), body...)
 	if whole {
 		return j.explain(j.start(entry))
 	}
 	return j.explain(j.add(entry))
+}
+
+// encode returns a state's record, after its length and checksum.
+func (j *journal) encode(state executor.State, whole bool) ([]byte, error) {
+	plain, err := state(whole)
+	if err != nil {
+		return nil, err
+	}
+	body, err := recordFormat.Marshal(record{Run: j.run, PendingHandlers: j.pendingHandlers(), State: j.box.Seal(nil, nil, plain, nil)})
+	if err != nil {
+		return nil, err
+	}
+	entry := make([]byte, 0, headerSize+len(body))
+	entry = binary.BigEndian.AppendUint32(entry, uint32(len(body)))
+	entry = binary.BigEndian.AppendUint32(entry, crc32.ChecksumIEEE(body))
+	return append(entry, body...), nil
 }
 
 // start replaces the file with one of a single entry.
@@ -122,21 +146,25 @@ func (j *journal) start(entry []byte) (err error) {
 		return err
 	}
 	j.first = int64(len(entry))
-	j.end, j.size = j.first, j.first
+	j.end = j.first
+	j.size = j.first
 	j.file, err = os.OpenFile(j.path(), os.O_WRONLY, 0)
 	return err
 }
 
 func (j *journal) add(entry []byte) error {
 	at := j.end
-	if j.end += int64(len(entry)); j.end > j.size {
-		entry, j.size = append(entry, make([]byte, journalStep)...), j.end+journalStep
+	j.end += int64(len(entry))
+	if j.end > j.size {
+		entry = append(entry, make([]byte, journalStep)...)
+		j.size = j.end + journalStep
 	}
 	_, err := j.file.WriteAt(entry, at)
 	return err
 }
 
-// explain also closes the file after an error, since no change could be told from the record that failed.
+// explain words an error, and closes the file after one. The next record is then whole,
+// since it cannot build on the one that failed.
 func (j *journal) explain(err error) error {
 	if err == nil {
 		return nil

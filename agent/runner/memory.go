@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"krikri/agent/executor"
+	"krikri/agent/peers"
 	"krikri/internal/system/durable"
 	"krikri/protocol/wire"
 )
@@ -19,16 +20,18 @@ var (
 // memory is what one run of an assignment leaves for the next. If it is damaged,
 // the next starts with none.
 type memory struct {
-	Owed []executor.Debt `cbor:"1,keyasint,omitempty"`
+	PendingHandlers []executor.PendingHandler `cbor:"1,keyasint,omitempty"`
 	// RebootStreak counts the runs in a row of release Sequence that rebooted.
 	Sequence     uint64 `cbor:"2,keyasint,omitempty"`
 	RebootStreak int    `cbor:"3,keyasint,omitempty"`
-	Cache        []byte `cbor:"4,keyasint,omitempty"` // sealed
+	// Cache is cache, sealed with the release's key.
+	Cache []byte `cbor:"4,keyasint,omitempty"`
 
-	cache gateCache
+	cache peers.Cache
 	path  string
 	box   cipher.AEAD
-	// read and readCache are as they were found, so that a quiet run writes nothing.
+	// read and readCache hold the two documents as they were found, so that a run which
+	// changes neither writes nothing.
 	read, readCache []byte
 }
 
@@ -38,8 +41,9 @@ func loadMemory(dir string, box cipher.AEAD) *memory {
 	if memoryFormat.Unmarshal(m.read, m) != nil {
 		return &memory{path: m.path, box: box}
 	}
-	if m.readCache, _ = box.Open(nil, nil, m.Cache, nil); cacheFormat.Unmarshal(m.readCache, &m.cache) != nil {
-		m.cache = gateCache{}
+	m.readCache, _ = box.Open(nil, nil, m.Cache, nil)
+	if cacheFormat.Unmarshal(m.readCache, &m.cache) != nil {
+		m.cache = peers.Cache{}
 	}
 	return m
 }

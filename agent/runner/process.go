@@ -17,7 +17,8 @@ import (
 
 // Process runs the jobs of one agent, one at a time, with this program as the plugin.
 type Process struct {
-	warm    *plugins.Pool // for the next job
+	// warm has been started for the next job, or is nil.
+	warm    *plugins.Pool
 	closing sync.WaitGroup
 }
 
@@ -38,7 +39,8 @@ func (p *Process) Prepare() (done func()) {
 func (p *Process) Run(ctx context.Context, j job.Job) job.Outcome {
 	p.closing.Wait()
 	pool := p.warm
-	if p.warm = nil; pool != nil {
+	p.warm = nil
+	if pool != nil {
 		// The plugin exits while the report is sent.
 		defer p.closing.Go(pool.Close)
 	} else {
@@ -62,10 +64,12 @@ func newPool() *plugins.Pool {
 
 // Saved returns the name of the unfinished run in a job's state folder, if there is one.
 func Saved(stateDir string) string {
-	if records := (&journal{dir: stateDir}).read(); len(records) > 0 {
-		return records[0].Run
+	j := &journal{dir: stateDir}
+	records := j.read()
+	if len(records) == 0 {
+		return ""
 	}
-	return ""
+	return records[0].Run
 }
 
 // Facts gathers what a host tells its peers before it has run anything. The

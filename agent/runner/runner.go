@@ -1,5 +1,5 @@
-// Package runner joins a job to the executor: it opens the release's documents,
-// supplies modules, gates and a journal, and prints the run.
+// Package runner joins a job to the executor. It opens the release, picks how the run
+// meets the rest of the fleet, supplies the modules and a journal, and prints the run.
 package runner
 
 import (
@@ -7,17 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
 
 	"krikri/agent/executor"
 	"krikri/agent/job"
+	"krikri/agent/peers"
 	"krikri/internal/diag"
-	"krikri/internal/project"
 	"krikri/internal/terminal/console"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
-	"krikri/protocol/play"
 )
 
 // Ansible's exit codes.
@@ -32,35 +30,42 @@ const (
 // run is one job in progress.
 type run struct {
 	job.Job
+	release *job.Release
 	config  executor.Config
 	console *console.Console
-	live    *liveGates
+	// operator is nil unless the run is live.
+	operator *peers.Operator
+	// memory and journal are nil on a temporary agent.
 	memory  *memory
 	journal *journal
-	playing int // the index of the current play
+	// playing is the index of the current play.
+	playing int
 }
 
 // RunWith runs a job with the given modules.
 func RunWith(ctx context.Context, j job.Job, modules executor.Modules) job.Outcome {
-	r := &run{Job: j}
-	err := r.open()
+	release, err := j.Open()
+	r := &run{Job: j, release: release}
 	r.openConsole()
 	if err != nil {
 		return r.outcome(ctx, executor.Summary{}, err)
 	}
-	r.config.Modules, r.config.Events = modules, r
-	if deadline := r.config.Fleet.Settings.Deadline; deadline > 0 {
+	settings := &release.Fleet.Settings
+	if deadline := settings.Deadline; deadline > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, deadline, fmt.Errorf("the run has passed its deadline of %v", deadline))
 		defer cancel()
 	}
+	r.config = executor.Config{Release: release, JoinFleet: r.joinFleet, Modules: modules, Events: r, Backlog: &executor.HandlerList{}}
+	if settings.OwnPasswords {
+		r.config.PasswordDir = filepath.Join(r.StateDir, "passwords")
+	}
 	if r.Live {
-		r.live = &liveGates{ctx: ctx, link: r.Link}
-		defer r.live.stop()
-		r.config.Gates = r.live
+		r.config.Backlog = executor.NoBacklog{}
+		r.operator = peers.NewOperator(ctx, r.Link)
+		defer r.operator.Close()
 	}
 	if r.Temporary {
-		r.config.Files.Unseal = r.unseal(ctx)
 		e := executor.New(r.config)
 		err := e.Run(ctx)
 		return r.outcome(ctx, e.Summary(), err)
@@ -68,25 +73,38 @@ func RunWith(ctx context.Context, j job.Job, modules executor.Modules) job.Outco
 	return r.runDurably(ctx)
 }
 
+// joinFleet picks how the run meets the rest of the fleet.
+func (r *run) joinFleet(member peers.Run) *peers.Fleet {
+	switch {
+	case r.Temporary:
+		return peers.Temporary(r.release, member, r.operator)
+	case r.Live:
+		return peers.Live(r.release, member, r.operator)
+	case !r.release.Fleet.Settings.Gated:
+		return peers.Ungated(r.release, member)
+	case r.AirGapped:
+		return peers.AirGapped(r.release, member)
+	}
+	return peers.Standing(r.release, member, r.Link, &r.memory.cache)
+}
+
 // runDurably runs with a journal, going on from it if the last process was stopped.
 func (r *run) runDurably(ctx context.Context) job.Outcome {
-	box, err := newSealer(r.config.Share.Key)
+	box, err := newSealer(r.release.Share.Key)
 	if err != nil {
 		return r.outcome(ctx, executor.Summary{}, err)
 	}
-	r.memory, r.journal = loadMemory(r.StateDir, box), &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents}
+	r.memory = loadMemory(r.StateDir, box)
+	r.journal = &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents}
 	defer r.journal.close()
-	if r.AirGapped {
-		r.config.Gates = airGappedGates{}
-	} else if !r.Live {
-		r.config.Gates = &standingGates{link: r.Link, cache: &r.memory.cache}
+	r.config.Journal = r.journal
+	r.config.Backlog.Replace(r.memory.PendingHandlers)
+	if r.memory.Sequence == r.Sequence {
+		r.config.RebootStreak = r.memory.RebootStreak
 	}
-	r.config.Journal, r.config.Unpaid, r.config.RebootStreak = r.journal, r.memory.Owed, r.memory.RebootStreak
-	if r.memory.Sequence != r.Sequence {
-		r.config.RebootStreak = 0
-	}
+
 	e := r.resume()
-	r.journal.owed = e.Owed
+	r.journal.pendingHandlers = e.PendingHandlers
 	r.console.DryRun()
 	err = e.Run(ctx)
 	summary := e.Summary()
@@ -96,8 +114,8 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	return r.outcome(ctx, summary, err)
 }
 
-// resume returns the saved run if it is this one, and otherwise a new run that
-// takes over what the saved one owes.
+// resume returns the saved run if it is this one. Otherwise it returns a new run, which
+// takes over the saved one's pending handlers.
 func (r *run) resume() *executor.Executor {
 	records := r.journal.read()
 	if len(records) == 0 {
@@ -109,11 +127,11 @@ func (r *run) resume() *executor.Executor {
 		if err == nil {
 			return e
 		}
-		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Warning,
-			Message: diag.Errorf(diag.Pos{}, "The saved run is damaged, so the release starts again: %v", err)}})
+		warning := diag.Errorf(diag.Pos{}, "The saved run is damaged, so the release starts again: %v", err)
+		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Warning, Message: warning}})
 	}
-	if !r.config.Fleet.Settings.Check {
-		r.config.Unpaid = last.Owed
+	if !r.release.Fleet.Settings.Check {
+		r.config.Backlog.Replace(last.PendingHandlers)
 	}
 	return executor.New(r.config)
 }
@@ -122,68 +140,32 @@ func (r *run) resume() *executor.Executor {
 // stays, so that its rescue and always tasks can still run.
 func (r *run) remember(summary executor.Summary, stopped bool) error {
 	m := r.memory
-	m.Owed, m.Sequence, m.RebootStreak = summary.Owed, r.Sequence, 0
-	if summary.Rebooted {
+	m.PendingHandlers = summary.PendingHandlers
+	m.Sequence = r.Sequence
+	switch {
+	case summary.Rebooted:
 		m.RebootStreak = r.config.RebootStreak + 1
-	} else if summary.Looped {
+	case summary.RebootLoop:
 		m.RebootStreak = r.config.RebootStreak
+	default:
+		m.RebootStreak = 0
 	}
-	if err := m.store(); err != nil || stopped {
+	if err := m.store(); err != nil {
 		return err
+	}
+	if stopped {
+		return nil
 	}
 	return r.journal.remove()
-}
-
-func (r *run) open() error {
-	c := &r.config
-	*c = executor.Config{Host: r.Host, Pool: r.Pool, Guests: map[int]*play.Requesters{}, Share: &play.Share{}, Plays: map[int]*play.Play{}, Live: r.Live, Temporary: r.Temporary,
-		Files: &project.Tree{Opened: map[string]string{}}}
-	if err := play.ShareFormat.Unmarshal(r.Share, c.Share); err != nil {
-		return err
-	}
-	maps.Copy(c.Files.Opened, c.Share.Opened)
-	for _, document := range r.Bundles {
-		var bundle play.Bundle
-		if err := play.BundleFormat.Unmarshal(document, &bundle); err != nil {
-			return err
-		}
-		if bundle.Fleet != nil {
-			c.Fleet = bundle.Fleet
-			maps.Copy(c.Files.Opened, c.Fleet.Opened)
-		}
-		if guests := bundle.Requesters; guests != nil {
-			c.Guests[guests.Play] = guests
-			maps.Copy(c.Files.Opened, guests.Opened)
-		}
-		if p := bundle.Play; p != nil {
-			c.Plays[p.Index] = p
-			maps.Copy(c.Files.Opened, p.Opened)
-		}
-	}
-	if c.Fleet == nil || c.Fleet.Graph == nil {
-		return errors.New("cannot run the release: it holds no settings")
-	}
-	settings := &c.Fleet.Settings
-	settings.Check = settings.Check || r.Check
-	settings.Display.Verbosity = max(settings.Display.Verbosity, r.Verbosity)
-	if settings.OwnPasswords {
-		c.PasswordDir = filepath.Join(r.StateDir, "passwords")
-	}
-	if !r.Temporary {
-		c.Files.Root, c.Files.Project = r.Root, c.Fleet.Files
-	}
-	for path, opened := range c.Files.Opened {
-		c.Files.Opened[path] = c.Files.Local(opened)
-	}
-	return nil
 }
 
 func (r *run) openConsole() {
 	options := console.Options{Out: r.Stdout, Err: r.Stderr, Source: r.source}
 	if r.Stdout == nil || r.Temporary {
-		options.Out, options.Err = io.Discard, io.Discard
+		options.Out = io.Discard
+		options.Err = io.Discard
 	}
-	if fleet := r.config.Fleet; fleet != nil {
+	if fleet := r.release.Fleet; fleet != nil {
 		options.Display = fleet.Settings.Display
 		options.Check = fleet.Settings.Check
 	}
@@ -192,7 +174,7 @@ func (r *run) openConsole() {
 
 // source returns a file's text for an Origin block.
 func (r *run) source(file string) (string, bool) {
-	p := r.config.Plays[r.playing]
+	p := r.release.Plays[r.playing]
 	if p == nil {
 		return "", false
 	}
@@ -205,8 +187,8 @@ func (r *run) Emit(identity string, e event.Event) {
 	if e.Play != nil {
 		r.playing = e.Play.Index
 	}
-	if r.live != nil {
-		r.live.add(e)
+	if r.operator != nil {
+		r.operator.Emit(e)
 	}
 	if r.Temporary {
 		return
@@ -217,64 +199,55 @@ func (r *run) Emit(identity string, e event.Event) {
 	}
 }
 
-// unseal returns a function that has the controller open a vaulted file.
-func (r *run) unseal(ctx context.Context) func(string) (string, error) {
-	return func(path string) (string, error) {
-		reply, err := r.live.Ask(ctx, &gate.Request{Question: &gate.Load{Vaulted: path}})
-		if err != nil {
-			return "", err
-		}
-		if reply.Loaded.Err != nil {
-			return "", reply.Loaded.Err
-		}
-		plain, err := project.InMemory(path, reply.Loaded.Text)
-		if err == nil {
-			r.config.Files.Opened[path] = plain
-		}
-		return plain, err
-	}
-}
-
 // outcome prints the end of the run, and says how it ended.
 func (r *run) outcome(ctx context.Context, summary executor.Summary, err error) job.Outcome {
-	o := job.Outcome{State: job.Completed}
-	totals := gate.Totals{}
+	o, hasRecap := r.ending(ctx, summary, err)
 	for _, stats := range summary.Stats {
 		o.Stats.Add(stats)
-	}
-	for _, total := range summary.Totals {
-		totals.Add(r.Host, total)
 	}
 	if len(summary.Shared) > 0 {
 		o.Shared, _ = gate.SharedFormat.Marshal(summary.Shared)
 	}
-	var held *executor.Held
-	var aborted *executor.Aborted
-	switch {
-	case errors.Is(err, executor.ErrSuspended):
-		o.State, o.Reason = job.Suspended, err.Error()
+	if !hasRecap {
 		return o
-	case errors.As(err, &held):
-		o.State, o.Reason, o.ExitCode = job.Held, held.Reason, exitUnreachable
-		r.console.Warn(diag.Errorf(diag.Pos{}, "The run is held, because %s.", held.Reason))
-	case errors.As(err, &aborted):
-		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Error, Message: aborted.Err}})
-		if o.State, o.Reason, o.ExitCode = job.Failed, aborted.Error(), exitError; aborted.Err.Kind == diag.Parse {
-			o.ExitCode = exitParse
-		}
-		return o
-	case err != nil && (errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, job.ErrEnded)):
-		o.State, o.Reason, o.ExitCode = job.Interrupted, "the run was stopped", exitInterrupted
-	case err != nil:
-		r.console.Error(err)
-		o.State, o.Reason, o.ExitCode = job.Failed, err.Error(), exitError
-	case summary.Unreachable:
-		o.State, o.ExitCode = job.Unreachable, exitUnreachable
-	case summary.Failed:
-		o.State, o.ExitCode = job.Failed, exitFailed
+	}
+	totals := gate.Totals{}
+	for _, total := range summary.Totals {
+		totals.Add(r.Host, total)
 	}
 	r.console.Recap(summary.Stats)
 	r.console.Totals(totals)
 	r.console.DryRun()
 	return o
+}
+
+// ending returns the run's state, reason and exit code, and prints what has cut it short.
+func (r *run) ending(ctx context.Context, summary executor.Summary, err error) (o job.Outcome, hasRecap bool) {
+	held, isHeld := errors.AsType[*peers.Held](err)
+	aborted, isAborted := errors.AsType[*executor.Aborted](err)
+	wasStopped := errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, job.ErrEnded)
+	switch {
+	case errors.Is(err, executor.ErrSuspended):
+		return job.Outcome{State: job.Suspended, Reason: err.Error()}, false
+	case isHeld:
+		r.console.Warn(diag.Errorf(diag.Pos{}, "The run is held, because %s.", held.Reason))
+		return job.Outcome{State: job.Held, Reason: held.Reason, ExitCode: exitUnreachable}, true
+	case isAborted:
+		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Error, Message: aborted.Err}})
+		o = job.Outcome{State: job.Failed, Reason: aborted.Error(), ExitCode: exitError}
+		if aborted.Err.Kind == diag.Parse {
+			o.ExitCode = exitParse
+		}
+		return o, false
+	case err != nil && wasStopped:
+		return job.Outcome{State: job.Interrupted, Reason: "the run was stopped", ExitCode: exitInterrupted}, true
+	case err != nil:
+		r.console.Error(err)
+		return job.Outcome{State: job.Failed, Reason: err.Error(), ExitCode: exitError}, true
+	case summary.Unreachable:
+		return job.Outcome{State: job.Unreachable, ExitCode: exitUnreachable}, true
+	case summary.Failed:
+		return job.Outcome{State: job.Failed, ExitCode: exitFailed}, true
+	}
+	return job.Outcome{State: job.Completed}, true
 }

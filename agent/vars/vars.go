@@ -23,7 +23,7 @@ type Scope struct {
 	Magic, Fallback Source
 	// Layers holds the ordinary levels, the strongest first.
 	Layers []*value.Dict
-	// Merge is hash_behaviour=merge.
+	// Merge is set under hash_behaviour=merge.
 	Merge bool
 }
 
@@ -55,7 +55,8 @@ func (s *Scope) Lookup(name string) (value.Value, bool) {
 			return v, true
 		}
 	}
-	if v, ok := s.Own(name); ok || s.Fallback == nil {
+	v, ok := s.Own(name)
+	if ok || s.Fallback == nil {
 		return v, ok
 	}
 	return s.Fallback.Lookup(name)
@@ -82,7 +83,9 @@ func (s *Scope) Own(name string) (v value.Value, found bool) {
 func (s *Scope) Key(name string) value.Value {
 	for _, layer := range slices.Concat(s.Top, s.Layers) {
 		if layer.Has(name) {
-			return layer.Keys()[slices.IndexFunc(layer.Keys(), func(key value.Value) bool { return value.Equal(key, value.Str(name)) })]
+			keys := layer.Keys()
+			at := slices.IndexFunc(keys, func(key value.Value) bool { return value.Equal(key, value.Str(name)) })
+			return keys[at]
 		}
 	}
 	return value.Str(name)
@@ -94,7 +97,8 @@ func (s *Scope) Names() []string {
 	seen := map[string]bool{}
 	add := func(name string) {
 		if !seen[name] {
-			seen[name], names = true, append(names, name)
+			seen[name] = true
+			names = append(names, name)
 		}
 	}
 	for _, layer := range slices.Backward(slices.Concat(s.Top, s.Layers)) {
@@ -125,7 +129,8 @@ func Combine(merge bool, dicts ...*value.Dict) *value.Dict {
 		case owned:
 			out.Update(dict)
 		default:
-			out, owned = out.Clone().Update(dict), true
+			out = out.Clone().Update(dict)
+			owned = true
 		}
 	}
 	return out

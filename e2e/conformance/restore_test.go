@@ -11,6 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"krikri/agent/executor"
+	"krikri/agent/job"
+	"krikri/agent/peers"
 	"krikri/controller/project"
 	"krikri/controller/publish/shares"
 	"krikri/e2e/rig"
@@ -19,7 +21,6 @@ import (
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/module"
-	"krikri/protocol/play"
 )
 
 // echo stands in for the modules: each answers with its arguments.
@@ -44,23 +45,20 @@ func (t transcript) Emit(identity string, e event.Event) { t.Event(identity, e) 
 
 // configure opens a release's documents anew, as a new process does.
 func configure(t *testing.T, share []byte, bundles [][]byte, events executor.Events) executor.Config {
-	c := executor.Config{Host: "h1", Share: &play.Share{}, Plays: map[int]*play.Play{}, Files: &files.Tree{}, Modules: echo{}, Events: events}
-	err := play.ShareFormat.Unmarshal(share, c.Share)
-	for _, document := range bundles {
-		var bundle play.Bundle
-		if err == nil {
-			err = play.BundleFormat.Unmarshal(document, &bundle)
-		}
-		if bundle.Fleet != nil {
-			c.Fleet = bundle.Fleet
-		} else if bundle.Play != nil {
-			c.Plays[bundle.Play.Index] = bundle.Play
-		}
-	}
+	j := job.Job{Host: "h1", Share: share, Bundles: bundles}
+	release, err := j.Open()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	// The run reads the project folder itself, since the release's files are not unpacked.
+	release.Files = &files.Tree{}
+	return executor.Config{
+		Release:   release,
+		JoinFleet: func(run peers.Run) *peers.Fleet { return peers.Ungated(release, run) },
+		Modules:   echo{},
+		Events:    events,
+		Backlog:   &executor.HandlerList{},
+	}
 }
 
 // TestSavedAfterEveryTask runs each one-host case straight through, and again with
@@ -92,14 +90,15 @@ func TestSavedAfterEveryTask(t *testing.T) {
 					if more, err = e.Step(t.Context()); err != nil {
 						out.WriteString(err.Error())
 					} else if restore {
-						e, restores = journal.restore(t, e, config()), restores+1
+						e = journal.restore(t, e, config())
+						restores++
 					}
 				}
 				return out.String(), e.Summary()
 			}
 			want, straight := run(false)
 			got, interrupted := run(true)
-			if diff := cmp.Diff(want, got) + cmp.Diff(straight.Stats, interrupted.Stats) + cmp.Diff(straight.Owed, interrupted.Owed); diff != "" || want == "" {
+			if diff := cmp.Diff(want, got) + cmp.Diff(straight.Stats, interrupted.Stats) + cmp.Diff(straight.PendingHandlers, interrupted.PendingHandlers); diff != "" || want == "" {
 				t.Errorf("the runs differ (-straight +restored):\n%s", diff)
 			}
 		})

@@ -11,6 +11,8 @@ import (
 
 	"krikri/agent/actions"
 	"krikri/agent/plugins"
+	"krikri/agent/vars"
+	"krikri/internal/jinja"
 	"krikri/internal/project"
 	"krikri/internal/value"
 	builtin "krikri/modules"
@@ -135,7 +137,9 @@ func (a *agent) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if action == nil {
 		return a.Module(ctx, call, actions.Streams{})
 	}
-	return action(ctx, &actions.Task{Call: *call, Host: "h1", Files: project.Search{Tree: &project.Tree{}, Playbook: call.Dir}, Run: run{agent: a}})
+	files := project.Search{Tree: &project.Tree{}, Playbook: call.Dir}
+	templates := jinja.New(jinja.Config{}).Context(&vars.Scope{})
+	return action(ctx, &actions.Task{Call: *call, Host: "h1", Files: files, Templates: templates, Run: run{agent: a}})
 }
 
 func (a *agent) Module(ctx context.Context, call *module.Call, streams actions.Streams) (*module.Result, error) {

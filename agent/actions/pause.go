@@ -1,0 +1,66 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/event"
+	"krikri/protocol/module"
+)
+
+type pauseOptions struct {
+	Echo    bool        `option:"echo" default:"true"`
+	Minutes *int        `option:"minutes"`
+	Seconds *int        `option:"seconds"`
+	Prompt  value.Value `option:"prompt"`
+}
+
+// pause waits. It never reads standard input, as nobody sits at the host.
+func pause(ctx context.Context, t *Task, o *pauseOptions) (*module.Result, error) {
+	amount := o.Minutes
+	unit, unitSeconds := "minutes", 60
+	if t.Args.Has("seconds") {
+		amount = o.Seconds
+		unit, unitSeconds = "seconds", 1
+	}
+	start := time.Now()
+	if amount == nil {
+		t.Run.Warn("Not waiting for response to prompt as stdin is not interactive")
+	} else {
+		seconds := max(1, *amount*unitSeconds)
+		t.Play.Emit(event.Event{Notice: &event.Notice{Message: &diag.Error{Msg: o.notice(seconds)}}})
+		if err := Sleep(ctx, time.Duration(seconds)*time.Second); err != nil {
+			return nil, err
+		}
+	}
+	stop := time.Now()
+	took := stop.Sub(start).Seconds()
+	inUnits := math.Round(took/float64(unitSeconds)*100) / 100
+
+	const layout = "2006-01-02 15:04:05.000000"
+	return new(module.Result).
+		Set("rc", value.Int(0)).
+		Set("stderr", value.Str("")).
+		Set("stdout", value.Str(fmt.Sprintf("Paused for %s %s", value.FormatFloat(inUnits), unit))).
+		Set("start", value.Str(start.Format(layout))).
+		Set("stop", value.Str(stop.Format(layout))).
+		Set("delta", value.Int(took)).
+		Set("echo", value.Bool(o.Echo)).
+		Set("user_input", value.Str("")), nil
+}
+
+// notice returns what the console prints when the pause begins.
+func (o *pauseOptions) notice(seconds int) string {
+	text := fmt.Sprintf("Pausing for %d seconds", seconds)
+	if !o.Echo {
+		text += " (output is hidden)"
+	}
+	if value.Truth(o.Prompt) {
+		text += "\n(ctrl+C then 'C' = continue early, ctrl+C then 'A' = abort)\r"
+	}
+	return text
+}

@@ -1,0 +1,207 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"krikri/agent/actions"
+	"krikri/agent/peers/delegation"
+	"krikri/internal/diag"
+	"krikri/internal/project"
+	"krikri/internal/value"
+	"krikri/protocol/module"
+	"krikri/protocol/play"
+)
+
+// An actionRun runs the action or the module of one attempt, as often as it is tried.
+// It implements actions.Run and delegation.Attempt.
+type actionRun struct {
+	run  *run
+	step *step
+	eval *evaluation
+
+	// link and call are set by prepare.
+	link connection
+	call module.Call
+
+	// The rest describes the last try.
+	task         actions.Task
+	calledModule bool
+	// moduleFailure is the last result with which a module has failed. moduleMsg is its
+	// message as the module gave it, which the action may since have reworded.
+	moduleFailure *module.Result
+	moduleMsg     value.Value
+	warnings      []string
+}
+
+// prepare renders all that the action needs, unless another agent is to do that.
+func (a *actionRun) prepare() (err error) {
+	eval := a.eval
+	settings := a.run.settings
+	call := &a.call
+	*call = module.Call{Module: eval.module, Written: eval.module, NoLog: eval.noLog(), Verbosity: settings.Display.Verbosity}
+	if eval.task.Module != "" {
+		call.Written = value.Text(eval.task.Action.Value)
+	}
+	call.NoInvocation = call.Verbosity < 3 && !settings.AllFields && eval.nearest(play.Register) == nil
+	if call.Check, err = eval.flag(play.CheckMode, settings.Check); err != nil {
+		return err
+	}
+	if call.Diff, err = eval.flag(play.Diff, settings.Diff); err != nil {
+		return err
+	}
+	if err := a.link.route(eval, a.run.fleet); err != nil {
+		return err
+	}
+	if a.link.remote {
+		return nil
+	}
+	if err := a.link.connect(eval); err != nil {
+		return err
+	}
+	if a.link.local {
+		call.Dir = a.playbookDir()
+	} else {
+		call.Address = a.link.address
+	}
+	if call.Env, err = eval.environment(); err != nil {
+		return err
+	}
+	call.Args, err = eval.args()
+	return err
+}
+
+func (a *actionRun) playbookDir() string { return a.run.release.Files.Local(a.eval.play.compiled.Dir) }
+
+// runOnce runs the action here or on its delegate. limited ends with the task's timeout,
+// which a delegate applies itself.
+func (a *actionRun) runOnce(ctx, limited context.Context) (*module.Result, error) {
+	if a.link.remote {
+		answer, err := a.run.fleet.Requester.Delegate(ctx, a, a.link.host.Name)
+		a.noteModule(answer, err)
+		return answer, err
+	}
+	answer, err := a.runHere(limited)
+	if err == nil {
+		a.run.python.discover(a, answer)
+	}
+	return answer, err
+}
+
+// runHere runs the action, or the module if it has none, on this host.
+func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
+	a.calledModule = false
+	a.moduleFailure = nil
+	task := a.newTask(a.call)
+	task.Args = a.call.Args.Clone()
+	async, err := a.eval.number(play.Async, 0)
+	if err != nil {
+		return nil, err
+	}
+	if async > 0 && !a.eval.traits.AllowsAsync() {
+		return nil, fmt.Errorf("This action (%s) does not support async.", a.call.Written)
+	}
+	answer, err := a.dispatch(ctx, task)
+	if unrunnable, ok := errors.AsType[*actions.UnrunnableError](err); ok {
+		unrunnable.Obstacle.Origin = a.eval.task.Origin
+		return nil, abort(unrunnable.Obstacle.Of(diag.Parse))
+	}
+	return answer, err
+}
+
+func (a *actionRun) dispatch(ctx context.Context, task *actions.Task) (*module.Result, error) {
+	if a.eval.library != "" {
+		return actions.Foreign(ctx, task, a.run.templates.library, a.eval.library)
+	}
+	action := actions.For(a.eval.module)
+	switch {
+	case action == nil:
+		task.NoFields = task.Unread
+		return a.Module(ctx, &task.Call, actions.Streams{})
+	case a.step.forRequester:
+		return action(ctx, task)
+	}
+	return a.run.fleet.Machine.RunAction(ctx, a, task, action)
+}
+
+// newTask returns what the action of the next try knows.
+func (a *actionRun) newTask(call module.Call) *actions.Task {
+	eval := a.eval
+	files := a.run.release.Files
+	a.task = actions.Task{
+		Call:        call,
+		Unread:      a.isUnread(),
+		Compiled:    eval.task,
+		Host:        eval.host.Name,
+		Files:       project.Search{Tree: files, Dirs: localPaths(files, eval.scope.searchDirs(eval.task)), Playbook: a.playbookDir()},
+		Python:      a.run.python.configured,
+		MergeHashes: a.run.settings.MergeHashes,
+		Templates:   eval.templates,
+		Run:         a,
+		Play:        playServices{a.run},
+	}
+	if role := eval.scope.role; role != nil {
+		a.task.Role = role.Role
+	}
+	if a.link.isDelegated(eval) {
+		a.task.Delegate = a.link.host.Name
+	}
+	return &a.task
+}
+
+// isUnread reports whether nothing will look at a result's fields, unless it fails.
+func (a *actionRun) isUnread() bool {
+	if !a.call.NoInvocation || a.call.Verbosity > 0 || a.call.Diff {
+		return false
+	}
+	for _, keyword := range []play.Keyword{play.ChangedWhen, play.FailedWhen, play.Until, play.Async} {
+		if a.eval.nearest(keyword) != nil {
+			return false
+		}
+	}
+	// An item is shown if its loop_control fails, and a rescue part sees them all.
+	loop := a.eval.task.Loop
+	return loop == nil || (loop.Control.Len() == 0 && !a.eval.scope.hasRescue)
+}
+
+// WillChange makes the task's position, and what it would notify, durable. Later
+// items of a loop need that only if they notify something new.
+func (a *actionRun) WillChange() error {
+	if !a.isJournaled() {
+		return nil
+	}
+	notifications, _ := a.eval.notifications()
+	notifiesMore := a.step.addWouldNotify(notifications)
+	if a.step.journaled && !notifiesMore {
+		return nil
+	}
+	if err := a.run.journal.save(); err != nil {
+		return err
+	}
+	a.step.journaled = true
+	return nil
+}
+
+// isJournaled reports whether the task is part of a run that can be saved.
+func (a *actionRun) isJournaled() bool { return a.run.journal != nil && !a.step.forRequester }
+
+// Request implements delegation.Attempt.
+func (a *actionRun) Request() *delegation.Request {
+	eval := a.eval
+	var ancestors []delegation.Ancestor
+	for s := eval.scope; s != nil; s = s.parent {
+		ancestors = append(ancestors, delegation.Ancestor{Task: s.task, Role: s.use, Item: s.item})
+	}
+	slices.Reverse(ancestors)
+	return &delegation.Request{
+		Play:        eval.play.compiled.Index,
+		Task:        eval.task,
+		Host:        eval.host,
+		Ancestors:   ancestors,
+		PublicRoles: eval.play.publicRoles(),
+		Item:        eval.item,
+		LoopValues:  leftBy(eval, a.step.items...),
+	}
+}

@@ -1,0 +1,76 @@
+package job
+
+import (
+	"errors"
+	"maps"
+
+	"krikri/internal/project"
+	"krikri/protocol/play"
+)
+
+// Release is the documents of a release, as one host has opened them.
+type Release struct {
+	// Host is the agent's own name. Pool is the inventory host that it is a member of, if any.
+	Host, Pool string
+	Fleet      *play.Fleet
+	Share      *play.Share
+	// Plays holds the plays that the host runs or is a delegate of, and Requesters the
+	// hosts that may delegate to it. Both are keyed by a play's index.
+	Plays      map[int]*play.Play
+	Requesters map[int]*play.Requesters
+	Files      *project.Tree
+}
+
+// Open reads the job's documents, and applies the job's own flags to their settings.
+// After an error, the release holds what has been read so far.
+func (j *Job) Open() (*Release, error) {
+	r := &Release{
+		Host:       j.Host,
+		Pool:       j.Pool,
+		Share:      &play.Share{},
+		Plays:      map[int]*play.Play{},
+		Requesters: map[int]*play.Requesters{},
+		Files:      &project.Tree{Opened: map[string]string{}},
+	}
+	if err := play.ShareFormat.Unmarshal(j.Share, r.Share); err != nil {
+		return r, err
+	}
+	maps.Copy(r.Files.Opened, r.Share.Opened)
+	for _, document := range j.Bundles {
+		var bundle play.Bundle
+		if err := play.BundleFormat.Unmarshal(document, &bundle); err != nil {
+			return r, err
+		}
+		r.add(bundle)
+	}
+	if r.Fleet == nil || r.Fleet.Graph == nil {
+		return r, errors.New("cannot run the release: it holds no settings")
+	}
+	settings := &r.Fleet.Settings
+	settings.Check = settings.Check || j.Check
+	settings.Display.Verbosity = max(settings.Display.Verbosity, j.Verbosity)
+	// A temporary agent reads the project folder itself.
+	if !j.Temporary {
+		r.Files.Root = j.Root
+		r.Files.Project = r.Fleet.Files
+	}
+	for path, opened := range r.Files.Opened {
+		r.Files.Opened[path] = r.Files.Local(opened)
+	}
+	return r, nil
+}
+
+func (r *Release) add(bundle play.Bundle) {
+	if bundle.Fleet != nil {
+		r.Fleet = bundle.Fleet
+		maps.Copy(r.Files.Opened, bundle.Fleet.Opened)
+	}
+	if bundle.Requesters != nil {
+		r.Requesters[bundle.Requesters.Play] = bundle.Requesters
+		maps.Copy(r.Files.Opened, bundle.Requesters.Opened)
+	}
+	if bundle.Play != nil {
+		r.Plays[bundle.Play.Index] = bundle.Play
+		maps.Copy(r.Files.Opened, bundle.Play.Opened)
+	}
+}

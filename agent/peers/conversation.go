@@ -1,0 +1,143 @@
+package peers
+
+import (
+	"context"
+
+	"krikri/agent/job"
+	"krikri/agent/peers/delegation"
+	"krikri/agent/vars"
+	"krikri/protocol/gate"
+)
+
+// A gatekeeper answers a run's requests.
+type gatekeeper interface {
+	// answer blocks until the reply. An error ends the run.
+	answer(ctx context.Context, request *gate.Request) (*gate.Reply, error)
+}
+
+// exchange sends a request over a link, which is nil if no controller could be reached.
+func exchange(ctx context.Context, link job.Link, request *gate.Request) (*gate.Reply, error) {
+	if link == nil {
+		return nil, job.ErrNoController
+	}
+	encoded, err := gate.RequestFormat.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := link.Exchange(ctx, encoded)
+	if err != nil {
+		return nil, err
+	}
+	reply := &gate.Reply{}
+	return reply, gate.ReplyFormat.Unmarshal(answer, reply)
+}
+
+// A conversation puts a run's questions to its gatekeeper, and acts on all that a reply
+// holds besides the answer.
+type conversation struct {
+	gatekeeper gatekeeper
+	run        Run
+	trust      trust
+	view       *View
+	news       *News
+	delegate   *delegation.Delegate
+}
+
+func (f *Fleet) newConversation(run Run, keeper gatekeeper) *conversation {
+	return &conversation{gatekeeper: keeper, run: run, trust: f.trust, view: f.View, news: f.News, delegate: f.delegate}
+}
+
+// ask asks a question at the run's position. With a nil question it only sends the news.
+func (c *conversation) ask(ctx context.Context, question gate.Question) (*gate.Reply, error) {
+	request := &gate.Request{Question: question}
+	if index, at, inPlay := c.run.Position(); inPlay {
+		request.Play = index
+		request.At = at
+	}
+	return c.send(ctx, request)
+}
+
+// tell is ask for a question whose answer holds nothing.
+func (c *conversation) tell(ctx context.Context, question gate.Question) error {
+	_, err := c.ask(ctx, question)
+	return err
+}
+
+// askFromTemplate is ask for a question that comes up while a template is rendered.
+func (c *conversation) askFromTemplate(question gate.Question) (reply *gate.Reply, err error) {
+	err = c.run.FromTemplate(func(ctx context.Context) error {
+		reply, err = c.ask(ctx, question)
+		return err
+	})
+	return reply, err
+}
+
+// send sends a request with all news since the last one, and serves delegations until
+// the answer comes.
+func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.Reply, error) {
+	request.News = c.news.take()
+	for {
+		reply, err := c.gatekeeper.answer(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		c.applyEffects(reply.Effects)
+		c.view.update(reply)
+		if reply.Serve != nil {
+			request.News = gate.News{}
+			request.Served = c.serve(ctx, reply.Serve)
+			continue
+		}
+		switch reply.Verdict {
+		case gate.Hold:
+			return nil, &Held{Reason: reply.Reason}
+		case gate.EndRun:
+			return nil, ErrRunOver
+		}
+		return reply, nil
+	}
+}
+
+// applyEffects does to this host what other hosts' tasks have done to it.
+func (c *conversation) applyEffects(effects []*gate.Effect) {
+	for _, effect := range effects {
+		if effect.Values != nil {
+			kept, refused := c.trust.setByPeer(effect.Values)
+			for _, name := range refused {
+				c.run.Warn(gate.NotGranted(name))
+			}
+			c.run.Store(kept)
+		}
+		if effect.ClearErrors {
+			c.run.ClearErrors()
+		}
+	}
+}
+
+// serve runs a delegated task, which sees the hosts of the requester's play.
+func (c *conversation) serve(ctx context.Context, request *gate.Delegation) *gate.DelegationResult {
+	restore := c.view.showPlayHosts(request.View)
+	defer restore()
+	return c.delegate.Serve(ctx, request)
+}
+
+// readPeer returns another host's variables, and asks for them unless the view has them.
+func (c *conversation) readPeer(name, dir string) (vars.Host, error) {
+	if c.view.peers[name] == nil {
+		if _, err := c.askFromTemplate(&gate.ReadPeer{Host: name}); err != nil {
+			return vars.Host{}, err
+		}
+	}
+	return c.view.peer(name, dir), nil
+}
+
+// carry sends a delegation, and returns its delegate's answer.
+func (c *conversation) carry(ctx context.Context, request *gate.Delegation) (*gate.DelegationResult, error) {
+	request.View = c.view.playHosts()
+	reply, err := c.ask(ctx, request)
+	if err != nil {
+		c.run.Stop(err)
+		return nil, err
+	}
+	return reply.Served, nil
+}

@@ -1,0 +1,73 @@
+package delegation
+
+import (
+	"context"
+
+	"krikri/agent/actions"
+	"krikri/agent/vars"
+	"krikri/internal/value"
+	"krikri/protocol/gate"
+	"krikri/protocol/module"
+	"krikri/protocol/play"
+)
+
+// Executor is what a delegate needs of the run on its own host. It evaluates and runs a
+// task as another host, and checks nothing.
+type Executor interface {
+	// Task returns a task of a play by its ID, or nil.
+	Task(p *play.Play, id int) *play.Task
+	// AddUnits gives a play what has been compiled since it was sent.
+	AddUnits(p *play.Play, units play.Units)
+	// ActAs sets the run's own play aside, and opens p with another host's variables.
+	// It returns the scope of the play itself. The run goes on after leave.
+	ActAs(p *play.Play, host vars.Host) (root Scope, leave func())
+}
+
+// Scope is a play, block, import, include or role, as it stands around a task.
+type Scope interface {
+	// Enter returns the scope of a task that stands within this one. role is set if the
+	// task brings one in, and item holds the loop variables of an include.
+	Enter(task *play.Task, role *play.RoleUse, item *value.Dict) Scope
+	// Export lets the whole play see a role's variables, unless they are private.
+	Export(role *play.RoleUse)
+	// MaySelect reports whether --tags and --skip-tags can let a task within this scope
+	// run. They can if its tags are templates.
+	MaySelect(task *play.Task) bool
+	// Evaluate returns a task that stands within this scope.
+	Evaluate(task *play.Task) Task
+}
+
+// Task is a task with the requester's variables.
+type Task interface {
+	// Watch has read called with the name of each variable that is looked up from now on.
+	Watch(read func(name string))
+	// WhenHolds reports whether the task's conditions can be evaluated and are true.
+	WhenHolds() bool
+	// LoopControl renders loop_control.
+	LoopControl() (LoopControl, error)
+	// LoopItems returns all that the task's loop can give, and whether that is secret.
+	LoopItems() (items []value.Value, secret bool)
+	// AtItem returns the task with loop variables, on top of what earlier items have set.
+	AtItem(item *value.Dict, earlier *gate.Values) Task
+	// Included returns the file or role that an include brings in, if it can be loaded.
+	Included() (included play.Parent, ok bool)
+	// DelegateTo renders delegate_to.
+	DelegateTo() (string, error)
+	// RunOn has the task run on one of the agent's own identities.
+	RunOn(identity string)
+	// Run renders the task's arguments, and runs its action once.
+	Run(ctx context.Context) (*module.Result, error)
+	// OnControlMachine renders the task's arguments, for an action that the caller runs
+	// on a local connection as the agent's own user.
+	OnControlMachine() (*actions.Task, error)
+	// Secret reports whether the task has touched a secret.
+	Secret() bool
+}
+
+// LoopControl says which variables a loop gives each of its items.
+type LoopControl interface {
+	// Names returns the variable that holds the item, and all that the loop can set.
+	Names() (item string, all []string)
+	// Variables returns the loop variables of items[i].
+	Variables(items []value.Value, i int) *value.Dict
+}

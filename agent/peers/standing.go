@@ -1,0 +1,175 @@
+package peers
+
+import (
+	"context"
+
+	"krikri/agent/job"
+	"krikri/agent/vars"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/diag"
+	"krikri/protocol/gate"
+	"krikri/protocol/play"
+)
+
+// Standing returns the fleet of a standing release with gates. link is nil if the
+// controller could not be reached. The run keeps cache up to date for later runs.
+func Standing(release *job.Release, run Run, link job.Link, cache *Cache) *Fleet {
+	return newGatedFleet(release, run, &controller{link: link, cache: cache})
+}
+
+// newStandingFleet returns the parts that all standing runs have in common.
+func newStandingFleet(release *job.Release, run Run) *Fleet {
+	f := newEnrolledFleet(release, run, controlMachineOf(release))
+	f.View.addsSelf = true
+	return f
+}
+
+func newGatedFleet(release *job.Release, run Run, keeper gatekeeper) *Fleet {
+	f := newStandingFleet(release, run)
+	conversation := f.newConversation(run, keeper)
+	hosts := standingHosts{conversation: conversation, view: f.View, news: f.News}
+	f.Gates = &standingGates{
+		release:      release,
+		playlist:     f.playlist,
+		conversation: conversation,
+		tasks:        taskGates{conversation: conversation, news: f.News},
+	}
+	f.Hosts = hosts
+	f.Requester.Carrier = hosts
+	return f
+}
+
+// standingGates asks only where the text of a play ties hosts together.
+type standingGates struct {
+	release      *job.Release
+	playlist     *playlist
+	conversation *conversation
+	tasks        taskGates
+}
+
+func (g *standingGates) NextPlay(ctx context.Context, failed bool) (Play, error) {
+	g.tasks.enterPlay()
+	if !g.playlist.begun {
+		if err := g.conversation.tell(ctx, &gate.Begin{}); err != nil {
+			return Play{}, err
+		}
+		g.playlist.begun = true
+	}
+	for !failed && !g.playlist.atEnd() {
+		p := g.playlist.open()
+		reply, err := g.enter(ctx, p)
+		if err != nil {
+			return Play{}, err
+		}
+		g.playlist.next++
+		if reply.Verdict != gate.Skip && g.playlist.selectsHost(p) {
+			p.Lockstep = reply.Lockstep
+			return p, nil
+		}
+	}
+	// The answer comes once no other host may still delegate to this one.
+	finish := &gate.Request{Play: len(g.release.Fleet.Plays), Question: &gate.Finish{}}
+	if _, err := g.conversation.send(ctx, finish); err != nil {
+		return Play{}, err
+	}
+	return Play{}, ErrRunOver
+}
+
+// enter asks whether the host may start the playlist's next play, if that has gates.
+func (g *standingGates) enter(ctx context.Context, p Play) (*gate.Reply, error) {
+	gates := g.playlist.gatesOf(p)
+	if gates == (play.Gates{}) || g.playlist.nextIsAsLocalhost() {
+		return &gate.Reply{}, nil
+	}
+	return g.conversation.send(ctx, &gate.Request{Play: p.Index, Question: &gate.EnterPlay{NeedsLease: gates.Leases}})
+}
+
+func (g *standingGates) AwaitTask(ctx context.Context, p Play, task Task) (Permit, error) {
+	if !p.Lockstep && !g.isGate(p, task) {
+		return Permit{}, nil
+	}
+	verdict, err := g.tasks.awaitTask(ctx, task)
+	// In lockstep, the next task's question tells that this one has ended.
+	return Permit{Verdict: verdict, Awaited: !p.Lockstep}, err
+}
+
+// isGate reports whether a task is a gate although the hosts are not in lockstep.
+func (g *standingGates) isGate(p Play, task Task) bool {
+	tiesHosts := task.RunOnce || task.Throttle != 0 || task.AddsHost
+	if !tiesHosts || p.Identity != g.release.Host {
+		return false
+	}
+	// Where every host is its own localhost, each needs what is done there.
+	onLocalhost := hosts.IsLocalhost(task.Target.DelegateTo())
+	return !onLocalhost || !controlMachineOf(g.release).everyHost
+}
+
+// ResumeTask does nothing, since the run's report has the banner already.
+func (*standingGates) ResumeTask(func()) {}
+
+func (g *standingGates) EndTask(ctx context.Context) error { return g.conversation.tell(ctx, nil) }
+
+func (g *standingGates) RankIncludes(ctx context.Context, p Play, includes []Include) ([]int, error) {
+	if !p.Lockstep {
+		return nil, nil
+	}
+	return g.tasks.rank(ctx, rankQuestion(includes))
+}
+
+func (g *standingGates) AwaitEnd(ctx context.Context, p Play, early bool) (Verdict, error) {
+	if !p.Lockstep {
+		return Go, nil
+	}
+	return g.tasks.await(ctx, &gate.RunTask{Ended: early})
+}
+
+func (g *standingGates) LeavePlay(ctx context.Context, p Play, ending gate.LeavePlay) error {
+	if g.playlist.gatesOf(p) == (play.Gates{}) || p.Identity != g.release.Host {
+		return nil
+	}
+	return g.conversation.tell(ctx, &ending)
+}
+
+// Abort does nothing. The run's report tells the controller that it has failed.
+func (*standingGates) Abort(context.Context, *diag.Error) {}
+
+// standingHosts makes each change to the host's own view, and tells the controller of it.
+type standingHosts struct {
+	conversation *conversation
+	view         *View
+	news         *News
+}
+
+func (h standingHosts) Peer(name, dir string) (vars.Host, error) {
+	return h.conversation.readPeer(name, dir)
+}
+
+func (h standingHosts) SetFacts(host string, values *gate.Values) {
+	h.news.noteFacts(host, values)
+	h.view.keepFacts(host, values)
+}
+
+func (h standingHosts) ChangeInventory(ctx context.Context, change gate.InventoryChange) (bool, error) {
+	// A release holds the inventory as it was published, so there is nothing to refresh.
+	if change.Refresh {
+		return false, nil
+	}
+	changed := h.view.change(change)
+	return changed, h.conversation.tell(ctx, &change)
+}
+
+// AddTotal does nothing, since each host of a standing run prints a recap of its own.
+func (standingHosts) AddTotal(gate.Total) {}
+
+// AgentOf implements delegation.Carrier.
+func (h standingHosts) AgentOf(host string) (string, error) {
+	if hosts.IsLocalhost(host) {
+		return h.view.controlMachine.host, nil
+	}
+	return host, nil
+}
+
+// Carry implements delegation.Carrier.
+func (h standingHosts) Carry(ctx context.Context, request *gate.Delegation) (*gate.DelegationResult, error) {
+	return h.conversation.carry(ctx, request)
+}

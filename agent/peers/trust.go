@@ -1,0 +1,155 @@
+package peers
+
+import (
+	"krikri/agent/job"
+	"krikri/agent/peers/delegation"
+	"krikri/internal/value"
+	"krikri/protocol/gate"
+	"krikri/protocol/play"
+)
+
+// trust decides what a host takes from others, and what it gives them.
+type trust interface {
+	// setByPeer returns what is kept of the values that another host's task has set on
+	// this one, and the names of the variables that are not.
+	setByPeer(values *gate.Values) (kept *gate.Values, refused []string)
+	// sharedByPeer returns what is kept of the values that another host has shared.
+	sharedByPeer(values *gate.Values) *gate.Values
+	// changedByPeer returns what is kept of another host's change to the inventory, if anything is.
+	changedByPeer(change gate.InventoryChange) (kept gate.InventoryChange, ok bool)
+	// sentInventory returns the inventory variables that the controller has sent, or
+	// nil if they are to be ignored.
+	sentInventory(sent *value.Dict) *value.Dict
+	// ownInventory chooses the host's own inventory variables.
+	ownInventory(signed, sent *value.Dict) *value.Dict
+
+	// sharesValues reports whether any of the host's values are sent.
+	sharesValues() bool
+	// forPeers returns the part of an identity's values that other hosts may read.
+	forPeers(identity string, values *gate.Values) *gate.Values
+	// forDelegate returns the part that is sent with a task which reads the given variables.
+	forDelegate(identity string, values *gate.Values, reads []string) *gate.Values
+
+	// admit reports whether a host may delegate tasks of a play here. inventoryName is
+	// the name under which the release knows that host.
+	admit(request *gate.Delegation, inventoryName string) (admitted delegation.Admission, ok bool)
+	// allowsTransfer reports whether this host moves a file for another host's task.
+	allowsTransfer(task *play.Task) bool
+}
+
+// enrolledTrust is the policy of an enrolled host, which trusts only its signed release.
+// Whatever another host or the controller sends is data, and is cut to the release's grants.
+type enrolledTrust struct {
+	release *job.Release
+	// render is Run.Render.
+	render func(identity string, stored *value.Dict) *value.Dict
+}
+
+func (t enrolledTrust) setByPeer(values *gate.Values) (*gate.Values, []string) {
+	return values.Within(t.release.Fleet.Grants.OnPeers)
+}
+
+func (enrolledTrust) sharedByPeer(values *gate.Values) *gate.Values { return values.AsData() }
+
+func (t enrolledTrust) changedByPeer(change gate.InventoryChange) (gate.InventoryChange, bool) {
+	return change.Within(t.release.Fleet.Grants)
+}
+
+func (enrolledTrust) sentInventory(*value.Dict) *value.Dict { return nil }
+
+func (enrolledTrust) ownInventory(signed, _ *value.Dict) *value.Dict { return signed }
+
+func (t enrolledTrust) sharesValues() bool { return t.release.Fleet.Sharing.Any() }
+
+func (t enrolledTrust) forPeers(identity string, values *gate.Values) *gate.Values {
+	return t.cut(identity, values, t.release.Fleet.Sharing)
+}
+
+func (t enrolledTrust) forDelegate(identity string, values *gate.Values, reads []string) *gate.Values {
+	return t.cut(identity, values, play.Sharing{Names: reads})
+}
+
+// cut returns the shared part of an identity's values. Other hosts take it as data, so
+// what include_vars has left unrendered is rendered here.
+func (t enrolledTrust) cut(identity string, values *gate.Values, sharing play.Sharing) *gate.Values {
+	shared := values.Shared(sharing)
+	shared.Included = t.render(identity, shared.Included)
+	return shared
+}
+
+func (t enrolledTrust) admit(request *gate.Delegation, inventoryName string) (delegation.Admission, bool) {
+	admission := delegation.Admission{Grant: &t.release.Fleet.Grants.Own}
+	requesters := t.release.Requesters[request.Play]
+	if requesters == nil {
+		return admission, false
+	}
+	inventory, listed := requesters.Hosts[inventoryName]
+	admission.Inventory = inventory
+	return admission, listed
+}
+
+func (t enrolledTrust) allowsTransfer(task *play.Task) bool {
+	return task.Transfers && t.release.Fleet.Settings.Localhost == t.release.Host
+}
+
+// temporaryTrust is the policy of a temporary agent. It shares a machine, a user and a
+// project with the operator's process, and so trusts it. That process has already cut what
+// enrolled hosts send, and adds a grant to each of their delegations.
+type temporaryTrust struct {
+	grants *play.Grants
+}
+
+func (temporaryTrust) setByPeer(values *gate.Values) (*gate.Values, []string) { return values, nil }
+
+func (temporaryTrust) sharedByPeer(values *gate.Values) *gate.Values { return values }
+
+func (t temporaryTrust) changedByPeer(change gate.InventoryChange) (gate.InventoryChange, bool) {
+	return change.Within(*t.grants)
+}
+
+func (temporaryTrust) sentInventory(sent *value.Dict) *value.Dict { return sent }
+
+func (temporaryTrust) ownInventory(_, sent *value.Dict) *value.Dict { return sent }
+
+func (temporaryTrust) sharesValues() bool { return true }
+
+func (temporaryTrust) forPeers(_ string, values *gate.Values) *gate.Values { return values }
+
+func (temporaryTrust) forDelegate(_ string, values *gate.Values, _ []string) *gate.Values {
+	return values
+}
+
+// admit passes a delegation's grant on, so that an enrolled requester meets all the checks
+// that it would meet on an enrolled delegate.
+func (temporaryTrust) admit(request *gate.Delegation, _ string) (delegation.Admission, bool) {
+	return delegation.Admission{Inventory: request.Inventory, Grant: request.Grant, Units: request.Units}, true
+}
+
+func (temporaryTrust) allowsTransfer(*play.Task) bool { return true }
+
+// delegationPolicy gives both ends of a delegation the decisions of a trust policy.
+type delegationPolicy struct {
+	trust trust
+	view  *View
+}
+
+// ForDelegate implements delegation.Policy.
+func (p delegationPolicy) ForDelegate(identity string, values *gate.Values, reads []string) *gate.Values {
+	return p.trust.forDelegate(identity, values, reads)
+}
+
+// Admit implements delegation.Policy. A requester counts as localhost only if the release
+// lets it stand for the control machine.
+func (p delegationPolicy) Admit(request *gate.Delegation) (delegation.Admission, bool) {
+	name := request.From
+	if request.AsLocalhost && p.view.controlMachine.is(name) {
+		name = play.Localhost
+	}
+	admission, ok := p.trust.admit(request, p.view.inventoryName(name))
+	admission.Name = name
+	admission.Inventory = p.view.withChanges(name, admission.Inventory)
+	return admission, ok
+}
+
+// AllowsTransfer implements delegation.Policy.
+func (p delegationPolicy) AllowsTransfer(task *play.Task) bool { return p.trust.allowsTransfer(task) }
