@@ -2,7 +2,6 @@ package rig
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -10,7 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
-// Fleet is a controller and agents on this machine, each with a state folder of its own.
+// Fleet is a controller and agents on one machine, each with a state folder of its own.
 type Fleet struct {
 	Programs
 	// Dir holds the state folders, and Project the playbooks.
@@ -19,14 +18,32 @@ type Fleet struct {
 
 	t       testing.TB
 	address string
+	machine Machine
+	// apart is set if the agents share neither home, environment nor project with the operator.
+	apart bool
 }
 
-// NewFleet starts a controller.
+// NewFleet starts a controller. Its agents have the operator's home and environment.
 func NewFleet(t testing.TB, programs Programs) *Fleet {
 	t.Helper()
-	f := &Fleet{Programs: programs, Dir: TempDir(t), t: t, address: "127.0.0.1:0"}
-	f.Project = filepath.Join(f.Dir, "case")
-	if err := os.Mkdir(f.Project, 0o755); err != nil {
+	return newFleet(t, programs, ThisMachine, TempDir(t))
+}
+
+// NewFleetApart starts a controller on a machine, with dir as the operator's home.
+// Its agents are as far from the operator as one machine allows: each has a home,
+// a working folder and an environment of its own, and finds the project's folder
+// empty and read-only.
+func NewFleetApart(t testing.TB, programs Programs, machine Machine, dir string) *Fleet {
+	t.Helper()
+	f := newFleet(t, programs, machine, dir)
+	f.apart = true
+	return f
+}
+
+func newFleet(t testing.TB, programs Programs, machine Machine, dir string) *Fleet {
+	t.Helper()
+	f := &Fleet{Programs: programs, Dir: dir, Project: filepath.Join(dir, "case"), t: t, address: "127.0.0.1:0", machine: machine}
+	if err := os.MkdirAll(f.Project, 0o755); err != nil {
 		t.Fatal(err)
 	}
 	f.Serve()
@@ -57,9 +74,13 @@ func (f *Fleet) Write(archive string) {
 
 func (f *Fleet) start(dir, program, state string, args ...string) *Process {
 	f.t.Helper()
-	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = dir, append(Env(f.Dir), "KRIKRI_STATE_DIR="+f.State(state), "FLEET="+f.Dir, "AGENT="+state)
-	return Start(f.t, cmd)
+	env := append(Env(f.Dir), f.variables(state)...)
+	return Start(f.t, f.machine(dir, env, append([]string{program}, args...)...))
+}
+
+// variables tells a program where its state is, and its tasks where they run.
+func (f *Fleet) variables(state string) []string {
+	return []string{"KRIKRI_STATE_DIR=" + f.State(state), "FLEET=" + f.Dir, "AGENT=" + state}
 }
 
 // State returns the state folder of a host's agent, or of "controller".
@@ -79,6 +100,9 @@ func (f *Fleet) Controller(args ...string) *Process {
 // $FLEET, and the agent's name as $AGENT.
 func (f *Fleet) Agent(host string, args ...string) *Process {
 	f.t.Helper()
+	if f.apart {
+		return f.agentApart(host, args)
+	}
 	return f.start(f.Dir, f.Programs.Agent(), host, args...)
 }
 

@@ -29,7 +29,8 @@ func Main(m *testing.M, into *Programs, after ...func()) {
 		err = build(dir)
 	}
 	code := 1
-	if *into = Programs(dir); err != nil {
+	*into = Programs(dir)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	} else {
 		code = m.Run()
@@ -63,6 +64,16 @@ func (p Programs) Agent() string { return filepath.Join(string(p), "krikri-agent
 func Env(home string) []string {
 	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8", "TZ=UTC",
 		"USER=root", "LOGNAME=root", "HOME=" + home, "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3"}
+}
+
+// Machine makes a command that runs in the folder dir, with no environment but env.
+type Machine func(dir string, env []string, argv ...string) *exec.Cmd
+
+// ThisMachine is the Machine on which the tests run.
+func ThisMachine(dir string, env []string, argv ...string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, env
+	return cmd
 }
 
 // Result is what a command left.
@@ -122,6 +133,9 @@ func (p *Process) Kill() {
 	_ = p.Process.Kill()
 	<-p.ended
 }
+
+// Ended is closed once the process has ended.
+func (p *Process) Ended() <-chan struct{} { return p.ended }
 
 // Output returns both streams so far.
 func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
