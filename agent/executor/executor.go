@@ -29,6 +29,8 @@ type Config struct {
 	Backlog   Backlog
 	// Journal is nil if the run need not outlive its process.
 	Journal Journal
+	// Trace is nil unless somebody wants to know which variables are read.
+	Trace Trace
 }
 
 // Modules runs modules as the host's users. The empty user is the agent's own.

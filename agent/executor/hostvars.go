@@ -20,6 +20,7 @@ type hostVariables struct {
 	now     *current
 	values  *valueStore
 	engine  *jinja.Engine
+	trace   Trace
 
 	// all is the variable hostvars, as it was made for the inventory of allGeneration.
 	all           *value.Dict
@@ -57,6 +58,9 @@ func (h *hostVariables) newSet(host vars.Host) *variableSet {
 	}
 	set.all.Magic = &set.magic
 	set.all.Merge = settings.MergeHashes
+	if h.trace != nil {
+		set.all.Trace = set.traceRead
+	}
 	return set
 }
 

@@ -57,6 +57,8 @@ func RunWith(ctx context.Context, j job.Job, modules executor.Modules) job.Outco
 		defer cancel()
 	}
 	r.config = executor.Config{Release: release, JoinFleet: r.joinFleet, Modules: modules, Events: r, Backlog: &executor.HandlerList{}}
+	writeTrace := r.traceVariables()
+	defer writeTrace()
 	if settings.OwnPasswords {
 		r.config.PasswordDir = filepath.Join(r.StateDir, "passwords")
 	}

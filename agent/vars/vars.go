@@ -25,6 +25,8 @@ type Scope struct {
 	Layers []*value.Dict
 	// Merge is set under hash_behaviour=merge.
 	Merge bool
+	// Trace, if set, is told of each variable that is read from one of Layers.
+	Trace func(name string, layer *value.Dict)
 }
 
 // Add puts layers under those that s has.
@@ -66,6 +68,9 @@ func (s *Scope) Lookup(name string) (value.Value, bool) {
 func (s *Scope) Own(name string) (v value.Value, found bool) {
 	for _, layer := range s.Layers {
 		under, ok := layer.Get(name)
+		if ok && s.Trace != nil {
+			s.Trace(name, layer)
+		}
 		switch {
 		case !ok:
 		case !s.Merge:
