@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"krikri/e2e/rig"
@@ -22,14 +20,15 @@ var programs rig.Programs
 
 func TestMain(m *testing.M) { rig.Main(m, &programs) }
 
+const defaultInventory = "h1 ansible_connection=local\n"
+
+// recorded is a case: a project, and the answer that Ansible gave for it.
 type recorded struct {
 	name   string
 	needs  []string
 	inputs map[string]string
 	want   answer
 }
-
-type answer struct{ RC, Stdout, Stderr, State string }
 
 // cases reads every case under a folder of the test data.
 func cases(t *testing.T, folder string) (all []recorded) {
@@ -57,7 +56,7 @@ func cases(t *testing.T, folder string) (all []recorded) {
 			hasInventory = hasInventory || strings.Split(file.Name, "/")[0] == "inventory"
 		}
 		if !hasInventory {
-			c.inputs["inventory"] = "h1 ansible_connection=local\n"
+			c.inputs["inventory"] = defaultInventory
 		}
 		all = append(all, c)
 		return nil
@@ -68,6 +67,7 @@ func cases(t *testing.T, folder string) (all []recorded) {
 	return all
 }
 
+// args returns the arguments of krikri-controller that run the case by a command.
 func (c recorded) args(t *testing.T, command string) []string {
 	t.Helper()
 	more, err := shlex.Split(c.inputs["args"])
@@ -75,78 +75,6 @@ func (c recorded) args(t *testing.T, command string) []string {
 		t.Fatal(err)
 	}
 	return slices.Concat([]string{command, "-i", "inventory"}, more, []string{"site.yml"})
-}
-
-// starter makes a command that runs in the folder work, with a clean environment.
-type starter func(work string, argv ...string) *exec.Cmd
-
-func onThisMachine(work string, argv ...string) *exec.Cmd {
-	cmd := exec.Command("sh", append([]string{"-c", `umask 022; exec "$@"`, "sh"}, argv...)...)
-	cmd.Dir, cmd.Env = work, rig.Env(filepath.Dir(work))
-	return cmd
-}
-
-func (c recorded) prepare(t *testing.T, work string, start starter) {
-	t.Helper()
-	rig.WriteFiles(t, work, c.inputs)
-	if _, ok := c.inputs["setup.sh"]; ok {
-		rig.Start(t, start(work, "sh", "-e", "setup.sh")).Expect(0)
-	}
-}
-
-// play runs the case in the folder "case" of home.
-func (c recorded) play(t *testing.T, home string, start starter) answer {
-	t.Helper()
-	work := filepath.Join(home, "case")
-	c.prepare(t, work, start)
-	r := rig.Start(t, start(work, append([]string{programs.Controller()}, c.args(t, "play")...)...)).Wait()
-	got := answer{RC: fmt.Sprintln(r.Code), Stdout: normalised(r.Stdout, work), Stderr: normalised(r.Stderr, work)}
-	if _, ok := c.inputs["state.sh"]; ok {
-		got.State = normalised(rig.Start(t, start(work, "sh", "state.sh")).Wait().Stdout, work)
-	}
-	return got
-}
-
-var volatile = []struct {
-	pattern *regexp.Regexp
-	mask    string
-}{
-	{regexp.MustCompile(`"(start|end|stop|delta)": "[-\d:. ]+"`), `"$1": "<time>"`},
-	{regexp.MustCompile(`[^\s"']*/\.ansible/tmp/[^\s"']*`), "<tmp>"},
-	{regexp.MustCompile(`\bj\d{6,}\.\d+\b`), "<job>"},
-	{regexp.MustCompile(`An? '(when|until)' expression failed: `), ""}, // Krikri adds these, as ansible-core 2.21 does
-}
-
-func normalised(text, work string) string {
-	text = strings.NewReplacer(work, "<case>", filepath.Dir(work), "<home>").Replace(strings.ToValidUTF8(text, "\uFFFD"))
-	for _, v := range volatile {
-		text = v.pattern.ReplaceAllString(text, v.mask)
-	}
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
-	}
-	return text
-}
-
-var status = regexp.MustCompile(`^((PLAY|TASK|RUNNING HANDLER|NO MORE HOSTS|FAILED - RETRYING|ASYNC (OK|FAILED)|\.\.\.ignoring)|(ok|changed|skipping|included|failed|fatal): |\S+\s+: ok=)`)
-
-// outcome is what happened, without the wording of errors, warnings and diffs.
-func (a answer) outcome() []string {
-	var kept []string
-	inPayload := false
-	for line := range strings.SplitSeq(a.Stdout, "\n") {
-		if strings.HasPrefix(line, "fatal: ") || strings.HasPrefix(line, "failed: ") {
-			head, _, _ := strings.Cut(line, " => ")
-			kept = append(kept, head)
-		} else if inPayload || status.MatchString(line) {
-			kept = append(kept, strings.TrimRight(line, "* "))
-			inPayload = strings.HasSuffix(line, "=> {") || (inPayload && line != "}")
-		}
-	}
-	if kept == nil && a.RC == "0\n" { // a listing, not a run
-		kept = []string{a.Stdout}
-	}
-	return append(kept, "rc "+a.RC, a.State)
 }
 
 // listed reads a file of case names, each followed by a reason.
@@ -165,17 +93,42 @@ func listed(t *testing.T, file string) map[string]string {
 	return reasons
 }
 
-// judge wants the same bytes, or for a case that is listed as worded otherwise, the same outcome.
-func (c recorded) judge(t *testing.T, got answer) {
+// lacking returns what this machine lacks for a case that needs no test host, if anything.
+func lacking(t *testing.T, c recorded) string {
 	t.Helper()
-	if diff := cmp.Diff(c.want.outcome(), got.outcome()); diff != "" {
-		t.Fatalf("the outcome differs (-want +got):\n%s\n%s%s", diff, got.Stdout, got.Stderr)
+	for need := range strings.FieldsSeq(listed(t, "needs.txt")[c.name]) {
+		if _, err := exec.LookPath(need); (need == "root" && os.Geteuid() != 0) || (need != "root" && err != nil) {
+			return need
+		}
 	}
-	reason, worded := listed(t, "worded-otherwise.txt")[c.name]
-	switch diff := cmp.Diff(c.want, got); {
-	case diff != "" && !worded:
-		t.Errorf("the wording differs (-want +got):\n%s", diff)
-	case diff == "" && worded:
-		t.Errorf("the bytes are the same, yet worded-otherwise.txt says: %s", reason)
+	return ""
+}
+
+// sample is the cases that run under go test -short. Between them they have roles,
+// templates, a vault, handlers, peers, delegation, a refusal and a known failure.
+var sample = []string{
+	"playbooks/cli/tags-and-skip-tags",
+	"playbooks/fleet/delegate-to-failed-host",
+	"playbooks/fleet/hostvars-in-template",
+	"playbooks/handlers/force-flag-and-failing-handler",
+	"playbooks/lookups/env-and-query",
+	"playbooks/roles/search-paths",
+	"playbooks/vault/copy-and-template",
+}
+
+// eachCase runs a test for each case under a folder that needs no test host.
+func eachCase(t *testing.T, folder string, test func(*testing.T, recorded)) {
+	t.Helper()
+	for _, c := range cases(t, folder) {
+		if slices.Contains(c.needs, "host") || (testing.Short() && !slices.Contains(sample, c.name)) {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			if need := lacking(t, c); need != "" {
+				t.Skip("needs " + need)
+			}
+			test(t, c)
+		})
 	}
 }

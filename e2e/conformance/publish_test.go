@@ -1,93 +1,114 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"krikri/e2e/rig"
 )
 
-var recapLine = regexp.MustCompile(`(?m)^(\S+) +: ok=.*$`)
-
-// TestPublish runs each playbook case as a standing state on enrolled agents, with
-// the project deleted, so that a release must carry all that it needs.
 func TestPublish(t *testing.T) {
-	differs := listed(t, "not-published.txt")
-	for _, c := range cases(t, "playbooks") {
-		if _, known := differs[c.name]; known || slices.Contains(c.needs, "host") {
-			continue
-		}
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			if need := lacking(t, c); need != "" {
-				t.Skip("needs " + need)
-			}
-			c.publish(t)
-		})
+	rig.NeedMounts(t)
+	eachCase(t, "playbooks", func(t *testing.T, c recorded) { c.publish(t, thisMachine) })
+}
+
+// publish makes the checks of a standing state. One that is not reached finds no fault.
+func (c recorded) publish(t *testing.T, newMachine func(*testing.T) machine) {
+	faults := c.faultsOfStandingState(t, newMachine)
+	for _, what := range []check{checkRefusal, checkPublish, checkSecondRun, checkReads} {
+		c.conclude(t, what, faults[what])
 	}
 }
 
-func (c recorded) publish(t *testing.T) {
-	f := rig.NewFleet(t, programs)
-	c.prepare(t, f.Project, onThisMachine)
-	published := f.Controller(append(c.args(t, "publish"), "--name", "case", "--localhost", "each", "--create-passwords", "--wait-for", "20s")...).Wait()
-	if !strings.Contains(published.Stdout, "Published release") {
-		got := answer{RC: fmt.Sprintln(published.Code), Stdout: normalised(published.Stdout, f.Project), State: c.want.State}
-		if diff := cmp.Diff(c.want.outcome(), got.outcome()); diff != "" {
-			t.Fatalf("publish ended otherwise (-want +got):\n%s\n%s", diff, published)
+func (c recorded) faultsOfStandingState(t *testing.T, newMachine func(*testing.T) machine) map[check]error {
+	faults := map[check]error{}
+	f := newFleet(t, c, newMachine)
+	args := c.args(t, "publish")
+	r := f.rig.Controller(args...).Wait()
+	if needs := f.expected.Needs; needs != nil {
+		faults[checkRefusal] = f.refusal(r, needs.Refusal)
+		if faults[checkRefusal] == nil {
+			r = f.rig.Controller(append(args, strings.Fields(needs.Flags)...)...).Wait()
 		}
-		return
 	}
-	if err := os.RemoveAll(f.Project); err != nil {
-		t.Fatal(err)
+	switch {
+	case f.expected.Refused != "":
+		faults[checkRefusal] = f.refusal(r, f.expected.Refused)
+		return faults
+	case f.expected.MayRefuse != "" && f.refusal(r, f.expected.MayRefuse) == nil:
+		return faults
+	case !strings.Contains(r.Stdout, "Published release"):
+		// Ansible too ran nothing, if the case is a listing or has a fault that stops the compile.
+		faults[checkPublish] = errors.Join(c.reference(t, checkPublish, c.want).whole(f.answer(r)), f.hasNoRelease())
+		return faults
 	}
-	var hosts []string
-	for _, line := range recapLine.FindAllStringSubmatch(c.want.Stdout, -1) {
-		hosts = append(hosts, line[1])
+	faults[checkPublish] = c.firstRun(f)
+	faults[checkReads] = c.givesAllOf(f, c.reads(t, newMachine(t)))
+	if faults[checkPublish] == nil {
+		faults[checkSecondRun] = c.secondRun(f, newMachine(t))
 	}
-	if named := regexp.MustCompile(`Not enrolled yet: ([^ ]*(, [^ ]*)*)\.\n`).FindStringSubmatch(published.Stdout); named != nil {
-		hosts = strings.Split(named[1], ", ")
-	} else if len(hosts) < 2 {
-		hosts = []string{"h1"}
-	}
-	f.Enrol(hosts...)
-	runs := f.RunAll(hosts...)
-	if len(hosts) == 1 {
-		c.compareRun(t, f, hosts[0], runs[hosts[0]].Wait())
-		return
-	}
-	// Each agent prints its own part, so only the recaps can be compared.
-	var recaps []string
-	output := ""
-	for _, host := range hosts {
-		r := runs[host].Wait()
-		recaps, output = append(recaps, recapLine.FindAllString(r.Stdout, -1)...), output+r.String()
-	}
-	slices.Sort(recaps)
-	if diff := cmp.Diff(recapLine.FindAllString(c.want.Stdout, -1), recaps); diff != "" {
-		t.Errorf("the recaps differ (-want +got):\n%s\n%s", diff, output)
-	}
+	return faults
 }
 
-// compareRun takes the host's copy of the project for the project.
-func (c recorded) compareRun(t *testing.T, f *rig.Fleet, host string, r rig.Result) {
-	trees, _ := filepath.Glob(filepath.Join(f.State(host), "assignments/*/current/root"))
-	if len(trees) != 1 {
-		t.Fatalf("want one copy of the project, found %v", trees)
+// refusal wants publish to have failed with a cause, and to have published nothing.
+func (f *fleet) refusal(r rig.Result, cause string) error {
+	if r.Code == 0 || !strings.Contains(r.Stderr, cause) {
+		return fmt.Errorf("want a refusal that says %q, got %s", cause, r)
 	}
-	work := trees[0] + f.Project
-	got := answer{RC: fmt.Sprintln(r.Code), Stdout: normalised(strings.ReplaceAll(r.Stdout, trees[0], ""), f.Project)}
-	if script, ok := c.inputs["state.sh"]; ok {
-		got.State = normalised(strings.ReplaceAll(rig.Start(t, onThisMachine(work, "sh", "-c", script)).Wait().Stdout, trees[0], ""), f.Project)
+	return f.hasNoRelease()
+}
+
+func (f *fleet) hasNoRelease() error {
+	table := f.rig.Controller("releases").Expect(0).Stdout
+	if strings.Count(table, "\n") > 1 {
+		return fmt.Errorf("want no release, got:\n%s", table)
 	}
-	if diff := cmp.Diff(c.want.outcome(), got.outcome()); diff != "" {
-		t.Errorf("the outcome differs (-want +got):\n%s\n%s", diff, r)
+	return nil
+}
+
+// firstRun compares the rollout with the recording.
+func (c recorded) firstRun(f *fleet) error {
+	got, err := f.runTogether(f.hosts, nil)
+	if err != nil {
+		return err
 	}
+	return c.reference(f.t, checkPublish, c.want).byHost(got, f.standingState())
+}
+
+// secondRun compares each host's next run with the second of two local plays in one folder.
+func (c recorded) secondRun(f *fleet, on machine) error {
+	local := newWorkspace(f.t, c, on, changes{playbookDir: f.expected.changes().playbookDir})
+	local.run(programs.Controller(), c.args(f.t, "play")...)
+	want := local.answer(local.run(programs.Controller(), c.args(f.t, "play")...))
+	if f.expected.StateStays {
+		want.State = c.want.State
+	}
+	got, err := f.runAgain()
+	if err != nil {
+		return err
+	}
+	return c.reference(f.t, checkSecondRun, want).byHost(got, f.standingState())
+}
+
+// standingState returns the end state. If a host stands for the control machine,
+// that lies in its copy of the project.
+func (f *fleet) standingState() string {
+	if f.expected.ControlHost == "" {
+		return f.state()
+	}
+	var copies []string
+	err := filepath.WalkDir(f.rig.State(f.expected.ControlHost), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, f.project) {
+			copies = append(copies, path)
+		}
+		return err
+	})
+	if err != nil || len(copies) != 1 {
+		f.t.Fatalf("want one copy of the project on %s, found %v: %v", f.expected.ControlHost, copies, err)
+	}
+	return f.stateIn(copies[0])
 }
