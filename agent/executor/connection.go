@@ -1,14 +1,12 @@
 package executor
 
 import (
+	"cmp"
 	"errors"
-	"slices"
-	"strings"
 
 	"krikri/agent/peers"
 	"krikri/agent/vars"
-	"krikri/internal/ansible/fqcn"
-	"krikri/internal/diag"
+	"krikri/internal/ansible/transport"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -105,38 +103,20 @@ func (c *connection) connect(eval *evaluation) error {
 	}
 	kind := settings.keyword(play.Connection)
 	address, _ := settings.variable(magic.AddressVars())
-	login := settings.keyword(play.RemoteUser)
-	become := settings.keyword(play.Become)
-	becomeUser := settings.keyword(play.BecomeUser)
-	becomeFlags := settings.keyword(play.BecomeFlags)
 	if settings.err != nil {
 		return settings.err
 	}
+	// A task that runs within the executor needs no connection.
+	if !eval.traits.Inside {
+		if err := settings.checkDestination(kind, c.host.Name, c.host.Inventory); err != nil {
+			return err
+		}
+	}
 
-	c.local = fqcn.Short(kind) == "local"
-	c.address = address
-	if address == "" {
-		c.address = c.host.Name
-	}
-	becomes, isBool := value.ParseBool(value.Str(become))
-	switch {
-	case become != "" && !isBool:
-		return conversionError(play.Become, value.Str(become), eval.task.Origin, "bool")
-	case becomes && becomeUser == "":
-		c.user = "root"
-	case becomes:
-		c.user = becomeUser
-	case !c.local:
-		c.user = login
-	}
-	if becomes && slices.ContainsFunc(strings.Fields(becomeFlags), isIgnoredBecomeFlag) {
-		eval.out.warn(diag.Errorf(eval.task.Origin, "become_flags %q has no effect: the agent changes user itself, as sudo -H does.", becomeFlags))
-	}
-	return nil
+	c.local = transport.IsLocal(kind)
+	c.address = cmp.Or(address, c.host.Name)
+	return c.chooseUser(&settings)
 }
-
-// isIgnoredBecomeFlag reports whether a flag asks for anything but what the agent does anyway.
-func isIgnoredBecomeFlag(flag string) bool { return flag != "-H" && flag != "-S" && flag != "-n" }
 
 // connectionSettings renders the settings of the host that a task runs on. After an
 // error, which it keeps in err, it renders nothing more.

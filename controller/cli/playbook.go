@@ -153,8 +153,6 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	options.Vendored = vendored
 	builder := shares.New(p, options)
 	content, err := builder.Standing()
-	for _, note := range builder.Notes {
-		p.Console.Line("note: " + note.String())
-	}
+	printNotes(p, &builder.Notes)
 	return content, err
 }

@@ -2,8 +2,6 @@ package shares
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,47 +19,12 @@ import (
 // maxNamedHosts bounds the hosts that one note names.
 const maxNamedHosts = 5
 
-// Note is something about a task that the publisher should know.
-type Note struct {
-	Origin diag.Pos
-	Text   string
-}
-
-func (n Note) String() string { return place(n.Origin) + ": " + n.Text }
-
-// place names a line, relative to the working folder if it lies within.
-func place(at diag.Pos) string {
-	cwd, _ := os.Getwd()
-	if relative, err := filepath.Rel(cwd, at.File); err == nil && filepath.IsLocal(relative) {
-		at.File = relative
-	}
-	at.Col = 0
-	return at.String()
-}
-
 // title returns a task's name as it is written, or else its action.
 func title(task *needs.ReachedTask) string {
 	if task.Name.IsZero() {
 		return value.Text(task.Action.Value)
 	}
 	return value.Text(task.Name.Value)
-}
-
-// A noter fills in a builder's Notes.
-type noter struct{ *Builder }
-
-func (n noter) note(at diag.Pos, format string, args ...any) {
-	note := Note{at, fmt.Sprintf(format, args...)}
-	if !slices.Contains(n.Notes, note) {
-		n.Notes = append(n.Notes, note)
-	}
-}
-
-// warnOfFault warns of what becomes an error only if a host gets that far.
-func (n noter) warnOfFault(fault *diag.Error) {
-	warning := *fault
-	warning.Help = strings.TrimSpace("This is an error on a host that reaches it.\n" + warning.Help)
-	n.project.Console.Warn(&warning)
 }
 
 // noteAll notes each task whose meaning differs from a push run, and each that would
@@ -72,6 +35,9 @@ func (n noter) noteAll() error {
 	}
 	for _, planned := range n.plays {
 		n.notePlay(planned)
+		if err := n.checkSettings(planned); err != nil {
+			return err
+		}
 		for _, task := range planned.Tasks {
 			if task.Kind == play.Module || task.Kind == play.Meta {
 				n.noteDelegation(task)
@@ -105,11 +71,11 @@ func (n noter) notePlay(planned *plannedPlay) {
 		n.notePython(planned)
 	}
 	if planned.local && !n.noInventory {
-		n.note(at, "this play is for localhost, so it runs %s", n.whereLocalhostIs())
+		n.note(fmt.Sprintf("this play is for localhost, so it runs %s", n.whereLocalhostIs()), at)
 	}
 	stopsOthers := schedule.HasMaxFail() || n.Fatal(planned.Play)
 	if schedule.Free() && stopsOthers {
-		n.note(at, "under strategy %s, one host's failure does not stop the others of its batch", schedule.Strategy)
+		n.note(fmt.Sprintf("under strategy %s, one host's failure does not stop the others of its batch", schedule.Strategy), at)
 	}
 }
 
@@ -132,7 +98,7 @@ func (n noter) notePython(planned *plannedPlay) {
 		where += fmt.Sprintf(" and %d more", len(running)-maxNamedHosts)
 	}
 	uses := strings.Join(sortedSet(planned.Python), ", ")
-	n.note(planned.Play.Origin, "Python is needed on %s, for: %s", where, strings.ReplaceAll(uses, fqcn.Legacy, ""))
+	n.note(fmt.Sprintf("Python is needed on %s, for: %s", where, strings.ReplaceAll(uses, fqcn.Legacy, "")), planned.Play.Origin)
 }
 
 // noteDelegation notes where a task runs, if that is not simply on each of its hosts.
@@ -143,17 +109,17 @@ func (n noter) noteDelegation(task *needs.ReachedTask) {
 	onOwnLocalhost := local && n.control == ""
 	switch {
 	case local && moves && !n.noInventory:
-		n.note(at, "delegated to localhost, so it runs %s", n.whereLocalhostIs())
+		n.note(fmt.Sprintf("delegated to localhost, so it runs %s", n.whereLocalhostIs()), at)
 	case task.May(play.RunOnce) && !onOwnLocalhost:
-		n.note(at, "run_once: one host runs it in each of its runs, and the others take the latest result")
+		n.note("run_once: one host runs it in each of its runs, and the others take the latest result", at)
 	}
 	if moves {
 		for _, stranger := range n.strangers(task) {
-			n.note(at, "delegated to %s, which is not in the inventory and so has no agent: the task will be UNREACHABLE", stranger)
+			n.note(fmt.Sprintf("delegated to %s, which is not in the inventory and so has no agent: the task will be UNREACHABLE", stranger), at)
 		}
 	}
 	if own := task.Keywords.Get(play.Connection); own != nil && value.Text(own) == "local" {
-		n.note(at, "connection: local runs it on each host itself, not on a control machine")
+		n.note("connection: local runs it on each host itself, not on a control machine", at)
 	}
 }
 
@@ -180,9 +146,9 @@ func (n noter) noteOutside(task *needs.ReachedTask) {
 		path += ", like the other paths that it may name,"
 	}
 	if task.Traits().Source != "" {
-		n.note(task.Origin, "%s is outside the project, so it is read %s", path, n.whereLocalhostIs())
+		n.note(fmt.Sprintf("%s is outside the project, so it is read %s", path, n.whereLocalhostIs()), task.Origin)
 	} else {
-		n.note(task.Origin, "%s is outside the project, so each host reads its own", path)
+		n.note(fmt.Sprintf("%s is outside the project, so each host reads its own", path), task.Origin)
 	}
 }
 
@@ -194,10 +160,10 @@ func (n noter) noteModule(task *needs.ReachedTask) {
 		n.warnOfFault(play.NoModule(task.Module, at))
 	}
 	if traits.Fetches {
-		n.note(at, "fetch stores the file %s", n.whereLocalhostIs())
+		n.note(fmt.Sprintf("fetch stores the file %s", n.whereLocalhostIs()), at)
 	}
 	if traits.Prompts(task.KnownArgs) == catalog.Yes {
-		n.note(at, "pause has nobody to ask, so it goes on at once")
+		n.note("pause has nobody to ask, so it goes on at once", at)
 	}
 	if task.Kind != play.Meta {
 		return
@@ -205,9 +171,9 @@ func (n noter) noteModule(task *needs.ReachedTask) {
 	action := value.Text(get(task.Args, kv.Raw))
 	switch meta := catalog.OfMeta(action); {
 	case meta.RefreshesInventory:
-		n.note(at, "%s does nothing: a release holds the inventory as it was published", action)
+		n.note(fmt.Sprintf("%s does nothing: a release holds the inventory as it was published", action), at)
 	case meta.EndsPlay:
-		n.note(at, "%s is judged by each host for itself", action)
+		n.note(fmt.Sprintf("%s is judged by each host for itself", action), at)
 	}
 }
 
@@ -220,13 +186,13 @@ func (n noter) noteReads(task *needs.ReachedTask) {
 		}
 		switch lookup.Reads.Input {
 		case lookups.Environment:
-			n.note(task.Origin, "the %s lookup reads the agent's environment; --env NAME sends a variable of yours", lookup.Name)
+			n.note(fmt.Sprintf("the %s lookup reads the agent's environment; --env NAME sends a variable of yours", lookup.Name), task.Origin)
 		case lookups.Command, lookups.Network:
-			n.note(task.Origin, "the %s lookup acts on each host", lookup.Name)
+			n.note(fmt.Sprintf("the %s lookup acts on each host", lookup.Name), task.Origin)
 		}
 	}
 	if task.ReadsPeers {
-		n.note(task.Origin, "hostvars waits for its peers during the rollout, and then reads what they last reported")
+		n.note("hostvars waits for its peers during the rollout, and then reads what they last reported", task.Origin)
 	}
 }
 
@@ -244,11 +210,11 @@ func (n noter) noteRepeats(task *needs.ReachedTask) error {
 		return diag.Errorf(at, "cannot publish a reboot that has no condition: every host would reboot in every run").
 			WithHelp("Give the task a when, make it a handler, or publish with --once.")
 	case traits.FreeForm && !isGuarded(task):
-		n.note(at, "this command runs, and counts as a change, in every run; guard it with creates, when or changed_when")
+		n.note("this command runs, and counts as a change, in every run; guard it with creates, when or changed_when", at)
 	case state == "restarted" || state == "reloaded":
-		n.note(at, "the service is %s in every run; make this task a handler", state)
+		n.note(fmt.Sprintf("the service is %s in every run; make this task a handler", state), at)
 	case traits.Touches(task.KnownArgs) == catalog.Yes:
-		n.note(at, "the file is touched in every run; set modification_time and access_time to preserve")
+		n.note("the file is touched in every run; set modification_time and access_time to preserve", at)
 	}
 	return nil
 }

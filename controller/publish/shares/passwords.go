@@ -1,6 +1,7 @@
 package shares
 
 import (
+	"fmt"
 	"os"
 
 	"krikri/controller/compile"
@@ -28,7 +29,7 @@ func (b *Builder) makePasswords(allowed bool) error {
 					WithHelp("Publish with --create-passwords to make it in the project, and keep it there.")
 			}
 			if b.options.DryRun {
-				noter{b}.note(missing.Origin, "the password file %s would be made", missing.Path)
+				noter{b}.note(fmt.Sprintf("the password file %s would be made", missing.Path), missing.Origin)
 			} else if err := makePassword(planned.Play, missing); err != nil {
 				return err
 			}

@@ -63,7 +63,7 @@ type Options struct {
 // Builder makes the content of releases from one project.
 type Builder struct {
 	// Notes holds what Standing has found that the publisher should know.
-	Notes []Note
+	Notes Notebook
 
 	project *project.Project
 	options Options

@@ -1,0 +1,181 @@
+package shares
+
+import (
+	"cmp"
+	"strings"
+
+	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/ansible/transport"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
+	"krikri/protocol/play"
+)
+
+// checkSettings refuses a task whose connection no agent can honour, if it is sure to be
+// reached, and otherwise warns of it. What rests on a template is left to the agent.
+func (n noter) checkSettings(planned *plannedPlay) error {
+	samples, err := n.settingsOfHosts(planned)
+	if err != nil {
+		return err
+	}
+	isSure := n.sureToFail(planned)
+	for _, task := range planned.Tasks {
+		runsModule := task.Kind == play.Gather || (task.Kind == play.Module && task.Module != "" && !task.Traits().Inside)
+		// A delegated task has its delegate's settings.
+		if !runsModule || task.Delegates != nil {
+			continue
+		}
+		for _, settings := range samples {
+			fault := settings.fault(task)
+			if fault == nil {
+				continue
+			}
+			fault.Origin = task.Origin
+			if isSure(task) {
+				return diag.Wrap(fault, task.Origin, "cannot publish this task to %s", settings.host)
+			}
+			n.warnOfFault(fault)
+		}
+	}
+	return nil
+}
+
+// taskSettings foresees the connection variables and keywords of a play's tasks on one host.
+type taskSettings struct {
+	*Builder
+	play      *play.Play
+	host      string
+	inventory *value.Dict
+	// setByTasks and setByFiles hold the variables whose value only a run can tell.
+	setByTasks, setByFiles map[string]bool
+}
+
+// settingsOfHosts returns the settings of one of each group of a play's hosts that agree in them.
+func (b *Builder) settingsOfHosts(planned *plannedPlay) ([]*taskSettings, error) {
+	names := magic.Implicit()
+	setByTasks, setByFiles := b.unforeseen(planned, names)
+	var samples []*taskSettings
+	seen := map[string]bool{}
+	for _, host := range b.requesters(planned) {
+		inventory, err := b.project.HostVars(host, planned.Play)
+		if err != nil {
+			return nil, err
+		}
+		var signature strings.Builder
+		for _, name := range names {
+			signature.WriteString(value.Repr(get(inventory, name)))
+		}
+		if !seen[signature.String()] {
+			seen[signature.String()] = true
+			samples = append(samples, &taskSettings{b, planned.Play.Play, host, inventory, setByTasks, setByFiles})
+		}
+	}
+	return samples, nil
+}
+
+// unforeseen returns those of some variables that the tasks of a play or an earlier one
+// can set, and those that the play's files of variables hold.
+func (b *Builder) unforeseen(planned *plannedPlay, names []string) (byTasks, byFiles map[string]bool) {
+	byTasks = map[string]bool{}
+	byFiles = map[string]bool{}
+	mark := func(set map[string]bool, vars *value.Dict) {
+		for _, name := range names {
+			set[name] = set[name] || vars.Has(name)
+		}
+	}
+	for _, earlier := range b.plays[:planned.Play.Index+1] {
+		includesVars := false
+		for _, task := range earlier.Play.Tasks() {
+			traits := catalog.Of(task.Module)
+			includesVars = includesVars || traits.Store == catalog.AsIncluded
+			if traits.Store == catalog.AsSet || traits.AddsHost {
+				mark(byTasks, task.Args)
+			}
+		}
+		for _, file := range earlier.Play.Units.VarsFiles {
+			if includesVars {
+				mark(byTasks, file.Vars)
+			}
+			if earlier == planned {
+				mark(byFiles, file.Vars)
+			}
+		}
+	}
+	return byTasks, byFiles
+}
+
+// fault returns the error with which an agent is sure to refuse a task, or nil.
+func (s *taskSettings) fault(task *needs.ReachedTask) *diag.Error {
+	connection, known := s.keyword(task, play.Connection)
+	own := get(s.inventory, magic.Overrides(play.Connection)[0])
+	if !known || value.HasTemplate(own) {
+		return nil
+	}
+	if hosts.IsLocalhost(s.host) {
+		own = value.None
+	}
+	return transport.Check(connection, value.Text(own))
+}
+
+// keyword returns the variable that overrides a keyword, or else the keyword.
+func (s *taskSettings) keyword(task *needs.ReachedTask, name play.Keyword) (text string, known bool) {
+	written, known := s.variable(task, magic.Overrides(name))
+	if known && written == nil {
+		written = cmp.Or(task.Keyword(name), s.project.Settings.Keywords.Get(name))
+	}
+	switch {
+	case !known || value.HasTemplate(written) || value.HasSecret(written):
+		return "", false
+	case value.IsNone(written):
+		return "", true
+	}
+	return value.Text(written), true
+}
+
+// variable returns the first of some variables that is set, as it is written, or nil.
+func (s *taskSettings) variable(task *needs.ReachedTask, names []string) (written value.Value, known bool) {
+	params := []*value.Dict{s.project.ExtraVars}
+	var around []*value.Dict
+	for at := task; at != nil; at = at.Outer {
+		if at.Include != nil {
+			params = append(params, at.Vars)
+		} else {
+			around = append(around, at.Vars)
+		}
+		if at.Role != nil {
+			params = append(params, at.Role.Params)
+		}
+	}
+	for _, name := range names {
+		// The levels follow, the strongest first.
+		if v := firstOf(name, params...); v != nil {
+			return v, true
+		}
+		if s.setByTasks[name] {
+			return nil, false
+		}
+		if v := firstOf(name, around...); v != nil {
+			return v, true
+		}
+		if s.setByFiles[name] {
+			return nil, false
+		}
+		if v := firstOf(name, s.play.Vars, s.inventory); v != nil {
+			return v, true
+		}
+	}
+	return nil, true
+}
+
+// firstOf returns a variable from the first level that has it, or nil.
+func firstOf(name string, levels ...*value.Dict) value.Value {
+	for _, level := range levels {
+		if v, ok := level.Get(name); ok && !value.IsNone(v) {
+			return v
+		}
+	}
+	return nil
+}
