@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
@@ -133,9 +134,9 @@ func (w *sourceWalk) folder(local, name string, ancestors []fs.FileInfo) (hasFil
 // entry offers a link, a folder or a file, and reports whether it is or has a file.
 func (w *sourceWalk) entry(local, name string, ancestors []fs.FileInfo) (hasFiles bool, err error) {
 	info, err := w.task.Files.Stat(local)
-	if target, _ := os.Readlink(local); target != "" {
+	if target, _ := w.task.Files.Readlink(local); target != "" {
 		isBroken := os.IsNotExist(err)
-		isLoop := slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return os.SameFile(above, info) })
+		isLoop := slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return project.SameFile(above, info) })
 		if !w.followLinks || isBroken || isLoop {
 			w.files.addLink(name, target)
 			return false, nil

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"krikri/internal/project"
+	"krikri/internal/project/listing"
 	"krikri/protocol/play"
 )
 
@@ -52,7 +53,12 @@ func (j *Job) Open() (*Release, error) {
 	// A temporary agent reads the project folder itself.
 	if !j.Temporary {
 		r.Files.Root = j.Root
-		r.Files.Project = r.Fleet.Files
+		r.Files.Checkout = r.Share.Checkout
+		r.Files.WorkDir = r.Files.Local(r.Fleet.WorkDir)
+		r.Files.Listing = r.Fleet.Listing
+		if r.Files.Listing == nil {
+			r.Files.Listing = listing.FromPaths(r.Fleet.Files)
+		}
 	}
 	for path, opened := range r.Files.Opened {
 		r.Files.Opened[path] = r.Files.Local(opened)

@@ -4,20 +4,23 @@
 // A release's files lie under a root folder, at the paths that they had on the
 // publishing machine, so relative paths between them keep their meaning. With an
 // empty root the project folder itself is used.
+//
+// A host has only some of the project's files, and a listing of them all. So a Tree
+// answers truly what there is, and fails with an error of kind diag.Withheld where the
+// content of a file that the host lacks is asked for.
 package project
 
 import (
-	"cmp"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"krikri/internal/ansible/vaultfmt"
-	"krikri/internal/diag"
+	"krikri/internal/project/listing"
 )
 
 // Tree is the files that a run can see. Its zero value is the host's files alone.
@@ -31,10 +34,15 @@ type Tree struct {
 	// Unseal, if set, returns the path of the plain text of a vaulted file that
 	// is not in Opened.
 	Unseal func(path string) (string, error)
-	// Project lists, sorted, the publisher's paths of the project's files. One
-	// that ends in a slash stands for all that its folder may hold. Those that
-	// are not under Root were withheld.
-	Project []string
+	// Listing describes the project's entries, be they under Root or withheld. It is nil
+	// if there is no release.
+	Listing *listing.Listing
+	// Checkout is set if this host is a control machine. Every listed entry, or a
+	// placeholder for it, has then been laid out under Root, and tasks may change them.
+	Checkout bool
+	// WorkDir is where the publisher's working folder lies on this host. It is empty if
+	// there is no release, or the release does not say.
+	WorkDir string
 }
 
 // Local returns where a path of the publisher's lies on this host.
@@ -60,69 +68,116 @@ func (t *Tree) Within(path string) (published string, ok bool) {
 	return published, t.Root == "" || published != path
 }
 
-// under returns the project's files within a folder.
-func (t *Tree) under(dir string) []string {
-	from, _ := slices.BinarySearch(t.Project, dir+"/")
-	to, _ := slices.BinarySearch(t.Project, dir+"0") // "0" follows "/"
-	return t.Project[from:to]
-}
-
-func (t *Tree) inProject(published string) bool {
-	at, found := slices.BinarySearch(t.Project, published)
-	if found || len(t.under(published)) > 0 {
+// Covers reports whether the tree's answers for a path are the publisher's: the path
+// lies in a folder of the project, or the release holds it. A tree with no release
+// covers nothing.
+func (t *Tree) Covers(path string) bool {
+	e := t.find(path, false)
+	switch {
+	case e.place == nil:
+		return false
+	case !e.place.IsOutside():
 		return true
+	case e.place.Node != nil:
+		return false
 	}
-	return at > 0 && strings.HasSuffix(t.Project[at-1], "/") && strings.HasPrefix(published, t.Project[at-1])
+	// A link of the project that leads nowhere is known to do so.
+	return len(e.place.Links) > 0 || e.onDisk != nil || t.opened(e) != ""
 }
 
-// Withheld returns the error for a path that the release left out, else nil.
+// opened returns the path of the plain text that the release holds for an entry, or "".
+func (t *Tree) opened(e entry) string {
+	if e.place != nil && t.Opened[e.place.Path] != "" {
+		return t.Opened[e.place.Path]
+	}
+	return t.Opened[e.published]
+}
+
+// Withheld returns the error for a file that the release left out, or a folder of which
+// it does not tell the entries. For any other path it returns nil.
 func (t *Tree) Withheld(path string) error {
-	published, ok := t.Within(path)
-	if !ok || !t.inProject(published) || t.Opened[published] != "" {
+	e := t.find(path, true)
+	if !e.withheld || t.opened(e) != "" {
 		return nil
 	}
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+	if node := e.node(); node != nil && node.Mode.IsDir() && node.Extent != listing.Cut {
 		return nil
 	}
-	return diag.Errorf(diag.Pos{}, "cannot read %q: it is in the project, but the release does not give it to this host", published).
-		WithHelp("Publish with --include %q to send it.", published).Of(diag.Withheld)
+	return e.withheldError()
 }
 
-// Exists reports whether path names something, be it withheld.
+// Exists reports whether path names something, be it withheld. It is also true where the
+// listing is cut off, so that opening the path gives the error.
 func (t *Tree) Exists(path string) bool {
-	if _, err := os.Stat(path); err == nil {
-		return true
-	}
-	published, ok := t.Within(path)
-	return ok && (t.Opened[published] != "" || t.inProject(published))
+	e := t.find(path, true)
+	return e.err == nil || e.withheld || t.opened(e) != ""
 }
 
-// Stat follows links as os.Stat does. For a vaulted file it describes the plain
-// text, and for a withheld one it returns a diag.Withheld error.
+// IsDir reports whether path names a folder, be it withheld.
+func (t *Tree) IsDir(path string) bool {
+	info, err := t.describe(t.find(path, true))
+	return err == nil && info.IsDir()
+}
+
+// Stat follows links as os.Stat does, and answers for a withheld file too. A vaulted
+// file that is opened has the size of its plain text. Where the listing is cut off, the
+// error is of kind diag.Withheld.
 func (t *Tree) Stat(path string) (fs.FileInfo, error) {
-	actual, _, _ := t.plain(path)
-	info, err := os.Stat(actual)
-	return info, t.explain(path, err)
+	e := t.find(path, true)
+	actual, secret, _ := t.plain(e)
+	if !secret {
+		return t.describe(e)
+	}
+	plain, err := os.Stat(actual)
+	if err != nil {
+		return nil, err
+	}
+	if node := e.node(); node != nil && node.Owner != 0 {
+		info := t.listed(e)
+		info.size = plain.Size()
+		return info, nil
+	}
+	if e.onDisk != nil {
+		return resizedInfo{e.onDisk, plain.Size()}, nil
+	}
+	return plain, nil
 }
 
-// explain returns the error for a withheld path in place of one that it is missing.
-func (t *Tree) explain(path string, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(t.Withheld(path), err)
+// Lstat is Stat for a link itself.
+func (t *Tree) Lstat(path string) (fs.FileInfo, error) {
+	info, err := t.describe(t.find(path, false))
+	if err == nil && !info.Mode().IsRegular() {
+		return info, nil
 	}
-	return err
+	return t.Stat(path)
 }
 
-// plain returns the path of a file's plain text.
-func (t *Tree) plain(path string) (actual string, secret bool, err error) {
-	if published, ok := t.Within(path); ok && t.Opened[published] != "" {
-		return t.Opened[published], true, nil
+// Readlink returns a link's target, as the publisher has it.
+func (t *Tree) Readlink(path string) (string, error) {
+	e := t.find(path, false)
+	switch {
+	case e.isAsListed() && e.node().IsLink():
+		return e.node().Link, nil
+	case e.isAsListed():
+		return "", &fs.PathError{Op: "readlink", Path: path, Err: syscall.EINVAL}
+	case e.withheld:
+		return "", e.withheldError()
+	case e.err != nil:
+		return "", e.err
 	}
-	if t.Unseal == nil || !vaulted(path) {
-		return path, false, nil
+	return os.Readlink(e.disk)
+}
+
+// plain returns the path of an entry's plain text.
+func (t *Tree) plain(e entry) (actual string, secret bool, err error) {
+	if opened := t.opened(e); opened != "" {
+		return opened, true, nil
 	}
-	if actual, err = t.Unseal(path); err != nil {
-		return path, false, err
+	if t.Unseal == nil || !vaulted(e.disk) {
+		return e.disk, false, nil
+	}
+	if actual, err = t.Unseal(e.disk); err != nil {
+		return e.disk, false, err
 	}
 	return actual, true, nil
 }
@@ -143,12 +198,21 @@ func vaulted(path string) bool {
 
 // Open opens a file, a vaulted one as its plain text. secret tells that it was.
 func (t *Tree) Open(path string) (file *os.File, secret bool, err error) {
-	actual, secret, err := t.plain(path)
-	if err != nil {
+	e := t.find(path, true)
+	actual, secret, err := t.plain(e)
+	switch {
+	case err != nil:
 		return nil, false, err
+	case secret:
+	case e.withheld && e.node() != nil && e.node().Mode.IsDir():
+		return nil, false, &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
+	case e.withheld:
+		return nil, false, e.withheldError()
+	case e.place != nil && e.err != nil:
+		return nil, false, e.err
 	}
 	file, err = os.Open(actual)
-	return file, secret, t.explain(path, err)
+	return file, secret, err
 }
 
 // ReadFile returns all of what Open opens.
@@ -162,32 +226,36 @@ func (t *Tree) ReadFile(path string) (data []byte, secret bool, err error) {
 	return data, secret, err
 }
 
-// List returns the sorted names in a folder, withheld ones included.
+// List returns the sorted names in a folder, withheld ones included. If the listing does
+// not tell them all, the error is of kind diag.Withheld.
 func (t *Tree) List(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
+	e := t.find(dir, true)
+	node := e.node()
+	switch {
+	case node != nil && node.Extent == listing.Cut && t.isStillCut(e.place.Entry):
+		return nil, e.withheldError()
+	case e.withheld && node == nil:
+		return nil, e.withheldError()
+	case e.withheld && !node.Mode.IsDir():
+		return nil, &fs.PathError{Op: "open", Path: dir, Err: syscall.ENOTDIR}
+	case !e.withheld && e.err != nil:
+		return nil, e.err
 	}
-	if published, ok := t.Within(dir); ok {
-		for _, path := range t.under(published) {
-			if name, _, _ := strings.Cut(path[len(published)+1:], "/"); name != "" {
-				names = append(names, name)
-			}
+	var names []string
+	if !e.withheld {
+		entries, err := os.ReadDir(e.disk)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			names = append(names, entry.Name())
 		}
 	}
-	if len(names) == 0 {
-		return nil, err
+	if node != nil && !t.Checkout {
+		for _, child := range node.Children {
+			names = append(names, child.Name)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
-}
-
-// IsDir reports whether path names a folder, be it withheld.
-func (t *Tree) IsDir(path string) bool {
-	if info, err := os.Stat(path); err == nil {
-		return info.IsDir()
-	}
-	published, ok := t.Within(path)
-	return ok && len(t.under(published)) > 0
 }

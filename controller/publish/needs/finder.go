@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxListed bounds the files that are listed under one folder, so that a playbook
-	// in a home folder does not have all of that read.
-	maxListed = 100_000
+	// MaxListed bounds the entries of the listing, and those that a wildcard is tried on
+	// under one folder, so that a playbook in a home folder does not have all of that read.
+	MaxListed = 100_000
 	// anyDepth is a number of levels that is never reached.
 	anyDepth = -1
 )
@@ -28,6 +28,10 @@ type Finder struct {
 	// IsPool reports whether an inventory host stands for many machines.
 	IsPool func(host string) bool
 
+	// WorkDir is the publisher's working folder.
+	WorkDir string
+
+	project *project.Project
 	// guarded holds the paths that no wildcard matches.
 	guarded map[string]bool
 	// passwords holds the vault passwords' files, which no name finds.
@@ -56,11 +60,13 @@ func firstOf(found []Found) []Found { return found[:min(1, len(found))] }
 func NewFinder(p *project.Project, isPool func(host string) bool) *Finder {
 	f := &Finder{
 		IsPool:    isPool,
+		project:   p,
 		guarded:   map[string]bool{p.Config.File: true},
 		passwords: map[string]bool{},
 		listings:  map[listingKey][]Found{},
 		analyses:  map[templateKey]*jinja.Analysis{},
 	}
+	f.WorkDir, _ = os.Getwd() // the project was opened there
 	for _, path := range p.Inventory.Sources() {
 		f.guarded[path] = true
 	}
@@ -213,7 +219,7 @@ func (f *Finder) walk(dir string, levels int, named bool) []Found {
 	visit = func(dir string, levels int, above []fs.FileInfo) {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			if len(found) >= maxListed {
+			if len(found) >= MaxListed {
 				return
 			}
 			path := filepath.Join(dir, entry.Name())

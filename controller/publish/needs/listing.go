@@ -6,84 +6,219 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
-	"krikri/controller/compile"
+	"krikri/internal/project"
+	"krikri/internal/project/listing"
 )
 
-// Listing returns the sorted paths of the files in the folders of plays and of
-// their roles, through links too. A dot-folder that holds none of those stands as
-// one entry, which ends in a slash. The list is bounded, but what has been compiled
-// is always in it, as a host has no other sign of those files.
-func Listing(plays []*compile.Play) []string {
-	l := lister{entered: map[string]bool{}}
-	var compiled []string
-	for _, p := range plays {
-		for _, key := range sortedKeys(p.Units.Roles) {
-			l.roots = append(l.roots, p.Units.Roles[key].Path)
+// maxLinkChain bounds the links that are followed to reach one path.
+const maxLinkChain = 40
+
+// Listing describes the project's folders. It is bounded, but what has been compiled
+// is always in it, and so are the paths that are sent.
+func (f *Finder) Listing(sent []string) *listing.Listing {
+	folders := f.Folders()
+	l := &lister{
+		finder:  f,
+		folders: newFolderSet(folders),
+		owners:  map[[2]uint32]int{},
+		listing: &listing.Listing{Top: &listing.Node{Mode: fs.ModeDir | 0o755, Extent: listing.Outside}},
+	}
+	for _, folder := range folders {
+		l.listTree(l.reach(folder, 0))
+	}
+	// What lies behind a link out of the project may be vast, so it comes last.
+	for i := 0; i < len(l.behindLinks); i++ { //nolint:intrange // the list grows as it is walked
+		l.listTree(l.behindLinks[i])
+	}
+	for _, path := range sent {
+		l.listFolder(l.reach(path, 0))
+	}
+	for _, p := range f.project.Playbook.Plays {
+		for _, key := range sortedKeys(p.Units.TaskFiles) {
+			l.reach(p.Units.TaskFiles[key].Path, 0)
 		}
-		for _, file := range p.Units.TaskFiles {
-			compiled = append(compiled, file.Path)
-		}
-		compiled = append(compiled, sortedKeys(p.Units.VarsFiles)...)
-	}
-	for _, p := range plays {
-		l.roots = append(l.roots, p.Dir)
-	}
-	for _, root := range l.roots {
-		l.walk(root, nil)
-	}
-	slices.Sort(compiled)
-	for _, path := range slices.Compact(compiled) {
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
-			l.paths = append(l.paths, path)
+		for _, path := range sortedKeys(p.Units.VarsFiles) {
+			l.reach(path, 0)
 		}
 	}
-	slices.Sort(l.paths)
-	return slices.Compact(l.paths)
+	return l.listing
 }
 
-// A lister gathers the paths under some folders.
+// A lister makes a listing.
 type lister struct {
-	roots, paths []string
-	entered      map[string]bool
+	finder  *Finder
+	folders folderSet
+	listing *listing.Listing
+	count   int
+	// owners holds the number that each pair of a user's and a group's id has in the listing.
+	owners map[[2]uint32]int
+	// behindLinks holds the folders that links lead to from within the project.
+	behindLinks []listing.Entry
 }
 
-// walk lists a folder. What cannot be read is left out, as a host would not find it either.
-func (l *lister) walk(dir string, above []fs.FileInfo) {
-	if l.entered[dir] || len(l.paths)+len(l.entered) >= maxListed {
-		return
+// reach lists a path and the way to it, and returns what it leads to. The entry has no
+// node if there is nothing. links counts the links that have led here.
+func (l *lister) reach(path string, links int) listing.Entry {
+	if path == "/" {
+		return listing.Entry{Path: path, Node: l.listing.Top}
 	}
-	info, err := os.Stat(dir)
-	if err != nil || leadsBack(above, info) {
-		return
+	if !filepath.IsAbs(path) || links > maxLinkChain {
+		return listing.Entry{}
 	}
-	l.entered[dir] = true
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		switch {
-		case !leadsToFolder(path, entry):
-			l.paths = append(l.paths, path)
-		case entry.Name()[0] == '.' && !l.holdsRoot(path):
-			l.paths = append(l.paths, path+"/")
-		default:
-			l.walk(path, append(slices.Clip(above), info))
+	folder := l.reach(filepath.Dir(path), links)
+	if folder.Node == nil || !folder.Mode.IsDir() {
+		return listing.Entry{}
+	}
+	entry := l.child(folder, filepath.Base(path))
+	switch {
+	case entry.Node == nil || !entry.IsLink():
+		return entry
+	case entry.Leads != nil:
+		return listing.Entry{Path: entry.Path, Node: entry.Leads}
+	}
+	if _, err := os.Stat(entry.Path); err != nil {
+		return listing.Entry{}
+	}
+	return l.reach(targetOf(entry.Path, entry.Link), links+1)
+}
+
+func targetOf(link, target string) string {
+	if filepath.IsAbs(target) {
+		return filepath.Clean(target)
+	}
+	return filepath.Join(filepath.Dir(link), target)
+}
+
+// listTree lists a folder and all within it, level by level, until the listing is full.
+func (l *lister) listTree(top listing.Entry) {
+	for queue := []listing.Entry{top}; len(queue) > 0 && l.count < MaxListed; queue = queue[1:] {
+		folder := queue[0]
+		if !l.listFolder(folder) {
+			continue
+		}
+		for _, child := range folder.Children {
+			path := filepath.Join(folder.Path, child.Name)
+			switch {
+			case l.standsAsOneEntry(path):
+			case child.Mode.IsDir():
+				queue = append(queue, listing.Entry{Path: path, Node: child})
+			case child.Leads != nil:
+				l.behindLinks = append(l.behindLinks, listing.Entry{Path: path, Node: child.Leads})
+			}
 		}
 	}
 }
 
-// holdsRoot reports whether the folder of a play or role lies within dir.
-func (l *lister) holdsRoot(dir string) bool {
-	return slices.ContainsFunc(l.roots, func(root string) bool { return strings.HasPrefix(root+"/", dir+"/") })
+// standsAsOneEntry reports whether a folder is left unlisted unless a task names it.
+// Such are the dot-folders of a home folder.
+func (l *lister) standsAsOneEntry(path string) bool {
+	name := filepath.Base(path)
+	if !strings.HasPrefix(name, ".") {
+		return false
+	}
+	return name == ".git" || isCommonFolder(filepath.Dir(path))
 }
 
-// leadsToFolder reports whether an entry is a folder, or a link to one.
-func leadsToFolder(path string, entry fs.DirEntry) bool {
-	if entry.Type()&fs.ModeSymlink == 0 {
-		return entry.IsDir()
+// listFolder lists a folder's own entries, and reports whether that was still to do and
+// could be done. A folder that cannot be read stays cut off.
+func (l *lister) listFolder(folder listing.Entry) bool {
+	if folder.Node == nil || !folder.Mode.IsDir() || folder.Extent == listing.Whole {
+		return false
 	}
-	target, err := os.Stat(path)
-	return err == nil && target.IsDir()
+	folder.Extent = listing.Cut
+	entries, err := os.ReadDir(folder.Path)
+	if err != nil || len(entries) > MaxListed {
+		return false
+	}
+	folder.Extent = listing.Whole
+	for _, entry := range entries {
+		l.child(folder, entry.Name())
+	}
+	return true
+}
+
+// child returns an entry of a folder, which it lists if that has not been done.
+func (l *lister) child(folder listing.Entry, name string) listing.Entry {
+	entry := listing.Entry{Path: filepath.Join(folder.Path, name), Node: folder.Child(name)}
+	if entry.Node != nil {
+		return entry
+	}
+	// The way to the project is taken as it is written, whatever links it has.
+	isOutside := folder.Extent == listing.Outside && l.folders.around(folder.Path) == ""
+	stat := os.Lstat
+	if isOutside {
+		stat = os.Stat
+	}
+	info, err := stat(entry.Path)
+	if err != nil {
+		return entry
+	}
+	entry.Node = l.describe(name, info)
+	switch {
+	case entry.IsLink():
+		entry.Link, _ = os.Readlink(entry.Path)
+		entry.Leads = l.leads(entry)
+	case info.IsDir() && isOutside && !l.folders[entry.Path]:
+		// The times of such folders would make every release differ.
+		entry.ModTime = 0
+		entry.Size = 0
+		entry.Extent = listing.Outside
+	}
+	folder.Add(entry.Node)
+	l.count++
+	return entry
+}
+
+// leads describes what a link leads to. It returns nil if that is nothing, or if the
+// link can be followed within the listing.
+func (l *lister) leads(link listing.Entry) *listing.Node {
+	info, err := os.Stat(link.Path)
+	if err != nil {
+		return nil
+	}
+	target := targetOf(link.Path, link.Link)
+	if listed, err := os.Stat(target); err == nil && os.SameFile(info, listed) && l.folders.around(target) != "" {
+		// A link back to a folder above it is followed too, so that a host can tell the loop.
+		if !filepath.IsAbs(link.Link) || holds(target, link.Path) {
+			return nil
+		}
+	}
+	if info.IsDir() && leadsBack(foldersAbove(filepath.Dir(link.Path)), info) {
+		l.reach(target, 1)
+		return nil
+	}
+	return l.describe(link.Name, info)
+}
+
+func foldersAbove(path string) []fs.FileInfo {
+	var above []fs.FileInfo
+	for ; path != "/"; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil {
+			above = append(above, info)
+		}
+	}
+	return above
+}
+
+// describe returns the node for a file. That of a folder is cut off until it is listed.
+func (l *lister) describe(name string, info fs.FileInfo) *listing.Node {
+	node := &listing.Node{Name: name, Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().Unix()}
+	if info.IsDir() {
+		node.Extent = listing.Cut
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		ids := [2]uint32{stat.Uid, stat.Gid}
+		if l.owners[ids] == 0 {
+			var owner listing.Owner
+			owner.UID, owner.GID, owner.User, owner.Group = project.Owner(info)
+			l.listing.Owners = append(l.listing.Owners, owner)
+			l.owners[ids] = len(l.listing.Owners)
+		}
+		node.Owner = l.owners[ids]
+	}
+	return node
 }
 
 // leadsBack reports whether a folder is one of those that a walk is within.

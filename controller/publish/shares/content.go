@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"krikri/controller/publish"
+	"krikri/internal/project/listing"
 	"krikri/protocol/play"
 )
 
@@ -15,6 +16,8 @@ type content struct {
 	*publish.Content
 	b     *Builder
 	files *fileReader
+	// listing is made with the fleet's bundle, which comes before any other.
+	listing *listing.Listing
 	// indexes holds the place in Bundles of each bundle that has been made.
 	indexes map[bundleKey]int
 }

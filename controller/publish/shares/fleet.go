@@ -36,7 +36,9 @@ func (c *content) fleetBundle() (bundle, error) {
 	if err != nil {
 		return bundle{}, err
 	}
+	c.listing = b.finder.Listing(b.wantedPaths(included))
 	files, opened := c.files.read(included)
+	files = append(files, folder(b.finder.WorkDir))
 	fleet := &play.Fleet{
 		Settings: b.settings(),
 		Extra:    b.project.ExtraVars,
@@ -44,7 +46,9 @@ func (c *content) fleetBundle() (bundle, error) {
 		Peers:    peers,
 		Sharing:  b.sharing,
 		Grants:   b.grants,
-		Files:    needs.Listing(b.project.Playbook.Plays),
+		Listing:  c.listing,
+		Files:    c.listing.Paths(needs.MaxListed),
+		WorkDir:  b.finder.WorkDir,
 		Opened:   opened,
 	}
 	fleet.Settings.Gated = c.Plan != nil
@@ -83,6 +87,18 @@ func (b *Builder) included() (wanted, error) {
 		}
 	}
 	return files, nil
+}
+
+// wantedPaths lists every file and folder that any host is sent as it is.
+func (b *Builder) wantedPaths(included wanted) []string {
+	all := maps.Clone(included)
+	for _, planned := range b.plays {
+		all.add(planned.Common.Files)
+		for _, own := range planned.Own {
+			all.add(own.Files)
+		}
+	}
+	return slices.Sorted(maps.Keys(all))
 }
 
 // peers returns the inventory variables that hosts may read of each other.

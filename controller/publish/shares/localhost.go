@@ -6,9 +6,13 @@ import (
 	"strings"
 
 	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -28,6 +32,42 @@ func (b *Builder) chooseControl() error {
 		b.control = flag
 		return nil
 	}
+}
+
+// isOwnControlMachine reports whether a host stands for the control machine in its own
+// runs, as under ansible-pull.
+func (b *Builder) isOwnControlMachine(host string) bool {
+	if !b.live && (b.options.Localhost == "each" || b.noInventory) {
+		return true
+	}
+	return b.hasLocalConnection(host)
+}
+
+// hasLocalConnection reports whether a host's own connection is local, by its inventory
+// variables or else by the flags and the configuration.
+func (b *Builder) hasLocalConnection(host string) bool {
+	first := b.project.Playbook.Plays[0]
+	// A fault in the host's variables is reported when its share is made.
+	vars, _ := b.project.HostVars(host, first)
+	connection := b.project.Settings.Keywords.Get(play.Connection)
+	for _, name := range magic.Overrides(play.Connection) {
+		if own, ok := vars.Get(name); ok {
+			connection = own
+			break
+		}
+	}
+	if connection == nil {
+		return false
+	}
+	if value.HasTemplate(connection) {
+		rendered, err := first.Engine.Context(jinja.Over(vars, first.Static)).Resolve(connection)
+		if err != nil {
+			return false
+		}
+		connection = rendered
+	}
+	connection, _ = value.Reveal(connection)
+	return fqcn.Short(value.Text(connection)) == "local"
 }
 
 // checkNoControlNeeded refuses the tasks for which it matters which machine localhost is.

@@ -11,6 +11,7 @@ import (
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
+	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
@@ -60,7 +61,7 @@ func sameFile(c *py.Call) bool {
 	c.Fail(err)
 	b, err := c.Files().Stat(c.PathOf(c.Arg("f2")))
 	c.Fail(err)
-	return os.SameFile(a, b)
+	return project.SameFile(a, b)
 }
 
 func isMount(c *py.Call) bool {
