@@ -13,6 +13,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/project"
+	"krikri/internal/project/listing"
 	"krikri/internal/value"
 )
 
@@ -109,12 +110,12 @@ func TestSecrecyFollowsUse(t *testing.T) {
 func TestWhatIsWithheldIsNeverTakenForMissing(t *testing.T) {
 	refusal := &diag.Error{Kind: diag.Withheld, Msg: "it was withheld"}
 	dir := t.TempDir()
-	files := &project.Tree{Project: []string{filepath.Join(dir, "f")}}
+	files := &project.Tree{Listing: listing.FromPaths([]string{dir + "/.cut/", filepath.Join(dir, "f")})}
 	vars := load(t, `{via: "{{ x }}"}`).Set("x", value.Unavailable{Err: refusal}).Set("playbook_dir", value.Str(dir))
 	engine := jinja.New(jinja.Config{Files: files, Lookups: lookups.Table(lookups.Env{Files: files})})
 	for _, template := range []string{
 		"{{ x | default(1) }}", "{{ x is defined }}", "{{ via.a is undefined }}", "{{ [x] | select('defined') }}", "{{ x | int }}", "{{ x | type_debug }}",
-		"{{ lookup('vars', 'x', default=1) }}", "{{ lookup('file', 'f', errors='ignore') }}", "{{ (playbook_dir ~ '/f') is exists }}",
+		"{{ lookup('vars', 'x', default=1) }}", "{{ lookup('file', 'f', errors='ignore') }}", "{{ (playbook_dir ~ '/.cut/f') is exists }}",
 		"{% include 'f' ignore missing %}", "{{ lookup('template', 'f') | default(1) }}", "{{ x | mandatory }}", "{{ x | shuffle }}",
 	} {
 		if v, err := engine.Context(jinja.Vars(vars)).Resolve(trusted(template)); !diag.Is(err, diag.Withheld) {
