@@ -64,12 +64,6 @@ type Agent struct {
 // DefaultRunTimeout is the deadline of a run, unless it is set.
 const DefaultRunTimeout = 12 * time.Hour
 
-// The exit codes that the agent gives by itself. A run gives ansible-playbook's.
-const (
-	exitError = 1
-	exitHeld  = 4
-)
-
 func (a *Agent) now() time.Time {
 	if a.Now != nil {
 		return a.Now()

@@ -11,6 +11,7 @@ import (
 	"krikri/agent/cache"
 	"krikri/agent/pull"
 	"krikri/agent/spool"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/seal"
@@ -44,7 +45,7 @@ type cycle struct {
 func (a *Agent) Run(ctx context.Context) (int, error) {
 	c, err := a.cycle(ctx, func(c *cycle) error { return c.converge(ctx) })
 	if err != nil {
-		return exitError, err
+		return exitcode.Error, err
 	}
 	return c.code, nil
 }

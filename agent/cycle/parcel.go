@@ -10,6 +10,7 @@ import (
 
 	"krikri/agent/cache"
 	"krikri/internal/system/durable"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/api"
 	"krikri/protocol/parcel"
 	"krikri/protocol/release"
@@ -25,7 +26,7 @@ func (a *Agent) Apply(ctx context.Context, path string, progress func(done, tota
 		return c.obey(ctx)
 	})
 	if err != nil {
-		return exitError, err
+		return exitcode.Error, err
 	}
 	return c.code, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"krikri/agent/spool"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/report"
 )
 
@@ -40,7 +41,7 @@ func (c *cycle) abandon(ctx context.Context, s *slot, reason string) {
 		reason += fmt.Sprintf(", at task %q", task)
 	}
 	r := run.report()
-	r.State, r.Reason, r.Stats, r.ExitCode, r.Ended = report.Interrupted, reason, stats, exitError, c.now()
+	r.State, r.Reason, r.Stats, r.ExitCode, r.Ended = report.Interrupted, reason, stats, exitcode.Error, c.now()
 	recorder.Fill(r)
 	c.warn(fmt.Errorf("the last run of %s was interrupted: %s", s.name, reason))
 	c.submit(ctx, s, r)

@@ -9,6 +9,7 @@ import (
 
 	"krikri/agent/cache"
 	"krikri/internal/system/durable"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/api"
 	"krikri/protocol/report"
 )
@@ -35,7 +36,7 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		return
 	}
 	if s.release == nil {
-		if c.exit(exitError); !c.online {
+		if c.exit(exitcode.Error); !c.online {
 			c.warn(fmt.Errorf("release %d of %s is not in the cache, so it was not run", offer.Sequence, s.name))
 		}
 		return
@@ -71,13 +72,13 @@ func (c *cycle) update(ctx context.Context, s *slot, sequence uint64) {
 // hold leaves a halted release alone. It reports only if the host has never run
 // that release, since the run that caused a halt is what the recap must show.
 func (c *cycle) hold(ctx context.Context, s *slot, offer api.Offer) {
-	if c.exit(exitHeld); !c.onlyNews {
+	if c.exit(exitcode.Unreachable); !c.onlyNews {
 		c.say("Release %d of %s is halted: %s", offer.Sequence, s.name, offer.Halted)
 	}
 	if last, now := s.ledger.Last, c.now(); last == nil || last.Release < offer.Sequence {
 		r := &report.Report{
 			Run: rand.Text(), Sequence: offer.Sequence, State: report.Held, Reason: "the release is halted: " + offer.Halted,
-			ExitCode: exitHeld, Started: now, Ended: now,
+			ExitCode: exitcode.Unreachable, Started: now, Ended: now,
 		}
 		c.submit(ctx, s, r)
 		s.ledger.Last = lastRun(r)
@@ -117,7 +118,7 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 
 // refuse tells the user, and the controller, why a release was not taken.
 func (c *cycle) refuse(ctx context.Context, s *slot, sequence uint64, cause error) {
-	if c.exit(exitError); api.Transient(cause) || ctx.Err() != nil {
+	if c.exit(exitcode.Error); api.Transient(cause) || ctx.Err() != nil {
 		c.partial, c.online = true, false
 		c.warn(fmt.Errorf("cannot fetch release %d of %s: %w", sequence, s.name, cause))
 		return
@@ -128,7 +129,7 @@ func (c *cycle) refuse(ctx context.Context, s *slot, sequence uint64, cause erro
 	}
 	c.console().Error(problem)
 	now := c.now()
-	c.submit(ctx, s, &report.Report{Run: rand.Text(), Sequence: sequence, State: report.Refused, Reason: cause.Error(), ExitCode: exitError, Started: now, Ended: now})
+	c.submit(ctx, s, &report.Report{Run: rand.Text(), Sequence: sequence, State: report.Refused, Reason: cause.Error(), ExitCode: exitcode.Error, Started: now, Ended: now})
 }
 
 // notDue says why the installed release is not to be run now, if it is not.

@@ -14,17 +14,9 @@ import (
 	"krikri/agent/peers"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/console"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
-)
-
-// Ansible's exit codes.
-const (
-	exitError       = 1
-	exitFailed      = 2
-	exitUnreachable = 4
-	exitParse       = 4
-	exitInterrupted = 99
 )
 
 // run is one job in progress.
@@ -233,23 +225,23 @@ func (r *run) ending(ctx context.Context, summary executor.Summary, err error) (
 		return job.Outcome{State: job.Suspended, Reason: err.Error()}, false
 	case isHeld:
 		r.console.Warn(diag.Errorf(diag.Pos{}, "The run is held, because %s.", held.Reason))
-		return job.Outcome{State: job.Held, Reason: held.Reason, ExitCode: exitUnreachable}, true
+		return job.Outcome{State: job.Held, Reason: held.Reason, ExitCode: exitcode.Unreachable}, true
 	case isAborted:
 		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Error, Message: aborted.Err}})
-		o = job.Outcome{State: job.Failed, Reason: aborted.Error(), ExitCode: exitError}
+		o = job.Outcome{State: job.Failed, Reason: aborted.Error(), ExitCode: exitcode.Error}
 		if aborted.Err.Kind == diag.Parse {
-			o.ExitCode = exitParse
+			o.ExitCode = exitcode.Parse
 		}
 		return o, false
 	case err != nil && wasStopped:
-		return job.Outcome{State: job.Interrupted, Reason: "the run was stopped", ExitCode: exitInterrupted}, true
+		return job.Outcome{State: job.Interrupted, Reason: "the run was stopped", ExitCode: exitcode.Interrupted}, true
 	case err != nil:
 		r.console.Error(err)
-		return job.Outcome{State: job.Failed, Reason: err.Error(), ExitCode: exitError}, true
+		return job.Outcome{State: job.Failed, Reason: err.Error(), ExitCode: exitcode.Error}, true
 	case summary.Unreachable:
-		return job.Outcome{State: job.Unreachable, ExitCode: exitUnreachable}, true
+		return job.Outcome{State: job.Unreachable, ExitCode: exitcode.Unreachable}, true
 	case summary.Failed:
-		return job.Outcome{State: job.Failed, ExitCode: exitFailed}, true
+		return job.Outcome{State: job.Failed, ExitCode: exitcode.Failed}, true
 	}
 	return job.Outcome{State: job.Completed}, true
 }

@@ -13,6 +13,7 @@ import (
 	"krikri/controller/cli/connect"
 	"krikri/internal/system/durable"
 	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/operator"
 	"krikri/protocol/parcel"
 )
@@ -73,7 +74,7 @@ func importCommand() *cobra.Command {
 			}
 		}
 		if failed {
-			return command.ExitWith(1)
+			return command.ExitWith(exitcode.Error)
 		}
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 
 	"krikri/controller/cli/connect"
 	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
 	"krikri/protocol/report"
@@ -150,12 +151,6 @@ func (w *watcher) follow(cmd *cobra.Command, c *connect.Controller) error {
 	}
 }
 
-// ansible-playbook's exit codes.
-const (
-	exitFailed      = 2
-	exitUnreachable = 4
-)
-
 // exitCodeOf is ansible-playbook's code for these hosts. A host that is held, or in
 // one of the states of amiss, gives 4; unless a failure, its likely cause, gives 2.
 func exitCodeOf(standings []operator.Standing, amiss ...operator.State) int {
@@ -163,11 +158,11 @@ func exitCodeOf(standings []operator.Standing, amiss ...operator.State) int {
 	for _, s := range standings {
 		switch {
 		case s.State == operator.Unreachable:
-			unreachable = exitUnreachable
+			unreachable = exitcode.Unreachable
 		case s.State == operator.Failed || s.State == operator.Refused || s.State == operator.Interrupted:
-			failed = exitFailed
+			failed = exitcode.Failed
 		case s.State == operator.Held || slices.Contains(amiss, s.State):
-			held = exitUnreachable
+			held = exitcode.Unreachable
 		}
 	}
 	return cmp.Or(unreachable, failed, held)

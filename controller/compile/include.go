@@ -9,6 +9,7 @@ import (
 
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -70,7 +71,7 @@ func (p *Play) importTasks(task *play.Task, at *place) error {
 				"or extra-vars passed in from the command line. Static imports cannot use variables from facts or inventory\n" +
 				"sources like group or host vars.")
 	}
-	candidates := play.Candidates(p.searchDirs(at), expandHome(name))
+	candidates := play.Candidates(p.searchDirs(at), ospath.ExpandUser(name))
 	path := candidates[len(candidates)-1]
 	if i := slices.IndexFunc(candidates, exists); i >= 0 {
 		path = candidates[i]
@@ -217,7 +218,7 @@ func (p *Play) LoadTasks(task *play.Task, path string) string {
 // FindTasks is LoadTasks for a name as the task gave it. The key is empty if
 // there is no such file.
 func (p *Play) FindTasks(task *play.Task, name string) string {
-	candidates := play.Candidates(task.Include.Search, expandHome(name))
+	candidates := play.Candidates(task.Include.Search, ospath.ExpandUser(name))
 	if i := slices.IndexFunc(candidates, exists); i >= 0 {
 		return p.LoadTasks(task, candidates[i])
 	}

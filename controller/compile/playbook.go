@@ -8,6 +8,7 @@ import (
 	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
@@ -128,7 +129,7 @@ func get(d *value.Dict, key string) value.Value {
 }
 
 func resolve(dir, name string) string {
-	if name = expandHome(name); filepath.IsAbs(name) {
+	if name = ospath.ExpandUser(name); filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
 	return filepath.Join(dir, name)

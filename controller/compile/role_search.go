@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"krikri/internal/ansible/python"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -38,7 +39,7 @@ func (p *Play) findRole(name string, at *place, sibling string) *play.Role {
 			return &play.Role{Name: name, Path: path}
 		}
 	}
-	if path, err := filepath.Abs(expandHome(name)); err == nil && isDir(path) {
+	if path, err := filepath.Abs(ospath.ExpandUser(name)); err == nil && isDir(path) {
 		return &play.Role{Name: filepath.Base(path), Path: path}
 	}
 	return nil

@@ -1,9 +1,7 @@
 package compile
 
 import (
-	"os"
 	"slices"
-	"strings"
 
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -64,11 +62,4 @@ func (p *Play) staticBool(key string, otherwise bool) (bool, error) {
 		return false, keywordError(parseError(value.OriginOf(written), "The value %s could not be converted to 'bool'.", value.Repr(v)), key, written)
 	}
 	return truth, nil
-}
-
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		return home + path[1:]
-	}
-	return path
 }

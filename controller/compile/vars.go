@@ -5,6 +5,7 @@ import (
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -48,7 +49,7 @@ func (p *Play) staticVarsFile(entry value.Value) (*value.Dict, error) {
 		if err != nil {
 			return nil, err
 		}
-		candidates := play.Candidates(p.VarsFileDirs(), expandHome(value.Text(name)))
+		candidates := play.Candidates(p.VarsFileDirs(), ospath.ExpandUser(value.Text(name)))
 		if i := slices.IndexFunc(candidates, exists); i >= 0 {
 			file := p.LoadVars(candidates[i])
 			if file.Err != nil {

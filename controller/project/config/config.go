@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
@@ -115,9 +116,7 @@ func (r *reader) path(text, base string) string {
 		}
 		return "$" + name
 	})
-	if home, ok := r.getenv("HOME"); ok && (text == "~" || strings.HasPrefix(text, "~/")) {
-		text = home + text[1:]
-	}
+	text = ospath.Homes{LookupEnv: r.getenv, OfUser: ospath.HomeOf}.ExpandUser(text)
 	if filepath.IsAbs(text) {
 		return filepath.Clean(text)
 	}

@@ -2,6 +2,8 @@ package config
 
 import (
 	"os"
+	"os/user"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +33,20 @@ func TestFileAndEnvironment(t *testing.T) {
 	}
 	if len(warnings) != 1 || !strings.Contains(warnings[0].Msg, "fact_caching in") {
 		t.Errorf("warnings: %v", warnings)
+	}
+}
+
+func TestAPathCanStartAtAnAccountsHome(t *testing.T) {
+	me, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, c, _, err := load(t, "[defaults]\nroles_path = ~"+me.Username+"/a:~/b", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := []string{filepath.Join(me.HomeDir, "a"), filepath.Join(me.HomeDir, "b")}; !slices.Equal(c.RolesPath, want) {
+		t.Errorf("roles_path is %q, want %q", c.RolesPath, want)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"krikri/internal/ansible/vaultfmt"
+	"krikri/internal/py/ospath"
 )
 
 // obtain returns one source's password. On failure, step says what was being done.
@@ -28,10 +29,7 @@ func (k *Keyring) obtain(label, source string, prompt func(string) ([]byte, erro
 		}
 		return password, "in vault password prompt", err
 	}
-	if rest, ok := strings.CutPrefix(source, "~/"); ok {
-		source = filepath.Join(os.Getenv("HOME"), rest)
-	}
-	path, err := filepath.Abs(source)
+	path, err := filepath.Abs(ospath.ExpandUser(source))
 	if err != nil {
 		return nil, "getting vault password file", err
 	}
