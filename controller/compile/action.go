@@ -13,9 +13,16 @@ import (
 
 const removedIn223 = " This feature will be removed from ansible-core version 2.23."
 
+// A taskReader reads what a task says by itself: its module, arguments, keywords and loop.
+// It follows no import, and adds nothing to the play.
+type taskReader struct {
+	*compiler
+	finder finder
+}
+
 // readAction finds a task's module and arguments in whichever form they are
 // written, and returns the key that named the module.
-func (p *Play) readAction(task *play.Task, keys *value.Dict, at *place) (actionKey string, err error) {
+func (r taskReader) readAction(task *play.Task, keys *value.Dict, at *place) (actionKey string, err error) {
 	var action, args value.Value
 	for key, v := range keys.All() {
 		name := value.Text(key)
@@ -31,7 +38,7 @@ func (p *Play) readAction(task *play.Task, keys *value.Dict, at *place) (actionK
 		if !explicit {
 			action = key
 			args = v
-		} else if action, args, err = p.splitAction(task, v); err != nil {
+		} else if action, args, err = r.splitAction(task, v); err != nil {
 			return "", err
 		}
 	}
@@ -41,22 +48,22 @@ func (p *Play) readAction(task *play.Task, keys *value.Dict, at *place) (actionK
 	task.Action.Value = action
 	// An action that is a template is resolved on the host.
 	if !value.HasTemplate(action) {
-		if err := p.resolveModule(task, value.Text(action), at); err != nil {
+		if err := r.resolveModule(task, value.Text(action), at); err != nil {
 			return "", err
 		}
 	}
-	return actionKey, p.readArgs(task, args, get(keys, "args"))
+	return actionKey, r.readArgs(task, args, get(keys, "args"))
 }
 
-func (p *Play) resolveModule(task *play.Task, name string, at *place) error {
-	module, found, err := p.Router.Module(name, at.collections)
+func (r taskReader) resolveModule(task *play.Task, name string, at *place) error {
+	module, found, err := r.Router.Module(name, at.collections)
 	if err != nil {
 		return diag.Errorf(task.Origin, "%s", err)
 	}
 	if !found {
 		missing := parseError(task.Origin, "couldn't resolve module/action '%s'. "+
 			"This often indicates a misspelling, missing collection, or incorrect module path.", name)
-		return p.withRemedy(missing, name, at)
+		return r.finder.withRemedy(missing, name, at)
 	}
 	task.Module = module.Name
 	task.Library = module.File
@@ -64,10 +71,10 @@ func (p *Play) resolveModule(task *play.Task, name string, at *place) error {
 }
 
 // splitAction parts the value of action or local_action into module and arguments.
-func (p *Play) splitAction(task *play.Task, v value.Value) (action, args value.Value, err error) {
+func (r taskReader) splitAction(task *play.Task, v value.Value) (action, args value.Value, err error) {
 	options, isDict := v.(*value.Dict)
 	if isDict {
-		p.Warn(diag.Errorf(value.OriginOf(v), "Using a mapping for `action` is deprecated."+removedIn223).
+		r.Warn(diag.Errorf(value.OriginOf(v), "Using a mapping for `action` is deprecated."+removedIn223).
 			WithHelp("Use a string value for `action`.").Of(diag.Deprecated))
 		options = options.Clone()
 		v = get(options, "module")
@@ -95,7 +102,7 @@ func (p *Play) splitAction(task *play.Task, v value.Value) (action, args value.V
 }
 
 // readArgs lays the arguments that follow the module's name over defaults, the args keyword.
-func (p *Play) readArgs(task *play.Task, args, defaults value.Value) error {
+func (r taskReader) readArgs(task *play.Task, args, defaults value.Value) error {
 	switch v := defaults.(type) {
 	case value.NoneType:
 	case *value.Dict:
@@ -114,7 +121,7 @@ func (p *Play) readArgs(task *play.Task, args, defaults value.Value) error {
 			return parseError(task.Origin, "unexpected parameter type in action: %s", args.Type())
 		}
 		var err error
-		if own, err = p.shorthand(task, text, !value.IsNone(defaults)); err != nil {
+		if own, err = r.shorthand(task, text, !value.IsNone(defaults)); err != nil {
 			return parseError(task.Origin, "Error loading tasks: %s", err)
 		}
 	}
@@ -128,7 +135,7 @@ func (p *Play) readArgs(task *play.Task, args, defaults value.Value) error {
 
 // shorthand reads key=value text. For a module that takes no free text, a
 // template among it stands for a dict of arguments.
-func (p *Play) shorthand(task *play.Task, text value.String, hasArgs bool) (*value.Dict, error) {
+func (r taskReader) shorthand(task *play.Task, text value.String, hasArgs bool) (*value.Dict, error) {
 	traits := catalog.Of(task.Module)
 	pairs, err := kv.Parse(text, traits.FreeForm)
 	if err != nil {
@@ -146,7 +153,7 @@ func (p *Play) shorthand(task *play.Task, text value.String, hasArgs bool) (*val
 		}
 	}
 	if hasArgs && len(names) > 0 {
-		p.Warn(diag.Errorf(value.OriginOf(text), "Merging legacy k=v args (%s) into task args."+removedIn223, strings.Join(names, ", ")).
+		r.Warn(diag.Errorf(value.OriginOf(text), "Merging legacy k=v args (%s) into task args."+removedIn223, strings.Join(names, ", ")).
 			WithHelp("Include all task args in the task `args` mapping.").Of(diag.Deprecated))
 	}
 	return pairs, nil

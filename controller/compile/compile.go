@@ -68,6 +68,8 @@ type Play struct {
 	Dirs []string
 
 	*compiler
+	finder finder
+	reader taskReader
 	// tasks holds every task by its ID, less one, and places where each of them stands.
 	tasks  []*play.Task
 	places []*place

@@ -175,7 +175,7 @@ func (p *Play) include(task *play.Task, keys *value.Dict, actionKey string, at *
 		err = nameFile(task, "apply")
 	} else {
 		class = "IncludeRole"
-		task.Include = &play.Include{Search: p.roleDirs("")}
+		task.Include = &play.Include{Search: p.finder.roleDirs("")}
 		err = p.nameRole(task, at, "apply")
 	}
 	if err != nil {

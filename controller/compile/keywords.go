@@ -92,7 +92,7 @@ func setKeyword(task *play.Task, name play.Keyword, v value.Value) {
 }
 
 // readKeywords copies to task those of keys that the host renders.
-func (p *Play) readKeywords(task *play.Task, keys *value.Dict, at *place) (err error) {
+func (r taskReader) readKeywords(task *play.Task, keys *value.Dict, at *place) (err error) {
 	for name, v := range keys.Named() {
 		if _, rendered := keyword(name); !rendered || value.IsNone(v) {
 			continue
@@ -101,7 +101,7 @@ func (p *Play) readKeywords(task *play.Task, keys *value.Dict, at *place) (err e
 		case play.Tags:
 			v = value.NewList(tagList(v)...)
 		case play.ModuleDefaults:
-			v, err = p.moduleDefaults(v, at)
+			v, err = r.moduleDefaults(v, at)
 		case play.Register:
 			if err = play.CheckName(v); err != nil {
 				err = diag.Wrap(err, value.OriginOf(v), "Invalid 'register' specified.").Of(diag.Parse)
@@ -135,7 +135,7 @@ func tagList(v value.Value) []value.Value {
 
 // moduleDefaults returns one dict, keyed by full names. Each member of an action
 // group gets a key of its own, as "group/" and its full name.
-func (p *Play) moduleDefaults(v value.Value, at *place) (value.Value, error) {
+func (r taskReader) moduleDefaults(v value.Value, at *place) (value.Value, error) {
 	out := value.NewDict()
 	for _, entry := range play.AsList(v) {
 		defaults, ok := entry.(*value.Dict)
@@ -146,7 +146,7 @@ func (p *Play) moduleDefaults(v value.Value, at *place) (value.Value, error) {
 		for key, args := range defaults.All() {
 			name := value.Text(key)
 			if group, isGroup := strings.CutPrefix(name, "group/"); isGroup {
-				members, found := p.Router.Group(group)
+				members, found := r.Router.Group(group)
 				if !found {
 					return nil, parseError(value.OriginOf(key), "could not resolve the module_defaults group %s", group)
 				}
@@ -155,7 +155,7 @@ func (p *Play) moduleDefaults(v value.Value, at *place) (value.Value, error) {
 				}
 				continue
 			}
-			module, found, err := p.Router.Module(name, at.collections)
+			module, found, err := r.Router.Module(name, at.collections)
 			if err != nil || !found {
 				return nil, parseError(value.OriginOf(key), "Could not resolve action %s in module_defaults", name)
 			}

@@ -12,9 +12,9 @@ import (
 )
 
 // readLoop reads a task's loop or with_ keyword, and its loop_control.
-func (p *Play) readLoop(task *play.Task, keys *value.Dict) error {
+func (r taskReader) readLoop(task *play.Task, keys *value.Dict) error {
 	for key, terms := range keys.All() {
-		loop, err := p.loopOf(task, key, terms)
+		loop, err := r.loopOf(task, key, terms)
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (p *Play) readLoop(task *play.Task, keys *value.Dict) error {
 }
 
 // loopOf returns the loop that one of a task's keys gives, or nil.
-func (p *Play) loopOf(task *play.Task, key, terms value.Value) (*play.Loop, error) {
+func (r taskReader) loopOf(task *play.Task, key, terms value.Value) (*play.Loop, error) {
 	name := value.Text(key)
 	if name == "loop" && !value.IsNone(terms) {
 		return &play.Loop{Terms: value.Box{Value: terms}}, nil
@@ -46,7 +46,7 @@ func (p *Play) loopOf(task *play.Task, key, terms value.Value) (*play.Loop, erro
 	if !ok {
 		return nil, nil
 	}
-	if !p.knownLookup(lookup) {
+	if !r.knownLookup(lookup) {
 		err := invalidAttribute(key, "Task")
 		err.Msg += "\nThis error can be suppressed as a warning using the \"invalid_task_attribute_failed\" configuration"
 		return nil, err
@@ -74,12 +74,12 @@ func loopControl(task *play.Task, written value.Value) (*value.Dict, error) {
 }
 
 // knownLookup reports whether Ansible would take name after with_.
-func (p *Play) knownLookup(name string) bool {
+func (r taskReader) knownLookup(name string) bool {
 	// Ansible sends these two short names on to community.general.
 	redirected := name == "dig" || name == "passwordstore"
 	if strings.Contains(name, ".") || lookups.Find(name) != nil || redirected {
 		return true
 	}
-	library := python.Library{Paths: p.PluginPaths}
+	library := python.Library{Paths: r.PluginPaths}
 	return slices.ContainsFunc(library.Dirs("lookup_plugins"), func(dir string) bool { return exists(dir + "/" + name + ".py") })
 }

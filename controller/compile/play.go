@@ -20,11 +20,14 @@ func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, e
 	if err := onPlay.check(keys, "Play"); err != nil {
 		return nil, err
 	}
+	inFolder := finder{compiler: c, dir: dir}
 	p := &Play{
 		Play:     &play.Play{Index: c.playCount, Origin: origin, Dir: dir},
 		Dirs:     from.dirs,
 		keys:     keys,
 		compiler: c,
+		finder:   inFolder,
+		reader:   taskReader{compiler: c, finder: inFolder},
 		roles:    map[string]*roleSource{},
 	}
 	c.playCount++
@@ -41,7 +44,7 @@ func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, e
 	}
 	at = at.withCollections(keys)
 	p.Root = p.newTask(play.Block, origin, at)
-	if err := p.readKeywords(p.Root, keys, at); err != nil {
+	if err := p.reader.readKeywords(p.Root, keys, at); err != nil {
 		return nil, err
 	}
 	if len(from.tags) > 0 {

@@ -44,7 +44,7 @@ func (p *Play) readPrompts() error {
 }
 
 // ask returns the variable for one prompt. A private answer is a secret.
-func (p *Play) ask(name string, options *value.Dict, at diag.Pos) (value.Value, error) {
+func (c *compiler) ask(name string, options *value.Dict, at diag.Pos) (value.Value, error) {
 	flag := func(key string) bool {
 		truth, _ := value.ParseBool(get(options, key))
 		return truth
@@ -57,12 +57,12 @@ func (p *Play) ask(name string, options *value.Dict, at diag.Pos) (value.Value, 
 	if hasDefault {
 		prompt.Question += " [" + value.Text(fallback) + "]"
 	}
-	text, asked, err := p.Ask(prompt)
+	text, asked, err := c.Ask(prompt)
 	if err != nil {
 		return nil, err
 	}
 	if !asked {
-		p.Warn(diag.Errorf(diag.Pos{}, "Not prompting as we are not in interactive mode"))
+		c.Warn(diag.Errorf(diag.Pos{}, "Not prompting as we are not in interactive mode"))
 	}
 	if hasDefault || !asked {
 		text = cmp.Or(text, value.Text(fallback))
@@ -76,7 +76,7 @@ func (p *Play) ask(name string, options *value.Dict, at diag.Pos) (value.Value, 
 		inputs.Update(options)
 		inputs.Set("answer", value.Str(text))
 		hash := value.Trusted("answer | password_hash(encrypt, salt=salt, salt_size=salt_size)", at)
-		if answer, err = p.Engine.Context(jinja.Vars(inputs)).Expression(hash); err != nil {
+		if answer, err = c.Engine.Context(jinja.Vars(inputs)).Expression(hash); err != nil {
 			return nil, err
 		}
 	}

@@ -17,19 +17,19 @@ import (
 
 // withRemedy adds, to the error for a missing role or module, the command that
 // installs it, if a requirements file lists it or its collection.
-func (p *Play) withRemedy(err *diag.Error, name string, at *place) *diag.Error {
+func (f finder) withRemedy(err *diag.Error, name string, at *place) *diag.Error {
 	collections := at.collections
 	if collection, _, ok := python.SplitName(name); ok {
 		collections = []string{collection}
 	}
-	for _, file := range p.requirementFiles() {
-		roles, listed := p.required(file)
+	for _, file := range f.requirementFiles() {
+		roles, listed := f.required(file)
 		const help = "%s lists the %s '%s', which is not installed. Install it with: ansible-galaxy %[2]s install -r %[4]s"
 		if slices.Contains(requiredNames(roles), name) {
 			return err.WithHelp(help, filepath.Base(file), "role", name, shlex.Quote(file))
 		}
 		for _, collection := range requiredNames(listed) {
-			if slices.Contains(collections, collection) && p.Router.CollectionDir(collection) == "" {
+			if slices.Contains(collections, collection) && f.Router.CollectionDir(collection) == "" {
 				return err.WithHelp(help, filepath.Base(file), "collection", collection, shlex.Quote(file))
 			}
 		}
@@ -38,8 +38,8 @@ func (p *Play) withRemedy(err *diag.Error, name string, at *place) *diag.Error {
 }
 
 // required returns the entries of a requirements file.
-func (p *Play) required(file string) (roles, collections value.Value) {
-	loaded, _ := p.Loader.Load(file)
+func (f finder) required(file string) (roles, collections value.Value) {
+	loaded, _ := f.Loader.Load(file)
 	if both, ok := loaded.(*value.Dict); ok {
 		return get(both, "roles"), get(both, "collections")
 	}
@@ -51,10 +51,10 @@ func (p *Play) required(file string) (roles, collections value.Value) {
 func (p *Play) Outdated() []*diag.Error {
 	library := python.Library{Site: p.Router.Site, Paths: p.PluginPaths}
 	var warnings []*diag.Error
-	for _, file := range p.requirementFiles() {
-		roles, collections := p.required(file)
+	for _, file := range p.finder.requirementFiles() {
+		roles, collections := p.finder.required(file)
 		warnings = append(warnings, outdated(file, "collection", collections, library.Version)...)
-		warnings = append(warnings, outdated(file, "role", roles, p.roleVersion)...)
+		warnings = append(warnings, outdated(file, "role", roles, p.finder.roleVersion)...)
 	}
 	return warnings
 }
@@ -80,12 +80,12 @@ func outdated(file, kind string, entries value.Value, versionOf func(name string
 }
 
 // roleVersion returns the version that ansible-galaxy noted when it installed a role, or "".
-func (p *Play) roleVersion(name string) string {
-	role := p.findRole(name, &place{}, "")
+func (f finder) roleVersion(name string) string {
+	role := f.findRole(name, &place{}, "")
 	if role == nil {
 		return ""
 	}
-	noted, _ := p.Loader.Load(filepath.Join(role.Path, "meta/.galaxy_install_info"))
+	noted, _ := f.Loader.Load(filepath.Join(role.Path, "meta/.galaxy_install_info"))
 	if v := value.At(noted, "version"); !value.IsNone(v) {
 		return value.Text(v)
 	}
@@ -123,9 +123,9 @@ func satisfies(comparison int, operator string) bool {
 }
 
 // requirementFiles lists the requirements files beside the playbook, above it and in the working folder.
-func (p *Play) requirementFiles() (files []string) {
+func (f finder) requirementFiles() (files []string) {
 	cwd, _ := filepath.Abs(".")
-	for _, dir := range []string{p.Dir, filepath.Dir(p.Dir), cwd} {
+	for _, dir := range []string{f.dir, filepath.Dir(f.dir), cwd} {
 		for _, sub := range []string{"", "roles", "collections"} {
 			for _, name := range []string{"requirements.yml", "requirements.yaml"} {
 				if file := filepath.Join(dir, sub, name); exists(file) {
@@ -166,10 +166,10 @@ func requiredName(entry value.Value) string {
 // warnIfRequired warns of an included role that is missing though a requirements file lists it.
 func (p *Play) warnIfRequired(task *play.Task, name string) {
 	at := p.placeUnder(task)
-	if p.findRole(name, at, "") != nil {
+	if p.finder.findRole(name, at, "") != nil {
 		return
 	}
-	if err := p.withRemedy(diag.Errorf(task.Origin, "cannot find the role '%s'", name), name, at); err.Help != "" {
+	if err := p.finder.withRemedy(diag.Errorf(task.Origin, "cannot find the role '%s'", name), name, at); err.Help != "" {
 		p.Warn(err)
 	}
 }

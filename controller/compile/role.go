@@ -24,9 +24,9 @@ type roleSource struct {
 // useRole compiles a role and the parts that from chooses, and returns the role's key.
 // sibling is the folder that holds the role whose dependency it is, if it is one.
 func (p *Play) useRole(name string, from play.From, origin diag.Pos, at *place, sibling string) (key string, err error) {
-	found := p.findRole(name, at, sibling)
+	found := p.finder.findRole(name, at, sibling)
 	if found == nil {
-		return "", p.withRemedy(play.NoRole(name, p.roleDirs(sibling), origin), name, at)
+		return "", p.finder.withRemedy(play.NoRole(name, p.finder.roleDirs(sibling), origin), name, at)
 	}
 	key = found.FullName() + " (" + found.Path + ")"
 	if slices.Contains(p.importing, key) {
@@ -99,12 +99,12 @@ func (p *Play) readMeta(role *roleSource, at *place) error {
 }
 
 // roleDict reads a file of a role's meta folder. It is nil if there is none.
-func (p *Play) roleDict(role *roleSource, name string) (*value.Dict, error) {
-	files, err := p.Loader.FindVarsFiles(filepath.Join(role.Path, "meta"), name, partExtensions("main"), false)
+func (c *compiler) roleDict(role *roleSource, name string) (*value.Dict, error) {
+	files, err := c.Loader.FindVarsFiles(filepath.Join(role.Path, "meta"), name, partExtensions("main"), false)
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
-	loaded, err := p.Loader.Load(files[0])
+	loaded, err := c.Loader.Load(files[0])
 	dict, ok := loaded.(*value.Dict)
 	if err == nil && !ok && value.Truth(loaded) {
 		err = parseError(value.OriginOf(loaded), "the 'meta/%s.yml' for role %s is not a dictionary", name, role.FullName())

@@ -13,27 +13,36 @@ import (
 	"krikri/protocol/play"
 )
 
-func (p *Play) roleDirs(sibling string) []string {
-	dirs := append([]string{filepath.Join(p.Dir, "roles")}, p.Config.RolesPath...)
+// A finder finds the roles and the requirements files that a playbook can use.
+type finder struct {
+	*compiler
+	// dir is the playbook's folder.
+	dir string
+}
+
+// roleDirs lists the folders in which a role is looked for. sibling is the folder that
+// holds the role which depends on it, if one does.
+func (f finder) roleDirs(sibling string) []string {
+	dirs := append([]string{filepath.Join(f.dir, "roles")}, f.Config.RolesPath...)
 	if sibling != "" {
 		dirs = append(dirs, sibling)
 	}
-	return append(dirs, p.Dir)
+	return append(dirs, f.dir)
 }
 
-func (p *Play) findRole(name string, at *place, sibling string) *play.Role {
+func (f finder) findRole(name string, at *place, sibling string) *play.Role {
 	collections := at.collections
 	collection, short, qualified := python.SplitName(name)
 	if qualified {
 		collections = []string{collection}
 	}
 	for _, collection := range collections {
-		dir := p.Router.CollectionDir(collection)
+		dir := f.Router.CollectionDir(collection)
 		if path := filepath.Join(dir, "roles", strings.ReplaceAll(short, ".", "/")); dir != "" && exists(path) {
 			return &play.Role{Name: short, Collection: collection, Path: path}
 		}
 	}
-	for _, dir := range p.roleDirs(sibling) {
+	for _, dir := range f.roleDirs(sibling) {
 		if path := resolve(dir, name); isDir(path) {
 			path, _ = filepath.EvalSymlinks(path) // as Ansible's role_path
 			return &play.Role{Name: name, Path: path}

@@ -59,7 +59,7 @@ func (p *Play) roleEntry(item value.Value, at *place, sibling string) (task *pla
 	if params.Len() > 0 {
 		task.Role.Params = params
 	}
-	if err := p.readKeywords(task, own, at); err != nil {
+	if err := p.reader.readKeywords(task, own, at); err != nil {
 		return nil, err
 	}
 	inner := at.under(task)

@@ -78,7 +78,7 @@ func (p *Play) block(task *play.Task, keys *value.Dict, at *place) (err error) {
 	if err := onBlock.check(keys, "Block"); err != nil {
 		return err
 	}
-	if err := p.readKeywords(task, keys, at); err != nil {
+	if err := p.reader.readKeywords(task, keys, at); err != nil {
 		return err
 	}
 	inner := at.under(task)
@@ -95,17 +95,17 @@ func (p *Play) block(task *play.Task, keys *value.Dict, at *place) (err error) {
 }
 
 func (p *Play) task(task *play.Task, keys *value.Dict, at *place) error {
-	actionKey, err := p.readAction(task, keys, at)
+	actionKey, err := p.reader.readAction(task, keys, at)
 	if err != nil {
 		return err
 	}
-	if err := p.readKeywords(task, keys, at); err != nil {
+	if err := p.reader.readKeywords(task, keys, at); err != nil {
 		return err
 	}
 	if keys.Has("local_action") {
 		setKeyword(task, play.DelegateTo, value.Str(play.Localhost))
 	}
-	if err := p.readLoop(task, keys); err != nil {
+	if err := p.reader.readLoop(task, keys); err != nil {
 		return err
 	}
 	if key := keyNamed(keys, "listen"); key != nil && !at.handlers {

@@ -83,8 +83,8 @@ func (p *Play) varsUnit(key string, files []string) *play.VarsFile {
 }
 
 // readVarsFile returns a file's variables, which are nil if it is empty.
-func (p *Play) readVarsFile(path string) (*value.Dict, error) {
-	loaded, err := p.Loader.Load(path)
+func (c *compiler) readVarsFile(path string) (*value.Dict, error) {
+	loaded, err := c.Loader.Load(path)
 	if err != nil {
 		return nil, err
 	}
@@ -96,11 +96,11 @@ func (p *Play) readVarsFile(path string) (*value.Dict, error) {
 }
 
 // combine lays variables over others, as hash_behaviour says. It changes neither.
-func (p *Play) combine(under, over *value.Dict) *value.Dict {
+func (c *compiler) combine(under, over *value.Dict) *value.Dict {
 	if under == nil {
 		return over
 	}
-	if over != nil && p.Config.HashBehaviour == "merge" {
+	if over != nil && c.Config.HashBehaviour == "merge" {
 		merged, _ := value.Merge(under, over).(*value.Dict)
 		return merged
 	}
