@@ -25,7 +25,8 @@ func New(runner cycle.Runner, version string) *cobra.Command {
 		if agent.RunTimeout < 0 {
 			return command.Usage(cmd, "cannot use a negative --run-timeout")
 		}
-		agent.Out, agent.Err = cmd.OutOrStdout(), cmd.ErrOrStderr()
+		agent.Out = cmd.OutOrStdout()
+		agent.Err = cmd.ErrOrStderr()
 		agent.Dir, err = command.Absolute("state-dir", agent.Dir)
 		return err
 	}

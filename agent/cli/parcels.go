@@ -16,7 +16,8 @@ func applyCommand(agent *cycle.Agent) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			bar := command.NewProgress(agent.Err, "Verifying")
 			code, err := agent.Apply(cmd.Context(), args[0], func(done, total int64) {
-				if bar.Update(done, total); done == total {
+				bar.Update(done, total)
+				if done == total {
 					bar.Done()
 				}
 			})

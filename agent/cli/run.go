@@ -33,7 +33,8 @@ func runCommand(agent *cycle.Agent) *cobra.Command {
 	}
 	timer := cmd.Flags().Bool("timer", false, "be quiet, and do nothing if the host is not enrolled or another run is under way")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		agent.Quiet, agent.Impatient = agent.Quiet || *timer, *timer
+		agent.Quiet = agent.Quiet || *timer
+		agent.Impatient = *timer
 		err := run(cmd, agent)
 		if *timer && (errors.Is(err, cycle.ErrNotEnrolled) || errors.Is(err, cycle.ErrBusy)) {
 			return nil
@@ -97,7 +98,8 @@ func watchCommand(agent *cycle.Agent) *cobra.Command {
 			if options.Interval < time.Second {
 				return command.Usage(cmd, "cannot use an --interval of under a second")
 			}
-			agent.Quiet, options.DropDir = true, cmp.Or(options.DropDir, filepath.Join(agent.Dir, "drop"))
+			agent.Quiet = true
+			options.DropDir = cmp.Or(options.DropDir, filepath.Join(agent.Dir, "drop"))
 			finish, stop := signal.NotifyContext(cmd.Context(), syscall.SIGUSR1)
 			defer stop()
 			options.Finish = finish

@@ -21,7 +21,8 @@ func statusCommand(agent *cycle.Agent) *cobra.Command {
 		status, err := agent.Status()
 		if err != nil {
 			return err
-		} else if *asJSON {
+		}
+		if *asJSON {
 			return command.PrintJSON(agent.Out, status)
 		}
 		printStatus(agent.Out, status)
@@ -84,9 +85,10 @@ func disableCommand(agent *cycle.Agent) *cobra.Command {
 		}
 		disabled := &api.Disabled{Reason: args[0], By: command.User() + " (on the host)"}
 		if cmd.Flags().Changed("for") {
-			if disabled.Until = time.Now().Add(*span).UTC(); *span <= 0 {
+			if *span <= 0 {
 				return command.Usage(cmd, "cannot disable the host --for %s: give a time such as 2h", *span)
 			}
+			disabled.Until = time.Now().Add(*span).UTC()
 		}
 		if err := agent.Disable(disabled); err != nil {
 			return err

@@ -1,7 +1,11 @@
 // Package cycle is what an agent does each time that it wakes: lock, ask for
 // orders, verify and install what is new, run what is due, and report.
 //
-// Its state folder holds:
+// The controller's orders make one offer for each assignment: the release that the host
+// is to run. A slot is the folder of one assignment, and its ledger is what the host
+// remembers of that assignment's releases and runs.
+//
+// The state folder holds:
 //
 //	identity, enrolment   the host's keys and certificate
 //	orders, disabled      the controller's last orders; the host's own "disable"
@@ -35,7 +39,7 @@ import (
 type Runner struct {
 	Run job.Func
 	// Prepare, if set, gets ready for a Run while the controller is asked. done is
-	// called at the cycle's end, whether that came or not.
+	// called at the cycle's end, whether there was a Run or not.
 	Prepare func() (done func())
 	// Saved returns the Job.Run of the unfinished run in a Job's StateDir, or "".
 	// Without it, a run that was killed is continued, and one that was stopped is not.
@@ -47,7 +51,8 @@ type Runner struct {
 // Agent is one host's agent.
 type Agent struct {
 	Runner
-	Dir      string // absolute
+	// Dir is the absolute path of the state folder.
+	Dir      string
 	Version  string
 	Out, Err io.Writer
 	// Quiet prints one line a run in the place of Ansible's output, which may show secrets.
@@ -93,14 +98,16 @@ func load(path string, doc wire.Document) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	if err == nil {
-		if err = wire.Decode(data, doc); err != nil {
-			err = fmt.Errorf("cannot use %q: %w", path, err)
-		}
+	if err != nil {
+		return false, err
 	}
-	return err == nil, err
+	if err := wire.Decode(data, doc); err != nil {
+		return false, fmt.Errorf("cannot use %q: %w", path, err)
+	}
+	return true, nil
 }
 
+// save replaces a document. If flush is set, it is on disk when save returns.
 func save(path string, doc wire.Document, flush bool) error {
 	data, err := wire.Encode(doc)
 	if err == nil {
@@ -134,20 +141,25 @@ func (a *Agent) Disable(disabled *api.Disabled) error {
 	if disabled != nil {
 		return errors.Join(os.MkdirAll(a.Dir, 0o700), save(a.path("disabled"), disabled, true))
 	}
-	if err := os.Remove(a.path("disabled")); errors.Is(err, fs.ErrNotExist) {
+	err := os.Remove(a.path("disabled"))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return durable.Sync(a.Dir)
 }
 
-// disabled returns the host's own order to run nothing. One that cannot be read stands.
+// disabled returns the host's own order to run nothing, or nil. An order that cannot be
+// read still holds.
 func (a *Agent) disabled() *api.Disabled {
 	var disabled api.Disabled
-	if found, err := load(a.path("disabled"), &disabled); err != nil {
+	found, err := load(a.path("disabled"), &disabled)
+	if err != nil {
 		return &api.Disabled{Reason: "its record cannot be read; run krikri-agent enable"}
-	} else if !found {
+	}
+	if !found {
 		return nil
 	}
 	return disabled.At(a.now())

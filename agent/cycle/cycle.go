@@ -21,9 +21,10 @@ import (
 // cycle is one waking of the agent, under its lock.
 type cycle struct {
 	*Agent
-	me        *api.Identity
-	key       seal.Key
-	client    *pull.Client // nil for a host that never connects
+	me  *api.Identity
+	key seal.Key
+	// client is nil for a host that never connects. online is set while the controller answers.
+	client    *pull.Client
 	online    bool
 	orders    *orders
 	spool     spool.Spool
@@ -33,11 +34,13 @@ type cycle struct {
 	// onlyNews leaves out the runs that merely repeat a release.
 	onlyNews bool
 
+	// code is the highest exit code that a run or a refusal has given.
 	code int
-	// switched tells that blobs may have fallen out of use, and partial that some
-	// are of a download that is to be taken up again.
-	switched, partial bool
-	// suspended tells that the machine is going down.
+	// switched is set if a release was replaced or removed, so that some blobs may be unused.
+	switched bool
+	// partial is set if a download broke off. Its blobs are kept, so that it can go on later.
+	partial bool
+	// suspended is set once a run has been saved because the machine is going down.
 	suspended bool
 }
 
@@ -75,7 +78,8 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 	c.refreshFacts(ctx)
 	c.deliver(ctx)
 	c.warn(c.spool.Settle())
-	if c.warn(c.tidyInbox()); c.switched && !c.partial && c.inbox.isEmpty() {
+	c.warn(c.tidyInbox())
+	if c.switched && !c.partial && c.inbox.isEmpty() {
 		c.warn(c.dropBlobs())
 	}
 	return c, err
@@ -97,7 +101,8 @@ func (a *Agent) open() (*cycle, error) {
 	c := a.newCycle(me)
 	c.orders = a.standingOrders()
 	for _, name := range a.slotNames() {
-		if c.slots[name], err = c.openSlot(name, a.path("assignments", string(name))); err != nil {
+		c.slots[name], err = c.openSlot(name, a.path("assignments", string(name)))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -106,17 +111,21 @@ func (a *Agent) open() (*cycle, error) {
 
 func (a *Agent) newCycle(me *api.Identity) *cycle {
 	c := &cycle{Agent: a, me: me, key: seal.Key(me.SealKey).Derive("agent state", ""), slots: map[release.Slot]*slot{}, orders: &orders{}}
-	c.spool, c.inbox = spool.Spool{Dir: a.path("spool"), Key: c.key}, inbox(a.path("inbox"))
+	c.spool = spool.Spool{Dir: a.path("spool"), Key: c.key}
+	c.inbox = inbox(a.path("inbox"))
 	if me.URL != "" {
 		c.client = pull.New(*me, func(renewed api.Identity) {
-			me.Pin, me.Credential.Certificate, me.Controllers = renewed.Pin, renewed.Credential.Certificate, renewed.Controllers
+			me.Pin = renewed.Pin
+			me.Credential.Certificate = renewed.Credential.Certificate
+			me.Controllers = renewed.Controllers
 			a.warn(save(a.path("identity"), me, true))
 		})
 	}
 	return c
 }
 
-// openSlot rebuilds what is damaged, but stops at what a later agent wrote.
+// openSlot reads a slot. It goes on without a damaged file, but returns an error for
+// one that a newer agent has written.
 func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
 	_, ledgerErr := load(s.path("ledger"), &s.ledger)
@@ -126,8 +135,9 @@ func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 		return nil, err
 	}
 	c.warn(err)
-	if s.release = installed; ledgerErr != nil {
-		// Not knowing, it is safer to leave a release for once alone than to repeat it.
+	s.release = installed
+	if ledgerErr != nil {
+		// The release counts as run, since to skip one for --once is safer than to repeat it.
 		s.ledger = ledger{Done: s.sequence()}
 	}
 	s.ledger.Floor = max(s.ledger.Floor, s.sequence())
@@ -152,6 +162,7 @@ func (c *cycle) blobs() cache.Blobs { return cache.Blobs(c.path("blobs")) }
 
 func (c *cycle) exit(code int) { c.code = max(c.code, code) }
 
+// converge asks for orders, and obeys them.
 func (c *cycle) converge(ctx context.Context) error {
 	if err := c.askOrders(ctx); err != nil {
 		return err
@@ -180,18 +191,25 @@ func (c *cycle) obey(ctx context.Context) error {
 	offers := c.offers()
 	for _, s := range c.sortedSlots() {
 		at := slices.IndexFunc(offers, func(offer api.Offer) bool { return offer.Slot == s.name })
+		isWithdrawn := at < 0
+		isHalted := !isWithdrawn && offers[at].Halted != "" && offers[at].Sequence == s.sequence()
 		if !c.stopped(ctx) {
-			c.finishSaved(ctx, s, at < 0 || offers[at].Halted != "" && offers[at].Sequence == s.sequence())
+			c.finishSaved(ctx, s, isWithdrawn || isHalted)
 		}
-		if at < 0 && s.release != nil && !c.suspended && ctx.Err() == nil {
+		if isWithdrawn && s.release != nil && !c.suspended && ctx.Err() == nil {
 			c.retire(s)
 		}
 	}
 	attended := c.attendLive(ctx)
 	for i, offer := range offers {
 		// A halt or a disable may have come during the former run.
-		if i > 0 && c.slot(offers[i-1].Slot).ran || i == 0 && attended {
-			if offer = c.recheck(ctx, offer); offer.Slot == "" {
+		followsRun := attended
+		if i > 0 {
+			followsRun = c.slot(offers[i-1].Slot).ran
+		}
+		if followsRun {
+			offer = c.recheck(ctx, offer)
+			if offer.Slot == "" {
 				continue
 			}
 		}
@@ -208,12 +226,17 @@ func (c *cycle) obey(ctx context.Context) error {
 	return nil
 }
 
+// retire removes the release of an assignment that the host no longer has.
 func (c *cycle) retire(s *slot) {
 	c.say("%s is no longer assigned to this host.", s.name)
-	s.release, s.ledger.Active, s.ledger.Last, c.switched = nil, nil, nil, true
+	s.release = nil
+	s.ledger.Active = nil
+	s.ledger.Last = nil
+	c.switched = true
 	c.warn(errors.Join(s.save(true), s.Clear(), os.RemoveAll(s.path("state"))))
 }
 
+// dropBlobs removes the blobs that no installed release needs.
 func (c *cycle) dropBlobs() error {
 	var refs []release.Ref
 	for _, s := range c.slots {

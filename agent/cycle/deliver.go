@@ -15,10 +15,13 @@ const sendTimeout = 5 * time.Second
 func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
 	after, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(sendTimeout, cancel) })
-	return after, func() { stop(); cancel() }
+	return after, func() {
+		stop()
+		cancel()
+	}
 }
 
-// deliver sends the spool, while the controller takes it.
+// deliver sends the spooled reports. After a failure the cycle counts as offline.
 func (c *cycle) deliver(ctx context.Context) {
 	if !c.online {
 		return
@@ -31,7 +34,7 @@ func (c *cycle) deliver(ctx context.Context) {
 	}
 }
 
-// send rides out a controller's restart.
+// send posts a document, and tries for long enough to outlast a controller's restart.
 func (c *cycle) send(ctx context.Context, route string, document []byte) error {
 	return api.Retry(ctx, sendTimeout, func() error { return c.client.Send(ctx, route, document) })
 }

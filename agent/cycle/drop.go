@@ -29,13 +29,16 @@ func (a *Agent) watchDrop(ctx context.Context, dir string, found chan<- string) 
 	var events <-chan fsnotify.Event
 	var problems <-chan error
 	watcher, err := fsnotify.NewWatcher()
-	if a.warn(err); err == nil {
+	a.warn(err)
+	if err == nil {
 		defer watcher.Close()
-		events, problems = watcher.Events, watcher.Errors
+		events = watcher.Events
+		problems = watcher.Errors
 	}
 	var watched fs.FileInfo
 	seen := map[string]fs.FileInfo{}
-	for look := time.NewTimer(0); ; {
+	look := time.NewTimer(0)
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -46,7 +49,8 @@ func (a *Agent) watchDrop(ctx context.Context, dir string, found chan<- string) 
 		case <-look.C:
 		}
 		if info, err := os.Stat(dir); err == nil && watcher != nil && (!os.SameFile(info, watched) || len(watcher.WatchList()) == 0) {
-			_ = watcher.Remove(dir) // it may have gone with the former folder
+			// The former watch may have ended with its folder.
+			_ = watcher.Remove(dir)
 			if watcher.Add(dir) == nil {
 				watched = info
 			}
@@ -62,6 +66,7 @@ func (a *Agent) watchDrop(ctx context.Context, dir string, found chan<- string) 
 	}
 }
 
+// changedFiles lists the files of dir that differ from those in seen, and brings seen up to date.
 func changedFiles(dir string, seen *map[string]fs.FileInfo) (paths []string) {
 	former := *seen
 	*seen = map[string]fs.FileInfo{}

@@ -26,8 +26,10 @@ func (*enrolment) Format() wire.Format { return wire.Format{Name: "enrolment-key
 
 // EnrollOptions says how to enrol.
 type EnrollOptions struct {
-	Name  string // to take in a pool; the machine's host name by default
-	Force bool   // replace the identity that the host has
+	// Name is the name to take in a pool. The default is the machine's host name.
+	Name string
+	// Force replaces the identity that the host has.
+	Force bool
 	// Patience is how long a controller that does not answer is tried.
 	Patience time.Duration
 }
@@ -85,7 +87,10 @@ func (a *Agent) claimFolder() error {
 	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
 		return fmt.Errorf("cannot make the state folder: %w; run as root, or name another with --state-dir", err)
 	}
-	exists := func(name string) bool { _, err := os.Lstat(a.path(name)); return err == nil }
+	exists := func(name string) bool {
+		_, err := os.Lstat(a.path(name))
+		return err == nil
+	}
 	if exists("identity") || exists("enrolment") {
 		return nil
 	}
@@ -97,11 +102,13 @@ func (a *Agent) claimFolder() error {
 	return nil
 }
 
+// newIdentity returns the identity for a token. It has no credential yet, unless the token is an offline one.
 func (a *Agent) newIdentity(token *api.Token, force bool) (*api.Identity, *enrolment) {
 	if token.Kind == api.OfflineToken {
 		return token.Identity, nil
 	}
-	keys, digest := &enrolment{}, seal.Sum(token.Secret[:])
+	keys := &enrolment{}
+	digest := seal.Sum(token.Secret[:])
 	found, _ := load(a.path("enrolment"), keys)
 	// Keys that were revoked, or that a cloned image brought along, are not used again.
 	if former, _ := a.identity(); former != nil && former.Seed == keys.Seed && (force || a.standingOrders().Revoked != "") {
@@ -129,7 +136,8 @@ func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identit
 	defer client.Close()
 	var last error
 	_ = api.Retry(ctx, options.Patience, func() error {
-		if credential, last = client.Enroll(ctx, request); errors.Is(last, api.ErrStranger) {
+		credential, last = client.Enroll(ctx, request)
+		if errors.Is(last, api.ErrStranger) {
 			return nil
 		}
 		return last
@@ -143,17 +151,17 @@ func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identit
 	return credential, last
 }
 
-// forget removes what was sealed under a former identity; and all that it knew, if
-// the host is now another or of another fleet.
+// forget removes what was sealed under a former identity. If the host now has another
+// name or fleet, it also removes the ledgers, blobs and reports.
 func (a *Agent) forget(former, next *api.Identity) (err error) {
-	doomed := []string{a.path("orders"), a.path("live"), a.path("inbox")}
+	outdated := []string{a.path("orders"), a.path("live"), a.path("inbox")}
 	if former == nil || former.Credential.Fleet != next.Credential.Fleet || former.Credential.Host != next.Credential.Host {
-		doomed = append(doomed, a.path("assignments"), a.path("blobs"), a.path("spool"))
+		outdated = append(outdated, a.path("assignments"), a.path("blobs"), a.path("spool"))
 	}
 	for _, slot := range a.slotNames() {
-		doomed = append(doomed, a.path("assignments", string(slot), "current"))
+		outdated = append(outdated, a.path("assignments", string(slot), "current"))
 	}
-	for _, path := range doomed {
+	for _, path := range outdated {
 		err = errors.Join(err, durable.RemoveAll(path))
 	}
 	return err

@@ -10,10 +10,10 @@ import (
 	"krikri/protocol/wire"
 )
 
-// factsLast is how long the facts that the controller has are left to stand.
+// factsLast is how long the facts that the controller has count as fresh.
 const factsLast = 24 * time.Hour
 
-// maxFacts leaves room for the rest of a request.
+// maxFacts bounds the size of the facts, so that the rest of a request has room.
 const maxFacts = api.MaxSmall - 4096
 
 // sentFacts is when, and in which boot, the controller was last given the host's facts.
@@ -24,7 +24,7 @@ type sentFacts struct {
 
 func (*sentFacts) Format() wire.Format { return wire.Format{Name: "sent-facts", Version: 1} }
 
-// noteFacts reports whether it could record that the facts are fresh.
+// noteFacts records that the controller's facts are fresh, and reports whether it could.
 func (a *Agent) noteFacts() bool {
 	return save(a.path("facts"), &sentFacts{a.now(), bootID()}, false) == nil
 }
@@ -36,8 +36,10 @@ func (c *cycle) refreshFacts(ctx context.Context) {
 		return
 	}
 	var sent sentFacts
-	_, _ = load(c.path("facts"), &sent) // what cannot be read is not fresh
-	if sent.BootID == bootID() && c.now().Sub(sent.At).Abs() < factsLast || !c.noteFacts() {
+	// A record that cannot be read counts as an old one.
+	_, _ = load(c.path("facts"), &sent)
+	isFresh := sent.BootID == bootID() && c.now().Sub(sent.At).Abs() < factsLast
+	if isFresh || !c.noteFacts() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)

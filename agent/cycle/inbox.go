@@ -58,9 +58,13 @@ func (c *cycle) tidyInbox() (err error) {
 }
 
 // early reports whether a release in the inbox is still before its window, in which
-// case the former one goes on.
+// case the installed one keeps running.
 func (c *cycle) early(ctx context.Context, s *slot, sequence uint64) bool {
 	var manifest release.Manifest
 	delivery, err := c.inbox.Delivery(ctx, sequence)
-	return s.release != nil && err == nil && wire.Decode(delivery.Manifest.Document, &manifest) == nil && c.now().Before(manifest.Terms.NotBefore)
+	if s.release == nil || err != nil {
+		return false
+	}
+	err = wire.Decode(delivery.Manifest.Document, &manifest)
+	return err == nil && c.now().Before(manifest.Terms.NotBefore)
 }

@@ -16,8 +16,8 @@ import (
 )
 
 // attended lists the live releases that the host has begun, so that none can be
-// played to it twice. Sessions may come out of order, so the newest are kept one
-// by one, above a floor.
+// played to it twice. They may come out of order, so Recent lists the newest ones.
+// Every release up to Floor counts as begun.
 type attended struct {
 	Floor  uint64   `cbor:"1,keyasint,omitempty"`
 	Recent []uint64 `cbor:"2,keyasint,omitempty"`
@@ -33,8 +33,10 @@ func (a *attended) has(sequence uint64) bool {
 
 func (a *attended) add(sequence uint64) {
 	a.Recent = append(a.Recent, sequence)
-	if slices.Sort(a.Recent); len(a.Recent) > maxRecent {
-		a.Floor, a.Recent = a.Recent[0], a.Recent[1:]
+	slices.Sort(a.Recent)
+	if len(a.Recent) > maxRecent {
+		a.Floor = a.Recent[0]
+		a.Recent = a.Recent[1:]
 	}
 }
 
@@ -69,7 +71,8 @@ func (c *cycle) attendLive(ctx context.Context) (attending bool) {
 	}
 	for _, sequence := range c.leftOver() {
 		s, err := c.liveSlot(sequence)
-		if c.warn(err); err != nil || c.stopped(ctx) {
+		c.warn(err)
+		if err != nil || c.stopped(ctx) {
 			continue
 		}
 		c.reportKilled(ctx, s)
@@ -97,9 +100,11 @@ func (c *cycle) attendLive(ctx context.Context) (attending bool) {
 	return attending
 }
 
+// join installs a live release, records that it has begun, and runs it.
 func (c *cycle) join(ctx context.Context, sequence uint64, record *attended) {
 	s, err := c.liveSlot(sequence)
-	if c.warn(err); err != nil {
+	if err != nil {
+		c.warn(err)
 		return
 	}
 	defer c.leave(s)
@@ -117,8 +122,9 @@ func (c *cycle) join(ctx context.Context, sequence uint64, record *attended) {
 	}
 }
 
-// awaited says that the host is here, and reports whether a release's session may
-// still want it. In doubt it does: the run's first exchange will tell.
+// awaited tells the controller that the host is here, and reports whether the command
+// behind a live release may still wait for it. With no answer it reports true, since the
+// run's first exchange will tell.
 func (c *cycle) awaited(ctx context.Context, sequence uint64) bool {
 	return api.CodeOf(c.client.Alive(ctx, &api.Alive{Sequence: sequence})) != api.Ended
 }

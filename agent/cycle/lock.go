@@ -18,7 +18,9 @@ const lockWait = time.Minute
 
 // lock makes this the only process that runs anything on the host.
 func (a *Agent) lock(ctx context.Context) (io.Closer, error) {
-	for start, said := time.Now(), false; ; said = true {
+	start := time.Now()
+	hasSaid := false
+	for {
 		lock, err := durable.TryLock(a.path("lock"))
 		switch {
 		case err == nil:
@@ -27,8 +29,9 @@ func (a *Agent) lock(ctx context.Context) (io.Closer, error) {
 			return nil, err
 		case a.Impatient || time.Since(start) > lockWait:
 			return nil, fmt.Errorf("cannot start: %w in %q; try again when it has ended", ErrBusy, a.Dir)
-		case !said:
+		case !hasSaid:
 			a.say("Another run is under way. Waiting for it to end.")
+			hasSaid = true
 		}
 		select {
 		case <-ctx.Done():

@@ -33,7 +33,8 @@ func (c *cycle) askOrders(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case api.CodeOf(err) == api.Revoked:
-		c.orders.Revoked, c.orders.Orders.Tag = err.Error(), ""
+		c.orders.Revoked = err.Error()
+		c.orders.Orders.Tag = ""
 		return errors.Join(err, save(c.path("orders"), c.orders, true))
 	case err != nil && c.orders.Revoked != "":
 		return errors.New(c.orders.Revoked)
@@ -43,7 +44,8 @@ func (c *cycle) askOrders(ctx context.Context) error {
 		c.warn(fmt.Errorf("%w; going on with the cached release, and keeping the report for later", err))
 		return nil
 	}
-	if c.online = true; fresh != nil {
+	c.online = true
+	if fresh != nil {
 		c.orders = &orders{Orders: *fresh, Issued: c.orders.Issued, known: true}
 		c.warn(save(c.path("orders"), c.orders, true))
 	}
@@ -51,6 +53,7 @@ func (c *cycle) askOrders(ctx context.Context) error {
 	return nil
 }
 
+// followSigner moves the host's trust to the newest signing key that its own vouches for.
 func (c *cycle) followSigner(chain []release.Signed) error {
 	signer, err := c.me.Signer.Follow(c.me.Credential.Fleet, chain)
 	if err != nil || signer == c.me.Signer {
@@ -60,7 +63,7 @@ func (c *cycle) followSigner(chain []release.Signed) error {
 	return save(c.path("identity"), c.me, true)
 }
 
-// offers returns what the host is to run. With no orders that is what it has.
+// offers returns what the host is to run. With no orders, that is the installed releases.
 func (c *cycle) offers() (offers []api.Offer) {
 	if c.orders.known {
 		offers = slices.DeleteFunc(slices.Clone(c.orders.Orders.Offers), func(offer api.Offer) bool { return !offer.Slot.Valid() })
@@ -83,7 +86,8 @@ func (c *cycle) recheck(ctx context.Context, offer api.Offer) api.Offer {
 	fresh, err := c.client.CheckIn(ctx, c.checkIn(c.orders.Orders.Tag, false))
 	if api.CodeOf(err) == api.Revoked || fresh != nil && fresh.Disabled != nil {
 		return api.Offer{}
-	} else if fresh == nil {
+	}
+	if fresh == nil {
 		return offer
 	}
 	c.warn(c.followSigner(fresh.Successions))

@@ -34,18 +34,20 @@ func (a *Agent) Apply(ctx context.Context, path string, progress func(done, tota
 // errApplied means that a parcel is the one that was applied last.
 var errApplied = errors.New("it has been applied")
 
+// unwrap opens the parcel at path, and takes it in.
 func (c *cycle) unwrap(ctx context.Context, path string, progress func(done, total int64)) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return fmt.Errorf("cannot read the parcel: %w", err)
 	}
 	defer file.Close()
+	var p *parcel.Parcel
 	info, err := file.Stat()
 	if err == nil {
-		var p *parcel.Parcel
-		if p, err = parcel.Open(file, info.Size(), c.me.Pin); err == nil {
-			err = c.takeIn(ctx, p, progress)
-		}
+		p, err = parcel.Open(file, info.Size(), c.me.Pin)
+	}
+	if err == nil {
+		err = c.takeIn(ctx, p, progress)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot apply %q: %w", path, err)
@@ -53,6 +55,7 @@ func (c *cycle) unwrap(ctx context.Context, path string, progress func(done, tot
 	return nil
 }
 
+// takeIn verifies this host's part of a parcel, stores its releases, and adopts its orders.
 func (c *cycle) takeIn(ctx context.Context, p *parcel.Parcel, progress func(done, total int64)) error {
 	me := *c.me
 	at := slices.IndexFunc(p.Parts, func(part parcel.Part) bool { return part.Host == me.Credential.Host })
@@ -82,7 +85,8 @@ func (c *cycle) takeIn(ctx context.Context, p *parcel.Parcel, progress func(done
 	if err := c.shelve(p, part, deliveries, blobs); err != nil {
 		return err
 	}
-	if me.Pin = p.Pin; me.Pin != c.me.Pin || me.Signer != c.me.Signer {
+	me.Pin = p.Pin
+	if me.Pin != c.me.Pin || me.Signer != c.me.Signer {
 		if err := save(c.path("identity"), &me, true); err != nil {
 			return err
 		}
@@ -102,8 +106,10 @@ func (c *cycle) inspect(p *parcel.Parcel, part *parcel.Part, me *api.Identity) (
 	for i, offer := range part.Orders.Offers {
 		want := cache.Expected{Slot: offer.Slot, Sequence: offer.Sequence, Now: c.now()}
 		if s := c.slots[offer.Slot]; s != nil {
-			if want.Floor = s.ledger.Floor; s.sequence() == offer.Sequence {
-				want.Now = time.Time{} // it was accepted in time
+			want.Floor = s.ledger.Floor
+			if s.sequence() == offer.Sequence {
+				// The installed release was accepted in time, so the clock is not checked again.
+				want.Now = time.Time{}
 			}
 		}
 		var accepted *cache.Release
@@ -126,8 +132,8 @@ func (c *cycle) inspect(p *parcel.Parcel, part *parcel.Part, me *api.Identity) (
 	return deliveries, blobs, nil
 }
 
-// shelve copies a part onto the host's disk. With no controller to fetch from
-// again, even the blobs are flushed.
+// shelve copies a part onto the host's disk. Even the blobs are flushed, since the host
+// has no controller to fetch them from again.
 func (c *cycle) shelve(p *parcel.Parcel, part *parcel.Part, deliveries []*api.Delivery, blobs []release.Ref) error {
 	c.switched = true
 	if err := errors.Join(c.blobs().Shelve(blobs, p.Blob), os.MkdirAll(string(c.inbox), 0o700)); err != nil {

@@ -9,7 +9,8 @@ import (
 	"krikri/protocol/report"
 )
 
-// maxRecoveries keeps a release that kills its agent from shutting out its successor.
+// maxRecoveries bounds how often an interrupted run is continued. Otherwise a release
+// that kills its agent would keep the next release from ever running.
 const maxRecoveries = 3
 
 // reportKilled reports a run that neither ended nor was suspended. It is called
@@ -20,7 +21,10 @@ func (c *cycle) reportKilled(ctx context.Context, s *slot) {
 		return
 	}
 	if r := c.spool.Latest(run.Report); r != nil && finished(r.State) {
-		s.ledger.Active, s.ledger.Last, s.ledger.Done, s.ledger.Number = nil, lastRun(r), r.Sequence, r.Number
+		s.ledger.Active = nil
+		s.ledger.Last = lastRun(r)
+		s.ledger.Done = r.Sequence
+		s.ledger.Number = r.Number
 		c.warn(s.save(true))
 		return
 	}
@@ -34,23 +38,30 @@ func finished(state report.State) bool {
 
 // abandon reports the slot's active run as interrupted.
 func (c *cycle) abandon(ctx context.Context, s *slot, reason string) {
-	run, recorder := s.ledger.Active, spool.Record(s.path("events"), true)
+	run := s.ledger.Active
+	recorder := spool.Record(s.path("events"), true)
 	recorder.Close()
 	stats, task := recorder.Progress()
 	if task != "" {
 		reason += fmt.Sprintf(", at task %q", task)
 	}
 	r := run.report()
-	r.State, r.Reason, r.Stats, r.ExitCode, r.Ended = report.Interrupted, reason, stats, exitcode.Error, c.now()
+	r.State = report.Interrupted
+	r.Reason = reason
+	r.Stats = stats
+	r.ExitCode = exitcode.Error
+	r.Ended = c.now()
 	recorder.Fill(r)
 	c.warn(fmt.Errorf("the last run of %s was interrupted: %s", s.name, reason))
 	c.submit(ctx, s, r)
-	run.Suspended, run.Reported, s.ledger.Last = false, true, lastRun(r)
+	run.Suspended = false
+	run.Reported = true
+	s.ledger.Last = lastRun(r)
 	c.warn(s.save(false))
 }
 
 // finishSaved continues a run that was suspended or interrupted, on its own release.
-// A halt stops the latter; the former has to finish what its reboot began.
+// A halt stops an interrupted run, but a suspended one must finish what its reboot began.
 func (c *cycle) finishSaved(ctx context.Context, s *slot, halted bool) {
 	former := s.ledger.Active
 	if former != nil && former.Suspended {
@@ -65,11 +76,12 @@ func (c *cycle) finishSaved(ctx context.Context, s *slot, halted bool) {
 		return
 	}
 	if c.Saved != nil {
-		// The runner's word counts, since a loss of power may have taken the ledger's.
+		// The runner's journal decides, since a loss of power may have undone the ledger.
 		saved := c.Saved(s.path("state"))
 		if saved == "" {
 			return
-		} else if (former == nil || former.Run != saved) && c.notDue(s, false) == "" {
+		}
+		if (former == nil || former.Run != saved) && c.notDue(s, false) == "" {
 			former = &active{Run: saved, Sequence: s.sequence()}
 		}
 	}

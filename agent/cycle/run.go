@@ -25,27 +25,43 @@ func (c *cycle) begin(s *slot, former *active) *active {
 	if former == nil {
 		return run
 	}
-	run.Run, run.Attempt = former.Run, former.Attempt+1
+	run.Run = former.Run
+	run.Attempt = former.Attempt + 1
 	if former.Suspended {
-		run.Report, run.Started = former.Report, former.Started
+		run.Report = former.Report
+		run.Started = former.Started
 	} else {
 		run.Recoveries = former.Recoveries + 1
 	}
 	return run
 }
 
+// job describes a run of the slot's release to the runner.
 func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 	m := &s.release.Manifest
 	j := job.Job{
-		Host: c.me.Credential.Host, Assignment: m.Assignment, Sequence: m.Sequence, Run: run.Run, Share: s.release.Share, Bundles: s.release.Bundles,
-		Root: s.Root(), StateDir: s.path("state"), Key: c.key.Derive("runner", ""), Check: m.Check || m.Mode == release.Audit,
-		Live: m.Mode == release.Live, Temporary: c.temporary, AirGapped: c.client == nil, Resumed: run.Attempt > 0, Verbosity: c.Verbosity,
+		Host:       c.me.Credential.Host,
+		Assignment: m.Assignment,
+		Sequence:   m.Sequence,
+		Run:        run.Run,
+		Share:      s.release.Share,
+		Bundles:    s.release.Bundles,
+		Root:       s.Root(),
+		StateDir:   s.path("state"),
+		Key:        c.key.Derive("runner", ""),
+		Check:      m.Check || m.Mode == release.Audit,
+		Live:       m.Mode == release.Live,
+		Temporary:  c.temporary,
+		AirGapped:  c.client == nil,
+		Resumed:    run.Attempt > 0,
+		Verbosity:  c.Verbosity,
 	}
 	if m.Pool {
 		j.Pool = m.Host
 	}
 	if !j.Live && !c.Quiet {
-		j.Stdout, j.Stderr = c.Out, c.Err
+		j.Stdout = c.Out
+		j.Stderr = c.Err
 	}
 	// After a reboot the network may be a little late, and the Link waits for it.
 	if c.online || c.client != nil && rebooted {
@@ -56,22 +72,27 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 
 // run runs the slot's release once, and reports it. former is the run that it continues.
 func (c *cycle) run(ctx context.Context, s *slot, former *active) {
-	terms, run, rebooted := s.release.Manifest.Terms, c.begin(s, former), former != nil && former.Suspended
+	terms := s.release.Manifest.Terms
+	run := c.begin(s, former)
+	rebooted := former != nil && former.Suspended
 	if former != nil {
-		c.warn(c.repair(ctx, s)) // what was begun is finished, even with files missing
+		// A run that has begun is finished even if its files cannot be repaired.
+		c.warn(c.repair(ctx, s))
 	}
-	// Only these promises rest on the ledger, so other runs spare its flushes.
+	// The ledger must outlast a loss of power only for --once, --every and a continued run.
 	flush := terms.Once || terms.Every > 0 || former != nil
-	s.ran, s.ledger.Active = true, run
-	if err := errors.Join(os.MkdirAll(s.path("state"), 0o700), s.save(flush)); err != nil && terms.Once {
+	s.ran = true
+	s.ledger.Active = run
+	err := errors.Join(os.MkdirAll(s.path("state"), 0o700), s.save(flush))
+	if err != nil && terms.Once {
 		s.ledger.Active = former
 		c.refuse(ctx, s, s.sequence(), err)
 		return
-	} else if err != nil {
-		c.warn(err)
 	}
+	c.warn(err)
 	r := run.report()
-	r.Cached, r.Stale = !c.online && c.client != nil, !terms.Expires.IsZero() && c.now().After(terms.Expires)
+	r.Cached = !c.online && c.client != nil
+	r.Stale = isExpired(terms, c.now())
 	if r.Stale {
 		c.warn(fmt.Errorf("release %d of %s expired at %s, and runs on as stale", r.Sequence, s.name, terms.Expires.Local().Format(time.RFC3339)))
 	}
@@ -79,17 +100,27 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	defer recorder.Close()
 	j := c.job(s, run, rebooted)
 	var suspending sync.Mutex
-	j.Events, j.KeepEvents, j.Suspend = recorder, recorder.Write, func() error {
+	j.Events = recorder
+	j.KeepEvents = recorder.Write
+	j.Suspend = func() error {
 		suspending.Lock()
 		defer suspending.Unlock()
 		return c.suspend(ctx, s, recorder)
 	}
 	outcome := c.execute(ctx, j)
 
-	r.State, r.Reason, r.Stats, r.ExitCode, r.Ended = outcome.State, outcome.Reason, outcome.Stats, outcome.ExitCode, c.now()
+	r.State = outcome.State
+	r.Reason = outcome.Reason
+	r.Stats = outcome.Stats
+	r.ExitCode = outcome.ExitCode
+	r.Ended = c.now()
 	recorder.Fill(r)
 	c.exit(outcome.ExitCode)
 	c.conclude(ctx, s, j, r, outcome.Shared, flush || run.Suspended)
+}
+
+func isExpired(terms release.Terms, now time.Time) bool {
+	return !terms.Expires.IsZero() && now.After(terms.Expires)
 }
 
 // conclude records how a run ended. The ledger comes after the spool, so that a
@@ -99,12 +130,14 @@ func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Repo
 		c.warn(c.spool.PutShared(s.name, &api.Shared{Sequence: r.Sequence, Values: shared}))
 	}
 	c.submit(ctx, s, r)
-	switch s.ledger.Last = lastRun(r); {
+	s.ledger.Last = lastRun(r)
+	switch {
 	case r.State == report.Suspended:
 		c.suspended = true
 		c.warn(j.Suspend())
 	case r.State == report.Interrupted && c.Saved != nil && c.Saved(j.StateDir) != "":
-		s.ledger.Active.Suspended, s.ledger.Active.Reported = false, true
+		s.ledger.Active.Suspended = false
+		s.ledger.Active.Reported = true
 		c.warn(s.save(true))
 	case finished(r.State):
 		s.ledger.Done = r.Sequence
@@ -113,7 +146,8 @@ func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Repo
 		s.ledger.Active = nil
 		c.warn(s.save(flush))
 	}
-	if n := r.Stats; j.Stdout == nil {
+	if j.Stdout == nil {
+		n := r.Stats
 		c.say("%s, release %d: %s; ok=%d changed=%d failed=%d skipped=%d rescued=%d ignored=%d%s", j.Assignment, r.Sequence, r.State,
 			n.OK, n.Changed, n.Failed, n.Skipped, n.Rescued, n.Ignored, inBrackets(r.Reason))
 	}
@@ -139,11 +173,11 @@ func (c *cycle) execute(ctx context.Context, j job.Job) job.Outcome {
 	ctx, cancelTimeout := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run took longer than %s; see --run-timeout", timeout))
 	defer cancelTimeout()
 	ctx, cancel := context.WithCancelCause(ctx)
-	var heart sync.WaitGroup
-	defer heart.Wait()
+	var heartbeat sync.WaitGroup
+	defer heartbeat.Wait()
 	defer cancel(nil)
 	if j.Link != nil {
-		heart.Go(func() { c.beat(ctx, j, cancel) })
+		heartbeat.Go(func() { c.beat(ctx, j, cancel) })
 	}
 	return c.Runner.Run(ctx, j)
 }
@@ -164,6 +198,8 @@ func (c *cycle) beat(ctx context.Context, j job.Job, stop context.CancelCauseFun
 	}
 }
 
+// suspend records that the active run is saved for a reboot. A live run also tells the
+// controller to expect a silence.
 func (c *cycle) suspend(ctx context.Context, s *slot, recorder *spool.Recorder) error {
 	run := s.ledger.Active
 	run.Suspended = true
@@ -179,10 +215,11 @@ func (c *cycle) suspend(ctx context.Context, s *slot, recorder *spool.Recorder) 
 	return nil
 }
 
-// submit numbers a report and spools it. If the disk will not have it, it is sent as it is.
+// submit numbers a report and spools it. If it cannot be written, it is sent at once.
 func (c *cycle) submit(ctx context.Context, s *slot, r *report.Report) {
 	s.ledger.Number = max(s.ledger.Number+1, c.now().UnixMicro())
-	r.Number, r.Reason = s.ledger.Number, spool.Clip(r.Reason)
+	r.Number = s.ledger.Number
+	r.Reason = spool.Clip(r.Reason)
 	problem := c.spool.Put(r)
 	if problem == nil {
 		return

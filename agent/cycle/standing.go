@@ -14,7 +14,7 @@ import (
 	"krikri/protocol/report"
 )
 
-// source is where releases come from in this cycle, or nil.
+// source returns the controller as a source of releases, or nil if it is away.
 func (c *cycle) source() cache.Source {
 	if !c.online {
 		return nil
@@ -22,7 +22,7 @@ func (c *cycle) source() cache.Source {
 	return c.client
 }
 
-// apply brings one slot to its offer, and runs it if it is due.
+// apply installs the release that an offer names, and runs it if it is due.
 func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 	s := c.slot(offer.Slot)
 	if s.sequence() != offer.Sequence && offer.Halted == "" {
@@ -31,12 +31,13 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 	if s.ran || ctx.Err() != nil {
 		return
 	}
-	if offer.Halted != "" && (s.sequence() != offer.Sequence || !s.release.Manifest.Terms.Once || s.ledger.Done != offer.Sequence) {
+	if offer.Halted != "" && !s.isDoneForGood(offer.Sequence) {
 		c.hold(ctx, s, offer)
 		return
 	}
 	if s.release == nil {
-		if c.exit(exitcode.Error); !c.online {
+		c.exit(exitcode.Error)
+		if !c.online {
 			c.warn(fmt.Errorf("release %d of %s is not in the cache, so it was not run", offer.Sequence, s.name))
 		}
 		return
@@ -72,10 +73,12 @@ func (c *cycle) update(ctx context.Context, s *slot, sequence uint64) {
 // hold leaves a halted release alone. It reports only if the host has never run
 // that release, since the run that caused a halt is what the recap must show.
 func (c *cycle) hold(ctx context.Context, s *slot, offer api.Offer) {
-	if c.exit(exitcode.Unreachable); !c.onlyNews {
+	c.exit(exitcode.Unreachable)
+	if !c.onlyNews {
 		c.say("Release %d of %s is halted: %s", offer.Sequence, s.name, offer.Halted)
 	}
-	if last, now := s.ledger.Last, c.now(); last == nil || last.Release < offer.Sequence {
+	if last := s.ledger.Last; last == nil || last.Release < offer.Sequence {
+		now := c.now()
 		r := &report.Report{
 			Run: rand.Text(), Sequence: offer.Sequence, State: report.Held, Reason: "the release is halted: " + offer.Halted,
 			ExitCode: exitcode.Unreachable, Started: now, Ended: now,
@@ -109,7 +112,10 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 	if err := s.Install(ctx, accepted, from); err != nil {
 		return err
 	}
-	s.release, s.ran, s.ledger.Floor, s.ledger.Active = accepted, false, accepted.Manifest.Sequence, nil
+	s.release = accepted
+	s.ran = false
+	s.ledger.Floor = accepted.Manifest.Sequence
+	s.ledger.Active = nil
 	if !s.Volatile {
 		c.warn(errors.Join(s.save(true), durable.Sweep(s.Dir)))
 	}
@@ -118,8 +124,10 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 
 // refuse tells the user, and the controller, why a release was not taken.
 func (c *cycle) refuse(ctx context.Context, s *slot, sequence uint64, cause error) {
-	if c.exit(exitcode.Error); api.Transient(cause) || ctx.Err() != nil {
-		c.partial, c.online = true, false
+	c.exit(exitcode.Error)
+	if api.Transient(cause) || ctx.Err() != nil {
+		c.partial = true
+		c.online = false
 		c.warn(fmt.Errorf("cannot fetch release %d of %s: %w", sequence, s.name, cause))
 		return
 	}
@@ -129,15 +137,21 @@ func (c *cycle) refuse(ctx context.Context, s *slot, sequence uint64, cause erro
 	}
 	c.console().Error(problem)
 	now := c.now()
-	c.submit(ctx, s, &report.Report{Run: rand.Text(), Sequence: sequence, State: report.Refused, Reason: cause.Error(), ExitCode: exitcode.Error, Started: now, Ended: now})
+	c.submit(ctx, s, &report.Report{
+		Run: rand.Text(), Sequence: sequence, State: report.Refused, Reason: cause.Error(),
+		ExitCode: exitcode.Error, Started: now, Ended: now,
+	})
 }
 
-// notDue says why the installed release is not to be run now, if it is not.
+// notDue says why the installed release is not to be run now, or returns "" if it is.
+// summoned is set if the controller has asked for another run since the last one.
 func (c *cycle) notDue(s *slot, summoned bool) string {
-	terms, last, now := s.release.Manifest.Terms, s.ledger.Last, c.now()
+	terms := s.release.Manifest.Terms
+	last := s.ledger.Last
+	now := c.now()
 	repeat := last != nil && last.Release == s.sequence()
 	switch {
-	case terms.Once && s.ledger.Done == s.sequence():
+	case s.isDoneForGood(s.sequence()):
 		return "has been applied once, as it asks"
 	case now.Before(terms.NotBefore):
 		return "may not start before " + terms.NotBefore.Local().Format(time.RFC3339)

@@ -15,8 +15,9 @@ import (
 
 // orders is the last that the controller said, which holds while it is away.
 type orders struct {
-	Orders  api.Orders `cbor:"1,keyasint"`
-	Revoked string     `cbor:"2,keyasint,omitempty"` // the controller's refusal
+	Orders api.Orders `cbor:"1,keyasint"`
+	// Revoked is the message with which the controller has refused this host, if it has.
+	Revoked string `cbor:"2,keyasint,omitempty"`
 	// Issued is when the newest parcel that was applied was made.
 	Issued time.Time `cbor:"3,keyasint,omitzero"`
 	// known is false if there are no orders, or they cannot be read.
@@ -40,12 +41,12 @@ type ledger struct {
 	// run to its end.
 	Floor uint64 `cbor:"1,keyasint,omitempty"`
 	Done  uint64 `cbor:"2,keyasint,omitempty"`
-	// Number is that of the last report.
+	// Number is the number of the last report. Each report has a higher one than that before.
 	Number int64    `cbor:"3,keyasint,omitempty"`
 	Last   *LastRun `cbor:"4,keyasint,omitempty"`
 	// Active is a run that has begun and not ended.
 	Active *active `cbor:"5,keyasint,omitempty"`
-	// Summons is that of the offer when the last run began.
+	// Summons is the offer's Summons as it was when the last run began. A change asks for another run.
 	Summons int64 `cbor:"6,keyasint,omitempty"`
 }
 
@@ -61,15 +62,18 @@ type LastRun struct {
 	Ended   time.Time    `cbor:"6,keyasint" json:"ended"`
 }
 
+// active is a run that has begun and not ended.
 type active struct {
-	Run       string    `cbor:"1,keyasint"`
-	Sequence  uint64    `cbor:"2,keyasint"`
-	Started   time.Time `cbor:"3,keyasint"`
-	Attempt   int       `cbor:"4,keyasint,omitempty"` // how often it has been continued
-	Suspended bool      `cbor:"5,keyasint,omitempty"`
+	Run      string    `cbor:"1,keyasint"`
+	Sequence uint64    `cbor:"2,keyasint"`
+	Started  time.Time `cbor:"3,keyasint"`
+	// Attempt counts how often the run has been continued.
+	Attempt int `cbor:"4,keyasint,omitempty"`
+	// Suspended is set while the run is saved for a reboot.
+	Suspended bool `cbor:"5,keyasint,omitempty"`
 	// Recoveries counts how often it has been continued after an interruption.
 	Recoveries int `cbor:"6,keyasint,omitempty"`
-	// Reported tells that the run was interrupted, and that its report says so.
+	// Reported is set if the run was interrupted, and its report says so.
 	Reported bool `cbor:"7,keyasint,omitempty"`
 	// Report is the id of its report. It is Run until the run is interrupted; what
 	// follows that is reported apart, so that the interruption stays on record.
@@ -88,20 +92,27 @@ func (a *active) report() *report.Report {
 // slot is the folder of one assignment or live run, as one cycle has read it.
 type slot struct {
 	cache.Slot
-	name    release.Slot
-	ledger  ledger
-	release *cache.Release // nil if none is installed
-	// ran tells that this cycle has run the release.
+	name   release.Slot
+	ledger ledger
+	// release is nil if none is installed.
+	release *cache.Release
+	// ran is set once this cycle has run the release.
 	ran bool
 }
 
 func (s *slot) path(name string) string { return filepath.Join(s.Dir, name) }
 
+// sequence returns the number of the installed release, or zero.
 func (s *slot) sequence() uint64 {
 	if s.release == nil {
 		return 0
 	}
 	return s.release.Manifest.Sequence
+}
+
+// isDoneForGood reports whether a release is the installed one, is for one run only, and has had it.
+func (s *slot) isDoneForGood(sequence uint64) bool {
+	return s.release != nil && s.sequence() == sequence && s.release.Manifest.Terms.Once && s.ledger.Done == sequence
 }
 
 func (s *slot) save(flush bool) error {

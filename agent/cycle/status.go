@@ -14,7 +14,7 @@ type Status struct {
 	Host        string        `json:"host"`
 	Pool        string        `json:"pool,omitempty"`
 	Fleet       string        `json:"fleet"`
-	Controller  string        `json:"controller,omitempty"` // none for an air-gapped host
+	Controller  string        `json:"controller,omitempty"` // It is empty for an air-gapped host.
 	Revoked     bool          `json:"revoked,omitempty"`
 	Disabled    *api.Disabled `json:"disabled,omitempty"`
 	Running     bool          `json:"running"`
@@ -40,11 +40,18 @@ func (a *Agent) Status() (*Status, error) {
 	}
 	me := c.me.Credential
 	status := &Status{
-		Host: me.Host, Pool: me.Pool, Fleet: me.Fleet, Controller: cmp.Or(c.me.Controllers, c.me.URL), Revoked: c.orders.Revoked != "", Spooled: c.spool.Len(),
-		Disabled: cmp.Or(a.disabled(), c.orders.Orders.Disabled.At(a.now())), Assignments: []Assignment{},
+		Host:        me.Host,
+		Pool:        me.Pool,
+		Fleet:       me.Fleet,
+		Controller:  cmp.Or(c.me.Controllers, c.me.URL),
+		Revoked:     c.orders.Revoked != "",
+		Spooled:     c.spool.Len(),
+		Disabled:    cmp.Or(a.disabled(), c.orders.Orders.Disabled.At(a.now())),
+		Assignments: []Assignment{},
 	}
 	lock, err := durable.TryLock(a.path("lock"))
-	if status.Running = errors.Is(err, durable.ErrLocked); err == nil {
+	status.Running = errors.Is(err, durable.ErrLocked)
+	if err == nil {
 		lock.Close()
 	}
 	for _, s := range c.sortedSlots() {
@@ -52,9 +59,7 @@ func (a *Agent) Status() (*Status, error) {
 			continue
 		}
 		m := s.release.Manifest
-		entry := Assignment{
-			Name: m.Assignment, Mode: m.Mode, Release: m.Sequence, LastRun: s.ledger.Last, Stale: !m.Terms.Expires.IsZero() && a.now().After(m.Terms.Expires),
-		}
+		entry := Assignment{Name: m.Assignment, Mode: m.Mode, Release: m.Sequence, LastRun: s.ledger.Last, Stale: isExpired(m.Terms, a.now())}
 		for _, offer := range c.orders.Orders.Offers {
 			if offer.Slot == s.name {
 				entry.Halted = offer.Halted

@@ -46,7 +46,8 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 		workers.Go(func() { a.watchDrop(idle, options.DropDir, dropped) })
 	}
 	var due time.Time
-	var backoff time.Duration // grows while cycles fail to finish their talk with the controller
+	// backoff grows with each cycle in a row that ends without the controller.
+	var backoff time.Duration
 	for idle.Err() == nil {
 		onlyNews := time.Now().Before(due)
 		c, err := a.cycle(ctx, func(c *cycle) error {
@@ -63,8 +64,10 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 			pause(idle, jitter(retryAfter))
 			continue
 		}
-		if backoff = min(max(2*backoff, 200*time.Millisecond), 4*retryAfter); c.online {
+		if c.online {
 			backoff = 0
+		} else {
+			backoff = min(max(2*backoff, 200*time.Millisecond), 4*retryAfter)
 		}
 		a.rest(ctx, idle, c, due, dropped, backoff)
 	}
@@ -75,7 +78,8 @@ func (a *Agent) awaitEnrolment(ctx context.Context) error {
 	for said := false; ctx.Err() == nil; said = true {
 		if _, err := a.identity(); !errors.Is(err, ErrNotEnrolled) {
 			return err
-		} else if !said {
+		}
+		if !said {
 			a.say("This host is not enrolled. Waiting for krikri-agent enroll.")
 		}
 		pause(ctx, time.Second)
@@ -88,7 +92,7 @@ func (a *Agent) awaitEnrolment(ctx context.Context) error {
 func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, dropped <-chan string, backoff time.Duration) {
 	wait, cancel := context.WithDeadline(idle, due)
 	defer cancel()
-	// Memory goes back once the agent has come to rest, and not while news is brisk.
+	// Memory is returned to the system only after a second of rest, not between quick cycles.
 	defer time.AfterFunc(time.Second, func() {
 		debug.FreeOSMemory()
 		resident.DropProgram()
@@ -111,14 +115,15 @@ func (a *Agent) rest(ctx, idle context.Context, last *cycle, due time.Time, drop
 	}
 }
 
-// awaitNews returns when ctx ends, or there is more to do than last did.
+// awaitNews returns when ctx ends, or when there is something that the last cycle has not done.
 func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
 	me, err := a.identity()
 	if err != nil || last.partial {
 		pause(ctx, jitter(retryAfter))
 		return
 	}
-	known, behind := last.orders.Orders.Tag, !last.online
+	known := last.orders.Orders.Tag
+	behind := !last.online
 	client := a.newCycle(me).client
 	if client == nil {
 		<-ctx.Done()
@@ -136,8 +141,9 @@ func (a *Agent) awaitNews(ctx context.Context, last *cycle) {
 		case api.Transient(err):
 			pause(ctx, backoff.Next(err, retryAfter))
 		default:
+			// The next cycle meets the same error, and prints it.
 			pause(ctx, jitter(time.Second))
-			return // the next cycle tells what is wrong
+			return
 		}
 	}
 }

@@ -25,7 +25,8 @@ type account struct {
 	name, home, shell string
 	uid, gid          int
 	groups            []uint32
-	version           [2]fileVersion // of the files that it was read from
+	// version is that of /etc/passwd and /etc/group when the account was read.
+	version [2]fileVersion
 }
 
 type fileVersion struct {
@@ -57,7 +58,8 @@ func lookUp(ctx context.Context, name string) (*account, error) {
 	shell := ""
 	out, _ := exec.CommandContext(ctx, "/usr/bin/getent", "passwd", "--", key).Output()
 	if row := strings.Split(strings.TrimSpace(string(out)), ":"); len(row) == 7 {
-		found, shell = &user.User{Username: row[0], Uid: row[2], Gid: row[3], HomeDir: row[5]}, row[6]
+		found = &user.User{Username: row[0], Uid: row[2], Gid: row[3], HomeDir: row[5]}
+		shell = row[6]
 	} else if found, _ = user.Lookup(key); found == nil {
 		found, _ = user.LookupId(key)
 	}
@@ -86,7 +88,7 @@ func lookUp(ctx context.Context, name string) (*account, error) {
 	return a, nil
 }
 
-// environment is what sudo gives the user: nothing of the agent's but its locale.
+// environment returns what sudo gives the user, which has nothing of the agent's but its locale.
 func (a *account) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -96,7 +98,7 @@ func (a *account) environment() []string {
 		"MAIL=/var/mail/"+a.name, "SUDO_USER=root", "SUDO_UID=0", "SUDO_GID=0")
 }
 
-// ownEnvironment is the agent's, with what a login would set and systemd does not.
+// ownEnvironment returns the agent's environment, with what a login would set and systemd does not.
 func ownEnvironment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "NOTIFY_SOCKET=") })
 	defaults := []string{"PATH=" + securePath}
@@ -105,5 +107,6 @@ func ownEnvironment() []string {
 			defaults = append(defaults, "HOME="+me.HomeDir, "USER="+me.Username, "LOGNAME="+me.Username)
 		}
 	}
-	return append(defaults, env...) // of two entries for a name, the later holds
+	// Of two entries for one name, the later counts.
+	return append(defaults, env...)
 }

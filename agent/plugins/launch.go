@@ -29,13 +29,13 @@ func launch(config Config, as *account) (_ *process, err error) {
 	if err := checkDigest(config); err != nil {
 		return nil, err
 	}
-	// What the agent inherited is not for a plugin, least of all another user's. Kernels before 5.11 cannot do this.
+	// A plugin must not get the descriptors that the agent has inherited. Kernels before 5.11 lack this call.
 	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	sockets, err := socketDir(as)
 	if err != nil {
 		return nil, err
 	}
-	// Once the agent is connected nobody else can be, and a crash leaves nothing behind.
+	// The socket is removed once the agent has connected, so that nobody else can, and a crash leaves nothing behind.
 	defer os.RemoveAll(sockets)
 	theirs, lifeline, err := os.Pipe()
 	if err != nil {
@@ -43,7 +43,8 @@ func launch(config Config, as *account) (_ *process, err error) {
 	}
 	defer theirs.Close()
 	p := &process{cmd: exec.Command(config.Command[0], config.Command[1:]...), lifeline: lifeline, patience: config.Patience}
-	p.cmd.ExtraFiles, p.cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
+	p.cmd.ExtraFiles = []*os.File{theirs}
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if as == nil {
 		p.cmd.Env = ownEnvironment()
 	} else {
@@ -54,8 +55,10 @@ func launch(config Config, as *account) (_ *process, err error) {
 		}
 		defer program.Close()
 		// By its descriptor the user can run a program whose folder it cannot enter.
-		p.cmd.Path, p.cmd.ExtraFiles = fmt.Sprintf("/proc/self/fd/%d", plugin.ProgramFD), append(p.cmd.ExtraFiles, program)
-		p.cmd.Env, p.cmd.Dir = as.environment(), "/"
+		p.cmd.Path = fmt.Sprintf("/proc/self/fd/%d", plugin.ProgramFD)
+		p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, program)
+		p.cmd.Env = as.environment()
+		p.cmd.Dir = "/"
 		p.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(as.uid), Gid: uint32(as.gid), Groups: as.groups}
 	}
 	p.cmd.Env = append(p.cmd.Env, goplugin.EnvUnixSocketDir+"="+sockets)

@@ -19,15 +19,16 @@ import (
 	"krikri/protocol/plugin"
 )
 
-// probes is how many pings in a row, over Config.Patience, a hung plugin misses.
-// Counting them, and not the time, forgives a pause of the whole machine.
+// probes is how many pings in a row a plugin must miss, in the course of Config.Patience, to
+// count as hung. Pings are counted, and not time, so that a pause of the whole machine does no harm.
 const probes = 6
 
 // process is a running plugin.
 type process struct {
-	cmd       *exec.Cmd
-	owner     *goplugin.Client
-	client    *plugin.Client
+	cmd    *exec.Cmd
+	owner  *goplugin.Client
+	client *plugin.Client
+	// lifeline is the end of a pipe that the plugin reads. The plugin exits when it is closed.
 	lifeline  *os.File
 	patience  time.Duration
 	lastWords lastWords
@@ -35,7 +36,8 @@ type process struct {
 	stopping sync.Once
 	stopped  atomic.Bool
 	hung     atomic.Bool
-	groups   sync.Map // the process groups that its module waits for
+	// groups holds the process groups that the current module waits for.
+	groups sync.Map
 }
 
 func (p *process) ended() bool {
@@ -57,7 +59,8 @@ func (p *process) stop() {
 		}
 		if p.exitsWithin(plugin.Grace) {
 			p.owner.Kill()
-		} else if connection, err := p.owner.Client(); err == nil { // stuck in the kernel: abandon it
+		} else if connection, err := p.owner.Client(); err == nil {
+			// The process is stuck in the kernel and cannot be waited for, so it is abandoned.
 			connection.(*goplugin.GRPCClient).Conn.Close()
 		}
 		p.killGroups()
@@ -116,7 +119,9 @@ func (p *process) run(ctx context.Context, call *module.Call, host module.Host) 
 func (p *process) watch(done <-chan struct{}) {
 	for missed := 0; missed < probes; {
 		ctx, cancel := context.WithTimeout(context.Background(), p.patience/probes)
-		if missed++; p.client.Ping(ctx) == nil {
+		if err := p.client.Ping(ctx); err != nil {
+			missed++
+		} else {
 			missed = 0
 		}
 		select {
@@ -131,7 +136,7 @@ func (p *process) watch(done <-chan struct{}) {
 	p.stop()
 }
 
-// supervisor is the host of one call.
+// supervisor is the module.Host of one call.
 type supervisor struct {
 	module.Host
 	process      *process
@@ -143,7 +148,8 @@ func (s *supervisor) WillChange() error {
 	return s.Host.WillChange()
 }
 
-// Supervise does not let another user's plugin aim the agent at that user's betters.
+// Supervise implements module.Supervisor. Another user's plugin can name only a group of
+// that user's, or it could have the agent kill any process.
 func (s *supervisor) Supervise(group int) (release func()) {
 	p := s.process
 	if as := p.cmd.SysProcAttr.Credential; group <= 1 || (as != nil && !belongsTo(group, as.Uid)) {

@@ -35,8 +35,8 @@ func New(identity api.Identity, renewed func(api.Identity)) *Client {
 	return &Client{identity: identity, renewed: renewed, current: connection(identity)}
 }
 
-// learn takes up the controllers that orders list, if the host knows one of them. A
-// host that enrolled by another way, such as a proxy, keeps to that.
+// learn adopts the controllers that the orders list, if the host knows one of them. A
+// host that enrolled at another address, such as a proxy's, keeps using that.
 func (c *Client) learn(list string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,6 +90,7 @@ func (c *Client) connection() *api.Client {
 	return c.current
 }
 
+// do makes a request. If the controller asks for a renewal first, it renews and tries once more.
 func (c *Client) do(ctx context.Context, request func(*api.Client) error) error {
 	used := c.connection()
 	if err := request(used); api.CodeOf(err) != api.Renew {
@@ -101,7 +102,8 @@ func (c *Client) do(ctx context.Context, request func(*api.Client) error) error 
 	return request(c.connection())
 }
 
-// renew also moves the pin to the newest authority that the old one vouches for.
+// renew gets a new certificate, unless that has happened since used was the connection.
+// It also moves the pin to the newest authority that the old one vouches for.
 func (c *Client) renew(ctx context.Context, used *api.Client) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -165,7 +167,7 @@ func (c *Client) Delivery(ctx context.Context, sequence uint64) (*api.Delivery, 
 }
 
 // Fetch streams blobs of a release, and gives each to put, unverified. The first
-// comes from an offset on.
+// blob starts at offset, so that a download can go on where it broke off.
 func (c *Client) Fetch(ctx context.Context, sequence uint64, refs []release.Ref, offset int64, put func(release.Ref, io.Reader) error) error {
 	for batch := range slices.Chunk(refs, api.MaxFetch) {
 		request := api.Fetch{Sequence: sequence, Offset: offset}

@@ -16,7 +16,7 @@ type link struct {
 	client   *Client
 	template api.Exchange
 	waitFor  time.Duration
-	// number is that of the latest request.
+	// number is the number of the latest request. By it the controller knows one that is sent again.
 	number atomic.Int64
 }
 

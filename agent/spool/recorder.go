@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"strings"
@@ -26,13 +27,18 @@ const (
 // Recorder turns a run's events, masked and bounded, into a report. It also keeps
 // them in a file, from which a run that was killed or suspended is read back.
 type Recorder struct {
-	mu      sync.Mutex
-	file    *os.File // nil if it cannot be written, which does not stop a run
+	mu sync.Mutex
+	// file is nil if it cannot be written, which does not stop a run.
+	file *os.File
+	// log holds the encoded events, and written counts those of its bytes that are in the file.
 	log     []byte
 	written int
-	pending *time.Timer // of the next write
-	cut     bool
+	// pending is the timer of the next write, or nil.
+	pending *time.Timer
+	// cut is set once the log has passed softLimit.
+	cut bool
 
+	// The rest is the run's summary. failedItem is the message of the current task's first failed item.
 	task       event.Task
 	failedItem string
 	stats      event.Stats
@@ -47,11 +53,13 @@ func Record(path string, resume bool) *Recorder {
 		log, _ := os.ReadFile(path)
 		for e, end := range report.ReadEvents(log) {
 			r.note(e)
-			r.log, r.written = log[:end], end
+			r.log = log[:end]
+			r.written = end
 		}
 	}
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
-		if r.file = file; file.Truncate(int64(r.written)) != nil {
+		r.file = file
+		if err := file.Truncate(int64(r.written)); err != nil {
 			r.closeFile()
 		}
 	}
@@ -71,7 +79,8 @@ func (r *Recorder) Emit(e event.Event) {
 	defer r.mu.Unlock()
 	e = e.Masked()
 	r.note(e)
-	switch failed := e.Result != nil && e.Result.Status >= event.Failed; {
+	failed := e.Result != nil && e.Result.Status >= event.Failed
+	switch {
 	case len(r.log) < softLimit:
 		r.add(e)
 	case !r.cut:
@@ -96,6 +105,7 @@ func (r *Recorder) Write() {
 	r.write()
 }
 
+// add appends an event to the log, in the fullest form that fits.
 func (r *Recorder) add(e event.Event) {
 	for _, form := range []func(event.Event) event.Event{slim, stripped} {
 		log, err := report.AppendEvent(r.log, form(e))
@@ -106,6 +116,7 @@ func (r *Recorder) add(e event.Event) {
 	}
 }
 
+// withResult returns an event with a changed copy of its result, if it has one.
 func withResult(e event.Event, change func(*event.Result)) event.Event {
 	for _, slot := range []**event.Result{&e.Item, &e.Result} {
 		if *slot != nil {
@@ -127,6 +138,7 @@ func slim(e event.Event) event.Event {
 	})
 }
 
+// stripped keeps only the message of a result, or the end of a terminal's output.
 func stripped(e event.Event) event.Event {
 	if e.Terminal != nil {
 		output := e.Terminal.Output
@@ -138,7 +150,8 @@ func stripped(e event.Event) event.Event {
 			r.Error = &diag.Error{Kind: r.Error.Kind, Msg: text, Origin: r.Error.Origin}
 		}
 		r.Fields = value.NewDict().Set("msg", value.Str(text)).Set("censored", value.Str("the result is too large to keep"))
-		r.Diff, r.Label = value.Box{}, Clip(r.Label)
+		r.Diff = value.Box{}
+		r.Label = Clip(r.Label)
 	})
 }
 
@@ -167,7 +180,8 @@ func message(r *event.Result) string {
 func (r *Recorder) note(e event.Event) {
 	switch {
 	case e.Task != nil:
-		r.task, r.failedItem = *e.Task, ""
+		r.task = *e.Task
+		r.failedItem = ""
 	case e.Item != nil && e.Item.Status == event.Failed && r.failedItem == "":
 		r.failedItem = message(e.Item)
 	case e.Result != nil:
@@ -185,7 +199,8 @@ func (r *Recorder) count(result *event.Result) {
 		r.stats.OK++
 	case result.Status == event.Changed:
 		r.stats.OK++
-		if r.stats.Changed++; len(r.changes) < report.MaxChanges {
+		r.stats.Changed++
+		if len(r.changes) < report.MaxChanges {
 			r.changes = append(r.changes, task)
 		}
 	case result.Ignored:
@@ -194,10 +209,9 @@ func (r *Recorder) count(result *event.Result) {
 	case result.Rescued:
 		r.stats.Rescued++
 	default:
-		if task.Message = r.failedItem; task.Message == "" {
-			task.Message = message(result)
-		}
-		if r.stats.Failed++; len(r.failures) < report.MaxFailures {
+		task.Message = cmp.Or(r.failedItem, message(result))
+		r.stats.Failed++
+		if len(r.failures) < report.MaxFailures {
 			r.failures = append(r.failures, task)
 		}
 	}
@@ -221,7 +235,8 @@ func (r *Recorder) write() {
 func (r *Recorder) Sync() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.write(); r.file == nil {
+	r.write()
+	if r.file == nil {
 		return errors.New("cannot keep the run's events on disk")
 	}
 	return r.file.Sync()
@@ -239,7 +254,8 @@ func (r *Recorder) Close() {
 func (r *Recorder) Fill(into *report.Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	into.Failures, into.Changes = r.failures, r.changes
+	into.Failures = r.failures
+	into.Changes = r.changes
 	if len(r.log) > 0 {
 		into.Body = new(wire.Deflater).Deflate(r.log)
 	}

@@ -36,7 +36,8 @@ const (
 // Spool is a folder of documents that are yet to be sent.
 type Spool struct {
 	Dir string
-	Key seal.Key // seals values for peers
+	// Key seals the values that are for peers.
+	Key seal.Key
 }
 
 // Sender posts one document to a route.
@@ -91,7 +92,8 @@ func (s Spool) Len() int { return len(s.names(reportSuffix)) }
 // Values go first, so that peers have them when they hear that a run has ended.
 func (s Spool) Deliver(ctx context.Context, send Sender, warn func(error)) (reports int, err error) {
 	for _, name := range slices.Concat(s.names(sharedSuffix), s.names(reportSuffix)) {
-		path, route := filepath.Join(s.Dir, name), api.RouteReports
+		path := filepath.Join(s.Dir, name)
+		route := api.RouteReports
 		data, err := os.ReadFile(path)
 		if err == nil && strings.HasSuffix(name, sharedSuffix) {
 			route = api.RouteShared
@@ -99,7 +101,7 @@ func (s Spool) Deliver(ctx context.Context, send Sender, warn func(error)) (repo
 		}
 		if err == nil {
 			err = send(ctx, route, data)
-			if code := api.CodeOf(err); err != nil && code != api.Invalid && code != api.TooLarge && (code != api.NotFound || route != api.RouteShared) {
+			if err != nil && !isFinal(err, route) {
 				return reports, err
 			}
 		}
@@ -115,10 +117,17 @@ func (s Spool) Deliver(ctx context.Context, send Sender, warn func(error)) (repo
 	return reports, nil
 }
 
+// isFinal reports whether the controller's refusal of a document means that it will never take it.
+func isFinal(refusal error, route string) bool {
+	code := api.CodeOf(refusal)
+	return code == api.Invalid || code == api.TooLarge || (code == api.NotFound && route == api.RouteShared)
+}
+
 // Settle bounds what is left, and flushes it. A report that was delivered at once
 // thus never costs a flush.
 func (s Spool) Settle() error {
 	entries, _ := os.ReadDir(s.Dir)
+	// A quiet report is that of a run which completed and changed nothing.
 	var quiet, loud []fs.FileInfo
 	var size int64
 	var failure error
@@ -129,9 +138,11 @@ func (s Spool) Settle() error {
 		case durable.IsPartial(entry.Name()):
 			failure = errors.Join(failure, os.Remove(filepath.Join(s.Dir, entry.Name())))
 		case strings.HasSuffix(entry.Name(), quietSuffix):
-			quiet, size = append(quiet, info), size+info.Size()
+			quiet = append(quiet, info)
+			size += info.Size()
 		case strings.HasSuffix(entry.Name(), reportSuffix):
-			loud, size = append(loud, info), size+info.Size()
+			loud = append(loud, info)
+			size += info.Size()
 		}
 	}
 	// The newest quiet report tells that the host has converged, so it goes last.
@@ -174,8 +185,8 @@ func (s Spool) Latest(run string) *report.Report {
 	return nil
 }
 
-// Forget removes the reports that the controller is known to have: by run, those
-// up to a number.
+// Forget removes the reports that the controller has. known gives, for each run, the
+// number of the newest of them.
 func (s Spool) Forget(known map[string]int64) (err error) {
 	for _, name := range s.names(reportSuffix) {
 		number, rest, _ := strings.Cut(name, "-")
