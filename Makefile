@@ -28,8 +28,9 @@ demo:
 	sh examples/demo
 
 # The end-to-end tests build the programs, which Go's cache of results cannot see.
+# On two cores the recorded cases take longer than Go's default of ten minutes.
 test:
-	go test -count=1 $(TESTFLAGS) ./...
+	go test -count=1 -timeout 40m $(TESTFLAGS) ./...
 
 # The tests of each package, and a sample of the recorded cases in every way that they run.
 test-quick:
