@@ -41,6 +41,9 @@ type Runner struct {
 	// Prepare, if set, gets ready for a Run while the controller is asked. done is
 	// called at the cycle's end, whether there was a Run or not.
 	Prepare func() (done func())
+	// Together returns what a temporary agent uses in place of Run, for jobs that run side
+	// by side. done is called when the last has ended.
+	Together func() (run job.Func, done func())
 	// Saved returns the Job.Run of the unfinished run in a Job's StateDir, or "".
 	// Without it, a run that was killed is continued, and one that was stopped is not.
 	Saved func(stateDir string) (run string)

@@ -2,15 +2,12 @@ package cycle
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
 
 	"krikri/internal/system/durable"
 	"krikri/protocol/api"
-	"krikri/protocol/event"
 	"krikri/protocol/release"
 	"krikri/protocol/wire"
 )
@@ -134,38 +131,4 @@ func (c *cycle) leave(s *slot) {
 	if s.ledger.Active == nil || !s.ledger.Active.Suspended {
 		c.warn(durable.RemoveAll(s.Dir))
 	}
-}
-
-type discard struct{}
-
-func (discard) Emit(event.Event) {}
-
-// Temporary runs the one live release of a host that play has made up. Nothing of
-// it is kept, so it is not locked, flushed or reported.
-func (a *Agent) Temporary(ctx context.Context, me *api.Identity) error {
-	defer a.prepare()()
-	c := a.newCycle(me)
-	if c.temporary, c.online = true, true; c.client == nil {
-		return errors.New("cannot run a temporary agent with no controller")
-	}
-	defer c.client.Close()
-	orders, err := c.client.CheckIn(ctx, &api.CheckIn{})
-	if err != nil || orders == nil || len(orders.Live) == 0 {
-		return err
-	}
-	s, err := c.liveSlot(orders.Live[0])
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(c.install(ctx, s, orders.Live[0], c.client), os.MkdirAll(s.path("state"), 0o700)); err != nil {
-		return fmt.Errorf("cannot take the release: %w", err)
-	}
-	j := c.job(s, c.begin(s, nil), false)
-	j.Events, j.KeepEvents, j.Suspend = discard{}, func() {}, func() error {
-		return errors.New("cannot save a run on a temporary agent, which would not survive the reboot; enrol this host")
-	}
-	if outcome := c.execute(ctx, j); outcome.Reason != "" {
-		fmt.Fprintln(a.Err, outcome.Reason)
-	}
-	return nil
 }

@@ -27,15 +27,19 @@ type Config struct {
 	// Patience is how long a plugin may fail to answer before it counts as hung.
 	// It does not limit how long a module runs. Zero means 30 seconds.
 	Patience time.Duration
+	// Shared is set if several runs use the pool. A call then starts another plugin
+	// where it would have to wait for its turn.
+	Shared bool
 }
 
-// Pool holds a run's plugins. It is safe for concurrent use; calls for one user take turns.
+// Pool holds a run's plugins. It is safe for concurrent use; calls for one user
+// take turns, unless it is shared.
 type Pool struct {
 	config  Config
 	warming sync.WaitGroup
 
 	mu     sync.Mutex
-	slots  map[string]*slot
+	slots  map[string][]*slot // by user
 	others map[module.Program]*Pool
 	closed bool
 }
@@ -56,7 +60,7 @@ func NewPool(config Config) *Pool {
 		config.Log = io.Discard
 	}
 	config.Log = &lockedWriter{to: config.Log}
-	return &Pool{config: config, slots: map[string]*slot{}, others: map[module.Program]*Pool{}}
+	return &Pool{config: config, slots: map[string][]*slot{}, others: map[module.Program]*Pool{}}
 }
 
 // As returns a runner whose modules run as a user, given by name or number. ""
@@ -80,8 +84,15 @@ func (p *Pool) StartJob(ctx context.Context, user string, call *module.Call, lim
 	return p.As(user).Run(ctx, module.JobCall(call, limit, dir), nil)
 }
 
-// Reset stops every plugin, and with it any call. Later calls start them anew.
-func (p *Pool) Reset() { p.stop(func(*slot) bool { return true }) }
+// Reset stops every plugin, and with it any call. Later calls start them anew. A shared
+// pool spares the plugins that are at work, since those calls are other runs'.
+func (p *Pool) Reset() {
+	if p.config.Shared {
+		p.stopIdle()
+	} else {
+		p.stopAll()
+	}
+}
 
 // Close stops every plugin for good.
 func (p *Pool) Close() {
@@ -92,48 +103,84 @@ func (p *Pool) Close() {
 	for _, other := range p.otherPools() {
 		other.Close()
 	}
-	p.Reset()
+	p.stopAll()
 }
 
-func (p *Pool) stop(selected func(*slot) bool) {
-	var stopping sync.WaitGroup
+// stopAll stops every plugin, also in the middle of a call.
+func (p *Pool) stopAll() {
+	p.eachPlugin(func(_ *slot, running *process) { running.stop() })
+}
+
+// stopIdle stops the plugins that have no call.
+func (p *Pool) stopIdle() {
+	p.eachPlugin(func(s *slot, running *process) {
+		if s.tryEnter() {
+			running.stop()
+			s.leave()
+		}
+	})
+}
+
+// eachPlugin calls fn for all plugins at once, and waits for those calls.
+func (p *Pool) eachPlugin(fn func(*slot, *process)) {
+	var calls sync.WaitGroup
 	for _, other := range p.otherPools() {
-		stopping.Go(func() { other.stop(selected) })
+		calls.Go(func() { other.eachPlugin(fn) })
 	}
 	p.mu.Lock()
-	for _, s := range p.slots {
-		if s.process != nil && selected(s) {
-			stopping.Go(s.process.stop)
+	for _, slots := range p.slots {
+		for _, s := range slots {
+			if running := s.process; running != nil {
+				calls.Go(func() { fn(s, running) })
+			}
 		}
 	}
 	p.mu.Unlock()
-	stopping.Wait()
+	calls.Wait()
 }
 
 var errClosed = errors.New("cannot run a module: the run has ended")
 
-func (p *Pool) slot(user string) (*slot, error) {
+// findSlot returns a slot of a user. Unless entered is set, the caller must wait for its turn.
+func (p *Pool) findSlot(user string) (s *slot, entered bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return nil, errClosed
+		return nil, false, errClosed
 	}
-	if p.slots[user] == nil {
-		p.slots[user] = &slot{turn: make(chan struct{}, 1)}
+	slots := p.slots[user]
+	for _, s := range slots {
+		if s.tryEnter() {
+			return s, true, nil
+		}
 	}
-	return p.slots[user], nil
+	if len(slots) > 0 && !p.config.Shared {
+		return slots[0], false, nil
+	}
+	s = &slot{turn: make(chan struct{}, 1)}
+	p.slots[user] = append(slots, s)
+	return s, s.tryEnter(), nil
+}
+
+// awaitSlot returns a slot of a user, once the caller has its turn.
+func (p *Pool) awaitSlot(ctx context.Context, user string) (*slot, error) {
+	s, entered, err := p.findSlot(user)
+	if entered || err != nil {
+		return s, err
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return s, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // take waits for a user's slot, and returns it with a running plugin.
 func (p *Pool) take(ctx context.Context, user string) (*slot, error) {
-	s, err := p.slot(user)
+	s, err := p.awaitSlot(ctx, user)
 	if err != nil {
 		return nil, err
-	}
-	select {
-	case s.turn <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
 	if user != "" {
 		err = s.refresh(ctx, user)
@@ -154,6 +201,16 @@ func (p *Pool) take(ctx context.Context, user string) (*slot, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// tryEnter takes the slot's turn if nobody has it.
+func (s *slot) tryEnter() bool {
+	select {
+	case s.turn <- struct{}{}:
+		return true
+	default:
+		return false
+	}
 }
 
 func (s *slot) leave() { <-s.turn }
@@ -203,6 +260,10 @@ func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	// A plugin that is still starting is not busy, so no second one is started beside it.
+	if r.pool.config.Shared {
+		r.pool.warming.Wait()
+	}
 	s, err := r.pool.of(call.Program).take(ctx, r.user)
 	if err != nil {
 		return nil, err
@@ -213,7 +274,7 @@ func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	}
 	return s.process.run(ctx, call, &supervisor{Host: host, process: s.process, beforeChange: func() {
 		if s.account == nil && editsAccounts(call) {
-			r.pool.stop(func(other *slot) bool { return other != s && len(other.turn) == 0 })
+			r.pool.stopIdle()
 		}
 	}})
 }

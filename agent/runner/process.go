@@ -54,12 +54,14 @@ func (p *Process) Run(ctx context.Context, j job.Job) job.Outcome {
 }
 
 // newPool returns plugins that are this program, started again.
-func newPool() *plugins.Pool {
+func newPool() *plugins.Pool { return plugins.NewPool(pluginConfig()) }
+
+func pluginConfig() plugins.Config {
 	self, err := os.Executable()
 	if err != nil {
 		self = os.Args[0]
 	}
-	return plugins.NewPool(plugins.Config{Command: []string{self, "plugin"}})
+	return plugins.Config{Command: []string{self, "plugin"}}
 }
 
 // Saved returns the name of the unfinished run in a job's state folder, if there is one.

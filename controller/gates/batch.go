@@ -1,6 +1,7 @@
 package gates
 
 import (
+	"cmp"
 	"slices"
 
 	"krikri/protocol/gate"
@@ -17,6 +18,8 @@ type Batch struct {
 	Pinned bool `cbor:"3,keyasint,omitempty"`
 	// Forks is how many members may run at once, or zero for any number.
 	Forks int `cbor:"4,keyasint,omitempty"`
+	// LocalForks is the same for the members that are Local.
+	LocalForks int `cbor:"-"`
 	// Tolerated is how many members may fail, or negative for any number.
 	Tolerated int `cbor:"5,keyasint,omitempty"`
 	// Aborted is set once more members have failed than are tolerated.
@@ -117,16 +120,32 @@ func (b *Batch) limit(task gate.RunTask) int {
 	return limit
 }
 
+// localRoom returns how many more Local members may start a task.
+func (b *Batch) localRoom() int {
+	room := cmp.Or(b.LocalForks, len(b.Members))
+	for _, m := range b.Members {
+		if m.Local && m.Phase == Running {
+			room--
+		}
+	}
+	return room
+}
+
 func (b *Batch) startQueued(p *Progress) {
 	running := b.count(Running)
+	localRoom := b.localRoom()
 	for _, m := range b.Members {
 		switch {
 		case m.Phase != Queued:
 		case b.Stopping:
 			p.answer(m, Busy, &gate.Reply{Verdict: gate.EndRun})
+		case m.Local && localRoom <= 0:
 		case running < b.limit(m.Task):
 			p.answer(m, Running, &gate.Reply{})
 			running++
+			if m.Local {
+				localRoom--
+			}
 		}
 	}
 }

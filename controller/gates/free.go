@@ -35,7 +35,7 @@ func ranksAsWritten(n int) (ranks []int) {
 // hasRoom reports whether a fork and the task's throttle let the member of an index run.
 func (b *Batch) hasRoom(index int) bool {
 	task := b.Members[index].Task
-	forksInUse, inSameTask := 0, 0
+	forksInUse, localForksInUse, inSameTask := 0, 0, 0
 	for i, m := range b.Members {
 		holdsFork := m.Phase == Running
 		if b.Pinned {
@@ -44,11 +44,17 @@ func (b *Batch) hasRoom(index int) bool {
 		if holdsFork {
 			forksInUse++
 		}
+		if holdsFork && m.Local {
+			localForksInUse++
+		}
 		if m.Phase == Running && m.Task.Task == task.Task {
 			inSameTask++
 		}
 	}
 	if b.Forks > 0 && forksInUse >= b.Forks {
+		return false
+	}
+	if b.Members[index].Local && b.LocalForks > 0 && localForksInUse >= b.LocalForks {
 		return false
 	}
 	return task.Throttle <= 0 || inSameTask < task.Throttle

@@ -38,6 +38,8 @@ type Member struct {
 	Effects     []*gate.Effect `cbor:"7,keyasint,omitempty"`
 	Failed      bool           `cbor:"8,keyasint,omitempty"`
 	Unreachable bool           `cbor:"9,keyasint,omitempty"`
+	// Local is set under play for a member whose tasks run on the operator's machine.
+	Local bool `cbor:"-"`
 }
 
 // TakeOutcome notes how the member's last task ended. Only a host that has run a task

@@ -81,7 +81,7 @@ func (p *Project) invocation() magic.Invocation {
 }
 
 // ForkLimit returns how many hosts may run a task at once, or zero for all.
-// Ansible's default of five spares a control machine, which here does no work.
+// Ansible's default of five spares a control machine, which does no work for enrolled hosts.
 func (p *Project) ForkLimit() int {
 	if p.Forks == 0 && p.Config.Forks != config.Default().Forks {
 		return p.Config.Forks

@@ -16,6 +16,7 @@ import (
 
 	agentcli "krikri/agent/cli"
 	"krikri/agent/cycle"
+	"krikri/agent/job"
 	"krikri/controller/cli"
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/keyring"
@@ -35,7 +36,8 @@ func TestMain(m *testing.M) {
 		if os.Args[1] == asAgent {
 			os.Args = os.Args[1:]
 		}
-		os.Exit(command.Main(agentcli.New(cycle.Runner{Run: runScript, Saved: savedScript}, "")))
+		together := func() (job.Func, func()) { return runScript, func() {} }
+		os.Exit(command.Main(agentcli.New(cycle.Runner{Run: runScript, Together: together, Saved: savedScript}, "")))
 	}
 	code := m.Run()
 	removeBinaries()

@@ -20,5 +20,6 @@ func main() {
 		modules.Serve()
 	}
 	process := &runner.Process{}
-	os.Exit(command.Main(cli.New(cycle.Runner{Run: process.Run, Prepare: process.Prepare, Saved: runner.Saved, Facts: runner.Facts}, version)))
+	jobs := cycle.Runner{Run: process.Run, Prepare: process.Prepare, Together: runner.Together, Saved: runner.Saved, Facts: runner.Facts}
+	os.Exit(command.Main(cli.New(jobs, version)))
 }

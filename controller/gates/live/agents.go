@@ -8,8 +8,8 @@ import (
 	"krikri/protocol/gate"
 )
 
-// inviteAhead calls the hosts of all plays at the start, so that they can come
-// while the earlier plays run.
+// inviteAhead calls the enrolled hosts of all plays at the start, so that they can come
+// while the earlier plays run. Any other host is called when a batch or a delegation needs it.
 func (r *run) inviteAhead() error {
 	var names []string
 	for _, p := range r.Playbook.Plays {
@@ -19,7 +19,8 @@ func (r *run) inviteAhead() error {
 			names = append(names, more...)
 		}
 	}
-	return r.invite(r.withMembers(names))
+	notEnrolled := func(name string) bool { return !r.Agents.Enrolled(name) }
+	return r.invite(slices.DeleteFunc(r.withMembers(names), notEnrolled))
 }
 
 // withMembers puts the live members of each pool in its place.

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -150,6 +151,7 @@ func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Sc
 	r.batch.Free = schedule.Free()
 	r.batch.Pinned = schedule.Strategy == "host_pinned"
 	r.batch.Forks = r.ForkLimit()
+	r.batch.LocalForks = cmp.Or(r.ForkLimit(), r.Project.Config.Forks)
 	r.batch.Tolerated = gates.Tolerated(schedule.MaxFail, len(names))
 	if schedule.Free() && schedule.MaxFail >= 0 {
 		r.Console.Warn(diag.Errorf(r.play.Origin, "Using max_fail_percentage with the free strategy is not supported, as tasks are executed independently on each host"))
@@ -168,6 +170,7 @@ func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Sc
 	for _, member := range r.batch.Members {
 		h := r.hosts.get(member.Host)
 		h.member = member
+		member.Local = h.temporary
 		h.entered = false
 		r.admit(h)
 	}

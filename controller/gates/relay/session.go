@@ -1,8 +1,9 @@
 // Package relay connects play and exec to the agents that run their tasks.
 //
-// Enrolled hosts are reached through the fleet's controller. Temporary agents on
-// this machine are reached in the same way, through a private controller that
-// lives in this process and leaves nothing behind.
+// Enrolled hosts are reached through the fleet's controller. The hosts that are not
+// enrolled share one temporary agent on this machine, which is started for the first of
+// them. They are reached in the same way, through a private controller that lives in this
+// process and leaves nothing behind.
 package relay
 
 import (
@@ -157,7 +158,7 @@ func (s *Session) Members(pool string) (members []string) {
 func (s *Session) Requests() <-chan Request { return s.requests }
 
 // Invite gives its share to each host of content that has not been invited yet.
-// A host in temporary gets an agent on this machine. One that is neither there nor
+// A host in temporary runs on this machine. One that is neither there nor
 // enrolled is Gone at once.
 func (s *Session) Invite(content *publish.Content, temporary []string) error {
 	s.inviting.Lock()
@@ -222,8 +223,8 @@ func (s *Session) inviteTemporary(content *publish.Content) error {
 	if len(content.Shares) == 0 {
 		return nil
 	}
-	// The agents start up while their release is made.
-	agents, err := s.local.spawn(content.Shares)
+	// The agent starts up while the release is made.
+	agent, err := s.local.needAgent()
 	if err != nil {
 		return err
 	}
@@ -237,8 +238,8 @@ func (s *Session) inviteTemporary(content *publish.Content) error {
 	if err := s.local.channel.invite(content, true); err != nil {
 		return err
 	}
-	for i, agent := range agents {
-		s.local.brief(agent, identities[i])
+	for _, identity := range identities {
+		agent.add(identity)
 	}
 	return nil
 }
