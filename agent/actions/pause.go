@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
+	"krikri/protocol/gate"
 	"krikri/protocol/module"
 )
 
@@ -19,7 +21,7 @@ type pauseOptions struct {
 	Prompt  value.Value `option:"prompt"`
 }
 
-// pause waits. It never reads standard input, as nobody sits at the host.
+// pause waits for a time, or for the person at the operator's terminal.
 func pause(ctx context.Context, t *Task, o *pauseOptions) (*module.Result, error) {
 	amount := o.Minutes
 	unit, unitSeconds := "minutes", 60
@@ -27,15 +29,27 @@ func pause(ctx context.Context, t *Task, o *pauseOptions) (*module.Result, error
 		amount = o.Seconds
 		unit, unitSeconds = "seconds", 1
 	}
+	seconds := 0
+	if amount != nil {
+		seconds = max(1, *amount*unitSeconds)
+	}
 	start := time.Now()
-	if amount == nil {
+	typed, err := t.Play.Pause(t.Compiled.ID, o.question(ctx, seconds))
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case typed.Choice == gate.NotAsked && seconds == 0:
 		t.Run.Warn("Not waiting for response to prompt as stdin is not interactive")
-	} else {
-		seconds := max(1, *amount*unitSeconds)
+	case typed.Choice == gate.NotAsked:
 		t.Play.Emit(event.Event{Notice: &event.Notice{Message: &diag.Error{Msg: o.notice(seconds)}}})
 		if err := Sleep(ctx, time.Duration(seconds)*time.Second); err != nil {
 			return nil, err
 		}
+	case typed.Choice != gate.Continue:
+		return nil, errAborted
+	case !o.Echo:
+		t.Run.UsedSecret()
 	}
 	stop := time.Now()
 	took := stop.Sub(start).Seconds()
@@ -50,10 +64,24 @@ func pause(ctx context.Context, t *Task, o *pauseOptions) (*module.Result, error
 		Set("stop", value.Str(stop.Format(layout))).
 		Set("delta", value.Int(took)).
 		Set("echo", value.Bool(o.Echo)).
-		Set("user_input", value.Str("")), nil
+		Set("user_input", value.Str(typed.Line)), nil
 }
 
-// notice returns what the console prints when the pause begins.
+var errAborted = errors.New("user requested abort!")
+
+// question returns the pause as the operator's terminal is to hold it.
+func (o *pauseOptions) question(ctx context.Context, seconds int) gate.Pause {
+	question := gate.Pause{Hidden: !o.Echo, Seconds: seconds}
+	if value.Truth(o.Prompt) {
+		question.Text = value.Text(o.Prompt)
+	}
+	if deadline, limited := ctx.Deadline(); limited {
+		question.Timeout = max(time.Until(deadline), time.Nanosecond)
+	}
+	return question
+}
+
+// notice returns what the console prints when a pause begins that has no terminal.
 func (o *pauseOptions) notice(seconds int) string {
 	text := fmt.Sprintf("Pausing for %d seconds", seconds)
 	if !o.Echo {

@@ -102,6 +102,8 @@ type Play interface {
 	LoadVars(path string) (*value.Dict, error)
 	// ChangeInventory reports whether the change has changed anything.
 	ChangeInventory(ctx context.Context, change gate.InventoryChange) (bool, error)
+	// Pause has the operator's terminal hold the task of an ID, if there is a terminal.
+	Pause(task int, pause gate.Pause) (*gate.Typed, error)
 	// AddTotal counts a call of set_stats.
 	AddTotal(total gate.Total)
 }

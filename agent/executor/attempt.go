@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"krikri/agent/actions"
 	"krikri/agent/peers"
-	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
@@ -83,6 +81,9 @@ func (a *attempt) decide(ctx context.Context) (*result, error) {
 	if err := a.action.prepare(); err != nil {
 		return nil, err
 	}
+	if a.step.edited && a.action.link.remote {
+		return nil, errEditedAndDelegated
+	}
 	return a.retry(ctx, policy)
 }
 
@@ -155,7 +156,6 @@ func (a *attempt) finish(r *result) *result {
 			r.Updates[0].Host = a.action.link.target
 		}
 	}
-	a.warnOfDebugger(r)
 	return r
 }
 
@@ -188,15 +188,6 @@ func (a *attempt) valuesOf(r *result) *gate.Values {
 		return &gate.Values{Set: kept, Facts: kept}
 	}
 	return &gate.Values{Set: kept}
-}
-
-// warnOfDebugger warns where Ansible would open its debugger.
-func (a *attempt) warnOfDebugger(r *result) {
-	when, _ := a.eval.text(play.Debugger)
-	status, onStatus := strings.CutPrefix(when, "on_")
-	if when == "always" || (onStatus && r.is(status) && !r.Ignored) {
-		a.run.out.warn(diag.Errorf(a.eval.task.Origin, "The task debugger is not opened, because tasks run on their hosts. The task's result stands."))
-	}
 }
 
 // The keywords that ansible_failed_task shows: first those that add up, then those of which the nearest counts.

@@ -200,6 +200,7 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 		OnceByNature:      eval.traits.Once,
 		AddsHost:          eval.traits.AddsHost,
 		Throttle:          throttle,
+		MayPrompt:         p.run.mayPrompt(eval),
 		Target:            eval,
 	}
 	if s.task.Kind == play.Meta {

@@ -24,6 +24,8 @@ type result struct {
 	// The rest is for the console alone.
 	verbose, showDiff, looped bool
 	delegate                  string
+	// shown is set if the debugger has emitted the result already.
+	shown bool
 }
 
 // An update is facts or variables that a task sets on a host.

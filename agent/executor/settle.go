@@ -61,7 +61,9 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 	if s.step.once {
 		s.run.fleet.News.NoteForAll(&gate.Effect{Values: forAll})
 	}
-	s.run.out.emit(event.Event{Result: shown})
+	if !r.shown {
+		s.run.out.emit(event.Event{Result: shown})
+	}
 	if isInclude && !failed && !skipped {
 		return s.include(ctx, r.Inclusions)
 	}
@@ -78,7 +80,7 @@ func countOK(stats *event.Stats, r *result) {
 // isFatal reports whether the task's failure fails the other hosts too.
 func (s *stepRun) isFatal() bool {
 	fatal, _ := s.attempt.eval.flag(play.AnyErrorsFatal, false)
-	return fatal || s.step.once
+	return fatal || s.step.once || s.attempt.eval.traits.Once
 }
 
 // loseHost takes an unreachable host out of the play, past any rescue and always parts.

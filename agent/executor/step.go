@@ -26,6 +26,8 @@ type step struct {
 	journaled bool
 	// forRequester is set if the task is another host's, which has delegated it here.
 	forRequester bool
+	// edited is set once the debugger has changed the task's arguments or variables.
+	edited bool
 }
 
 // stepProgress is the part of a step that is saved as it is.
@@ -84,6 +86,9 @@ func (s *stepRun) perform(ctx context.Context) error {
 	r, err := s.result(ctx)
 	if stopped := s.run.now.takeStopped(); err == nil {
 		err = stopped
+	}
+	if err == nil {
+		r, err = s.debug(ctx, r, started)
 	}
 	if err != nil {
 		return s.cutShort(ctx, err)

@@ -24,6 +24,8 @@ type Fleet struct {
 	Machine Machine
 	View    *View
 	News    *News
+	// Terminal is nil unless somebody can be asked.
+	Terminal Terminal
 	// Requester has another host's agent run a task.
 	Requester *delegation.Requester
 

@@ -32,6 +32,8 @@ type Task struct {
 	OnceByNature, EachHost bool
 	AddsHost               bool
 	Throttle               int
+	// MayPrompt is set if the task may ask the operator, who must then know that the host is in it.
+	MayPrompt bool
 	// Target is asked only if the rest makes the task a gate.
 	Target Target
 }
@@ -102,7 +104,7 @@ func (g *taskGates) enterPlay() { g.aloneSince = time.Time{} }
 
 func (g *taskGates) awaitTask(ctx context.Context, task Task) (Verdict, error) {
 	once := task.RunOnce || task.OnceByNature
-	isOrdinary := !once && !task.EachHost && !g.news.hasOutcome()
+	isOrdinary := !once && !task.EachHost && !task.MayPrompt && !g.news.hasOutcome()
 	if isOrdinary && time.Since(g.aloneSince) < gate.Leeway {
 		return Go, nil
 	}

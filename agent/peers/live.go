@@ -26,6 +26,9 @@ func (f *Fleet) followOperator(run Run, operator *Operator) *conversation {
 		tasks:        taskGates{conversation: conversation, news: f.News},
 	}
 	f.Hosts = hosts
+	if f.release.Fleet.Settings.Attended {
+		f.Terminal = operatorsTerminal{conversation}
+	}
 	f.Requester.Carrier = hosts
 	return conversation
 }

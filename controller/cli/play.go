@@ -11,11 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/controller/gates/live"
+	"krikri/controller/gates/live/prompt"
 	"krikri/controller/gates/relay"
 	"krikri/controller/project"
 	"krikri/controller/publish/shares"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/terminal/command"
+	"krikri/internal/terminal/keyboard"
 )
 
 // liveCommands returns play and exec.
@@ -90,7 +92,14 @@ func runLive(cmd *cobra.Command, p *project.Project, printer live.Printer) (*liv
 	if err != nil {
 		return nil, err
 	}
-	result, err := live.Run(ctx, live.Config{Project: p, Agents: session, Builder: shares.New(p, options), Printer: printer, Interrupt: cmd.Context().Done()})
+	config := live.Config{Project: p, Agents: session, Builder: shares.New(p, options), Printer: printer, Interrupt: cmd.Context().Done()}
+	if terminal := keyboard.Open(os.Stdin, cmd.OutOrStdout()); terminal != nil {
+		config.Terminal = terminal
+	}
+	result, err := live.Run(ctx, config)
+	if errors.Is(err, prompt.ErrQuit) {
+		err = command.ErrInterrupted
+	}
 	if closing := session.Close(); err == nil && !errors.Is(closing, context.Canceled) {
 		err = closing
 	}

@@ -51,7 +51,12 @@ func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, e
 		own := play.AsList(p.Root.Keywords.Get(play.Tags))
 		setKeyword(p.Root, play.Tags, value.NewList(slices.Concat(own, from.tags)...))
 	}
-	return p, p.readSections(at, from.when)
+	if err := p.readSections(at, from.when); err != nil {
+		return p, err
+	}
+	p.DebugsFailures = p.Config.TaskDebugger || p.hasDebugStrategy()
+	p.DebugsIgnored = !p.Config.DebuggerHeedsIgnoreErrors
+	return p, nil
 }
 
 // readName checks the hosts keyword, which is also the name of a play that has none.

@@ -91,6 +91,18 @@ func strategyName(full string) string {
 	return strings.TrimPrefix(short, "mitogen_")
 }
 
+// hasDebugStrategy decides from what is known before the run. Schedule reports a
+// strategy that cannot be rendered.
+func (p *Play) hasDebugStrategy() bool {
+	name := p.Config.Strategy
+	if written, ok := p.keys.Get("strategy"); ok {
+		if v, err := p.Engine.Context(p.Static).Resolve(written); err == nil && !value.IsOmit(v) && !value.IsNone(v) {
+			name = value.Text(v)
+		}
+	}
+	return strategyName(name) == "debug"
+}
+
 func parsePercentage(text string) (float64, error) {
 	return strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
 }

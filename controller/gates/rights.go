@@ -20,6 +20,9 @@ type Rights struct {
 	// MayDelegate reports whether the play has a delegated task of that kind. Where it is
 	// nil, the delegate alone judges that, as it always does too, from its own release.
 	MayDelegate func(*gate.Delegation) bool
+	// MayPrompt reports whether the host is in a task that asks the operator so. Where it
+	// is nil, there is no operator to ask.
+	MayPrompt func(*gate.Prompt) bool
 	// Grants bounds the variables that the host may set on others. Where it is nil, each
 	// receiving agent alone applies the grants, from its own release.
 	Grants *play.Grants
@@ -29,6 +32,7 @@ type Rights struct {
 var (
 	ErrOutside    = errors.New("it acts in a play that it is not in")
 	ErrDelegation = errors.New("it delegates what the play does not")
+	ErrPrompt     = errors.New("it asks the operator what its task does not")
 	ErrInventory  = errors.New("it changes the inventory, which the play does not")
 )
 
@@ -67,6 +71,10 @@ func (r Rights) restrictQuestion(request *gate.Request) error {
 		}
 		if r.MayDelegate != nil && !r.MayDelegate(question) {
 			return ErrDelegation
+		}
+	case *gate.Prompt:
+		if r.MayPrompt == nil || !r.MayPrompt(question) {
+			return ErrPrompt
 		}
 	case *gate.InventoryChange:
 		if r.Outside {

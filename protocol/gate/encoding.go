@@ -27,6 +27,7 @@ type encodedRequest struct {
 	Finish     bool             `cbor:"17,keyasint,omitempty"`
 	Abort      *diag.Error      `cbor:"18,keyasint,omitempty"`
 	NeedsLease bool             `cbor:"19,keyasint,omitempty"`
+	Prompt     *Prompt          `cbor:"20,keyasint,omitempty"`
 }
 
 func (*Begin) encode(e *encodedRequest)             { e.Begin = true }
@@ -40,6 +41,7 @@ func (q *Load) encode(e *encodedRequest)            { e.Load = q }
 func (q *InventoryChange) encode(e *encodedRequest) { e.Change = q }
 func (*Finish) encode(e *encodedRequest)            { e.Finish = true }
 func (q *Abort) encode(e *encodedRequest)           { e.Abort = q.Err }
+func (q *Prompt) encode(e *encodedRequest)          { e.Prompt = q }
 
 // questions returns every question whose key is present.
 func (e *encodedRequest) questions() (all []Question) {
@@ -59,6 +61,7 @@ func (e *encodedRequest) questions() (all []Question) {
 	add(e.Change != nil, e.Change)
 	add(e.Finish, &Finish{})
 	add(e.Abort != nil, &Abort{Err: e.Abort})
+	add(e.Prompt != nil, e.Prompt)
 	return all
 }
 

@@ -29,6 +29,7 @@ func TestEachQuestionHasItsKey(t *testing.T) {
 		{&Delegation{To: "lb"}, keys{14: keys{3: "lb"}}},
 		{&Load{Vars: "v.yml"}, keys{15: keys{4: "v.yml"}}},
 		{&InventoryChange{Host: "new"}, keys{16: keys{1: "new"}}},
+		{&Prompt{Task: 3, Pause: &Pause{Text: "sure?"}}, keys{20: keys{1: 3, 2: keys{1: "sure?"}}}},
 		{&Finish{}, keys{17: true}},
 		{&Abort{Err: &diag.Error{Msg: "no"}}, keys{18: &diag.Error{Msg: "no"}}},
 	} {

@@ -8,7 +8,7 @@ import (
 
 // A Question is what a host asks at a gate. It is a pointer to one of Begin,
 // EnterPlay, RunTask, RankIncludes, ReadPeer, Delegation, InventoryChange, Load,
-// LeavePlay, Finish and Abort.
+// Prompt, LeavePlay, Finish and Abort.
 type Question interface {
 	encode(into *encodedRequest)
 }

@@ -60,6 +60,8 @@ type Reply struct {
 	// Alone tells a host that its batch has no other. Then a Go also holds for the
 	// ordinary tasks that it reaches within Leeway.
 	Alone bool `cbor:"15,keyasint,omitempty"`
+	// Typed answers a Prompt.
+	Typed *Typed `cbor:"16,keyasint,omitempty"`
 }
 
 // Leeway is how long a host that is alone in its batch may go on without asking. It

@@ -56,6 +56,10 @@ type Play struct {
 	// Sources holds the text that Origin blocks quote.
 	Sources map[string]string `cbor:"13,keyasint,omitempty"`
 	Plugins PluginPaths       `cbor:"20,keyasint,omitzero"`
+	// DebugsFailures opens the debugger on any task that fails or is unreachable, as the
+	// debug strategy does. With DebugsIgnored, ignore_errors does not keep it shut.
+	DebugsFailures bool `cbor:"30,keyasint,omitempty"`
+	DebugsIgnored  bool `cbor:"31,keyasint,omitempty"`
 }
 
 // Gates says where a host in a standing state must consult the controller.

@@ -151,6 +151,8 @@ type Settings struct {
 	OwnPasswords bool `cbor:"19,keyasint,omitempty"`
 	// Vendored maps each URL of which the release has a copy to that copy's path.
 	Vendored map[string]string `cbor:"40,keyasint,omitempty"`
+	// Attended is set if play or exec has a terminal, on which a host may ask.
+	Attended bool `cbor:"50,keyasint,omitempty"`
 	// AllFields makes every result carry its fields, as exec shows them all.
 	AllFields bool `cbor:"13,keyasint,omitempty"`
 }

@@ -99,6 +99,7 @@ func (r *run) depart(h *host, reason string) {
 		return
 	}
 	h.gone = reason
+	r.withdrawPrompt(h)
 	h.conversation.Open = false
 	r.delegations().GiveUpAll(h.name, reason)
 	r.loseMember(h)

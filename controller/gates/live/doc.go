@@ -21,4 +21,6 @@
 //     asks to load from the project.
 //   - Each reply brings its host up to date with the play's hosts and the inventory.
 //   - The results of a task are printed in inventory order, whichever host ends it first.
+//   - An enrolled host's prompt is shown only while the host is in a task that can ask it.
+//     While the operator is asked, the run prints and answers nothing else.
 package live

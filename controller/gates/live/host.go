@@ -33,6 +33,9 @@ type host struct {
 	reply func([]byte)
 	// awaitedDelegation is the ID of the delegation whose result it waits for, or zero.
 	awaitedDelegation uint64
+	// task is the banner of its latest task, and prompt what it waits to ask the operator there.
+	task   event.Task
+	prompt *gate.Prompt
 	// effects holds what delegate_facts has done to it since its last reply.
 	effects []*gate.Effect
 	told    told

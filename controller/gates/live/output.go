@@ -59,9 +59,12 @@ func (o *output) follow(progress gates.Progress) {
 	}
 }
 
+// holdsBack reports whether a host must wait until the hosts before it are printed.
+func (o *output) holdsBack(host string) bool { return slices.Index(o.round, host) > 0 }
+
 // show prints a host's events, or holds them until the hosts before it are printed.
 func (o *output) show(host string, events []event.Event) {
-	if slices.Index(o.round, host) > 0 {
+	if o.holdsBack(host) {
 		o.held[host] = append(o.held[host], events...)
 		return
 	}

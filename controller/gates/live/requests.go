@@ -63,6 +63,7 @@ func (r *run) authorise(h *host, request *gate.Request) error {
 		rights.ChangesInventory = true
 		rights.MayGiveFacts = func(name string) bool { return r.Builder.MayGive(r.play, name) }
 		rights.MayDelegate = r.playDelegates
+		rights.MayPrompt = func(question *gate.Prompt) bool { return r.mayPrompt(h, request.At, question) }
 	}
 	dropped, err := rights.Restrict(request)
 	for _, name := range dropped {
@@ -73,6 +74,11 @@ func (r *run) authorise(h *host, request *gate.Request) error {
 
 // takeNews prints a host's events, and passes on what its last task means for others.
 func (r *run) takeNews(h *host, news gate.News) {
+	for _, e := range news.Events {
+		if e.Task != nil {
+			h.task = *e.Task
+		}
+	}
 	r.output.show(h.name, news.Events)
 	if news.Stats != nil {
 		h.stats = *news.Stats
@@ -139,6 +145,7 @@ func (r *run) replyAtOnce(h *host, request *gate.Request) *gate.Reply {
 // takeQuestion makes a request the one at which its host waits.
 func (r *run) takeQuestion(h *host, request *gate.Request) {
 	h.conversation.Open = true
+	r.withdrawPrompt(h)
 	if h.dismissed {
 		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
 		return
@@ -164,6 +171,9 @@ func (r *run) askBatch(h *host, request *gate.Request) {
 	}
 	h.member.TakeQuestion(request)
 	switch question := request.Question.(type) {
+	case *gate.Prompt:
+		h.prompt = question
+		r.prompting = append(r.prompting, h)
 	case *gate.RankIncludes:
 		r.output.includes[h.name] = question
 	case *gate.RunTask:

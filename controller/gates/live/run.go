@@ -8,6 +8,7 @@ import (
 
 	"krikri/controller/compile"
 	"krikri/controller/gates"
+	"krikri/controller/gates/live/prompt"
 	"krikri/controller/gates/relay"
 	"krikri/controller/project"
 	"krikri/controller/publish"
@@ -38,6 +39,8 @@ type Config struct {
 	Agents  Agents
 	Builder *shares.Builder
 	Printer Printer
+	// Terminal is nil if there is none to ask on.
+	Terminal prompt.Terminal
 	// Interrupt, once closed, stops each host after its current task.
 	Interrupt <-chan struct{}
 }
@@ -61,6 +64,8 @@ type run struct {
 	reminded bool
 	// delegationCount is how many delegations there have been.
 	delegationCount uint64
+	// prompting lists the hosts that wait for the operator, in the order in which they have asked.
+	prompting []*host
 
 	play   *compile.Play
 	batch  *gates.Batch
@@ -72,6 +77,7 @@ type run struct {
 func Run(ctx context.Context, config Config) (*Result, error) {
 	r := &run{Config: config, hosts: hostTable{}, totals: gate.Totals{}}
 	r.output = newOutput(r.Printer, nil)
+	r.Settings.Attended = r.Terminal != nil
 	err := r.runPlays(ctx)
 	r.dismiss(ctx)
 	if err != nil {
@@ -211,6 +217,11 @@ func (r *run) serve(ctx context.Context, done func() bool) {
 		if done() {
 			return
 		}
+		if h := r.nextPrompt(); h != nil {
+			r.showPrompt(ctx, h)
+			reminder.Reset(firstReminder)
+			continue
+		}
 		select {
 		case request, open := <-r.Agents.Requests():
 			if !open {
@@ -278,6 +289,7 @@ func (r *run) dismiss(ctx context.Context) {
 	for _, h := range r.hosts {
 		h.member = nil
 		h.dismissed = true
+		r.withdrawPrompt(h)
 		h.awaitedDelegation = 0
 		h.conversation.Delegations = nil
 		r.answer(h, &gate.Reply{Verdict: gate.EndRun})

@@ -32,6 +32,7 @@ type Config struct {
 	Become                                      bool
 	BecomeUser, BecomeMethod, InterpreterPython string
 	Forks, TaskTimeout, PollInterval, Verbosity int
+	TaskDebugger, DebuggerHeedsIgnoreErrors     bool
 	NoLog                                       bool
 	TagsRun, TagsSkip                           []string
 
