@@ -2,7 +2,6 @@ package actions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -47,7 +46,7 @@ func pause(ctx context.Context, t *Task, o *pauseOptions) (*module.Result, error
 			return nil, err
 		}
 	case typed.Choice != gate.Continue:
-		return nil, errAborted
+		return nil, diag.Errorf(t.Compiled.Origin, "user requested abort!")
 	case !o.Echo:
 		t.Run.UsedSecret()
 	}
@@ -66,8 +65,6 @@ func pause(ctx context.Context, t *Task, o *pauseOptions) (*module.Result, error
 		Set("echo", value.Bool(o.Echo)).
 		Set("user_input", value.Str(typed.Line)), nil
 }
-
-var errAborted = errors.New("user requested abort!")
 
 // question returns the pause as the operator's terminal is to hold it.
 func (o *pauseOptions) question(ctx context.Context, seconds int) gate.Pause {

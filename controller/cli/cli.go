@@ -109,6 +109,9 @@ func liveOptions(cmd *cobra.Command) (relay.Options, error) {
 		return relay.Options{}, err
 	}
 	span, err := waitFor(cmd)
+	if span == release.DefaultWaitFor && !cmd.Flags().Changed("wait-for") {
+		span = 0
+	}
 	return relay.Options{StateDir: options.StateDir, Token: options.Token, SigningKey: options.SigningKey, Database: options.Database, WaitFor: span}, err
 }
 

@@ -117,21 +117,3 @@ func (r *run) loseMember(h *host) {
 	h.member.Lose(h.member.Task.Once || r.Builder.Fatal(r.play))
 	r.fleet.putOut(h.name)
 }
-
-// remind says which agents the run waits for. One that has come is named only from the
-// second reminder on, since it is most likely at work.
-func (r *run) remind() {
-	var names []string
-	for name, h := range r.hosts {
-		needed := h.inPlay() || len(h.conversation.Delegations) > 0
-		silent := !h.temporary && !h.conversation.Open && h.gone == ""
-		if needed && silent && (!h.came || r.reminded) {
-			names = append(names, name)
-		}
-	}
-	r.reminded = true
-	if len(names) > 0 {
-		slices.Sort(names)
-		r.Console.Waiting(names)
-	}
-}

@@ -67,6 +67,7 @@ func start(t *testing.T, inventory, playbook string, enrolled ...string) *testRu
 }
 
 func (s *testRun) Enrolled(host string) bool               { return slices.Contains(s.enrolled, host) }
+func (s *testRun) Outlook(string) relay.Outlook            { return relay.Outlook{LastCall: time.Now()} }
 func (s *testRun) Members(string) []string                 { return nil }
 func (s *testRun) Invite(*publish.Content, []string) error { return nil }
 func (s *testRun) Requests() <-chan relay.Request          { return s.requests }

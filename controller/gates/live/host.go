@@ -16,6 +16,8 @@ type host struct {
 	temporary bool
 	// came is set once its agent has asked anything.
 	came bool
+	// explained is set once the operator has been told when its agent is expected.
+	explained bool
 	// idle is set while it waits for a play, and entered once it has been let into the current one.
 	idle, entered bool
 	dismissed     bool

@@ -24,6 +24,7 @@ type Agents interface {
 	Enrolled(host string) bool
 	Members(pool string) []string
 	Invite(content *publish.Content, temporary []string) error
+	Outlook(host string) relay.Outlook
 	Requests() <-chan relay.Request
 }
 
@@ -62,6 +63,9 @@ type run struct {
 	interrupted bool
 	// reminded is set from a reminder until the next request.
 	reminded bool
+	// named lists the hosts that the run has last said it waits for, and namedAt says when.
+	named   []string
+	namedAt time.Time
 	// delegationCount is how many delegations there have been.
 	delegationCount uint64
 	// prompting lists the hosts that wait for the operator, in the order in which they have asked.
@@ -180,6 +184,7 @@ func (r *run) runBatch(ctx context.Context, names []string, schedule *compile.Sc
 		h.entered = false
 		r.admit(h)
 	}
+	r.announceAbsent()
 	r.serve(ctx, func() bool { return r.batch.Over() || r.failure != nil })
 	r.endBatch()
 	return r.failure

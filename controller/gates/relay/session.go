@@ -30,7 +30,8 @@ type Options struct {
 	// Token, SigningKey and Database are as in connect.Options.
 	Token, SigningKey, Database string
 	// WaitFor is how long an enrolled host may take to come, and how long it or the
-	// controller may take to come back.
+	// controller may take to come back. With zero it is release.DefaultWaitFor, and a host
+	// that is overdue gets less.
 	WaitFor time.Duration
 	// Agent is the program for temporary agents, if not the krikri-agent beside
 	// this one or on PATH.
@@ -58,6 +59,8 @@ func (a *Absence) Error() string { return a.Reason }
 // Session is one play or exec. Its methods may be called from several goroutines.
 type Session struct {
 	options Options
+	// givenWait is Options.WaitFor as it was given.
+	givenWait time.Duration
 	// ctx outlasts Open's, so that an interrupted play can still wind its hosts down.
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -78,6 +81,7 @@ type Session struct {
 	mu           sync.Mutex
 	pools        map[string]bool // whose members have been asked for
 	participants map[string]*participant
+	outlooks     map[string]Outlook
 	// changed is signalled whenever a participant's state does.
 	changed chan struct{}
 }
@@ -92,11 +96,12 @@ type participant struct {
 
 // Open starts a session, which must be closed.
 func Open(ctx context.Context, options Options) (*Session, error) {
-	options.WaitFor = cmp.Or(options.WaitFor, release.DefaultWaitFor)
 	s := &Session{
+		givenWait: options.WaitFor, outlooks: map[string]Outlook{},
 		options: options, requests: make(chan Request), closing: make(chan struct{}), changed: make(chan struct{}, 1),
 		pools: map[string]bool{}, participants: map[string]*participant{}, local: newLocalFleet(options.Agent),
 	}
+	s.options.WaitFor = cmp.Or(options.WaitFor, release.DefaultWaitFor)
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	err := s.findFleet(ctx)
 	if err != nil && options.Token != "" {
@@ -130,12 +135,16 @@ func (s *Session) findFleet(ctx context.Context) (err error) {
 func (s *Session) Enrolled(host string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	entry, found := s.find(host)
+	return found && (entry.Pool == "" || s.pools[entry.Pool] || s.pools[release.Everyone])
+}
+
+func (s *Session) find(host string) (operator.Host, bool) {
 	i, found := slices.BinarySearchFunc(s.fleet, host, func(h operator.Host, name string) int { return strings.Compare(h.Name, name) })
 	if !found {
-		return false
+		return operator.Host{}, false
 	}
-	pool := s.fleet[i].Pool
-	return pool == "" || s.pools[pool] || s.pools[release.Everyone]
+	return s.fleet[i], true
 }
 
 // Members returns the live members of a pool, in name order. Those of
@@ -216,7 +225,11 @@ func (s *Session) inviteEnrolled(content *publish.Content) error {
 			return err
 		}
 	}
-	return s.remote.invite(content, false)
+	if err := s.remote.invite(content, false); err != nil {
+		return err
+	}
+	s.awaitArrivals(hostsOf(content))
+	return nil
 }
 
 func (s *Session) inviteTemporary(content *publish.Content) error {
@@ -262,7 +275,7 @@ func (s *Session) turnAway(hosts []string) {
 			if s.unreadable != nil {
 				reason = s.unreadable.Error()
 			}
-			s.deliver(Request{Host: host, Reply: func([]byte) {}, Gone: &Absence{How: operator.Absent, Reason: reason}})
+			s.giveUp(host, reason)
 		}
 	})
 }

@@ -108,12 +108,22 @@ func (c *Console) Line(text string) {
 	c.print(c.Out, text, plain)
 }
 
-// Waiting says, beside the run's output, which hosts it is waiting for.
-func (c *Console) Waiting(hosts []string) {
-	const most = 10
+// Waiting says, beside the run's output, which hosts it is waiting for. outlooks has a
+// line for each of them whose absence is yet to be explained.
+func (c *Console) Waiting(hosts, outlooks []string) {
+	const most, mostOutlooks = 10, 3
 	text := "Waiting for " + strings.Join(hosts[:min(most, len(hosts))], ", ")
 	if len(hosts) > most {
 		text += fmt.Sprintf(" and %d more", len(hosts)-most)
+	}
+	for _, line := range outlooks[:min(mostOutlooks, len(outlooks))] {
+		text += "\n  " + line
+	}
+	if len(outlooks) > mostOutlooks {
+		text += fmt.Sprintf("\n  krikri-controller hosts shows when the other %d last called", len(outlooks)-mostOutlooks)
+	}
+	if len(outlooks) > 0 {
+		text += "\n  To go on, start the agent there (krikri-agent run), leave hosts out with --limit, or set the wait with --wait-for."
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

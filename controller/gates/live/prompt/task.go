@@ -3,6 +3,7 @@ package prompt
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"krikri/internal/diag"
@@ -68,7 +69,7 @@ func (t *taskCopy) evaluate(expression string) (value.Value, error) {
 	return t.engine.Context(jinja.Vars(t.names())).Expression(value.Trusted(expression, diag.Pos{}))
 }
 
-// print returns an expression's value as Python's pprint writes it.
+// print returns an expression's value in Python's notation.
 func (t *taskCopy) print(expression string) (string, error) {
 	expression = strings.TrimSpace(expression)
 	switch expression {
@@ -81,12 +82,35 @@ func (t *taskCopy) print(expression string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	shown := jinja.Vars(value.NewDict().Set("shown", value.AsData(v)))
-	text, err := t.engine.Context(shown).Expression(value.Trusted("shown | pprint", diag.Pos{}))
-	if err != nil {
-		return "", err
+	return layOut(v, 0), nil
+}
+
+// layOut writes a value that starts at a column. A list or dict that is too long for the
+// line gets a line for each item.
+func layOut(v value.Value, column int) string {
+	const width = 80
+	v, _ = value.Reveal(v)
+	short := value.Repr(v)
+	if column+len(short) <= width || column > width {
+		return short
 	}
-	return value.Text(text), nil
+	var items []string
+	separator := ",\n" + strings.Repeat(" ", column+1)
+	switch v := v.(type) {
+	case *value.List:
+		for _, item := range v.Items() {
+			items = append(items, layOut(item, column+1))
+		}
+		return "[" + strings.Join(items, separator) + "]"
+	case *value.Dict:
+		for key, item := range v.All() {
+			label := value.Repr(key) + ": "
+			items = append(items, label+layOut(item, column+1+len(label)))
+		}
+		slices.Sort(items)
+		return "{" + strings.Join(items, separator) + "}"
+	}
+	return short
 }
 
 // execute carries out an assignment or a del. Any other line is an expression to print.
