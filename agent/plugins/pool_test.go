@@ -155,6 +155,33 @@ func TestOneProcessServesTheRun(t *testing.T) {
 	}
 }
 
+func TestASharedPoolRunsCallsSideBySide(t *testing.T) {
+	program, _ := os.Executable()
+	pool := plugins.NewPool(plugins.Config{Command: []string{program, "plugin"}, Shared: true})
+	defer pool.Close()
+	file := filepath.Join(t.TempDir(), "pids")
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, err := pool.As("").Run(ctx, call("child", file), nil)
+		ended <- err
+	}()
+	_, busy := awaitChild(t, file)
+	first, _ := run(t, pool.As(""), "echo", "")
+	if second, _ := run(t, pool.As(""), "echo", ""); first == busy || second != first {
+		t.Errorf("the calls ran in %d, %d and %d", busy, first, second)
+	}
+	pool.Reset()
+	awaitEnd(t, first)
+	if err := syscall.Kill(busy, 0); err != nil {
+		t.Errorf("Reset has stopped the plugin that was at work: %v", err)
+	}
+	cancel()
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Errorf("the long call ended with %v", err)
+	}
+}
+
 type files struct {
 	module.Host
 	source io.Reader

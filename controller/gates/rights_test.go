@@ -103,6 +103,7 @@ func TestQuestionsThatAreRefused(t *testing.T) {
 		"a task of the play":        {onlyTaskOne, &gate.Delegation{Task: 1}, nil},
 		"another task":              {onlyTaskOne, &gate.Delegation{Task: 2}, ErrDelegation},
 		"a play that changes none":  {Rights{}, &gate.InventoryChange{}, ErrInventory},
+		"a prompt with no operator": {Rights{}, &gate.Prompt{}, ErrPrompt},
 		"add_host for group_by":     {onlyGroupBy, &gate.InventoryChange{Host: "new"}, ErrInventory},
 		"group_by where it belongs": {onlyGroupBy, &gate.InventoryChange{Parents: []string{"all"}}, nil},
 	} {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"krikri/controller/gates/live/prompt"
 	"krikri/controller/gates/relay"
 	"krikri/controller/project"
 	"krikri/controller/publish"
@@ -39,6 +40,11 @@ type testRun struct {
 
 // start runs a playbook. The hosts that are not named as enrolled get temporary agents.
 func start(t *testing.T, inventory, playbook string, enrolled ...string) *testRun {
+	return startAt(t, nil, inventory, playbook, enrolled...)
+}
+
+// startAt is start with a terminal.
+func startAt(t *testing.T, terminal prompt.Terminal, inventory, playbook string, enrolled ...string) *testRun {
 	t.Parallel()
 	dir := t.TempDir()
 	for name, text := range map[string]string{"inventory": inventory, "site.yml": playbook} {
@@ -57,7 +63,7 @@ func start(t *testing.T, inventory, playbook string, enrolled ...string) *testRu
 	s.requests = make(chan relay.Request)
 	s.interrupt = make(chan struct{})
 	s.ended = make(chan struct{})
-	config := Config{Project: p, Agents: s, Builder: shares.New(p, shares.Options{}), Printer: s, Interrupt: s.interrupt}
+	config := Config{Project: p, Agents: s, Builder: shares.New(p, shares.Options{}), Printer: s, Terminal: terminal, Interrupt: s.interrupt}
 	go func() {
 		defer close(s.ended)
 		s.result, s.err = Run(t.Context(), config)
