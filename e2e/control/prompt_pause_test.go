@@ -111,7 +111,7 @@ func TestAHiddenAnswerIsMaskedInReports(t *testing.T) {
     - fail: {msg: "{{ hidden.user_input }}"}
 `)
 	playOnTerminal(t, f).await("Name:\n").press("alice\r").await("hidden):\n").press("hunter2\r").exits(2)
-	report := f.Controller("replay", "a", "-v").Wait().String()
+	report := f.Controller("recap", "a").Wait().String()
 	if !strings.Contains(report, "alice") || strings.Contains(report, "hunter2") {
 		t.Errorf("want the name and not the password in %s", report)
 	}
