@@ -18,8 +18,9 @@ type Func func(context.Context, Job) Outcome
 
 // Job is one run of one release on this host.
 type Job struct {
-	Host       string
-	Pool       string // the inventory host whose share this is, if not Host's own
+	Host string
+	// Pool is the inventory host whose share this is, if Host is a member of a pool.
+	Pool       string
 	Assignment string
 	Sequence   uint64
 	// Run names the run. It stays the same when the run is Resumed.
@@ -33,19 +34,21 @@ type Job struct {
 	// StateDir is private to this assignment, and outlives its releases.
 	StateDir string
 	// Key seals what is kept in StateDir.
-	Key       seal.Key
-	Check     bool
-	Live      bool // started by play or exec
-	Temporary bool // the agent exists for this run alone
-	AirGapped bool // the host never connects, so it has no peers to wait for
-	// Resumed tells that the last job of this Run was suspended, stopped or killed.
+	Key   seal.Key
+	Check bool
+	// Live is set if play or exec has started the run, and Temporary if the agent exists for it alone.
+	Live      bool
+	Temporary bool
+	// AirGapped is set if the host never connects, and so has no peers to wait for.
+	AirGapped bool
+	// Resumed is set if the last job of this Run was suspended, stopped or killed.
 	Resumed   bool
 	Verbosity int
 	// Stdout and Stderr are nil when nobody watches.
 	Stdout, Stderr io.Writer
 	// Events masks, bounds, spools and reports what it is given.
 	Events event.Sink
-	// KeepEvents makes those so far outlive a killed agent, as they otherwise do a
+	// KeepEvents makes the events so far outlive a killed agent, as they otherwise do a
 	// moment later. A runner calls it before a change.
 	KeepEvents func()
 	// Link is nil when no controller could be reached.
@@ -85,8 +88,9 @@ const (
 
 // Outcome is the end of a job.
 type Outcome struct {
-	State    State
-	Reason   string // stored and shown as it is, so it holds no secret
+	State State
+	// Reason is stored and shown as it is, so it must hold no secret.
+	Reason   string
 	Stats    event.Stats
 	ExitCode int
 	// Shared holds values for peers. They travel apart from the report, and are
