@@ -27,7 +27,7 @@ func newTransport(env Environment, r Request) (*http.Transport, error) {
 	if r.ClientCert != "" {
 		pair, err := tls.LoadX509KeyPair(r.ClientCert, cmp.Or(r.ClientKey, r.ClientCert))
 		if err != nil {
-			return nil, fmt.Errorf("cannot load the client certificate %q: %v", r.ClientCert, err)
+			return nil, fmt.Errorf("cannot load the client certificate %q: %w", r.ClientCert, err)
 		}
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}

@@ -116,8 +116,8 @@ func (c *Console) Waiting(hosts, outlooks []string) {
 	if len(hosts) > most {
 		text += fmt.Sprintf(" and %d more", len(hosts)-most)
 	}
-	for _, line := range outlooks[:min(mostOutlooks, len(outlooks))] {
-		text += "\n  " + line
+	if len(outlooks) > 0 {
+		text += "\n  " + strings.Join(outlooks[:min(mostOutlooks, len(outlooks))], "\n  ")
 	}
 	if len(outlooks) > mostOutlooks {
 		text += fmt.Sprintf("\n  krikri-controller hosts shows when the other %d last called", len(outlooks)-mostOutlooks)
