@@ -89,7 +89,7 @@ func (j *Job) status(ctx context.Context, id, dir, mode string) (*module.Result,
 		Set("jid", value.Str(id)).
 		Set("mode", value.Str(mode)).
 		Set("_async_dir", value.Str(dir))
-	call := &module.Call{Module: catalog.Builtin + "async_status", Written: fqcn.Legacy + "async_status", Dir: j.Call.Dir, Args: args}
+	call := &module.Call{Module: catalog.Builtin + "async_status", Written: fqcn.Legacy + "async_status", Dir: j.Call.Dir, Become: j.Call.Become, Args: args}
 	return j.Modules.Run(ctx, call, nil)
 }
 

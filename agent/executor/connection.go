@@ -6,6 +6,7 @@ import (
 
 	"krikri/agent/peers"
 	"krikri/agent/vars"
+	"krikri/internal/ansible/become"
 	"krikri/internal/ansible/transport"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
@@ -25,6 +26,7 @@ type connection struct {
 	address string
 	// user runs the module. It is empty for the agent's own user.
 	user string
+	way  become.Way
 }
 
 // isDelegated reports whether the task runs on another host than its own.

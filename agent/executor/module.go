@@ -26,6 +26,7 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 		return nil, err
 	}
 	call.Vendored = slices.Collect(maps.Keys(a.run.settings.Vendored))
+	call.Become = a.link.way
 	answer, err := a.callModule(ctx, call, streams)
 	if !errors.Is(err, module.ErrUnknown) {
 		a.noteModule(answer, err)

@@ -17,17 +17,15 @@ import (
 // lookUpLimit bounds the wait for a directory server.
 const lookUpLimit = 30 * time.Second
 
-// securePath is the PATH that sudo gives.
-const securePath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 // account is a user whom a plugin runs as.
 type account struct {
 	name, home, shell string
 	uid, gid          int
 	groups            []uint32
-	// version is that of /etc/passwd and /etc/group when the account was read.
-	version [2]fileVersion
 }
+
+// isAgents reports whether the agent itself runs as this user.
+func (a *account) isAgents() bool { return a.uid == os.Geteuid() }
 
 type fileVersion struct {
 	inode   uint64
@@ -70,7 +68,7 @@ func lookUp(ctx context.Context, name string) (*account, error) {
 	if _, err := fmt.Sscan(found.Uid+" "+found.Gid, &a.uid, &a.gid); err != nil {
 		return nil, fmt.Errorf("cannot become %q: its entry in the passwd database is malformed: %w", name, err)
 	}
-	if a.uid == os.Geteuid() {
+	if a.isAgents() {
 		return a, nil
 	}
 	out, err := exec.CommandContext(ctx, "/usr/bin/id", "-G", "--", a.name).Output()
@@ -86,27 +84,4 @@ func lookUp(ctx context.Context, name string) (*account, error) {
 		}
 	}
 	return a, nil
-}
-
-// environment returns what sudo gives the user, which has nothing of the agent's but its locale.
-func (a *account) environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !strings.HasPrefix(name, "LC_") && !slices.Contains([]string{"LANG", "LANGUAGE", "TZ", "TERM"}, name)
-	})
-	return append(env, "PATH="+securePath, "HOME="+a.home, "USER="+a.name, "LOGNAME="+a.name, "SHELL="+a.shell,
-		"MAIL=/var/mail/"+a.name, "SUDO_USER=root", "SUDO_UID=0", "SUDO_GID=0")
-}
-
-// ownEnvironment returns the agent's environment, with what a login would set and systemd does not.
-func ownEnvironment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "NOTIFY_SOCKET=") })
-	defaults := []string{"PATH=" + securePath}
-	if os.Getenv("HOME") == "" || os.Getenv("USER") == "" || os.Getenv("LOGNAME") == "" {
-		if me, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil {
-			defaults = append(defaults, "HOME="+me.HomeDir, "USER="+me.Username, "LOGNAME="+me.Username)
-		}
-	}
-	// Of two entries for one name, the later counts.
-	return append(defaults, env...)
 }

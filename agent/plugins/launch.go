@@ -7,7 +7,10 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
@@ -17,7 +20,7 @@ import (
 )
 
 // launch starts a plugin as a user, or as the agent's own for nil.
-func launch(config Config, as *account) (_ *process, err error) {
+func launch(config Config, as *persona) (_ *process, err error) {
 	if len(config.Command) == 0 {
 		return nil, errors.New("cannot start a plugin: no command is configured")
 	}
@@ -42,11 +45,12 @@ func launch(config Config, as *account) (_ *process, err error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	p := &process{cmd: exec.Command(config.Command[0], config.Command[1:]...), lifeline: lifeline, patience: config.Patience}
+	p := &process{cmd: exec.Command(config.Command[0], config.Command[1:]...), as: as, lifeline: lifeline, patience: config.Patience}
 	p.cmd.ExtraFiles = []*os.File{theirs}
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	socketVariable := goplugin.EnvUnixSocketDir + "=" + sockets
 	if as == nil {
-		p.cmd.Env = ownEnvironment()
+		p.cmd.Env = append(ownEnvironment(), socketVariable)
 	} else {
 		program, err := openProgram(p.cmd.Path)
 		if err != nil {
@@ -54,23 +58,52 @@ func launch(config Config, as *account) (_ *process, err error) {
 			return nil, err
 		}
 		defer program.Close()
-		// By its descriptor the user can run a program whose folder it cannot enter.
-		p.cmd.Path = fmt.Sprintf("/proc/self/fd/%d", plugin.ProgramFD)
-		p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, program)
-		p.cmd.Env = as.environment()
-		p.cmd.Dir = "/"
-		p.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(as.uid), Gid: uint32(as.gid), Groups: as.groups}
+		p.impersonate(program, socketVariable)
 	}
-	p.cmd.Env = append(p.cmd.Env, goplugin.EnvUnixSocketDir+"="+sockets)
 	if err := p.connect(config); err != nil {
-		lifeline.Close()
-		if p.cmd.Process != nil {
-			_ = p.cmd.Process.Kill()
+		p.abandon()
+		if as != nil && as.way.UsesShell() {
+			return nil, fmt.Errorf("the shell of the user %q did not start it%s. Check that user's shell and profile, or drop the login from become_flags",
+				as.name, strings.TrimSuffix(p.lastWords.String(), "."))
 		}
-		p.owner.Kill()
 		return nil, errors.New(firstLine(err.Error()) + p.lastWords.String())
 	}
 	return p, nil
+}
+
+// impersonate has the command run a program as the process's persona.
+func (p *process) impersonate(program *os.File, socketVariable string) {
+	cmd := p.cmd
+	// By its descriptor the user can run a program whose folder it cannot enter.
+	cmd.Path = fmt.Sprintf("/proc/self/fd/%d", plugin.ProgramFD)
+	cmd.ExtraFiles = append(cmd.ExtraFiles, program)
+	cmd.Env = append(p.as.environment(), socketVariable)
+	cmd.Dir = "/"
+	cmd.SysProcAttr.Credential = p.as.credential()
+	if p.as.way.UsesShell() {
+		handshake := plugin.Handshake()
+		variables := environment{socketVariable, handshake.MagicCookieKey + "=" + handshake.MagicCookieValue}
+		cmd.Args = p.as.throughShell(slices.Concat([]string{cmd.Path}, cmd.Args[1:]), variables)
+		cmd.Path = cmd.Args[0]
+	}
+}
+
+// abandon ends a plugin that did not start, and waits a little for its last words.
+// What a profile has started may outlive it, and keep its output open.
+func (p *process) abandon() {
+	p.lifeline.Close()
+	if p.cmd.Process != nil {
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+	}
+	ended := make(chan struct{})
+	go func() {
+		p.owner.Kill()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(plugin.Grace):
+	}
 }
 
 func (p *process) connect(config Config) error {
@@ -98,7 +131,7 @@ func (p *process) connect(config Config) error {
 
 // socketDir makes a folder that only the plugin's user can enter, with a path
 // short enough for a socket.
-func socketDir(as *account) (dir string, err error) {
+func socketDir(as *persona) (dir string, err error) {
 	const longestBase = 60
 	bases := []string{"/tmp", "/dev/shm", "/run", "/var/tmp"}
 	if own := os.TempDir(); as == nil && len(own) <= longestBase {

@@ -1,5 +1,6 @@
 // Package plugins starts, watches and stops the processes that run modules: one
-// for each user, kept for the run.
+// for each user and way of becoming it, kept for the run. A plugin that the user's shell
+// starts serves one call, so that each call sees the profile as it then is.
 package plugins
 
 import (
@@ -7,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
+	"krikri/internal/ansible/become"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
@@ -39,16 +40,23 @@ type Pool struct {
 	warming sync.WaitGroup
 
 	mu     sync.Mutex
-	slots  map[string][]*slot // by user
+	slots  map[slotKey][]*slot
 	others map[module.Program]*Pool
 	closed bool
 }
 
+// slotKey names a slot. The zero value is that of the agent's own user.
+type slotKey struct {
+	user string
+	way  become.Way
+}
+
 // slot is the place of one user's plugin.
 type slot struct {
-	turn    chan struct{} // holds a token while the slot is in use
-	account *account      // nil for the agent's own user
-	process *process      // written under Pool.mu
+	turn    chan struct{}  // holds a token while the slot is in use
+	persona *persona       // nil for the agent's own user
+	version [2]fileVersion // of the files that the persona was read from
+	process *process       // written under Pool.mu
 }
 
 // NewPool returns a pool that has started nothing yet.
@@ -60,7 +68,7 @@ func NewPool(config Config) *Pool {
 		config.Log = io.Discard
 	}
 	config.Log = &lockedWriter{to: config.Log}
-	return &Pool{config: config, slots: map[string][]*slot{}, others: map[module.Program]*Pool{}}
+	return &Pool{config: config, slots: map[slotKey][]*slot{}, others: map[module.Program]*Pool{}}
 }
 
 // As returns a runner whose modules run as a user, given by name or number. ""
@@ -72,7 +80,7 @@ func (p *Pool) As(user string) module.Runner { return runner{p, user} }
 // fails, the first call tries again and reports why.
 func (p *Pool) Warm() {
 	p.warming.Go(func() {
-		if s, err := p.take(context.Background(), ""); err == nil {
+		if s, err := p.take(context.Background(), slotKey{}); err == nil {
 			s.leave()
 		}
 	})
@@ -142,13 +150,13 @@ func (p *Pool) eachPlugin(fn func(*slot, *process)) {
 var errClosed = errors.New("cannot run a module: the run has ended")
 
 // findSlot returns a slot of a user. Unless entered is set, the caller must wait for its turn.
-func (p *Pool) findSlot(user string) (s *slot, entered bool, err error) {
+func (p *Pool) findSlot(key slotKey) (s *slot, entered bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil, false, errClosed
 	}
-	slots := p.slots[user]
+	slots := p.slots[key]
 	for _, s := range slots {
 		if s.tryEnter() {
 			return s, true, nil
@@ -158,13 +166,13 @@ func (p *Pool) findSlot(user string) (s *slot, entered bool, err error) {
 		return slots[0], false, nil
 	}
 	s = &slot{turn: make(chan struct{}, 1)}
-	p.slots[user] = append(slots, s)
+	p.slots[key] = append(slots, s)
 	return s, s.tryEnter(), nil
 }
 
 // awaitSlot returns a slot of a user, once the caller has its turn.
-func (p *Pool) awaitSlot(ctx context.Context, user string) (*slot, error) {
-	s, entered, err := p.findSlot(user)
+func (p *Pool) awaitSlot(ctx context.Context, key slotKey) (*slot, error) {
+	s, entered, err := p.findSlot(key)
 	if entered || err != nil {
 		return s, err
 	}
@@ -177,20 +185,16 @@ func (p *Pool) awaitSlot(ctx context.Context, user string) (*slot, error) {
 }
 
 // take waits for a user's slot, and returns it with a running plugin.
-func (p *Pool) take(ctx context.Context, user string) (*slot, error) {
-	s, err := p.awaitSlot(ctx, user)
+func (p *Pool) take(ctx context.Context, key slotKey) (*slot, error) {
+	s, err := p.awaitSlot(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	if user != "" {
-		err = s.refresh(ctx, user)
-		if err == nil && s.account.uid == os.Geteuid() {
+	if key.user != "" {
+		err = s.refresh(ctx, key)
+		if err == nil && s.persona.isPlainAgent() {
 			s.leave()
-			return p.take(ctx, "")
-		}
-		if err == nil && os.Geteuid() != 0 {
-			err = fmt.Errorf("cannot become %q: the agent runs as user %d, and only root can become another user. "+
-				"Run the agent as root, or drop become and remote_user from the task", user, os.Geteuid())
+			return p.take(ctx, slotKey{})
 		}
 	}
 	if err == nil && (s.process == nil || s.process.ended()) {
@@ -217,17 +221,18 @@ func (s *slot) leave() { <-s.turn }
 
 // refresh looks the user up again if the account files have changed, so that a
 // task sees the groups that an earlier one granted.
-func (s *slot) refresh(ctx context.Context, user string) error {
+func (s *slot) refresh(ctx context.Context, key slotKey) error {
 	version := accountsVersion()
-	if s.account != nil && s.account.version == version {
+	if s.persona != nil && s.version == version {
 		return nil
 	}
-	found, err := lookUp(ctx, user)
-	if s.process != nil && (err != nil || !found.same(s.account)) {
+	found, err := newPersona(ctx, key.user, key.way)
+	if s.process != nil && (err != nil || !found.same(s.persona)) {
 		s.process.stop()
 	}
 	if err == nil {
-		found.version, s.account = version, found
+		s.persona = found
+		s.version = version
 	}
 	return err
 }
@@ -236,7 +241,7 @@ func (p *Pool) start(s *slot) error {
 	if s.process != nil {
 		s.process.stop()
 	}
-	started, err := launch(p.config, s.account)
+	started, err := launch(p.config, s.persona)
 	if err != nil {
 		return err
 	}
@@ -264,7 +269,11 @@ func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if r.pool.config.Shared {
 		r.pool.warming.Wait()
 	}
-	s, err := r.pool.of(call.Program).take(ctx, r.user)
+	var key slotKey
+	if r.user != "" {
+		key = slotKey{r.user, call.Become}
+	}
+	s, err := r.pool.of(call.Program).take(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -272,8 +281,15 @@ func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if host == nil {
 		host = noHost{}
 	}
+	if s.persona != nil {
+		call = s.persona.placed(call)
+	}
+	if key.way.UsesShell() {
+		defer s.process.stop()
+	}
+	isAgents := s.persona == nil || s.persona.isAgents()
 	return s.process.run(ctx, call, &supervisor{Host: host, process: s.process, beforeChange: func() {
-		if s.account == nil && editsAccounts(call) {
+		if isAgents && editsAccounts(call) {
 			r.pool.stopIdle()
 		}
 	}})

@@ -25,7 +25,9 @@ const probes = 6
 
 // process is a running plugin.
 type process struct {
-	cmd    *exec.Cmd
+	cmd *exec.Cmd
+	// as is nil for the agent's own user.
+	as     *persona
 	owner  *goplugin.Client
 	client *plugin.Client
 	// lifeline is the end of a pipe that the plugin reads. The plugin exits when it is closed.
@@ -55,7 +57,7 @@ func (p *process) stop() {
 		p.stopped.Store(true)
 		p.lifeline.Close()
 		if p.hung.Load() || !p.exitsWithin(plugin.Grace+time.Second) {
-			_ = p.cmd.Process.Kill()
+			p.kill()
 		}
 		if p.exitsWithin(plugin.Grace) {
 			p.owner.Kill()
@@ -65,6 +67,15 @@ func (p *process) stop() {
 		}
 		p.killGroups()
 	})
+}
+
+// kill ends the plugin by force. su stands between it and the agent, and does that when it is told to end.
+func (p *process) kill() {
+	if p.as != nil && p.as.way.Su {
+		_ = p.cmd.Process.Signal(syscall.SIGTERM)
+		return
+	}
+	_ = p.cmd.Process.Kill()
 }
 
 func (p *process) exitsWithin(limit time.Duration) bool {
@@ -152,7 +163,8 @@ func (s *supervisor) WillChange() error {
 // that user's, or it could have the agent kill any process.
 func (s *supervisor) Supervise(group int) (release func()) {
 	p := s.process
-	if as := p.cmd.SysProcAttr.Credential; group <= 1 || (as != nil && !belongsTo(group, as.Uid)) {
+	isOtherUser := p.as != nil && !p.as.isAgents()
+	if group <= 1 || (isOtherUser && !belongsTo(group, uint32(p.as.uid))) {
 		return func() {}
 	}
 	p.groups.Store(group, true)

@@ -18,7 +18,7 @@ func (p *Pool) of(program *module.Program) *Pool {
 	if p.others[*program] == nil {
 		config := p.config
 		config.Command, config.Digest = []string{program.Path}, program.Digest
-		p.others[*program] = &Pool{config: config, slots: map[string][]*slot{}, closed: p.closed}
+		p.others[*program] = &Pool{config: config, slots: map[slotKey][]*slot{}, closed: p.closed}
 	}
 	return p.others[*program]
 }

@@ -27,7 +27,7 @@ func addRunFlags(cmd *cobra.Command) {
 	flags.StringP("user", "u", "", "run tasks as this `USER`, as a login would")
 	flags.BoolP("become", "b", false, "run tasks as --become-user")
 	flags.String("become-user", "", "the `USER` to become (default root)")
-	flags.String("become-method", "", "the `METHOD` that the play's variables show; the agent changes user itself")
+	flags.String("become-method", "", "change user as this `METHOD` does: sudo, su, sudosu or doas (default sudo)")
 	flags.StringArrayP("module-path", "M", nil, "more `FOLDERS` of modules, with colons")
 	flags.StringArray("vault-id", nil, "a vault password's `[LABEL@]SOURCE`")
 	flags.StringArray("vault-password-file", nil, "a `FILE` or script that gives a vault password")

@@ -53,6 +53,8 @@ func (p *Project) defaultKeywords() play.Keywords {
 		play.Become:         value.Bool(p.Become || c.Become),
 		play.BecomeUser:     value.Str(cmp.Or(p.BecomeUser, c.BecomeUser)),
 		play.BecomeMethod:   value.Str(cmp.Or(p.BecomeMethod, c.BecomeMethod)),
+		play.BecomeExe:      value.Str(c.BecomeExe),
+		play.BecomeFlags:    value.Str(c.BecomeFlags),
 		play.AnyErrorsFatal: value.Bool(c.AnyErrorsFatal),
 		play.NoLog:          value.Bool(c.NoLog),
 		play.Timeout:        value.Int(c.TaskTimeout),

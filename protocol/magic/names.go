@@ -3,6 +3,7 @@ package magic
 import (
 	"slices"
 
+	"krikri/internal/ansible/become"
 	"krikri/protocol/play"
 )
 
@@ -29,11 +30,10 @@ const (
 
 // overrides holds the connection variables, by the keyword that they override.
 var overrides = map[play.Keyword][]string{
-	play.Connection:  {"ansible_connection"},
-	play.RemoteUser:  {"ansible_user", "ansible_ssh_user"},
-	play.Become:      {"ansible_become"},
-	play.BecomeUser:  {"ansible_become_user"},
-	play.BecomeFlags: {"ansible_become_flags"},
+	play.Connection: {"ansible_connection"},
+	play.RemoteUser: {"ansible_user", "ansible_ssh_user"},
+	play.Become:     {"ansible_become"},
+	play.BecomeUser: {"ansible_become_user"},
 }
 
 var addressVars = []string{"ansible_host", "ansible_ssh_host"}
@@ -52,6 +52,7 @@ func Implicit() []string {
 	for _, more := range overrides {
 		names = append(names, more...)
 	}
+	names = append(names, become.Vars()...)
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }

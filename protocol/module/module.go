@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 
+	"krikri/internal/ansible/become"
 	"krikri/internal/value"
 )
 
@@ -45,6 +46,8 @@ type Call struct {
 	Vendored []string `cbor:"20,keyasint,omitempty"`
 	// Program is the plugin that has the module, or nil for the agent's own. It stays in the agent.
 	Program *Program `cbor:"-"`
+	// Become is the way to the user whom the module runs as. It stays in the agent.
+	Become become.Way `cbor:"-"`
 	// NoInvocation is set if nothing will read the result's Invocation, so it may be left out.
 	NoInvocation bool `cbor:"11,keyasint,omitempty"`
 	// NoFields is set if nothing will read its Fields, unless it fails or they hold facts.

@@ -30,6 +30,7 @@ type Config struct {
 	AnsibleManaged                              string
 	Strategy, Transport, RemoteUser             string
 	Become                                      bool
+	BecomeExe, BecomeFlags                      string
 	BecomeUser, BecomeMethod, InterpreterPython string
 	Forks, TaskTimeout, PollInterval, Verbosity int
 	TaskDebugger, DebuggerHeedsIgnoreErrors     bool

@@ -69,7 +69,7 @@ func unquote(text string) string {
 
 // fill gives every setting its value, and warns of those that are set to no effect.
 func (r *reader) fill(c *Config) error {
-	for _, s := range append(honoured(c), others()...) {
+	for _, s := range slices.Concat(honoured(c), forAgents(), others()) {
 		fallback := given{text: strings.ReplaceAll(s.fallback, "$HOME", c.Home), base: r.cwd}
 		g, found := r.lookup(s)
 		if !found {

@@ -23,7 +23,7 @@ type setting struct {
 	field      any    // where it goes in a Config
 	fallback   string // $HOME stands for ANSIBLE_HOME
 	choices    string
-	harmless   bool   // any value means what Krikri does anyway
+	harmless   bool   // no value is worth a warning
 	deprecated string // Ansible's reason, if it warns of the setting
 }
 
@@ -68,6 +68,8 @@ func honoured(c *Config) []setting {
 		{name: "DEFAULT_BECOME", env: "BECOME", ini: "privilege_escalation.become", kind: flag, field: &c.Become},
 		{name: "DEFAULT_BECOME_USER", env: "BECOME_USER", ini: "privilege_escalation.become_user", kind: text, field: &c.BecomeUser, fallback: "root"},
 		{name: "DEFAULT_BECOME_METHOD", env: "BECOME_METHOD", ini: "privilege_escalation.become_method", kind: text, field: &c.BecomeMethod, fallback: "sudo"},
+		{name: "DEFAULT_BECOME_EXE", env: "BECOME_EXE", ini: "privilege_escalation.become_exe", kind: text, field: &c.BecomeExe},
+		{name: "DEFAULT_BECOME_FLAGS", env: "BECOME_FLAGS", ini: "privilege_escalation.become_flags", kind: text, field: &c.BecomeFlags},
 		{name: "INTERPRETER_PYTHON", env: "PYTHON_INTERPRETER", ini: "interpreter_python", kind: text, field: &c.InterpreterPython, fallback: "auto"},
 		{name: "TASK_TIMEOUT", env: "TASK_TIMEOUT", ini: "task_timeout", kind: number, field: &c.TaskTimeout, fallback: "0"},
 		{name: "DEFAULT_POLL_INTERVAL", env: "POLL_INTERVAL", ini: "poll_interval", kind: number, field: &c.PollInterval, fallback: "15"},
@@ -108,6 +110,22 @@ func honoured(c *Config) []setting {
 	}
 }
 
+// forAgents lists the settings that take effect on hosts alone, which read them from Values.
+func forAgents() []setting {
+	settings := []setting{
+		{name: "BECOME_ALLOW_SAME_USER", env: "BECOME_ALLOW_SAME_USER", ini: "privilege_escalation.become_allow_same_user", kind: flag, harmless: true},
+		{name: "SUDO_CHDIR", env: "SUDO_CHDIR", ini: "sudo_become_plugin.chdir", kind: text, harmless: true},
+	}
+	for _, method := range []string{"sudo", "su", "doas"} {
+		prefix := strings.ToUpper(method)
+		section := method + "_become_plugin"
+		settings = append(settings,
+			setting{name: prefix + "_EXE", env: prefix + "_EXE", ini: section + ".executable", kind: text, harmless: true},
+			setting{name: prefix + "_FLAGS", env: prefix + "_FLAGS", ini: section + ".flags", kind: text, harmless: true})
+	}
+	return settings
+}
+
 // others lists settings that take no effect. Unless it is harmless, a value
 // other than the default gets a warning.
 func others() []setting {
@@ -132,8 +150,6 @@ func others() []setting {
 		{name: "CACHE_PLUGIN", env: "CACHE_PLUGIN", ini: "fact_caching", kind: text, fallback: "memory"},
 		{name: "RETRY_FILES_ENABLED", env: "RETRY_FILES_ENABLED", ini: "retry_files_enabled", kind: flag},
 		{name: "CALLBACKS_ENABLED", env: "CALLBACKS_ENABLED", ini: "callbacks_enabled", kind: words},
-		{name: "DEFAULT_BECOME_EXE", env: "BECOME_EXE", ini: "privilege_escalation.become_exe", kind: text},
-		{name: "DEFAULT_BECOME_FLAGS", env: "BECOME_FLAGS", ini: "privilege_escalation.become_flags", kind: text},
 		{name: "DEFAULT_EXECUTABLE", env: "EXECUTABLE", ini: "executable", kind: text, fallback: "/bin/sh"},
 		{name: "DEFAULT_KEEP_REMOTE_FILES", env: "KEEP_REMOTE_FILES", ini: "keep_remote_files", kind: flag},
 		{name: "DEFAULT_DEBUG", env: "DEBUG", ini: "debug", kind: flag},
@@ -168,7 +184,7 @@ func irrelevant(section, key string) bool {
 	}
 	switch key {
 	case "remote_tmp", "system_tmpdirs", "allow_world_readable_tmpfiles", "common_remote_group", "module_compression",
-		"internal_poll_interval", "connection_password_file", "become_password_file", "become_allow_same_user", "agnostic_become_prompt",
+		"internal_poll_interval", "connection_password_file", "become_password_file", "agnostic_become_prompt",
 		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "editor", "pager", "fact_caching_prefix",
 		"vault_encrypt_identity", "collections_scan_sys_path", "collections_on_ansible_version_mismatch",
 		"command_warnings", "callback_whitelist", "cow_whitelist", "hostfile", "collections_paths", "sudo_user", "sudo_flags", "ask_sudo_pass",

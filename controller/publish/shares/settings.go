@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/become"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/transport"
 	"krikri/internal/diag"
@@ -14,8 +15,8 @@ import (
 	"krikri/protocol/play"
 )
 
-// checkSettings refuses a task whose connection no agent can honour, if it is sure to be
-// reached, and otherwise warns of it. What rests on a template is left to the agent.
+// checkSettings refuses a task whose connection or become no agent can honour, if it is sure
+// to be reached, and otherwise warns of it. What rests on a template is left to the agent.
 func (n noter) checkSettings(planned *plannedPlay) error {
 	samples, err := n.settingsOfHosts(planned)
 	if err != nil {
@@ -109,7 +110,11 @@ func (b *Builder) unforeseen(planned *plannedPlay, names []string) (byTasks, byF
 
 // fault returns the error with which an agent is sure to refuse a task, or nil.
 func (s *taskSettings) fault(task *needs.ReachedTask) *diag.Error {
-	connection, known := s.keyword(task, play.Connection)
+	return cmp.Or(s.connectionFault(task), s.becomeFault(task))
+}
+
+func (s *taskSettings) connectionFault(task *needs.ReachedTask) *diag.Error {
+	connection, known := s.text(task, magic.Overrides(play.Connection), play.Connection)
 	own := get(s.inventory, magic.Overrides(play.Connection)[0])
 	if !known || value.HasTemplate(own) {
 		return nil
@@ -120,11 +125,31 @@ func (s *taskSettings) fault(task *needs.ReachedTask) *diag.Error {
 	return transport.Check(connection, value.Text(own))
 }
 
-// keyword returns the variable that overrides a keyword, or else the keyword.
-func (s *taskSettings) keyword(task *needs.ReachedTask, name play.Keyword) (text string, known bool) {
-	written, known := s.variable(task, magic.Overrides(name))
+func (s *taskSettings) becomeFault(task *needs.ReachedTask) *diag.Error {
+	written, _ := s.text(task, magic.Overrides(play.Become), play.Become)
+	if becomes, _ := value.ParseBool(value.Str(written)); !becomes {
+		return nil
+	}
+	allKnown := true
+	_, _, refusal := become.Resolve(func(setting become.Setting) string {
+		text, known := s.text(task, setting.Vars, play.Keyword(setting.Keyword))
+		allKnown = allKnown && known
+		if configured := get(s.project.Settings.Config, setting.Config); text == "" && value.Truth(configured) {
+			return value.Text(configured)
+		}
+		return text
+	})
+	if !allKnown {
+		return nil
+	}
+	return refusal
+}
+
+// text returns the first of some variables that is set, or else a keyword.
+func (s *taskSettings) text(task *needs.ReachedTask, names []string, keyword play.Keyword) (text string, known bool) {
+	written, known := s.variable(task, names)
 	if known && written == nil {
-		written = cmp.Or(task.Keyword(name), s.project.Settings.Keywords.Get(name))
+		written = cmp.Or(task.Keyword(keyword), s.project.Settings.Keywords.Get(keyword))
 	}
 	switch {
 	case !known || value.HasTemplate(written) || value.HasSecret(written):

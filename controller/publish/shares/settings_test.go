@@ -65,3 +65,20 @@ ansible_connection: ssh
 		}
 	}
 }
+
+func TestABecomeIsJudgedOnlyWhereItIsOnAndKnown(t *testing.T) {
+	for _, c := range []struct{ hostVars, task, want string }{
+		{"", `become: true, become_method: pbrun`, "refused"},
+		{"ansible_become=yes ansible_become_method=pbrun", `become: false`, "refused"},
+		{"", `become: true, become_method: pbrun, when: x`, "warned"},
+		{"", `become_method: pbrun`, "published"},
+		{"", `become: "{{ x }}", become_method: pbrun`, "published"},
+		{"ansible_become_method=su", `become: true, become_method: pbrun`, "published"},
+		{"", `become: true, become_method: "{{ x }}", become_flags: -l`, "published"},
+	} {
+		files := fmt.Sprintf("-- inventory --\nh1 %s\n-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [{ping: , %s}]}\n", c.hostVars, c.task)
+		if got := verdictOn(t, setup{files: files}, "pbrun"); got != c.want {
+			t.Errorf("h1 %s, %s: it is %s, and should be %s", c.hostVars, c.task, got, c.want)
+		}
+	}
+}
