@@ -194,6 +194,11 @@ func (p *Project) openInventory() (err error) {
 	if p.Inventory, err = inventory.Load(sources, options); err != nil {
 		return err
 	}
+	// A release with no inventory goes to every enrolled host, which nobody has asked for here.
+	if p.Strict && len(p.Inventory.Graph().Names()) == 0 && !p.mayLackHosts() {
+		return diag.Errorf(diag.Pos{}, "cannot use the inventory %q: it names no host", strings.Join(sources, ", ")).
+			WithHelp("Add its hosts. To publish to every enrolled host, as under ansible-pull, give \"-i localhost,\" in its place.")
+	}
 	p.Settings.Magic = p.invocation().Record()
 	return p.Inventory.Limit(p.Limit)
 }
@@ -201,11 +206,26 @@ func (p *Project) openInventory() (err error) {
 // WithoutInventory reports whether no inventory was asked for, and none lies in
 // the default place.
 func (p *Project) WithoutInventory() bool {
-	if len(p.Flags.Inventory) > 0 || !slices.Equal(p.Config.Inventory, config.Default().Inventory) {
+	if p.namesInventory() {
 		return false
 	}
 	_, err := os.Stat(p.Config.Inventory[0])
 	return err != nil
+}
+
+// namesInventory reports whether a flag or the configuration asks for an inventory.
+func (p *Project) namesInventory() bool {
+	return len(p.Flags.Inventory) > 0 || !slices.Equal(p.Config.Inventory, config.Default().Inventory)
+}
+
+// mayLackHosts reports whether an inventory with no host counts as none. The file that a
+// package of Ansible puts in the default place does, since it holds only comments.
+func (p *Project) mayLackHosts() bool {
+	if p.namesInventory() {
+		return false
+	}
+	info, err := os.Stat(p.Config.Inventory[0])
+	return err != nil || (info.Mode().IsRegular() && info.Mode()&0o111 == 0)
 }
 
 // Magic returns the inputs of the magic variables that hold for every play and host.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"krikri/controller/project/charset"
 	"krikri/internal/diag"
 	"krikri/internal/py/configparser"
 )
@@ -20,6 +21,9 @@ func readINI(path string) ([]*entry, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, diag.Errorf(diag.Pos{}, "cannot read the configuration file %q: %v", path, errors.Unwrap(err)).Of(diag.Usage)
+	}
+	if err := charset.Check(path, data); err != nil {
+		return nil, diag.From(err).Of(diag.Usage)
 	}
 	sections, err := configparser.Parse(string(data), configparser.Dialect{InlineComments: true})
 	if fault, ok := errors.AsType[*configparser.Error](err); ok {

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"sync"
 
+	"krikri/controller/project/charset"
 	"krikri/controller/project/config"
 	"krikri/controller/project/loader"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 )
@@ -53,6 +55,8 @@ type contents struct {
 	hostVars  map[string]*value.Dict
 	groupVars map[string]*value.Dict
 	priority  map[string]int // ansible_group_priority, by group
+	// misread is the failure of a program whose text was read as INI in its place.
+	misread error
 }
 
 // Load reads sources in order: files, folders and comma-separated host lists.
@@ -68,9 +72,7 @@ func Load(sources []string, opts Options) (*Inventory, error) {
 	}
 	inv := &Inventory{Options: opts}
 	for _, name := range sources {
-		if rest, ok := strings.CutPrefix(name, "~/"); ok {
-			name = filepath.Join(os.Getenv("HOME"), rest)
-		}
+		name = ospath.ExpandUser(name)
 		if abs, err := filepath.Abs(name); err == nil && name != "" && !isHostList(name) {
 			name = abs
 		}
@@ -128,6 +130,9 @@ func (inv *Inventory) Limit(pattern string) error {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return diag.Errorf(diag.Pos{}, "Unable to find limit file %s", path)
+		}
+		if err := charset.Check(path, data); err != nil {
+			return err
 		}
 		lines := strings.Fields(strings.TrimPrefix(string(data), "\ufeff"))
 		if len(lines) == 0 {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/controller/project/charset"
 	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
@@ -67,7 +68,7 @@ func (inv *Inventory) readSource(name string, depth int) (parsed bool, err error
 	case statErr == nil && info.IsDir():
 		parsed, err = inv.readFolder(name, depth)
 	default:
-		parsed, failures = (&reader{Inventory: inv, name: name, info: info}).read()
+		parsed, failures, err = (&reader{Inventory: inv, name: name, info: info}).read()
 	}
 	if parsed || err != nil {
 		return parsed, err
@@ -144,23 +145,42 @@ type reader struct {
 	info   os.FileInfo // nil if there is no such file
 	secret bool        // the file is vaulted
 	loaded value.Value
+	// badEncoding is set once the file has proved to be in an encoding that no format reads.
+	badEncoding error
 }
 
 // read tries each enabled format in order. As in Ansible, what a format read
-// before it failed stays.
-func (r *reader) read() (parsed bool, failures []*diag.Error) {
+// before it failed stays. An error ends the reading of the whole inventory.
+func (r *reader) read() (parsed bool, failures []*diag.Error, err error) {
+	var scriptFailure error
 	for _, plugin := range r.Config.InventoryPlugins {
-		parse := r.parser(fqcn.Short(plugin))
+		format := fqcn.Short(plugin)
+		parse := r.parser(format)
 		if parse == nil {
 			continue
 		}
-		err := parse()
-		if err == nil {
-			return true, nil
+		failure := parse()
+		switch {
+		case failure == nil && format == "ini" && r.isProgram():
+			r.misread = r.programFailed(scriptFailure)
+			if r.Strict {
+				return false, nil, r.misread
+			}
+			return true, nil, nil
+		case failure == nil:
+			return true, nil, nil
+		case r.badEncoding != nil && r.Strict:
+			return false, nil, r.badEncoding
+		case r.badEncoding != nil:
+			return false, []*diag.Error{diag.From(r.badEncoding)}, nil
+		case format == "script" && r.Strict && r.isProgram():
+			return false, nil, r.programFailed(failure)
+		case format == "script":
+			scriptFailure = failure
 		}
-		failures = append(failures, &diag.Error{Msg: fmt.Sprintf("Failed to parse inventory with '%s' plugin.", plugin), Cause: r.place(err, plugin)})
+		failures = append(failures, &diag.Error{Msg: fmt.Sprintf("Failed to parse inventory with '%s' plugin.", plugin), Cause: r.place(failure, plugin)})
 	}
-	return false, failures
+	return false, failures, nil
 }
 
 // place gives a format's error the origin that Ansible shows. Under Strict an exact place is kept.
@@ -210,7 +230,11 @@ func (r *reader) parser(format string) func() error {
 
 func (r *reader) content() (data []byte, err error) {
 	data, r.secret, err = r.Loader.Read(r.name)
-	return data, err
+	if err != nil {
+		return nil, err
+	}
+	r.badEncoding = charset.Check(r.name, data)
+	return data, r.badEncoding
 }
 
 // document returns the file as YAML.

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"krikri/controller/project/charset"
 	"krikri/controller/project/vault"
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/ansible/yaml"
@@ -56,6 +57,9 @@ func (l *Loader) Forget() { l.loaded.Clear() }
 func (l *Loader) load(path string) (value.Value, error) {
 	data, vaulted, err := l.Read(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := charset.Check(path, data); err != nil {
 		return nil, err
 	}
 	v, err := l.Parse(data, path)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"krikri/controller/project/charset"
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/py/ospath"
 )
@@ -53,6 +54,12 @@ func (k *Keyring) readFile(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("Could not read vault password file %s: %w", path, errors.Unwrap(err))
+	}
+	// As in Ansible, the bytes are the password, so they are at fault only if it does not fit.
+	if encoding := charset.Wide(data); encoding != "" {
+		k.suspicion = fmt.Sprintf("The password file %s is encoded as %s: save it as UTF-8.", path, encoding)
+	} else if bytes.HasPrefix(data, []byte("\ufeff")) {
+		k.suspicion = fmt.Sprintf("The password file %s starts with a byte order mark: save it as UTF-8 without one.", path)
 	}
 	if data = bytes.TrimSpace(data); vaultfmt.IsVaulted(data) {
 		if data, err = k.decrypt(data); err != nil {

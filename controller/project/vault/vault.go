@@ -5,6 +5,7 @@ package vault
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -35,7 +36,9 @@ type secret struct {
 type Keyring struct {
 	secrets []secret
 	files   []string
-	matchID bool
+	// suspicion names a password file whose encoding may be why no password fits.
+	suspicion string
+	matchID   bool
 	// lastFit is the index of the password that fitted last. It is tried first, as each
 	// wrong one costs milliseconds.
 	lastFit atomic.Int32
@@ -125,6 +128,9 @@ func (k *Keyring) decrypt(data []byte) ([]byte, error) {
 			k.lastFit.Store(int32(i))
 			return plain, err
 		}
+	}
+	if k.suspicion != "" {
+		return nil, fmt.Errorf("%w %s", vaultfmt.ErrWrongPassword, k.suspicion)
 	}
 	return nil, vaultfmt.ErrWrongPassword
 }

@@ -27,6 +27,9 @@ func (b *Builder) Live(enrolled map[string]string, temporary []string) (*publish
 // addEnrolled gives enrolled hosts what they would get of a standing release.
 func (c *content) addEnrolled(pools map[string]string) error {
 	if len(pools) > 0 && c.b.plays == nil {
+		if err := c.b.project.Inventory.CheckPrograms(); err != nil {
+			return err
+		}
 		if err := c.b.analyse(); err != nil {
 			return err
 		}
