@@ -117,6 +117,10 @@ func (b *Builder) findHosts(p *compile.Play, changes inventoryChanges) (*planned
 		delegates:      map[string]bool{},
 		namedDelegates: map[string]bool{},
 	}
+	// Under ansible-pull each host is localhost, so a play for both runs once.
+	if b.noInventory && planned.local {
+		planned.hosts = nil
+	}
 	planned.candidates = planned.hosts
 	if p.Gates.Dynamic {
 		if planned.candidates, err = b.hostsInLimit(); err != nil {
