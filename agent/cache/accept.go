@@ -2,9 +2,11 @@ package cache
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -21,6 +23,10 @@ type Release struct {
 	Bundles [][]byte       `cbor:"3,keyasint,omitempty"`
 	Plays   []release.Blob `cbor:"4,keyasint,omitempty"`
 	Files   []release.File `cbor:"5,keyasint,omitempty"` // by path
+	// Outline holds the folders, links and placeholders that lie where Files has nothing.
+	Outline []release.File `cbor:"6,keyasint,omitempty"`
+	// Checkout is the project's top, if this host is a control machine.
+	Checkout string `cbor:"7,keyasint,omitempty"`
 }
 
 // Format frames an installed release.
@@ -32,6 +38,44 @@ func (r *Release) Refs() (refs []release.Ref) {
 		refs = append(refs, play.Ref)
 	}
 	return append(refs, (&release.Listing{Files: r.Files}).Refs()...)
+}
+
+// entries returns all that is laid out of the release, sorted by path. A link or a
+// placeholder through which the release names files gives way to a folder.
+func (r *Release) entries() []release.File {
+	byPath := map[string]release.File{}
+	for _, file := range slices.Concat(r.Outline, r.Files) {
+		byPath[file.Path] = file
+	}
+	// What the outline says lies behind a link of Files is not laid out.
+	isKeptLink := map[string]bool{}
+	for _, file := range r.Files {
+		isKeptLink[file.Path] = file.Link != ""
+	}
+	for _, file := range r.Files {
+		for dir := path.Dir(file.Path); dir != "/"; dir = path.Dir(dir) {
+			if above, ok := byPath[dir]; ok && !isFolder(above) {
+				byPath[dir] = release.File{Path: dir}
+				isKeptLink[dir] = false
+			}
+		}
+	}
+	for _, file := range r.Outline {
+		for dir := path.Dir(file.Path); dir != "/"; dir = path.Dir(dir) {
+			if isKeptLink[dir] {
+				delete(byPath, file.Path)
+			}
+		}
+	}
+	return sortedByPath(byPath)
+}
+
+func sortedByPath(byPath map[string]release.File) []release.File {
+	var files []release.File
+	for _, name := range slices.Sorted(maps.Keys(byPath)) {
+		files = append(files, byPath[name])
+	}
+	return files
 }
 
 // Expected is what a delivery must be.
@@ -73,12 +117,15 @@ func Accept(delivery *api.Delivery, identity *api.Identity, want Expected) (*Rel
 			r.Plays = append(r.Plays, *listing.Play)
 		}
 		for _, file := range listing.Files {
-			files[file.Path] = file
+			// One task may keep a link that another follows.
+			if file.Link == "" || files[file.Path].Content == nil {
+				files[file.Path] = file
+			}
 		}
+		r.Outline = append(r.Outline, listing.Outline...)
+		r.Checkout = cmp.Or(listing.Checkout, r.Checkout)
 	}
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		r.Files = append(r.Files, files[path])
-	}
+	r.Files = sortedByPath(files)
 	r.Share, r.Manifest.Envelope = envelope.Share, nil
 	return r, nil
 }

@@ -12,16 +12,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"krikri/internal/system/durable"
+	"krikri/protocol/release"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"
 )
 
 // Slot is the folder of one assignment. current/ holds the release and its files,
-// and is exchanged whole for next/.
+// and is exchanged whole for next/. A control machine has the files in a checkout instead.
 type Slot struct {
-	Dir   string
-	Blobs Blobs
-	Key   seal.Key // seals the installed release
+	Dir string
+	// Projects is the folder of all checkouts. It lies directly in the agent's own.
+	Projects string
+	Blobs    Blobs
+	Key      seal.Key // seals the installed release
 	// Volatile skips every flush, for a folder that will not outlive its process.
 	Volatile bool
 }
@@ -31,8 +34,32 @@ const (
 	document, files = "release", "root"
 )
 
-// Root is where the installed release's files lie.
-func (s Slot) Root() string { return filepath.Join(s.Dir, current, files) }
+// Root is where the files of the installed release lie.
+func (s Slot) Root(r *Release) string {
+	if r.Checkout != "" {
+		return s.checkoutOf(r).root()
+	}
+	return filepath.Join(s.Dir, current, files)
+}
+
+// checkoutOf returns the checkout of a release's assignment. The runs of play share
+// one for each playbook, which outlives them.
+func (s Slot) checkoutOf(r *Release) checkout {
+	name := string(r.Manifest.Slot())
+	if r.Manifest.Mode == release.Live && release.CheckAssignment(r.Manifest.Assignment) == nil {
+		name = r.Manifest.Assignment + name
+	}
+	return checkout{dir: filepath.Join(s.Projects, name)}
+}
+
+// Withdraw removes the private files of a release from its checkout, if it has one.
+// r may be nil.
+func (s Slot) Withdraw(r *Release) error {
+	if r == nil || r.Checkout == "" {
+		return nil
+	}
+	return s.checkoutOf(r).withdraw()
+}
 
 // Load returns the installed release, or nil if there is none.
 func (s Slot) Load() (*Release, error) {
@@ -54,7 +81,7 @@ func (s Slot) Load() (*Release, error) {
 }
 
 // Install fetches what r lacks, unpacks it, and makes it the slot's release. If it
-// fails, the former one is untouched. from may be nil.
+// fails, the former one stays, and Intact tells if its checkout has been changed. from may be nil.
 func (s Slot) Install(ctx context.Context, r *Release, from Source) error {
 	staging := filepath.Join(s.Dir, next)
 	defer durable.RemoveAll(staging) //nolint:errcheck // the next install removes it too
@@ -84,7 +111,7 @@ func (s Slot) stage(ctx context.Context, dir string, r *Release) error {
 			return err
 		}
 	}
-	if err := s.unpack(ctx, filepath.Join(dir, files), r.Files); err != nil || s.Volatile {
+	if err := s.layOut(ctx, filepath.Join(dir, files), r); err != nil || s.Volatile {
 		return err
 	}
 	plain, err := wire.Encode(r)
@@ -92,6 +119,14 @@ func (s Slot) stage(ctx context.Context, dir string, r *Release) error {
 		return err
 	}
 	return durable.WriteFile(filepath.Join(dir, document), s.Key.Seal(plain))
+}
+
+// layOut writes a release's files under dir, or into its checkout.
+func (s Slot) layOut(ctx context.Context, dir string, r *Release) error {
+	if r.Checkout != "" {
+		return s.checkoutOf(r).update(ctx, r, s.unpack)
+	}
+	return s.unpack(ctx, dir, r.entries())
 }
 
 // exchange puts the folder from in the place of to.

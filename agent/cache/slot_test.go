@@ -41,7 +41,7 @@ func TestUnpackingNeverLeavesItsFolder(t *testing.T) {
 		t.Errorf("outside are %v, and in the slot %v", beyond, inSlot)
 	}
 	// The install that failed has left the former release whole.
-	if data, err := os.ReadFile(filepath.Join(s.Root(), "out", "link")); string(data) != "x" {
+	if data, err := os.ReadFile(filepath.Join(s.Root(&Release{}), "out", "link")); string(data) != "x" {
 		t.Errorf("got %q, %v", data, err)
 	}
 }

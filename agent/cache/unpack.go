@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"krikri/internal/system/durable"
 	"krikri/protocol/release"
@@ -58,17 +59,38 @@ func (s Slot) unpack(ctx context.Context, dir string, files []release.File) erro
 		return err
 	}
 	for _, file := range files {
-		// A link through which the release names files has become a folder.
-		if file.Content == nil && file.Link != "" && !made[file.Path] {
-			if err := root.Symlink(file.Link, "."+file.Path); err != nil {
-				return err
-			}
+		switch {
+		case made[file.Path]:
+			// A link through which the release names files has become a folder.
+		case file.Withheld:
+			err = makePlaceholder(root, file)
+		case file.Content == nil && file.Link != "":
+			err = root.Symlink(file.Link, "."+file.Path)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return s.finishFolders(root, files, made)
 }
 
-func isFolder(file release.File) bool { return file.Content == nil && file.Link == "" }
+// makePlaceholder makes a socket that nothing listens on. It exists, and not even root
+// can open it. It is older than any file, so that no build takes it for up to date.
+func makePlaceholder(root *os.Root, file release.File) error {
+	folder, err := root.Open("." + path.Dir(file.Path))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := unix.Mknodat(int(folder.Fd()), path.Base(file.Path), unix.S_IFSOCK, 0); err != nil {
+		return &fs.PathError{Op: "mknod", Path: file.Path, Err: err}
+	}
+	return setTime(root, file)
+}
+
+func isFolder(file release.File) bool {
+	return file.Content == nil && file.Link == "" && !file.Withheld
+}
 
 func (s Slot) finishFolders(root *os.Root, files []release.File, made map[string]bool) error {
 	for folder := range made {
@@ -118,9 +140,20 @@ func (s Slot) unpackFile(root *os.Root, file release.File) error {
 	return errors.Join(err, out.Close())
 }
 
-// Intact tells whether the installed files still have their length and time.
+// ErrIncomplete means that a checkout lacks some of a release. That is no damage, as
+// tasks may remove its files.
+var ErrIncomplete = errors.New("the project lacks some of the release's files")
+
+// Intact tells whether the installed files still have their length and time. Those
+// of a checkout may have been changed by tasks, and need only be there.
 func (s Slot) Intact(r *Release) error {
-	root := s.Root()
+	if r.Checkout != "" {
+		if !s.checkoutOf(r).isAt(r) {
+			return ErrIncomplete
+		}
+		return nil
+	}
+	root := s.Root(r)
 	for _, file := range r.Files {
 		info, err := os.Lstat(root + file.Path)
 		if err != nil {

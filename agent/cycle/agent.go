@@ -13,6 +13,7 @@
 //	blobs/                sealed content, by digest
 //	assignments/SLOT/     current/ (the release and its files), ledger, events, state/
 //	live/NUMBER/          the same, for a run of play or exec
+//	projects/SLOT/        a control machine's copy of a project, which other users can enter
 //	inbox/                releases from a parcel that are yet to be installed
 //	spool/                reports that are yet to be delivered
 package cycle

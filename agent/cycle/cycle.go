@@ -127,7 +127,7 @@ func (a *Agent) newCycle(me *api.Identity) *cycle {
 // openSlot reads a slot. It goes on without a damaged file, but returns an error for
 // one that a newer agent has written.
 func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
-	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
+	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.path("projects"), Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
 	_, ledgerErr := load(s.path("ledger"), &s.ledger)
 	installed, releaseErr := s.Load()
 	err := errors.Join(ledgerErr, releaseErr)
@@ -146,7 +146,8 @@ func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 
 func (c *cycle) slot(name release.Slot) *slot {
 	if c.slots[name] == nil {
-		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: c.path("assignments", string(name)), Blobs: c.blobs(), Key: c.key}}
+		dir := c.path("assignments", string(name))
+		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.path("projects"), Blobs: c.blobs(), Key: c.key}}
 	}
 	return c.slots[name]
 }
@@ -229,6 +230,7 @@ func (c *cycle) obey(ctx context.Context) error {
 // retire removes the release of an assignment that the host no longer has.
 func (c *cycle) retire(s *slot) {
 	c.say("%s is no longer assigned to this host.", s.name)
+	c.warn(s.Withdraw(s.release))
 	s.release = nil
 	s.ledger.Active = nil
 	s.ledger.Last = nil

@@ -129,6 +129,6 @@ func (c *cycle) awaited(ctx context.Context, sequence uint64) bool {
 // leave removes a live run's folder, unless the run is to be continued.
 func (c *cycle) leave(s *slot) {
 	if s.ledger.Active == nil || !s.ledger.Active.Suspended {
-		c.warn(durable.RemoveAll(s.Dir))
+		c.warn(errors.Join(s.Withdraw(s.release), durable.RemoveAll(s.Dir)))
 	}
 }

@@ -46,7 +46,7 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		Run:        run.Run,
 		Share:      s.release.Share,
 		Bundles:    s.release.Bundles,
-		Root:       s.Root(),
+		Root:       s.Root(s.release),
 		StateDir:   s.path("state"),
 		Key:        c.key.Derive("runner", ""),
 		Check:      m.Check || m.Mode == release.Audit,

@@ -112,6 +112,9 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 	if err := s.Install(ctx, accepted, from); err != nil {
 		return err
 	}
+	if accepted.Checkout == "" {
+		c.warn(s.Withdraw(s.release))
+	}
 	s.release = accepted
 	s.ran = false
 	s.ledger.Floor = accepted.Manifest.Sequence
@@ -175,6 +178,8 @@ func (c *cycle) repair(ctx context.Context, s *slot) error {
 	if damage == nil {
 		return nil
 	}
-	c.warn(fmt.Errorf("release %d of %s is unpacked again, because %w", s.sequence(), s.name, damage))
+	if !errors.Is(damage, cache.ErrIncomplete) {
+		c.warn(fmt.Errorf("release %d of %s is unpacked again, because %w", s.sequence(), s.name, damage))
+	}
 	return s.Install(ctx, s.release, c.source())
 }

@@ -25,6 +25,9 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 	if err := a.checkReach(); err != nil {
 		return nil, err
 	}
+	if err := checkWithheld(a.run.release.Files, call); err != nil {
+		return nil, err
+	}
 	call.Vendored = slices.Collect(maps.Keys(a.run.settings.Vendored))
 	call.Become = a.link.way
 	answer, err := a.callModule(ctx, call, streams)

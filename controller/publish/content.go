@@ -49,6 +49,9 @@ func (c *Content) Targets() ([]Share, error) {
 type Bundle struct {
 	Document []byte
 	Files    []File
+	// Outline and Checkout are as in release.Listing.
+	Outline  []File
+	Checkout string
 }
 
 // Share is what one host, or each member of one pool, receives.
@@ -71,4 +74,6 @@ type File struct {
 	Mode    fs.FileMode
 	Link    string // a symbolic link's target
 	ModTime time.Time
+	// Withheld and Public are as in release.File.
+	Withheld, Public bool
 }

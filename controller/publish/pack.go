@@ -189,12 +189,12 @@ func (p *packer) stream(name string, size int64) (*release.Blob, error) {
 
 // entry packs a file, folder or link, and returns its entry for a listing.
 func (p *packer) entry(file File) (entry release.File, err error) {
-	entry = release.File{Path: path.Clean(file.Path), Mode: release.UnixMode(file.Mode)}
+	entry = release.File{Path: path.Clean(file.Path), Mode: release.UnixMode(file.Mode), Withheld: file.Withheld, Public: file.Public}
 	if !file.ModTime.IsZero() {
 		entry.ModTime = file.ModTime.Unix()
 	}
 	switch {
-	case file.Mode.IsDir():
+	case file.Mode.IsDir() || file.Withheld:
 	case file.Link != "" || file.Mode&fs.ModeSymlink != 0:
 		if file.Link == "" {
 			return entry, fmt.Errorf("cannot publish the link %q: it has no target", file.Path)
@@ -213,15 +213,26 @@ func (p *packer) entry(file File) (entry release.File, err error) {
 	return entry, entry.Validate()
 }
 
-// listing packs files, and the list of them. That also names the blob of a play, unless play is nil.
-func (p *packer) listing(play *release.Blob, files []File) (release.Blob, error) {
-	listing := release.Listing{Play: play}
+func (p *packer) entries(files []File) ([]release.File, error) {
+	var entries []release.File
 	for _, file := range files {
 		entry, err := p.entry(file)
 		if err != nil {
-			return release.Blob{}, err
+			return nil, err
 		}
-		listing.Files = append(listing.Files, entry)
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// listing packs a bundle's files, and the list of them. That also names the blob of a play, unless play is nil.
+func (p *packer) listing(play *release.Blob, bundle Bundle) (_ release.Blob, err error) {
+	listing := release.Listing{Play: play, Checkout: bundle.Checkout}
+	if listing.Files, err = p.entries(bundle.Files); err != nil {
+		return release.Blob{}, err
+	}
+	if listing.Outline, err = p.entries(bundle.Outline); err != nil {
+		return release.Blob{}, err
 	}
 	data, err := wire.Encode(&listing)
 	if err != nil {

@@ -127,7 +127,7 @@ func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope,
 				return nil, fmt.Errorf("cannot publish: host %q is given play %d of %d", share.Host, index, len(bundles))
 			}
 			if _, done := packed[index]; !done {
-				listing, err := packer.listing(packer.memory(bundles[index].Document, nil), bundles[index].Files)
+				listing, err := packer.listing(packer.memory(bundles[index].Document, nil), bundles[index])
 				if err != nil {
 					return nil, err
 				}
@@ -136,7 +136,7 @@ func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope,
 			envelope.Listings = append(envelope.Listings, packed[index])
 		}
 		if len(share.Files) > 0 {
-			own, err := packer.listing(nil, share.Files)
+			own, err := packer.listing(nil, Bundle{Files: share.Files})
 			if err != nil {
 				return nil, err
 			}

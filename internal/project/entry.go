@@ -101,7 +101,7 @@ func (e entry) node() *listing.Node {
 }
 
 // isAsListed reports whether the listing describes the entry, as no task has changed it.
-func (e entry) isAsListed() bool {
+func (t *Tree) isAsListed(e entry) bool {
 	node := e.node()
 	switch {
 	case node == nil || node.Extent == listing.Outside:
@@ -113,6 +113,11 @@ func (e entry) isAsListed() bool {
 		return target == node.Link || (err != nil && node.Leads != nil)
 	case node.Mode.IsDir():
 		return e.onDisk.IsDir() && node.Owner != 0
+	case t.Checkout:
+		// A checkout narrows a file's mode, and gives a changed file the time of the change.
+		mode := e.onDisk.Mode()
+		isNarrowed := mode == listing.CheckoutMode(node.Mode, true) || mode == listing.CheckoutMode(node.Mode, false)
+		return isNarrowed && e.onDisk.Size() == node.Size
 	}
 	// Some file systems keep times to two seconds, and a release has none before 1970.
 	age := e.onDisk.ModTime().Sub(time.Unix(max(node.ModTime, 1), 0))
@@ -122,7 +127,7 @@ func (e entry) isAsListed() bool {
 // describe returns the entry as the publisher has it, or else as it lies on disk.
 func (t *Tree) describe(e entry) (fs.FileInfo, error) {
 	switch {
-	case e.isAsListed():
+	case t.isAsListed(e):
 		return t.listed(e), nil
 	case e.withheld:
 		return nil, e.withheldError()

@@ -106,6 +106,23 @@ func (t *Tree) Withheld(path string) error {
 	return e.withheldError()
 }
 
+// NotOnDisk returns the error for a path of the project that a module would not find as
+// the publisher has it. Unlike Withheld, it counts a vaulted file of which the release
+// holds only the plain text. For any other path it returns nil.
+func (t *Tree) NotOnDisk(path string) error {
+	e := t.find(path, true)
+	if !e.withheld || e.place.IsOutside() {
+		return nil
+	}
+	return e.withheldError()
+}
+
+// IsNeverSent reports whether a path is the inventory or its like, which no flag sends.
+func (t *Tree) IsNeverSent(path string) bool {
+	node := t.find(path, true).node()
+	return node != nil && node.NeverSent
+}
+
 // Exists reports whether path names something, be it withheld. It is also true where the
 // listing is cut off, so that opening the path gives the error.
 func (t *Tree) Exists(path string) bool {
@@ -156,9 +173,9 @@ func (t *Tree) Lstat(path string) (fs.FileInfo, error) {
 func (t *Tree) Readlink(path string) (string, error) {
 	e := t.find(path, false)
 	switch {
-	case e.isAsListed() && e.node().IsLink():
+	case t.isAsListed(e) && e.node().IsLink():
 		return e.node().Link, nil
-	case e.isAsListed():
+	case t.isAsListed(e):
 		return "", &fs.PathError{Op: "readlink", Path: path, Err: syscall.EINVAL}
 	case e.withheld:
 		return "", e.withheldError()

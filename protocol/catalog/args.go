@@ -72,6 +72,8 @@ func ifMultipartForm(args Args) Answer {
 	return min(unlessRemote(args), args.Test("body_format", isMultipart))
 }
 
+func ifRemoteByDefault(args Args) Answer { return args.Test("remote_src", isTrueByDefault) }
+
 func ifPullMode(args Args) Answer {
 	return args.Test("mode", func(v value.Value) bool { return value.Text(v) == "pull" })
 }
@@ -79,6 +81,31 @@ func ifPullMode(args Args) Answer {
 func ifPushedFromHere(args Args) Answer {
 	elsewhere := args.Test("src", func(v value.Value) bool { return NamesHost(value.Text(v)) })
 	return max(ifPullMode(args), elsewhere).not()
+}
+
+func ifRemote(args Args) Answer { return args.Test("remote_src", isTrue) }
+
+func unlessRecursive(args Args) Answer { return args.Test("recurse", isTrue).not() }
+
+func unlessLinksAreFollowed(args Args) Answer {
+	return args.Test("local_follow", isTrueByDefault).not()
+}
+
+func unlessLinksAreCopied(args Args) Answer { return args.Test("copy_links", isTrue).not() }
+
+// ifOnlyAsks holds for a request that changes nothing at the server.
+func ifOnlyAsks(args Args) Answer {
+	return args.Test("method", func(v value.Value) bool {
+		method := strings.ToUpper(value.Text(v))
+		return value.IsNone(v) || method == "GET" || method == "HEAD"
+	})
+}
+
+// ifPreparesPlace holds for a file task that makes a folder, or sets the attributes of what is there.
+func ifPreparesPlace(args Args) Answer {
+	return args.Test("state", func(v value.Value) bool {
+		return value.IsNone(v) || value.Text(v) == "directory" || value.Text(v) == "file"
+	})
 }
 
 func unlessTimed(args Args) Answer {

@@ -71,6 +71,12 @@ type Traits struct {
 	SourceDir string
 	// RendersSource is set if that file is a template.
 	RendersSource bool
+	// SendsAsItLies is set if a vaulted source is never opened.
+	SendsAsItLies bool
+	// Destination holds the names of the argument that says where the module writes, if it
+	// is one that RunsOnEachHost. Downloads is set if what it writes is a copy of something.
+	Destination []string
+	Downloads   bool
 	// Fetches is set if it stores a file of the host on the control machine.
 	Fetches bool
 	// UsesNetwork is set if it usually needs a network, or a mirror.
@@ -92,7 +98,9 @@ type Traits struct {
 	asyncWithSource bool
 
 	// These answer the methods of the same names. A nil one answers No.
-	sendsSource, sendsForm, pulls, runsOnEachHost, prompts, touches condition
+	sendsSource, sendsForm, pulls, runsOnEachHost, prompts, touches, lists, keepsLinks condition
+	// flat is the opposite of Recurses.
+	flat condition
 }
 
 // Of returns the traits of a module, given its full name. A module of the project's
@@ -150,7 +158,8 @@ func FormFiles(body value.Value) []string {
 func (t Traits) Pulls(args Args) Answer { return t.pulls.answer(args) }
 
 // RunsOnEachHost answers whether a task on localhost changes nothing but a downloaded
-// or unpacked copy, so that every host can run it for itself.
+// or unpacked copy, so that every host can run it for itself. That holds only if its
+// Destination is no part of the project, which the caller must see to.
 func (t Traits) RunsOnEachHost(args Args) Answer { return t.runsOnEachHost.answer(args) }
 
 // Prompts answers whether the task waits for a person.

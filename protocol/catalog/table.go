@@ -5,6 +5,9 @@ import "krikri/protocol/play"
 // setupFacts names the facts of setup that have no prefix.
 var setupFacts = []string{"_ansible_facts_gathered", "gather_subset", "module_setup"}
 
+// dest is the usual Destination.
+var dest = []string{"dest"}
+
 // table holds the modules that have any trait, by full name.
 var table = map[string]Traits{
 	// Commands.
@@ -16,29 +19,37 @@ var table = map[string]Traits{
 	Builtin + "reboot":            {Direct: true, Reboots: true},
 
 	// Modules that move files between the control machine and the host.
-	Builtin + "assemble":  {Source: "src", SourceDir: "files", sendsSource: unlessRemoteByDefault},
-	Builtin + "copy":      {Source: "src", SourceDir: "files", sendsSource: unlessRemote},
+	Builtin + "assemble":  {Source: "src", SourceDir: "files", sendsSource: unlessRemoteByDefault, lists: ifRemoteByDefault, flat: always},
+	Builtin + "copy":      {Source: "src", SourceDir: "files", sendsSource: unlessRemote, lists: ifRemote, keepsLinks: unlessLinksAreFollowed},
 	Builtin + "fetch":     {Fetches: true},
 	Builtin + "template":  {Source: "src", SourceDir: "templates", sendsSource: always, RendersSource: true},
-	Builtin + "unarchive": {Source: "src", SourceDir: "files", sendsSource: unlessRemoteOrUncopied, runsOnEachHost: always},
 	"ansible.posix.patch": {Source: "src", SourceDir: "files", sendsSource: unlessRemote},
+	Builtin + "unarchive": {
+		Source: "src", SourceDir: "files", sendsSource: unlessRemoteOrUncopied,
+		runsOnEachHost: always, Destination: dest, Downloads: true,
+	},
 	Builtin + "script": {
 		Source: "cmd", SourceDir: "files", sendsSource: always,
 		FreeForm: true, RawParams: true, Direct: true,
 	},
 	Builtin + "uri": {
 		Source: "src", SourceDir: "files", sendsSource: unlessRemote, sendsForm: ifMultipartForm,
-		UsesNetwork: true, asyncWithSource: true, runsOnEachHost: always,
+		UsesNetwork: true, asyncWithSource: true,
+		runsOnEachHost: ifOnlyAsks, Destination: dest, Downloads: true,
 	},
-	"ansible.posix.synchronize": {Source: "src", SourceDir: "files", sendsSource: ifPushedFromHere, pulls: ifPullMode},
+	"ansible.posix.synchronize": {
+		Source: "src", SourceDir: "files", sendsSource: ifPushedFromHere, pulls: ifPullMode,
+		SendsAsItLies: true, lists: always, keepsLinks: unlessLinksAreCopied,
+	},
+	"community.general.archive": {lists: always},
 
 	// Modules that look at the host, or prepare a place for a download.
-	Builtin + "file":                {runsOnEachHost: always, touches: ifTouchedNow},
-	Builtin + "find":                {runsOnEachHost: always},
+	Builtin + "file":                {runsOnEachHost: ifPreparesPlace, Destination: []string{"path", "dest", "name"}, touches: ifTouchedNow},
+	Builtin + "find":                {runsOnEachHost: always, lists: always, flat: unlessRecursive},
 	Builtin + "ping":                {runsOnEachHost: always},
 	Builtin + "slurp":               {runsOnEachHost: always},
 	Builtin + "stat":                {runsOnEachHost: always},
-	Builtin + "tempfile":            {runsOnEachHost: always},
+	Builtin + "tempfile":            {runsOnEachHost: always, Destination: []string{"path"}},
 	Builtin + "wait_for":            {runsOnEachHost: always, Repeatable: true},
 	Builtin + "wait_for_connection": {runsOnEachHost: always, Repeatable: true},
 
@@ -56,7 +67,7 @@ var table = map[string]Traits{
 	Builtin + "apt_repository": {UsesNetwork: true},
 	Builtin + "dnf":            {UsesNetwork: true},
 	Builtin + "dnf5":           {UsesNetwork: true},
-	Builtin + "get_url":        {UsesNetwork: true, runsOnEachHost: always},
+	Builtin + "get_url":        {UsesNetwork: true, runsOnEachHost: always, Destination: dest, Downloads: true},
 	Builtin + "git":            {UsesNetwork: true},
 	Builtin + "package":        {UsesNetwork: true},
 	Builtin + "pip":            {UsesNetwork: true},

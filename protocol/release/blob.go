@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"krikri/protocol/seal"
@@ -77,6 +78,10 @@ func (b Blob) Read(src io.Reader) ([]byte, error) {
 type Listing struct {
 	Play  *Blob  `cbor:"1,keyasint,omitempty"`
 	Files []File `cbor:"2,keyasint,omitempty"`
+	// Outline holds entries that are laid out only where no listing has one of Files.
+	Outline []File `cbor:"3,keyasint,omitempty"`
+	// Checkout is the project's top, if the host is a control machine.
+	Checkout string `cbor:"4,keyasint,omitempty"`
 }
 
 // Format frames a listing.
@@ -92,7 +97,11 @@ func (b Blob) ReadListing(src io.Reader) (*Listing, error) {
 	if err := wire.Decode(plain, &listing); err != nil {
 		return nil, err
 	}
-	for _, file := range listing.Files {
+	entries := slices.Concat(listing.Files, listing.Outline)
+	if listing.Checkout != "" {
+		entries = append(entries, File{Path: listing.Checkout})
+	}
+	for _, file := range entries {
 		if err := file.Validate(); err != nil {
 			return nil, err
 		}
@@ -114,14 +123,18 @@ func (l *Listing) Refs() []Ref {
 	return refs
 }
 
-// File is a regular file if it has Content, a symbolic link if it has Link, and
-// otherwise a folder.
+// File is a regular file if it has Content, a symbolic link if it has Link, a
+// placeholder if it is Withheld, and otherwise a folder.
 type File struct {
 	Path    string `cbor:"1,keyasint"`
 	Mode    uint32 `cbor:"2,keyasint,omitempty"` // as chmod takes it
 	ModTime int64  `cbor:"3,keyasint,omitempty"` // in seconds of Unix time
 	Content *Blob  `cbor:"4,keyasint,omitempty"`
 	Link    string `cbor:"5,keyasint,omitempty"`
+	// Withheld is set only in an Outline.
+	Withheld bool `cbor:"6,keyasint,omitempty"`
+	// Public lets other users read the file on a control machine, if its mode does.
+	Public bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Validate rejects a file that could not be unpacked inside its folder.

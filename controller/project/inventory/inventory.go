@@ -55,6 +55,7 @@ type contents struct {
 	hostVars  map[string]*value.Dict
 	groupVars map[string]*value.Dict
 	priority  map[string]int // ansible_group_priority, by group
+	files     []string       // those that have been read as sources
 	// misread is the failure of a program whose text was read as INI in its place.
 	misread error
 }
@@ -104,6 +105,9 @@ func (inv *Inventory) Refresh() error {
 
 // Sources returns the sources, with paths made absolute.
 func (inv *Inventory) Sources() []string { return inv.sources }
+
+// Files returns the files that the sources consist of.
+func (inv *Inventory) Files() []string { return inv.files }
 
 // Graph returns the hosts and groups. Refresh replaces it.
 func (inv *Inventory) Graph() *hosts.Graph { return inv.graph }

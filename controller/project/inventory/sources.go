@@ -69,6 +69,9 @@ func (inv *Inventory) readSource(name string, depth int) (parsed bool, err error
 		parsed, err = inv.readFolder(name, depth)
 	default:
 		parsed, failures, err = (&reader{Inventory: inv, name: name, info: info}).read()
+		if parsed && statErr == nil {
+			inv.files = append(inv.files, name)
+		}
 	}
 	if parsed || err != nil {
 		return parsed, err

@@ -1,13 +1,12 @@
 package needs
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"krikri/controller/project"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/python"
 	"krikri/internal/jinja"
 )
@@ -28,10 +27,16 @@ type Finder struct {
 	// IsPool reports whether an inventory host stands for many machines.
 	IsPool func(host string) bool
 
+	// IsLocal reports whether a host's own connection is local.
+	IsLocal func(host string) bool
 	// WorkDir is the publisher's working folder.
 	WorkDir string
 
 	project *project.Project
+	top     string
+	privacy *privacy
+	// inventoryDirs tells which folders belong to another inventory than the project's.
+	inventoryDirs map[string]bool
 	// guarded holds the paths that no wildcard matches.
 	guarded map[string]bool
 	// passwords holds the vault passwords' files, which no name finds.
@@ -45,6 +50,8 @@ type Finder struct {
 type listingKey struct {
 	dir    string
 	levels int
+	// named is set if a task names dir in full, and keepLinks if it follows no link within.
+	named, keepLinks bool
 }
 
 // Found is a file or folder that a name may mean.
@@ -59,22 +66,21 @@ func firstOf(found []Found) []Found { return found[:min(1, len(found))] }
 // NewFinder returns a finder for a compiled project.
 func NewFinder(p *project.Project, isPool func(host string) bool) *Finder {
 	f := &Finder{
-		IsPool:    isPool,
-		project:   p,
-		guarded:   map[string]bool{p.Config.File: true},
-		passwords: map[string]bool{},
-		listings:  map[listingKey][]Found{},
-		analyses:  map[templateKey]*jinja.Analysis{},
+		IsPool:        isPool,
+		project:       p,
+		IsLocal:       hosts.IsLocalhost,
+		inventoryDirs: map[string]bool{},
+		guarded:       map[string]bool{p.Config.File: true},
+		passwords:     map[string]bool{},
+		listings:      map[listingKey][]Found{},
+		analyses:      map[templateKey]*jinja.Analysis{},
 	}
 	f.WorkDir, _ = os.Getwd() // the project was opened there
 	for _, path := range p.Inventory.Sources() {
 		f.guarded[path] = true
 	}
-	for _, text := range p.Extra {
-		if name, isFile := strings.CutPrefix(text, "@"); isFile {
-			path, _ := filepath.Abs(name)
-			f.guarded[path] = true
-		}
+	for _, path := range extraVarsFiles(p) {
+		f.guarded[path] = true
 	}
 	for _, play := range p.Playbook.Plays {
 		f.guarded[play.Origin.File] = true
@@ -82,6 +88,8 @@ func NewFinder(p *project.Project, isPool func(host string) bool) *Finder {
 	for _, path := range p.Keyring.Files() {
 		f.passwords[path] = true
 	}
+	f.top = f.findTop()
+	f.privacy = f.newPrivacy(p)
 	return f
 }
 
@@ -120,7 +128,7 @@ func (f *Finder) named(path string) []Found {
 	return []Found{{path, info.IsDir(), Named}}
 }
 
-// match returns the files that a path with wildcards fits.
+// match returns the files and folders that a path with wildcards fits.
 func (f *Finder) match(pattern, playbookDir string) []Found {
 	literal, _, _ := strings.Cut(pattern, wildcard)
 	slash := strings.LastIndex(literal, "/")
@@ -135,10 +143,12 @@ func (f *Finder) match(pattern, playbookDir string) []Found {
 	if shallow {
 		levels = strings.Count(pattern[slash:], "/")
 	}
+	// A name that is all unknown would otherwise stand for every folder of the project.
+	takesFolders := !shallow || strings.Trim(pattern[slash:], wildcard+"/") != ""
 	var found []Found
 	for _, file := range f.list(base, levels) {
 		sameDepth := strings.Count(file.Path, "/") == strings.Count(pattern, "/")
-		if !file.Dir && (sameDepth || !shallow) && Matches(pattern, file.Path) {
+		if (takesFolders || !file.Dir) && (sameDepth || !shallow) && Matches(pattern, file.Path) {
 			found = append(found, file)
 		}
 	}
@@ -147,11 +157,16 @@ func (f *Finder) match(pattern, playbookDir string) []Found {
 
 func isRole(dir string) bool {
 	for _, part := range []string{"tasks", "defaults", "meta", "handlers"} {
-		if info, err := os.Stat(filepath.Join(dir, part)); err == nil && info.IsDir() {
+		if isFolder(filepath.Join(dir, part)) {
 			return true
 		}
 	}
 	return false
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // rolesIn lists the names of the roles in dirs.
@@ -168,89 +183,15 @@ func rolesIn(dirs []string) []string {
 	return names
 }
 
-// Expand returns found with all that its folders hold. A folder that is named in full
-// names its files too.
-func (f *Finder) Expand(found []Found) []Found {
-	var all []Found
-	for _, each := range found {
-		all = append(all, each)
-		if !each.Dir {
-			continue
-		}
-		for _, file := range f.walk(each.Path, anyDepth, each.Want.Has(Named)) {
-			file.Want = each.Want
-			all = append(all, file)
-		}
-	}
-	return all
-}
-
 // Include returns what an --include pattern matches. It is relative to the working folder.
 func (f *Finder) Include(glob string) []Found {
 	absolute, _ := filepath.Abs(glob)
 	paths, _ := filepath.Glob(absolute) // a malformed pattern matches nothing
 	var found []Found
 	for _, path := range paths {
-		found = append(found, f.named(path)...)
+		if !f.privacy.isNeverSent(path) {
+			found = append(found, f.named(path)...)
+		}
 	}
 	return f.Expand(found)
 }
-
-// list returns what a wildcard can match under dir, to so many levels.
-func (f *Finder) list(dir string, levels int) []Found {
-	key := listingKey{dir, levels}
-	listing, known := f.listings[key]
-	if !known {
-		listing = f.walk(dir, levels, false)
-		f.listings[key] = listing
-	}
-	return listing
-}
-
-// walk lists what lies under dir, to so many levels, but for what is guarded. named
-// says that a task names dir in full, which lets it have dot-folders, and lie within
-// host_vars or group_vars.
-func (f *Finder) walk(dir string, levels int, named bool) []Found {
-	if !named && slices.ContainsFunc(strings.Split(dir, "/"), holdsInventoryVars) {
-		return nil
-	}
-	var found []Found
-	var visit func(dir string, levels int, above []fs.FileInfo)
-	visit = func(dir string, levels int, above []fs.FileInfo) {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if len(found) >= MaxListed {
-				return
-			}
-			path := filepath.Join(dir, entry.Name())
-			info, err := os.Stat(path)
-			isDir := err == nil && info.IsDir()
-			if f.guards(path, entry) || (isDir && isGuardedFolder(entry.Name(), named)) {
-				continue
-			}
-			found = append(found, Found{path, isDir, Matched})
-			if isDir && levels != 1 && !leadsBack(above, info) {
-				visit(path, levels-1, append(slices.Clip(above), info))
-			}
-		}
-	}
-	visit(dir, levels, nil)
-	return found
-}
-
-// guards reports whether a walk must leave out the entry at a path.
-func (f *Finder) guards(path string, entry fs.DirEntry) bool {
-	if f.guarded[path] || f.passwords[path] {
-		return true
-	}
-	return entry.Type()&fs.ModeSymlink != 0 && f.isPassword(path)
-}
-
-func isGuardedFolder(name string, withinNamed bool) bool {
-	if holdsInventoryVars(name) || name == ".git" {
-		return true
-	}
-	return name[0] == '.' && !withinNamed
-}
-
-func holdsInventoryVars(folder string) bool { return folder == "host_vars" || folder == "group_vars" }

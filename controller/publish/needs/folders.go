@@ -43,7 +43,9 @@ func (f *Finder) playbookDir() string {
 
 // Top returns the folder that is plainly the project's top: that of its git work tree,
 // that of its ansible.cfg, the working folder, or else the playbook's own.
-func (f *Finder) Top() string {
+func (f *Finder) Top() string { return f.top }
+
+func (f *Finder) findTop() string {
 	dir := f.playbookDir()
 	for _, top := range []string{workTreeOf(dir), filepath.Dir(f.project.Config.File), f.WorkDir} {
 		if filepath.IsAbs(top) && holds(top, dir) && !isCommonFolder(top) {
@@ -56,7 +58,7 @@ func (f *Finder) Top() string {
 // workTreeOf returns the top of the nearest git work tree that holds a folder, or "".
 func workTreeOf(dir string) string {
 	for ; dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		if isWorkTree(dir) {
 			return dir
 		}
 	}
@@ -82,7 +84,7 @@ func holds(folder, path string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-// folderSet is a set of folders.
+// folderSet is a set of folders, each of which stands for all within it. It can hold files too.
 type folderSet map[string]bool
 
 func newFolderSet(folders []string) folderSet {

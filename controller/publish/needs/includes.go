@@ -74,12 +74,20 @@ func (l *includeLoader) includeVars(hosts []string, found []Found) {
 func (l *includeLoader) wantVars(hosts []string, found []Found) []*play.VarsFile {
 	var loaded []*play.VarsFile
 	for _, file := range found {
+		recipients := l.recipients(hosts, file)
+		if len(recipients) == 0 {
+			continue
+		}
+		// A vaulted file that is named after a host can be told only by its extension.
+		if l.project.Loader.Vaulted(file.Path) && slices.Contains(l.project.Loader.Extensions, filepath.Ext(file.Path)) {
+			file.Want = recipients[0].want
+		}
 		if !l.worthLoading(file, isVarsFile) {
 			continue
 		}
 		loaded = append(loaded, l.within.LoadVars(file.Path))
-		for _, host := range hosts {
-			l.result.of(host).Vars[file.Path] |= file.Want
+		for _, to := range recipients {
+			l.result.of(to.host).Vars[file.Path] |= to.want
 		}
 	}
 	return loaded

@@ -50,7 +50,7 @@ func (a *analyser) inspect(task *ReachedTask) {
 	in.followArgs()
 	in.followLoop()
 	in.wantSources()
-	in.wantMentioned()
+	in.wantArguments()
 	in.findInventoryChanges()
 	a.programs.wantModule(task)
 	if task.Traits().Fetches {

@@ -101,10 +101,11 @@ func (l *lister) listTree(top listing.Entry) {
 		for _, child := range folder.Children {
 			path := filepath.Join(folder.Path, child.Name)
 			switch {
+			case !child.Mode.IsDir() && child.Leads == nil:
 			case l.standsAsOneEntry(path):
 			case child.Mode.IsDir():
 				queue = append(queue, listing.Entry{Path: path, Node: child})
-			case child.Leads != nil:
+			default:
 				l.behindLinks = append(l.behindLinks, listing.Entry{Path: path, Node: child.Leads})
 			}
 		}
@@ -112,13 +113,18 @@ func (l *lister) listTree(top listing.Entry) {
 }
 
 // standsAsOneEntry reports whether a folder is left unlisted unless a task names it.
-// Such are the dot-folders of a home folder.
+// Such are the dot-folders of a home folder, and those that git ignores.
 func (l *lister) standsAsOneEntry(path string) bool {
 	name := filepath.Base(path)
 	if !strings.HasPrefix(name, ".") {
 		return false
 	}
-	return name == ".git" || isCommonFolder(filepath.Dir(path))
+	if name == ".git" || isCommonFolder(filepath.Dir(path)) {
+		return true
+	}
+	privacy := l.finder.privacy
+	ignored, _ := privacy.git.ignores(privacy.real(path)) // a listing is true either way
+	return ignored
 }
 
 // listFolder lists a folder's own entries, and reports whether that was still to do and
@@ -156,10 +162,14 @@ func (l *lister) child(folder listing.Entry, name string) listing.Entry {
 		return entry
 	}
 	entry.Node = l.describe(name, info)
+	entry.NeverSent = l.finder.privacy.isNeverSent(entry.Path)
 	switch {
 	case entry.IsLink():
 		entry.Link, _ = os.Readlink(entry.Path)
 		entry.Leads = l.leads(entry)
+		if entry.Leads != nil {
+			entry.Leads.NeverSent = entry.NeverSent
+		}
 	case info.IsDir() && isOutside && !l.folders[entry.Path]:
 		// The times of such folders would make every release differ.
 		entry.ModTime = 0

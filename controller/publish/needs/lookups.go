@@ -114,7 +114,7 @@ func (in *inspection) followLookup(call lookupCall) {
 	}
 	in.noteLookup(lookup)
 	eachTerm := func(use func(hosts []string, term string)) { in.eachName(in.task.Task, call.only, call.terms, use) }
-	search := func(name string) []Found { return in.search(in.task.Task, lookup.Reads.Subfolder, name) }
+	search := func(name string) []Found { return in.searchAnywhere(lookup.Reads.Subfolder, name) }
 
 	switch lookup.Reads.Input {
 	case lookups.File, lookups.Tree:
@@ -125,7 +125,7 @@ func (in *inspection) followLookup(call lookupCall) {
 	case lookups.Template:
 		eachTerm(func(hosts []string, name string) { in.wantTemplates(hosts, search(name)) })
 	case lookups.Glob:
-		eachTerm(func(hosts []string, glob string) { in.wantFiles(hosts, search(fromGlob(glob)), 0) })
+		eachTerm(func(hosts []string, glob string) { in.wantFiles(hosts, in.searchGlob(lookup.Reads.Subfolder, glob), 0) })
 	case lookups.FileOption:
 		in.eachName(in.task.Task, call.only, in.optionFiles(lookup, call), func(hosts []string, name string) {
 			in.wantFiles(hosts, search(name), 0)

@@ -40,11 +40,12 @@
 // definition that loses. It must never miss a project file, task file, peer's variable
 // or delegate that a run can come to through the task's own search folders. If it does
 // miss a file, the host must see that as withheld and not as absent, which is what
-// [Listing] is for.
+// [Finder.Listing] is for.
 //
-// Wanting too much must not spread secrets. So no wildcard matches the inventory, a
-// playbook, host_vars, group_vars or a dot-folder; a vaulted file is opened only if it
-// is Named; and nothing at all finds a vault password's file.
+// Wanting too much must not spread secrets. A file is private if it is vaulted, holds a
+// private key, is named after an inventory host or is ignored by git. A wildcard gives
+// such a file to no host but the one that it is named after, and matches no playbook. The
+// inventory, its host_vars and group_vars, .git and vault passwords are never wanted as files.
 package needs
 
 import (
@@ -83,6 +84,9 @@ type Analysis struct {
 	Passwords []MissingPassword
 	// Python names the modules and plugins that need Python on the host.
 	Python []string
+	// HasLocalTasks is set if a task may run on a local connection, and MentionsProject if
+	// a module is given a path of the project. Modules can then see a host's copy of it.
+	HasLocalTasks, MentionsProject bool
 }
 
 // MissingPassword is a file that the password lookup would make.
@@ -96,12 +100,17 @@ type MissingPassword struct {
 type Needs struct {
 	// Files are sent as they are, and Vars as compiled variables.
 	Files, Vars map[string]Want
+	// Local holds the files that tasks on a local connection name. Only a host that runs
+	// such tasks itself gets them.
+	Local map[string]Want
 }
 
-func newNeeds() Needs { return Needs{Files: map[string]Want{}, Vars: map[string]Want{}} }
+func newNeeds() Needs {
+	return Needs{Files: map[string]Want{}, Vars: map[string]Want{}, Local: map[string]Want{}}
+}
 
 // Want says how a file is wanted.
-type Want uint8
+type Want uint16
 
 // The ways to want a file. They add up.
 const (
@@ -111,6 +120,9 @@ const (
 	Password                   // as the password lookup's store, which may not exist yet
 	Code                       // as a module or plugin, or what one imports
 	Delegated                  // by a delegated task
+	OnDisk                     // in full, by a module that reads it as it lies
+	InAnyRole                  // by a name that may be a whole path
+	AsLink                     // as a link, without what it leads to
 )
 
 // Has reports whether w includes any of ways.
@@ -132,6 +144,8 @@ type analyser struct {
 	*Analysis
 	*evaluator
 	programs *programs
+	// localHosts lists those of the play's hosts whose own connection is local.
+	localHosts []string
 	// faulted holds the faults that have been noted, by text and place.
 	faulted map[string]bool
 	// followed holds the lookups that need not be followed again.
@@ -154,6 +168,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		faulted:   map[string]bool{},
 		followed:  map[lookupKey]bool{},
 	}
+	a.localHosts = slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return !files.IsLocal(host) })
 	loadAll(a.Analysis, evaluator)
 
 	// Roles bring plugin folders, so those are known only now.
@@ -170,7 +185,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a.programs.wantRedirections()
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)
-	return a.Analysis, nil
+	return a.Analysis, files.privacy.err
 }
 
 // fault notes an error that a host meets only if it gets that far. err may be nil.

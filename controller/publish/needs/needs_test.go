@@ -115,7 +115,7 @@ func TestTheFilesOfKnownNamesAndPatterns(t *testing.T) {
 	wantFiles(t, [][2]string{
 		{`{copy: {src: other.dat, dest: /x}}`, "files/other.dat"},
 		{`{copy: {src: "{{ region }}.txt", dest: /x}}`, "192.0.2.7:files/south.txt a:files/north.txt b.example.org:files/south.txt"},
-		{`{copy: {src: "{{ ansible_hostname }}.txt", dest: /x}}`, "files/north.txt files/south.txt"},
+		{`{copy: {src: "{{ ansible_hostname }}.txt", dest: /x}}`, "files/.hidden/key.txt files/north.txt files/south.txt"},
 		{`{copy: {src: "{{ item }}.txt", dest: /x}, loop: [north]}`, "files/north.txt"},
 		{`{copy: {src: "group_vars/{{ ansible_hostname }}", dest: /x}}`, ""},
 		{`{template: {src: main.j2, dest: /x}}`, "files/other.dat templates/main.j2 templates/part.j2"},

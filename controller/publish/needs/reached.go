@@ -31,6 +31,10 @@ type ReachedTask struct {
 	ListsHosts bool
 	// Outside holds the absolute paths that it reads as if on the control machine.
 	Outside []string
+	// SendsFromProject is set if its source may be a file of the project.
+	SendsFromProject bool
+	// WritesProject is set if it may run on a local connection with a Destination in the project.
+	WritesProject bool
 	// Groups holds the patterns of the groups that it can make, and Added those of the hosts.
 	Groups, Added []string
 }

@@ -3,7 +3,6 @@ package needs
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"krikri/internal/ansible/kv"
@@ -11,7 +10,6 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
-	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -27,8 +25,14 @@ func (in *inspection) wantFiles(hosts []string, found []Found, more Want) {
 		more |= Delegated
 	}
 	for _, file := range found {
-		for _, host := range hosts {
-			in.of(host).Files[file.Path] |= file.Want | more
+		if in.files.privacy.isNeverSent(file.Path) {
+			continue
+		}
+		if more.Has(Password) {
+			in.files.privacy.mark(in.files.privacy.confidential, file.Path)
+		}
+		for _, to := range in.recipients(hosts, file) {
+			in.of(to.host).Files[file.Path] |= to.want | more
 		}
 	}
 }
@@ -42,7 +46,7 @@ func (in *inspection) wantTemplates(hosts []string, found []Found) {
 	}
 	for _, file := range found {
 		use := templateUse{file.Path, hosts[0]}
-		if file.Dir || in.templates[use] {
+		if file.Dir || in.templates[use] || isOtherPartOfRole(file) {
 			continue
 		}
 		in.templates[use] = true
@@ -54,6 +58,12 @@ func (in *inspection) wantTemplates(hosts []string, found []Found) {
 		}
 		in.followTemplate(analysis, only, file.Path)
 	}
+}
+
+// isOtherPartOfRole reports whether a wildcard has matched a file that a role keeps for
+// another purpose than a template's. Such a file is sent, and is not followed.
+func isOtherPartOfRole(file Found) bool {
+	return file.Want.Has(InAnyRole) && !strings.Contains(file.Path, "/templates/") && filepath.Ext(file.Path) != ".j2"
 }
 
 // analyseFile returns what a template file uses, or nil if it cannot be read as one.
@@ -133,12 +143,17 @@ func (in *inspection) wantSource(traits catalog.Traits) {
 		if !sends {
 			return
 		}
+		task.SendsFromProject = task.SendsFromProject || !isOutside(name)
 		found := in.findSource(traits.SourceDir, name)
 		if traits.RendersSource {
 			in.wantTemplates(hosts, found)
-		} else {
-			in.wantFiles(hosts, in.files.Expand(found), more)
+			return
 		}
+		found = in.files.expand(found, traits.KeepsLinks(task.KnownArgs) == catalog.Yes)
+		if traits.SendsAsItLies {
+			found = asOnDisk(found)
+		}
+		in.wantFiles(hosts, found, more)
 	})
 }
 
@@ -146,7 +161,7 @@ func (in *inspection) wantSource(traits catalog.Traits) {
 // search path are both sure, that is only the first, as in a run.
 func (in *inspection) findSource(subfolder, name string) []Found {
 	task := in.task.Task
-	found := in.search(task, subfolder, name)
+	found := in.searchAnywhere(subfolder, name)
 	role := in.Play.RolesAround(task)
 	onePath := role == nil || role.Outer == nil
 	if onePath && !IsPattern(name) && task.Loop == nil {
@@ -171,59 +186,4 @@ func (in *inspection) wantFormFiles(traits catalog.Traits) {
 	in.eachName(task.Task, nil, fileNames, func(hosts []string, name string) {
 		in.wantFiles(hosts, in.findSource(traits.SourceDir, name), 0)
 	})
-}
-
-// wantMentioned wants the files that any other argument names by way of a magic
-// variable such as playbook_dir, as a command line may.
-func (in *inspection) wantMentioned() {
-	task := in.task
-	traits := task.Traits()
-	if traits.Inside || !in.readsFolder() {
-		return
-	}
-	for argument, written := range task.Args.Named() {
-		if argument == traits.Source && traits.SendsSource(task.KnownArgs) != catalog.No {
-			continue
-		}
-		in.eachName(task.Task, nil, in.stored(written), func(hosts []string, text string) {
-			for _, fromPath := range strings.Split(text, inRelease)[1:] {
-				in.wantPathAtStart(hosts, fromPath)
-			}
-		})
-	}
-}
-
-// readsFolder reports whether the task reads a variable that names a folder of the project.
-func (in *inspection) readsFolder() bool {
-	for name := range in.reads {
-		if variable := magic.Find(name); variable != nil && variable.NamesFolders {
-			return true
-		}
-	}
-	return false
-}
-
-// wantPathAtStart wants the file or folder whose path starts a text. The path is the
-// whole text, or ends where a shell would end the word.
-func (in *inspection) wantPathAtStart(hosts []string, text string) {
-	roots := append(in.Play.SearchPath(in.task.Task), in.Play.Dir)
-	// The project's own path may hold a space, which does not end the word.
-	rootLength := 0
-	for _, root := range roots {
-		if strings.HasPrefix(text, root) {
-			rootLength = max(rootLength, len(root))
-		}
-	}
-	paths := []string{text}
-	if end := strings.IndexAny(text[rootLength:], " \t\n'\";|&<>)"); end >= 0 {
-		paths = append(paths, text[:rootLength+end])
-	}
-	for _, path := range paths {
-		found := in.find(inRelease + fromGlob(path))
-		// To name the playbook's or a role's own folder, as chdir does, is not to want all in it.
-		if !slices.Contains(roots, filepath.Clean(path)) {
-			found = in.files.Expand(found)
-		}
-		in.wantFiles(hosts, found, 0)
-	}
 }

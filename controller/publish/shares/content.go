@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"krikri/controller/publish"
-	"krikri/internal/project/listing"
 	"krikri/protocol/play"
 )
 
@@ -16,8 +15,6 @@ type content struct {
 	*publish.Content
 	b     *Builder
 	files *fileReader
-	// listing is made with the fleet's bundle, which comes before any other.
-	listing *listing.Listing
 	// indexes holds the place in Bundles of each bundle that has been made.
 	indexes map[bundleKey]int
 }
@@ -26,6 +23,9 @@ type content struct {
 type bundle struct {
 	document play.Bundle
 	files    []publish.File
+	// outline and checkout are as in release.Listing.
+	outline  []publish.File
+	checkout string
 }
 
 type bundleKind int
@@ -35,11 +35,15 @@ const (
 	ofPlay
 	ofExcerpt
 	ofRequesters
+	ofLocalFiles
+	ofAllLocalFiles
+	ofOutline
+	ofCheckout
 )
 
 type bundleKey struct {
 	kind bundleKind
-	play *plannedPlay // nil for ofFleet
+	play *plannedPlay // nil for a bundle that is of no play
 }
 
 func (b *Builder) newContent() *content {
@@ -73,7 +77,7 @@ func (c *content) add(made bundle) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.Bundles = append(c.Bundles, publish.Bundle{Document: document, Files: made.files})
+	c.Bundles = append(c.Bundles, publish.Bundle{Document: document, Files: made.files, Outline: made.outline, Checkout: made.checkout})
 	return len(c.Bundles) - 1, nil
 }
 
@@ -99,6 +103,12 @@ func (c *content) makeBundle(key bundleKey) (bundle, error) {
 		return c.excerptBundle(key.play), nil
 	case ofRequesters:
 		return c.requestersBundle(key.play)
+	case ofLocalFiles, ofAllLocalFiles:
+		return c.localBundle(key.play, key.kind == ofAllLocalFiles), nil
+	case ofOutline:
+		return c.outlineBundle(), nil
+	case ofCheckout:
+		return c.checkoutBundle(), nil
 	}
 	return c.fleetBundle()
 }

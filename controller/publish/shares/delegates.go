@@ -40,7 +40,7 @@ func (c *content) requestersBundle(planned *plannedPlay) (bundle, error) {
 	}
 	files, opened := c.files.read(named)
 	requesters.Opened = opened
-	return bundle{play.Bundle{Requesters: requesters}, files}, nil
+	return bundle{document: play.Bundle{Requesters: requesters}, files: files}, nil
 }
 
 // excerptBundle holds a play as a delegate that is not in it gets it: the tasks that it

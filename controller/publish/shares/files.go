@@ -32,6 +32,13 @@ func (w wanted) only(ways needs.Want) wanted {
 	return kept
 }
 
+func (w wanted) paths() []string { return slices.Sorted(maps.Keys(w)) }
+
+// isOnlyLink reports whether a path is wanted as a link, and by no task that follows it.
+func (w wanted) isOnlyLink(path string) bool {
+	return w[path].Has(needs.AsLink) && !w[path].Has(needs.Matched|needs.Named|needs.OnDisk)
+}
+
 func folder(path string) publish.File { return publish.File{Path: path, Mode: fs.ModeDir | 0o755} }
 
 func link(path, target string) publish.File {
@@ -41,6 +48,8 @@ func link(path, target string) publish.File {
 // A fileReader turns the wanted paths of a project into a release's files.
 type fileReader struct {
 	b *Builder
+	// view is made with the fleet's bundle, which comes before any other.
+	view *projectView
 	// roots lists the folders that make up the project, with links resolved. It is
 	// nil until it is first needed.
 	roots []string
@@ -48,13 +57,22 @@ type fileReader struct {
 
 // read returns the files, and for each secret one the path of its plain text among them.
 func (r *fileReader) read(all wanted) (files []publish.File, opened map[string]string) {
-	for _, path := range slices.Sorted(maps.Keys(all)) {
+	return r.readFor(needs.AnyHost, all)
+}
+
+// readFor is read for files that one host alone gets.
+func (r *fileReader) readFor(host string, all wanted) (files []publish.File, opened map[string]string) {
+	byPath := map[string]publish.File{}
+	for _, path := range all.paths() {
+		if all.isOnlyLink(path) {
+			r.addLink(byPath, path)
+			continue
+		}
+		at := r.locate(byPath, path, true)
 		info, err := os.Stat(path)
 		if err != nil {
 			// A link that leads nowhere stays as it is.
-			if target, err := os.Readlink(path); err == nil {
-				files = append(files, link(path, target))
-			}
+			r.addLink(byPath, path)
 			continue
 		}
 		if !info.IsDir() && !info.Mode().IsRegular() {
@@ -65,10 +83,9 @@ func (r *fileReader) read(all wanted) (files []publish.File, opened map[string]s
 		want := all[path]
 		vaulted := r.b.project.Loader.Vaulted(path)
 		secret := vaulted || want.Has(needs.Password)
-		if !secret || want.Has(needs.Raw) {
-			files = append(files, asItLies(path, info, all))
+		if !secret || want.Has(needs.Raw|needs.OnDisk) {
+			byPath[at] = r.asItLies(host, path, at, info)
 		}
-		// A vaulted file that only a wildcard matches is withheld.
 		mayOpen := want.Has(needs.Password) || (vaulted && want.Has(needs.Named))
 		if !mayOpen || info.IsDir() {
 			continue
@@ -78,26 +95,66 @@ func (r *fileReader) read(all wanted) (files []publish.File, opened map[string]s
 				opened = map[string]string{}
 			}
 			opened[path] = plain.Path
-			files = append(files, plain)
+			opened[at] = plain.Path
+			byPath[plain.Path] = plain
 		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		files = append(files, byPath[path])
 	}
 	return files, opened
 }
 
-// asItLies returns a file or folder unchanged. A relative link to a file stays a link
-// if its target travels with it, and otherwise gives way to the target's content.
-func asItLies(path string, info fs.FileInfo, all wanted) publish.File {
-	file := publish.File{Path: path, Mode: info.Mode(), ModTime: info.ModTime()}
-	if info.IsDir() {
-		return file
+// locate returns where a release holds a path, and adds the links on the way there. A link
+// that is absolute or leaves the project gives way to what it leads to.
+func (r *fileReader) locate(files map[string]publish.File, path string, follow bool) string {
+	place := r.view.listing.Find(path, follow)
+	if place.Node == nil {
+		return path
 	}
-	if target, err := os.Readlink(path); err == nil && !filepath.IsAbs(target) {
-		if _, travels := all[filepath.Join(filepath.Dir(path), target)]; travels {
-			return link(path, target)
+	for _, passed := range place.Links {
+		if passed.Leads == nil {
+			files[passed.Path] = link(passed.Path, passed.Link)
 		}
 	}
-	file.From = path
+	return place.Path
+}
+
+// addLink adds the link at a path, if there is one.
+func (r *fileReader) addLink(files map[string]publish.File, path string) {
+	target, err := os.Readlink(path)
+	if err != nil {
+		return
+	}
+	at := r.locate(files, path, false)
+	if _, isFollowed := files[at]; !isFollowed {
+		files[at] = link(at, target)
+	}
+}
+
+// asItLies returns the file or folder at path unchanged, to be put at another.
+func (r *fileReader) asItLies(host, path, at string, info fs.FileInfo) publish.File {
+	file := publish.File{Path: at, Mode: info.Mode(), ModTime: info.ModTime()}
+	if !info.IsDir() {
+		file.From = path
+		file.Public = r.view.plain != nil && r.b.finder.IsPlain(path, host)
+	}
 	return file
+}
+
+// openFolder returns a folder that every user can enter.
+func (r *fileReader) openFolder(path string) publish.File {
+	return folder(r.locate(map[string]publish.File{}, path, true))
+}
+
+// playFolder returns a play's folder, with the links on the way to it.
+func (r *fileReader) playFolder(path string) []publish.File {
+	links := map[string]publish.File{}
+	files := []publish.File{folder(r.locate(links, path, true))}
+	for _, at := range slices.Sorted(maps.Keys(links)) {
+		files = append(files, links[at])
+	}
+	return files
 }
 
 // open returns the plain text of a secret file, under openedRoot.
@@ -129,19 +186,11 @@ func (r *fileReader) warnIfOutside(path string) {
 	}
 }
 
-// findRoots returns the working folder, and the folders of the plays and their roles.
+// findRoots returns the working folder and the project's folders.
 func (r *fileReader) findRoots() []string {
-	dirs := []string{"."}
-	for _, planned := range r.b.plays {
-		dirs = append(dirs, planned.Play.Dir)
-		for _, role := range planned.Play.Units.Roles {
-			dirs = append(dirs, role.Path)
-		}
-	}
 	var roots []string
-	for _, dir := range sortedSet(dirs) {
-		absolute, _ := filepath.Abs(dir)
-		if root, err := filepath.EvalSymlinks(absolute); err == nil {
+	for _, dir := range append(r.b.finder.Folders(), r.b.finder.WorkDir) {
+		if root, err := filepath.EvalSymlinks(dir); err == nil {
 			roots = append(roots, root)
 		}
 	}

@@ -36,9 +36,12 @@ func (c *content) fleetBundle() (bundle, error) {
 	if err != nil {
 		return bundle{}, err
 	}
-	c.listing = b.finder.Listing(b.wantedPaths(included))
+	view, err := b.viewProject(included)
+	if err != nil {
+		return bundle{}, err
+	}
+	c.files.view = view
 	files, opened := c.files.read(included)
-	files = append(files, folder(b.finder.WorkDir))
 	fleet := &play.Fleet{
 		Settings: b.settings(),
 		Extra:    b.project.ExtraVars,
@@ -46,8 +49,8 @@ func (c *content) fleetBundle() (bundle, error) {
 		Peers:    peers,
 		Sharing:  b.sharing,
 		Grants:   b.grants,
-		Listing:  c.listing,
-		Files:    c.listing.Paths(needs.MaxListed),
+		Listing:  view.listing,
+		Files:    view.listing.Paths(needs.MaxListed),
 		WorkDir:  b.finder.WorkDir,
 		Opened:   opened,
 	}
@@ -68,7 +71,7 @@ func (c *content) fleetBundle() (bundle, error) {
 		fleet.Settings.Vendored[url] = path
 		files = append(files, publish.File{Path: path, From: b.options.Vendored[url], Mode: 0o600})
 	}
-	return bundle{play.Bundle{Fleet: fleet}, files}, nil
+	return bundle{document: play.Bundle{Fleet: fleet}, files: files, outline: []publish.File{c.files.openFolder(fleet.WorkDir)}}, nil
 }
 
 // allHosts lists the inventory's hosts, and then localhost.
@@ -80,25 +83,13 @@ func (b *Builder) included() (wanted, error) {
 	for _, glob := range b.options.Include {
 		found := b.finder.Include(glob)
 		if len(found) == 0 {
-			return nil, diag.Errorf(diag.Pos{}, "cannot --include %q: it matches no file", glob)
+			return nil, diag.Errorf(diag.Pos{}, "cannot --include %q: it matches no file that may be sent", glob)
 		}
 		for _, file := range found {
 			files[file.Path] = file.Want
 		}
 	}
 	return files, nil
-}
-
-// wantedPaths lists every file and folder that any host is sent as it is.
-func (b *Builder) wantedPaths(included wanted) []string {
-	all := maps.Clone(included)
-	for _, planned := range b.plays {
-		all.add(planned.Common.Files)
-		for _, own := range planned.Own {
-			all.add(own.Files)
-		}
-	}
-	return slices.Sorted(maps.Keys(all))
 }
 
 // peers returns the inventory variables that hosts may read of each other.

@@ -10,6 +10,7 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
@@ -73,11 +74,17 @@ func (b *Builder) hasLocalConnection(host string) bool {
 // checkNoControlNeeded refuses the tasks for which it matters which machine localhost is.
 func (b *Builder) checkNoControlNeeded() error {
 	hasLocalPlay := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return planned.local })
+	copiesFromProject := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool {
+		return slices.ContainsFunc(planned.Tasks, takesFromProject)
+	})
 	var lines []string
 	for _, planned := range b.plays {
+		if b.allAreOwnControlMachine(planned) {
+			continue
+		}
 		usesLocalhost := hasLocalPlay || slices.ContainsFunc(planned.Tasks, delegatedToLocalhost)
 		for _, task := range planned.Tasks {
-			if !writesOnLocalhost(planned, task) && !movesFile(task, usesLocalhost) {
+			if !writesOnLocalhost(planned, task, copiesFromProject) && !movesFile(task, usesLocalhost) {
 				continue
 			}
 			line := fmt.Sprintf("  %s: %s", place(task.Origin), title(task))
@@ -94,12 +101,32 @@ func (b *Builder) checkNoControlNeeded() error {
 			"or with --localhost HOST if one host stands for the control machine.")
 }
 
+// allAreOwnControlMachine reports whether every host that runs a play has a local connection.
+func (b *Builder) allAreOwnControlMachine(planned *plannedPlay) bool {
+	runners := planned.candidates
+	if planned.local {
+		runners = b.namedHosts()
+	}
+	return len(runners) > 0 && !slices.ContainsFunc(runners, func(host string) bool { return !b.isOwnControlMachine(host) })
+}
+
+// takesFromProject reports whether a task may copy or read a file of the project.
+func takesFromProject(task *needs.ReachedTask) bool {
+	readsFiles := func(lookup *lookups.Lookup) bool {
+		return slices.Contains([]lookups.Input{lookups.File, lookups.Glob, lookups.Tree}, lookup.Reads.Input)
+	}
+	return task.SendsFromProject || slices.ContainsFunc(task.Lookups, readsFiles)
+}
+
 // writesOnLocalhost reports whether a task runs on localhost, and is not sure to be one
-// that every host can run for itself.
-func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask) bool {
+// that every host can run for itself. A download into the project is not, if tasks copy from there.
+func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask, copiesFromProject bool) bool {
 	onLocalhost := planned.local || delegatedToLocalhost(task)
 	if task.Kind != play.Module || !onLocalhost {
 		return false
+	}
+	if task.WritesProject && (copiesFromProject || !task.Traits().Downloads) {
+		return true
 	}
 	return task.Traits().RunsOnEachHost(task.KnownArgs) != catalog.Yes
 }

@@ -27,7 +27,7 @@ func (c *content) playBundle(planned *plannedPlay) bundle {
 func (c *content) withFiles(p *play.Play, wanted wanted) bundle {
 	files, opened := c.files.read(wanted)
 	p.Opened = opened
-	return bundle{play.Bundle{Play: p}, append(files, folder(p.Dir))}
+	return bundle{document: play.Bundle{Play: p}, files: append(files, c.files.playFolder(p.Dir)...)}
 }
 
 // common returns a copy of the play without the variables that not all of its hosts may have.

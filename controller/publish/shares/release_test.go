@@ -147,7 +147,7 @@ func (r *received) addBundle(t *testing.T, encoded publish.Bundle) {
 		r.fleet = bundle.Fleet
 	case bundle.Play != nil:
 		r.plays[bundle.Play.Index] = bundle.Play
-	default:
+	case bundle.Requesters != nil:
 		r.requesters[bundle.Requesters.Play] = bundle.Requesters
 	}
 	r.add(t, encoded.Document, encoded.Files)

@@ -18,6 +18,8 @@ type hostShare struct {
 	// bundles lists the bundles of plays that the host gets.
 	bundles []bundleKey
 	files   wanted
+	// seesProject is set if the host's modules can come upon its copy of the project.
+	seesProject bool
 }
 
 // share returns what one host, or one pool, receives. It is nil if that is nothing.
@@ -29,6 +31,14 @@ func (c *content) share(host string) (*publish.Share, error) {
 	}
 	if len(s.bundles) == 0 && !b.live {
 		return nil, nil
+	}
+
+	s.document.Checkout = b.isControlMachine(host)
+	if s.document.Checkout {
+		s.bundles = slices.Insert(s.bundles, 0, bundleKey{kind: ofCheckout})
+	}
+	if s.document.Checkout || s.seesProject {
+		s.bundles = append(s.bundles, bundleKey{kind: ofOutline})
 	}
 
 	share := &publish.Share{Host: host, Groups: b.graph().GroupNames(host), Pool: b.IsPool(host)}
@@ -45,7 +55,10 @@ func (c *content) share(host string) (*publish.Share, error) {
 	if err := s.addGroupVars(); err != nil {
 		return nil, err
 	}
-	share.Files, s.document.Opened = c.files.read(s.files)
+	if s.document.Checkout {
+		s.files.add(matched(c.files.view.plain.Own[host]))
+	}
+	share.Files, s.document.Opened = c.files.readFor(host, s.files)
 	key := seal.NewKey()
 	s.document.Key = key[:]
 
@@ -94,6 +107,33 @@ func (s *hostShare) addPlay(planned *plannedPlay) {
 		s.bundles = append(s.bundles, bundleKey{ofPlay, planned})
 	case isDelegate:
 		s.bundles = append(s.bundles, bundleKey{ofExcerpt, planned})
+	default:
+		return
+	}
+	s.seesProject = s.seesProject || planned.MentionsProject
+	if planned.HasLocalTasks {
+		s.addLocalFiles(planned, asLocalhost, asItself)
+	}
+}
+
+// addLocalFiles adds what a play's tasks on a local connection name, if the host runs those itself.
+func (s *hostShare) addLocalFiles(planned *plannedPlay, asLocalhost, asItself bool) {
+	if s.host == s.b.control {
+		s.bundles = append(s.bundles, bundleKey{ofAllLocalFiles, planned})
+		return
+	}
+	if !s.actsAsLocalhost() && !s.b.hasLocalConnection(s.host) {
+		return
+	}
+	s.seesProject = true
+	if len(planned.Common.Local) > 0 {
+		s.bundles = append(s.bundles, bundleKey{ofLocalFiles, planned})
+	}
+	if own := planned.Own[s.host]; asItself && own != nil {
+		s.files.add(own.Local)
+	}
+	if own := planned.Own[s.b.localhost()]; asLocalhost && own != nil {
+		s.files.add(own.Local)
 	}
 }
 

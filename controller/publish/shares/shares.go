@@ -19,9 +19,11 @@
 //     the delegated tasks, the ways to them, and what they read.
 //   - Plays for localhost, and localhost's variables, go to the host that --localhost
 //     names, or else to every host. Under play they go to a temporary agent, which
-//     reads the project itself.
+//     reads the project itself. So do the files that tasks on localhost name.
+//   - A control machine gets every plain file of the project, in one bundle for all such
+//     hosts. They, and hosts whose modules can see the project, also get its outline.
 //
-// A vaulted file is opened only for a host that names it in full. Of a file of
+// A vaulted file is opened only for a host that names it in full, or that it is named after. Of a file of
 // variables that only a wildcard matches, the secrets are withheld. A withheld value
 // or file is an error where it is read, and never looks absent.
 //
@@ -89,6 +91,7 @@ type Builder struct {
 func New(p *project.Project, options Options) *Builder {
 	b := &Builder{project: p, options: options, pools: map[string]bool{}}
 	b.finder = needs.NewFinder(p, b.IsPool)
+	b.finder.IsLocal = func(host string) bool { return hosts.IsLocalhost(host) || b.hasLocalConnection(host) }
 	return b
 }
 

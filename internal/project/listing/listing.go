@@ -86,3 +86,13 @@ func (l *Listing) OwnerOf(n *Node) (owner Owner, known bool) {
 	}
 	return l.Owners[n.Owner-1], true
 }
+
+// CheckoutMode returns the permissions that a file has on a control machine, where other
+// users can reach it. None of them may change it or gain its owner's rights by it, and
+// they may read it only if it is public.
+func CheckoutMode(mode fs.FileMode, public bool) fs.FileMode {
+	if public {
+		return mode & 0o755
+	}
+	return mode & 0o700
+}

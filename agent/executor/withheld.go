@@ -1,0 +1,166 @@
+package executor
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"krikri/internal/project"
+	"krikri/internal/py/fnmatch"
+	"krikri/internal/py/ospath"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/module"
+	"krikri/protocol/play"
+)
+
+// checkWithheld returns the error for a file of the project that a call names and this
+// host lacks. The module would take it for missing.
+func checkWithheld(files *project.Tree, call *module.Call) error {
+	if files.Listing == nil {
+		return nil
+	}
+	check := withheldCheck{files: files, module: call.Module, args: call.Args, traits: catalog.Of(call.Module), dir: call.Dir}
+	for argument, given := range call.Args.Named() {
+		if !check.isForModule(argument) {
+			continue
+		}
+		if err := check.argument(argument, given); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A withheldCheck goes through the arguments of one call.
+type withheldCheck struct {
+	files  *project.Tree
+	module string
+	args   *value.Dict
+	traits catalog.Traits
+	// dir is the playbook's folder if the module runs there, and otherwise empty.
+	dir string
+}
+
+// isForModule reports whether the module itself may take an argument for a path. A source
+// is read by the action, and the action's own arguments begin with an underscore.
+func (c withheldCheck) isForModule(argument string) bool {
+	if c.traits.IsCommand(argument) {
+		return true
+	}
+	isSource := argument == c.traits.Source && c.traits.SendsSource(catalog.Rendered(c.args)) == catalog.Yes
+	return !isSource && !strings.HasPrefix(argument, "_")
+}
+
+func (c withheldCheck) argument(argument string, given value.Value) error {
+	given, _ = value.Reveal(given)
+	var names []string
+	for _, item := range play.AsList(given) {
+		item, _ = value.Reveal(item)
+		text, isText := item.(value.String)
+		if isText && (c.dir != "" || strings.Contains(text.Text, c.files.Root)) {
+			names = append(names, c.traits.Paths(argument, text.Text)...)
+		}
+	}
+	for i, name := range names {
+		path := c.pathOf(argument, name)
+		if path == "" || (c.traits.IsCommand(argument) && c.isMereWord(path, name, names[:i])) {
+			continue
+		}
+		if err := c.files.NotOnDisk(path); err != nil {
+			return err
+		}
+		if c.traits.Lists(catalog.Rendered(c.args)) == catalog.Yes && isListed(argument) {
+			if err := c.folder(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// isListed reports whether an argument names what a module that lists folders reads.
+func isListed(argument string) bool {
+	return slices.Contains([]string{"path", "paths", "name", "src"}, argument)
+}
+
+// pathOf returns the path that a name in an argument has, or "" if it cannot be the project's.
+func (c withheldCheck) pathOf(argument, name string) string {
+	if strings.HasPrefix(name, c.files.Root+"/") {
+		return name
+	}
+	takesPath := c.traits.IsCommand(argument) || catalog.IsPath(argument)
+	if c.dir == "" || !takesPath || name == "" || ospath.IsRooted(name) {
+		return ""
+	}
+	if workDir, ok := get(c.args, catalog.WorkDir).(value.String); ok && argument != catalog.WorkDir {
+		if strings.HasPrefix(workDir.Text, "~") {
+			return ""
+		}
+		return ospath.Join(c.dir, workDir.Text, name)
+	}
+	return ospath.Join(c.dir, name)
+}
+
+// fileReaders are programs whose words are files, whatever they look like.
+var fileReaders = []string{"cat", "grep", "head", "tail", "awk", "sed", "sort", "wc", "cut", "cp", "tar", "diff", "test", "[", "ls", "stat"}
+
+// isMereWord reports whether a word of a command only happens to be a file's name too, as
+// "hosts" in "getent hosts" may be the inventory's. No flag could send that file, so the
+// command is left to fail if it does open it.
+func (c withheldCheck) isMereWord(path, word string, before []string) bool {
+	readsFiles := func(program string) bool { return slices.Contains(fileReaders, filepath.Base(program)) }
+	return !strings.ContainsAny(word, "/.") && c.files.IsNeverSent(path) && !slices.ContainsFunc(before, readsFiles)
+}
+
+// folder returns the error for a withheld entry that the module would find in a folder.
+func (c withheldCheck) folder(dir string) error {
+	if !c.files.Covers(dir) || !c.files.IsDir(dir) {
+		return nil
+	}
+	names, err := c.files.List(dir)
+	if err != nil {
+		return err
+	}
+	recurses := c.traits.Recurses(catalog.Rendered(c.args)) == catalog.Yes
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		info, err := c.files.Lstat(path)
+		if err != nil {
+			continue
+		}
+		if c.selects(name, info.IsDir()) {
+			if err := c.files.NotOnDisk(path); err != nil {
+				return err
+			}
+		}
+		// Nobody searches a project for what lies in its .git.
+		if info.IsDir() && recurses && (name != ".git" || c.module != catalog.Builtin+"find") {
+			if err := c.folder(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// selects reports whether the module may act on an entry of a folder. Only find leaves any out.
+func (c withheldCheck) selects(name string, isDir bool) bool {
+	if c.module != catalog.Builtin+"find" {
+		return true
+	}
+	isSet := func(argument string) bool {
+		truth, _ := value.ParseBool(get(c.args, argument))
+		return truth
+	}
+	kind := value.Text(get(c.args, "file_type"))
+	if (kind != "any" && (kind == "directory") != isDir) || (strings.HasPrefix(name, ".") && !isSet("hidden")) {
+		return false
+	}
+	var patterns []string
+	for _, given := range slices.Concat(play.AsList(get(c.args, "patterns")), play.AsList(get(c.args, "pattern"))) {
+		patterns = append(patterns, strings.Split(value.Text(given), ",")...)
+	}
+	fits := func(pattern string) bool { return fnmatch.Match(pattern, name) }
+	return len(patterns) == 0 || isSet("use_regex") || slices.ContainsFunc(patterns, fits)
+}

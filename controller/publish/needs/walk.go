@@ -1,0 +1,98 @@
+package needs
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Expand returns found with all that its folders hold. A folder that is named in full
+// names its files too.
+func (f *Finder) Expand(found []Found) []Found { return f.expand(found, false) }
+
+// expand is Expand for a task that may keep the links within a folder as links.
+func (f *Finder) expand(found []Found, keepLinks bool) []Found {
+	var all []Found
+	// expanded holds how each folder that has been expanded was wanted.
+	expanded := map[string]Want{}
+	for _, each := range found {
+		// A wildcard that matches a folder matches much within it too.
+		if want, ok := expanded[each.Path]; ok && want == each.Want {
+			continue
+		}
+		all = append(all, each)
+		if !each.Dir {
+			continue
+		}
+		for _, file := range f.listed(listingKey{each.Path, anyDepth, each.Want.Has(Named), keepLinks}) {
+			if !file.Want.Has(AsLink) {
+				file.Want = each.Want
+			}
+			expanded[file.Path] = each.Want
+			all = append(all, file)
+		}
+	}
+	return all
+}
+
+// list returns what a wildcard can match under dir, to so many levels.
+func (f *Finder) list(dir string, levels int) []Found {
+	return f.listed(listingKey{dir: dir, levels: levels})
+}
+
+// listed is walk, done once.
+func (f *Finder) listed(key listingKey) []Found {
+	found, known := f.listings[key]
+	if !known {
+		found = f.walk(key)
+		f.listings[key] = found
+	}
+	return slices.Clip(found)
+}
+
+// walk lists what lies under a folder, but for what is guarded.
+func (f *Finder) walk(key listingKey) []Found {
+	if !key.named && slices.ContainsFunc(strings.Split(key.dir, "/"), holdsInventoryVars) {
+		return nil
+	}
+	var found []Found
+	var visit func(dir string, levels int, above []fs.FileInfo)
+	visit = func(dir string, levels int, above []fs.FileInfo) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if len(found) >= MaxListed {
+				return
+			}
+			path := filepath.Join(dir, entry.Name())
+			if f.guarded[path] || f.privacy.isNeverSent(path) {
+				continue
+			}
+			if key.keepLinks && entry.Type()&fs.ModeSymlink != 0 {
+				found = append(found, Found{path, false, AsLink})
+				continue
+			}
+			info, err := os.Stat(path)
+			isDir := err == nil && info.IsDir()
+			if isDir && !key.named && f.isGuardedFolder(path) {
+				continue
+			}
+			found = append(found, Found{path, isDir, Matched})
+			if isDir && levels != 1 && !leadsBack(above, info) {
+				visit(path, levels-1, append(slices.Clip(above), info))
+			}
+		}
+	}
+	visit(key.dir, key.levels, foldersAbove(key.dir))
+	return found
+}
+
+// isGuardedFolder reports whether no wildcard enters a folder. A dot-folder beside the
+// playbook, or above it, is a tool's and not part of any tree that a task copies.
+func (f *Finder) isGuardedFolder(path string) bool {
+	name := filepath.Base(path)
+	return holdsInventoryVars(name) || (name[0] == '.' && holds(filepath.Dir(path), f.playbookDir()))
+}
+
+func holdsInventoryVars(folder string) bool { return folder == "host_vars" || folder == "group_vars" }

@@ -1,0 +1,58 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"krikri/internal/ansible/kv"
+	"krikri/internal/py/shlex"
+)
+
+// WorkDir is the argument that names the folder in which a module works.
+const WorkDir = "chdir"
+
+// IsPath reports whether an argument, by its name, takes a path. A relative text in any
+// other argument, such as a package's name, is no file of the project.
+func IsPath(argument string) bool {
+	words := []string{"path", "paths", "src", "dest", "file", "files", "dir", WorkDir, "creates", "removes", "requirements", "deb"}
+	last := argument[strings.LastIndexByte(argument, '_')+1:]
+	return slices.Contains(words, last) && argument != "remote_src"
+}
+
+// IsCommand reports whether an argument holds a command, or its words.
+func (t Traits) IsCommand(argument string) bool {
+	return t.FreeForm && (argument == kv.Raw || argument == "cmd" || argument == "argv")
+}
+
+// Paths returns the parts of an argument's text that may be paths: the words of a command,
+// and otherwise the whole text.
+func (t Traits) Paths(argument, text string) []string {
+	switch {
+	case argument == "paths":
+		return append(strings.Split(text, ","), text)
+	case !t.IsCommand(argument) || argument == "argv":
+		return []string{text}
+	}
+	words, err := shlex.Split(text)
+	if err != nil {
+		words = strings.Fields(text)
+	}
+	// A script's own file is its source, which is searched for.
+	if t.Source != "" && len(words) > 0 {
+		words = words[1:]
+	}
+	var paths []string
+	for _, word := range words {
+		paths = append(paths, strings.FieldsFunc(word, func(r rune) bool { return strings.ContainsRune(";|&<>()`=\n", r) })...)
+	}
+	return paths
+}
+
+// Lists answers whether the module reads all that a folder holds, if it is given one.
+func (t Traits) Lists(args Args) Answer { return t.lists.answer(args) }
+
+// Recurses answers whether a module that Lists also reads the folders within.
+func (t Traits) Recurses(args Args) Answer { return t.flat.answer(args).not() }
+
+// KeepsLinks answers whether the links within a source folder are copied as links.
+func (t Traits) KeepsLinks(args Args) Answer { return t.keepsLinks.answer(args) }
