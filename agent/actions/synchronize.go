@@ -13,6 +13,7 @@ import (
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"
+	"krikri/protocol/release"
 )
 
 type synchronizeOptions struct {
@@ -43,13 +44,17 @@ func synchronize(ctx context.Context, t *Task, o *synchronizeOptions) (*module.R
 	if err != nil {
 		return nil, err
 	}
-	if err := checkWhole(t, found); err != nil {
+	altered, err := checkWhole(t, found, true)
+	if err != nil {
 		return nil, err
 	}
 	var streams Streams
 	if t.Files.Published(found) != found {
 		t.Args.Set("_offered", value.Bool(true))
-		streams.Open = func(string) (io.ReadCloser, error) { return tarOf(found), nil }
+		if altered {
+			t.Args.Set("_altered", value.Bool(true))
+		}
+		streams.Open = func(string) (io.ReadCloser, error) { return tarOf(t, found), nil }
 	}
 	src := found
 	if strings.HasSuffix(o.Src, "/") {
@@ -83,53 +88,74 @@ func addSSHSettings(t *Task) error {
 }
 
 // checkWhole refuses a tree of which the release withholds a part. rsync would not see
-// that part, and might delete it from dest.
-func checkWhole(t *Task, path string) error {
+// that part, and might delete it from dest. altered tells that the tree has other modes
+// on this host's disk than at the publisher's.
+func checkWhole(t *Task, path string, isTop bool) (altered bool, err error) {
 	if t.Files.Published(path) == path {
-		return nil
+		return false, nil
 	}
-	if err := t.Files.Withheld(path); err != nil {
-		return err
+	info, err := t.Files.Lstat(path)
+	if err != nil {
+		return false, err
 	}
-	info, err := os.Lstat(path)
-	if err != nil || !info.IsDir() {
-		return err
+	onDisk, err := os.Lstat(path)
+	if err == nil && onDisk.Mode()&fs.ModeSymlink != 0 && !isTop {
+		return false, nil
+	}
+	if err := cmp.Or(t.Files.NotOnDisk(path), err); err != nil {
+		return false, err
+	}
+	altered = info.Mode().Type() == onDisk.Mode().Type() && info.Mode() != onDisk.Mode()
+	if !t.Files.IsDir(path) {
+		return altered, nil
 	}
 	names, err := t.Files.List(path)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, name := range names {
-		if err := checkWhole(t, filepath.Join(path, name)); err != nil {
-			return err
+		childAltered, err := checkWhole(t, filepath.Join(path, name), false)
+		if err != nil {
+			return false, err
 		}
+		altered = altered || childAltered
 	}
-	return nil
+	return altered, nil
 }
 
-// tarOf streams a file or tree, under its own name.
-func tarOf(root string) io.ReadCloser {
+// tarOf streams a file or tree, under its own name and with the publisher's modes.
+func tarOf(t *Task, root string) io.ReadCloser {
 	r, w := io.Pipe()
 	go func() {
 		out := tar.NewWriter(w)
-		err := filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		// A final slash has the walk enter a folder that root is only a link to.
+		start := root
+		if t.Files.IsDir(root) {
+			start += "/"
+		}
+		err := filepath.Walk(start, func(path string, info fs.FileInfo, err error) error {
 			if err != nil {
 				return err
 			}
-			return addToTar(out, path, path[len(filepath.Dir(root))+1:], info)
+			mode := info.Mode()
+			if published, err := t.Files.Stat(path); err == nil && published.Mode().Type() == mode.Type() {
+				mode = published.Mode()
+			}
+			return addToTar(out, path, path[len(filepath.Dir(root))+1:], info, mode)
 		})
 		w.CloseWithError(cmp.Or(err, out.Close()))
 	}()
 	return r
 }
 
-func addToTar(out *tar.Writer, path, name string, info fs.FileInfo) error {
+func addToTar(out *tar.Writer, path, name string, info fs.FileInfo, mode fs.FileMode) error {
 	target, _ := os.Readlink(path)
 	header, err := tar.FileInfoHeader(info, target)
 	if err != nil {
 		return err
 	}
 	header.Name = name
+	header.Mode = int64(release.UnixMode(mode))
 	if err := out.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
 		return err
 	}

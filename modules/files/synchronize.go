@@ -41,7 +41,9 @@ type synchronizeParams struct {
 	SSHArgs       string   `arg:"_ssh_args,hidden"`
 	SSHUser       string   `arg:"_ssh_user,internal"`
 	// Offered tells that the action can stream src, which lies in the release.
-	Offered bool   `arg:"_offered,internal"`
+	Offered bool `arg:"_offered,internal"`
+	// Altered tells that src has other modes there than it should arrive with.
+	Altered bool   `arg:"_altered,internal"`
 	Program string `arg:"_local_rsync_path,path,hidden" default:"rsync"`
 }
 
@@ -58,7 +60,7 @@ func synchronize(t *sdk.Task, p *synchronizeParams) (*sdk.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.Offered && !sdk.Exists(p.Src) {
+	if p.Offered && (p.Altered || !sdk.Exists(p.Src)) {
 		if p.Src, err = receiveTree(t, p.Src); err != nil {
 			return nil, err
 		}
@@ -82,7 +84,7 @@ func synchronize(t *sdk.Task, p *synchronizeParams) (*sdk.Result, error) {
 	return r, nil
 }
 
-// receiveTree returns a private copy of a source that this user cannot reach.
+// receiveTree returns a private copy of a source that this user cannot reach, or that is altered.
 func receiveTree(t *sdk.Task, src string) (string, error) {
 	file, err := t.ReceiveFile("tree.tar")
 	if err != nil {

@@ -23,6 +23,8 @@ type inspection struct {
 	task *ReachedTask
 	// reads holds the variables that have been followed.
 	reads map[string]bool
+	// narrowed holds those among them that have been followed for only some hosts.
+	narrowed map[string]*narrowedRead
 	// templates holds the files that have been followed as templates.
 	templates map[templateUse]bool
 	// delegated is set if another host may run the task.
@@ -216,9 +218,11 @@ func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, fi
 // followVariable follows every definition of a variable.
 func (in *inspection) followVariable(name string, only []string) {
 	if in.reads[name] {
+		in.followForMore(name, only)
 		return
 	}
 	in.reads[name] = true
+	in.noteNarrowed(name, only)
 	if name == magic.AllVars {
 		in.followVariables(wildcard, only)
 	}
