@@ -2,6 +2,7 @@ package cycle
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strconv"

@@ -62,9 +62,13 @@ func (c withheldCheck) argument(argument string, given value.Value) error {
 			names = append(names, c.traits.Paths(argument, text.Text)...)
 		}
 	}
+	commandStart := 0
 	for i, name := range names {
+		if name == "" {
+			commandStart = i
+		}
 		path := c.pathOf(argument, name)
-		if path == "" || (c.traits.IsCommand(argument) && c.isMereWord(path, name, names[:i])) {
+		if path == "" || (c.traits.IsCommand(argument) && c.isMereWord(path, name, names[commandStart:i])) {
 			continue
 		}
 		if err := c.files.NotOnDisk(path); err != nil {

@@ -25,7 +25,7 @@ func (t Traits) IsCommand(argument string) bool {
 }
 
 // Paths returns the parts of an argument's text that may be paths: the words of a command,
-// and otherwise the whole text.
+// with an empty one where a command ends, and otherwise the whole text.
 func (t Traits) Paths(argument, text string) []string {
 	switch {
 	case argument == "paths":
@@ -33,20 +33,37 @@ func (t Traits) Paths(argument, text string) []string {
 	case !t.IsCommand(argument) || argument == "argv":
 		return []string{text}
 	}
-	words, err := shlex.Split(text)
-	if err != nil {
-		words = strings.Fields(text)
+	var paths []string
+	for line := range strings.Lines(text) {
+		paths = append(append(paths, wordsOf(line)...), "")
 	}
 	// A script's own file is its source, which is searched for.
-	if t.Source != "" && len(words) > 0 {
-		words = words[1:]
-	}
-	var paths []string
-	for _, word := range words {
-		paths = append(paths, strings.FieldsFunc(word, func(r rune) bool { return strings.ContainsRune(";|&<>()`=\n", r) })...)
+	if t.Source != "" && len(paths) > 0 {
+		paths = paths[1:]
 	}
 	return paths
 }
+
+// wordsOf cuts a line of a shell's into words, and those at redirections and at "=". An
+// empty word stands where a command ends.
+func wordsOf(line string) []string {
+	spaced, err := shlex.Split(line)
+	if err != nil {
+		spaced = strings.Fields(line)
+	}
+	var words []string
+	for _, word := range spaced {
+		for i, part := range strings.Split(commandEnds.Replace(word), ";") {
+			if i > 0 {
+				words = append(words, "")
+			}
+			words = append(words, strings.FieldsFunc(part, func(r rune) bool { return r == '<' || r == '>' || r == '=' })...)
+		}
+	}
+	return words
+}
+
+var commandEnds = strings.NewReplacer("|", ";", "&", ";", "(", ";", ")", ";", "`", ";")
 
 // Lists answers whether the module reads all that a folder holds, if it is given one.
 func (t Traits) Lists(args Args) Answer { return t.lists.answer(args) }
