@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +40,9 @@ type setup struct {
 	options     shares.Options
 	limit       string
 	noInventory bool
+	// script is run by a shell in the project. inHome makes that the home folder.
+	script string
+	inHome bool
 }
 
 // open compiles the project in a folder of its own, which becomes the working folder.
@@ -62,7 +66,13 @@ func (s setup) open(t *testing.T) *project.Project {
 	check(t, txtar.Write(archive, dir))
 	check(t, os.Chmod(dir+"/password", 0o600))
 	t.Chdir(dir)
-	t.Setenv("HOME", dir)
+	t.Setenv("HOME", t.TempDir())
+	if s.inHome {
+		t.Setenv("HOME", dir)
+	}
+	if s.script != "" {
+		check(t, exec.Command("sh", "-ec", s.script).Run())
+	}
 
 	flags := project.Flags{Inventory: []string{"inventory"}, Limit: s.limit, VaultPasswordFiles: []string{"password"}}
 	if s.noInventory {
