@@ -88,8 +88,8 @@ func addSSHSettings(t *Task) error {
 }
 
 // checkWhole refuses a tree of which the release withholds a part. rsync would not see
-// that part, and might delete it from dest. altered tells that the tree has other modes
-// on this host's disk than at the publisher's.
+// that part, and might delete it from dest. altered tells that the tree has other modes or
+// links on this host's disk than at the publisher's.
 func checkWhole(t *Task, path string, isTop bool) (altered bool, err error) {
 	if t.Files.Published(path) == path {
 		return false, nil
@@ -99,8 +99,11 @@ func checkWhole(t *Task, path string, isTop bool) (altered bool, err error) {
 		return false, err
 	}
 	onDisk, err := os.Lstat(path)
-	if err == nil && onDisk.Mode()&fs.ModeSymlink != 0 && !isTop {
-		return false, nil
+	if err == nil && !isTop {
+		isLink := onDisk.Mode()&fs.ModeSymlink != 0
+		if isLink || keptLink(t, path) != "" {
+			return !isLink, nil
+		}
 	}
 	if err := cmp.Or(t.Files.NotOnDisk(path), err); err != nil {
 		return false, err
@@ -123,6 +126,16 @@ func checkWhole(t *Task, path string, isTop bool) (altered bool, err error) {
 	return altered, nil
 }
 
+// keptLink returns the publisher's target of a link that the task copies as a link, or "".
+// For another task's sake, this host may have what the link leads to in its place.
+func keptLink(t *Task, path string) string {
+	if t.traits().KeepsLinks(catalog.Rendered(t.Args)) != catalog.Yes {
+		return ""
+	}
+	target, _ := t.Files.Readlink(path)
+	return target
+}
+
 // tarOf streams a file or tree, under its own name and with the publisher's modes.
 func tarOf(t *Task, root string) io.ReadCloser {
 	r, w := io.Pipe()
@@ -137,11 +150,19 @@ func tarOf(t *Task, root string) io.ReadCloser {
 			if err != nil {
 				return err
 			}
+			name := path[len(filepath.Dir(root))+1:]
+			if target := keptLink(t, path); target != "" && path != start {
+				err := out.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, ModTime: info.ModTime()})
+				if err == nil && info.IsDir() {
+					return fs.SkipDir
+				}
+				return err
+			}
 			mode := info.Mode()
 			if published, err := t.Files.Stat(path); err == nil && published.Mode().Type() == mode.Type() {
 				mode = published.Mode()
 			}
-			return addToTar(out, path, path[len(filepath.Dir(root))+1:], info, mode)
+			return addToTar(out, path, name, info, mode)
 		})
 		w.CloseWithError(cmp.Or(err, out.Close()))
 	}()

@@ -42,7 +42,7 @@ type synchronizeParams struct {
 	SSHUser       string   `arg:"_ssh_user,internal"`
 	// Offered tells that the action can stream src, which lies in the release.
 	Offered bool `arg:"_offered,internal"`
-	// Altered tells that src has other modes there than it should arrive with.
+	// Altered tells that src has other modes or links there than it should arrive with.
 	Altered bool   `arg:"_altered,internal"`
 	Program string `arg:"_local_rsync_path,path,hidden" default:"rsync"`
 }

@@ -77,6 +77,8 @@ type Traits struct {
 	// is one that RunsOnEachHost. Downloads is set if what it writes is a copy of something.
 	Destination []string
 	Downloads   bool
+	// Describes is set if it tells of a folder that it is given, and needs nothing within.
+	Describes bool
 	// Fetches is set if it stores a file of the host on the control machine.
 	Fetches bool
 	// UsesNetwork is set if it usually needs a network, or a mirror.

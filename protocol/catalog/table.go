@@ -48,7 +48,7 @@ var table = map[string]Traits{
 	Builtin + "find":                {runsOnEachHost: always, lists: always, flat: unlessRecursive},
 	Builtin + "ping":                {runsOnEachHost: always},
 	Builtin + "slurp":               {runsOnEachHost: always},
-	Builtin + "stat":                {runsOnEachHost: always},
+	Builtin + "stat":                {runsOnEachHost: always, Describes: true},
 	Builtin + "tempfile":            {runsOnEachHost: always, Destination: []string{"path"}},
 	Builtin + "wait_for":            {runsOnEachHost: always, Repeatable: true},
 	Builtin + "wait_for_connection": {runsOnEachHost: always, Repeatable: true},

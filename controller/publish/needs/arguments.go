@@ -19,11 +19,11 @@ import (
 func (in *inspection) wantArguments() {
 	task := in.task
 	traits := task.Traits()
-	if task.Kind != play.Module || traits.Inside {
+	if (task.Kind != play.Module && task.Kind != play.Gather) || traits.Inside {
 		return
 	}
 	local := in.hostsInPlaybookFolder()
-	if len(local) > 0 {
+	if len(local) > 0 && (task.Kind == play.Module || task.Args.Len() > 0) {
 		in.HasLocalTasks = true
 		in.noteDestination()
 	}
@@ -145,8 +145,8 @@ func (in *inspection) findOnDisk(path string) []Found {
 	for _, each := range found {
 		// To name the playbook's or a role's own folder, as chdir does, is not to name all in it.
 		isWhole := each.Dir && (holds(each.Path, in.Play.Dir) || isRole(each.Path))
-		if !isWhole {
-			all = append(all, in.files.Expand([]Found{each})...)
+		if !isWhole && !in.task.Traits().Describes {
+			all = append(all, in.files.expand([]Found{each}, hostLinks)...)
 			continue
 		}
 		all = append(all, each)
@@ -155,7 +155,7 @@ func (in *inspection) findOnDisk(path string) []Found {
 			if traits.Recurses(in.task.KnownArgs) == catalog.No {
 				levels = 1
 			}
-			all = append(all, in.files.list(each.Path, levels)...)
+			all = append(all, in.files.listed(listingKey{dir: each.Path, levels: levels, keeps: hostLinks})...)
 		}
 	}
 	return asOnDisk(all)
@@ -198,7 +198,8 @@ func (in *inspection) noteDestination() {
 		return
 	}
 	for _, name := range in.allNames(task.Task, in.argument(task.Task, arguments...)) {
-		if !isOutside(name) && !strings.HasPrefix(name, wildcard) {
+		// A name that starts with an unknown part is nearly always a temporary or a home folder's.
+		if !isOutside(name) && !strings.HasPrefix(name, wildcard) && !strings.HasPrefix(name, "$") {
 			task.WritesProject = true
 		}
 	}

@@ -50,8 +50,9 @@ type Finder struct {
 type listingKey struct {
 	dir    string
 	levels int
-	// named is set if a task names dir in full, and keepLinks if it follows no link within.
-	named, keepLinks bool
+	// named is set if a task names dir in full.
+	named bool
+	keeps keptLinks
 }
 
 // Found is a file or folder that a name may mean.

@@ -32,8 +32,16 @@ func (f *Finder) Listing(sent []string) *listing.Listing {
 	for i := 0; i < len(l.behindLinks); i++ { //nolint:intrange // the list grows as it is walked
 		l.listTree(l.behindLinks[i])
 	}
+	holdsSent := map[string]bool{}
 	for _, path := range sent {
-		l.listFolder(l.reach(path, 0))
+		holdsSent[filepath.Dir(path)] = true
+	}
+	for _, path := range sent {
+		entry := l.reach(path, 0)
+		// A folder above the project that a task only names, as chdir does, stays outside.
+		if holdsSent[path] || !holds(path, f.Top()) {
+			l.listFolder(entry)
+		}
 	}
 	for _, p := range f.project.Playbook.Plays {
 		for _, key := range sortedKeys(p.Units.TaskFiles) {

@@ -18,9 +18,10 @@ import (
 const maxScanned = 1 << 20
 
 // privateKey matches the start of a key in PEM's, OpenSSH's, PGP's, PuTTY's or age's form,
-// also within a quoted string. Code or a template that only has the heading does not match.
+// also within a quoted string, and one of Krikri's own tokens.
+// Code or a template that only has the heading does not match.
 var privateKey = regexp.MustCompile(`BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5}(\s|\\[nr])*([A-Za-z0-9+/]{16}|[A-Za-z-]+: )` +
-	`|PuTTY-User-Key-File-\d+: |AGE-SECRET-KEY-(PQ-)?1[0-9A-Z]{16}`)
+	`|PuTTY-User-Key-File-\d+: |AGE-SECRET-KEY-(PQ-)?1[0-9A-Z]{16}|krikri-(enroll|operator|offline-private-key)\.[\w-]{16}`)
 
 // privacy tells which files of a project are private, and which are never sent.
 type privacy struct {
@@ -32,7 +33,8 @@ type privacy struct {
 	confidential folderSet
 	git          gitIgnores
 	namesakes    *namesakes
-	// realPaths and secrets keep the answers of real and isSecret.
+	// realPaths, secrets and inState keep the answers of real, isSecret and isInState.
+	inState   map[string]bool
 	realPaths map[string]string
 	secrets   map[string]bool
 	// err is the first failure to tell whether a file is private. The file then counts as private.
@@ -46,6 +48,7 @@ func (f *Finder) newPrivacy(p *project.Project) *privacy {
 		confidential: folderSet{},
 		realPaths:    map[string]string{},
 		secrets:      map[string]bool{},
+		inState:      map[string]bool{},
 	}
 	v.git = gitIgnores{playbookDir: v.real(f.playbookDir()), around: map[string][]*repository{}}
 	v.namesakes = newNamesakes(p.Inventory.Graph().Names(), func(dir string) bool {
@@ -121,11 +124,27 @@ func (v *privacy) real(path string) string {
 }
 
 // isNeverSent reports whether a path is, or leads to, the inventory, its variables, a
-// vault password or a part of .git.
+// vault password, a part of .git, or the state of a controller or an agent.
 func (v *privacy) isNeverSent(path string) bool {
 	return slices.ContainsFunc([]string{path, v.real(path)}, func(path string) bool {
-		return v.neverSent.around(path) != "" || strings.Contains(path+"/", "/.git/")
+		return v.neverSent.around(path) != "" || strings.Contains(path+"/", "/.git/") || v.isInState(filepath.Dir(path))
 	})
+}
+
+// isInState reports whether a folder is, or lies in, the state folder of a controller or an agent.
+func (v *privacy) isInState(dir string) bool {
+	inState, known := v.inState[dir]
+	if known {
+		return inState
+	}
+	has := func(name string) bool { return isFile(filepath.Join(dir, name)) }
+	// Whatever lies above the project, the project itself is no part of a state.
+	if !holds(dir, v.git.playbookDir) && filepath.Dir(dir) != dir {
+		isControllers := has("keys/server.key") && (has("krikri.db") || has("database"))
+		inState = isControllers || (has("identity") && has("enrolment")) || v.isInState(filepath.Dir(dir))
+	}
+	v.inState[dir] = inState
+	return inState
 }
 
 // isSecret reports whether a file is private whatever its name: it is vaulted, holds a
@@ -166,7 +185,7 @@ func holdsSecret(path string) bool {
 	}
 	// The plain search is much faster than the pattern, and rules out nearly every file.
 	mentions := func(word string) bool { return bytes.Contains(head, []byte(word)) }
-	return slices.ContainsFunc([]string{"PRIVATE KEY", "PuTTY-User-", "AGE-SECRET-"}, mentions) && privateKey.Match(head)
+	return slices.ContainsFunc([]string{"PRIVATE KEY", "PuTTY-User-", "AGE-SECRET-", "krikri-"}, mentions) && privateKey.Match(head)
 }
 
 // namedAfter returns the hosts that a file, or else what it leads to, is named after.

@@ -149,7 +149,11 @@ func (in *inspection) wantSource(traits catalog.Traits) {
 			in.wantTemplates(hosts, found)
 			return
 		}
-		found = in.files.expand(found, traits.KeepsLinks(task.KnownArgs) == catalog.Yes)
+		keeps := noLinks
+		if traits.KeepsLinks(task.KnownArgs) == catalog.Yes {
+			keeps = allLinks
+		}
+		found = in.files.expand(found, keeps)
 		if traits.SendsAsItLies {
 			found = asOnDisk(found)
 		}

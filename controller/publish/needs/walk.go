@@ -8,12 +8,22 @@ import (
 	"strings"
 )
 
+// keptLinks says which links within a folder are wanted as links, without what they lead to.
+type keptLinks int
+
+const (
+	noLinks keptLinks = iota
+	// hostLinks are the absolute links that leave the project. To a module they mean the host's own files.
+	hostLinks
+	allLinks
+)
+
 // Expand returns found with all that its folders hold. A folder that is named in full
 // names its files too.
-func (f *Finder) Expand(found []Found) []Found { return f.expand(found, false) }
+func (f *Finder) Expand(found []Found) []Found { return f.expand(found, noLinks) }
 
-// expand is Expand for a task that may keep the links within a folder as links.
-func (f *Finder) expand(found []Found, keepLinks bool) []Found {
+// expand is Expand for a task that may keep links within a folder as links.
+func (f *Finder) expand(found []Found, keeps keptLinks) []Found {
 	var all []Found
 	// expanded holds how each folder that has been expanded was wanted.
 	expanded := map[string]Want{}
@@ -26,7 +36,7 @@ func (f *Finder) expand(found []Found, keepLinks bool) []Found {
 		if !each.Dir {
 			continue
 		}
-		for _, file := range f.listed(listingKey{each.Path, anyDepth, each.Want.Has(Named), keepLinks}) {
+		for _, file := range f.listed(listingKey{each.Path, anyDepth, each.Want.Has(Named), keeps}) {
 			if !file.Want.Has(AsLink) {
 				file.Want = each.Want
 			}
@@ -69,7 +79,7 @@ func (f *Finder) walk(key listingKey) []Found {
 			if f.guarded[path] || f.privacy.isNeverSent(path) {
 				continue
 			}
-			if key.keepLinks && entry.Type()&fs.ModeSymlink != 0 {
+			if entry.Type()&fs.ModeSymlink != 0 && f.isKept(path, key.keeps) {
 				found = append(found, Found{path, false, AsLink})
 				continue
 			}
@@ -86,6 +96,15 @@ func (f *Finder) walk(key listingKey) []Found {
 	}
 	visit(key.dir, key.levels, foldersAbove(key.dir))
 	return found
+}
+
+// isKept reports whether a link is among the kept ones.
+func (f *Finder) isKept(link string, keeps keptLinks) bool {
+	if keeps != hostLinks {
+		return keeps == allLinks
+	}
+	target, _ := os.Readlink(link)
+	return filepath.IsAbs(target) && !holds(f.Top(), filepath.Clean(target))
 }
 
 // isGuardedFolder reports whether no wildcard enters a folder. A dot-folder beside the

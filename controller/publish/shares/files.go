@@ -53,6 +53,8 @@ type fileReader struct {
 	// roots lists the folders that make up the project, with links resolved. It is
 	// nil until it is first needed.
 	roots []string
+	// warned holds the links that have been warned of.
+	warned map[string]bool
 }
 
 // read returns the files, and for each secret one the path of its plain text among them.
@@ -173,7 +175,7 @@ func (r *fileReader) open(path string, info fs.FileInfo, want needs.Want) (publi
 // warnIfOutside warns of a link whose target is not part of the project.
 func (r *fileReader) warnIfOutside(path string) {
 	target, _ := filepath.EvalSymlinks(path)
-	if target == path {
+	if target == path || r.warned[path] {
 		return
 	}
 	if r.roots == nil {
@@ -183,6 +185,7 @@ func (r *fileReader) warnIfOutside(path string) {
 	if !slices.ContainsFunc(r.roots, holdsTarget) {
 		warning := diag.Errorf(diag.Pos{}, "%s leads out of the project. What it points to, %s, is published in its place.", path, target)
 		r.b.project.Console.Warn(warning)
+		r.warned[path] = true
 	}
 }
 

@@ -52,6 +52,7 @@ func TestALiteralFolderOrGlobNamesPrivateFiles(t *testing.T) {
 		`{copy: {src: keys/, dest: /x}}`:                                "@app.env @db1.crt @heading.j2 @id @plain @web2/peer-web1.conf opened:@sealed opened:@web1.pem",
 		`{copy: {src: "{{ item }}", dest: /x}, with_fileglob: keys/s*}`: "opened:@sealed",
 		`{debug: {var: item}, with_fileglob: "keys/[ip]*"}`:             "@heading.j2 @id @plain opened:@web1.pem",
+		`{stat: {path: files/keys}, delegate_to: localhost}`:            "",
 		`{command: "cat {{ playbook_dir }}/files/keys/sealed"}`:         "@sealed",
 	} {
 		got := setup{script: "git init -q", files: everyKind + onWeb(tasks)}.publish(t)
@@ -108,6 +109,10 @@ func TestAControlMachineGetsEveryPlainFile(t *testing.T) {
 		script: "git init -q; echo outside >../outside; ln -s ../outside far; echo db1 ansible_connection=local >>inventory",
 		files: everyKind + `
 -- group_vars/all.yml --
+-- state/keys/server.key --
+-- state/krikri.db --
+-- token --
+krikri-operator.AAAAAAAAAAAAAAAAAAAAAAAA
 -- staging/hosts --
 -- staging/group_vars/all.yml --
 -- roles/installed/tasks/main.yml --
