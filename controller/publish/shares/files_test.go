@@ -1,6 +1,8 @@
 package shares_test
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -184,4 +186,24 @@ func TestTheArgumentsSayWhetherATaskOnLocalhostWrites(t *testing.T) {
 func TestAHostWithALocalConnectionIsItsOwnLocalhost(t *testing.T) {
 	files := "-- inventory --\n[web]\nweb1 ansible_connection=local\n" + onWeb(`{command: make, delegate_to: localhost}`)
 	setup{files: files}.publish(t).wantFiles(t, "web1", "site.yml")
+}
+
+// BenchmarkControlMachines makes a release of a project with a file for each host, and as
+// many plain ones, for hosts that are each a control machine.
+func BenchmarkControlMachines(b *testing.B) {
+	for _, hosts := range []int{1_000, 10_000} {
+		b.Run(strconv.Itoa(hosts), func(b *testing.B) {
+			var files strings.Builder
+			for i := range hosts {
+				fmt.Fprintf(&files, "-- files/keys/h%d.key --\n-- plain/%d/%d --\n", i+1, i/100, i)
+			}
+			fmt.Fprintf(&files, "-- inventory --\n[web]\nh[1:%d] ansible_connection=local\n", hosts)
+			files.WriteString(onWeb(`{copy: {src: "keys/{{ ansible_hostname }}.key", dest: /x}}, {command: "cat files/keys/{{ inventory_hostname }}.key"}`))
+			project := setup{script: "git init -q", files: files.String()}.open(b)
+			for b.Loop() {
+				_, err := shares.New(project, shares.Options{}).Standing()
+				check(b, err)
+			}
+		})
+	}
 }

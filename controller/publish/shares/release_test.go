@@ -46,7 +46,7 @@ type setup struct {
 }
 
 // open compiles the project in a folder of its own, which becomes the working folder.
-func (s setup) open(t *testing.T) *project.Project {
+func (s setup) open(t testing.TB) *project.Project {
 	t.Helper()
 	archive := txtar.Parse([]byte("-- inventory --" + fourHosts + "-- password --\nopen sesame\n" + s.files))
 	byName := map[string]txtar.File{}
@@ -225,7 +225,7 @@ func same[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
