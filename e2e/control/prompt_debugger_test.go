@@ -53,7 +53,8 @@ func TestWhenTheDebuggerOpens(t *testing.T) {
   gather_facts: false
   tasks:
     - {name: Plain, debug: }
-    - {name: Always, debug: , debugger: always}
+    - {name: Always, debug: , debugger: always, changed_when: true, notify: Handler}
+    - meta: flush_handlers
     - {name: Skipped, debug: , debugger: on_skipped, when: false}
     - {name: Ignored, fail: , debugger: on_failed, ignore_errors: true}
     - block:
@@ -61,6 +62,8 @@ func TestWhenTheDebuggerOpens(t *testing.T) {
       rescue:
         - {name: Rescue, debug: }
       debugger: on_failed
+  handlers:
+    - {name: Handler, debug: , debugger: always}
 - hosts: a
   gather_facts: false
   strategy: debug
@@ -71,12 +74,12 @@ func TestWhenTheDebuggerOpens(t *testing.T) {
 - {name: Included, fail: }
 `, func(t *testing.T, f *rig.Fleet) {
 		run := playOnTerminal(t, f)
-		for _, task := range []string{"Always", "Skipped", "Included", "Strategy"} {
-			run.await("[a] TASK: " + task + " ").command("c")
+		for _, task := range []string{"TASK: Always", "HANDLER: Handler", "TASK: Skipped", "TASK: Included", "TASK: Strategy"} {
+			run.await("[a] " + task + " ").command("c")
 		}
 		screen := run.exits(2)
-		if strings.Count(screen, "(debug)> ") != 4 || strings.Count(screen, "fatal: [a]") != 4 || !strings.Contains(screen, "rescued=2") {
-			t.Errorf("want four prompts, and each failure once, in:\n%s", screen)
+		if strings.Count(screen, "(debug)> ") != 5 || strings.Count(screen, "fatal: [a]") != 4 || !strings.Contains(screen, "rescued=2") {
+			t.Errorf("want five prompts, and each failure once, in:\n%s", screen)
 		}
 	})
 }

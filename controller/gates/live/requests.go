@@ -145,7 +145,10 @@ func (r *run) replyAtOnce(h *host, request *gate.Request) *gate.Reply {
 // takeQuestion makes a request the one at which its host waits.
 func (r *run) takeQuestion(h *host, request *gate.Request) {
 	h.conversation.Open = true
-	r.withdrawPrompt(h)
+	// What a host asks while it serves another's task leaves its own question standing.
+	if !h.conversation.Serving {
+		r.withdrawPrompt(h)
+	}
 	if h.dismissed {
 		r.answer(h, &gate.Reply{Verdict: gate.EndRun})
 		return
