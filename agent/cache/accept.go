@@ -117,8 +117,7 @@ func Accept(delivery *api.Delivery, identity *api.Identity, want Expected) (*Rel
 			r.Plays = append(r.Plays, *listing.Play)
 		}
 		for _, file := range listing.Files {
-			// One task may keep a link that another follows.
-			if file.Link == "" || files[file.Path].Content == nil {
+			if file.Replaces(files[file.Path]) {
 				files[file.Path] = file
 			}
 		}

@@ -93,7 +93,7 @@ func (c withheldCheck) pathOf(argument, name string) string {
 	if strings.HasPrefix(name, c.files.Root+"/") {
 		return name
 	}
-	takesPath := c.traits.IsCommand(argument) || catalog.IsPath(argument)
+	takesPath := c.traits.IsCommand(argument) || c.traits.IsPath(argument)
 	if c.dir == "" || !takesPath || name == "" || ospath.IsRooted(name) {
 		return ""
 	}

@@ -96,6 +96,8 @@ type Traits struct {
 	// AddsHost is set for add_host, and GroupsHost for group_by.
 	AddsHost, GroupsHost bool
 
+	// nameIsPath is set if the argument name is another name for path.
+	nameIsPath bool
 	// asyncWithSource is set if it can be a background job though it has a Source.
 	asyncWithSource bool
 

@@ -13,10 +13,18 @@ const WorkDir = "chdir"
 
 // IsPath reports whether an argument, by its name, takes a path. A relative text in any
 // other argument, such as a package's name, is no file of the project.
-func IsPath(argument string) bool {
+func (t Traits) IsPath(argument string) bool {
+	switch argument {
+	case "name":
+		return t.nameIsPath
+	case "ca_cert", "client_cert", "client_key":
+		return true
+	case "remote_src":
+		return false
+	}
 	words := []string{"path", "paths", "src", "dest", "file", "files", "dir", WorkDir, "creates", "removes", "requirements", "deb"}
 	last := argument[strings.LastIndexByte(argument, '_')+1:]
-	return slices.Contains(words, last) && argument != "remote_src"
+	return slices.Contains(words, last)
 }
 
 // IsCommand reports whether an argument holds a command, or its words.

@@ -44,11 +44,11 @@ var table = map[string]Traits{
 	"community.general.archive": {lists: always},
 
 	// Modules that look at the host, or prepare a place for a download.
-	Builtin + "file":                {runsOnEachHost: ifPreparesPlace, Destination: []string{"path", "dest", "name"}, touches: ifTouchedNow},
-	Builtin + "find":                {runsOnEachHost: always, lists: always, flat: unlessRecursive},
+	Builtin + "file":                {runsOnEachHost: ifPreparesPlace, Destination: []string{"path", "dest", "name"}, touches: ifTouchedNow, nameIsPath: true},
+	Builtin + "find":                {runsOnEachHost: always, lists: always, flat: unlessRecursive, nameIsPath: true},
 	Builtin + "ping":                {runsOnEachHost: always},
 	Builtin + "slurp":               {runsOnEachHost: always},
-	Builtin + "stat":                {runsOnEachHost: always, Describes: true},
+	Builtin + "stat":                {runsOnEachHost: always, Describes: true, nameIsPath: true},
 	Builtin + "tempfile":            {runsOnEachHost: always, Destination: []string{"path"}},
 	Builtin + "wait_for":            {runsOnEachHost: always, Repeatable: true},
 	Builtin + "wait_for_connection": {runsOnEachHost: always, Repeatable: true},

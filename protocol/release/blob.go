@@ -137,6 +137,10 @@ type File struct {
 	Public bool `cbor:"7,keyasint,omitempty"`
 }
 
+// Replaces reports whether f counts in the place of the entry that an earlier listing has
+// at its path. One task may keep a link that another follows, and the content then stays.
+func (f File) Replaces(earlier File) bool { return f.Link == "" || earlier.Content == nil }
+
 // Validate rejects a file that could not be unpacked inside its folder.
 func (f File) Validate() error {
 	switch {

@@ -81,7 +81,9 @@ func (o *opener) received(part *delivery.HostRelease) (*operator.Received, error
 	for _, listing := range listings {
 		prints = append(prints, listing.prints...)
 		for _, file := range listing.Files {
-			files[file.Path] = file
+			if file.Replaces(files[file.Path]) {
+				files[file.Path] = file
+			}
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {

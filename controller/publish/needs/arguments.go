@@ -43,7 +43,7 @@ func (in *inspection) wantArguments() {
 				}
 			})
 		}
-		if len(local) > 0 && (traits.IsCommand(argument) || catalog.IsPath(argument)) {
+		if len(local) > 0 && (traits.IsCommand(argument) || traits.IsPath(argument)) {
 			in.wantRelative(local, argument, written)
 		}
 	}

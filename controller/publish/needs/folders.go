@@ -65,10 +65,13 @@ func workTreeOf(dir string) string {
 	return ""
 }
 
+// systemFolders are those that a system has for all its users and programs.
+var systemFolders = []string{"/", "/etc", "/home", "/mnt", "/opt", "/root", "/srv", "/usr", "/usr/local", "/var", "/var/lib"}
+
 // isCommonFolder reports whether a folder holds much that is no project's, as a home
 // folder and /tmp do.
 func isCommonFolder(dir string) bool {
-	if dir == "/" || dir == "/etc" || dir == "/root" || dir == "/home" || filepath.Dir(dir) == "/home" {
+	if slices.Contains(systemFolders, dir) || filepath.Dir(dir) == "/home" {
 		return true
 	}
 	if home, err := os.UserHomeDir(); err == nil && holds(dir, filepath.Clean(home)) {
