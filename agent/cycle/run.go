@@ -47,6 +47,7 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		Share:      s.release.Share,
 		Bundles:    s.release.Bundles,
 		Root:       s.Root(s.release),
+		Checkout:   s.release.Checkout != "",
 		StateDir:   s.path("state"),
 		Key:        c.key.Derive("runner", ""),
 		Check:      m.Check || m.Mode == release.Audit,

@@ -31,6 +31,8 @@ type Job struct {
 	// the publisher. It is the same for every release of an assignment, and is
 	// not switched while a saved run is unfinished.
 	Root string
+	// Checkout is set if Root is a control machine's, where all of the project is laid out.
+	Checkout bool
 	// StateDir is private to this assignment, and outlives its releases.
 	StateDir string
 	// Key seals what is kept in StateDir.

@@ -53,7 +53,7 @@ func (j *Job) Open() (*Release, error) {
 	// A temporary agent reads the project folder itself.
 	if !j.Temporary {
 		r.Files.Root = j.Root
-		r.Files.Checkout = r.Share.Checkout
+		r.Files.Checkout = j.Checkout
 		r.Files.WorkDir = r.Files.Local(r.Fleet.WorkDir)
 		r.Files.Listing = r.Fleet.Listing
 		if r.Files.Listing == nil {

@@ -28,8 +28,6 @@ type Share struct {
 	VarsFiles map[string]*VarsFile `cbor:"7,keyasint,omitempty"`
 	// Key seals what the agent saves of its runs of this release.
 	Key []byte `cbor:"8,keyasint,omitempty"`
-	// Checkout is set if the host is a control machine, which has all of the project laid out.
-	Checkout bool `cbor:"20,keyasint,omitempty"`
 }
 
 // PlayRef is one play that a host runs.

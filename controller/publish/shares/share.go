@@ -33,11 +33,11 @@ func (c *content) share(host string) (*publish.Share, error) {
 		return nil, nil
 	}
 
-	s.document.Checkout = b.isControlMachine(host)
-	if s.document.Checkout {
+	isControlMachine := b.isControlMachine(host)
+	if isControlMachine {
 		s.bundles = slices.Insert(s.bundles, 0, bundleKey{kind: ofCheckout})
 	}
-	if s.document.Checkout || s.seesProject {
+	if isControlMachine || s.seesProject {
 		s.bundles = append(s.bundles, bundleKey{kind: ofOutline})
 	}
 
@@ -55,7 +55,7 @@ func (c *content) share(host string) (*publish.Share, error) {
 	if err := s.addGroupVars(); err != nil {
 		return nil, err
 	}
-	if s.document.Checkout {
+	if isControlMachine {
 		s.files.add(matched(c.files.view.plain.Own[host]))
 	}
 	share.Files, s.document.Opened = c.files.readFor(host, s.files)
