@@ -25,6 +25,7 @@ func exportCommand() *cobra.Command {
 	}
 	path := command.OutputFlag(cmd)
 	since := cmd.Flags().Bool("since", false, "leave out the files of the release on which each host last reported")
+	verbose := cmd.Flags().BoolP("verbose", "v", false, "name every place that a note concerns")
 	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
 		var export *operator.Export
 		err := durable.Write(*path, true, func(file io.Writer) error {
@@ -36,9 +37,7 @@ func exportCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot write %q: %w", *path, err)
 		}
-		for _, note := range export.Notes {
-			say(cmd, "%s: %s", note.Origin, note.Message)
-		}
+		printExportNotes(cmd, export.Notes, *verbose)
 		if len(export.Unenrolled) > 0 {
 			warn(cmd, "These are not enrolled, and are left out: %s.", someOf(export.Unenrolled))
 		}

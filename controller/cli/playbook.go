@@ -151,6 +151,7 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 		warn(cmd, "--forks has no effect on a standing state, where each host runs by itself. Use serial, throttle or --waves.")
 	}
 	options.Vendored = vendored
+	options.Platforms = func() map[string]map[string]string { return reportedPlatforms(cmd) }
 	builder := shares.New(p, options)
 	content, err := builder.Standing()
 	printNotes(p, &builder.Notes)

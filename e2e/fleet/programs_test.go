@@ -185,7 +185,7 @@ func TestAirGappedHostsPassTheirGatesAlone(t *testing.T) {
 	f := newRealFleet(t, map[string]string{"inventory": "a\nb colour=blue\n", "site.yml": play})
 	f.do("a", "enroll", f.do("controller", "token", "a", "--offline").line()).want(0)
 	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
-	f.do("controller", "export", "a", "-o", "parcel").want(0, "whatever serial says", "site.yml:5:5: run_once", "throttle: no host waits", "get_url may want a network")
+	f.do("controller", "export", "a", "-o", "parcel").want(0, "whatever serial says", "site.yml:5: run_once", "throttle: no host waits", "get_url may want a network")
 	f.do("a", "apply", "parcel").want(0, "peer blue", "a : ok=2")
 	f.do("a", "export", "-o", "reports").want(0)
 	f.do("controller", "import", "reports").want(0)

@@ -15,6 +15,8 @@ type HostQuery struct {
 	Facts    []string // each holds, as NAME=VALUE or NAME!=VALUE
 	Cause    string   // the ID of a Failure of its latest runs
 	Drifting bool
+	// Platforms selects nothing. It asks for the Platform of each host.
+	Platforms bool
 }
 
 // Values returns the query as that of a URL.
@@ -32,6 +34,9 @@ func (q HostQuery) Values() url.Values {
 	if q.Drifting {
 		values.Set("drift", "true")
 	}
+	if q.Platforms {
+		values.Set("platform", "true")
+	}
 	return values
 }
 
@@ -43,6 +48,7 @@ func ParseHostQuery(values url.Values) (HostQuery, error) {
 	q := HostQuery{
 		Cause: values.Get("cause"), Pattern: strings.TrimSpace(values.Get("pattern")), Groups: given("group"), Facts: given("fact"), Drifting: values.Get("drift") == "true",
 	}
+	q.Platforms = values.Get("platform") == "true"
 	for _, text := range given("state") {
 		state, err := ParseState(text)
 		if err != nil {

@@ -149,6 +149,8 @@ type Host struct {
 	Offline  bool      `json:"offline,omitempty"`
 	LastSeen time.Time `json:"last_seen,omitzero"`
 	Version  string    `json:"version,omitempty"`
+	// Platform holds those of the PlatformFacts that the host has reported, if the query asks for it.
+	Platform map[string]string `json:"platform,omitempty"`
 	// ClockSkew is how many seconds the host's clock is ahead.
 	ClockSkew int64 `json:"clock_skew_seconds,omitempty"`
 	// Cloned tells that the host's key has been in use on two machines at once.

@@ -9,7 +9,6 @@ package parcels
 import (
 	"fmt"
 	"io"
-	"slices"
 
 	"krikri/controller/fleet/access"
 	"krikri/controller/fleet/core"
@@ -58,6 +57,7 @@ type packingList struct {
 	contents   parcel.Contents
 	recipients []recipient
 	packed     map[seal.Digest]bool
+	noted      map[operator.Note]bool
 }
 
 // recipient is one host of a parcel.
@@ -72,6 +72,7 @@ type recipient struct {
 // Export makes a parcel for the enrolled hosts that a request selects.
 func (e *Exporter) Export(by access.Operator, request operator.ExportRequest) (*Parcel, error) {
 	list := &packingList{
+		noted:    map[operator.Note]bool{},
 		summary:  operator.Export{Unenrolled: []string{}, Notes: []operator.Note{}},
 		contents: parcel.Contents{Fleet: e.Core.Keys.Ring().Fleet, Issued: e.Core.Now()},
 		packed:   map[seal.Digest]bool{},
@@ -192,7 +193,8 @@ func (e *Exporter) addPart(list *packingList, to recipient) error {
 			return err
 		}
 		for _, note := range notes {
-			if !slices.Contains(list.summary.Notes, note) {
+			if !list.noted[note] {
+				list.noted[note] = true
 				list.summary.Notes = append(list.summary.Notes, note)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"krikri/internal/value"
 	"krikri/protocol/api"
 	"krikri/protocol/gate"
+	"krikri/protocol/operator"
 )
 
 // factTest is NAME=VALUE or NAME!=VALUE. The name may go on into the fact with dots,
@@ -61,6 +62,17 @@ func ReadFacts(document []byte) *value.Dict {
 		return nil
 	}
 	return shared[""].Facts
+}
+
+// platformOf picks the operator.PlatformFacts from a host's facts.
+func platformOf(facts *value.Dict) map[string]string {
+	platform := map[string]string{}
+	for _, name := range operator.PlatformFacts() {
+		if fact, found := facts.Get("ansible_" + name); found {
+			platform[name] = value.Text(fact)
+		}
+	}
+	return platform
 }
 
 // byFacts keeps the names for which every test holds.

@@ -30,6 +30,9 @@ func (v *Survey) Hosts(q operator.HostQuery, factsOf func(host string) []byte) (
 	var drifting []operator.Standing
 	for i, name := range names {
 		list.Hosts[i] = v.host(name)
+		if q.Platforms {
+			list.Hosts[i].Platform = platformOf(ReadFacts(factsOf(name)))
+		}
 		if list.Hosts[i].Drifting {
 			drifting = append(drifting, list.Hosts[i].Assignments...)
 		}

@@ -43,7 +43,8 @@ func (l *includeLoader) loadVars() {
 	p := l.within
 	for _, entry := range p.VarsFiles {
 		l.eachName(p.Root, nil, l.stored(entry.Value), func(hosts []string, name string) {
-			l.wantVars(hosts, l.find(name, play.Candidates(p.VarsFileDirs(), name)...))
+			found := l.find(name, play.Candidates(p.VarsFileDirs(), name)...)
+			l.wantVars(hosts, l.withoutNamesakes(found, isVarsFile))
 		})
 	}
 	for _, task := range p.Tasks() {
@@ -52,7 +53,8 @@ func (l *includeLoader) loadVars() {
 			continue
 		}
 		l.eachName(task, nil, l.argument(task, "file", kv.Raw), func(hosts []string, name string) {
-			l.includeVars(hosts, l.search(task, traits.SourceDir, strings.TrimSpace(name)))
+			found := l.search(task, traits.SourceDir, strings.TrimSpace(name))
+			l.includeVars(hosts, l.withoutNamesakes(found, isVarsFile))
 		})
 		l.eachName(task, nil, l.argument(task, "dir"), func(hosts []string, name string) {
 			dirs := l.find(name, play.VarsDir(p.RoleOf(task), task, name))
@@ -91,6 +93,23 @@ func (l *includeLoader) wantVars(hosts []string, found []Found) []*play.VarsFile
 		}
 	}
 	return loaded
+}
+
+// withoutNamesakes drops the files that only share the name of an earlier one, and hold
+// something else, as tasks/x.yml does beside vars/x.yml. A later file of the right kind
+// stays, since another way to the task may search fewer folders.
+func (l *includeLoader) withoutNamesakes(found []Found, looksRight func(value.Value) bool) []Found {
+	var kept []Found
+	for _, file := range found {
+		if len(kept) > 0 && file.Want.Has(Named) && file.Path != kept[0].Path {
+			loaded, err := l.project.Loader.Load(file.Path)
+			if err != nil || (!value.IsNone(loaded) && !looksRight(loaded)) {
+				continue
+			}
+		}
+		kept = append(kept, file)
+	}
+	return kept
 }
 
 // worthLoading reports whether to compile a file. One that only a wildcard matches
@@ -132,12 +151,14 @@ func isNoTask(entry value.Value) bool {
 	if !isDict {
 		return true
 	}
+	isRequirement := true
 	for key := range keys.Named() {
+		isRequirement = isRequirement && (key == "name" || key == "version" || key == "scm")
 		if key == "hosts" || key == "src" || catalog.Of(catalog.Builtin+fqcn.Short(key)).ImportsPlaybook {
 			return true
 		}
 	}
-	return false
+	return isRequirement
 }
 
 // loadIncludes compiles the task files and roles that includes can name. An include
@@ -184,7 +205,7 @@ func (l *includeLoader) taskFiles(task *play.Task, name string) []Found {
 		found = append(found, l.search(task, string(play.Tasks), name)...)
 		found = append(found, l.search(task, lookups.LoopSubfolder(task.Module), name)...)
 	}
-	return found
+	return l.withoutNamesakes(found, isTaskFile)
 }
 
 func (l *includeLoader) loadRoles(task *play.Task) {

@@ -173,6 +173,8 @@ func (p *programs) wantPlugin(task *ReachedTask, kind python.Kind, name string) 
 	for _, source := range sources {
 		gathered, obstacle := p.library.Plugin(source)
 		p.wantPython(task, what, gathered.Files(), obstacle)
+		// A plugin with an obstacle is looked for again, so that each task that uses it is named.
+		p.plugins[what] = p.plugins[what] && obstacle == nil
 		if kind == python.Lookup {
 			p.seeksFiles[name] = gathered.SeeksFiles()
 		}
@@ -181,6 +183,7 @@ func (p *programs) wantPlugin(task *ReachedTask, kind python.Kind, name string) 
 		return
 	}
 	if collection := p.library.Home(kind, name); collection != "" {
+		p.plugins[what] = false
 		p.obstacle(task, diag.Errorf(diag.Pos{}, "cannot find the %s '%s'", kind, name).
 			WithHelp("Check its name, or install it where you publish: ansible-galaxy collection install %s", collection))
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/value"
@@ -81,15 +82,20 @@ func (c *airGapCheck) task(task *play.Task) {
 		message := fmt.Sprintf("task %q needs the agent of %s", name, delegate)
 		c.obstacles = append(c.obstacles, operator.Note{Origin: task.Origin, Message: message})
 	}
-	if _, has := task.Keywords[play.RunOnce]; has {
+	if mayBeOn(task, play.RunOnce) {
 		c.note(task.Origin, "run_once: each host runs it for itself")
 	}
-	if _, has := task.Keywords[play.Throttle]; has {
+	if mayBeOn(task, play.Throttle) {
 		c.note(task.Origin, "throttle: no host waits for another")
 	}
 	if c.wantsNetwork(task) {
 		c.note(task.Origin, textOf(task.Action)+" may want a network, or a mirror that the host can reach")
 	}
+}
+
+// mayBeOn reports whether a task sets a keyword to anything but false or zero.
+func mayBeOn(task *play.Task, keyword play.Keyword) bool {
+	return (&needs.ReachedTask{Task: task}).May(keyword)
 }
 
 func textOf(box value.Box) string {

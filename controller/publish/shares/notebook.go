@@ -140,10 +140,18 @@ type noter struct{ *Builder }
 
 // note says that a cause applies at a place. Places share a note if their causes have the
 // same text, so the text should hold nothing that is particular to one of them.
-func (n noter) note(cause string, at diag.Pos) { n.Notes.Note(cause, at) }
+// A place that no host can come to is left out.
+func (n noter) note(cause string, at diag.Pos) {
+	if !n.deadLines.has(at) {
+		n.Notes.Note(cause, at)
+	}
+}
 
 // warnOfFault warns of what becomes an error only if a host gets that far.
 func (n noter) warnOfFault(fault *diag.Error) {
+	if n.deadLines.has(fault.Origin) {
+		return
+	}
 	warning := *fault
 	warning.Help = strings.TrimSpace("This is an error on a host that reaches it.\n" + warning.Help)
 	n.Notes.Warn(&warning)

@@ -3,10 +3,8 @@ package shares
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"krikri/controller/publish/needs"
-	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
@@ -15,9 +13,6 @@ import (
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
 )
-
-// maxNamedHosts bounds the hosts that one note names.
-const maxNamedHosts = 5
 
 // title returns a task's name as it is written, or else its action.
 func title(task *needs.ReachedTask) string {
@@ -33,8 +28,11 @@ func (n noter) noteAll() error {
 	for _, warning := range n.project.Playbook.Plays[0].Outdated() {
 		n.project.Console.Warn(warning)
 	}
+	n.findBranches()
+	hasPeers := n.hasPeers()
 	for _, planned := range n.plays {
-		n.notePlay(planned)
+		isCrowded := n.isCrowded(planned.candidates)
+		n.notePlay(planned, isCrowded)
 		if err := n.checkSettings(planned); err != nil {
 			return err
 		}
@@ -48,9 +46,39 @@ func (n noter) noteAll() error {
 				}
 			}
 			n.noteReads(task)
+			n.notePeers(task, isCrowded, hasPeers)
 		}
 	}
+	n.notePython()
 	return nil
+}
+
+// isCrowded reports whether some hosts stand for more than one machine.
+func (b *Builder) isCrowded(names []string) bool {
+	return len(names) > 1 || slices.ContainsFunc(names, b.IsPool)
+}
+
+// hasPeers reports whether a host can read another's facts or results.
+func (b *Builder) hasPeers() bool {
+	return b.control != "" || b.isCrowded(withoutLocalhost(b.graph().Names()))
+}
+
+// notePeers notes what differs because hosts do not run in step. isCrowded says that more
+// than one machine can run the task's play.
+func (n noter) notePeers(task *needs.ReachedTask, isCrowded, hasPeers bool) {
+	if task.ReadsPeers && hasPeers {
+		n.note("hostvars waits for its peers during the rollout, and then reads what they last reported", task.Origin)
+	}
+	if !isCrowded || (task.Kind != play.Module && task.Kind != play.Meta) {
+		return
+	}
+	onOwnLocalhost := n.control == "" && delegatedToLocalhost(task)
+	if task.May(play.RunOnce) && !onOwnLocalhost {
+		n.note("run_once: one host runs it in each of its runs, and the others take the latest result", task.Origin)
+	}
+	if action := value.Text(get(task.Args, kv.Raw)); task.Kind == play.Meta && catalog.OfMeta(action).EndsPlay {
+		n.note(action+" is judged by each host for itself", task.Origin)
+	}
 }
 
 // whereLocalhostIs ends a sentence about a task that runs on the control machine.
@@ -61,57 +89,27 @@ func (n noter) whereLocalhostIs() string {
 	return "on " + n.control
 }
 
-func (n noter) notePlay(planned *plannedPlay) {
+func (n noter) notePlay(planned *plannedPlay, isCrowded bool) {
 	at := planned.Play.Origin
 	schedule := planned.schedule
 	for _, fault := range planned.Faults {
 		n.warnOfFault(fault)
 	}
-	if len(planned.Python) > 0 {
-		n.notePython(planned)
-	}
 	if planned.local && !n.noInventory {
 		n.note(fmt.Sprintf("this play is for localhost, so it runs %s", n.whereLocalhostIs()), at)
 	}
 	stopsOthers := schedule.HasMaxFail() || n.Fatal(planned.Play)
-	if schedule.Free() && stopsOthers {
+	if schedule.Free() && stopsOthers && isCrowded {
 		n.note(fmt.Sprintf("under strategy %s, one host's failure does not stop the others of its batch", schedule.Strategy), at)
 	}
-}
-
-// notePython notes which hosts a play needs Python on, and for what.
-func (n noter) notePython(planned *plannedPlay) {
-	running := slices.Clone(planned.candidates)
-	for _, host := range withoutLocalhost(n.graph().Names()) {
-		isLocalhost := planned.local && host == n.control
-		if !planned.isCandidate[host] && (isLocalhost || n.serves(planned, host)) {
-			running = append(running, host)
-		}
-	}
-	where := strings.Join(running[:min(len(running), maxNamedHosts)], ", ")
-	switch {
-	case n.noInventory || (planned.local && n.control == ""):
-		where = "every host"
-	case len(running) == 0:
-		return
-	case len(running) > maxNamedHosts:
-		where += fmt.Sprintf(" and %d more", len(running)-maxNamedHosts)
-	}
-	uses := strings.Join(sortedSet(planned.Python), ", ")
-	n.note(fmt.Sprintf("Python is needed on %s, for: %s", where, strings.ReplaceAll(uses, fqcn.Legacy, "")), planned.Play.Origin)
 }
 
 // noteDelegation notes where a task runs, if that is not simply on each of its hosts.
 func (n noter) noteDelegation(task *needs.ReachedTask) {
 	at := task.Origin
 	moves := !task.Traits().Inside
-	local := delegatedToLocalhost(task)
-	onOwnLocalhost := local && n.control == ""
-	switch {
-	case local && moves && !n.noInventory:
-		n.note(fmt.Sprintf("delegated to localhost, so it runs %s", n.whereLocalhostIs()), at)
-	case task.May(play.RunOnce) && !onOwnLocalhost:
-		n.note("run_once: one host runs it in each of its runs, and the others take the latest result", at)
+	if moves && delegatedToLocalhost(task) && !n.noInventory {
+		n.note("delegated to localhost, so it runs "+n.whereLocalhostIs(), at)
 	}
 	if moves {
 		for _, stranger := range n.strangers(task) {
@@ -169,15 +167,12 @@ func (n noter) noteModule(task *needs.ReachedTask) {
 		return
 	}
 	action := value.Text(get(task.Args, kv.Raw))
-	switch meta := catalog.OfMeta(action); {
-	case meta.RefreshesInventory:
-		n.note(fmt.Sprintf("%s does nothing: a release holds the inventory as it was published", action), at)
-	case meta.EndsPlay:
-		n.note(fmt.Sprintf("%s is judged by each host for itself", action), at)
+	if catalog.OfMeta(action).RefreshesInventory {
+		n.note(action+" does nothing: a release holds the inventory as it was published", at)
 	}
 }
 
-// noteReads notes the lookups and hostvars that give other answers than on a control machine.
+// noteReads notes the lookups that give other answers than on a control machine.
 func (n noter) noteReads(task *needs.ReachedTask) {
 	for _, lookup := range task.Lookups {
 		// Under ansible-pull, lookups act on each host too.
@@ -190,9 +185,6 @@ func (n noter) noteReads(task *needs.ReachedTask) {
 		case lookups.Command, lookups.Network:
 			n.note(fmt.Sprintf("the %s lookup acts on each host", lookup.Name), task.Origin)
 		}
-	}
-	if task.ReadsPeers {
-		n.note("hostvars waits for its peers during the rollout, and then reads what they last reported", task.Origin)
 	}
 }
 
@@ -209,6 +201,8 @@ func (n noter) noteRepeats(task *needs.ReachedTask) error {
 	case traits.Reboots:
 		return diag.Errorf(at, "cannot publish a reboot that has no condition: every host would reboot in every run").
 			WithHelp("Give the task a when, make it a handler, or publish with --once.")
+	case isTrue(task.Keyword(play.CheckMode)):
+		// The task changes nothing.
 	case traits.FreeForm && !isGuarded(task):
 		n.note("this command runs, and counts as a change, in every run; guard it with creates, when or changed_when", at)
 	case state == "restarted" || state == "reloaded":
@@ -217,6 +211,11 @@ func (n noter) noteRepeats(task *needs.ReachedTask) error {
 		n.note("the file is touched in every run; set modification_time and access_time to preserve", at)
 	}
 	return nil
+}
+
+func isTrue(written value.Value) bool {
+	truth, _ := value.ParseBool(written)
+	return truth
 }
 
 // isGuarded reports whether a command says when it need not run, or changes nothing.

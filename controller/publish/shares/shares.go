@@ -56,6 +56,9 @@ type Options struct {
 	CreatePasswords bool
 	// Vendored maps URLs to the files here that every host is to have in their place.
 	Vendored map[string]string
+	// Platforms, if set, returns by host the operator.PlatformFacts that it has reported.
+	// They decide only what is worth a note.
+	Platforms func() map[string]map[string]string
 	// DryRun leaves missing passwords unmade.
 	DryRun   bool
 	Once     bool
@@ -66,6 +69,8 @@ type Options struct {
 type Builder struct {
 	// Notes holds what Standing has found that the publisher should know.
 	Notes Notebook
+	// deadLines holds the places that are worth no note.
+	deadLines deadLines
 
 	project *project.Project
 	options Options

@@ -1,0 +1,98 @@
+package shares
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"krikri/controller/publish/needs"
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+	"krikri/protocol/play"
+)
+
+const (
+	factPrefix = "ansible_"
+	allFacts   = "ansible_facts"
+)
+
+// A platform decides conditions and names by the facts that say which system a host runs.
+type platform struct {
+	// engine has no lookups, so that nothing is run.
+	engine *jinja.Engine
+	// facts holds the known facts, without their prefix. It is empty for an unknown platform.
+	facts map[string]string
+}
+
+var word = regexp.MustCompile(`\w+`)
+
+// variablesFor returns the variables that a template can read: the known facts, in both
+// spellings, and unknown for every other word of it.
+func (p platform) variablesFor(template, unknown value.Value) (variables, namespaced *value.Dict) {
+	variables = value.NewDict()
+	for _, name := range word.FindAllString(value.Repr(template), -1) {
+		variables.Set(name, unknown)
+	}
+	namespaced = variables.Clone()
+	for fact, text := range p.facts {
+		variables.Set(factPrefix+fact, value.Str(text))
+		namespaced.Set(fact, value.Str(text))
+	}
+	return variables.Set(allFacts, namespaced), namespaced
+}
+
+// rulesOut reports whether one of a task's own conditions is sure to be false.
+func (p platform) rulesOut(task *play.Task) bool {
+	unknown := value.Unavailable{Err: diag.Errorf(task.Origin, "cannot tell this before the run")}
+	return slices.ContainsFunc(play.AsList(task.Keywords.Get(play.When)), func(condition value.Value) bool {
+		variables, namespaced := p.variablesFor(condition, unknown)
+		holds, err := p.engine.Context(jinja.Vars(variables)).Condition(condition)
+		if holds || err != nil {
+			return false
+		}
+		// The play may not have gathered the facts.
+		for fact := range p.facts {
+			variables.Delete(factPrefix + fact)
+			namespaced.Delete(fact)
+		}
+		holds, err = p.engine.Context(jinja.Vars(variables)).Condition(condition)
+		return !holds || err != nil
+	})
+}
+
+// mayInclude returns a test of whether an include_tasks can mean a file.
+func (p platform) mayInclude(name value.Value, loop *play.Loop) func(path string) bool {
+	isItem := loop != nil && strings.Join(strings.Fields(value.Text(name)), "") == "{{"+loop.Var()+"}}"
+	if isItem && (loop.Lookup == "" || strings.HasSuffix(loop.Lookup, "first_found")) {
+		name = loop.Terms.Value
+	}
+	var patterns []string
+	for _, v := range p.engine.PatternsOf(name, p.valuesFor(name)) {
+		value.Contains(v, func(inner value.Value) bool {
+			if text, ok := inner.(value.String); ok {
+				patterns = append(patterns, strings.FieldsFunc(text.Text, func(c rune) bool { return c == ',' || c == ';' })...)
+			}
+			return false
+		})
+	}
+	return func(path string) bool {
+		fits := func(pattern string) bool {
+			return needs.Matches(filepath.Base(strings.TrimSpace(pattern)), filepath.Base(path))
+		}
+		return len(patterns) == 0 || slices.ContainsFunc(patterns, fits)
+	}
+}
+
+// valuesFor gives the partial evaluation of a template the known facts.
+func (p platform) valuesFor(template value.Value) func(name string) []value.Value {
+	anything := value.Str(string(jinja.Wildcard))
+	variables, _ := p.variablesFor(template, anything)
+	return func(name string) []value.Value {
+		if v, ok := variables.Get(name); ok && !value.Equal(v, anything) {
+			return []value.Value{v}
+		}
+		return nil
+	}
+}
