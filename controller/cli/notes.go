@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"krikri/controller/cli/connect"
 	"krikri/controller/project"
 	"krikri/controller/publish/shares"
+	"krikri/internal/diag"
 	"krikri/internal/terminal/harmless"
 	"krikri/protocol/operator"
 )
@@ -23,7 +25,32 @@ func printNotes(p *project.Project, book *shares.Notebook) {
 	}
 }
 
-// printExportNotes does the same for the notes on a parcel.
+// gatherWarnings holds back a project's warnings, so that each cause is told once. The
+// function that it returns prints them. Later ones are then printed as they come.
+func gatherWarnings(p *project.Project) func() {
+	var mu sync.Mutex
+	var book shares.Notebook
+	gathering := true
+	p.Warn = func(warning *diag.Error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if gathering && warning != nil {
+			book.Warn(warning)
+		} else {
+			p.Console.Warn(warning)
+		}
+	}
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if gathering {
+			printNotes(p, &book)
+		}
+		gathering = false
+	}
+}
+
+// printExportNotes is printNotes for the notes on a parcel.
 func printExportNotes(cmd *cobra.Command, notes []operator.Note, all bool) {
 	var book shares.Notebook
 	for _, note := range notes {

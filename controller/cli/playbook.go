@@ -138,6 +138,8 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	if err != nil {
 		return nil, err
 	}
+	printWarnings := gatherWarnings(p)
+	defer printWarnings()
 	if err := p.Compile(args); err != nil {
 		return nil, err
 	}
@@ -154,6 +156,7 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	options.Platforms = func() map[string]map[string]string { return reportedPlatforms(cmd) }
 	builder := shares.New(p, options)
 	content, err := builder.Standing()
+	printWarnings()
 	printNotes(p, &builder.Notes)
 	return content, err
 }

@@ -53,6 +53,8 @@ type Project struct {
 	ExtraVars *value.Dict
 	Settings  play.Settings
 	Playbook  *compile.Playbook
+	// Warn takes the warnings about playbooks and files of variables. At first it is the console's.
+	Warn func(*diag.Error)
 	// Started is false if --start-at-task names no task.
 	Started bool
 }
@@ -77,6 +79,7 @@ func Open(flags Flags, out, errs io.Writer) (*Project, error) {
 	}
 	p.readSettings()
 	p.openConsole(out, errs)
+	p.Warn = p.Console.Warn
 	for _, warning := range warnings {
 		p.Console.Warn(warning)
 	}
@@ -135,7 +138,7 @@ func (p *Project) openVault() (err error) {
 	if p.Keyring, err = vault.Open(options); err != nil {
 		return err
 	}
-	p.Loader = loader.NewLoader(p.Keyring, p.Console.Warn)
+	p.Loader = loader.NewLoader(p.Keyring, func(warning *diag.Error) { p.Warn(warning) })
 	p.Loader.DuplicateKeys = c.DuplicateDictKey
 	p.Loader.Extensions = c.YAMLExtensions
 	return nil
@@ -245,7 +248,7 @@ func (p *Project) compileOptions() compile.Options {
 		Magic:         p.Magic(),
 		ForceHandlers: p.ForceHandlers,
 		Ask:           p.ask,
-		Warn:          p.Console.Warn,
+		Warn:          p.Warn,
 		MatchHosts:    matchHosts,
 	}
 }

@@ -56,3 +56,19 @@ coins: 3
 		f.Agent("h1", "run").Expect(0, `"coins": 3`)
 	}
 }
+
+func TestTheCompilersWarningsAreGroupedToo(t *testing.T) {
+	f := enrolledProject(t, `
+-- inventory --
+h1
+-- site.yml --
+- hosts: all
+  tasks:
+    - {ping: , name: a, name: b}
+    - {ping: , name: c, name: d}
+`)
+	r := publishInventoryAndSite(f, "--dry-run").Expect(0, "duplicate", "It is at 2 places: site.yml:3, site.yml:4")
+	if strings.Count(r.Stderr, "WARNING") != 1 {
+		t.Errorf("want one warning: %s", r)
+	}
+}

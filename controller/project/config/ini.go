@@ -25,7 +25,8 @@ func readINI(path string) ([]*entry, error) {
 	if err := charset.Check(path, data); err != nil {
 		return nil, diag.From(err).Of(diag.Usage)
 	}
-	sections, err := configparser.Parse(string(data), configparser.Dialect{InlineComments: true})
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	sections, err := configparser.Parse(text, configparser.Dialect{InlineComments: true})
 	if fault, ok := errors.AsType[*configparser.Error](err); ok {
 		return nil, diag.Errorf(diag.Pos{File: path, Line: fault.Line}, "Error reading config file (%s): %s", path, fault.Msg).Of(diag.Usage)
 	}

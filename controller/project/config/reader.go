@@ -75,6 +75,9 @@ func (r *reader) fill(c *Config) error {
 		if !found {
 			g = fallback
 		}
+		if !g.at.IsZero() && s.kind != text && strings.Contains(g.text, " #") {
+			r.warn(g.at, "The # in the setting %s starts no comment, and is part of its value. Put the comment on a line of its own.", g.spelling)
+		}
 		v, err := r.convert(s, g)
 		if err != nil {
 			return diag.Errorf(g.at, "Invalid value '%s' for config '%s': %v.", g.text, s.name, err).Of(diag.Usage)

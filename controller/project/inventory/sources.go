@@ -83,6 +83,9 @@ func (inv *Inventory) readSource(name string, depth int) (parsed bool, err error
 	case inv.Strict && statErr != nil && !isHostList(name):
 		return false, diag.Errorf(diag.Pos{}, "cannot read the inventory %q: %v", name, errors.Unwrap(statErr))
 	case inv.Strict && statErr == nil && info.IsDir() && depth > 0: // a subfolder with no sources in it
+	case inv.Strict && filepath.Ext(name) != strings.ToLower(filepath.Ext(name)):
+		return false, diag.Errorf(diag.Pos{}, "cannot read the inventory %q: its extension is not in lower case, so it was read as INI.", name).
+			WithHelp("Rename it if it is YAML, JSON or TOML. Otherwise the warnings above say why.")
 	case inv.Strict:
 		return false, diag.Errorf(diag.Pos{}, "cannot read the inventory %q: it is in no known format.", name).
 			WithHelp("The warnings above say why.")

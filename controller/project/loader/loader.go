@@ -3,11 +3,14 @@
 package loader
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"syscall"
 
@@ -89,8 +92,17 @@ func (l *Loader) Parse(data []byte, file string) (value.Value, error) {
 	if duplicate != nil {
 		return nil, duplicate
 	}
+	if fault, ok := errors.AsType[*diag.Error](err); ok && fault.Help == "" {
+		if at := misplacedNoBreakSpace.FindIndex(data); at != nil {
+			line := bytes.Count(data[:at[1]], []byte("\n")) + 1
+			fault.Help = fmt.Sprintf("Line %d has a no-break space, as text from a web page may. Replace it with a plain space.", line)
+		}
+	}
 	return v, err
 }
+
+// misplacedNoBreakSpace finds one where YAML needs a space: in an indent, or after a dash or a colon.
+var misplacedNoBreakSpace = regexp.MustCompile(`(?m)(^[ -]*|:)\x{a0}`)
 
 // openValue opens an inline value. As in Ansible, its text is never a template,
 // and a value that does not open fails only where it is used.

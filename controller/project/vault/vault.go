@@ -3,6 +3,7 @@
 package vault
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (k *Keyring) decrypt(data []byte) ([]byte, error) {
 	if k.Empty() {
 		return nil, errors.New("Attempting to decrypt but no vault secrets found.")
 	}
-	envelope, err := vaultfmt.Parse(data)
+	envelope, err := vaultfmt.Parse(bytes.ReplaceAll(data, []byte("\r"), []byte("\n")))
 	if err != nil {
 		return nil, err
 	}

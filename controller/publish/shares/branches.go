@@ -9,7 +9,6 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
-	"krikri/protocol/operator"
 	"krikri/protocol/play"
 )
 
@@ -35,14 +34,23 @@ type visit struct {
 // anyTag stands for a tag that is a template, and for a handler's tags, which do not count.
 const anyTag = "{{}}"
 
+// simplify returns one tag for all that the selection treats alike, which keeps the visits few.
+func (b *branches) simplify(tag value.Value) string {
+	text, isText := tag.(value.String)
+	switch {
+	case !isText || text.IsTemplate():
+		return anyTag
+	case slices.Contains(slices.Concat(b.selection.Run, b.selection.Skip, []string{"always", "never"}), text.Text):
+		return text.Text
+	}
+	return "another tag"
+}
+
 // walk marks a task, and all within it, unless its conditions or its tags rule it out.
 func (b *branches) walk(task *play.Task, inherited []string) {
 	tags := slices.Clone(inherited)
 	for _, tag := range play.AsList(task.Keywords.Get(play.Tags)) {
-		if _, isText := tag.(value.String); !isText || value.HasTemplate(tag) {
-			tag = value.Str(anyTag)
-		}
-		tags = append(tags, value.Text(tag))
+		tags = append(tags, b.simplify(tag))
 	}
 	tags = sortedSet(tags)
 	here := visit{task, fmt.Sprint(tags)}
@@ -116,14 +124,9 @@ func (b *Builder) findBranches() {
 
 // branchesOf returns the branches of each host of a play. Hosts of one platform share them.
 func (f branchFinder) branchesOf(planned *plannedPlay) map[string]*branches {
-	var names []string
-	for _, fact := range operator.PlatformFacts() {
-		names = append(names, factPrefix+fact)
-	}
-	setByTasks, setByFiles := f.unforeseen(planned, names)
 	isOverridden := func(fact, _ string) bool {
 		name := factPrefix + fact
-		return setByTasks[name] || setByFiles[name] || planned.Play.Vars.Has(name) || f.project.ExtraVars.Has(name)
+		return planned.setByTasks[name] || planned.setByFiles[name] || planned.Play.Vars.Has(name) || f.project.ExtraVars.Has(name)
 	}
 
 	byHost := map[string]*branches{}

@@ -26,8 +26,9 @@ func title(task *needs.ReachedTask) string {
 // change its host in every run. It refuses one that would reboot it.
 func (n noter) noteAll() error {
 	for _, warning := range n.project.Playbook.Plays[0].Outdated() {
-		n.project.Console.Warn(warning)
+		n.Notes.Warn(warning)
 	}
+	n.findUnforeseen()
 	n.findBranches()
 	hasPeers := n.hasPeers()
 	for _, planned := range n.plays {
@@ -49,6 +50,7 @@ func (n noter) noteAll() error {
 			n.notePeers(task, isCrowded, hasPeers)
 		}
 	}
+	n.noteStrangers()
 	n.notePython()
 	return nil
 }
@@ -107,17 +109,33 @@ func (n noter) notePlay(planned *plannedPlay, isCrowded bool) {
 // noteDelegation notes where a task runs, if that is not simply on each of its hosts.
 func (n noter) noteDelegation(task *needs.ReachedTask) {
 	at := task.Origin
-	moves := !task.Traits().Inside
-	if moves && delegatedToLocalhost(task) && !n.noInventory {
+	if !task.Traits().Inside && delegatedToLocalhost(task) && !n.noInventory {
 		n.note("delegated to localhost, so it runs "+n.whereLocalhostIs(), at)
-	}
-	if moves {
-		for _, stranger := range n.strangers(task) {
-			n.note(fmt.Sprintf("delegated to %s, which is not in the inventory and so has no agent: the task will be UNREACHABLE", stranger), at)
-		}
 	}
 	if own := task.Keywords.Get(play.Connection); own != nil && value.Text(own) == "local" {
 		n.note("connection: local runs it on each host itself, not on a control machine", at)
+	}
+}
+
+// noteStrangers gives one note for all the delegates that the inventory lacks.
+func (n noter) noteStrangers() {
+	var names []string
+	var places []diag.Pos
+	for _, planned := range n.plays {
+		for _, task := range planned.Tasks {
+			if task.Kind != play.Module || task.Traits().Inside || n.deadLines.has(task.Origin) {
+				continue
+			}
+			if strangers := n.strangers(task); len(strangers) > 0 {
+				names = append(names, strangers...)
+				places = append(places, task.Origin)
+			}
+		}
+	}
+	list := n.listSome(sortedSet(names), maxNamedHosts)
+	cause := fmt.Sprintf("delegated to %s, which is not in the inventory and so has no agent: the task will be UNREACHABLE", list)
+	for _, at := range places {
+		n.note(cause, at)
 	}
 }
 

@@ -1,7 +1,6 @@
 package shares
 
 import (
-	"fmt"
 	"os"
 
 	"krikri/controller/compile"
@@ -29,7 +28,7 @@ func (b *Builder) makePasswords(allowed bool) error {
 					WithHelp("Publish with --create-passwords to make it in the project, and keep it there.")
 			}
 			if b.options.DryRun {
-				noter{b}.note(fmt.Sprintf("the password file %s would be made", missing.Path), missing.Origin)
+				noter{b}.note("the missing files of the password lookup would be made", missing.Origin)
 			} else if err := makePassword(planned.Play, missing); err != nil {
 				return err
 			}

@@ -27,8 +27,9 @@ type plannedPlay struct {
 	namedDelegates map[string]bool
 	// newGroups holds the patterns of the groups that its tasks can put a host in.
 	newGroups []string
-	// branches holds what each of its requesters can come to. It is found only for the notes.
+	// branches holds what each of its requesters can come to. It and unforeseen are found only for the notes.
 	branches map[string]*branches
+	unforeseen
 }
 
 // inventoryChanges holds the patterns of the groups and hosts that tasks can make.

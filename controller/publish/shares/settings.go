@@ -10,7 +10,6 @@ import (
 	"krikri/internal/ansible/transport"
 	"krikri/internal/diag"
 	"krikri/internal/value"
-	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
@@ -50,14 +49,12 @@ type taskSettings struct {
 	play      *play.Play
 	host      string
 	inventory *value.Dict
-	// setByTasks and setByFiles hold the variables whose value only a run can tell.
-	setByTasks, setByFiles map[string]bool
+	unforeseen
 }
 
 // settingsOfHosts returns the settings of one of each group of a play's hosts that agree in them.
 func (b *Builder) settingsOfHosts(planned *plannedPlay) ([]*taskSettings, error) {
 	names := magic.Implicit()
-	setByTasks, setByFiles := b.unforeseen(planned, names)
 	var samples []*taskSettings
 	seen := map[string]bool{}
 	for _, host := range b.requesters(planned) {
@@ -71,41 +68,10 @@ func (b *Builder) settingsOfHosts(planned *plannedPlay) ([]*taskSettings, error)
 		}
 		if !seen[signature.String()] {
 			seen[signature.String()] = true
-			samples = append(samples, &taskSettings{b, planned.Play.Play, host, inventory, setByTasks, setByFiles})
+			samples = append(samples, &taskSettings{b, planned.Play.Play, host, inventory, planned.unforeseen})
 		}
 	}
 	return samples, nil
-}
-
-// unforeseen returns those of some variables that the tasks of a play or an earlier one
-// can set, and those that the play's files of variables hold.
-func (b *Builder) unforeseen(planned *plannedPlay, names []string) (byTasks, byFiles map[string]bool) {
-	byTasks = map[string]bool{}
-	byFiles = map[string]bool{}
-	mark := func(set map[string]bool, vars *value.Dict) {
-		for _, name := range names {
-			set[name] = set[name] || vars.Has(name)
-		}
-	}
-	for _, earlier := range b.plays[:planned.Play.Index+1] {
-		includesVars := false
-		for _, task := range earlier.Play.Tasks() {
-			traits := catalog.Of(task.Module)
-			includesVars = includesVars || traits.Store == catalog.AsIncluded
-			if traits.Store == catalog.AsSet || traits.AddsHost {
-				mark(byTasks, task.Args)
-			}
-		}
-		for _, file := range earlier.Play.Units.VarsFiles {
-			if includesVars {
-				mark(byTasks, file.Vars)
-			}
-			if earlier == planned {
-				mark(byFiles, file.Vars)
-			}
-		}
-	}
-	return byTasks, byFiles
 }
 
 // fault returns the error with which an agent is sure to refuse a task, or nil.
