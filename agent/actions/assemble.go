@@ -41,7 +41,7 @@ func assemble(ctx context.Context, t *Task, o *assembleOptions) (*module.Result,
 		return nil, err
 	}
 	args := without(t.Args, "remote_src", "regexp", "ignore_hidden", "delimiter", "decrypt")
-	args.Set("src", value.Str(t.Files.Published(dir)))
+	args.Set("src", value.Str(t.Files.Tree.Published(dir)))
 	return files.copy(ctx, t, args)
 }
 
@@ -51,7 +51,7 @@ func joinFragments(t *Task, o *assembleOptions, dir string) (string, error) {
 		return "", err
 	}
 	if !info.IsDir() {
-		return "", failf("Source (%s) is not a directory", t.Files.Published(dir))
+		return "", failf("Source (%s) is not a directory", t.Files.Tree.Published(dir))
 	}
 	names, err := t.Files.List(dir)
 	if err != nil {
@@ -62,7 +62,7 @@ func joinFragments(t *Task, o *assembleOptions, dir string) (string, error) {
 		path := filepath.Join(dir, name)
 		info, err := t.Files.Stat(path)
 		if err != nil || !info.Mode().IsRegular() {
-			return nil, t.Files.Withheld(path)
+			return nil, t.Files.Tree.Withheld(path)
 		}
 		return openSource(t, path)
 	}

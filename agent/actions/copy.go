@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/project"
+	"krikri/internal/control"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
@@ -54,7 +54,7 @@ func copySource(ctx context.Context, t *Task, o *copyOptions) (*module.Result, e
 	}
 	args := without(t.Args, "decrypt")
 	walk := sourceWalk{task: t, followLinks: bool(o.LocalFollow)}
-	shown := t.Files.Published(found)
+	shown := t.Files.Tree.Published(found)
 	name := filepath.Base(found)
 	if info.IsDir() {
 		// A trailing slash means the folder's content, without the folder itself.
@@ -108,7 +108,7 @@ type sourceWalk struct {
 }
 
 func (w *sourceWalk) file(local, name string, info fs.FileInfo) error {
-	shown := w.task.Files.Published(local)
+	shown := w.task.Files.Tree.Published(local)
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("cannot copy %q: it is not a regular file", shown)
 	}
@@ -136,7 +136,7 @@ func (w *sourceWalk) entry(local, name string, ancestors []fs.FileInfo) (hasFile
 	info, err := w.task.Files.Stat(local)
 	if target, _ := w.task.Files.Readlink(local); target != "" {
 		isBroken := os.IsNotExist(err)
-		isLoop := slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return project.SameFile(above, info) })
+		isLoop := slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return control.SameFile(above, info) })
 		if !w.followLinks || isBroken || isLoop {
 			w.files.addLink(name, target)
 			return false, nil

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
@@ -93,9 +94,9 @@ func fetchPath(t *Task, o *fetchOptions) (string, error) {
 		return "", failf("src and dest are required")
 	}
 	inside := strings.HasSuffix(dest, "/")
-	if dest == "~" || strings.HasPrefix(dest, "~/") {
-		dest = os.Getenv("HOME") + dest[1:]
-	} else if !filepath.IsAbs(dest) {
+	// This action runs on the control machine.
+	dest = ospath.ExpandUser(dest)
+	if !filepath.IsAbs(dest) {
 		dest = filepath.Join(t.Files.Playbook, dest)
 	}
 	if !o.Flat {

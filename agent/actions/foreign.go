@@ -15,14 +15,14 @@ import (
 // Foreign runs a module that is not native but a file, whose path on the publisher is
 // published. The file is a Go plugin, a Python module or any other program.
 func Foreign(ctx context.Context, t *Task, library *python.Library, published string) (*module.Result, error) {
-	path := t.Files.Local(published)
+	path := t.Files.Tree.Local(published)
 	if obstacle := python.ActionObstacle(t.Module, path); obstacle != nil {
 		return nil, &UnrunnableError{obstacle}
 	}
 	if stem, ok := module.ProgramStem(published); ok {
 		return goPlugin(ctx, t, stem+runtime.GOARCH)
 	}
-	content, _, err := t.Files.ReadFile(path)
+	content, _, err := t.Files.Tree.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func Foreign(ctx context.Context, t *Task, library *python.Library, published st
 func goPlugin(ctx context.Context, t *Task, published string) (*module.Result, error) {
 	call := t.Call
 	call.Module = fqcn.Short(call.Module)
-	call.Program = &module.Program{Path: t.Files.Local(published), Digest: t.Compiled.Digests[published]}
+	call.Program = &module.Program{Path: t.Files.Tree.Local(published), Digest: t.Compiled.Digests[published]}
 	if _, err := os.Stat(call.Program.Path); err != nil {
 		return nil, fmt.Errorf("cannot run the module '%s' on this architecture: build it with GOARCH=%s, as %s", call.Module, runtime.GOARCH, published)
 	}

@@ -97,12 +97,19 @@ func varsPaths(t *Task, o *includeVarsOptions) ([]string, error) {
 		}
 		return []string{path}, nil
 	}
-	dir := ExpandHome(value.Text(o.Dir))
-	if !filepath.IsAbs(dir) {
-		dir = t.Files.Local(play.VarsDir(t.Role, t.Compiled, dir))
+	dir, err := t.Files.ExpandUser(value.Text(o.Dir))
+	if err != nil {
+		return nil, err
 	}
-	if !t.Files.Exists(dir) {
-		return nil, fmt.Errorf("%s directory does not exist", t.Files.Published(dir))
+	if !filepath.IsAbs(dir) {
+		dir = t.Files.Tree.Local(play.VarsDir(t.Role, t.Compiled, dir))
+	}
+	exists, err := t.Files.Exists(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !exists {
+		return nil, fmt.Errorf("%s directory does not exist", t.Files.Tree.Published(dir))
 	}
 	depth, err := toInt("depth", o.Depth)
 	if err != nil {
@@ -115,13 +122,20 @@ func varsPaths(t *Task, o *includeVarsOptions) ([]string, error) {
 // A depth of zero is no limit.
 func varsFilesIn(t *Task, o *includeVarsOptions, dir string, depth int) ([]string, error) {
 	names, err := t.Files.List(dir)
+	if diag.Is(err, diag.Withheld) {
+		return nil, err
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a directory", t.Files.Published(dir))
+		return nil, fmt.Errorf("%s is not a directory", t.Files.Tree.Published(dir))
 	}
 	var paths, folders []string
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		if t.Files.IsDir(path) {
+		isDir, err := t.Files.IsDir(path)
+		if err != nil {
+			return nil, err
+		}
+		if isDir {
 			folders = append(folders, path)
 			continue
 		}
@@ -149,7 +163,7 @@ func varsFilesIn(t *Task, o *includeVarsOptions, dir string, depth int) ([]strin
 // isVarsFile reports whether the options select a file of the folder.
 func isVarsFile(t *Task, o *includeVarsOptions, path string) (bool, error) {
 	// A role's own variables are loaded already.
-	if t.Role != nil && path == t.Files.Local(t.Role.Path+"/vars/main.yml") {
+	if t.Role != nil && path == t.Files.Tree.Local(t.Role.Path+"/vars/main.yml") {
 		return false, nil
 	}
 	name := filepath.Base(path)
@@ -172,7 +186,7 @@ func isVarsFile(t *Task, o *includeVarsOptions, path string) (bool, error) {
 	if ignore || err != nil {
 		return false, err
 	}
-	return false, fmt.Errorf("%s does not have a valid extension: %s", t.Files.Published(path), strings.Join(o.Extensions, ", "))
+	return false, fmt.Errorf("%s does not have a valid extension: %s", t.Files.Tree.Published(path), strings.Join(o.Extensions, ", "))
 }
 
 func matches(t *Task, pattern, name string) (bool, error) {

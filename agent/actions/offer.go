@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"krikri/internal/ansible/fqcn"
+	"krikri/internal/control"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"
@@ -95,23 +96,24 @@ func sha1Of(content io.Reader) (string, error) {
 
 // openSource opens a file of the project. A vaulted one is opened too, unless the task's decrypt is false.
 func openSource(t *Task, path string) (io.ReadCloser, error) {
-	file, secret, err := t.Files.Open(path)
+	file, err := t.Files.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if !secret {
-		return file, nil
+	if !file.Vaulted {
+		return file.ReadCloser, nil
 	}
 	if t.traits().Decrypts(catalog.Rendered(t.Args)) == catalog.Yes {
 		t.Run.UsedSecret()
-		return file, nil
+		return file.ReadCloser, nil
 	}
 	file.Close()
-	file, err = os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot copy %q with decrypt: false: the release holds only its plain text", t.Files.Published(path))
+	raw, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || !t.Files.Holds(control.Content, path) {
+		raw.Close()
+		return nil, fmt.Errorf("cannot copy %q with decrypt: false: this host has only its plain text", t.Files.Tree.Published(path))
 	}
-	return file, err
+	return raw, err
 }
 
 // stagedLabel returns what a diff calls text that exists only in memory. Ansible's name for it has this form.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"krikri/internal/control"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"
@@ -37,6 +38,9 @@ func synchronize(ctx context.Context, t *Task, o *synchronizeOptions) (*module.R
 			return nil, err
 		}
 	}
+	if t.traits().Pulls(catalog.Rendered(t.Args)) == catalog.Yes && !usesSSH && !t.Files.Holds(control.Status, "/") {
+		return nil, failf("cannot pull %q: rsync has no way from this host to the control machine. Use fetch, after archive for a folder", o.Src)
+	}
 	if !t.sendsSource() {
 		return t.Run.Module(ctx, &t.Call, Streams{})
 	}
@@ -48,8 +52,11 @@ func synchronize(ctx context.Context, t *Task, o *synchronizeOptions) (*module.R
 	if err != nil {
 		return nil, err
 	}
+	if !t.Files.Holds(control.Content, found) {
+		return nil, failf("cannot synchronize %q on a delegate: it lies on the control machine. Copy it there first", o.Src)
+	}
 	var streams Streams
-	if t.Files.Published(found) != found {
+	if t.Files.Tree.Published(found) != found || t.Copies != nil {
 		t.Args.Set("_offered", value.Bool(true))
 		if altered {
 			t.Args.Set("_altered", value.Bool(true))
@@ -91,7 +98,7 @@ func addSSHSettings(t *Task) error {
 // that part, and might delete it from dest. altered tells that the tree has other modes or
 // links on this host's disk than at the publisher's.
 func checkWhole(t *Task, path string, isTop bool) (altered bool, err error) {
-	if t.Files.Published(path) == path {
+	if t.Files.Tree.Published(path) == path {
 		return false, nil
 	}
 	info, err := t.Files.Lstat(path)
@@ -105,11 +112,11 @@ func checkWhole(t *Task, path string, isTop bool) (altered bool, err error) {
 			return !isLink, nil
 		}
 	}
-	if err := cmp.Or(t.Files.NotOnDisk(path), err); err != nil {
+	if err := cmp.Or(t.Files.Tree.NotOnDisk(path), err); err != nil {
 		return false, err
 	}
 	altered = info.Mode().Type() == onDisk.Mode().Type() && info.Mode() != onDisk.Mode()
-	if !t.Files.IsDir(path) {
+	if !t.Files.Tree.IsDir(path) {
 		return altered, nil
 	}
 	names, err := t.Files.List(path)
@@ -143,7 +150,7 @@ func tarOf(t *Task, root string) io.ReadCloser {
 		out := tar.NewWriter(w)
 		// A final slash has the walk enter a folder that root is only a link to.
 		start := root
-		if t.Files.IsDir(root) {
+		if t.Files.Tree.IsDir(root) {
 			start += "/"
 		}
 		err := filepath.Walk(start, func(path string, info fs.FileInfo, err error) error {

@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"strings"
 	"time"
 
 	"krikri/internal/ansible/fqcn"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
-	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/event"
@@ -36,7 +34,10 @@ type Task struct {
 	Host string
 	// Delegate is the host that runs the task, if that is another.
 	Delegate string
-	Files    project.Search
+	Files    control.Search
+	// Copies holds the path of each source that has been brought to this host for the
+	// task, by the name that the task gives it.
+	Copies map[string]string
 	// Python is the interpreter that the configuration names, if it names one.
 	Python string
 	// MergeHashes is set under hash_behaviour=merge.
@@ -125,9 +126,12 @@ func (t *Task) sendsSource() bool {
 	return t.traits().SendsSource(catalog.Rendered(t.Args)) == catalog.Yes
 }
 
-// findSource returns the path of a file that the task names, in its module's subfolder.
+// findSource returns the path at which to read a file that the task names.
 func (t *Task) findSource(name string) (string, error) {
-	return t.Files.Find(t.traits().SourceDir, name)
+	if path, isCopied := t.Copies[name]; isCopied {
+		return path, nil
+	}
+	return t.FindSource(name)
 }
 
 // legacyCall returns the task's call, under the name that Ansible's action gives its module.
@@ -179,14 +183,4 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-// ExpandHome replaces a leading "~/" with the agent's home folder.
-func ExpandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return home + "/" + rest
-		}
-	}
-	return path
 }

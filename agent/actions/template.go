@@ -69,7 +69,7 @@ func template(ctx context.Context, t *Task, o *templateOptions) (*module.Result,
 	if err := files.addText(name, stagedLabel(name), text, info.Mode()); err != nil {
 		return nil, err
 	}
-	forCopy.Set("src", value.Str(t.Files.Published(found)))
+	forCopy.Set("src", value.Str(t.Files.Tree.Published(found)))
 	forCopy.Set("_original_basename", value.Str(name))
 	return files.copy(ctx, t, forCopy)
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"krikri/agent/actions"
 	"krikri/agent/peers/delegation"
+	"krikri/internal/control"
 	"krikri/internal/diag"
-	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
@@ -61,6 +60,11 @@ func (a *actionRun) prepare() (err error) {
 	if err := a.link.connect(eval); err != nil {
 		return err
 	}
+	if a.belongsOnControlMachine() {
+		a.link.remote = true
+		a.link.agent = play.Localhost
+		return nil
+	}
 	if a.link.local {
 		call.Dir = a.playbookDir()
 	} else {
@@ -73,13 +77,23 @@ func (a *actionRun) prepare() (err error) {
 	return err
 }
 
+// belongsOnControlMachine reports whether the task has set a local connection, and the
+// control machine is another.
+func (a *actionRun) belongsOnControlMachine() bool {
+	isOwnModule := !a.eval.traits.Inside && !a.step.forRequester && !a.link.isDelegated(a.eval)
+	return a.link.local && isOwnModule && a.run.fleet.SendsLocalTasksAway()
+}
+
 func (a *actionRun) playbookDir() string { return a.run.release.Files.Local(a.eval.play.compiled.Dir) }
 
 // runOnce runs the action here or on its delegate. limited ends with the task's timeout,
 // which a delegate applies itself.
 func (a *actionRun) runOnce(ctx, limited context.Context) (*module.Result, error) {
 	if a.link.remote {
-		answer, err := a.run.fleet.Requester.Delegate(ctx, a, a.link.host.Name)
+		answer, fetched, err := a.run.fleet.Requester.Delegate(ctx, a, a.link.agent)
+		if err == nil && fetched != nil && a.eval.traits.Fetches {
+			answer, err = a.storeFetched(ctx, fetched.Data)
+		}
 		a.noteModule(answer, err)
 		return answer, err
 	}
@@ -88,6 +102,17 @@ func (a *actionRun) runOnce(ctx, limited context.Context) (*module.Result, error
 		a.run.python.discover(a, answer)
 	}
 	return answer, err
+}
+
+// storeFetched stores the file that a delegate has read for the task.
+func (a *actionRun) storeFetched(ctx context.Context, data []byte) (*module.Result, error) {
+	args, err := a.eval.args()
+	if err != nil {
+		return nil, err
+	}
+	here := &actionRun{run: a.run, step: a.step, eval: a.eval, link: connection{host: a.eval.host, local: true}}
+	task := here.newTask(module.Call{Module: a.eval.module, Args: args})
+	return delegation.StoreFetched(task, data, func() (*module.Result, error) { return here.dispatch(ctx, task) })
 }
 
 // runHere runs the action, or the module if it has none, on this host.
@@ -121,7 +146,7 @@ func (a *actionRun) dispatch(ctx context.Context, task *actions.Task) (*module.R
 		task.NoFields = task.Unread
 		return a.Module(ctx, &task.Call, actions.Streams{})
 	case a.step.forRequester:
-		return action(ctx, task)
+		return a.run.fleet.ServeAction(ctx, task, action)
 	}
 	return a.run.fleet.Machine.RunAction(ctx, a, task, action)
 }
@@ -135,7 +160,7 @@ func (a *actionRun) newTask(call module.Call) *actions.Task {
 		Unread:      a.isUnread(),
 		Compiled:    eval.task,
 		Host:        eval.host.Name,
-		Files:       project.Search{Tree: files, Dirs: localPaths(files, eval.scope.searchDirs(eval.task)), Playbook: a.playbookDir()},
+		Files:       control.Search{Machine: a.run.fleet.Control, Dirs: localPaths(files, eval.scope.searchDirs(eval.task)), Playbook: a.playbookDir()},
 		Python:      a.run.python.configured,
 		MergeHashes: a.run.settings.MergeHashes,
 		Templates:   eval.templates,
@@ -187,21 +212,5 @@ func (a *actionRun) WillChange() error {
 // isJournaled reports whether the task is part of a run that can be saved.
 func (a *actionRun) isJournaled() bool { return a.run.journal != nil && !a.step.forRequester }
 
-// Request implements delegation.Attempt.
-func (a *actionRun) Request() *delegation.Request {
-	eval := a.eval
-	var ancestors []delegation.Ancestor
-	for s := eval.scope; s != nil; s = s.parent {
-		ancestors = append(ancestors, delegation.Ancestor{Task: s.task, Role: s.use, Item: s.item})
-	}
-	slices.Reverse(ancestors)
-	return &delegation.Request{
-		Play:        eval.play.compiled.Index,
-		Task:        eval.task,
-		Host:        eval.host,
-		Ancestors:   ancestors,
-		PublicRoles: eval.play.publicRoles(),
-		Item:        eval.item,
-		LoopValues:  leftBy(eval, a.step.items...),
-	}
-}
+// Asker implements delegation.Attempt.
+func (a *actionRun) Asker() delegation.Asker { return taskAsker{a.eval, a.step} }

@@ -23,6 +23,7 @@ type attempt struct {
 }
 
 func newAttempt(r *run, s *step, eval *evaluation) *attempt {
+	r.now.asker = taskAsker{eval, s}
 	return &attempt{run: r, step: s, eval: eval, action: actionRun{run: r, step: s, eval: eval}}
 }
 
@@ -83,6 +84,11 @@ func (a *attempt) decide(ctx context.Context) (*result, error) {
 	}
 	if a.step.edited && a.action.link.remote {
 		return nil, errEditedAndDelegated
+	}
+	if a.action.link.remote {
+		if err := a.askForDelegate(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return a.retry(ctx, policy)
 }

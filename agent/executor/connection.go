@@ -18,9 +18,11 @@ import (
 type connection struct {
 	// target is the rendered delegate_to, or empty.
 	target string
-	// host is the host that the task runs on. remote is set if another agent runs it there.
+	// host is the host that the task runs on. remote is set if another agent runs it,
+	// which is that of the host named agent.
 	host   vars.Host
 	remote bool
+	agent  string
 
 	local   bool
 	address string
@@ -74,6 +76,7 @@ func (c *connection) route(eval *evaluation, fleet *peers.Fleet) error {
 		return err
 	}
 	c.remote = remote && !eval.traits.Inside
+	c.agent = delegate.Name
 	c.runOn(eval, delegate)
 	return nil
 }

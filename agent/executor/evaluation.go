@@ -6,6 +6,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
@@ -25,6 +26,8 @@ type evaluation struct {
 	templates *jinja.Context
 	// secretItems is set if the loop's list is secret.
 	secretItems bool
+	// latest holds what the last try has registered and set. It is nil before the first.
+	latest *gate.Values
 
 	// module is the full name of the task's module. If the task's action is a template, it
 	// is empty until resolveModule. library is the module's file, if it is not native.

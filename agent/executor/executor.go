@@ -159,6 +159,7 @@ func (e *Executor) continuePlay(ctx context.Context) error {
 func (e *Executor) setPlay(p *playRun) {
 	e.play = p
 	now := e.run.now
+	now.asker = nil
 	if p == nil {
 		now.play = nil
 		now.identity = e.run.release.Host

@@ -1,8 +1,8 @@
 package executor
 
 import (
-	"krikri/agent/actions"
 	"krikri/agent/peers"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/project"
 	"krikri/internal/value"
@@ -13,11 +13,12 @@ import (
 type includeLoader struct {
 	play    *play.Play
 	files   *project.Tree
+	control *control.Machine
 	project peers.Project
 }
 
 func newIncludeLoader(r *run) includeLoader {
-	return includeLoader{play: r.now.play, files: r.release.Files, project: r.fleet.Project}
+	return includeLoader{play: r.now.play, files: r.release.Files, control: r.fleet.Control, project: r.fleet.Project}
 }
 
 // load fills in an inclusion's unit. It returns the error of a file or role that is missing or faulty.
@@ -29,7 +30,11 @@ func (l includeLoader) load(include *play.Task, in *inclusion) error {
 }
 
 func (l includeLoader) loadTasks(include *play.Task, in *inclusion) error {
-	candidates := play.Candidates(localPaths(l.files, include.Include.Search), actions.ExpandHome(in.Name))
+	name, err := l.control.ExpandUser(in.Name)
+	if err != nil {
+		return err
+	}
+	candidates := play.Candidates(localPaths(l.files, include.Include.Search), l.control.InRelease(name))
 	key, err := l.project.TaskFile(l.play, include, in.Name, candidates)
 	if err != nil {
 		return err

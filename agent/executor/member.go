@@ -53,18 +53,30 @@ func (m member) FromTemplate(ask func(ctx context.Context) error) error {
 	return err
 }
 
+func (m member) Context() context.Context { return m.e.run.now.ctx }
+
+func (m member) Asker() delegation.Asker { return m.e.run.now.asker }
+
+func (m member) LocalhostFailed() bool {
+	r := m.e.run
+	stats := r.progress.Stats[play.Localhost]
+	return r.release.Host != play.Localhost && stats != nil && stats.Failed > 0
+}
+
 func (m member) Task(p *play.Play, id int) *play.Task { return m.e.run.tasks.find(p, id) }
 
 func (m member) AddUnits(p *play.Play, units play.Units) { m.e.run.tasks.addUnits(p, units) }
 
-func (m member) ActAs(compiled *play.Play, host vars.Host) (root delegation.Scope, leave func()) {
+func (m member) ActAs(compiled *play.Play, host vars.Host, quiet bool) (root delegation.Scope, leave func()) {
 	e := m.e
 	ownPlay := e.play
-	ownStop := e.run.now.stopped
+	now := e.run.now
+	own := *now
 	leave = func() {
 		e.setPlay(ownPlay)
-		e.run.now.stopped = ownStop
+		*now = own
 	}
+	now.quiet = quiet
 	p := newPlayRun(e.run, compiled, peers.Play{Index: compiled.Index, Identity: e.run.release.Host})
 	e.setPlay(p)
 	scope := p.scopes.root()

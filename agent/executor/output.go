@@ -21,7 +21,7 @@ func (o *output) emit(e event.Event) { o.events.Emit(o.now.identity, e) }
 // notice emits a message, unless the run has emitted it before.
 func (o *output) notice(level event.Level, message *diag.Error, secret bool) {
 	key := message.Error() + message.Origin.String()
-	if o.warned[key] {
+	if o.warned[key] || o.now.quiet {
 		return
 	}
 	o.warned[key] = true

@@ -133,6 +133,7 @@ func (p *playRun) position() gate.Position { return p.stack.position(p.handlers.
 func (p *playRun) evaluate(s *step) *evaluation {
 	eval := newEvaluation(p.variables, p.run.out, p.run.hosts.own(p.entry.Identity), s.task, s.scope)
 	eval.secretItems = s.SecretItems
+	p.run.now.asker = taskAsker{eval, s}
 	return eval
 }
 

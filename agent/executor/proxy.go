@@ -103,6 +103,19 @@ func (t proxyTask) DelegateTo() (string, error) {
 	return link.target, err
 }
 
+func (t proxyTask) HasLocalConnection() bool {
+	link := connection{host: t.attempt.eval.host}
+	return link.connect(t.attempt.eval) == nil && link.local
+}
+
+func (t proxyTask) ExploreOutside() { exploreOutside(t.attempt.eval) }
+
+func (t proxyTask) ExploreInside(ctx context.Context) actions.Explored {
+	explored := t.attempt.exploreAction(ctx)
+	exploreJudgement(t.attempt.eval)
+	return explored
+}
+
 func (t proxyTask) RunOn(identity string) {
 	t.attempt.action.link.runOn(t.attempt.eval, t.attempt.run.hosts.own(identity))
 }

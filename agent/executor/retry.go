@@ -10,6 +10,7 @@ import (
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/event"
+	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
@@ -91,6 +92,7 @@ func (a *attempt) contextSeeing(r *result) *jinja.Context {
 	eval := a.eval
 	register := eval.nearest(play.Register)
 	facts, _ := get(r.Fields, "ansible_facts").(*value.Dict)
+	eval.latest = &gate.Values{}
 	if register == nil && facts == nil {
 		return eval.templates
 	}
@@ -98,7 +100,9 @@ func (a *attempt) contextSeeing(r *result) *jinja.Context {
 	if register != nil {
 		top.Set(value.Text(register), r.Fields)
 	}
+	eval.latest.Set = facts.Clone().Update(top)
 	if facts != nil && eval.traits.Store == catalog.AsFacts {
+		eval.latest = &gate.Values{Set: top.Clone(), Facts: facts}
 		top.Set("ansible_facts", vars.Combine(false, a.run.values.namespacedFacts(eval.host), vars.Namespaced(facts)))
 	}
 	return eval.contextWith(eval.vars.With(facts).With(top))

@@ -5,6 +5,7 @@ import (
 
 	"krikri/agent/job"
 	"krikri/agent/peers"
+	"krikri/agent/peers/delegation"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
@@ -55,7 +56,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.templates = newTemplates(release, fleet, r.now, r.out, config.PasswordDir)
 	r.hosts = &hostVariables{release: release, view: fleet.View, peers: fleet.Hosts, now: r.now, values: r.values, engine: r.templates.engine}
 	r.hosts.trace = config.Trace
-	r.varsFiles = &varsFiles{release: release, project: fleet.Project, now: r.now, out: r.out}
+	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}
 	return r
 }
 
@@ -79,6 +80,10 @@ type current struct {
 	// stopped is an error that came up where it could not end the run, as within a
 	// template. The current task ends the run with it.
 	stopped error
+	// asker is what is being evaluated, for a query to name. It is nil between plays.
+	asker delegation.Asker
+	// quiet is set while another host's task is explored.
+	quiet bool
 }
 
 // stop has the current task end the run with err, unless it has an error to end with already.

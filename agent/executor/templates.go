@@ -1,14 +1,12 @@
 package executor
 
 import (
-	"context"
 	"maps"
-	"os"
 	"slices"
 
-	"krikri/agent/helper"
 	"krikri/agent/job"
 	"krikri/agent/peers"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
@@ -27,7 +25,6 @@ type templates struct {
 
 func newTemplates(release *job.Release, fleet *peers.Fleet, now *current, out *output, passwordDir string) *templates {
 	settings := &release.Fleet.Settings
-	deadline := func() context.Context { return now.ctx }
 	warn := func(warning *diag.Error, deprecation bool) {
 		level := event.Warning
 		if deprecation {
@@ -42,28 +39,21 @@ func newTemplates(release *job.Release, fleet *peers.Fleet, now *current, out *o
 		Site:  func() string { return fleet.Project.PythonSite(pluginPaths(now.play).Site) },
 	}
 	t.lookups = lookups.Env{
-		Files:       release.Files,
+		Control:     fleet.Control,
 		Config:      settings.Config.Get,
 		Warn:        warn,
 		PasswordDir: passwordDir,
-		Deadline:    deadline,
-		Getenv: func(name string) (string, bool) {
-			if text, sealed := settings.Env[name]; sealed {
-				return text, true
-			}
-			return os.LookupEnv(name)
-		},
 		MatchHosts: func(pattern string) ([]string, error) {
 			names, _, err := fleet.View.Graph().Match(pattern)
 			return names, err
 		},
 	}
-	t.helper = &helper.Helper{Library: t.library, Files: release.Files, Env: settings.Env, Deadline: deadline, Warn: out.warn}
+	t.helper = &helper.Helper{Library: t.library, Control: fleet.Control, Warn: out.warn}
 	t.engine = jinja.New(jinja.Config{
 		Extensions:              settings.Extensions,
 		AllowBrokenConditionals: settings.BrokenConditionals,
 		Warn:                    warn,
-		Files:                   release.Files,
+		Control:                 fleet.Control,
 		Lookups:                 t.helper.Lookups(lookups.Table(t.lookups)),
 		Plugins:                 t.helper.Plugin,
 	})

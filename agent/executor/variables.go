@@ -1,9 +1,7 @@
 package executor
 
 import (
-	"slices"
-
-	"krikri/agent/actions"
+	"krikri/agent/peers/delegation"
 	"krikri/agent/vars"
 	"krikri/internal/diag"
 	"krikri/internal/value"
@@ -32,6 +30,8 @@ type playVariables struct {
 	fromFiles       *value.Dict
 	filesLoaded     bool
 	filesGeneration int
+	// byFileName holds the variables of each of those files, by its rendered name.
+	byFileName map[string]*value.Dict
 }
 
 // addRole makes a role one of the play's.
@@ -174,6 +174,9 @@ func (p *playVariables) varsFiles(host vars.Host) *value.Dict {
 	if isOwn && p.filesLoaded && p.filesGeneration == p.hosts.generation() {
 		return p.fromFiles
 	}
+	now := p.files.now
+	defer func(outer delegation.Asker) { now.asker = outer }(now.asker)
+	now.asker = playAsker{p, host}
 	var loaded *value.Dict
 	for _, entry := range p.compiled.VarsFiles {
 		visible := &p.newSet(host).all
@@ -195,12 +198,28 @@ func (p *playVariables) firstVarsFile(entry value.Value, visible *vars.Scope) *v
 	for _, written := range play.AsList(entry) {
 		name, err := p.hosts.engine.Context(visible).Resolve(written)
 		if err != nil {
+			p.files.stopIfWithheld(err)
 			return nil
 		}
-		paths := play.Candidates(dirs, actions.ExpandHome(value.Text(name)))
-		if found := slices.IndexFunc(paths, p.files.has); found >= 0 {
-			return p.files.loadOrStop(paths[found])
+		if variables, found := p.namedVarsFile(dirs, value.Text(name)); found {
+			return variables
 		}
 	}
 	return nil
+}
+
+// namedVarsFile loads one file of vars_files. As in Ansible, a play reads each only once.
+func (p *playVariables) namedVarsFile(dirs []string, name string) (variables *value.Dict, found bool) {
+	if variables, found = p.byFileName[name]; found {
+		return variables, true
+	}
+	path := p.files.find(dirs, name)
+	if path == "" {
+		return nil, false
+	}
+	if p.byFileName == nil {
+		p.byFileName = map[string]*value.Dict{}
+	}
+	p.byFileName[name] = p.files.loadOrStop(path)
+	return p.byFileName[name], true
 }

@@ -17,6 +17,8 @@
 // All five share the [View] of the fleet and the [News] for the next request. Package
 // delegation holds both ends of delegate_to. The messages are those of protocol/gate.
 //
+// Each also gives the run its control machine; control.go says who answers what.
+//
 // # Trust
 //
 // Every decision of trust is in trust.go, which has two policies. An enrolled host takes

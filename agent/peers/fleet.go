@@ -8,6 +8,7 @@ import (
 	"krikri/agent/job"
 	"krikri/agent/peers/delegation"
 	"krikri/agent/vars"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
@@ -28,7 +29,10 @@ type Fleet struct {
 	Terminal Terminal
 	// Requester has another host's agent run a task.
 	Requester *delegation.Requester
+	// Control is the control machine, for lookups, file tests and sources.
+	Control *control.Machine
 
+	link     *controlLink
 	release  *job.Release
 	trust    trust
 	playlist *playlist
@@ -118,6 +122,11 @@ type Run interface {
 	// An error stops the current task. If that is stopped already, ask is not called.
 	FromTemplate(ask func(ctx context.Context) error) error
 
+	// Context returns the context of the current task.
+	Context() context.Context
+	// Asker returns what the run is evaluating, or nil between plays.
+	Asker() delegation.Asker
+
 	delegation.Executor
 }
 
@@ -133,7 +142,7 @@ func (h *Held) Error() string { return h.Reason }
 func newFleet(release *job.Release, run Run, policy trust, controlMachine controlMachine) *Fleet {
 	view := &View{release: release, trust: policy, controlMachine: controlMachine}
 	delegations := delegationPolicy{trust: policy, view: view}
-	return &Fleet{
+	f := &Fleet{
 		View:      view,
 		News:      &News{trust: policy},
 		Requester: &delegation.Requester{Release: release, Policy: delegations},
@@ -142,6 +151,17 @@ func newFleet(release *job.Release, run Run, policy trust, controlMachine contro
 		playlist:  &playlist{release: release, view: view},
 		delegate:  &delegation.Delegate{Release: release, Policy: delegations, Names: view, Executor: run},
 	}
+	f.Control = f.newControlMachine(run)
+	f.delegate.Control = f.Control
+	return f
+}
+
+// IsControlMachine reports whether a host is the one that stands for the control machine.
+func (f *Fleet) IsControlMachine(host string) bool { return f.Requester.Policy.IsControlMachine(host) }
+
+// ServeAction runs the action of a task that another host has delegated here.
+func (f *Fleet) ServeAction(ctx context.Context, task *actions.Task, action actions.Action) (*module.Result, error) {
+	return f.delegate.RunAction(ctx, task, action)
 }
 
 // Shared returns what peers may read of each identity's values, once the run has ended.

@@ -30,6 +30,7 @@ func Temporary(release *job.Release, run Run, operator *Operator) *Fleet {
 		findSite:     sync.OnceValue(python.FindSite),
 	}
 	release.Files.Unseal = folder.unseal
+	f.link.isOperator = true
 	f.Project = folder
 	f.Machine = operatorsMachine{conversation: conversation, view: f.View}
 	return f

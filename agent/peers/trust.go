@@ -3,6 +3,7 @@ package peers
 import (
 	"krikri/agent/job"
 	"krikri/agent/peers/delegation"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -153,3 +154,8 @@ func (p delegationPolicy) Admit(request *gate.Delegation) (delegation.Admission,
 
 // AllowsTransfer implements delegation.Policy.
 func (p delegationPolicy) AllowsTransfer(task *play.Task) bool { return p.trust.allowsTransfer(task) }
+
+// IsControlMachine implements delegation.Policy.
+func (p delegationPolicy) IsControlMachine(host string) bool {
+	return hosts.IsLocalhost(host) || host == p.view.release.Fleet.Settings.Localhost
+}

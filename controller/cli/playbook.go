@@ -33,7 +33,7 @@ func addRunFlags(cmd *cobra.Command) {
 	flags.StringArray("vault-password-file", nil, "a `FILE` or script that gives a vault password")
 	flags.BoolP("ask-vault-password", "J", false, "ask for a vault password")
 	flags.Bool("list-hosts", false, "list the hosts, and run nothing")
-	flags.StringArray("env", nil, "let the env lookup see this machine's variable `NAME` on every host")
+	flags.StringArray("env", nil, "send this machine's variable `NAME` to every host, for an env lookup that acts there or computes its name")
 	flags.StringArray("include", nil, "send the files that this `GLOB` matches to every host too")
 	flags.Duration("deadline", 0, "end a host's run after this long (default 6h for a standing state)")
 	// No host is logged in to, so these have nothing to act on.
@@ -154,8 +154,11 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	}
 	options.Vendored = vendored
 	options.Platforms = func() map[string]map[string]string { return reportedPlatforms(cmd) }
+	bar := command.NewProgress(cmd.ErrOrStderr(), "Answering lookups")
+	options.Progress = bar.Count
 	builder := shares.New(p, options)
-	content, err := builder.Standing()
+	content, err := builder.Standing(cmd.Context())
+	bar.Done()
 	printWarnings()
 	printNotes(p, &builder.Notes)
 	return content, err

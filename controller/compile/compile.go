@@ -20,7 +20,6 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
-	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -203,7 +202,7 @@ func newCompiler(options Options) *compiler {
 	for _, dir := range c.Config.Library {
 		c.Router.AddLibrary(dir)
 	}
-	env := lookups.Env{Files: &project.Tree{}, Config: c.Config.Values.Get, MatchHosts: c.MatchHosts}
+	env := lookups.Env{Config: c.Config.Values.Get, MatchHosts: c.MatchHosts}
 	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: lookups.Table(env)})
 	return c
 }

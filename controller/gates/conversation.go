@@ -1,6 +1,10 @@
 package gates
 
-import "krikri/protocol/gate"
+import (
+	"slices"
+
+	"krikri/protocol/gate"
+)
 
 // Conversation is the exchange of requests and replies with one host. While the host
 // waits for an answer, it is handed the tasks that others delegate to it.
@@ -17,13 +21,21 @@ type Conversation struct {
 
 // Next returns the reply to send the host now, or nil if there is none.
 func (c *Conversation) Next() *gate.Reply {
-	switch {
-	case !c.Open:
+	return c.NextIf(func(*gate.Delegation) bool { return true })
+}
+
+// NextIf is Next for a host that is not ready for every delegation. The others stay queued.
+func (c *Conversation) NextIf(isReady func(*gate.Delegation) bool) *gate.Reply {
+	if !c.Open {
 		return nil
-	case len(c.Delegations) > 0:
+	}
+	switch at := slices.IndexFunc(c.Delegations, isReady); {
+	case at >= 0:
+		next := c.Delegations[at]
+		c.Delegations = slices.Insert(slices.Delete(c.Delegations, at, at+1), 0, next)
 		c.Open = false
 		c.Serving = true
-		return &gate.Reply{Serve: c.Delegations[0]}
+		return &gate.Reply{Serve: next}
 	case c.Answer != nil:
 		answer := c.Answer
 		c.Open = false

@@ -62,6 +62,8 @@ type Share struct {
 	Document []byte // the host's own variables
 	Bundles  []int  // indexes into Content.Bundles
 	Files    []File // this host's alone
+	// UsesControl is that of the host's manifest.
+	UsesControl bool
 }
 
 // File is a file, folder or symbolic link of a release. Where two have one

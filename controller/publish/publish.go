@@ -148,6 +148,7 @@ func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope,
 
 // sign returns the manifest of one share, with its envelope sealed for that host.
 func (p *Publisher) sign(manifest release.Manifest, share Share, envelope *release.Envelope, secret seal.Key) (release.Signed, error) {
+	manifest.UsesControl = share.UsesControl
 	plain, err := wire.Encode(envelope)
 	if err != nil {
 		return release.Signed{}, err

@@ -116,7 +116,7 @@ func compiled(t *testing.T) (share []byte, bundles [][]byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	content, err := shares.New(p, shares.Options{Localhost: "each", Once: true}).Standing()
+	content, err := shares.New(p, shares.Options{Localhost: "each", Once: true}).Standing(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -68,7 +68,7 @@ func Publish(t *testing.T, p Project) *Published {
 	opened, err := project.Open(p.Flags, io.Discard, io.Discard)
 	check(t, err)
 	check(t, opened.Compile([]string{"site.yml"}))
-	content, err := shares.New(opened, p.Options).Standing()
+	content, err := shares.New(opened, p.Options).Standing(t.Context())
 	check(t, err)
 	return &Published{t: t, content: content}
 }

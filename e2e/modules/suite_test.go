@@ -12,8 +12,8 @@ import (
 	"krikri/agent/actions"
 	"krikri/agent/plugins"
 	"krikri/agent/vars"
+	"krikri/internal/control"
 	"krikri/internal/jinja"
-	"krikri/internal/project"
 	"krikri/internal/value"
 	builtin "krikri/modules"
 	"krikri/modules/sdk/sdktest"
@@ -137,7 +137,7 @@ func (a *agent) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if action == nil {
 		return a.Module(ctx, call, actions.Streams{})
 	}
-	files := project.Search{Tree: &project.Tree{}, Playbook: call.Dir}
+	files := control.Search{Machine: control.This(), Playbook: call.Dir}
 	templates := jinja.New(jinja.Config{}).Context(&vars.Scope{})
 	return action(ctx, &actions.Task{Call: *call, Host: "h1", Files: files, Templates: templates, Run: run{agent: a}})
 }

@@ -160,7 +160,7 @@ func TestAHostsTextIsNeitherRenderedNorLetLooseByOthers(t *testing.T) {
   gather_facts: false
   tasks:
     - {command: 'printf "\\173\\173 6 * 7 }}\\033[2J"', register: said}
-    - copy: {content: "{{ said.stdout }}", dest: "{{ lookup('env', 'FLEET') }}/on-{{ lookup('env', 'AGENT') }}"}
+    - copy: {content: "{{ said.stdout }}", dest: "$FLEET/on-$AGENT"}
       delegate_to: a
     - fail: {msg: "{{ said.stdout }}"}
 `)

@@ -299,8 +299,9 @@ b
 -- site.yml --
 - hosts: web
   gather_facts: false
-  vars: {fleet: "{{ lookup('env', 'FLEET') }}", here: "{{ fleet }}/{{ lookup('env', 'AGENT') }}.download"}
+  vars: {fleet: "{{ lookup('env', 'FLEET') }}", here: "{{ fleet }}/{{ agent.ansible_facts.ansible_env.AGENT }}.download"}
   tasks:
+    - {setup: {gather_subset: ['!all', '!min', env]}, delegate_to: localhost, register: agent}
     - get_url: {url: "file://{{ fleet }}/upstream", dest: "{{ here }}"}
       delegate_to: localhost
       run_once: true
@@ -349,7 +350,7 @@ b
     - name: make a key
       command: echo key
       delegate_to: localhost
-    - fetch: {src: "{{ lookup('env', 'FLEET') }}/upstream", dest: "{{ lookup('env', 'FLEET') }}/{{ lookup('env', 'AGENT') }}.fetched", flat: true}
+    - fetch: {src: "{{ lookup('env', 'FLEET') }}/upstream", dest: "{{ lookup('env', 'FLEET') }}/{{ lookup('pipe', 'echo $AGENT') }}.fetched", flat: true}
 `, "a", "b")
 	publish(f).Expect(1, "site.yml:4: make a key", "site.yml:7: fetch", "--localhost each", "--localhost HOST")
 	rig.WriteFiles(t, f.Dir, map[string]string{"upstream": "text"})

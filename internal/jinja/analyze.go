@@ -18,8 +18,12 @@ type Expr = syntax.Expr
 // Analysis is what a template may use, on any path through it.
 type Analysis struct {
 	// Vars are the variables read, each once.
-	Vars    []string
-	Lookups []LookupUse
+	Vars []string
+	// SureVars are those among them that every path reads.
+	SureVars []string
+	Lookups  []LookupUse
+	// FileUses are the filters and tests that look at the control machine.
+	FileUses []*Use
 	// Includes name the files that are included, imported or extended. Each gives a name or a list of them.
 	Includes       []Expr
 	Filters, Tests []string
@@ -35,6 +39,7 @@ type LookupUse struct {
 	Name    string
 	Terms   []Expr
 	Options map[string]Expr
+	*Use
 }
 
 // ComputedUse is a plugin whose name is an expression. Kind is filter, test or lookup.
@@ -81,6 +86,8 @@ type analyzer struct {
 	locals map[string]local
 	// conditional tells that string constants may be templates.
 	conditional bool
+	// guards holds the conditions around what is being visited.
+	guards []guard
 }
 
 // local is what a name that the template binds stands for.
@@ -185,13 +192,7 @@ func (a *analyzer) statement(s syntax.Stmt) Expr {
 	case *syntax.If:
 		return a.branches(s)
 	case *syntax.For:
-		item := anyItem(a.expr(s.In))
-		a.scoped(s.Else, nil)
-		a.scoped(s.Body, func() {
-			a.declare("loop")
-			a.assign(s.Target, item)
-			a.expr(s.Cond)
-		})
+		a.loop(s)
 		return unknown()
 	case *syntax.Capture:
 		out := a.scoped(s.Body, nil)
@@ -229,24 +230,41 @@ func (a *analyzer) statement(s syntax.Stmt) Expr {
 	return nil
 }
 
+func (a *analyzer) loop(s *syntax.For) {
+	items := a.expr(s.In)
+	a.guarded(unknown(), true, func() Expr { return a.scoped(s.Else, nil) })
+	outer := len(a.guards)
+	a.guards = append(a.guards, guard{items, true})
+	a.scoped(s.Body, func() {
+		a.declare("loop")
+		a.assign(s.Target, anyItem(items))
+		if s.Cond != nil {
+			condition := a.expr(s.Cond)
+			a.guards = append(a.guards, guard{condition, true})
+		}
+	})
+	a.guards = a.guards[:outer]
+}
+
 func (a *analyzer) file(name Expr) Expr {
 	a.Includes = append(a.Includes, a.expr(name))
 	return unknown()
 }
 
 func (a *analyzer) macro(m *syntax.Macro) {
-	a.scoped(m.Body, func() {
+	bind := func() {
 		a.declare(append([]string{"caller", "varargs", "kwargs"}, m.Params...)...)
 		a.each(m.Defaults, a.expr)
-	})
+	}
+	a.guarded(unknown(), true, func() Expr { return a.scoped(m.Body, bind) })
 }
 
 func (a *analyzer) branches(s *syntax.If) Expr {
 	cond, before := a.expr(s.Cond), maps.Clone(a.locals)
-	out := &syntax.Cond{If: cond, Then: a.body(s.Then)}
+	out := &syntax.Cond{If: cond, Then: a.guarded(cond, true, func() Expr { return a.body(s.Then) })}
 	after := a.locals
 	a.locals = before
-	out.Else = a.body(s.Else)
+	out.Else = a.guarded(cond, false, func() Expr { return a.body(s.Else) })
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(a.locals))) {
 		if then, otherwise := meaning(after, name), meaning(a.locals, name); then != otherwise {
 			after[name] = local{&syntax.Cond{If: cond, Then: then.expr, Else: otherwise.expr}, then.maybe || otherwise.maybe}
@@ -285,10 +303,26 @@ func (a *analyzer) expr(e Expr) Expr {
 		l := meaning(a.locals, e.ID)
 		if l.maybe && !isReserved(e.ID) {
 			addOnce(&a.Vars, e.ID)
+			if len(a.guards) == 0 {
+				addOnce(&a.SureVars, e.ID)
+			}
 		}
 		return l.expr
+	case *syntax.Cond:
+		condition := a.expr(e.If)
+		return &syntax.Cond{If: condition, Then: a.guardedExpr(condition, true, e.Then), Else: a.guardedExpr(condition, false, e.Else)}
+	case *syntax.Binary:
+		if e.Op == "and" || e.Op == "or" {
+			left := a.expr(e.Left)
+			return syntax.WithOperands(e, []Expr{left, a.guardedExpr(left, e.Op == "and", e.Right)})
+		}
 	case *syntax.Apply:
 		a.plugins(e)
+		if looksAtControl(e) {
+			applied := syntax.WithOperands(e, a.each(syntax.Operands(e), a.expr))
+			a.FileUses = append(a.FileUses, a.use(applied))
+			return applied
+		}
 	case *syntax.Call:
 		if isLookup(e) {
 			return a.lookup(e)
@@ -386,8 +420,8 @@ func (a *analyzer) lookup(e *syntax.Call) Expr {
 	if e.Star != nil {
 		call.Pos = append(call.Pos, anyItem(a.expr(e.Star)))
 	}
-	a.expr(e.StarStar)
-	use := LookupUse{Name: constantText(e.Pos[0]), Terms: call.Pos[1:], Options: map[string]Expr{}}
+	call.StarStar = a.expr(e.StarStar)
+	use := LookupUse{Name: constantText(e.Pos[0]), Terms: call.Pos[1:], Options: map[string]Expr{}, Use: a.use(call)}
 	for i, name := range call.Names {
 		use.Options[name] = call.Named[i]
 	}

@@ -166,7 +166,7 @@ func (c *Context) FileValue(path string, searchDirs []string, options, extra *va
 }
 
 func (c *Context) read(path string) (string, error) {
-	data, secret, err := c.engine.config.Files.ReadFile(path)
+	data, secret, err := c.engine.config.Control.ReadFile(path)
 	if secret {
 		c.MarkSecret()
 	}

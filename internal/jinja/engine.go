@@ -10,18 +10,14 @@ package jinja
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/py/pyre"
 )
-
-// Files is the view of files that includes and file tests have.
-type Files = py.Files
 
 // Config is the settings of an Engine. Each field may be left out.
 type Config struct {
@@ -34,8 +30,8 @@ type Config struct {
 	// Plugins returns the project's own filter or test of a name, or nil. It is
 	// asked once for each name, and before the built-in ones.
 	Plugins func(name string, test bool) PluginFunc
-	// Files is the host's own if nil.
-	Files Files
+	// Control is where includes, file tests and path filters look. If it is nil, that is this machine.
+	Control *control.Machine
 }
 
 // Engine evaluates templates. One goroutine may use it at a time.
@@ -106,8 +102,8 @@ func New(config Config) *Engine {
 		files: map[fileKey]*program{}, filters: map[string]*py.Def{}, tests: map[string]*py.Def{},
 		regexps: map[regexpKey]*pyre.Regexp{},
 	}
-	if config.Files == nil {
-		e.config.Files = hostFiles{}
+	if config.Control == nil {
+		e.config.Control = control.This()
 	}
 	for _, name := range config.Extensions {
 		switch strings.TrimPrefix(strings.TrimSpace(name), "jinja2.ext.") {
@@ -173,25 +169,6 @@ func (e *Engine) parseExpression(text string) *program {
 }
 
 func trailingNewlines(text string) int { return len(text) - len(strings.TrimRight(text, "\n")) }
-
-// hostFiles is the files of the machine itself.
-type hostFiles struct{}
-
-func (hostFiles) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
-
-func (hostFiles) ReadFile(path string) ([]byte, bool, error) {
-	data, err := os.ReadFile(path)
-	return data, false, err
-}
-
-func (hostFiles) List(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
-	return names, err
-}
 
 func asMarker(err error) *py.Marker {
 	m, _ := errors.AsType[*py.Marker](err)

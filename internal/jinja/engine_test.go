@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"krikri/internal/ansible/yaml"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
@@ -112,7 +113,8 @@ func TestWhatIsWithheldIsNeverTakenForMissing(t *testing.T) {
 	dir := t.TempDir()
 	files := &project.Tree{Listing: listing.FromPaths([]string{dir + "/.cut/", filepath.Join(dir, "f")})}
 	vars := load(t, `{via: "{{ x }}"}`).Set("x", value.Unavailable{Err: refusal}).Set("playbook_dir", value.Str(dir))
-	engine := jinja.New(jinja.Config{Files: files, Lookups: lookups.Table(lookups.Env{Files: files})})
+	machine := &control.Machine{Tree: files}
+	engine := jinja.New(jinja.Config{Control: machine, Lookups: lookups.Table(lookups.Env{Control: machine})})
 	for _, template := range []string{
 		"{{ x | default(1) }}", "{{ x is defined }}", "{{ via.a is undefined }}", "{{ [x] | select('defined') }}", "{{ x | int }}", "{{ x | type_debug }}",
 		"{{ lookup('vars', 'x', default=1) }}", "{{ lookup('file', 'f', errors='ignore') }}", "{{ (playbook_dir ~ '/.cut/f') is exists }}",

@@ -205,7 +205,11 @@ func (r *render) load(e syntax.Expr, f *frame, optional bool) (*syntax.Template,
 	dirs, names := r.includeDirs(), make([]string, len(choices))
 	for i, choice := range choices {
 		names[i] = value.Text(choice)
-		if path, ok := r.locate(names[i], dirs); ok {
+		path, err := r.locate(names[i], dirs)
+		if err != nil {
+			return nil, err
+		}
+		if path != "" {
 			return r.parseIncluded(path)
 		}
 	}
@@ -230,18 +234,20 @@ func (r *render) includeDirs() []string {
 	return []string{"."}
 }
 
-// locate finds a name below one of dirs, which it may not climb out of.
-func (r *render) locate(name string, dirs []string) (string, bool) {
+// locate finds a name below one of dirs, which it may not climb out of. The path is
+// empty if there is no such file.
+func (r *render) locate(name string, dirs []string) (string, error) {
 	if slices.Contains(strings.Split(name, "/"), "..") {
-		return "", false
+		return "", nil
 	}
 	for _, dir := range dirs {
 		path := filepath.Join(dir, name)
-		if py.IsFile(r.Files(), path) {
-			return path, true
+		isFile, err := r.Control().IsFile(path)
+		if isFile || err != nil {
+			return path, err
 		}
 	}
-	return "", false
+	return "", nil
 }
 
 func (r *render) parseIncluded(path string) (*syntax.Template, error) {

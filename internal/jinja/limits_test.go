@@ -3,18 +3,19 @@ package jinja_test
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/filters"
 	"krikri/internal/jinja/ipaddr"
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/predicates"
+	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
@@ -58,7 +59,7 @@ func survive(t *testing.T, vars *value.Dict, template string) {
 	if strings.Contains(template, "password_hash") || strings.Contains(template, "vault") {
 		return // slow by design
 	}
-	engine := jinja.New(jinja.Config{Extensions: []string{"jinja2.ext.do", "jinja2.ext.loopcontrols"}, Files: noFiles{}})
+	engine := jinja.New(jinja.Config{Extensions: []string{"jinja2.ext.do", "jinja2.ext.loopcontrols"}, Control: withNoFiles()})
 	v, err := engine.Context(jinja.Vars(vars)).Resolve(trusted(template))
 	if err == nil {
 		if _, err := value.Encode(v); err != nil {
@@ -99,11 +100,16 @@ func TestSplicedTemplates(t *testing.T) {
 }
 
 // noFiles keeps generated templates away from the machine's files.
+// noFiles leads to a control machine on which nothing exists.
 type noFiles struct{}
 
-func (noFiles) Stat(string) (fs.FileInfo, error)      { return nil, fs.ErrNotExist }
-func (noFiles) ReadFile(string) ([]byte, bool, error) { return nil, false, fs.ErrNotExist }
-func (noFiles) List(string) ([]string, error)         { return nil, fs.ErrNotExist }
+func (noFiles) Holds(control.Kind, string) bool { return false }
+
+func (noFiles) Ask(control.Query, control.Perform) *control.Answer {
+	return &control.Answer{Missing: true}
+}
+
+func withNoFiles() *control.Machine { return &control.Machine{Tree: &project.Tree{}, Link: noFiles{}} }
 
 // TestNoFunctionPanics calls every filter, test and method with values of every awkward kind.
 func TestNoFunctionPanics(t *testing.T) {
@@ -127,7 +133,7 @@ func TestNoFunctionPanics(t *testing.T) {
 		args := strings.ReplaceAll(call, "ARGS", "") + ", " + strings.ReplaceAll(call, "ARGS", "a") + ", " + strings.ReplaceAll(call, "ARGS", "a, a") +
 			", " + strings.ReplaceAll(call, "ARGS", "'a', a")
 		template := "{% for v in " + samples + " %}{% for a in " + samples + " %}{% set _ = [" + args + "] %}{% endfor %}{% endfor %}done"
-		if got := outcome(jinja.New(jinja.Config{Files: noFiles{}}).Context(jinja.Vars(vars)).Resolve(trusted(template))); got != "'done'" {
+		if got := outcome(jinja.New(jinja.Config{Control: withNoFiles()}).Context(jinja.Vars(vars)).Resolve(trusted(template))); got != "'done'" {
 			t.Errorf("%s: got %s", call, got)
 		}
 	}

@@ -47,6 +47,15 @@ func (c *LookupCall) Variable(name string) (v value.Value, defined bool, err err
 	return v, defined, err
 }
 
+// Origin returns where the template stands that makes the call. It is zero for a with_ loop.
+func (c *LookupCall) Origin() diag.Pos {
+	active := c.engine.active
+	if len(active) == 0 || c.Loop {
+		return diag.Pos{}
+	}
+	return value.OriginOf(active[len(active)-1].source)
+}
+
 // Within returns a context with other variables, for a lookup that evaluates text of its own.
 func (c *LookupCall) Within(scope Scope) *Context { return c.within(scope) }
 

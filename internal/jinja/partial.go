@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"slices"
+	"strings"
 
 	"krikri/internal/ansible/fqcn"
 	"krikri/internal/jinja/py"
@@ -11,6 +12,13 @@ import (
 
 // eval returns the values that an expression may take.
 func (p *partial) eval(e Expr) options {
+	if p.world != nil {
+		return p.evalInWorld(e)
+	}
+	return p.evalAll(e)
+}
+
+func (p *partial) evalAll(e Expr) options {
 	return p.bounded(func() options {
 		switch e := e.(type) {
 		case nil:
@@ -41,11 +49,11 @@ func (p *partial) eval(e Expr) options {
 
 func (p *partial) branch(cond, then, otherwise Expr) options {
 	var all options
-	verdicts := p.eval(cond)
-	for i, body := range []Expr{then, otherwise} {
-		if len(verdicts) == 0 || slices.ContainsFunc(verdicts, func(v value.Value) bool { return isVague(v) || value.Truth(v) == (i == 0) }) {
-			all = union(all, p.eval(body))
-		}
+	if p.mayBe(cond, true) {
+		all = p.eval(then)
+	}
+	if p.mayBe(cond, false) {
+		all = union(all, p.eval(otherwise))
 	}
 	return all
 }
@@ -56,7 +64,7 @@ func (p *partial) access(of, key Expr) options {
 		return p.flatMap(keys, func(name value.Value) options { return p.variable(value.Text(name)) })
 	}
 	return p.flatMap(p.eval(of), func(container value.Value) options {
-		return p.flatMap(keys, func(key value.Value) options { return p.flatMap(members(container, key), p.open) })
+		return p.flatMap(keys, func(key value.Value) options { return p.flatMap(p.world.choose(members(container, key)), p.open) })
 	})
 }
 
@@ -192,7 +200,7 @@ func (p *partial) combine(operands []Expr, operation string, build func([]Expr) 
 	}
 	var sets []options
 	for _, row := range combinations(columns) {
-		if sure, ok := vagueResult(operation, row); ok {
+		if sure, ok := p.vagueResult(operation, row); ok {
 			sets = append(sets, sure)
 			continue
 		}
@@ -235,7 +243,7 @@ func withoutUndefined(list *value.List, doubtful bool) *value.List {
 
 // vagueResult answers for an operation that cannot be run on what is not known.
 // ok is false if running it gives a sound pattern.
-func vagueResult(operation string, operands []value.Value) (result options, ok bool) {
+func (p *partial) vagueResult(operation string, operands []value.Value) (result options, ok bool) {
 	if !slices.ContainsFunc(operands, isVague) {
 		return nil, false
 	}
@@ -251,7 +259,31 @@ func vagueResult(operation string, operands []value.Value) (result options, ok b
 		"join", "mandatory", "dict2items", "values", "keys", "items", "attribute":
 		return nil, false
 	case "select", "reject", "selectattr", "rejectattr", "difference", "intersect", "unique":
-		return operands[:1], true
+		// Such a filter gives some of its items. That is a pattern, but no value for a world to act on.
+		if p.world == nil {
+			return operands[:1], true
+		}
+		if strings.HasSuffix(operation, "attr") && selectsByKnown(operands) {
+			return nil, false
+		}
+	case "subelements", "product", "zip", "combine":
+		// These only move values about, unless one of their operands is wholly unknown.
+		if p.world != nil && !slices.ContainsFunc(operands, isAnything) {
+			return nil, false
+		}
 	}
 	return anything(), true
+}
+
+// selectsByKnown reports whether the operands of selectattr or rejectattr are known as far
+// as they decide which items it gives.
+func selectsByKnown(operands []value.Value) bool {
+	items, isList := operands[0].(*value.List)
+	if !isList || len(operands) < 2 || slices.ContainsFunc(operands[1:], isVague) {
+		return false
+	}
+	attribute, _, _ := strings.Cut(value.Text(operands[1]), ".")
+	return !slices.ContainsFunc(items.Items(), func(item value.Value) bool {
+		return slices.ContainsFunc(members(item, value.Str(attribute)), isVague)
+	})
 }

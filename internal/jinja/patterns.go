@@ -43,6 +43,8 @@ type partial struct {
 	known        func(string) []value.Value
 	variables    map[string]options
 	depth, steps int
+	// world is nil unless Outcomes is evaluating.
+	world *world
 }
 
 func (e *Engine) newPartial(known func(string) []value.Value) *partial {
@@ -202,7 +204,7 @@ func (p *partial) variable(name string) options {
 		p.variables[name] = options{value.Omit}
 	} else if name != "" && p.known != nil {
 		if stored := p.known(name); stored != nil {
-			p.variables[name] = p.flatMap(stored, p.open)
+			p.variables[name] = p.flatMap(p.world.choose(stored), p.open)
 		}
 	}
 	return p.variables[name]

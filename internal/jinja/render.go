@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/methods"
 	"krikri/internal/jinja/py"
@@ -213,7 +214,7 @@ func (r *render) Attr(v value.Value, name string) (value.Value, error) {
 
 func (r *render) Item(v, key value.Value) (value.Value, error) { return methods.Item(r, v, key) }
 func (r *render) Plugin(name string, test bool) *py.Def        { return r.engine.plugin(name, test) }
-func (r *render) Files() py.Files                              { return r.engine.config.Files }
+func (r *render) Control() *control.Machine                    { return r.engine.config.Control }
 
 func (r *render) Warn(msg string, deprecation bool) {
 	r.engine.warn(&diag.Error{Msg: msg}, deprecation)

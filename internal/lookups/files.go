@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"strings"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
-	"krikri/internal/project"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
 // searchOf returns where the task of a context finds its files.
-func searchOf(c *jinja.Context, files *project.Tree) project.Search {
-	s := project.Search{Tree: files, Playbook: "."}
+func searchOf(c *jinja.Context, machine *control.Machine) control.Search {
+	s := control.Search{Machine: machine, Playbook: "."}
 	if dir, ok := c.Lazy("playbook_dir"); ok {
 		s.Playbook = value.Text(dir)
 	}
@@ -27,22 +27,26 @@ func searchOf(c *jinja.Context, files *project.Tree) project.Search {
 	return s
 }
 
-func (c *call) search() project.Search { return searchOf(c.Context, c.Files) }
+func (c *call) search() control.Search { return searchOf(c.Context, c.Control) }
 
 // find looks for a file in the subfolder that the lookup's entry declares.
 func (c *call) find(name string) (string, bool) { return c.findIn(c.lookup.Reads.Subfolder, name) }
 
 func (c *call) findIn(sub, name string) (string, bool) {
 	path, err := c.search().Find(sub, name)
+	c.fail(control.IfWithheld(err))
 	return path, err == nil
 }
 
 func (c *call) warnMissing(name string) {
+	if c.err != nil {
+		return
+	}
 	c.Warn(&diag.Error{Msg: "Unable to find '" + name + "' in expected paths (use -vvvvv to see paths)"}, false)
 }
 
 func (c *call) read(path string) (string, error) {
-	data, secret, err := c.Files.ReadFile(path)
+	data, secret, err := c.Control.ReadFile(path)
 	if secret {
 		c.MarkSecret()
 	}
@@ -110,8 +114,9 @@ func fileGlob(c *call, pattern string) ([]value.Value, error) {
 		c.warnMissing(dir)
 	}
 	for _, dir := range dirs {
-		if paths := py.GlobFiles(c.Files, ospath.Join(dir, base)); len(paths) > 0 {
-			return value.Strings(paths).Items(), nil
+		paths, err := c.Control.GlobFiles(ospath.Join(dir, base))
+		if len(paths) > 0 || err != nil {
+			return value.Strings(paths).Items(), err
 		}
 	}
 	return nil, nil

@@ -1,17 +1,15 @@
 package lookups
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"syscall"
 
+	"krikri/internal/control"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
+	"krikri/protocol/release"
 )
 
 // fileTree describes all that lies below some folders. Of two entries with one
@@ -31,7 +29,11 @@ func fileTree(c *call) (entries []value.Value, err error) {
 
 // walk lists a folder's subfolders, then its files, then what the subfolders hold.
 func (c *call) walk(root, dir string, seen map[string]bool) ([]value.Value, error) {
-	names, _ := c.Files.List(filepath.Join(root, dir)) // what cannot be listed holds nothing
+	// A folder that cannot be listed holds nothing.
+	names, err := c.Control.List(filepath.Join(root, dir))
+	if err := control.IfWithheld(err); err != nil {
+		return nil, err
+	}
 	var folders, files, below []value.Value
 	for _, name := range names {
 		relative := filepath.Join(dir, name)
@@ -61,15 +63,12 @@ func (c *call) walk(root, dir string, seen map[string]bool) ([]value.Value, erro
 // describe returns the entry for a path, which is nil for a device, pipe or socket.
 func (c *call) describe(root, relative string) (*value.Dict, fs.FileInfo, error) {
 	path := filepath.Join(root, relative)
-	info, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		info, err = c.Files.Stat(path)
-	}
+	info, err := c.Control.Lstat(path)
 	if err != nil {
 		return nil, nil, err
 	}
 	entry := value.NewDict().Set("root", value.Str(root)).Set("path", value.Str(relative))
-	switch target, notLink := os.Readlink(path); {
+	switch target, notLink := c.Control.Readlink(path); {
 	case notLink == nil:
 		entry.Set("state", value.Str("link")).Set("src", value.Str(target))
 	case info.IsDir():
@@ -79,23 +78,25 @@ func (c *call) describe(root, relative string) (*value.Dict, fs.FileInfo, error)
 	default:
 		return nil, info, nil
 	}
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	if !ok {
-		return nil, nil, fmt.Errorf("cannot tell who owns %q on this system", path)
-	}
-	var owner, group value.Value = value.Int(stat.Uid), value.Int(stat.Gid)
-	entry.Set("uid", owner).Set("gid", group)
-	if found, err := user.LookupId(strconv.Itoa(int(stat.Uid))); err == nil {
-		owner = value.Str(found.Username)
-	}
-	if found, err := user.LookupGroupId(strconv.Itoa(int(stat.Gid))); err == nil {
-		group = value.Str(found.Name)
-	}
-	entry.Set("owner", owner)
-	entry.Set("group", group)
-	entry.Set("mode", value.Str(fmt.Sprintf("0%03o", stat.Mode&0o7777)))
+	owner := control.OwnerOf(info)
+	modified := value.Float(float64(info.ModTime().UnixNano()) / 1e9)
+	entry.Set("uid", value.Int(owner.UID)).Set("gid", value.Int(owner.GID))
+	entry.Set("owner", nameOrID(owner.User, owner.UID))
+	entry.Set("group", nameOrID(owner.Group, owner.GID))
+	entry.Set("mode", value.Str(fmt.Sprintf("0%03o", release.UnixMode(info.Mode()))))
 	entry.Set("size", value.Int(info.Size()))
-	entry.Set("mtime", value.Float(float64(stat.Mtim.Nano())/1e9))
-	entry.Set("ctime", value.Float(float64(stat.Ctim.Nano())/1e9))
+	entry.Set("mtime", modified)
+	entry.Set("ctime", modified)
+	// Only a file of this machine has a time of its last change of status.
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ctim.Nano() != 0 {
+		entry.Set("ctime", value.Float(float64(stat.Ctim.Nano())/1e9))
+	}
 	return entry, info, nil
+}
+
+func nameOrID(name string, id int) value.Value {
+	if name == "" {
+		return value.Int(id)
+	}
+	return value.Str(name)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
@@ -24,10 +25,7 @@ import (
 // cases. These tests cover what they cannot: servers, releases and deadlines.
 
 func contextIn(dir string, env lookups.Env) *jinja.Context {
-	config := jinja.Config{Lookups: lookups.Table(env)}
-	if env.Files != nil {
-		config.Files = env.Files
-	}
+	config := jinja.Config{Lookups: lookups.Table(env), Control: env.Control}
 	vars := value.NewDict().Set("playbook_dir", value.Str(dir)).Set("ansible_search_path", value.Strings([]string{dir}))
 	return jinja.New(config).Context(jinja.Vars(vars))
 }
@@ -79,7 +77,7 @@ func TestURL(t *testing.T) {
 	write(t, dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
 	write(t, dir+"/netrc", "machine other login no password no\nmachine 127.0.0.1 login ann password pw\n")
 	environment := map[string]string{"NETRC": dir + "/netrc"}
-	c := contextIn(dir, lookups.Env{Getenv: func(name string) (string, bool) { return environment[name], environment[name] != "" }})
+	c := contextIn(dir, lookups.Env{Control: &control.Machine{Tree: &project.Tree{}, Env: environment}})
 	fill := strings.NewReplacer("HTTPS", secure.URL, "BASE", plain.URL).Replace
 	for call, want := range map[string]string{
 		"'BASE/echo', headers={'X-Key': 1}, use_netrc=false":                                  "['ansible-httpget', '1', '']",
@@ -122,7 +120,7 @@ func TestPasswordNeverWritesToARelease(t *testing.T) {
 	files := &project.Tree{Root: t.TempDir()}
 	dir := files.Local("/project")
 	write(t, dir+"/db", "hunter2\n")
-	c := contextIn(dir, lookups.Env{Files: files})
+	c := contextIn(dir, lookups.Env{Control: &control.Machine{Tree: files}})
 	const hashed = "lookup('password', 'db', encrypt='md5_crypt')"
 	first := evaluate(c, hashed)
 	second := evaluate(c, hashed)
@@ -133,7 +131,7 @@ func TestPasswordNeverWritesToARelease(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	own := t.TempDir()
-	password := evaluate(contextIn(dir, lookups.Env{Files: files, PasswordDir: own}), "lookup('password', 'new')")
+	password := evaluate(contextIn(dir, lookups.Env{Control: &control.Machine{Tree: files}, PasswordDir: own}), "lookup('password', 'new')")
 	if stored, _ := os.ReadFile(own + "/project/new"); string(stored) != password+"\n" {
 		t.Errorf("got the password %q and the file %q", password, stored)
 	}
@@ -144,7 +142,7 @@ func TestTemplatesNameThePublishersPathAndKeepSecrets(t *testing.T) {
 	dir := files.Local("/project")
 	write(t, dir+"/templates/main.j2", "{{ template_fullpath }} {{ ansible_managed }} {% include 'part.j2' %}\n")
 	write(t, files.Opened["/project/templates/part.j2"], "{{ template_destpath }}")
-	env := lookups.Env{Files: files, Config: func(string) (value.Value, bool) { return value.Str("from {file}"), true }}
+	env := lookups.Env{Control: &control.Machine{Tree: files}, Config: func(string) (value.Value, bool) { return value.Str("from {file}"), true }}
 	c := contextIn(dir, env)
 	got, err := env.RenderTemplate(c, dir+"/templates/main.j2", value.NewDict().Set("src", value.Str("main.j2")).Set("dest", value.Str("/{{ x }}")))
 	if want := "/project/templates/main.j2 from main.j2 /{{ x }}\n"; got != want || !c.Secret() {
@@ -155,7 +153,7 @@ func TestTemplatesNameThePublishersPathAndKeepSecrets(t *testing.T) {
 func TestCommandEndsWithItsTask(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	c := contextIn(t.TempDir(), lookups.Env{Deadline: func() context.Context { return ctx }})
+	c := contextIn(t.TempDir(), lookups.Env{Control: &control.Machine{Tree: &project.Tree{}, Deadline: func() context.Context { return ctx }}})
 	if got := evaluate(c, "lookup('pipe', 'sleep 600')"); !strings.Contains(got, `cannot run "sleep 600": context canceled`) {
 		t.Errorf("got %s", got)
 	}

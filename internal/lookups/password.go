@@ -2,6 +2,7 @@ package lookups
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
+	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
 	"krikri/internal/py/ospath"
 	"krikri/internal/py/passlib"
@@ -54,9 +57,41 @@ func (c *call) passwordName(term string) string {
 
 func password(c *call, term string) ([]value.Value, error) {
 	name := c.parse(term)
-	path, published := c.passwordPath(name)
-	text, err := c.read(path)
-	exists := err == nil && path != os.DevNull
+	expanded, err := c.Control.ExpandUser(name)
+	if err != nil {
+		return nil, err
+	}
+	path, published := c.passwordPath(expanded)
+	if path == os.DevNull || c.Control.Holds(control.Lookup, path) {
+		return c.passwordAt(name, path, published)
+	}
+	// The control machine makes the password, since it keeps it.
+	_, options, err := (&jinja.LookupCall{Context: c.Context, Options: c.options}).Concrete()
+	if err != nil {
+		return nil, err
+	}
+	details := value.DictAsData(options).Clone().Set(control.PasswordFile, value.Str(path))
+	text, err := c.ask(control.Query{Kind: control.Lookup, Text: control.PasswordLookup, Details: details}, func(context.Context) (string, error) {
+		here := *c
+		here.Control = &control.Machine{Tree: c.Control.Tree}
+		items, err := here.passwordAt(name, path, published)
+		if err != nil {
+			return "", err
+		}
+		return value.Text(items[0]), nil
+	})
+	c.MarkSecret()
+	return one(text), err
+}
+
+// passwordAt returns the password in a file of this machine, which it makes if it may.
+func (c *call) passwordAt(name, path string, published bool) ([]value.Value, error) {
+	var text string
+	err := fs.ErrNotExist
+	if path != os.DevNull {
+		text, err = c.read(path)
+	}
+	exists := err == nil
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	} else if !exists && published {
@@ -87,12 +122,13 @@ func password(c *call, term string) ([]value.Value, error) {
 // passwordPath returns where a password is kept, and whether that is in the
 // release, which is never written to.
 func (c *call) passwordPath(name string) (path string, published bool) {
-	path = filepath.Clean(ospath.Join(c.search().Playbook, ospath.ExpandUser(name)))
-	if local := c.Files.Local(path); path != os.DevNull && c.Files.Exists(local) {
+	files := c.Control.Tree
+	path = filepath.Clean(ospath.Join(c.search().Playbook, name))
+	if local := files.Local(path); path != os.DevNull && files.Covers(local) && files.Exists(local) {
 		path = local
 	}
-	original := c.Files.Published(path)
-	if original != path && c.PasswordDir != "" && !c.Files.Exists(path) {
+	original := files.Published(path)
+	if original != path && c.PasswordDir != "" && !files.Exists(path) {
 		return filepath.Join(c.PasswordDir, original), false
 	}
 	return path, original != path

@@ -2,6 +2,7 @@ package lookups
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,14 +11,19 @@ import (
 	"syscall"
 	"time"
 
+	"krikri/internal/control"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 )
 
 func environment(c *call, term string) ([]value.Value, error) {
 	name, _, _ := strings.Cut(strings.TrimSpace(term), " ")
-	if text, ok := c.Getenv(name); ok {
-		return one(text), nil
+	text, isSet, secret, err := c.Control.Getenv(name)
+	if secret {
+		c.MarkSecret()
+	}
+	if isSet || err != nil {
+		return one(text), err
 	}
 	if fallback, ok := c.option("default"); ok {
 		return []value.Value{fallback}, nil
@@ -35,11 +41,36 @@ func (c *capped) Write(p []byte) (int, error) {
 	return c.data.Write(p)
 }
 
+// ask returns the text with which the control machine answers a query.
+func (c *call) ask(q control.Query, here func(ctx context.Context) (string, error)) (string, error) {
+	q.At = c.Origin()
+	answer := c.Control.Ask(q, func(ctx context.Context) *control.Answer {
+		text, err := here(ctx)
+		if err != nil {
+			return control.Failure(err)
+		}
+		return &control.Answer{Data: []byte(text)}
+	})
+	if answer.Secret {
+		c.MarkSecret()
+	}
+	return string(answer.Data), answer.Failure()
+}
+
 // shell runs a command in the playbook's folder and returns its output.
 func (c *call) shell(command string) (string, error) {
+	dir := c.search().Playbook
+	details := value.NewDict().Set("lookup", value.Str(c.lookup.Name)).Set("folder", value.Str(dir))
+	q := control.Query{Kind: control.Command, Text: command, Details: details}
+	return c.ask(q, func(ctx context.Context) (string, error) {
+		return runShell(ctx, c.lookup.Name, command, dir)
+	})
+}
+
+func runShell(ctx context.Context, lookup, command, dir string) (string, error) {
 	var out capped
-	cmd := exec.CommandContext(c.Deadline(), "/bin/sh", "-c", command)
-	cmd.Dir = c.search().Playbook
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	cmd.Dir = dir
 	cmd.Stdout = &out
 	cmd.Stderr = os.Stderr
 	cmd.WaitDelay = time.Second
@@ -47,10 +78,10 @@ func (c *call) shell(command string) (string, error) {
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return "", fmt.Errorf("lookup_plugin.%s(%s) returned %d", c.lookup.Name, command, exit.ExitCode())
+		return "", fmt.Errorf("lookup_plugin.%s(%s) returned %d", lookup, command, exit.ExitCode())
 	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", fmt.Errorf("cannot run %q: %w", command, errors.Join(err, c.Deadline().Err()))
+		return "", fmt.Errorf("cannot run %q: %w", command, errors.Join(err, context.Cause(ctx)))
 	}
 	return out.data.String(), nil
 }

@@ -1,16 +1,17 @@
 package lookups_test
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
+	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
@@ -42,12 +43,16 @@ func (s *spy) Names() []string {
 	return nil
 }
 
+func (*spy) Holds(control.Kind, string) bool { return true }
+
+func (s *spy) Ask(q control.Query, _ control.Perform) *control.Answer {
+	s.note(string(q.Kind))
+	return &control.Answer{}
+}
+
 func (s *spy) evaluate(expression string) (value.Value, error) {
 	env := lookups.Env{
-		Getenv: func(string) (string, bool) {
-			s.note("environment")
-			return "", false
-		},
+		Control: &control.Machine{Tree: &project.Tree{}, Link: s},
 		MatchHosts: func(string) ([]string, error) {
 			s.note("inventory")
 			return nil, nil
@@ -55,13 +60,6 @@ func (s *spy) evaluate(expression string) (value.Value, error) {
 		Config: func(string) (value.Value, bool) {
 			s.note("settings")
 			return nil, false
-		},
-		// The deadline has passed, so no command starts and no request is sent.
-		Deadline: func() context.Context {
-			s.note("outside")
-			ctx, cancel := context.WithCancel(context.Background())
-			cancel()
-			return ctx
 		},
 	}
 	engine := jinja.New(jinja.Config{Lookups: lookups.Table(env)})
@@ -82,9 +80,9 @@ func TestEachLookupReadsWhatItDeclares(t *testing.T) {
 		lookups.Glob:          "project",
 		lookups.Tree:          "project",
 		lookups.FirstFound:    "project",
-		lookups.Environment:   "environment",
-		lookups.Command:       "outside project",
-		lookups.Network:       "environment outside", // the environment names the netrc file
+		lookups.Environment:   "variable",
+		lookups.Command:       "command project",
+		lookups.Network:       "URL",
 	}
 	for _, lookup := range lookups.All() {
 		want, declared := asks[lookup.Reads.Input]

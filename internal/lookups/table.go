@@ -1,6 +1,6 @@
 // Package lookups holds the lookups of ansible.builtin, and three of
-// community.general. They act on the host that runs the play, and find relative
-// files in the release as Ansible finds them in the project.
+// community.general. They find relative files in the release as Ansible finds them in
+// the project. For all else they turn to the control machine; see package control.
 //
 // Each entry of the table says what its lookup reads. A lookup takes its subfolder
 // and the parser of its terms from that entry, and the publisher ships files by the
@@ -8,49 +8,38 @@
 package lookups
 
 import (
-	"context"
-	"os"
 	"slices"
 	"strings"
 
 	"krikri/internal/ansible/fqcn"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
-	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
 // Env is what lookups need of the run. Each field may be left out.
 type Env struct {
-	Files *project.Tree
-	// Getenv is os.LookupEnv if nil.
-	Getenv     func(name string) (string, bool)
+	// Control is this machine if it is nil.
+	Control    *control.Machine
 	MatchHosts func(pattern string) ([]string, error)
 	// Config returns a setting of ansible.cfg by its name in capitals.
 	Config func(name string) (value.Value, bool)
 	Warn   func(w *diag.Error, deprecation bool)
-	// Deadline returns the context that ends the commands and requests of the current task.
-	Deadline func() context.Context
 	// PasswordDir is where the host keeps the password files that the release
 	// lacks. If it is empty, such a file is an error.
 	PasswordDir string
 }
 
 func (env Env) complete() Env {
-	if env.Files == nil {
-		env.Files = &project.Tree{}
-	}
-	if env.Getenv == nil {
-		env.Getenv = os.LookupEnv
+	if env.Control == nil {
+		env.Control = control.This()
 	}
 	if env.Config == nil {
 		env.Config = func(string) (value.Value, bool) { return nil, false }
 	}
 	if env.Warn == nil {
 		env.Warn = func(*diag.Error, bool) {}
-	}
-	if env.Deadline == nil {
-		env.Deadline = context.Background
 	}
 	return env
 }

@@ -2,15 +2,12 @@ package lookups
 
 import (
 	"fmt"
-	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
@@ -23,7 +20,7 @@ const TemplatesDir = "templates"
 // RenderTemplate renders a file for the template module, whose arguments are options.
 func (env Env) RenderTemplate(c *jinja.Context, path string, options *value.Dict) (string, error) {
 	env = env.complete()
-	search := searchOf(c, env.Files)
+	search := searchOf(c, env.Control)
 	dirs := slices.Concat(search.Dirs, []string{search.Playbook, filepath.Dir(path)})
 	name, named := options.Get("src")
 	if !named {
@@ -44,44 +41,47 @@ func withTemplates(dirs []string) (all []string) {
 // templateVars returns the variables that describe a template to itself. They give
 // the publisher's path, so that what is rendered does not change with each release.
 func (env Env) templateVars(c *jinja.Context, path, name string, dest value.Value) *value.Dict {
-	host, _ := os.Hostname() // empty if the system has none
 	var modified time.Time
-	var owner string
-	if info, err := env.Files.Stat(path); err == nil {
+	owner := func() value.Value { return value.Str("") }
+	if info, err := env.Control.Stat(path); err == nil {
 		modified = info.ModTime()
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-			owner = strconv.Itoa(int(stat.Uid))
+		owner = func() value.Value {
+			known := control.OwnerOf(info)
+			return value.Str(value.Text(nameOrID(known.User, known.UID)))
 		}
 	}
-	ownerName := func() value.Value {
-		if account, err := user.LookupId(owner); err == nil {
-			return value.Str(account.Username)
-		}
-		return value.Str(owner)
-	}
-	name = env.Files.Published(name)
+	name = env.Control.Tree.Published(name)
 	vars := value.NewDict().
-		Set("template_host", value.Str(host)).
+		Set("template_host", value.Str(env.Control.Hostname())).
 		Set("template_path", value.Str(name)).
-		Set("template_fullpath", value.Str(env.Files.Published(path))).
+		Set("template_fullpath", value.Str(env.Control.Tree.Published(path))).
 		Set("template_destpath", value.AsData(dest)).
-		Set("template_uid", value.Deferred(ownerName)).
+		Set("template_uid", value.Deferred(owner)).
 		Set("template_mtime", py.Naive(modified)).
 		Set("template_run_date", py.Naive(time.Now()))
 	if _, own := c.Scope().Lookup("ansible_managed"); own {
 		return vars
 	}
 	return vars.Set("ansible_managed", value.Deferred(func() value.Value {
-		setting, _ := env.Config("DEFAULT_MANAGED_STR")
-		layout, ok := setting.(value.String)
-		if !ok {
-			return value.Str("Ansible managed")
-		}
-		// The setting is the author's text, and what fills its fields is not.
-		layout.Text = strings.NewReplacer("{{", "{", "}}", "}", "{host}", "{{ template_host }}", "{uid}", "{{ template_uid }}",
-			"{file}", "{{ template_path }}").Replace(py.Strftime(layout.Text, py.Naive(modified)))
-		return value.Trusted(layout.Text, diag.Pos{File: "<ansible_managed setting>"})
+		setting, _ := env.Config(ManagedSetting)
+		return ManagedTemplate(setting, modified)
 	}))
+}
+
+// ManagedSetting is the setting of ansible.cfg that gives ansible_managed.
+const ManagedSetting = "DEFAULT_MANAGED_STR"
+
+// ManagedTemplate returns the template that the value of ManagedSetting stands for, in a
+// file that was last changed at a time.
+func ManagedTemplate(setting value.Value, modified time.Time) value.Value {
+	layout, ok := setting.(value.String)
+	if !ok {
+		return value.Str("Ansible managed")
+	}
+	// The setting is the author's text, and what fills its fields is not.
+	layout.Text = strings.NewReplacer("{{", "{", "}}", "}", "{host}", "{{ template_host }}", "{uid}", "{{ template_uid }}",
+		"{file}", "{{ template_path }}").Replace(py.Strftime(layout.Text, py.Naive(modified)))
+	return value.Trusted(layout.Text, diag.Pos{File: "<ansible_managed setting>"})
 }
 
 func template(c *call, name string) ([]value.Value, error) {

@@ -2,6 +2,7 @@ package lookups
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"krikri/internal/control"
+	"krikri/internal/jinja"
 	"krikri/internal/jinja/py"
 	"krikri/internal/py/ospath"
 	"krikri/internal/py/urllib"
@@ -34,26 +37,42 @@ func fetch(c *call, address string) ([]value.Value, error) {
 	if c.flag("use_gssapi", false) {
 		return nil, errors.New("cannot honour use_gssapi: leave it out, or use the uri module")
 	}
-	request, err := c.request(address)
+	splits := c.flag("split_lines", true)
+	c.options.Delete("split_lines")
+	_, options, err := (&jinja.LookupCall{Context: c.Context, Options: c.options}).Concrete()
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.send(request)
+	c.options = options
+	request, invalid := c.request(address)
+	q := control.Query{Kind: control.URL, Text: address, Details: value.DictAsData(options)}
+	text, err := c.ask(q, func(ctx context.Context) (string, error) {
+		if invalid != nil {
+			return "", invalid
+		}
+		return download(ctx, c.Control, request)
+	})
+	if splits {
+		return value.Strings(py.SplitLines(text, false)).Items(), err
+	}
+	return one(text), err
+}
+
+// download returns what a URL holds, as this machine finds it.
+func download(ctx context.Context, machine *control.Machine, request urllib.Request) (string, error) {
+	response, err := send(ctx, machine, request)
 	if err != nil {
-		return nil, fmt.Errorf("Failed lookup url for %s : %w", address, err)
+		return "", fmt.Errorf("Failed lookup url for %s : %w", request.URL, err)
 	}
 	defer response.Body.Close()
 	if !response.OK() {
-		return nil, fmt.Errorf("Received HTTP error for %s : %s", address, response.Msg)
+		return "", fmt.Errorf("Received HTTP error for %s : %s", request.URL, response.Msg)
 	}
 	var body capped
 	if _, err := io.Copy(&body, response.Body); err != nil {
-		return nil, fmt.Errorf("Error connecting to %s: %w", address, err)
+		return "", fmt.Errorf("Error connecting to %s: %w", request.URL, err)
 	}
-	if c.flag("split_lines", true) {
-		return value.Strings(py.SplitLines(body.data.String(), false)).Items(), nil
-	}
-	return one(body.data.String()), nil
+	return body.data.String(), nil
 }
 
 // request returns the request that the call's options describe.
@@ -95,7 +114,7 @@ func (c *call) texts(option string) (texts []string) {
 	return texts
 }
 
-func (c *call) send(request urllib.Request) (*urllib.Response, error) {
+func send(ctx context.Context, machine *control.Machine, request urllib.Request) (*urllib.Response, error) {
 	target, err := url.Parse(request.URL)
 	if err != nil {
 		return nil, err
@@ -103,11 +122,11 @@ func (c *call) send(request urllib.Request) (*urllib.Response, error) {
 	// A login within the URL is sent without waiting to be asked.
 	request.ForceBasicAuth = request.ForceBasicAuth || target.User != nil
 	request.TakeLogin(target)
-	env := urllib.Environment{LookupEnv: c.Getenv, ExpandUser: ospath.ExpandUser, ReadFile: func(path string) ([]byte, error) {
-		text, err := c.read(path)
-		return []byte(text), err
+	env := urllib.Environment{LookupEnv: machine.GetenvHere, ExpandUser: ospath.ExpandUser, ReadFile: func(path string) ([]byte, error) {
+		data, _, err := machine.Tree.ReadFile(path)
+		return data, err
 	}}
-	exchange, err := urllib.Prepare(c.Deadline(), env, request)
+	exchange, err := urllib.Prepare(ctx, env, request)
 	if err != nil {
 		return nil, err
 	}

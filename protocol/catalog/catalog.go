@@ -60,6 +60,8 @@ type Traits struct {
 	// Direct is set if Ansible runs it as an action, with no module: it cannot be a
 	// background job, and its failure is the action's.
 	Direct bool
+	// Evaluates is set if its action evaluates text or variables itself, and changes nothing by that.
+	Evaluates bool
 	// Terse is set if the console shows only the message of its result.
 	Terse bool
 	// Repeatable is set if it may run again after a crash cut it short.

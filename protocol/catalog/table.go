@@ -76,15 +76,15 @@ var table = map[string]Traits{
 
 	// Actions that the executor runs itself.
 	Builtin + "add_host":               {Inside: true, Once: true, RawParams: true, RawDict: true, AddsHost: true},
-	Builtin + "assert":                 {Inside: true, runsOnEachHost: always, Unevaluated: "that"},
-	Builtin + "debug":                  {Inside: true, runsOnEachHost: always, Terse: true, Expression: "var"},
+	Builtin + "assert":                 {Inside: true, Evaluates: true, runsOnEachHost: always, Unevaluated: "that"},
+	Builtin + "debug":                  {Inside: true, Evaluates: true, runsOnEachHost: always, Terse: true, Expression: "var"},
 	Builtin + "fail":                   {Inside: true, runsOnEachHost: always},
 	Builtin + "group_by":               {Inside: true, runsOnEachHost: always, RawParams: true, RawDict: true, GroupsHost: true},
-	Builtin + "include_vars":           {Inside: true, runsOnEachHost: always, RawParams: true, Store: AsIncluded, SourceDir: "vars"},
+	Builtin + "include_vars":           {Inside: true, Evaluates: true, runsOnEachHost: always, RawParams: true, Store: AsIncluded, SourceDir: "vars"},
 	Builtin + "pause":                  {Inside: true, runsOnEachHost: always, Once: true, Repeatable: true, prompts: unlessTimed},
 	Builtin + "set_fact":               {Inside: true, runsOnEachHost: always, RawParams: true, RawDict: true, Store: AsSet},
 	Builtin + "set_stats":              {Inside: true, runsOnEachHost: always},
-	Builtin + "validate_argument_spec": {Inside: true, runsOnEachHost: always},
+	Builtin + "validate_argument_spec": {Inside: true, Evaluates: true, runsOnEachHost: always},
 
 	// Statements that are written like modules.
 	Builtin + "import_playbook": {ImportsPlaybook: true},

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/module"
@@ -39,7 +40,17 @@ type Delegation struct {
 	LoopValues *Values `cbor:"15,keyasint,omitempty"`
 	// Root is the folder of the requester's release, with which paths in items begin.
 	Root string `cbor:"16,keyasint,omitempty"`
+	// Query, if set, asks the control machine for an answer in place of running the task.
+	Query *control.Query `cbor:"17,keyasint,omitempty"`
+	// Answers holds what the control machine has told the requester on its way to the task.
+	Answers []*SignedAnswer `cbor:"18,keyasint,omitempty"`
+	// TakesFetched is set if the file of a fetch is to come back with the result.
+	TakesFetched bool `cbor:"19,keyasint,omitempty"`
 }
+
+// NeedsControlMachine reports whether the delegation is a query or a transfer, which only a
+// task that has Transfers may send.
+func (d *Delegation) NeedsControlMachine() bool { return d.Query != nil || d.Transfer != nil }
 
 // Transfer moves one piece of a file between a host and the one that stands for
 // the control machine.
@@ -47,6 +58,12 @@ type Transfer struct {
 	Offset int64  `cbor:"1,keyasint,omitempty"`
 	Data   []byte `cbor:"2,keyasint,omitempty"`
 	Last   bool   `cbor:"3,keyasint,omitempty"`
+	// Path says which of the task's sources is wanted, and Have is the digest of the archive
+	// that the requester makes of its own copy. No data comes if that is the same.
+	Path string `cbor:"4,keyasint,omitempty"`
+	Have []byte `cbor:"5,keyasint,omitempty"`
+	// Signature comes with the last piece of a source; see SignSource.
+	Signature []byte `cbor:"6,keyasint,omitempty"`
 }
 
 // DelegationResult is the delegate's answer to the Delegation of the same ID.
@@ -59,4 +76,6 @@ type DelegationResult struct {
 	// Unreachable says why the delegate did not answer, if it did not.
 	Unreachable string    `cbor:"5,keyasint,omitempty"`
 	Transfer    *Transfer `cbor:"6,keyasint,omitempty"`
+	// Answers has the answer to a Query, and may have those to the queries that follow it.
+	Answers []*SignedAnswer `cbor:"7,keyasint,omitempty"`
 }

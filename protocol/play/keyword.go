@@ -140,3 +140,8 @@ func overlap(list, tags []string) bool {
 func namesTagged(list, tags []string) bool {
 	return slices.Contains(list, "tagged") && !slices.Equal(tags, untagged)
 }
+
+// OutsideKeywords lists the keywords, other than when, that count whether or not a task's conditions hold.
+func OutsideKeywords() []Keyword {
+	return []Keyword{DelegateTo, NoLog, IgnoreErrors, CheckMode, RunOnce, Throttle, Tags}
+}

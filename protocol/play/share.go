@@ -28,6 +28,8 @@ type Share struct {
 	VarsFiles map[string]*VarsFile `cbor:"7,keyasint,omitempty"`
 	// Key seals what the agent saves of its runs of this release.
 	Key []byte `cbor:"8,keyasint,omitempty"`
+	// Control is nil if the host is its own control machine.
+	Control *Control `cbor:"9,keyasint,omitempty"`
 }
 
 // PlayRef is one play that a host runs.

@@ -53,9 +53,12 @@ type Task struct {
 	// Reads names the variables that a delegated task can read, or that decide
 	// the way to one through this block, import, include or role.
 	Reads []string `cbor:"19,keyasint,omitempty"`
-	// Transfers is set if it may move a file from or to the control machine.
+	// Transfers is set if it may move a file from or to a live control machine, or ask that a query.
 	Transfers bool `cbor:"20,keyasint,omitempty"`
 }
+
+// AnyVariable stands among a task's Reads if the control machine may need any variable to evaluate it.
+const AnyVariable = "*"
 
 // Loop is a task's loop or with_* keyword.
 type Loop struct {

@@ -107,10 +107,21 @@ type Manifest struct {
 	Terms      Terms  `cbor:"8,keyasint"`
 	Listings   []Ref  `cbor:"9,keyasint,omitempty"`
 	Envelope   []byte `cbor:"10,keyasint"`
+	// UsesControl is set if the host has lookups that the control machine answers. An agent
+	// that does not know of that would answer them itself, and so must refuse the release.
+	UsesControl bool `cbor:"11,keyasint,omitempty"`
 }
 
 // Format frames a manifest.
-func (*Manifest) Format() wire.Format { return wire.Format{Name: "manifest", Version: 1} }
+func (*Manifest) Format() wire.Format { return wire.Format{Name: "manifest", Version: 2} }
+
+// OldestVersion implements wire.Graded.
+func (m *Manifest) OldestVersion() int {
+	if m.UsesControl {
+		return 2
+	}
+	return 1
+}
 
 // Slot returns where the release stands on a host.
 func (m *Manifest) Slot() Slot { return SlotOf(m.Assignment, m.Mode) }

@@ -12,7 +12,20 @@ type Document interface {
 }
 
 // Encode returns doc in its format.
-func Encode(doc Document) ([]byte, error) { return doc.Format().Marshal(doc) }
+func Encode(doc Document) ([]byte, error) {
+	format := doc.Format()
+	if graded, ok := doc.(Graded); ok {
+		format.Version = graded.OldestVersion()
+	}
+	return format.Marshal(doc)
+}
+
+// Graded is a document that is marked with a newer version only if it uses something
+// new, so that older programs go on reading the others.
+type Graded interface {
+	// OldestVersion returns the oldest version of the format that has all that the document uses.
+	OldestVersion() int
+}
 
 // Decode reads data, which must be of doc's format, into doc.
 func Decode(data []byte, doc Document) error { return doc.Format().Unmarshal(data, doc) }

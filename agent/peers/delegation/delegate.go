@@ -8,6 +8,7 @@ import (
 	"krikri/agent/actions"
 	"krikri/agent/job"
 	"krikri/agent/vars"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
@@ -39,14 +40,25 @@ type Delegate struct {
 	Policy   Policy
 	Names    Names
 	Executor Executor
+	// Control is the control machine as this host's run sees it.
+	Control *control.Machine
 
 	staged stagedFiles
+	// included holds, by requester, the variables that its include_vars have read from this
+	// machine. A file that a run has made is not in the release, nor in its grants.
+	included map[string]*value.Dict
+	// serving is nil between delegations.
+	serving *serving
 }
 
 // Serve runs a task that another host has delegated here, or moves a piece of its file.
 func (d *Delegate) Serve(ctx context.Context, request *gate.Delegation) *gate.DelegationResult {
 	served := &gate.DelegationResult{ID: request.ID}
-	err := d.serve(ctx, request, served)
+	err := d.startServing(request)
+	if err == nil {
+		err = d.serve(ctx, request, served)
+	}
+	d.serving = nil
 	if unreachable, ok := errors.AsType[*actions.UnreachableError](err); ok {
 		served.Unreachable = unreachable.Reason
 	} else {
@@ -59,13 +71,20 @@ func (d *Delegate) Serve(ctx context.Context, request *gate.Delegation) *gate.De
 func (d *Delegate) Close() { d.staged.removeAll() }
 
 func (d *Delegate) serve(ctx context.Context, request *gate.Delegation, served *gate.DelegationResult) error {
-	c := &claim{request: request, release: d.Release, executor: d.Executor}
+	c := &claim{request: request, release: d.Release, executor: d.Executor, included: d.included[request.From]}
 	host, err := c.admit(d.Policy)
 	if err != nil {
 		return err
 	}
-	root, leave := d.Executor.ActAs(c.play, host)
+	if d.Executor.LocalhostFailed() && d.isControlMachine() {
+		return c.refuse("a play for localhost has failed there, so what it was to build may be missing or old")
+	}
+	root, leave := d.Executor.ActAs(c.play, host, request.Query != nil)
 	defer leave()
+	if request.Query != nil {
+		served.Answers, err = d.answerQuery(ctx, c, root)
+		return err
+	}
 	task, err := c.evaluate(root)
 	if err != nil {
 		return err
@@ -73,21 +92,31 @@ func (d *Delegate) serve(ctx context.Context, request *gate.Delegation, served *
 	if err := d.checkTarget(c, task); err != nil {
 		return err
 	}
-	if request.Transfer == nil {
-		served.Result, err = task.Run(ctx)
-	} else {
-		served.Transfer, served.Result, err = d.transfer(ctx, c, task)
+	if request.Transfer != nil {
+		err = d.transfer(ctx, c, task, served)
+		served.Secret = served.Secret || task.Secret()
+		return err
 	}
+	if d.isControlMachine() {
+		// The task's own lookups are made afresh, as they would be with no delegation.
+		clear(d.serving.brought)
+	}
+	served.Result, err = task.Run(ctx)
+	served.Transfer = d.serving.fetched
 	served.Secret = task.Secret()
 	return err
 }
 
-// checkTarget refuses a task whose delegate_to names another host, and otherwise has
-// it run on the identity that it names. A transfer is for a task that runs elsewhere.
+// checkTarget refuses a task that is not for this host, and otherwise has it run on the
+// identity that it names. A transfer is for a task that runs elsewhere.
 func (d *Delegate) checkTarget(c *claim, task Task) error {
 	target, err := task.DelegateTo()
 	if err != nil {
 		return err
+	}
+	staysWithRequester := target == "" || target == c.request.From
+	if staysWithRequester && c.request.Transfer == nil && d.isControlMachine() && task.HasLocalConnection() {
+		return nil
 	}
 	identity, isOwn := d.Names.Identity(target)
 	if !isOwn {
@@ -101,13 +130,15 @@ func (d *Delegate) checkTarget(c *claim, task Task) error {
 }
 
 // evaluatedAgain is the help for a refusal that an honest requester can meet.
-const evaluatedAgain = "A delegate evaluates when, the loop and delegate_to again. If one depends on chance or on a lookup, give it to set_fact first."
+const evaluatedAgain = "The task is evaluated again there. If a part of it depends on chance or on the time, give that to set_fact first."
 
 // A claim is one delegation, while it is checked against this host's own release.
 type claim struct {
 	request  *gate.Delegation
 	release  *job.Release
 	executor Executor
+	// included is the requester's entry of Delegate.included.
+	included *value.Dict
 
 	// These are set by admit. A nil grant means that the requester is trusted.
 	play  *play.Play
@@ -135,7 +166,13 @@ func (c *claim) admit(policy Policy) (vars.Host, error) {
 	if c.task == nil || !admitted {
 		return vars.Host{}, c.refuse("the release does not let that host delegate it here")
 	}
-	c.grant = admission.Grant
+	if admission.Grant != nil {
+		c.grant = &play.Grant{}
+		c.grant.Add(*admission.Grant)
+		for name := range c.included.Named() {
+			c.grant.Add(play.Grant{Names: []string{name}})
+		}
+	}
 	values, err := c.accept(c.request.Values)
 	return vars.Host{Name: admission.Name, Inventory: admission.Inventory, Values: values}, err
 }
@@ -146,12 +183,19 @@ func (c *claim) accept(values *gate.Values) (*gate.Values, error) {
 	if values == nil {
 		values = &gate.Values{}
 	}
-	if c.trusted() {
-		return values.AsData(), nil
+	kept := values.AsData()
+	if !c.trusted() {
+		var refused []string
+		if kept, refused = values.Within(*c.grant); refused != nil {
+			return nil, c.refuse("it brings the variable %q, which no task of the release sets", refused[0])
+		}
 	}
-	kept, refused := values.Within(*c.grant)
-	if refused != nil {
-		return nil, c.refuse("it brings the variable %q, which no task of the release sets", refused[0])
+	kept = kept.Map(func(variables *value.Dict) *value.Dict {
+		moved, _ := control.MovePaths(variables, c.request.Root, c.release.Files.Root).(*value.Dict)
+		return moved
+	})
+	if c.request.Query != nil {
+		kept.Included = c.withOwnText(kept.Included)
 	}
 	return kept, nil
 }
@@ -162,20 +206,28 @@ func (c *claim) evaluate(root Scope) (Task, error) {
 	if !ok {
 		return nil, c.refuse("the release does not lead that host to it")
 	}
-	task := scope.Evaluate(c.task)
-	if c.task.Loop != nil {
-		earlier, err := c.accept(c.request.LoopValues)
-		if err != nil {
-			return nil, err
-		}
-		item, found := c.findItem(task, c.request.Item)
-		if !found {
-			return nil, c.refuse("its loop does not give that item here").WithHelp(evaluatedAgain)
-		}
-		task = task.AtItem(item, earlier)
+	task, err := c.atItem(scope.Evaluate(c.task))
+	if err != nil {
+		return nil, err
 	}
 	if !c.trusted() && !task.WhenHolds() {
 		return nil, c.refuse("its when does not hold here").WithHelp(evaluatedAgain)
 	}
 	return task, nil
+}
+
+// atItem returns the task at the requester's item, if it has a loop.
+func (c *claim) atItem(task Task) (Task, error) {
+	if c.task.Loop == nil {
+		return task, nil
+	}
+	earlier, err := c.accept(c.request.LoopValues)
+	if err != nil {
+		return nil, err
+	}
+	item, found := c.findItem(task, c.request.Item)
+	if !found {
+		return nil, c.refuse("its loop does not give that item here").WithHelp(evaluatedAgain)
+	}
+	return task.AtItem(item, earlier), nil
 }

@@ -1,5 +1,5 @@
-// Package delegation holds both ends of delegate_to between two agents, and the
-// transfer of a file between a host and the one that stands for the control machine.
+// Package delegation holds both ends of delegate_to between two agents, and both ends of
+// what a host wants from a live control machine: the answer to a query, or a file.
 //
 // # Parties
 //
@@ -24,10 +24,18 @@
 // A requester with no grant shares the delegate's machine and user. It is taken at its word
 // on its values, its items, its conditions, and what its includes brought in.
 //
+// # Queries
+//
+// A query passes the first four checks. The control machine then explores the task: it
+// evaluates all that the requester can have evaluated, and runs nothing. It answers only a
+// query that it comes to itself, and performs no other that acts. For those the requester
+// brings its earlier answers, which are signed. It brings them to any other delegate too,
+// since that one cannot ask while it serves.
+//
 // # States
 //
-// A delegate keeps nothing between two delegations, but for one staged file for each
-// requester. That file is made by the piece at offset zero, and is removed after the
+// A delegate keeps nothing between two delegations, but for the variables that each
+// requester's include_vars has read there, and one staged file for each. That file is made by the piece at offset zero, and is removed after the
 // last piece, or by [Delegate.Close].
 //
 // # Invariants

@@ -18,9 +18,12 @@ type Executor interface {
 	Task(p *play.Play, id int) *play.Task
 	// AddUnits gives a play what has been compiled since it was sent.
 	AddUnits(p *play.Play, units play.Units)
+	// LocalhostFailed reports whether the agent has stood for localhost in a play, and failed.
+	LocalhostFailed() bool
 	// ActAs sets the run's own play aside, and opens p with another host's variables.
-	// It returns the scope of the play itself. The run goes on after leave.
-	ActAs(p *play.Play, host vars.Host) (root Scope, leave func())
+	// It returns the scope of the play itself. The run goes on after leave. Until then it
+	// shows nothing, if quiet is set.
+	ActAs(p *play.Play, host vars.Host, quiet bool) (root Scope, leave func())
 }
 
 // Scope is a play, block, import, include or role, as it stands around a task.
@@ -53,6 +56,12 @@ type Task interface {
 	Included() (included play.Parent, ok bool)
 	// DelegateTo renders delegate_to.
 	DelegateTo() (string, error)
+	// HasLocalConnection reports whether the task's connection is local.
+	HasLocalConnection() bool
+	// ExploreOutside evaluates what counts whether or not the task's conditions hold, and
+	// ExploreInside all the rest. Neither runs anything.
+	ExploreOutside()
+	ExploreInside(ctx context.Context) actions.Explored
 	// RunOn has the task run on one of the agent's own identities.
 	RunOn(identity string)
 	// Run renders the task's arguments, and runs its action once.

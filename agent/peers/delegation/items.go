@@ -1,9 +1,8 @@
 package delegation
 
 import (
-	"strings"
-
 	"krikri/agent/vars"
+	"krikri/internal/control"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -25,8 +24,8 @@ func (c *claim) findItem(task Task, claimed *value.Dict) (variables *value.Dict,
 	// A path in a release differs between hosts by the folder in which the release lies.
 	ownRoot := c.release.Files.Root
 	claimedItem, _ := claimed.Get(itemName)
-	wantedItem := textWithout(claimedItem, c.request.Root)
-	wantedVariables := textWithout(claimed, c.request.Root)
+	wantedItem := textWithout(claimedItem, c.request.Root, ownRoot)
+	wantedVariables := textWithout(claimed, c.request.Root, ownRoot)
 
 	// A loop can give an item twice. The one whose index fits counts, or else the first.
 	items, secret := task.LoopItems()
@@ -52,7 +51,10 @@ func (c *claim) findItem(task Task, claimed *value.Dict) (variables *value.Dict,
 	return variables, true
 }
 
-// textWithout returns a value as text that can be compared, with a release's folder left out.
-func textWithout(v value.Value, root string) string {
-	return strings.ReplaceAll(value.Repr(v), root, "")
+// textWithout returns a value as text that can be compared, with the folders of releases left out.
+func textWithout(v value.Value, roots ...string) string {
+	for _, root := range roots {
+		v = control.MovePaths(v, root, "")
+	}
+	return value.Repr(v)
 }

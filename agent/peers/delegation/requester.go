@@ -1,6 +1,7 @@
 package delegation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,6 +24,8 @@ type Policy interface {
 	Admit(request *gate.Delegation) (admitted Admission, ok bool)
 	// AllowsTransfer reports whether this host moves a file for a task.
 	AllowsTransfer(task *play.Task) bool
+	// IsControlMachine reports whether a host is the one that stands for the control machine.
+	IsControlMachine(host string) bool
 }
 
 // Carrier takes a delegation to its delegate.
@@ -36,8 +39,8 @@ type Carrier interface {
 
 // Attempt is a task on the requester, for one item of its loop if it has one.
 type Attempt interface {
-	// Request describes the attempt to a delegate.
-	Request() *Request
+	// Asker describes the attempt to a delegate.
+	Asker() Asker
 	// WillChange makes the run durable before the delegate can change anything.
 	WillChange() error
 	// UsedSecret marks the attempt's result as secret.
@@ -46,7 +49,7 @@ type Attempt interface {
 
 // Request is all that a requester knows of an attempt. The delegate gets only a part of it.
 type Request struct {
-	Play int
+	Play *play.Play
 	Task *play.Task
 	Host vars.Host
 	// Ancestors lists what stands around the task, the play itself first.
@@ -56,6 +59,8 @@ type Request struct {
 	// Item holds the loop variables, and LoopValues what the loop's earlier items have set.
 	Item       *value.Dict
 	LoopValues *gate.Values
+	// Latest holds what the last try has registered and set, for the conditions that judge it.
+	Latest *gate.Values
 }
 
 // An Ancestor is a play, block, import, include or role that stands around a task.
@@ -71,15 +76,19 @@ type Requester struct {
 	Release *job.Release
 	Policy  Policy
 	Carrier Carrier
+
+	answers answerLog
 }
 
-// Delegate has another host's agent run an attempt, and returns its result as data.
-func (r *Requester) Delegate(ctx context.Context, attempt Attempt, to string) (*module.Result, error) {
+// Delegate has another host's agent run an attempt, and returns its result as data. For a
+// fetch that has read a file, fetched holds that, and the caller is to store it.
+func (r *Requester) Delegate(ctx context.Context, attempt Attempt, to string) (result *module.Result, fetched *gate.Transfer, err error) {
 	served, err := r.send(ctx, attempt, to, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return resultOf(served)
+	result, err = resultOf(served)
+	return result, served.Transfer, err
 }
 
 // resultOf returns a delegate's result as data.
@@ -95,8 +104,7 @@ func resultOf(served *gate.DelegationResult) (*module.Result, error) {
 
 // send asks a delegate to run an attempt or, if transfer is set, to move a piece of its file.
 func (r *Requester) send(ctx context.Context, attempt Attempt, to string, transfer *gate.Transfer) (*gate.DelegationResult, error) {
-	agent, err := r.Carrier.AgentOf(to)
-	if err != nil {
+	if _, err := r.Carrier.AgentOf(to); err != nil {
 		return nil, err
 	}
 	if transfer == nil {
@@ -104,13 +112,30 @@ func (r *Requester) send(ctx context.Context, attempt Attempt, to string, transf
 			return nil, err
 		}
 	}
-	delegation, err := r.encode(attempt.Request())
+	asker := attempt.Asker()
+	request := asker.Request()
+	r.answers.begin(asker, request)
+	// The task may change the control machine's files.
+	defer func() { clear(r.answers.current) }()
+	served, err := r.carry(ctx, request, to, func(d *gate.Delegation) { d.Transfer = transfer })
+	if served != nil && served.Secret {
+		attempt.UsedSecret()
+	}
+	return served, err
+}
+
+// carry sends a delegation, once purpose has said what it is for. With an error of the
+// delegate's it returns the rest of the answer too.
+func (r *Requester) carry(ctx context.Context, request *Request, to string, purpose func(*gate.Delegation)) (*gate.DelegationResult, error) {
+	agent, err := r.Carrier.AgentOf(to)
 	if err != nil {
 		return nil, err
 	}
-	delegation.To = agent
-	delegation.Transfer = transfer
-
+	delegation := &gate.Delegation{To: agent}
+	purpose(delegation)
+	if err := r.describe(delegation, request, r.Policy.IsControlMachine(to)); err != nil {
+		return nil, err
+	}
 	served, err := r.Carrier.Carry(ctx, delegation)
 	switch {
 	case err != nil:
@@ -119,35 +144,43 @@ func (r *Requester) send(ctx context.Context, attempt Attempt, to string, transf
 		return nil, errors.New("the controller gave no answer from the delegate")
 	case served.Unreachable != "":
 		return nil, &actions.UnreachableError{Reason: served.Unreachable}
-	}
-	if served.Secret {
-		attempt.UsedSecret()
-	}
-	if served.Err != nil {
-		return nil, served.Err
+	case served.Err != nil:
+		return served, served.Err
 	}
 	return served, nil
 }
 
-// encode returns what a delegate needs to follow the chain to a task, and to run it.
-func (r *Requester) encode(request *Request) (*gate.Delegation, error) {
-	chain, err := encodeChain(request)
-	if err != nil {
-		return nil, err
-	}
+// describe adds what a delegate needs to follow the chain to a task, and to evaluate it.
+func (r *Requester) describe(d *gate.Delegation, request *Request, toControlMachine bool) (err error) {
 	reads := slices.Clone(request.Task.Reads)
 	for _, ancestor := range slices.Backward(request.Ancestors) {
 		reads = append(reads, ancestor.Task.Reads...)
 	}
 	identity := request.Host.Name
-	return &gate.Delegation{
-		Play:        request.Play,
-		Task:        request.Task.ID,
-		Scopes:      chain,
-		Item:        request.Item,
-		Values:      r.Policy.ForDelegate(identity, request.Host.Values, reads),
-		LoopValues:  r.Policy.ForDelegate(identity, request.LoopValues, reads),
-		Root:        r.Release.Files.Root,
-		AsLocalhost: identity != r.Release.Host,
-	}, nil
+	cut := func(values *gate.Values) *gate.Values { return r.Policy.ForDelegate(identity, values, reads) }
+	if d.Query != nil {
+		// To render an included variable could be to ask this very query.
+		cut = func(values *gate.Values) *gate.Values {
+			if slices.Contains(reads, play.AnyVariable) {
+				return values.Map((*value.Dict).Clone)
+			}
+			return values.Shared(play.Sharing{Names: reads})
+		}
+	}
+	d.Values = cut(cmp.Or(request.Host.Values, &gate.Values{}))
+	d.LoopValues = cut(cmp.Or(request.LoopValues, &gate.Values{}))
+	if d.Query != nil && request.Latest != nil {
+		d.Values.Facts = d.Values.Facts.Clone()
+		d.Values.Apply(cut(request.Latest))
+		d.LoopValues.Apply(cut(request.Latest))
+	}
+	d.Play = request.Play.Index
+	d.Task = request.Task.ID
+	d.Item = request.Item
+	d.Root = r.Release.Files.Root
+	d.AsLocalhost = identity != r.Release.Host
+	d.Answers = r.answers.along(request, toControlMachine)
+	d.TakesFetched = !toControlMachine
+	d.Scopes, err = encodeChain(request)
+	return err
 }

@@ -62,7 +62,7 @@ func TestARequesterSendsOnlyWhatTheTaskReads(t *testing.T) {
 	inprocess.Same(t, "the variables", value.Text(sent.Set), "{'reason': 'upgrade'}")
 }
 
-func TestASourceOutsideTheProjectComesFromTheControlMachine(t *testing.T) {
+func TestTheControlMachineIsAskedAboutASourceOutsideTheProject(t *testing.T) {
 	src := filepath.Join(t.TempDir(), "archive")
 	if err := os.WriteFile(src, []byte("built there"), 0o600); err != nil {
 		t.Fatal(err)
@@ -73,6 +73,14 @@ func TestASourceOutsideTheProjectComesFromTheControlMachine(t *testing.T) {
 	_, served := f.serve("lb1", request)
 
 	inprocess.Same(t, "the delegate", request.To, "lb1")
+	if len(served.Answers) != 1 || served.Answers[0].Key != request.Query.Key() {
+		t.Fatalf("the answer is %+v", served)
+	}
+
+	request.Query = nil
+	request.Transfer = &gate.Transfer{Path: src}
+	_, served = f.serve("lb1", request)
+
 	if served.Transfer == nil || !served.Transfer.Last {
 		t.Fatalf("the answer is %+v", served)
 	}

@@ -1,13 +1,15 @@
 package delegation
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"krikri/agent/actions"
-	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
@@ -18,57 +20,99 @@ var errInterrupted = errors.New("the transfer was interrupted on the control mac
 
 // transfer gives or takes one piece of a requester's file. The last piece of a fetched
 // file is answered with the task's result.
-func (d *Delegate) transfer(ctx context.Context, c *claim, task Task) (*gate.Transfer, *module.Result, error) {
+func (d *Delegate) transfer(ctx context.Context, c *claim, task Task, served *gate.DelegationResult) error {
 	if !d.Policy.AllowsTransfer(c.task) {
-		return nil, nil, fmt.Errorf("%s refuses to move a file for that task", d.Release.Host)
+		return fmt.Errorf("%s refuses to move a file for that task", d.Release.Host)
+	}
+	request := c.request
+	fetches := catalog.Of(c.task.Module).Fetches
+	if !fetches && request.Transfer.Offset > 0 {
+		return d.staged.give(request, served)
 	}
 	rendered, err := task.OnControlMachine()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	if catalog.Of(c.task.Module).Fetches {
-		result, err := d.staged.take(ctx, c.request, rendered)
-		return nil, result, err
+	if fetches {
+		served.Result, err = d.staged.take(ctx, request, rendered)
+		return err
 	}
-	piece, err := d.staged.give(c.request, actions.ExpandHome(sourceOf(rendered.Args)))
-	return piece, nil, err
+	if err := d.stageSource(c, rendered, served); err != nil {
+		return err
+	}
+	return d.staged.give(request, served)
+}
+
+// stageSource stages the archive of the source that a requester wants.
+func (d *Delegate) stageSource(c *claim, task *actions.Task, served *gate.DelegationResult) error {
+	request := c.request
+	path, err := d.wantedSource(c, task)
+	if err != nil {
+		return err
+	}
+	staged, err := d.staged.create(request.From)
+	if err != nil {
+		return err
+	}
+	digest := sha256.New()
+	served.Secret, err = d.Control.Pack(io.MultiWriter(staged, digest), d.Control.InRelease(path), task.Packing())
+	if err != nil {
+		d.staged.remove(request.From)
+		return err
+	}
+	if d.isControlMachine() {
+		staged.signature = gate.SignSource(d.Release.Share.Control.PrivateKey, request.From, request.Transfer.Path, digest.Sum(nil))
+	}
+	if bytes.Equal(digest.Sum(nil), request.Transfer.Have) {
+		return staged.Truncate(0)
+	}
+	return nil
+}
+
+// wantedSource returns the path of the task's source that a requester names. One that
+// names none wants the module's own.
+func (d *Delegate) wantedSource(c *claim, task *actions.Task) (string, error) {
+	files := d.Release.Files
+	wanted := files.Published(c.request.Transfer.Path)
+	names := task.SourceNames()
+	if wanted == "" {
+		src, _ := task.Args.Get("src")
+		return task.FindSource(value.Text(src))
+	}
+	for _, name := range names {
+		found, err := task.FindSource(name)
+		if name == wanted || (err == nil && files.Published(found) == wanted) {
+			return found, err
+		}
+	}
+	return "", c.refuse("the task has no such source here").WithHelp(evaluatedAgain)
 }
 
 // stagedFiles holds the temporary file of each transfer that has begun and not ended.
 type stagedFiles struct {
-	byRequester map[string]*os.File
+	byRequester map[string]*stagedFile
 }
 
-// give returns a piece of the archive of src.
-func (s *stagedFiles) give(request *gate.Delegation, src string) (*gate.Transfer, error) {
-	if request.Transfer.Offset == 0 {
-		if err := s.pack(request.From, src); err != nil {
-			return nil, err
-		}
-	}
+type stagedFile struct {
+	*os.File
+	// signature is that of a source's archive.
+	signature []byte
+}
+
+// give answers with a piece of the staged archive.
+func (s *stagedFiles) give(request *gate.Delegation, served *gate.DelegationResult) (err error) {
 	file := s.byRequester[request.From]
 	if file == nil {
-		return nil, errInterrupted
+		return errInterrupted
 	}
-	piece, err := readPiece(file, request.Transfer.Offset)
-	if err != nil || piece.Last {
+	served.Transfer, err = readPiece(file.File, request.Transfer.Offset)
+	if err == nil && served.Transfer.Last {
+		served.Transfer.Signature = file.signature
+	}
+	if err != nil || served.Transfer.Last {
 		s.remove(request.From)
 	}
-	return piece, err
-}
-
-// pack stages the archive of src.
-func (s *stagedFiles) pack(requester, src string) error {
-	s.remove(requester)
-	// Find words the error for a missing file as Ansible does.
-	search := project.Search{Tree: &project.Tree{}}
-	if _, err := search.Find("files", src); err != nil {
-		return err
-	}
-	if err := s.create(requester); err != nil {
-		return err
-	}
-	return project.Pack(s.byRequester[requester], src)
+	return err
 }
 
 // take stages a piece of a fetched file. After the last piece, it runs the task's action
@@ -76,7 +120,7 @@ func (s *stagedFiles) pack(requester, src string) error {
 func (s *stagedFiles) take(ctx context.Context, request *gate.Delegation, task *actions.Task) (*module.Result, error) {
 	piece := request.Transfer
 	if piece.Offset == 0 {
-		if err := s.create(request.From); err != nil {
+		if _, err := s.create(request.From); err != nil {
 			return nil, err
 		}
 	}
@@ -91,28 +135,21 @@ func (s *stagedFiles) take(ctx context.Context, request *gate.Delegation, task *
 		return nil, nil
 	}
 	defer s.remove(request.From)
-	task.Written = "fetch"
-	task.Run = stagedSource{task.Run, file.Name()}
-	result, err := actions.For(task.Module)(ctx, task)
-	if err == nil && result.Fields.Has("file") {
-		src, _ := task.Args.Get("src")
-		result.Set("file", src)
-	}
-	return result, err
+	return fetchStaged(task, file.Name(), func() (*module.Result, error) { return actions.For(task.Module)(ctx, task) })
 }
 
 // create gives a requester an empty file, in place of any that it has.
-func (s *stagedFiles) create(requester string) error {
+func (s *stagedFiles) create(requester string) (*stagedFile, error) {
 	s.remove(requester)
 	file, err := os.CreateTemp("", transferPrefix)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if s.byRequester == nil {
-		s.byRequester = map[string]*os.File{}
+		s.byRequester = map[string]*stagedFile{}
 	}
-	s.byRequester[requester] = file
-	return nil
+	s.byRequester[requester] = &stagedFile{File: file}
+	return s.byRequester[requester], nil
 }
 
 func (s *stagedFiles) remove(requester string) {
@@ -127,15 +164,4 @@ func (s *stagedFiles) removeAll() {
 	for requester := range s.byRequester {
 		s.remove(requester)
 	}
-}
-
-// stagedSource has an action's module read a staged copy in place of the requester's file.
-type stagedSource struct {
-	actions.Run
-	path string
-}
-
-func (s stagedSource) Module(ctx context.Context, call *module.Call, streams actions.Streams) (*module.Result, error) {
-	call.Args = call.Args.Clone().Set("src", value.Str(s.path))
-	return s.Run.Module(ctx, call, streams)
 }

@@ -1,6 +1,9 @@
 package live
 
 import (
+	"cmp"
+	"fmt"
+
 	"krikri/controller/gates"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -33,7 +36,7 @@ func (r *run) playDelegates(d *gate.Delegation) bool {
 	if d.Play != r.play.Index || task == nil {
 		return false
 	}
-	return d.Transfer == nil || task.Transfers
+	return !d.NeedsControlMachine() || task.Transfers
 }
 
 // delegate hands the task at which a host waits to the host that is to run it, and calls
@@ -46,6 +49,12 @@ func (r *run) delegate(requester *host, d *gate.Delegation) {
 	delegate := r.hosts.get(name)
 	r.delegations().Accept(d, requester.name)
 	requester.awaitedDelegation = d.ID
+	if !requester.temporary && d.NeedsControlMachine() {
+		if err := r.Builder.CheckClaims(cmp.Or(requester.pool, requester.name), d); err != nil {
+			r.delegations().Refuse(d, fmt.Sprintf("the operator's machine refuses what %s asks: %v", requester.name, err))
+			return
+		}
+	}
 	if !requester.temporary {
 		d.Grant = new(r.Builder.Grants(r.play).Own)
 	}

@@ -2,6 +2,7 @@ package standing
 
 import (
 	"fmt"
+	"slices"
 
 	"krikri/controller/gates"
 	"krikri/protocol/gate"
@@ -49,6 +50,15 @@ func (m *Machine) delegate(requester *host, d *gate.Delegation) {
 	if !delegate.Active {
 		m.out.Summon = append(m.out.Summon, d.To)
 	}
+}
+
+// isReadyFor reports whether a delegate may be handed a task. The control machine must first
+// have run the plays for localhost that come before it, since they may build what it needs.
+func (m *Machine) isReadyFor(delegate *host, d *gate.Delegation) bool {
+	if delegate.name != m.plan.Localhost || delegate.Play >= d.Play {
+		return true
+	}
+	return !slices.ContainsFunc(m.plan.Plays[delegate.Play:d.Play], func(p PlannedPlay) bool { return p.Local })
 }
 
 // giveUpServed gives up the task that a host has been handed, if there is one.

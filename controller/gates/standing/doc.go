@@ -29,6 +29,7 @@
 //     freed by its host or by an operator's resume, and never by time.
 //   - No host enters a play or starts a task at a gate while the release is halted.
 //   - In the rollout, a run_once task runs once for each batch.
+//   - The control machine serves no play before it has run the earlier ones for localhost.
 //   - A host never waits for one of a later wave or batch.
 //   - A refused request changes nothing.
 //   - Every change to a host's record is in that step's Output. A machine that has just

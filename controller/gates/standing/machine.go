@@ -84,7 +84,7 @@ func (m *Machine) Step(in Input) (Output, error) {
 	}
 	slices.SortFunc(m.changed, byName)
 	for _, h := range m.changed {
-		if reply := h.Conversation.Next(); reply != nil {
+		if reply := h.Conversation.NextIf(func(d *gate.Delegation) bool { return m.isReadyFor(h, d) }); reply != nil {
 			m.out.send(h, reply)
 		}
 	}

@@ -150,12 +150,19 @@ func (e *evaluator) allNames(task *play.Task, evaluate evaluation) []string {
 
 // find returns what a name may mean, given the paths to try if it is relative.
 func (e *evaluator) find(name string, candidates ...string) []Found {
+	if isOutside(name) {
+		return e.files.Outside(name)
+	}
 	return e.files.Find(name, e.within.Dir, candidates)
 }
 
 // search returns what a name may mean in a task's search path.
 func (e *evaluator) search(task *play.Task, subfolder, name string) []Found {
-	return e.find(name, searchpath.Candidates(e.within.SearchPath(task), e.within.Dir, subfolder, name)...)
+	return e.find(name, e.candidatesFor(task, subfolder, name)...)
+}
+
+func (e *evaluator) candidatesFor(task *play.Task, subfolder, name string) []string {
+	return searchpath.Candidates(e.within.SearchPath(task), e.within.Dir, subfolder, name)
 }
 
 // names returns the texts and numbers among values, and within their lists.

@@ -26,6 +26,10 @@ type Finder struct {
 	InventoryChanges bool
 	// IsPool reports whether an inventory host stands for many machines.
 	IsPool func(host string) bool
+	// IsOwnControlMachine reports whether a host stands for the control machine in its own
+	// runs. NoHostAsks is set if each does, so that this machine's other files mean nothing.
+	IsOwnControlMachine func(host string) bool
+	NoHostAsks          bool
 
 	// IsLocal reports whether a host's own connection is local.
 	IsLocal func(host string) bool
@@ -45,6 +49,8 @@ type Finder struct {
 	listings map[listingKey][]Found
 	python   python.Cache
 	analyses map[templateKey]*jinja.Analysis
+	// projectFolders is nil until InProject needs it.
+	projectFolders folderSet
 }
 
 type listingKey struct {
@@ -76,6 +82,7 @@ func NewFinder(p *project.Project, isPool func(host string) bool) *Finder {
 		listings:      map[listingKey][]Found{},
 		analyses:      map[templateKey]*jinja.Analysis{},
 	}
+	f.IsOwnControlMachine = func(string) bool { return false }
 	f.WorkDir, _ = os.Getwd() // the project was opened there
 	for _, path := range p.Inventory.Sources() {
 		f.guarded[path] = true

@@ -23,12 +23,16 @@ type inspection struct {
 	task *ReachedTask
 	// reads holds the variables that have been followed.
 	reads map[string]bool
-	// narrowed holds those among them that have been followed for only some hosts.
-	narrowed map[string]*narrowedRead
 	// templates holds the files that have been followed as templates.
 	templates map[templateUse]bool
 	// delegated is set if another host may run the task.
 	delegated bool
+	// at says how the inspection has come to the current template.
+	at position
+	// onlyReads is set if the task has been inspected before, and only its variables are wanted.
+	onlyReads bool
+	// followedFor holds the hosts for which each variable has been followed, with AnyHost for all.
+	followedFor map[string]map[string]bool
 }
 
 // templateKey names a template: a file, or a text.
@@ -38,19 +42,28 @@ type templateKey struct {
 }
 
 func (a *analyser) newInspection(task *ReachedTask) *inspection {
-	return &inspection{analyser: a, task: task, reads: map[string]bool{}, templates: map[templateUse]bool{}}
+	return &inspection{analyser: a, task: task, reads: map[string]bool{}, followedFor: map[string]map[string]bool{}, templates: map[templateUse]bool{}}
 }
 
 // inspect notes all that a task needs.
 func (a *analyser) inspect(task *ReachedTask) {
 	in := a.newInspection(task)
-	if task.Kind == play.Module || task.Kind == play.Gather {
+	runsModule := task.Kind == play.Module || task.Kind == play.Gather
+	if runsModule {
 		in.findDelegates()
+	}
+	in.followLoop()
+	in.followValue(task.Name.Value, nil)
+	// Each variable is followed once, so the phases that more hosts evaluate come first.
+	for _, in.at.phase = range []phase{beforeConditions, afterAction, inAction} {
+		in.followKeywords()
+	}
+	if runsModule {
 		in.followInherited()
 	}
-	in.followKeywords()
 	in.followArgs()
-	in.followLoop()
+	callFinder{in}.noteControlArguments()
+	callFinder{in}.noteWritten()
 	in.wantSources()
 	in.wantArguments()
 	in.findInventoryChanges()
@@ -58,18 +71,16 @@ func (a *analyser) inspect(task *ReachedTask) {
 	if task.Traits().Fetches {
 		task.Transfers = true
 	}
+	task.reads = sortedKeys(in.reads)
 	if in.delegated || task.Transfers {
-		// The task may have been reached before, by another way.
-		reads := append(sortedKeys(in.reads), task.Reads...)
-		slices.Sort(reads)
-		task.Reads = slices.Compact(reads)
-		a.served = append(a.served, task.Task)
+		a.addServed(task.Task, task.reads)
 	}
 }
 
 func (in *inspection) findDelegates() {
 	written := in.task.Keyword(play.DelegateTo)
 	if !value.Truth(written) {
+		in.findLocalConnection()
 		return
 	}
 	in.delegated = true
@@ -110,12 +121,26 @@ func (in *inspection) followInherited() {
 func (in *inspection) followKeywords() {
 	for _, name := range sortedKeys(in.task.Keywords) {
 		written := in.task.Keywords.Get(name)
+		if in.phaseOf(name) != in.at.phase {
+			continue
+		}
 		if name.IsCondition() {
 			in.followExpression(written)
 		} else {
 			in.followValue(written, nil)
 		}
 	}
+}
+
+// phaseOf returns the earliest phase in which a keyword of the task is evaluated.
+func (in *inspection) phaseOf(name play.Keyword) phase {
+	switch {
+	case in.task.Kind != play.Module || name == play.When || slices.Contains(play.OutsideKeywords(), name):
+		return beforeConditions
+	case name == play.Environment || name == play.ModuleDefaults || name == play.BecomeUser:
+		return inAction
+	}
+	return afterAction
 }
 
 func (in *inspection) followArgs() {
@@ -128,7 +153,6 @@ func (in *inspection) followArgs() {
 			in.followValue(written, nil)
 		}
 	}
-	in.followValue(task.Name.Value, nil)
 	in.followValue(task.Action.Value, nil)
 	for _, from := range task.ArgsFrom {
 		in.followValue(from.Value, nil)
@@ -149,12 +173,14 @@ func (in *inspection) followLoop() {
 	in.followValue(loop.Control, nil)
 	if loop.Lookup != "" {
 		terms := func(v view) []value.Value { return in.stored(loop.Terms.Value)(v.inLoopTerms(in.task.Task)) }
-		in.followLookup(lookupCall{name: loop.Lookup, terms: terms})
+		use := jinja.UseOfLoop(loop.Lookup, loop.Terms.Value, in.task.Module)
+		in.followLookup(lookupCall{name: loop.Lookup, terms: terms, use: use, termsUse: jinja.UseOf(loop.Terms.Value)})
 	}
 }
 
 // followPlay follows what the play reads with no task.
 func (in *inspection) followPlay() {
+	in.at.unsure = true
 	in.followValue(in.Play.Name.Value, nil)
 	for _, entry := range in.Play.VarsFiles {
 		in.followValue(entry.Value, nil)
@@ -165,7 +191,7 @@ func (in *inspection) followPlay() {
 func (in *inspection) followValue(v value.Value, only []string) {
 	eachText(v, func(text value.String) {
 		if text.IsTemplate() {
-			in.followTemplate(in.analyseText(text, false), only, "")
+			in.followText(text, false, only)
 		}
 	})
 }
@@ -174,9 +200,14 @@ func (in *inspection) followValue(v value.Value, only []string) {
 func (in *inspection) followExpression(v value.Value) {
 	eachText(v, func(text value.String) {
 		if text.Origin != nil && text.Text != "" {
-			in.followTemplate(in.analyseText(text, true), nil, "")
+			in.followText(text, true, nil)
 		}
 	})
+}
+
+func (in *inspection) followText(text value.String, isExpression bool, only []string) {
+	defer in.moveTo(func(at *position) { at.origin = *text.Origin })()
+	in.followTemplate(in.analyseText(text, isExpression), only, "")
 }
 
 // analyseText returns what a text uses, or nil if it has a fault.
@@ -198,11 +229,22 @@ func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, fi
 	if analysis == nil {
 		return
 	}
+	if file != "" {
+		defer in.moveTo(func(at *position) {
+			// A file may be one of several that a name can mean.
+			isOnly := in.task.Traits().RendersSource && !value.HasTemplate(get(in.task.Args, "src")) && at.origin == diag.Pos{}
+			*at = position{phase: at.phase, origin: diag.Pos{File: file}, unsure: at.unsure || !isOnly}
+		})()
+	}
 	in.programs.wantPlugins(in.task, analysis)
 	for _, name := range analysis.Vars {
+		restore := in.moveTo(func(at *position) { at.unsure = at.unsure || !slices.Contains(analysis.SureVars, name) })
 		in.followVariable(name, only)
+		restore()
 	}
 	in.followLookups(analysis, only)
+	callFinder{in}.noteFileUses(analysis, only)
+	defer in.moveTo(func(at *position) { at.unsure = true })()
 	for _, include := range analysis.Includes {
 		dirs := append(in.Play.SearchPath(in.task.Task), filepath.Dir(file))
 		in.eachName(in.task.Task, only, in.expression(include), func(hosts []string, name string) {
@@ -212,45 +254,6 @@ func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, fi
 	}
 	for _, read := range analysis.Peers {
 		in.followHostvars(read, only)
-	}
-}
-
-// followVariable follows every definition of a variable.
-func (in *inspection) followVariable(name string, only []string) {
-	if in.reads[name] {
-		in.followForMore(name, only)
-		return
-	}
-	in.reads[name] = true
-	in.noteNarrowed(name, only)
-	if name == magic.AllVars {
-		in.followVariables(wildcard, only)
-	}
-	if variable := magic.Find(name); variable != nil && variable.ListsHosts {
-		in.task.ListsHosts = true
-	}
-	for _, defined := range in.variables.definitions[name] {
-		if defined.hosts != nil && len(defined.hosts) < len(in.hosts) {
-			in.followValue(defined.value, defined.hosts)
-		} else {
-			in.followValue(defined.value, only)
-		}
-	}
-	for _, include := range in.variables.includeLoops[name] {
-		in.followValue(include.Loop.Terms.Value, only)
-	}
-}
-
-// followVariables follows every variable whose name a pattern fits.
-func (in *inspection) followVariables(pattern string, only []string) {
-	if !IsPattern(pattern) {
-		in.followVariable(pattern, only)
-		return
-	}
-	for _, name := range in.variables.names() {
-		if Matches(pattern, name) {
-			in.followVariable(name, only)
-		}
 	}
 }
 

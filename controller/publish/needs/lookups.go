@@ -10,6 +10,7 @@ import (
 	"krikri/internal/lookups"
 	"krikri/internal/py/shlex"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 )
 
 // A lookupCall is a call of a lookup in a template, or a with_ loop.
@@ -19,6 +20,14 @@ type lookupCall struct {
 	options map[string]jinja.Expr
 	// only narrows the hosts that can make the call, unless it is nil.
 	only []string
+	// use is the call for a Trial, and termsUse its terms alone.
+	use, termsUse *jinja.Use
+}
+
+// A followedLookup is what following a call has found, for other tasks that make it.
+type followedLookup struct {
+	candidates []string
+	leaves     catalog.Answer
 }
 
 // lookupKey is a call in a template, with the search path of a task that renders it.
@@ -38,14 +47,12 @@ func (in *inspection) followLookups(analysis *jinja.Analysis, only []string) {
 	}
 	for i := range analysis.Lookups {
 		use := &analysis.Lookups[i]
-		call := lookupCall{name: use.Name, terms: in.terms(use), options: use.Options, only: only}
+		call := lookupCall{name: use.Name, terms: in.terms(use), options: use.Options, only: only, use: use.Use, termsUse: use.TermsUse()}
 		if use.Name == "" {
 			in.followComputedLookup(computed[0], call)
 			computed = computed[1:]
-		} else if in.followedBefore(use, only) {
-			in.noteLookup(lookups.Find(use.Name))
 		} else {
-			in.followLookup(call)
+			in.followOnce(use, call)
 		}
 	}
 }
@@ -60,22 +67,38 @@ func (in *inspection) terms(use *jinja.LookupUse) evaluation {
 	}
 }
 
-// followedBefore reports whether another task has followed a call to the same effect,
-// and notes that this one does. That saves work on a variable that many tasks read.
-func (in *inspection) followedBefore(use *jinja.LookupUse, only []string) bool {
-	if in.task.Loop != nil || in.delegated || only != nil {
-		return false
-	}
+// followOnce follows a call, unless another task has followed it to the same effect. That
+// saves work on a variable that many tasks read.
+func (in *inspection) followOnce(use *jinja.LookupUse, call lookupCall) {
+	lookup := lookups.Find(use.Name)
 	// These lead on to variables, which each task must note for itself.
-	if lookup := lookups.Find(use.Name); lookup != nil {
-		if input := lookup.Reads.Input; input == lookups.Template || input == lookups.Variables {
-			return false
-		}
+	leadsOn := lookup != nil && (lookup.Reads.Input == lookups.Template || lookup.Reads.Input == lookups.Variables)
+	if leadsOn || in.task.Loop != nil || in.delegated || call.only != nil {
+		in.followLookup(call)
+		return
 	}
 	key := lookupKey{use, strings.Join(in.Play.SearchPath(in.task.Task), ":")}
-	before := in.followed[key]
-	in.followed[key] = true
-	return before
+	if before := in.followed[key]; before != nil {
+		in.task.candidates = append(in.task.candidates, before.candidates...)
+		callFinder{in}.noteLookup(call, func() catalog.Answer { return before.leaves })
+		return
+	}
+	known := len(in.task.candidates)
+	in.followLookup(call)
+	in.followed[key] = &followedLookup{candidates: slices.Clone(in.task.candidates[known:]), leaves: in.lookupLeaves(call)}
+}
+
+// lookupLeaves answers whether a call's terms or options name a path outside the project.
+func (in *inspection) lookupLeaves(call lookupCall) catalog.Answer {
+	return callFinder{in}.leaves(call.only, func(v view) []value.Value {
+		all := call.terms(v)
+		for _, name := range []string{"file", "files", "paths"} {
+			if option := call.options[name]; option != nil {
+				all = append(all, in.expression(option)(v)...)
+			}
+		}
+		return all
+	})
 }
 
 // followComputedLookup follows a call whose lookup is named by an expression. A
@@ -94,36 +117,29 @@ func (in *inspection) followComputedLookup(name jinja.Expr, call lookupCall) {
 	}
 }
 
-// noteLookup notes that the task calls a native lookup, if lookup is not nil.
-func (in *inspection) noteLookup(lookup *lookups.Lookup) {
-	if lookup == nil {
-		return
-	}
-	in.task.Lookups = appendNew(in.task.Lookups, lookup)
-	if lookup.Reads.Input == lookups.Inventory {
-		in.task.ListsHosts = true
-	}
-}
-
 // followLookup wants what a call reads, as the lookup's entry in the table says.
 func (in *inspection) followLookup(call lookupCall) {
 	in.followPythonLookup(call)
+	callFinder{in}.noteLookup(call, func() catalog.Answer { return in.lookupLeaves(call) })
 	lookup := lookups.Find(call.name)
 	if lookup == nil {
 		return
 	}
-	in.noteLookup(lookup)
+	defer in.moveTo(func(at *position) { at.unsure = true })()
 	eachTerm := func(use func(hosts []string, term string)) { in.eachName(in.task.Task, call.only, call.terms, use) }
 	search := func(name string) []Found { return in.searchAnywhere(lookup.Reads.Subfolder, name) }
 
 	switch lookup.Reads.Input {
 	case lookups.File, lookups.Tree:
 		eachTerm(func(hosts []string, name string) {
-			in.noteOutside(name)
 			in.wantFiles(hosts, in.files.Expand(search(name)), 0)
 		})
 	case lookups.Template:
-		eachTerm(func(hosts []string, name string) { in.wantTemplates(hosts, search(name)) })
+		eachTerm(func(hosts []string, name string) {
+			in.wantTemplates(hosts, search(name))
+			in.wantOutsideTemplate(hosts, name)
+		})
+		in.followValue(in.managedTemplate(), call.only)
 	case lookups.Glob:
 		eachTerm(func(hosts []string, glob string) { in.wantFiles(hosts, in.searchGlob(lookup.Reads.Subfolder, glob), 0) })
 	case lookups.FileOption:

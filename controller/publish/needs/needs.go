@@ -31,8 +31,12 @@
 //     and includes around it.
 //  3. Inspect. For each such task, follow its templates through variables, lookups and
 //     template files, and note its files, its delegates and what it reads of peers.
+//     Note each [ControlCall], at which it may want more than the project has.
 //  4. Grant. Note what each task lets its host set on other hosts.
 //  5. Mark the ways to delegated tasks, so that a delegate can be given only those.
+//
+// Afterwards a [Trial] evaluates each ControlCall for each host. That does apply precedence
+// and "when", because what it asks of the control machine is acted on.
 //
 // # Invariants
 //
@@ -87,6 +91,12 @@ type Analysis struct {
 	// HasLocalTasks is set if a task may run on a local connection, and MentionsProject if
 	// a module is given a path of the project. Modules can then see a host's copy of it.
 	HasLocalTasks, MentionsProject bool
+	// ControlCalls lists where its tasks may turn to the control machine.
+	ControlCalls []*ControlCall
+
+	analyser *analyser
+	// precedence is nil until a call is tried.
+	precedence *precedence
 }
 
 // MissingPassword is a file that the password lookup would make.
@@ -149,7 +159,9 @@ type analyser struct {
 	// faulted holds the faults that have been noted, by text and place.
 	faulted map[string]bool
 	// followed holds the lookups that need not be followed again.
-	followed map[lookupKey]bool
+	followed map[lookupKey]*followedLookup
+	// shared holds, by name, the definitions that any host may have, once they have been sought.
+	shared map[string][]*definition
 	// served lists the tasks that another host may be asked to run, or to move a file for.
 	served []*play.Task
 }
@@ -165,10 +177,12 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a := &analyser{
 		Analysis:  &Analysis{Play: within, Common: newNeeds(), Own: map[string]*Needs{}},
 		evaluator: evaluator,
+		shared:    map[string][]*definition{},
 		faulted:   map[string]bool{},
-		followed:  map[lookupKey]bool{},
+		followed:  map[lookupKey]*followedLookup{},
 	}
 	a.localHosts = slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return !files.IsLocal(host) })
+	a.analyser = a
 	loadAll(a.Analysis, evaluator)
 
 	// Roles bring plugin folders, so those are known only now.
@@ -181,7 +195,9 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		a.Grants.Add(evaluator.grants(task))
 	}
 	a.markWays()
-	a.newInspection(a.Tasks[0]).followPlay()
+	root := a.newInspection(a.Tasks[0])
+	root.followPlay()
+	callFinder{root}.noteVarsFiles()
 	a.programs.wantRedirections()
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"krikri/controller/compile"
-	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -23,20 +22,25 @@ type ReachedTask struct {
 	// Delegates holds, for each host or AnyHost, the patterns of the hosts that the
 	// task may be delegated to.
 	Delegates map[string][]string
-	// Lookups lists the native lookups that the task can call.
-	Lookups []*lookups.Lookup
 	// ReadsPeers is set if it reads the hostvars of other hosts.
 	ReadsPeers bool
 	// ListsHosts is set if it reads which hosts there are, in a group or in the play.
 	ListsHosts bool
-	// Outside holds the absolute paths that it reads as if on the control machine.
-	Outside []string
-	// SendsFromProject is set if its source may be a file of the project.
-	SendsFromProject bool
+	// TakesFromProject is set if its source, or what a lookup reads, may be a file of the project.
+	TakesFromProject bool
 	// WritesProject is set if it may run on a local connection with a Destination in the project.
 	WritesProject bool
 	// Groups holds the patterns of the groups that it can make, and Added those of the hosts.
 	Groups, Added []string
+
+	// reads names the variables that it can read, and candidates holds the patterns of the
+	// paths at which it looks for files. looksAround is set if it may look at any other.
+	reads, candidates []string
+	looksAround       bool
+	// These say what its ControlCalls are for.
+	leavesProject, readsEnvironment, runsCommand bool
+	// readsAnything is set if it runs a Python lookup, or renders a template that is not here to be followed.
+	readsAnything bool
 }
 
 // Traits returns those of the task's module.

@@ -89,13 +89,6 @@ func (in *inspection) analyseFile(file Found) *jinja.Analysis {
 	return analysis
 }
 
-// noteOutside notes a name if it is a path outside the project.
-func (in *inspection) noteOutside(name string) {
-	if isOutside(name) {
-		in.task.Outside = appendNew(in.task.Outside, name)
-	}
-}
-
 // wantSources wants the files that the task's module takes from the project.
 func (in *inspection) wantSources() {
 	for _, traits := range in.possibleTraits() {
@@ -120,9 +113,7 @@ func (in *inspection) possibleTraits() []catalog.Traits {
 
 func (in *inspection) wantSource(traits catalog.Traits) {
 	task := in.task
-	sends := traits.SendsSource(task.KnownArgs) != catalog.No
-	pulls := traits.Pulls(task.KnownArgs) != catalog.No
-	if !sends && !pulls {
+	if traits.SendsSource(task.KnownArgs) == catalog.No {
 		return
 	}
 	var more Want
@@ -134,16 +125,7 @@ func (in *inspection) wantSource(traits catalog.Traits) {
 		if name == "" {
 			return
 		}
-		// Whichever way it goes, such a file needs a control machine at the other end.
-		in.noteOutside(name)
-		mayBeAbsolute := strings.HasPrefix(name, wildcard)
-		if len(task.Outside) > 0 || mayBeAbsolute {
-			task.Transfers = true
-		}
-		if !sends {
-			return
-		}
-		task.SendsFromProject = task.SendsFromProject || !isOutside(name)
+		task.TakesFromProject = task.TakesFromProject || !isOutside(name)
 		found := in.findSource(traits.SourceDir, name)
 		if traits.RendersSource {
 			in.wantTemplates(hosts, found)

@@ -24,6 +24,8 @@ type variables struct {
 	// settable holds the names that tasks can set, and unknowable those among them
 	// whose values only a run can tell.
 	settable, unknowable map[string]bool
+	// results holds those that are a result, or a whole file, and so have no definition.
+	results map[string]bool
 	// includeLoops holds the includes that have a loop, by the name of its variable.
 	includeLoops map[string][]*play.Task
 	// moduleDefaults holds the arguments that module_defaults gives, by module.
@@ -54,6 +56,7 @@ func newVariables() *variables {
 		inInventory:    map[string]bool{},
 		settable:       map[string]bool{},
 		unknowable:     map[string]bool{},
+		results:        map[string]bool{},
 		includeLoops:   map[string][]*play.Task{},
 		moduleDefaults: map[string][]value.Value{},
 		filesRead:      map[string]bool{},
@@ -130,7 +133,7 @@ func (vars *variables) readTask(task *play.Task) {
 			vars.define(name, v, false)
 			// What a loop sets is made of that loop's items, which other tasks do not see.
 			if task.Loop != nil && value.HasTemplate(v) {
-				vars.setInRun(name)
+				vars.unknowable[name] = true
 			}
 		}
 	case catalog.AsIncluded:
@@ -144,6 +147,7 @@ func (vars *variables) readTask(task *play.Task) {
 func (vars *variables) setInRun(name string) {
 	vars.settable[name] = true
 	vars.unknowable[name] = true
+	vars.results[name] = true
 }
 
 func (vars *variables) readModuleDefaults(task *play.Task) {

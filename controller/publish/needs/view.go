@@ -7,6 +7,7 @@ import (
 
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
+	projectfiles "krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -26,6 +27,8 @@ type view struct {
 	hostSpecific *[]string
 	// loopDepth counts the loops whose terms are being evaluated. Terms cannot see their loop's variable.
 	loopDepth int
+	// atPublisher is set if magic variables are to give the publisher's own paths, with no mark.
+	atPublisher bool
 }
 
 func (e *evaluator) newView(task *play.Task, host string) view {
@@ -118,6 +121,9 @@ func (v view) knowsHost(variable *magic.Variable) bool {
 // compute returns what the agent will compute for a magic variable, or nil.
 func (v view) compute(variable *magic.Variable) value.Value {
 	inputs := v.magic
+	if v.atPublisher {
+		inputs.Paths = &projectfiles.Tree{}
+	}
 	inputs.Host = v.host
 	inputs.HostVars = v.variables.inventory[v.host]
 	if !variable.PerHost {

@@ -1,6 +1,10 @@
 package needs
 
-import "krikri/protocol/play"
+import (
+	"slices"
+
+	"krikri/protocol/play"
+)
 
 // markWays fills in Served. It also gives each block, import, include and role that
 // leads to a delegated task the variables that decide whether, and how, a host goes
@@ -11,17 +15,27 @@ func (a *analyser) markWays() {
 	}
 	parents := a.parentsByTask()
 	a.Served = map[*play.Task]bool{}
+	if a.Play.Root.Transfers {
+		a.Play.Root.Reads = a.readsOfWay(a.Play.Root)
+	}
 	for queue := a.served; len(queue) > 0; queue = queue[1:] {
 		task := queue[0]
 		a.Served[task] = true
 		for _, parent := range parents[task] {
 			if !a.Served[parent] {
 				a.Served[parent] = true
-				parent.Reads = a.readsOfWay(parent)
+				parent.Reads = sortedSet(append(a.readsOfWay(parent), parent.Reads...))
 				queue = append(queue, parent)
 			}
 		}
 	}
+}
+
+// addServed notes a task that another machine may evaluate, with variables that it reads.
+func (a *analyser) addServed(task *play.Task, reads []string) {
+	// The task may have been reached before, by another way.
+	task.Reads = sortedSet(slices.Concat(task.Reads, reads))
+	a.served = append(a.served, task)
 }
 
 // parentsByTask returns, for each task, the tasks that it can stand directly within.
@@ -43,6 +57,7 @@ func (a *analyser) parentsByTask() map[*play.Task][]*play.Task {
 func (a *analyser) readsOfWay(task *play.Task) []string {
 	in := a.newInspection(&ReachedTask{Task: task})
 	in.delegated = true
+	in.onlyReads = true
 	in.followExpression(task.Keywords.Get(play.When))
 	in.followLoop()
 	if task.Include != nil {

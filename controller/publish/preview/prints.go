@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 
+	"krikri/internal/control"
 	"krikri/internal/value"
 	"krikri/protocol/operator"
 	"krikri/protocol/play"
@@ -45,6 +46,18 @@ func (p *prints) varsFiles(files map[string]*play.VarsFile) {
 	})
 }
 
+// answers adds what the control machine has answered to one query. The times and numbers
+// of a file are left out, as they change without a change of meaning.
+func (p *prints) answers(_ string, answers []*control.Answer) {
+	for _, answer := range answers {
+		meaning := []any{string(answer.Data), answer.Names, answer.Items.Value, answer.Missing, answer.Err != nil}
+		if entry := answer.Entry; entry != nil {
+			meaning = append(meaning, entry.Mode, entry.Link)
+		}
+		p.add(operator.VariablePart, "lookup: "+answer.Label, meaning...)
+	}
+}
+
 func eachSorted[T any](m map[string]T, each func(string, T)) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		each(key, m[key])
@@ -64,6 +77,9 @@ func Share(document []byte) ([]operator.Print, error) {
 		}
 	})
 	p.varsFiles(share.VarsFiles)
+	if share.Control != nil {
+		eachSorted(share.Control.Answers, p.answers)
+	}
 	eachSorted(share.GroupVars, func(group string, vars *value.Dict) { p.variables("group "+group+": ", vars) })
 	return p, err
 }

@@ -176,7 +176,7 @@ func TestTheArgumentsSayWhetherATaskOnLocalhostWrites(t *testing.T) {
 		`find: {paths: files}`:                                false,
 		`lineinfile: {path: /tmp/x, line: a, create: "true"}`: true,
 	} {
-		_, err := shares.New(setup{files: onWeb("{delegate_to: localhost, " + task + "}")}.open(t), shares.Options{}).Standing()
+		_, err := shares.New(setup{files: onWeb("{delegate_to: localhost, " + task + "}")}.open(t), shares.Options{}).Standing(t.Context())
 		if refused := err != nil && strings.Contains(err.Error(), "what localhost means"); refused != writes || (err != nil) != writes {
 			t.Errorf("%s gives %v", task, err)
 		}
@@ -201,7 +201,7 @@ func BenchmarkControlMachines(b *testing.B) {
 			files.WriteString(onWeb(`{copy: {src: "keys/{{ ansible_hostname }}.key", dest: /x}}, {command: "cat files/keys/{{ inventory_hostname }}.key"}`))
 			project := setup{script: "git init -q", files: files.String()}.open(b)
 			for b.Loop() {
-				_, err := shares.New(project, shares.Options{}).Standing()
+				_, err := shares.New(project, shares.Options{}).Standing(b.Context())
 				check(b, err)
 			}
 		})

@@ -82,7 +82,7 @@ func TestOnlyANamedDelegateCanBeGivenFacts(t *testing.T) {
     - {ping: , delegate_to: lb1}
 `}.open(t)
 	builder := shares.New(p, shares.Options{})
-	content, err := builder.Standing()
+	content, err := builder.Standing(t.Context())
 	check(t, err)
 
 	same(t, "the plan's targets", decode(t, content).plan.Plays[0].FactTargets, []string{"db1"})

@@ -2,6 +2,7 @@ package shares
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -34,6 +35,10 @@ func (c *content) addEnrolled(pools map[string]string) error {
 			return err
 		}
 		if err := c.b.makePasswords(true); err != nil {
+			return err
+		}
+		// With a live control machine, only the environment is read here, so nothing waits.
+		if err := c.b.planControl(context.Background()); err != nil {
 			return err
 		}
 	}
@@ -70,7 +75,7 @@ func (c *content) addTemporary(hosts []string) error {
 		}
 		indexes = append(indexes, index)
 	}
-	empty, err := play.ShareFormat.Marshal(play.Share{})
+	empty, err := play.ShareFormat.Marshal(play.Share{Control: b.operatorsControl()})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
-	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
@@ -73,18 +72,16 @@ func (b *Builder) hasLocalConnection(host string) bool {
 
 // checkNoControlNeeded refuses the tasks for which it matters which machine localhost is.
 func (b *Builder) checkNoControlNeeded() error {
-	hasLocalPlay := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return planned.local })
 	copiesFromProject := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool {
-		return slices.ContainsFunc(planned.Tasks, takesFromProject)
+		return slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool { return task.TakesFromProject })
 	})
 	var lines []string
 	for _, planned := range b.plays {
 		if b.allAreOwnControlMachine(planned) {
 			continue
 		}
-		usesLocalhost := hasLocalPlay || slices.ContainsFunc(planned.Tasks, delegatedToLocalhost)
 		for _, task := range planned.Tasks {
-			if !writesOnLocalhost(planned, task, copiesFromProject) && !movesFile(task, usesLocalhost) {
+			if !writesOnLocalhost(planned, task, copiesFromProject) && !storesOnLocalhost(task) {
 				continue
 			}
 			line := fmt.Sprintf("  %s: %s", place(task.Origin), title(task))
@@ -110,14 +107,6 @@ func (b *Builder) allAreOwnControlMachine(planned *plannedPlay) bool {
 	return len(runners) > 0 && !slices.ContainsFunc(runners, func(host string) bool { return !b.isOwnControlMachine(host) })
 }
 
-// takesFromProject reports whether a task may copy or read a file of the project.
-func takesFromProject(task *needs.ReachedTask) bool {
-	readsFiles := func(lookup *lookups.Lookup) bool {
-		return slices.Contains([]lookups.Input{lookups.File, lookups.Glob, lookups.Tree}, lookup.Reads.Input)
-	}
-	return task.SendsFromProject || slices.ContainsFunc(task.Lookups, readsFiles)
-}
-
 // writesOnLocalhost reports whether a task runs on localhost, and is not sure to be one
 // that every host can run for itself. A download into the project is not, if tasks copy from there.
 func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask, copiesFromProject bool) bool {
@@ -131,13 +120,8 @@ func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask, copiesFrom
 	return task.Traits().RunsOnEachHost(task.KnownArgs) != catalog.Yes
 }
 
-// movesFile reports whether a task moves a file between its host and the control
-// machine. If other tasks run on localhost, a source outside the project is taken to
-// be what they have downloaded, which each host then has.
-func movesFile(task *needs.ReachedTask, usesLocalhost bool) bool {
+// storesOnLocalhost reports whether a task stores a file of its host on the control machine.
+func storesOnLocalhost(task *needs.ReachedTask) bool {
 	traits := task.Traits()
-	if traits.Fetches {
-		return true
-	}
-	return traits.Source != "" && len(task.Outside) > 0 && !usesLocalhost
+	return traits.Fetches || traits.Pulls(task.KnownArgs) == catalog.Yes
 }

@@ -8,7 +8,6 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
-	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -40,13 +39,11 @@ func (n noter) noteAll() error {
 		for _, task := range planned.Tasks {
 			if task.Kind == play.Module || task.Kind == play.Meta {
 				n.noteDelegation(task)
-				n.noteOutside(task)
 				n.noteModule(task)
 				if err := n.noteRepeats(task); err != nil {
 					return err
 				}
 			}
-			n.noteReads(task)
 			n.notePeers(task, isCrowded, hasPeers)
 		}
 	}
@@ -112,9 +109,6 @@ func (n noter) noteDelegation(task *needs.ReachedTask) {
 	if !task.Traits().Inside && delegatedToLocalhost(task) && !n.noInventory {
 		n.note("delegated to localhost, so it runs "+n.whereLocalhostIs(), at)
 	}
-	if own := task.Keywords.Get(play.Connection); own != nil && value.Text(own) == "local" {
-		n.note("connection: local runs it on each host itself, not on a control machine", at)
-	}
 }
 
 // noteStrangers gives one note for all the delegates that the inventory lacks.
@@ -152,22 +146,6 @@ func (n noter) strangers(task *needs.ReachedTask) []string {
 	return sortedSet(names)
 }
 
-// noteOutside notes a task that reads a path outside the project.
-func (n noter) noteOutside(task *needs.ReachedTask) {
-	if len(task.Outside) == 0 {
-		return
-	}
-	path := needs.Readable(task.Outside[0])
-	if len(task.Outside) > 1 {
-		path += ", like the other paths that it may name,"
-	}
-	if task.Traits().Source != "" {
-		n.note(fmt.Sprintf("%s is outside the project, so it is read %s", path, n.whereLocalhostIs()), task.Origin)
-	} else {
-		n.note(fmt.Sprintf("%s is outside the project, so each host reads its own", path), task.Origin)
-	}
-}
-
 // noteModule notes a module that is missing, or acts otherwise with no control machine.
 func (n noter) noteModule(task *needs.ReachedTask) {
 	at := task.Origin
@@ -187,22 +165,6 @@ func (n noter) noteModule(task *needs.ReachedTask) {
 	action := value.Text(get(task.Args, kv.Raw))
 	if catalog.OfMeta(action).RefreshesInventory {
 		n.note(action+" does nothing: a release holds the inventory as it was published", at)
-	}
-}
-
-// noteReads notes the lookups that give other answers than on a control machine.
-func (n noter) noteReads(task *needs.ReachedTask) {
-	for _, lookup := range task.Lookups {
-		// Under ansible-pull, lookups act on each host too.
-		if n.noInventory {
-			break
-		}
-		switch lookup.Reads.Input {
-		case lookups.Environment:
-			n.note(fmt.Sprintf("the %s lookup reads the agent's environment; --env NAME sends a variable of yours", lookup.Name), task.Origin)
-		case lookups.Command, lookups.Network:
-			n.note(fmt.Sprintf("the %s lookup acts on each host", lookup.Name), task.Origin)
-		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func (s setup) said(t *testing.T) []string {
 	t.Helper()
 	builder := shares.New(s.open(t), s.options)
-	_, err := builder.Standing()
+	_, err := builder.Standing(t.Context())
 	check(t, err)
 	var lines []string
 	for _, note := range builder.Notes.Notes() {

@@ -24,8 +24,7 @@ func (b *Builder) makePasswords(allowed bool) error {
 				continue
 			}
 			if !allowed {
-				return diag.Errorf(missing.Origin, "cannot publish: the password file %s does not exist", missing.Path).
-					WithHelp("Publish with --create-passwords to make it in the project, and keep it there.")
+				return missingPassword(missing.Origin, missing.Path)
 			}
 			if b.options.DryRun {
 				noter{b}.note("the missing files of the password lookup would be made", missing.Origin)
@@ -35,6 +34,11 @@ func (b *Builder) makePasswords(allowed bool) error {
 		}
 	}
 	return nil
+}
+
+func missingPassword(at diag.Pos, path string) error {
+	return diag.Errorf(at, "cannot publish: the password file %s does not exist", path).
+		WithHelp("Publish with --create-passwords to make it, and keep it there.")
 }
 
 // makePassword runs the lookup here, which writes its file.

@@ -87,7 +87,7 @@ func (s setup) open(t testing.TB) *project.Project {
 // refusal returns the error that publishing ends in.
 func (s setup) refusal(t *testing.T) string {
 	t.Helper()
-	_, err := shares.New(s.open(t), s.options).Standing()
+	_, err := shares.New(s.open(t), s.options).Standing(t.Context())
 	if err == nil {
 		t.Fatal("it was published")
 	}
@@ -97,7 +97,7 @@ func (s setup) refusal(t *testing.T) string {
 func (s setup) publish(t *testing.T) *published {
 	t.Helper()
 	builder := shares.New(s.open(t), s.options)
-	content, err := builder.Standing()
+	content, err := builder.Standing(t.Context())
 	check(t, err)
 	return decode(t, content)
 }

@@ -12,7 +12,7 @@ import (
 func verdictOn(t *testing.T, s setup, text string) string {
 	t.Helper()
 	builder := shares.New(s.open(t), s.options)
-	if _, err := builder.Standing(); err != nil {
+	if _, err := builder.Standing(t.Context()); err != nil {
 		if !strings.Contains(err.Error(), text) {
 			t.Fatalf("the refusal does not say %q: %v", text, err)
 		}

@@ -58,6 +58,8 @@ func (c *content) share(host string) (*publish.Share, error) {
 	if isControlMachine {
 		s.files.add(matched(c.files.view.plain.Own[host]))
 	}
+	s.files.add(b.sent[host])
+	s.document.Control, share.UsesControl = b.controlFor(host)
 	share.Files, s.document.Opened = c.files.readFor(host, s.files)
 	key := seal.NewKey()
 	s.document.Key = key[:]

@@ -63,6 +63,8 @@ type Options struct {
 	DryRun   bool
 	Once     bool
 	Deadline time.Duration
+	// Progress, if set, is told how many of the lookups' trials are done.
+	Progress func(done, total int64)
 }
 
 // Builder makes the content of releases from one project.
@@ -90,6 +92,14 @@ type Builder struct {
 	plays   []*plannedPlay
 	sharing play.Sharing
 	grants  play.Grants
+
+	controlPlan controlPlan
+	// claims is nil until CheckClaims is called.
+	claims *claimChecker
+	// sent holds, by host, the files that only a trial could name. sentByPath holds what
+	// each such name comes to.
+	sent       map[string]wanted
+	sentByPath map[string][]needs.Found
 }
 
 // New returns a builder for a project whose playbook has been compiled.
@@ -97,6 +107,7 @@ func New(p *project.Project, options Options) *Builder {
 	b := &Builder{project: p, options: options, pools: map[string]bool{}}
 	b.finder = needs.NewFinder(p, b.IsPool)
 	b.finder.IsLocal = func(host string) bool { return hosts.IsLocalhost(host) || b.hasLocalConnection(host) }
+	b.finder.IsOwnControlMachine = b.isOwnControlMachine
 	return b
 }
 

@@ -2,6 +2,7 @@ package shares
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"krikri/controller/gates/standing"
@@ -12,11 +13,11 @@ import (
 )
 
 // Standing returns the content of a release that hosts apply by themselves, and fills in Notes.
-func (b *Builder) Standing() (*publish.Content, error) {
+func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 	named := withoutLocalhost(b.graph().Names())
 	b.noInventory = len(named) == 0
 	b.options.Deadline = cmp.Or(b.options.Deadline, DefaultDeadline)
-	if err := b.prepareStanding(); err != nil {
+	if err := b.prepareStanding(ctx); err != nil {
 		return nil, err
 	}
 
@@ -53,7 +54,7 @@ func (b *Builder) Standing() (*publish.Content, error) {
 }
 
 // prepareStanding analyses the plays, and refuses those that cannot be published as they are.
-func (b *Builder) prepareStanding() error {
+func (b *Builder) prepareStanding(ctx context.Context) error {
 	inventory := b.project.Inventory
 	if b.noInventory {
 		// Under ansible-pull each host is localhost, so the pool takes localhost's groups.
@@ -61,16 +62,22 @@ func (b *Builder) prepareStanding() error {
 	} else if err := inventory.CheckTargets(hosts.All); err != nil {
 		return err
 	}
+	asks := func(host string) bool { return !b.isOwnControlMachine(host) }
+	namesHost := b.options.Localhost != "" && b.options.Localhost != "each"
+	b.finder.NoHostAsks = !namesHost && !slices.ContainsFunc(withoutLocalhost(b.graph().Names()), asks)
 	if err := b.analyse(); err != nil {
 		return err
 	}
 	if err := b.chooseControl(); err != nil {
 		return err
 	}
-	if err := (noter{b}).noteAll(); err != nil {
+	if err := b.makePasswords(b.options.CreatePasswords); err != nil {
 		return err
 	}
-	return b.makePasswords(b.options.CreatePasswords)
+	if err := b.planControl(ctx); err != nil {
+		return err
+	}
+	return noter{b}.noteAll()
 }
 
 // recipients lists the hosts that may get a share, in inventory order. Delegates and

@@ -3,7 +3,6 @@ package filters
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,15 +17,16 @@ func pathFilters() []*py.Def {
 		half("dirname", ospath.Split, 0), half("basename", ospath.Split, 1), halves("splitext", splitExtension),
 		half("win_dirname", splitWindows, 0), half("win_basename", splitWindows, 1), halves("win_splitdrive", splitDrive),
 		ofPath("normpath", "", func(_ *py.Call, path string) string { return normalize(path) }),
-		ofPath("expanduser", "", func(_ *py.Call, path string) string { return ospath.ExpandUser(path) }, py.Impure),
-		ofPath("expandvars", "", expandVariables, py.Impure),
-		ofPath("realpath", "*, strict=False", realPath, py.Impure),
+		ofPath("expanduser", "", expandUser, py.Impure, py.OnControl),
+		ofPath("expandvars", "", expandVariables, py.Impure, py.OnControl),
+		ofPath("realpath", "*, strict=False", realPath, py.Impure, py.OnControl),
 		ofPath("relpath", "start='.'", relativePath, py.Impure),
 		py.Define("path_join", "", joinPath),
 		py.Define("commonpath", "", commonPath),
 		py.Define("fileglob", "", func(c *py.Call) (value.Value, error) {
-			return value.Strings(py.GlobFiles(c.Files(), c.PathOf(c.In))), nil
-		}, py.Impure),
+			paths, err := c.Control().GlobFiles(c.PathOf(c.In))
+			return value.Strings(paths), err
+		}, py.Impure, py.OnControl),
 	}
 }
 
@@ -81,7 +81,13 @@ func normalize(path string) string {
 	return filepath.Clean(path)
 }
 
-func expandVariables(_ *py.Call, text string) string {
+func expandUser(c *py.Call, path string) string {
+	expanded, err := c.Control().ExpandUser(path)
+	c.Fail(err)
+	return expanded
+}
+
+func expandVariables(c *py.Call, text string) string {
 	pieces := strings.Split(text, "$")
 	for i, piece := range pieces[1:] {
 		rest := strings.TrimLeftFunc(piece, func(r rune) bool { return r < 0x80 && isWord(r) })
@@ -89,7 +95,12 @@ func expandVariables(_ *py.Call, text string) string {
 		if inner, after, closed := strings.Cut(piece, "}"); closed && piece[0] == '{' {
 			name, rest = inner[1:], after
 		}
-		if found, ok := os.LookupEnv(name); ok {
+		found, isSet, secret, err := c.Control().Getenv(name)
+		c.Fail(err)
+		if secret {
+			c.MarkSecret()
+		}
+		if isSet {
 			pieces[i+1] = found + rest
 		} else {
 			pieces[i+1] = "$" + piece
@@ -99,35 +110,20 @@ func expandVariables(_ *py.Call, text string) string {
 }
 
 func absolutePath(c *py.Call, path string) string {
-	path, err := filepath.Abs(path)
+	path, err := c.Control().Abs(path)
 	c.Fail(err)
 	return path
 }
 
 // realPath follows the links of a path, which need not exist.
 func realPath(c *py.Call, path string) string {
-	const maxLinks = 40
-	done, todo := absolutePath(c, "."), []string{path}
-	for links := 0; len(todo) > 0; {
-		name, rest, more := strings.Cut(todo[0], "/")
-		if todo = todo[1:]; more {
-			todo = slices.Insert(todo, 0, strings.TrimLeft(rest, "/"))
-		}
-		if name == "" && more {
-			done = "/"
-		}
-		next := filepath.Join(done, name)
-		if target, err := os.Readlink(next); err == nil && links < maxLinks {
-			todo, links = slices.Insert(todo, 0, target), links+1
-		} else {
-			done = next
-		}
-	}
+	followed, err := c.Control().RealPath(path)
+	c.Fail(err)
 	if c.Bool("strict") {
-		_, err := c.Files().Stat(done)
+		_, err := c.Control().Stat(followed)
 		c.Fail(err)
 	}
-	return done
+	return followed
 }
 
 func relativePath(c *py.Call, path string) string {

@@ -3,15 +3,12 @@ package predicates
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
-	"krikri/internal/ansible/vaultfmt"
-	"krikri/internal/diag"
+	"krikri/internal/control"
 	"krikri/internal/jinja/py"
-	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
@@ -21,11 +18,11 @@ func fileTests() []*py.Def {
 		ofFile("exists", func(fs.FileInfo) bool { return true }),
 		ofFile("file is_file", func(info fs.FileInfo) bool { return info.Mode().IsRegular() }),
 		ofFile("directory is_dir", fs.FileInfo.IsDir),
-		test("link is_link", "", isLink, py.Impure),
-		test("link_exists", "", func(c *py.Call) bool { return isLink(c) || stat(c, c.PathOf(c.In)) != nil }, py.Impure),
-		test("same_file is_same_file", "f2", sameFile, py.Impure),
-		test("mount is_mount", "", isMount, py.Impure),
-		test("vaulted_file", "", isVaulted, py.Impure),
+		test("link is_link", "", isLink, py.Impure, py.OnControl),
+		test("link_exists", "", func(c *py.Call) bool { return isLink(c) || stat(c, c.PathOf(c.In)) != nil }, py.Impure, py.OnControl),
+		test("same_file is_same_file", "f2", sameFile, py.Impure, py.OnControl),
+		test("mount is_mount", "", isMount, py.Impure, py.OnControl),
+		test("vaulted_file", "", isVaulted, py.Impure, py.OnControl),
 		test("uri", "schemes=None", hasScheme),
 		test("url", "schemes=None", func(c *py.Call) bool {
 			u := py.SplitURL(c.Text())
@@ -37,10 +34,8 @@ func fileTests() []*py.Def {
 
 // stat describes a file, or returns nil if there is none. One that was withheld fails the call.
 func stat(c *py.Call, path string) fs.FileInfo {
-	info, err := c.Files().Stat(path)
-	if diag.Is(err, diag.Withheld) {
-		c.Fail(err)
-	}
+	info, err := c.Control().Stat(path)
+	c.Fail(control.IfWithheld(err))
 	return info
 }
 
@@ -48,20 +43,21 @@ func ofFile(names string, holds func(fs.FileInfo) bool) *py.Def {
 	return test(names, "", func(c *py.Call) bool {
 		info := stat(c, c.PathOf(c.In))
 		return info != nil && holds(info)
-	}, py.Impure)
+	}, py.Impure, py.OnControl)
 }
 
 func isLink(c *py.Call) bool {
-	_, err := os.Readlink(c.PathOf(c.In))
+	_, err := c.Control().Readlink(c.PathOf(c.In))
+	c.Fail(control.IfWithheld(err))
 	return err == nil
 }
 
 func sameFile(c *py.Call) bool {
-	a, err := c.Files().Stat(c.PathOf(c.In))
+	a, err := c.Control().Stat(c.PathOf(c.In))
 	c.Fail(err)
-	b, err := c.Files().Stat(c.PathOf(c.Arg("f2")))
+	b, err := c.Control().Stat(c.PathOf(c.Arg("f2")))
 	c.Fail(err)
-	return project.SameFile(a, b)
+	return control.SameFile(a, b)
 }
 
 func isMount(c *py.Call) bool {
@@ -75,11 +71,11 @@ func isMount(c *py.Call) bool {
 }
 
 func isVaulted(c *py.Call) bool {
-	data, opened, err := c.Files().ReadFile(c.PathOf(c.In))
+	vaulted, err := c.Control().IsVaulted(c.PathOf(c.In))
 	if err != nil {
 		c.Fail(fmt.Errorf("Cannot test if the file '%s' is a vault: %w", c.Text(), err))
 	}
-	return opened || vaultfmt.IsVaulted(data)
+	return vaulted
 }
 
 func hasScheme(c *py.Call) bool {

@@ -3,21 +3,14 @@ package py
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 
+	"krikri/internal/control"
 	"krikri/internal/py/pyre"
 	"krikri/internal/value"
 )
-
-// Files is the view of files that templates have.
-type Files interface {
-	Stat(path string) (fs.FileInfo, error)
-	ReadFile(path string) (data []byte, secret bool, err error)
-	List(dir string) ([]string, error)
-}
 
 // Host is what the engine offers to filters, tests and methods.
 type Host interface {
@@ -35,7 +28,8 @@ type Host interface {
 	Warn(msg string, deprecation bool)
 	// Compile returns a regular expression, which the engine keeps for reuse.
 	Compile(pattern string, flags pyre.Flags) (*pyre.Regexp, error)
-	Files() Files
+	// Control returns the control machine, at whose files and environment some functions look.
+	Control() *control.Machine
 	// MarkSecret says that the result derives from a secret.
 	MarkSecret()
 }
@@ -65,6 +59,8 @@ const (
 	Exact
 	// Impure functions depend on more than their arguments.
 	Impure
+	// OnControl functions look at the control machine. They are impure too.
+	OnControl
 	// Fallback marks the filter default, which the evaluator may run by itself.
 	Fallback
 )

@@ -30,12 +30,21 @@ func NewProgress(out io.Writer, label string) *Progress {
 
 // Update tells how many bytes are done.
 func (p *Progress) Update(done, total int64) {
+	p.draw(done, total, fmt.Sprintf("%d of %d MB", done/1e6, total/1e6))
+}
+
+// Count tells how many things are done.
+func (p *Progress) Count(done, total int64) {
+	p.draw(done, total, fmt.Sprintf("%d of %d", done, total))
+}
+
+func (p *Progress) draw(done, total int64, figures string) {
 	if p.out == nil || total <= 0 || time.Now().Before(p.next) {
 		return
 	}
 	const width = 30
 	filled := int(min(done, total) * width / total)
-	fmt.Fprintf(p.out, "\r%s [%s%s] %d of %d MB", p.label, strings.Repeat("#", filled), strings.Repeat(" ", width-filled), done/1e6, total/1e6)
+	fmt.Fprintf(p.out, "\r%s [%s%s] %s", p.label, strings.Repeat("#", filled), strings.Repeat(" ", width-filled), figures)
 	p.next, p.drawn = time.Now().Add(redrawEvery), true
 }
 

@@ -1,4 +1,4 @@
-package project
+package control
 
 import (
 	"archive/tar"
@@ -24,7 +24,7 @@ func FuzzUnpack(f *testing.F) {
 		if err := os.Mkdir(filepath.Join(outer, "in"), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		_ = Unpack(bytes.NewReader(data), filepath.Join(outer, "in"))
+		_, _ = This().Unpack(bytes.NewReader(data), filepath.Join(outer, "in"), filepath.Join(outer, "own"), Packing{})
 		if entries, _ := os.ReadDir(outer); len(entries) != 1 {
 			t.Fatalf("it wrote beside its folder: %v", entries)
 		}

@@ -41,6 +41,9 @@ func (b *Builder) viewProject(included wanted) (*projectView, error) {
 			view.sent.add(own.Local)
 		}
 	}
+	for _, sent := range b.sent {
+		view.sent.add(sent)
+	}
 	var followed []string
 	for _, path := range view.sent.paths() {
 		if view.sent.isOnlyLink(path) {

@@ -4,7 +4,6 @@ package helper
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,21 +11,21 @@ import (
 	"path/filepath"
 
 	"krikri/internal/ansible/python"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
-	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
 // Helper serves one run's plugins, to one goroutine.
 type Helper struct {
 	Library *python.Library
-	Files   *project.Tree
-	// Env lies over the agent's environment.
-	Env map[string]string
-	// Deadline returns the context of the current task.
-	Deadline func() context.Context
-	Warn     func(*diag.Error)
+	// Control runs lookups. Filters and tests run on this machine, with its Env.
+	Control *control.Machine
+	Warn    func(*diag.Error)
+	// WhileWaiting, if set, is called whenever the helper starts to wait for Python, and
+	// what it returns when the wait is over.
+	WhileWaiting func() (done func())
 
 	// processes holds the process that stands in for Ansible, and under true the one that loads it.
 	processes map[bool]*process
@@ -79,20 +78,7 @@ func (h *Helper) Lookups(native func(string) jinja.LookupFunc) func(string) jinj
 		if len(sources) == 0 {
 			return own
 		}
-		return func(c *jinja.LookupCall) ([]value.Value, error) {
-			terms, options, err := c.Concrete()
-			if err != nil {
-				return nil, err
-			}
-			source := sources[0]
-			plugin, err := h.gather(source)
-			if err != nil {
-				return nil, err
-			}
-			found, err := h.call(source, c, "lookup", value.Bool(plugin.Whole), value.Str(source.Module), value.Str(source.File),
-				value.Str(source.Name), value.NewList(terms...), options)
-			return items(value.AsData(found)), err
-		}
+		return func(c *jinja.LookupCall) ([]value.Value, error) { return h.lookup(sources[0], c) }
 	}
 }
 
@@ -132,18 +118,18 @@ func (h *Helper) call(source python.Source, use *jinja.LookupCall, verb string, 
 	paths := value.NewList(value.Bool(plugin.Whole), value.Str(h.Library.SiteDir()), value.Strings(h.Library.CollectionRoots()),
 		value.Strings(h.Library.Dirs("module_utils")), h.aliases.Clone())
 	if p.paths == nil || !value.Equal(paths, p.paths) {
-		if _, err := p.call(h.Deadline(), answer, "paths", paths.Items()...); err != nil {
+		if _, err := p.call(h.Control.Context(), answer, "paths", paths.Items()...); err != nil {
 			p.stop()
 			return nil, err
 		}
 		p.paths = paths
 	}
-	return p.call(h.Deadline(), answer, verb, operands...)
+	return p.call(h.Control.Context(), answer, verb, operands...)
 }
 
 func (h *Helper) start() (*process, error) {
 	env := os.Environ()
-	for name, text := range h.Env {
+	for name, text := range h.Control.Env {
 		env = append(env, name+"="+text)
 	}
 	candidates := python.Interpreters()
@@ -153,7 +139,11 @@ func (h *Helper) start() (*process, error) {
 	}
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return start(path, env)
+			p, err := start(path, env)
+			if err == nil && h.WhileWaiting != nil {
+				p.whileWaiting = h.WhileWaiting
+			}
+			return p, err
 		}
 	}
 	return nil, errors.New("it is written in Python, which this host lacks. Install python3 in an earlier task")

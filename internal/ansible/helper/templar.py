@@ -51,7 +51,10 @@ class Variables(abc.MutableMapping):
         return Variables({**self.own, **more})
 
     def __contains__(self, name):
-        return name in self.own or name in ask("names")
+        return name in self.own or ask("defined", name)
+
+    def __bool__(self) -> bool:
+        return True
 
 
 class Templar:

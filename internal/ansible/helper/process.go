@@ -37,6 +37,8 @@ type process struct {
 	printed  tail
 	ended    bool
 	paths    value.Value // what it was last told of them
+	// whileWaiting is Helper.WhileWaiting, or nil.
+	whileWaiting func() (done func())
 }
 
 func start(interpreter string, env []string) (*process, error) {
@@ -114,6 +116,9 @@ func encode(verb string, operands ...value.Value) (string, error) {
 
 // exchange returns the next message, padded so that any verb has its operands.
 func (p *process) exchange(text string) ([]value.Value, error) {
+	if p.whileWaiting != nil {
+		defer p.whileWaiting()()
+	}
 	if _, err := io.WriteString(p.to, text+"\n"); err != nil {
 		return nil, err
 	}

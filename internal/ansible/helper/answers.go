@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"krikri/internal/ansible/yaml"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
-	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -25,6 +25,9 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 	case c == nil:
 	case verb == "names":
 		return value.Strings(c.Scope().Names()), nil
+	case verb == "defined":
+		_, defined := c.Scope().Lookup(text)
+		return value.Bool(defined), nil
 	case verb == "variable":
 		v, defined, err := c.Variable(text)
 		if !defined {
@@ -34,7 +37,7 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 	case verb == "template" || verb == "expression" || verb == "condition":
 		return evaluate(c, verb, operands[0], operands[1], value.Truth(operands[2]))
 	case verb == "read":
-		data, secret, err := h.Files.ReadFile(text)
+		data, secret, err := h.here().ReadFile(text)
 		if secret {
 			c.MarkSecret()
 		}
@@ -66,12 +69,15 @@ func evaluate(c *jinja.LookupCall, verb string, subject, own value.Value, inheri
 func (h *Helper) find(c *jinja.LookupCall, sub, name string) (value.Value, error) {
 	dirs, _, _ := c.Variable("ansible_search_path")
 	playbook, _, _ := c.Variable("playbook_dir")
-	search := project.Search{Tree: h.Files, Playbook: value.Text(playbook)}
+	search := control.Search{Machine: h.here(), Playbook: value.Text(playbook)}
 	for _, dir := range play.AsList(dirs) {
 		search.Dirs = append(search.Dirs, value.Text(dir))
 	}
 	if path, err := search.Find(sub, name); err == nil {
-		return value.Str(path), h.Files.Withheld(path)
+		return value.Str(path), h.Control.Tree.Withheld(path)
 	}
 	return value.None, nil
 }
+
+// here returns this machine's files. A plugin opens those, whichever machine it runs on.
+func (h *Helper) here() *control.Machine { return &control.Machine{Tree: h.Control.Tree} }

@@ -1,4 +1,4 @@
-package project
+package control
 
 import (
 	"os/user"
@@ -13,9 +13,9 @@ func TestASourceInAHomeFolderIsNotSearchedFor(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("HOME", "/home/me")
-	search := Search{Dirs: []string{"/project/roles/web"}, Playbook: "/project"}
+	search := Search{Machine: This(), Dirs: []string{"/project/roles/web"}, Playbook: "/project"}
 	for name, want := range map[string]string{"~/x": "/home/me/x", "~root/x": filepath.Join(root.HomeDir, "x")} {
-		if got := search.Candidates("files", name); !slices.Equal(got, []string{want}) {
+		if got, _ := search.Candidates("files", name); !slices.Equal(got, []string{want}) {
 			t.Errorf("%s is looked for in %v, want %s", name, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package project
+package control
 
 import (
 	"path/filepath"
@@ -11,7 +11,7 @@ import (
 
 // Search finds the files that one task names.
 type Search struct {
-	*Tree
+	*Machine
 	// Dirs is ansible_search_path: the task's role, the roles that led to it,
 	// and the folder of the task's file.
 	Dirs []string
@@ -20,12 +20,15 @@ type Search struct {
 }
 
 // Candidates lists, in order, the paths at which Find looks for name.
-func (s Search) Candidates(sub, name string) []string {
-	name = ospath.ExpandUser(name)
-	if filepath.IsAbs(name) {
-		return []string{filepath.Clean(name)}
+func (s Search) Candidates(sub, name string) ([]string, error) {
+	name, err := s.ExpandUser(name)
+	if err != nil {
+		return nil, err
 	}
-	return searchpath.Candidates(s.Dirs, s.Playbook, sub, name)
+	if filepath.IsAbs(name) {
+		return []string{filepath.Clean(name)}, nil
+	}
+	return searchpath.Candidates(s.Dirs, s.Playbook, sub, name), nil
 }
 
 // Find returns the first existing path for name, looking in each folder's
@@ -33,10 +36,14 @@ func (s Search) Candidates(sub, name string) []string {
 // The path may be withheld, which shows when it is opened. If there is none, the
 // error is of kind diag.NotFound and lists the places searched.
 func (s Search) Find(sub, name string) (string, error) {
-	candidates := s.Candidates(sub, name)
+	candidates, err := s.Candidates(sub, name)
+	if err != nil {
+		return "", err
+	}
 	for _, path := range candidates {
-		if s.Exists(path) {
-			return path, nil
+		exists, err := s.Exists(path)
+		if exists || err != nil {
+			return s.InRelease(path), err
 		}
 	}
 	where := ""

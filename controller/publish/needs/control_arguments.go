@@ -1,0 +1,161 @@
+package needs
+
+import (
+	"slices"
+	"time"
+
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/ansible/kv"
+	"krikri/internal/ansible/transport"
+	"krikri/internal/jinja"
+	"krikri/internal/lookups"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
+	"krikri/protocol/play"
+)
+
+// noteControlArguments notes the arguments that name a file of the control machine which
+// may lie outside the project, and those that name what the task writes there.
+func (in callFinder) noteControlArguments() {
+	task := in.task
+	traits := task.Traits()
+	if traits.Store == catalog.AsIncluded {
+		task.looksAround = true
+		in.noteArgument(ForVariables, traits.SourceDir, "file", kv.Raw, "dir")
+	}
+	if traits.SendsSource(task.KnownArgs) != catalog.No {
+		restore := in.moveTo(func(at *position) {
+			at.unsure = traits.SendsSource(task.KnownArgs) != catalog.Yes || task.Args.Has("creates")
+		})
+		in.noteArgument(ForSource, traits.SourceDir, traits.Source, kv.Raw)
+		restore()
+	}
+	if traits.SendsForm(task.KnownArgs) != catalog.No {
+		in.noteArgument(ForSource, traits.SourceDir, catalog.FormBody)
+	}
+	if traits.RendersSource {
+		restore := in.moveTo(func(at *position) { at.unsure = true })
+		in.eachName(task.Task, nil, in.argument(task.Task, traits.Source), func(hosts []string, name string) {
+			in.wantOutsideTemplate(hosts, name)
+			task.readsAnything = task.readsAnything || len(in.evaluator.search(task.Task, traits.SourceDir, name)) == 0
+		})
+		in.followValue(in.managedTemplate(), nil)
+		restore()
+	}
+}
+
+// noteArgument notes the first that is given of some arguments, if it can name a file outside the project.
+func (in callFinder) noteArgument(purpose Purpose, subfolder string, keys ...string) {
+	task := in.task.Task
+	in.noteCall(ControlCall{Purpose: purpose, subfolder: subfolder, use: in.useOfArgument(keys), leaves: in.leaves(nil, in.argument(task, keys...))})
+}
+
+// useOfArgument returns the use that gives the first that is given of some arguments. If
+// the task has none of them, it gives each dict from which they may come.
+func (in callFinder) useOfArgument(keys []string) *jinja.Use {
+	for _, key := range keys {
+		if written, ok := in.task.Args.Get(key); ok {
+			return jinja.UseOf(written)
+		}
+	}
+	sources := slices.Clone(in.variables.moduleDefaults[in.task.Module])
+	for _, from := range in.task.ArgsFrom {
+		sources = append(sources, from.Value)
+	}
+	return jinja.UseOfMember(sources, keys)
+}
+
+// wantOutsideTemplate wants a template that lies outside the project, and follows it.
+func (in *inspection) wantOutsideTemplate(hosts []string, name string) {
+	if isOutside(name) {
+		in.wantTemplates(hosts, in.evaluator.find(name))
+	}
+}
+
+// noteVarsFiles notes the entries of vars_files that can name a file outside the project.
+func (in callFinder) noteVarsFiles() {
+	for _, entry := range in.Play.VarsFiles {
+		in.task.looksAround = true
+		in.noteCall(ControlCall{Purpose: ForVariables, use: jinja.UseOf(entry.Value), leaves: in.leaves(nil, in.stored(entry.Value))})
+	}
+}
+
+// managedTemplate returns the template that the setting ansible_managed stands for.
+func (in *inspection) managedTemplate() value.Value {
+	return lookups.ManagedTemplate(get(in.project.Settings.Config, lookups.ManagedSetting), time.Time{})
+}
+
+// noteWritten notes the paths that the task writes, if it may run on the control machine.
+func (in callFinder) noteWritten() {
+	task := in.task
+	traits := task.Traits()
+	isLocalPlay := slices.ContainsFunc(in.hosts, hosts.IsLocalhost)
+	runsThere := task.Kind == play.Module && !traits.Inside && (isLocalPlay || task.MayDelegateTo(hosts.IsLocalhost))
+	if !runsThere && !traits.Fetches {
+		return
+	}
+	if catalog.WritesAnywhere(task.Module) || len(task.ArgsFrom) > 0 {
+		in.noteCall(ControlCall{Purpose: ForWriting, leaves: catalog.Yes, use: jinja.UseOf(value.Str(wildcard))})
+		return
+	}
+	for name, written := range task.Args.Named() {
+		if catalog.NamesWrittenPath(task.Module, name) {
+			in.noteCall(ControlCall{Purpose: ForWriting, leaves: catalog.Yes, use: jinja.UseOf(written)})
+		}
+	}
+}
+
+// findLocalConnection notes the hosts for which the task runs on localhost because it
+// sets a local connection. That is so for a host whose own connection is another.
+func (in *inspection) findLocalConnection() {
+	task := in.task
+	if task.Traits().Inside {
+		return
+	}
+	written := in.connectionVariable()
+	beatsInventory := written != nil
+	if written == nil {
+		written = task.Keyword(play.Connection)
+	}
+	if written == nil {
+		return
+	}
+	affected := slices.DeleteFunc(slices.Clone(in.hosts), func(host string) bool {
+		hasOwn := slices.ContainsFunc(magic.Overrides(play.Connection), in.variables.inventory[host].Has)
+		return hosts.IsLocalhost(host) || in.files.IsOwnControlMachine(host) || (hasOwn && !beatsInventory)
+	})
+	if len(affected) == 0 {
+		return
+	}
+	for _, class := range in.byHost(task.Task, affected, in.stored(written)) {
+		if !slices.ContainsFunc(names(class.values), transport.IsLocal) {
+			continue
+		}
+		in.delegated = true
+		in.followValue(written, nil)
+		if task.Delegates == nil {
+			task.Delegates = map[string][]string{}
+		}
+		for _, host := range class.hosts {
+			task.Delegates[host] = []string{play.Localhost}
+		}
+	}
+}
+
+// connectionVariable returns the connection that the task, or what it stands within, sets
+// by a variable, or nil.
+func (in *inspection) connectionVariable() value.Value {
+	var scopes []*value.Dict
+	for at := in.task; at != nil; at = at.Outer {
+		scopes = append(scopes, at.Vars)
+	}
+	for _, vars := range append(scopes, in.Play.Vars) {
+		for _, name := range magic.Overrides(play.Connection) {
+			if written, ok := vars.Get(name); ok {
+				return written
+			}
+		}
+	}
+	return nil
+}

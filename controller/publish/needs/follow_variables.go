@@ -1,0 +1,93 @@
+package needs
+
+import (
+	"slices"
+
+	"krikri/protocol/magic"
+)
+
+// followVariable follows every definition of a variable.
+func (in *inspection) followVariable(name string, only []string) {
+	if !in.isNewFor(name, only) {
+		return
+	}
+	definitions := in.variables.definitions[name]
+	isSingle := len(definitions) == 1 && !in.variables.settable[name]
+	if in.reads[name] {
+		// The definitions of single hosts have been followed for those hosts.
+		definitions = in.sharedDefinitions(name)
+	}
+	in.reads[name] = true
+	if name == magic.AllVars {
+		in.followVariables(wildcard, only)
+	}
+	if variable := magic.Find(name); variable != nil && variable.ListsHosts {
+		in.task.ListsHosts = true
+	}
+	for _, defined := range definitions {
+		hosts := only
+		if !in.isShared(defined) {
+			hosts = defined.hosts
+		}
+		in.followDefinition(heldBy{name, defined.value}, hosts, isSingle)
+	}
+	for _, include := range in.variables.includeLoops[name] {
+		in.followDefinition(heldBy{name, include.Loop.Terms.Value}, only, false)
+	}
+}
+
+// followDefinition follows one definition. isSure is set if no other can count in its place.
+func (in *inspection) followDefinition(held heldBy, only []string, isSure bool) {
+	defer in.moveTo(func(at *position) {
+		at.held = held
+		at.unsure = at.unsure || !isSure
+	})()
+	in.followValue(held.value, only)
+}
+
+// isShared reports whether any host of the play may have a definition.
+func (a *analyser) isShared(defined *definition) bool {
+	return defined.hosts == nil || len(defined.hosts) >= len(a.hosts)
+}
+
+func (a *analyser) sharedDefinitions(name string) []*definition {
+	shared, known := a.shared[name]
+	if !known {
+		shared = slices.DeleteFunc(slices.Clone(a.variables.definitions[name]), func(d *definition) bool { return !a.isShared(d) })
+		a.shared[name] = shared
+	}
+	return shared
+}
+
+// isNewFor reports whether a variable has yet to be followed for any of some hosts, and
+// notes that it now is.
+func (in *inspection) isNewFor(name string, only []string) (isNew bool) {
+	if in.followedFor[name] == nil {
+		in.followedFor[name] = map[string]bool{}
+	}
+	done := in.followedFor[name]
+	if done[AnyHost] {
+		return false
+	}
+	if only == nil {
+		only = []string{AnyHost}
+	}
+	for _, host := range only {
+		isNew = isNew || !done[host]
+		done[host] = true
+	}
+	return isNew
+}
+
+// followVariables follows every variable whose name a pattern fits.
+func (in *inspection) followVariables(pattern string, only []string) {
+	if !IsPattern(pattern) {
+		in.followVariable(pattern, only)
+		return
+	}
+	for _, name := range in.variables.names() {
+		if Matches(pattern, name) {
+			in.followVariable(name, only)
+		}
+	}
+}
