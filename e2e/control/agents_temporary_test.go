@@ -85,6 +85,24 @@ here[1:3] ansible_connection=local
 	play.Expect(0, "changed: [far -> localhost]", "ok: [here1]\nok: [here2]\nok: [here3]\n")
 }
 
+func TestLocalHostsAgreeOnANewPassword(t *testing.T) {
+	t.Parallel()
+	f := rig.NewFleet(t, programs)
+	f.Write(`
+-- inventory --
+h[1:5] ansible_connection=local
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - set_fact:
+        made: "{{ query('password', 'pw/a', 'pw/b', 'pw/c', 'pw/a encrypt=sha256_crypt') }}"
+    - assert:
+        that: made == query('password', 'pw/a', 'pw/b', 'pw/c', 'pw/a encrypt=sha256_crypt')
+`)
+	f.Controller("play", "-i", "inventory", "site.yml").Expect(0)
+}
+
 func childrenOfProcess(t *testing.T, pid int) (children []string) {
 	t.Helper()
 	paths, err := filepath.Glob("/proc/[0-9]*/status")

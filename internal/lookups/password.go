@@ -110,7 +110,8 @@ func (c *call) passwordAt(name, path string, published bool) ([]value.Value, err
 	c.MarkSecret()
 	writable := path != os.DevNull && !published
 	if c.err == nil && s != before && writable {
-		c.fail(writePrivate(path, s.String()))
+		s, err = c.storePassword(path, s, scheme)
+		c.fail(err)
 	}
 	if scheme == "" || c.err != nil {
 		return one(s.password), c.err
