@@ -61,13 +61,12 @@ func TestBecomeActsAsSudoAndSuDo(t *testing.T) {
 		{"remote_user: deploy, become_flags: -i", "root root /root /root /usr/local/sbin 0022 profile=root by=deploy kept="},
 		{"become_user: ada, remote_user: ada, become_flags: -i", "ada ada /home/ada /home/ada /usr/local/sbin 0022 profile= by= kept="},
 	}
-	site := "-- site.yml --\n- hosts: all\n  gather_facts: false\n  become: true\n  tasks:\n"
-	var want []string
+	var tasks, want []string
 	for _, c := range cases {
-		site += fmt.Sprintf("    - {shell: %q, %s}\n", report, c.keywords)
+		tasks = append(tasks, fmt.Sprintf("    - {shell: %q, %s}\n", report, c.keywords))
 		want = append(want, c.want)
 	}
-	f.Write(site)
+	f.Write("-- site.yml --\n- hosts: all\n  gather_facts: false\n  become: true\n  tasks:\n" + strings.Join(tasks, ""))
 	publishInventoryAndSite(f).Expect(0)
 	for range 2 {
 		host.Shell("rm -f /tmp/report; install -m 666 /dev/null /tmp/report")

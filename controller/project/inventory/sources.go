@@ -178,7 +178,7 @@ func (r *reader) read() (parsed bool, failures []*diag.Error, err error) {
 		case r.badEncoding != nil && r.Strict:
 			return false, nil, r.badEncoding
 		case r.badEncoding != nil:
-			return false, []*diag.Error{diag.From(r.badEncoding)}, nil
+			return false, []*diag.Error{diag.From(r.badEncoding)}, nil //nolint:nilerr // it is a warning, as other failures are
 		case format == "script" && r.Strict && r.isProgram():
 			return false, nil, r.programFailed(failure)
 		case format == "script":
