@@ -8,6 +8,7 @@ import (
 
 	"krikri/agent/job"
 	"krikri/agent/peers"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/diag"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
@@ -29,6 +30,8 @@ type Config struct {
 	Backlog   Backlog
 	// Journal is nil if the run need not outlive its process.
 	Journal Journal
+	// Shelf is nil unless the run shares its Python processes with other runs.
+	Shelf *helper.Shelf
 	// Trace is nil unless somebody wants to know which variables are read.
 	Trace Trace
 }

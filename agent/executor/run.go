@@ -54,6 +54,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.out = &output{events: config.Events, now: r.now, warned: map[string]bool{}}
 	r.values = newValueStore(release, fleet.News, r.journal != nil)
 	r.templates = newTemplates(release, fleet, r.now, r.out, config.PasswordDir)
+	r.templates.helper.Shelf = config.Shelf
 	r.hosts = &hostVariables{release: release, view: fleet.View, peers: fleet.Hosts, now: r.now, values: r.values, engine: r.templates.engine}
 	r.hosts.trace = config.Trace
 	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}

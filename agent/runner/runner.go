@@ -12,6 +12,7 @@ import (
 	"krikri/agent/executor"
 	"krikri/agent/job"
 	"krikri/agent/peers"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/console"
 	"krikri/internal/terminal/exitcode"
@@ -36,6 +37,11 @@ type run struct {
 
 // RunWith runs a job with the given modules.
 func RunWith(ctx context.Context, j job.Job, modules executor.Modules) job.Outcome {
+	return runSharing(ctx, j, modules, nil)
+}
+
+// runSharing is RunWith for a job that may share its Python processes with others.
+func runSharing(ctx context.Context, j job.Job, modules executor.Modules, shelf *helper.Shelf) job.Outcome {
 	release, err := j.Open()
 	r := &run{Job: j, release: release}
 	r.openConsole()
@@ -49,6 +55,7 @@ func RunWith(ctx context.Context, j job.Job, modules executor.Modules) job.Outco
 		defer cancel()
 	}
 	r.config = executor.Config{Release: release, JoinFleet: r.joinFleet, Modules: modules, Events: r, Backlog: &executor.HandlerList{}}
+	r.config.Shelf = shelf
 	writeTrace := r.traceVariables()
 	defer writeTrace()
 	if settings.OwnPasswords {

@@ -7,22 +7,27 @@ import (
 
 	"krikri/agent/job"
 	"krikri/agent/plugins"
+	"krikri/internal/ansible/helper"
 )
 
 // Together returns a function that runs the jobs of a temporary agent side by side. They
-// share their plugins, so there are only as many as the gates let tasks run at once. done
-// ends those.
+// share their plugins and Python processes, so there are only as many as the gates let tasks
+// run at once. done ends those.
 func Together() (run job.Func, done func()) {
 	config := pluginConfig()
 	config.Shared = true
 	pool := plugins.NewPool(config)
 	pool.Warm()
+	shelf := &helper.Shelf{}
 	var threads threadCount
 	run = func(ctx context.Context, j job.Job) job.Outcome {
 		threads.addJob()
-		return RunWith(ctx, j, pool)
+		return runSharing(ctx, j, pool, shelf)
 	}
-	return run, pool.Close
+	return run, func() {
+		pool.Close()
+		shelf.Close()
+	}
 }
 
 // threadCount keeps the process to one thread while it has had one job. A job runs one

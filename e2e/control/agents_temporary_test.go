@@ -85,6 +85,29 @@ here[1:3] ansible_connection=local
 	play.Expect(0, "changed: [far -> localhost]", "ok: [here1]\nok: [here2]\nok: [here3]\n")
 }
 
+func TestLocalHostsShareTheirPythonProcesses(t *testing.T) {
+	t.Parallel()
+	f := rig.NewFleet(t, programs)
+	f.Write(`
+-- inventory --
+h[01:12] ansible_connection=local
+-- filter_plugins/pid.py --
+import os
+class FilterModule:
+    def filters(self):
+        return {"with_pid": lambda text: "%s %d" % (text, os.getpid())}
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - shell: echo {{ inventory_hostname | with_pid }} >>$FLEET/log
+`)
+	f.Controller("play", "-i", "inventory", "site.yml", "--forks", "2").Expect(0)
+	if log := f.Read("log"); distinctFields(log, 0) != 12 || distinctFields(log, 1) > 2 {
+		t.Errorf("want twelve hosts and at most two processes in:\n%s", log)
+	}
+}
+
 func TestLocalHostsAgreeOnANewPassword(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFleet(t, programs)

@@ -46,6 +46,23 @@ func TestTheDebuggerMendsATaskOnEachHostInTurn(t *testing.T) {
 	})
 }
 
+func TestTheDebuggerLeadsAnEnrolledHostToNoOtherFileOfTheOperators(t *testing.T) {
+	t.Parallel()
+	f := watchingPair(t, `
+-- site.yml --
+- hosts: a
+  gather_facts: false
+  tasks:
+    - {copy: {src: "{{ out }}/first", dest: "{{ out }}/a"}, debugger: always}
+`)
+	rig.WriteFiles(t, f.Dir, map[string]string{"first": "first", "second": "second"})
+	run := playOnTerminal(t, f).command("task.args['src'] = task_vars['out'] ~ '/second'").command("r")
+	run.await("fatal: [a]").command("c").exits(2)
+	if got := f.Read("a"); got != "first" {
+		t.Errorf("the host has copied %q", got)
+	}
+}
+
 func TestWhenTheDebuggerOpens(t *testing.T) {
 	onBothKindsOfHost(t, `
 -- site.yml --

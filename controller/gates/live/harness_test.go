@@ -31,6 +31,8 @@ type testRun struct {
 	requests  chan relay.Request
 	interrupt chan struct{}
 	agents    []*agent
+	// shares is safe to read once the run has ended.
+	shares []publish.Share
 	// printed is safe to read once the run has ended.
 	printed []string
 	ended   chan struct{}
@@ -72,11 +74,15 @@ func startAt(t *testing.T, terminal prompt.Terminal, inventory, playbook string,
 	return s
 }
 
-func (s *testRun) Enrolled(host string) bool               { return slices.Contains(s.enrolled, host) }
-func (s *testRun) Outlook(string) relay.Outlook            { return relay.Outlook{LastCall: time.Now()} }
-func (s *testRun) Members(string) []string                 { return nil }
-func (s *testRun) Invite(*publish.Content, []string) error { return nil }
-func (s *testRun) Requests() <-chan relay.Request          { return s.requests }
+func (s *testRun) Enrolled(host string) bool      { return slices.Contains(s.enrolled, host) }
+func (s *testRun) Outlook(string) relay.Outlook   { return relay.Outlook{LastCall: time.Now()} }
+func (s *testRun) Members(string) []string        { return nil }
+func (s *testRun) Requests() <-chan relay.Request { return s.requests }
+
+func (s *testRun) Invite(content *publish.Content, _ []string) error {
+	s.shares = append(s.shares, content.Shares...)
+	return nil
+}
 
 func (s *testRun) Event(host string, e event.Event) {
 	if e.Result != nil {

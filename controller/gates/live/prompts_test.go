@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"krikri/controller/gates"
+	"krikri/controller/gates/live/prompt"
 	"krikri/internal/terminal/keyboard"
 	"krikri/internal/value"
 	"krikri/protocol/event"
@@ -86,6 +87,29 @@ func TestAHostPromptsOnlyAsItsTaskDoes(t *testing.T) {
 			wantExit(t, s, 4)
 			if got := strings.Join(terminal.prompts, ""); got != c.shown {
 				t.Errorf("the terminal shows %q, want %q", got, c.shown)
+			}
+		})
+	}
+}
+
+func TestOnlyAReleaseThatMayPromptNeedsANewAgent(t *testing.T) {
+	for name, c := range map[string]struct {
+		terminal prompt.Terminal
+		playbook string
+		want     bool
+	}{
+		"a prompt":           {&typist{}, playOf("tasks: [pause: ]"), true},
+		"the debugger":       {&typist{}, playOf("strategy: debug, tasks: [ping: ]"), true},
+		"no terminal":        {nil, prompting, false},
+		"a timed pause":      {&typist{}, playOf("tasks: [pause: {seconds: 1}]"), false},
+		"a prompt elsewhere": {&typist{}, pings + "- {hosts: localhost, tasks: [pause: ]}\n", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startAt(t, c.terminal, "a\n", c.playbook, "a")
+			s.enter("a")
+			wantExit(t, s, 4)
+			if len(s.shares) != 1 || s.shares[0].UsesControl != c.want {
+				t.Errorf("want one share whose UsesControl is %v, got %+v", c.want, s.shares)
 			}
 		})
 	}

@@ -27,6 +27,8 @@ type plannedPlay struct {
 	namedDelegates map[string]bool
 	// newGroups holds the patterns of the groups that its tasks can put a host in.
 	newGroups []string
+	// prompts is the answer of mayPrompt, once that has been asked.
+	prompts *bool
 	// branches holds what each of its requesters can come to. It and unforeseen are found only for the notes.
 	branches map[string]*branches
 	unforeseen

@@ -26,7 +26,10 @@ type Helper struct {
 	// WhileWaiting, if set, is called whenever the helper starts to wait for Python, and
 	// what it returns when the wait is over.
 	WhileWaiting func() (done func())
+	// Shelf, if set, lends the helper its processes for each call.
+	Shelf *Shelf
 
+	borrowing bool
 	// processes holds the process that stands in for Ansible, and under true the one that loads it.
 	processes map[bool]*process
 	gathered  map[string]*python.Plugin // by file
@@ -105,6 +108,8 @@ func (h *Helper) call(source python.Source, use *jinja.LookupCall, verb string, 
 	if err != nil {
 		return nil, err
 	}
+	giveBack := h.borrow()
+	defer giveBack()
 	p := h.processes[plugin.Whole]
 	if p == nil || p.ended {
 		if p, err = h.start(); err != nil {

@@ -1,0 +1,26 @@
+package shares
+
+import (
+	"slices"
+
+	"krikri/controller/publish/needs"
+	"krikri/protocol/catalog"
+)
+
+// mayPrompt reports whether the host can come to ask on the operator's terminal. An agent
+// that cannot ask would pass the prompt, so it must refuse the release.
+func (s *hostShare) mayPrompt() bool {
+	if !s.b.project.Settings.Attended {
+		return false
+	}
+	return slices.ContainsFunc(s.bundles, func(key bundleKey) bool { return key.kind == ofPlay && key.play.mayPrompt() })
+}
+
+// mayPrompt reports whether the play has a pause that may wait for a person, or a debugger.
+func (p *plannedPlay) mayPrompt() bool {
+	if p.prompts == nil {
+		waits := func(task *needs.ReachedTask) bool { return task.Traits().Prompts(task.KnownArgs) != catalog.No }
+		p.prompts = new(slices.ContainsFunc(p.Tasks, waits) || len(p.Play.DebuggedTasks()) > 0)
+	}
+	return *p.prompts
+}
