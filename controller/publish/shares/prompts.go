@@ -17,10 +17,10 @@ func (s *hostShare) mayPrompt() bool {
 }
 
 // mayPrompt reports whether the play has a pause that may wait for a person, or a debugger.
-func (p *plannedPlay) mayPrompt() bool {
-	if p.prompts == nil {
+func (planned *plannedPlay) mayPrompt() bool {
+	if planned.prompts == nil {
 		waits := func(task *needs.ReachedTask) bool { return task.Traits().Prompts(task.KnownArgs) != catalog.No }
-		p.prompts = new(slices.ContainsFunc(p.Tasks, waits) || len(p.Play.DebuggedTasks()) > 0)
+		planned.prompts = new(slices.ContainsFunc(planned.Tasks, waits) || len(planned.Play.DebuggedTasks()) > 0)
 	}
-	return *p.prompts
+	return *planned.prompts
 }
