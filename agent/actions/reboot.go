@@ -32,8 +32,8 @@ type Reboot struct {
 type Reboots interface {
 	// Started returns the reboot that the task has started, or nil.
 	Started() *Reboot
-	// CheckMachine returns ErrControlNode if the reboot would take the operator's machine down.
-	CheckMachine() error
+	// IsControlNode reports whether the reboot would take the operator's machine down.
+	IsControlNode() bool
 	// CheckResumable returns ErrNotResumable, or an *UnreachableError, if the task
 	// could not go on after a reboot.
 	CheckResumable() error
@@ -47,11 +47,8 @@ type Reboots interface {
 	End()
 }
 
-// The reasons for which Reboots refuses a reboot.
-var (
-	ErrControlNode  = errors.New("the reboot would take the control node down")
-	ErrNotResumable = errors.New("cannot reboot a host for another: give it a play of its own")
-)
+// ErrNotResumable is the refusal of a reboot after which the run could not go on.
+var ErrNotResumable = errors.New("cannot reboot a host for another: give it a play of its own")
 
 // rebootOptions has its times in seconds.
 type rebootOptions struct {
@@ -73,7 +70,7 @@ func reboot(ctx context.Context, t *Task, o *rebootOptions) (*module.Result, err
 	if r.record.Started() != nil {
 		return r.awaitBoot(ctx)
 	}
-	if r.record.CheckMachine() != nil {
+	if r.record.IsControlNode() {
 		return notRebooted("Running %s with local connection would reboot the control node.", t.Written), nil
 	}
 	if t.Check {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"krikri/internal/ansible/become"
+	"krikri/internal/ansible/become/resolve"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -43,7 +44,7 @@ func (c *connection) chooseUser(settings *connectionSettings) error {
 		return settings.err
 	}
 
-	way, userSetting, refusal := become.Resolve(settings.becomeSetting)
+	way, userSetting, refusal := resolve.Way(settings.becomeSetting)
 	target := cmp.Or(settings.becomeSetting(userSetting), "root")
 	switch {
 	case settings.err != nil:

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"fmt"
+	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/value"
@@ -47,17 +48,17 @@ func (o *output) warnReserved(names ...value.Value) {
 func (o *output) warnTemplateErrors(problems []*diag.Error, secret bool) {
 	for start := 0; start < len(problems); {
 		first := problems[start]
-		lines := ""
+		var lines strings.Builder
 		end := start
 		for end < len(problems) && problems[end].Origin == first.Origin {
-			lines += fmt.Sprintf("\nerror %d - %s", end+1, problems[end].Error())
+			fmt.Fprintf(&lines, "\nerror %d - %s", end+1, problems[end].Error())
 			end++
 		}
 		noun := "error"
 		if end-start > 1 {
 			noun = "errors"
 		}
-		msg := fmt.Sprintf("Encountered %d template %s.%s", end-start, noun, lines)
+		msg := fmt.Sprintf("Encountered %d template %s.%s", end-start, noun, lines.String())
 		o.notice(event.Warning, &diag.Error{Msg: msg, Origin: first.Origin, Subject: first.Subject}, secret)
 		start = end
 	}

@@ -76,8 +76,8 @@ type reboots struct{ action *actionRun }
 
 func (r reboots) Started() *actions.Reboot { return r.action.step.Reboot }
 
-func (r reboots) CheckMachine() error {
-	return r.action.run.fleet.Machine.CheckReboot(r.action.link.local)
+func (r reboots) IsControlNode() bool {
+	return r.action.run.fleet.Machine.IsControlNode(r.action.link.local)
 }
 
 func (r reboots) CheckResumable() error {

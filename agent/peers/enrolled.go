@@ -60,7 +60,7 @@ func (m enrolledMachine) Locate(name, dir string) (vars.Host, bool, error) {
 
 func (enrolledMachine) Reach(string, bool) error { return nil }
 
-func (enrolledMachine) CheckReboot(bool) error { return nil }
+func (enrolledMachine) IsControlNode(bool) bool { return false }
 
 func (m enrolledMachine) RunAction(ctx context.Context, attempt delegation.Attempt, task *actions.Task, action actions.Action) (*module.Result, error) {
 	if controlMachineOf(m.release).is(m.release.Host) {

@@ -96,8 +96,8 @@ type Machine interface {
 	// Reach returns an *actions.UnreachableError unless the agent can run a module for a
 	// host. local is set if the task's connection is local.
 	Reach(host string, local bool) error
-	// CheckReboot returns actions.ErrControlNode if a reboot would take the operator's machine down.
-	CheckReboot(local bool) error
+	// IsControlNode reports whether a reboot would take the operator's machine down.
+	IsControlNode(local bool) bool
 	// RunAction runs an action of the host's own task, and moves its file from or to the
 	// control machine if that is another.
 	RunAction(ctx context.Context, attempt delegation.Attempt, task *actions.Task, action actions.Action) (*module.Result, error)

@@ -124,12 +124,7 @@ func (operatorsMachine) Reach(host string, local bool) error {
 	return &actions.UnreachableError{Reason: fmt.Sprintf(reason, host)}
 }
 
-func (operatorsMachine) CheckReboot(local bool) error {
-	if local {
-		return actions.ErrControlNode
-	}
-	return nil
-}
+func (operatorsMachine) IsControlNode(local bool) bool { return local }
 
 func (operatorsMachine) RunAction(ctx context.Context, _ delegation.Attempt, task *actions.Task, action actions.Action) (*module.Result, error) {
 	return action(ctx, task)

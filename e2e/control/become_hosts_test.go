@@ -61,7 +61,8 @@ func TestBecomeActsAsSudoAndSuDo(t *testing.T) {
 		{"remote_user: deploy, become_flags: -i", "root root /root /root /usr/local/sbin 0022 profile=root by=deploy kept="},
 		{"become_user: ada, remote_user: ada, become_flags: -i", "ada ada /home/ada /home/ada /usr/local/sbin 0022 profile= by= kept="},
 	}
-	var tasks, want []string
+	tasks := make([]string, 0, len(cases))
+	want := make([]string, 0, len(cases))
 	for _, c := range cases {
 		tasks = append(tasks, fmt.Sprintf("    - {shell: %q, %s}\n", report, c.keywords))
 		want = append(want, c.want)

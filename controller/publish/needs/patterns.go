@@ -1,10 +1,10 @@
 package needs
 
 import (
-	"path/filepath"
 	"strings"
 
 	"krikri/internal/jinja"
+	"krikri/internal/py/ospath"
 )
 
 // The marks that an evaluated text can hold. No real name holds their bytes.
@@ -29,7 +29,7 @@ func isOutside(name string) bool {
 	if strings.HasPrefix(name, inRelease) {
 		return false
 	}
-	return filepath.IsAbs(name) || strings.HasPrefix(name, "~")
+	return ospath.IsRooted(name)
 }
 
 // IsPattern reports whether a name has an unknown part.

@@ -8,6 +8,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	projectfiles "krikri/internal/project"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -249,7 +250,7 @@ func firstFoundItems(task *play.Task, terms []value.Value) []value.Value {
 	var items []value.Value
 	for _, name := range tried {
 		items = append(items, value.Str(name))
-		if filepath.IsLocal(name) && !strings.HasPrefix(name, "~") && !strings.HasPrefix(name, subfolder+"/") {
+		if filepath.IsLocal(name) && !ospath.IsRooted(name) && !strings.HasPrefix(name, subfolder+"/") {
 			items = append(items, value.Str(subfolder+"/"+name))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/become"
+	"krikri/internal/ansible/become/resolve"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/transport"
 	"krikri/internal/diag"
@@ -97,7 +98,7 @@ func (s *taskSettings) becomeFault(task *needs.ReachedTask) *diag.Error {
 		return nil
 	}
 	allKnown := true
-	_, _, refusal := become.Resolve(func(setting become.Setting) string {
+	_, _, refusal := resolve.Way(func(setting become.Setting) string {
 		text, known := s.text(task, setting.Vars, play.Keyword(setting.Keyword))
 		allKnown = allKnown && known
 		if configured := get(s.project.Settings.Config, setting.Config); text == "" && value.Truth(configured) {

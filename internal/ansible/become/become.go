@@ -1,18 +1,10 @@
-// Package become reads Ansible's become_method, become_exe and become_flags. Together they
-// make a command line such as "sudo -i" or "sudo su -", which the package turns into a
-// [Way] that an agent can follow, or else refuses. The agent applies this to each task,
-// and the publisher to those whose settings it can foresee.
+// Package become describes how an agent changes user, and names the settings that say so.
+// The module SDK imports it, so it needs no library: the package resolve reads the settings.
 package become
 
 import (
-	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"krikri/internal/ansible/fqcn"
-	"krikri/internal/diag"
-	"krikri/internal/py/shlex"
 )
 
 // A Tool is a program that changes user, and whose effect the agent has without running it.
@@ -55,8 +47,8 @@ type Setting struct {
 	Keyword, Config string
 }
 
-// settingOf returns an option of a method: user, exe or flags.
-func settingOf(method, option string) Setting {
+// SettingOf returns an option of a method: user, exe or flags.
+func SettingOf(method, option string) Setting {
 	return Setting{
 		Vars:    []string{"ansible_" + method + "_" + option, "ansible_become_" + option},
 		Keyword: "become_" + option,
@@ -64,97 +56,20 @@ func settingOf(method, option string) Setting {
 	}
 }
 
+// The settings that no method has a name of its own for.
 var (
-	methodSetting = Setting{Vars: []string{"ansible_become_method"}, Keyword: "become_method"}
-	chdirSetting  = Setting{Vars: []string{"ansible_sudo_chdir"}, Config: "SUDO_CHDIR"}
+	MethodSetting = Setting{Vars: []string{"ansible_become_method"}, Keyword: "become_method"}
+	ChdirSetting  = Setting{Vars: []string{"ansible_sudo_chdir"}, Config: "SUDO_CHDIR"}
 )
 
-// Vars lists the variables that Resolve may read.
+// Vars lists the variables that the settings come from.
 func Vars() []string {
-	names := slices.Concat(methodSetting.Vars, chdirSetting.Vars)
+	names := slices.Concat(MethodSetting.Vars, ChdirSetting.Vars)
 	for _, method := range []string{"sudo", "su", "doas"} {
 		for _, option := range []string{"user", "exe", "flags"} {
-			names = append(names, settingOf(method, option).Vars...)
+			names = append(names, SettingOf(method, option).Vars...)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// Resolve returns the way that a task's settings ask for, and the setting that names the
-// user. read returns the text of a setting, which is empty if it is not set.
-func Resolve(read func(Setting) string) (way Way, user Setting, err *diag.Error) {
-	written := cmp.Or(read(methodSetting), "sudo")
-	method := strings.TrimPrefix(fqcn.Short(written), "community.general.")
-	family := method
-	switch method {
-	case "sudo", "su", "doas":
-	case "sudosu":
-		family = "sudo"
-	default:
-		return way, user, diag.Errorf(diag.Pos{}, "cannot use become_method %q: the agent changes user only as sudo, su, sudosu and doas do", written).
-			WithHelp("The agent is root, and needs no other tool: set become_method to sudo.")
-	}
-	if dir := read(chdirSetting); dir != "" && method == "sudo" {
-		return way, user, diag.Errorf(diag.Pos{}, "cannot use sudo's chdir, which is %q: the agent does not change folder as it changes user", dir).
-			WithHelp("Give the command a chdir argument, or use become_flags -i to start in the user's home.")
-	}
-	way, err = parse(method, read(settingOf(family, "exe")), read(settingOf(family, "flags")))
-	return way, settingOf(family, "user"), err
-}
-
-// parse reads the command line that a method makes of become_exe and become_flags.
-func parse(method, exe, flags string) (Way, *diag.Error) {
-	badExe := diag.Errorf(diag.Pos{}, "cannot use become_exe %q with become_method %s: the agent changes user itself, and runs no other program for it", exe, method).
-		WithHelp("Drop become_exe. \"sudo su -\" works too, and gives a login.")
-	program := strings.Replace(method, "sudosu", "sudo", 1)
-	exeWords, err := shlex.Split(cmp.Or(exe, program))
-	if err != nil || len(exeWords) == 0 {
-		return Way{}, badExe
-	}
-	flagWords, err := shlex.Split(flags)
-	if err != nil {
-		return Way{}, diag.Errorf(diag.Pos{}, "cannot read become_flags %q: %v", flags, err)
-	}
-	words := slices.Concat(exeWords, flagWords)
-	if method == "sudosu" {
-		words = append(words, "su", "-l")
-	}
-
-	first := programName(words[0])
-	su := slices.IndexFunc(words, func(word string) bool { return programName(word) == "su" })
-	way := Way{Tool: NoTool, Su: su >= 0}
-	switch {
-	case first == "doas" && method == "doas" && !way.Su:
-		return Way{Tool: Doas}, checkDoasFlags(words[1:])
-	case method == "doas", method == "su" && !way.Su, first != "sudo" && first != "su":
-		return Way{}, badExe
-	case !way.Su:
-		way.Tool = Sudo
-		// Ansible's own flags are -H -S -n.
-		way.SetHome = flags == ""
-		refusal := way.readSudoFlags(words[1:])
-		return way, refusal
-	case first == "sudo":
-		way.Tool = Sudo
-		if refusal := way.readSudoFlags(words[1:su]); refusal != nil {
-			return way, refusal
-		}
-	}
-	refusal := way.readSuFlags(words[su+1:])
-	return way, refusal
-}
-
-// programName returns which of the system's programs a word names. It is empty for a path
-// in any other folder, which may be a wrapper that does anything.
-func programName(word string) string {
-	dir, name := filepath.Split(word)
-	if !slices.Contains([]string{"", "/bin/", "/usr/bin/", "/usr/local/bin/", "/run/wrappers/bin/"}, dir) {
-		return ""
-	}
-	// Ubuntu installs its two implementations under these names.
-	if name == "sudo.ws" || name == "sudo-rs" {
-		return "sudo"
-	}
-	return name
 }

@@ -54,7 +54,8 @@ func (h *Helper) Plugin(name string, test bool) jinja.PluginFunc {
 	for _, source := range h.Library.Sources(kind, name, native) {
 		operands := []value.Value{value.Str(string(kind)), value.Str(source.Module), value.Str(source.File), value.Str(source.Short)}
 		has, err := h.call(source, nil, "has", operands...)
-		if failure = cmp.Or(failure, err); err == nil && value.Truth(has) {
+		failure = cmp.Or(failure, err)
+		if err == nil && value.Truth(has) {
 			return func(c *jinja.LookupCall) (value.Value, error) {
 				return h.call(source, c, "apply", append(operands[:4:4], value.AsData(value.NewList(c.Terms...)), value.AsData(c.Options))...)
 			}

@@ -88,7 +88,8 @@ func (p *process) call(ctx context.Context, answer answerer, verb string, operan
 	for {
 		message, err := p.exchange(text)
 		if err != nil || ctx.Err() != nil {
-			if p.stop(); ctx.Err() != nil {
+			p.stop()
+			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
 			return nil, fmt.Errorf("cannot finish it: Python ended (%s)%s", p.cmd.ProcessState, p.printed.lastLine())

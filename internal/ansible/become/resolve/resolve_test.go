@@ -1,15 +1,16 @@
-package become_test
+package resolve_test
 
 import (
 	"strings"
 	"testing"
 
 	"krikri/internal/ansible/become"
+	"krikri/internal/ansible/become/resolve"
 )
 
-func resolve(method, exe, flags string) (become.Way, string) {
+func wayOf(method, exe, flags string) (become.Way, string) {
 	keywords := map[string]string{"become_method": method, "become_exe": exe, "become_flags": flags}
-	way, _, err := become.Resolve(func(s become.Setting) string { return keywords[s.Keyword] })
+	way, _, err := resolve.Way(func(s become.Setting) string { return keywords[s.Keyword] })
 	if err != nil {
 		return way, err.Error()
 	}
@@ -38,7 +39,7 @@ func TestSettingsThatAnAgentCanFollow(t *testing.T) {
 		{"community.general.sudosu", "", "", become.Way{Su: true, SuLogin: true}},
 		{"doas", "", "-n", become.Way{Tool: become.Doas}},
 	} {
-		if got, refusal := resolve(c.method, c.exe, c.flags); got != c.want || refusal != "" {
+		if got, refusal := wayOf(c.method, c.exe, c.flags); got != c.want || refusal != "" {
 			t.Errorf("%q %q %q: got %+v %s, want %+v", c.method, c.exe, c.flags, got, refusal, c.want)
 		}
 	}
@@ -61,7 +62,7 @@ func TestARefusalNamesWhatCannotBeFollowed(t *testing.T) {
 		{"su", "sudo su - oracle", "", "oracle is no flag"},
 		{"doas", "", "-s", "unknown flag: -s"},
 	} {
-		if _, refusal := resolve(c.method, c.exe, c.flags); !strings.Contains(refusal, c.want) {
+		if _, refusal := wayOf(c.method, c.exe, c.flags); !strings.Contains(refusal, c.want) {
 			t.Errorf("%q %q %q: the refusal is %q, and should say %q", c.method, c.exe, c.flags, refusal, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package become
+package resolve
 
 import (
 	"io"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"krikri/internal/ansible/become"
 	"krikri/internal/diag"
 )
 
@@ -20,7 +21,7 @@ func refuseFlags(program string, words []string, cause any, known string) *diag.
 		WithHelp("Of the flags of %s, Krikri has %s.", program, known)
 }
 
-func (w *Way) readSudoFlags(words []string) *diag.Error {
+func readSudoFlags(w *become.Way, words []string) *diag.Error {
 	const known = "-i, -E, --preserve-env=LIST, -H, -n and -S"
 	// everything stands for a --preserve-env that has no list.
 	const everything = "="
@@ -55,7 +56,7 @@ func (w *Way) readSudoFlags(words []string) *diag.Error {
 	return nil
 }
 
-func (w *Way) readSuFlags(words []string) *diag.Error {
+func readSuFlags(w *become.Way, words []string) *diag.Error {
 	const known = "-, -l, -s SHELL, -m and -p"
 	flags := newFlagSet()
 	flags.BoolVarP(&w.SuLogin, "login", "l", false, "")
