@@ -96,8 +96,11 @@ func readThrough(machine *control.Machine, path string, above []fs.FileInfo) err
 		return control.IfWithheld(err)
 	}
 	if !info.IsDir() {
-		_, _, err := machine.ReadFile(path)
-		return control.IfWithheld(err)
+		file, err := machine.Open(path)
+		if err != nil {
+			return control.IfWithheld(err)
+		}
+		return file.Close()
 	}
 	if slices.ContainsFunc(above, func(outer fs.FileInfo) bool { return control.SameFile(outer, info) }) {
 		return nil

@@ -67,7 +67,7 @@ func includeVars(_ context.Context, t *Task, o *includeVarsOptions) (*module.Res
 		}
 	}
 	t.Notes.HoldsSecrets = value.HasSecret(loaded)
-	r.Set("ansible_included_var_files", value.Strings(files))
+	r.Set("ansible_included_var_files", t.Files.Shown(value.Strings(files)))
 	return r.Set("ansible_facts", loaded), nil
 }
 
@@ -104,6 +104,7 @@ func varsPaths(t *Task, o *includeVarsOptions) ([]string, error) {
 	if !filepath.IsAbs(dir) {
 		dir = t.Files.Tree.Local(play.VarsDir(t.Role, t.Compiled, dir))
 	}
+	dir = t.Files.InRelease(dir)
 	exists, err := t.Files.Exists(dir)
 	if err != nil {
 		return nil, err

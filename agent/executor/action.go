@@ -60,6 +60,9 @@ func (a *actionRun) prepare() (err error) {
 	if err := a.link.connect(eval); err != nil {
 		return err
 	}
+	if err := a.checkLocalConnection(); err != nil {
+		return err
+	}
 	if a.belongsOnControlMachine() {
 		a.link.remote = true
 		a.link.agent = play.Localhost
@@ -73,8 +76,11 @@ func (a *actionRun) prepare() (err error) {
 	if call.Env, err = eval.environment(); err != nil {
 		return err
 	}
-	call.Args, err = eval.args()
-	return err
+	if call.Args, err = eval.args(); err != nil {
+		return err
+	}
+	a.leadIntoCopy(call)
+	return a.checkStandIn(call)
 }
 
 // belongsOnControlMachine reports whether the task has set a local connection, and the
@@ -94,6 +100,9 @@ func (a *actionRun) runOnce(ctx, limited context.Context) (*module.Result, error
 		if err == nil && fetched != nil && a.eval.traits.Fetches {
 			answer, err = a.storeFetched(ctx, fetched.Data)
 		}
+		if err == nil && a.eval.traits.Fetches {
+			a.showPaths(answer)
+		}
 		a.noteModule(answer, err)
 		return answer, err
 	}
@@ -111,7 +120,7 @@ func (a *actionRun) storeFetched(ctx context.Context, data []byte) (*module.Resu
 		return nil, err
 	}
 	here := &actionRun{run: a.run, step: a.step, eval: a.eval, link: connection{host: a.eval.host, local: true}}
-	task := here.newTask(module.Call{Module: a.eval.module, Args: args})
+	task := here.newTask(module.Call{Module: a.eval.module, Args: a.argsInCopy(args, false)})
 	return delegation.StoreFetched(task, data, func() (*module.Result, error) { return here.dispatch(ctx, task) })
 }
 
@@ -129,6 +138,9 @@ func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
 		return nil, fmt.Errorf("This action (%s) does not support async.", a.call.Written)
 	}
 	answer, err := a.dispatch(ctx, task)
+	if err == nil && a.worksInCopy() {
+		a.showPaths(answer)
+	}
 	if unrunnable, ok := errors.AsType[*actions.UnrunnableError](err); ok {
 		unrunnable.Obstacle.Origin = a.eval.task.Origin
 		return nil, abort(unrunnable.Obstacle.Of(diag.Parse))

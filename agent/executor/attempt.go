@@ -73,7 +73,7 @@ func (a *attempt) decide(ctx context.Context) (*result, error) {
 		return nil, err
 	}
 	if a.eval.task.Include != nil {
-		return renderInclude(a.eval)
+		return a.nameIncluded()
 	}
 	policy, err := renderRetryPolicy(a.eval)
 	if err != nil {

@@ -45,8 +45,12 @@ func (a *attempt) exploreAction(ctx context.Context) actions.Explored {
 		_, _, _ = eval.freshContext().Var(name)
 	}
 	_, _ = eval.environment()
+	if eval.task.Include != nil {
+		_, _ = a.nameIncluded()
+		return actions.Explored{}
+	}
 	args, err := eval.args()
-	if err != nil || eval.library != "" || eval.task.Include != nil {
+	if err != nil || eval.library != "" {
 		return actions.Explored{}
 	}
 	// The task of the last try stays as it is, for its notes.

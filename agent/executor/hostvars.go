@@ -21,6 +21,8 @@ type hostVariables struct {
 	values  *valueStore
 	engine  *jinja.Engine
 	trace   Trace
+	// shownPaths is nil if playbooks know the project by the publisher's paths.
+	shownPaths magic.Paths
 
 	// all is the variable hostvars, as it was made for the inventory of allGeneration.
 	all           *value.Dict
@@ -50,7 +52,7 @@ func (h *hostVariables) newSet(host vars.Host) *variableSet {
 	set.magic = magic.Variables{
 		Settings:    settings,
 		Inventory:   h.view,
-		Paths:       h.release.Files,
+		Paths:       h.shownPaths,
 		PlaybookDir: h.now.play.Dir,
 		Host:        host.Name,
 		HostVars:    host.Inventory,

@@ -29,12 +29,17 @@ func (l includeLoader) load(include *play.Task, in *inclusion) error {
 	return l.loadTasks(include, in)
 }
 
+// candidates lists the paths at which an include_tasks looks for a name.
+func (l includeLoader) candidates(include *play.Task, name string) ([]string, error) {
+	name, err := l.control.ExpandUser(name)
+	return play.Candidates(localPaths(l.files, include.Include.Search), l.control.InRelease(name)), err
+}
+
 func (l includeLoader) loadTasks(include *play.Task, in *inclusion) error {
-	name, err := l.control.ExpandUser(in.Name)
+	candidates, err := l.candidates(include, in.Name)
 	if err != nil {
 		return err
 	}
-	candidates := play.Candidates(localPaths(l.files, include.Include.Search), l.control.InRelease(name))
 	key, err := l.project.TaskFile(l.play, include, in.Name, candidates)
 	if err != nil {
 		return err

@@ -77,6 +77,7 @@ func (m member) ActAs(compiled *play.Play, host vars.Host, quiet bool) (root del
 		*now = own
 	}
 	now.quiet = quiet
+	now.requester = host.Name
 	p := newPlayRun(e.run, compiled, peers.Play{Index: compiled.Index, Identity: e.run.release.Host})
 	e.setPlay(p)
 	scope := p.scopes.root()

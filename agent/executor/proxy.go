@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -125,8 +126,9 @@ func (t proxyTask) Run(ctx context.Context) (*module.Result, error) {
 	if err := a.eval.resolveModule(a.run.templates.library); err != nil {
 		return nil, err
 	}
-	if err := a.action.prepare(); err != nil {
-		return nil, err
+	err := a.action.prepare()
+	if stopped := a.run.now.takeStopped(); stopped != nil || err != nil {
+		return nil, cmp.Or(stopped, err)
 	}
 	seconds, err := a.eval.number(play.Timeout, 0)
 	if err != nil {
@@ -148,7 +150,7 @@ func (t proxyTask) OnControlMachine() (*actions.Task, error) {
 		return nil, err
 	}
 	a.action.link.local = true
-	return a.action.newTask(module.Call{Module: a.eval.module, Args: args}), nil
+	return a.action.newTask(module.Call{Module: a.eval.module, Args: a.action.argsInCopy(args, false)}), nil
 }
 
 func (t proxyTask) Secret() bool { return t.attempt.eval.secret() }

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"strings"
+
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
@@ -94,10 +96,21 @@ func failed(explanation *diag.Error) *result {
 	r := newResult().
 		setFlag("failed", true).
 		setText("exception", noTraceback).
-		setText("msg", explanation.Error()).
+		setText("msg", withCure(explanation)).
 		setFlag("changed", false)
 	r.Error = explanation
 	return r
+}
+
+// withCure returns an error's message. If something was withheld, that ends with what to do
+// about it, because a report keeps only the message.
+func withCure(err *diag.Error) string {
+	for cause := err; cause != nil; cause = cause.Cause {
+		if cause.Kind == diag.Withheld && cause.Help != "" {
+			return strings.TrimRight(err.Error(), ". ") + ". " + strings.ReplaceAll(cause.Help, "\n", " ")
+		}
+	}
+	return err.Error()
 }
 
 // raised returns the result of an error that has left a task without one.
@@ -109,7 +122,7 @@ func raised(task *play.Task, err error) *result {
 func raisedByAction(task *play.Task, err error) *result {
 	r := raised(task, err)
 	if cause := diag.From(err); cause.Origin.IsZero() && cause.Subject == "" {
-		r.setText("msg", cause.Error())
+		r.setText("msg", withCure(cause))
 	}
 	return r
 }

@@ -57,6 +57,9 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.templates.helper.Shelf = config.Shelf
 	r.hosts = &hostVariables{release: release, view: fleet.View, peers: fleet.Hosts, now: r.now, values: r.values, engine: r.templates.engine}
 	r.hosts.trace = config.Trace
+	if fleet.Control.ShowsCopy {
+		r.hosts.shownPaths = release.Files
+	}
 	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}
 	return r
 }
@@ -83,6 +86,8 @@ type current struct {
 	stopped error
 	// asker is what is being evaluated, for a query to name. It is nil between plays.
 	asker delegation.Asker
+	// requester is the host whose task is being served, or empty.
+	requester string
 	// quiet is set while another host's task is explored.
 	quiet bool
 }

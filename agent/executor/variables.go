@@ -176,7 +176,13 @@ func (p *playVariables) varsFiles(host vars.Host) *value.Dict {
 	}
 	now := p.files.now
 	defer func(outer delegation.Asker) { now.asker = outer }(now.asker)
-	now.asker = playAsker{p, host}
+	// The control machine answers for no other host than the one whose task it is. A delegate's
+	// variables only say how it is reached, and come from the release.
+	if isOwn || now.requester == host.Name {
+		now.asker = playAsker{p, host}
+	} else {
+		now.asker = nil
+	}
 	var loaded *value.Dict
 	for _, entry := range p.compiled.VarsFiles {
 		visible := &p.newSet(host).all

@@ -34,7 +34,14 @@ func (f *varsFiles) compiled(path string) *play.VarsFile {
 	if file := f.release.Share.VarsFiles[published]; file != nil {
 		return file
 	}
-	return f.now.play.Units.VarsFiles[published]
+	if file := f.now.play.Units.VarsFiles[published]; file != nil {
+		return file
+	}
+	// A requester's own file is here only in part, and so serves only its tasks.
+	if requesters := f.release.Requesters[f.now.play.Index]; requesters != nil && f.now.requester != "" {
+		return requesters.VarsFiles[published]
+	}
+	return nil
 }
 
 // find returns the path that a name in vars_files means, or "" if there is no such file.

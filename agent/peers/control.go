@@ -28,13 +28,8 @@ type controlLink struct {
 	machine   *control.Machine
 	requester *delegation.Requester
 	delegate  *delegation.Delegate
-	// taken counts how often each query has been answered from the release.
-	taken map[placedQuery]int
-}
-
-type placedQuery struct {
-	key string
-	at  diag.Pos
+	// published is nil if settings is.
+	published *publishedAnswers
 }
 
 // newControlMachine returns the control machine as a run on this host sees it.
@@ -42,11 +37,15 @@ func (f *Fleet) newControlMachine(run Run) *control.Machine {
 	release := f.release
 	settings := release.Share.Control
 	machine := &control.Machine{Tree: release.Files, Env: release.Fleet.Settings.Env, Deadline: run.Context, IsOwn: settings == nil}
+	machine.ShowsCopy = settings == nil || (settings.LocalConnection && settings.PrivateKey == nil)
 	if settings != nil {
 		machine.Name = settings.Name
 		machine.Passwords = settings.Passwords
 	}
 	f.link = &controlLink{release: release, settings: settings, run: run, machine: machine, requester: f.Requester, delegate: f.delegate}
+	if settings != nil {
+		f.link.published = &publishedAnswers{byKey: settings.Answers, turns: map[placedQuery]*turn{}}
+	}
 	machine.Link = f.link
 	return machine
 }
@@ -54,6 +53,11 @@ func (f *Fleet) newControlMachine(run Run) *control.Machine {
 // isControlMachine reports whether this machine's own files and commands are the ones that count.
 func (l *controlLink) isControlMachine() bool {
 	return l.settings == nil || l.settings.PrivateKey != nil
+}
+
+// isLedByOperator reports whether the run is one of the command play.
+func (l *controlLink) isLedByOperator() bool {
+	return l.release.Fleet.Settings.Localhost == play.Localhost
 }
 
 // Holds implements control.Link.
@@ -67,7 +71,10 @@ func (l *controlLink) Holds(kind control.Kind, path string) bool {
 	case kind == control.Home:
 		return slices.ContainsFunc(l.settings.Made, func(start string) bool { return start != "" && strings.HasPrefix(path, start) })
 	case kind == control.Lookup:
-		// The control machine makes a password that the release lacks.
+		// The control machine makes a password that the release lacks, and the operator's may make it anew.
+		if l.isLedByOperator() && !l.holdsBesideLive(control.Content, path) {
+			return false
+		}
 		return files.Covers(path) && files.Exists(path) && files.Withheld(path) == nil
 	case l.settings.IsLive():
 		return l.holdsBesideLive(kind, path)
@@ -124,12 +131,12 @@ func (l *controlLink) answer(q control.Query, here control.Perform) *control.Ans
 	if l.settings == nil || l.isOperator {
 		return here(ctx)
 	}
-	if answer := l.published(q); answer != nil {
+	if answer := l.published.take(q, l.run.Asker()); answer != nil {
 		return answer
 	}
 	isLive := l.settings.IsLive()
 	switch {
-	case q.Kind == control.Variable && l.release.Fleet.Settings.Localhost != play.Localhost:
+	case q.Kind == control.Variable && !l.isLedByOperator():
 		// In a standing release the environment is always the publisher's.
 	case l.isControlMachine():
 		return here(ctx)
@@ -139,36 +146,6 @@ func (l *controlLink) answer(q control.Query, here control.Perform) *control.Ans
 		return here(ctx)
 	}
 	return &control.Answer{Err: control.Unanswerable(q.Kind, diag.Pos{})}
-}
-
-// published returns the publisher's answer to a query, or nil. If it has performed the
-// query several times for the place that asks, the answers are taken in turn.
-func (l *controlLink) published(q control.Query) *control.Answer {
-	key := q.Key()
-	answers := q.Fitting(l.settings.Answers[key])
-	if asker := l.run.Asker(); asker != nil && len(answers) > 1 {
-		answers = preferring(answers, func(a *control.Answer) bool { return a.For == asker.Host() })
-		answers = preferring(answers, func(a *control.Answer) bool { return a.At == q.At })
-	}
-	if len(answers) == 0 {
-		return nil
-	}
-	if l.taken == nil {
-		l.taken = map[placedQuery]int{}
-	}
-	place := placedQuery{key, q.At}
-	answer := answers[l.taken[place]%len(answers)]
-	l.taken[place]++
-	return answer
-}
-
-// preferring returns the answers of which something holds, or else the first.
-func preferring(answers []*control.Answer, holds func(*control.Answer) bool) []*control.Answer {
-	preferred := slices.DeleteFunc(slices.Clone(answers), func(a *control.Answer) bool { return !holds(a) })
-	if len(preferred) == 0 {
-		return answers[:1]
-	}
-	return preferred
 }
 
 func (l *controlLink) askLive(q control.Query) *control.Answer {
@@ -194,4 +171,26 @@ func (f *Fleet) HasLiveControl() bool { return f.link.settings.IsLive() && !f.li
 // belongs on another machine.
 func (f *Fleet) SendsLocalTasksAway() bool {
 	return f.HasLiveControl() && !f.link.settings.LocalConnection
+}
+
+// StandsInForLocalhost reports whether this host runs the tasks on localhost for itself,
+// though the publisher is its control machine.
+func (f *Fleet) StandsInForLocalhost() bool {
+	return f.link.settings != nil && !f.link.settings.IsLive()
+}
+
+// IsLocalByInventory reports whether the host's own connection is local, under a live control machine.
+func (f *Fleet) IsLocalByInventory() bool {
+	return f.link.settings != nil && f.link.settings.LocalConnection
+}
+
+// RunsLocalTasks reports whether a task with a local connection belongs on this machine.
+func (f *Fleet) RunsLocalTasks() bool { return f.link.isControlMachine() || f.IsLocalByInventory() }
+
+// MayHaveMade reports whether a task on localhost can have made a path on this host, or anything within it.
+func (f *Fleet) MayHaveMade(path string) bool { return f.link.settings.Made.Expanded().Touches(path) }
+
+// MaySeeChanges reports whether the current task can tell if the run has changed the project.
+func (f *Fleet) MaySeeChanges() bool {
+	return f.link.isControlMachine() || (f.HasLiveControl() && f.link.mayAsk())
 }

@@ -1,6 +1,8 @@
 package peers
 
 import (
+	"slices"
+
 	"krikri/agent/job"
 	"krikri/agent/peers/delegation"
 	"krikri/internal/ansible/hosts"
@@ -148,8 +150,31 @@ func (p delegationPolicy) Admit(request *gate.Delegation) (delegation.Admission,
 	}
 	admission, ok := p.trust.admit(request, p.view.inventoryName(name))
 	admission.Name = name
-	admission.Inventory = p.view.withChanges(name, admission.Inventory)
+	var groupVars map[string]*value.Dict
+	if requesters := p.view.release.Requesters[request.Play]; ok && requesters != nil {
+		groupVars = requesters.GroupVars[p.view.inventoryName(name)]
+		p.takeGrouped(name, request.Grouped)
+	}
+	admission.Inventory = p.view.withChanges(name, admission.Inventory, groupVars)
 	return admission, ok
+}
+
+// takeGrouped puts a requester in the groups that it says group_by has put it in.
+func (p delegationPolicy) takeGrouped(requester string, changes []gate.InventoryChange) {
+	for _, change := range changes {
+		kept, ok := p.trust.changedByPeer(change)
+		isOwn := ok && kept.IsGroupBy() && kept.Host == requester
+		if isOwn && !slices.ContainsFunc(p.view.changes, kept.Equal) {
+			p.view.change(kept)
+		}
+	}
+}
+
+// Grouped implements delegation.Policy.
+func (p delegationPolicy) Grouped(identity string) []gate.InventoryChange {
+	return slices.DeleteFunc(slices.Clone(p.view.changes), func(change gate.InventoryChange) bool {
+		return !change.IsGroupBy() || change.Host != identity
+	})
 }
 
 // AllowsTransfer implements delegation.Policy.

@@ -134,7 +134,7 @@ func (v *View) Inventory(identity, dir string) *value.Dict {
 	}
 	variables := v.release.Share.Identities[v.inventoryName(identity)].For(dir)
 	if identity == v.release.Host {
-		variables = v.trust.ownInventory(v.withChanges(identity, variables), v.current.Inventory)
+		variables = v.trust.ownInventory(v.withChanges(identity, variables, v.release.Share.GroupVars), v.current.Inventory)
 	}
 	if v.derived.variables == nil {
 		v.derived.variables = map[inventoryKey]*value.Dict{}
@@ -143,12 +143,13 @@ func (v *View) Inventory(identity, dir string) *value.Dict {
 	return variables
 }
 
-// withChanges adds what add_host and group_by have given a host to its variables.
-func (v *View) withChanges(name string, inventory *value.Dict) *value.Dict {
+// withChanges adds what add_host and group_by have given a host to its variables. groupVars
+// holds what it gains from each group.
+func (v *View) withChanges(name string, inventory *value.Dict, groupVars map[string]*value.Dict) *value.Dict {
 	merge := v.release.Fleet.Settings.MergeHashes
-	if name == v.release.Host {
+	if len(groupVars) > 0 {
 		for _, group := range v.GroupNames(name) {
-			inventory = vars.Combine(merge, inventory, v.release.Share.GroupVars[group])
+			inventory = vars.Combine(merge, inventory, groupVars[group])
 		}
 	}
 	for _, change := range v.changes {
@@ -246,7 +247,7 @@ func (v *View) peer(name, dir string) vars.Host {
 	}
 	shared.Values.Apply(v.delegatedFacts[name])
 	signed := v.release.Fleet.Peers[v.inventoryName(name)].For(dir)
-	inventory := v.withChanges(name, vars.Combine(false, signed, shared.Inventory))
+	inventory := v.withChanges(name, vars.Combine(false, signed, shared.Inventory), nil)
 	return vars.Host{Name: name, Inventory: inventory, Values: shared.Values}
 }
 

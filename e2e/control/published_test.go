@@ -88,7 +88,8 @@ stage: "{{ lookup('pipe', 'echo default-' ~ inventory_hostname ~ ' >>~/log; echo
 `, "h1", "h2")
 	publishInventoryAndSite(f).Expect(0)
 	got := strings.Fields(f.Read("log"))
-	want := []string{"1x", "2y", "controller", "default-h2", "only-db-h1"}
+	// A variable that has given the same answer twice is not asked a third time.
+	want := []string{"1x", "2y", "controller", "default-h2", "default-h2", "only-db-h1"}
 	if !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("the publisher ran %v, want %v", got, want)
 	}

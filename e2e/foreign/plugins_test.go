@@ -80,7 +80,7 @@ func TestPythonPluginsUnderPlay(t *testing.T) {
 
 func TestPythonPluginsInARelease(t *testing.T) {
 	needPython(t)
-	publish(t, fleet(t, pythonPlugins), "Python is needed on web1, for: filter acme.tools.twice, filter braces,", "lookup greet, test perfect").
+	publish(t, fleet(t, pythonPlugins), "Python is needed on web1, for: filter acme.tools.twice, filter braces,", "filter title, test perfect").
 		Expect(0, "All assertions passed")
 }
 

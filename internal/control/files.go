@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
@@ -23,7 +24,7 @@ func (m *Machine) Abs(path string) (string, error) {
 	if filepath.IsAbs(path) || m.Tree.WorkDir == "" {
 		return filepath.Abs(path)
 	}
-	return filepath.Join(m.Tree.WorkDir, path), nil
+	return filepath.Join(m.ShownPath(m.Tree.WorkDir), path), nil
 }
 
 // locate returns where a path is looked up, and whether this machine holds it. A path that
@@ -138,7 +139,9 @@ func (m *Machine) content(path string) *Answer {
 	case !info.Mode().IsRegular():
 		return Withheld("cannot read %s on the control machine: it is no regular file, and may never end", shown)
 	case info.Size() > MaxAnswer:
-		return tooLarge(Content)
+		answer := Withheld("cannot take %s from the control machine: it is over %d MiB, and only the source of a task that is not delegated can be", shown, MaxAnswer>>20)
+		answer.Entry = entryOf(info)
+		return answer
 	}
 	data, vaulted, err := m.Tree.ReadFile(path)
 	return orFailure(&Answer{Data: data, Vaulted: vaulted, Secret: vaulted}, err)
@@ -289,15 +292,24 @@ func (m *Machine) Open(path string) (File, error) {
 		return m.openHere(path)
 	}
 	answer, err := m.askPath(Content, path)
+	if answer != nil && (answer.Lacks || m.hasAsDescribed(path, answer.Entry)) {
+		return m.openHere(path)
+	}
 	if err != nil {
 		return File{}, err
-	}
-	if answer.Lacks {
-		return m.openHere(path)
 	}
 	// A file of the project is no more secret for being read afresh.
 	secret := answer.Vaulted || (answer.Secret && !m.Tree.Covers(path))
 	return File{ReadCloser: io.NopCloser(bytes.NewReader(answer.Data)), Vaulted: answer.Vaulted, Secret: secret}, nil
+}
+
+// hasAsDescribed reports whether the release has a file with the size and time of an entry, which may be nil.
+func (m *Machine) hasAsDescribed(path string, entry *Entry) bool {
+	if entry == nil || !m.Tree.Covers(path) {
+		return false
+	}
+	info, err := m.Tree.Stat(path)
+	return err == nil && info.Size() == entry.Size && info.ModTime().Unix() == time.Unix(0, entry.Modified).Unix()
 }
 
 func (m *Machine) openHere(path string) (File, error) {
@@ -332,13 +344,13 @@ func (m *Machine) IsVaulted(path string) (bool, error) {
 func (m *Machine) RealPath(path string) (string, error) {
 	path, isHeld := m.locate(RealPath, path)
 	if isHeld {
-		return m.realPathHere(path), nil
+		return m.ShownPath(m.realPathHere(path)), nil
 	}
 	answer, err := m.askPath(RealPath, path)
 	if err != nil {
 		return "", err
 	}
-	return m.InRelease(string(answer.Data)), nil
+	return m.ShownPath(m.InRelease(string(answer.Data))), nil
 }
 
 // realPathHere follows the links of a release as they lay on the publisher, so that the

@@ -25,6 +25,9 @@ type Machine struct {
 	// IsOwn is set if the host is its own control machine, so that the publisher's paths
 	// mean nothing to it.
 	IsOwn bool
+	// ShowsCopy is set if playbooks know the project by the paths of this host's copy.
+	// Otherwise they know it by the publisher's, as every machine of the run then does.
+	ShowsCopy bool
 	// Passwords lists the vault passwords' files, which no query reads.
 	Passwords []string
 }
@@ -64,45 +67,6 @@ func (q Query) Published(root string) Query {
 	q.Text = moveText(q.Text, root, "")
 	q.At.File = moveText(q.At.File, root, "")
 	return q
-}
-
-// MovePaths returns a value in which each path under the root of one release lies under
-// that of another. The empty root is the publisher's.
-func MovePaths(v value.Value, from, to string) value.Value {
-	if from == "" || from == to {
-		return v
-	}
-	switch v := v.(type) {
-	case value.String:
-		v.Text = moveText(v.Text, from, to)
-		return v
-	case value.Secret:
-		return value.Secret{Value: MovePaths(v.Value, from, to)}
-	case *value.List:
-		moved := value.NewList()
-		moved.Tuple = v.Tuple
-		for _, item := range v.Items() {
-			moved.Append(MovePaths(item, from, to))
-		}
-		return moved
-	case *value.Dict:
-		if v == nil {
-			return v
-		}
-		moved := value.NewDict()
-		for key, item := range v.All() {
-			moved.SetKey(key, MovePaths(item, from, to))
-		}
-		return moved
-	}
-	return v
-}
-
-func moveText(text, from, to string) string {
-	if from == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, from+"/", to+"/")
 }
 
 // Getenv returns an environment variable of the control machine.

@@ -53,9 +53,11 @@ type Query struct {
 	Details *value.Dict `cbor:"3,keyasint,omitempty"`
 
 	// The rest tells the answers to one key apart, and does not travel. Sees returns the
-	// digest of a variable that a Lookup can read. At is where the template stands that asks.
-	Sees func(variable string) string `cbor:"-"`
-	At   diag.Pos                     `cbor:"-"`
+	// digest of a variable that a Lookup can read. At is where the template stands that asks,
+	// and Rendering is the same for all that it asks while it is rendered once.
+	Sees      func(variable string) string `cbor:"-"`
+	At        diag.Pos                     `cbor:"-"`
+	Rendering int                          `cbor:"-"`
 }
 
 // PasswordLookup is the text of the query for a password, and PasswordFile the detail that
@@ -101,7 +103,8 @@ type Answer struct {
 	// Names answers a Listing, and Items a Lookup.
 	Names []string  `cbor:"2,keyasint,omitempty"`
 	Items value.Box `cbor:"3,keyasint,omitzero"`
-	// Entry answers a Status. If it is a link, Target is what that leads to, or nil.
+	// Entry answers a Status. If it is a link, Target is what that leads to, or nil. Beside
+	// an error, Entry describes a file that is too large to send.
 	Entry  *Entry `cbor:"4,keyasint,omitempty"`
 	Target *Entry `cbor:"5,keyasint,omitempty"`
 	// Missing is set if the variable, the file or the folder does not exist.
@@ -114,10 +117,14 @@ type Answer struct {
 	// Saw holds the digest of each variable that a Lookup has read. The answer holds only
 	// where they are the same.
 	Saw map[string]string `cbor:"11,keyasint,omitempty"`
-	// For and At are set if the query acts, and so is performed for each inventory name
-	// and at each place that asks it.
+	// For, In and At are set if the query acts, and so is performed for each inventory name,
+	// in each task and at each place that asks it.
 	For string   `cbor:"12,keyasint,omitempty"`
+	In  diag.Pos `cbor:"15,keyasint,omitzero"`
 	At  diag.Pos `cbor:"13,keyasint,omitzero"`
+	// Varies is set in place of an answer, if each performance gives another and only a run
+	// can tell how many it takes.
+	Varies bool `cbor:"16,keyasint,omitempty"`
 	// Lacks is set for a private file of the project, which the control machine was not
 	// given and so has not changed.
 	Lacks bool `cbor:"14,keyasint,omitempty"`
@@ -127,8 +134,13 @@ type Answer struct {
 
 // Repeats reports whether another answer to the same query adds nothing to this one.
 func (a *Answer) Repeats(other *Answer) bool {
+	return a.For == other.For && a.In == other.In && a.At == other.At && a.Says(other)
+}
+
+// Says reports whether another answer to the same query says what this one does.
+func (a *Answer) Says(other *Answer) bool {
 	sameItems := a.Items.IsZero() == other.Items.IsZero() && (a.Items.IsZero() || value.Equal(a.Items.Value, other.Items.Value))
-	return a.For == other.For && a.At == other.At && bytes.Equal(a.Data, other.Data) && sameItems && maps.Equal(a.Saw, other.Saw)
+	return a.Varies == other.Varies && bytes.Equal(a.Data, other.Data) && sameItems && maps.Equal(a.Saw, other.Saw)
 }
 
 // Failure returns the answer that raises err.

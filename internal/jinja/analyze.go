@@ -88,6 +88,8 @@ type analyzer struct {
 	conditional bool
 	// guards holds the conditions around what is being visited.
 	guards []guard
+	// loops holds the loops and macros around it.
+	loops []loopUse
 }
 
 // local is what a name that the template binds stands for.
@@ -235,9 +237,11 @@ func (a *analyzer) loop(s *syntax.For) {
 	a.guarded(unknown(), true, func() Expr { return a.scoped(s.Else, nil) })
 	outer := len(a.guards)
 	a.guards = append(a.guards, guard{items, true})
+	item := anyItem(items)
+	defer a.enterLoop(loopUse{items: items, item: item})()
 	a.scoped(s.Body, func() {
 		a.declare("loop")
-		a.assign(s.Target, anyItem(items))
+		a.assign(s.Target, item)
 		if s.Cond != nil {
 			condition := a.expr(s.Cond)
 			a.guards = append(a.guards, guard{condition, true})
@@ -256,6 +260,8 @@ func (a *analyzer) macro(m *syntax.Macro) {
 		a.declare(append([]string{"caller", "varargs", "kwargs"}, m.Params...)...)
 		a.each(m.Defaults, a.expr)
 	}
+	// A macro may be called any number of times.
+	defer a.enterLoop(loopUse{items: unknown(), item: unknown()})()
 	a.guarded(unknown(), true, func() Expr { return a.scoped(m.Body, bind) })
 }
 

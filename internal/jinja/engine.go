@@ -53,7 +53,9 @@ type Engine struct {
 
 	wire py.Wire
 	// active is the templates being rendered, outermost first.
-	active       []*render
+	active []*render
+	// renderings counts the templates that have been rendered.
+	renderings   int
 	depth, steps int
 	// overflowed tells that depth has passed its bound, which ends the evaluation.
 	overflowed bool

@@ -47,6 +47,15 @@ func (c *LookupCall) Variable(name string) (v value.Value, defined bool, err err
 	return v, defined, err
 }
 
+// Rendering returns a number that is the same for the calls of one rendering of a template.
+func (c *LookupCall) Rendering() int {
+	active := c.engine.active
+	if len(active) == 0 {
+		return 0
+	}
+	return active[len(active)-1].serial
+}
+
 // Origin returns where the template stands that makes the call. It is zero for a with_ loop.
 func (c *LookupCall) Origin() diag.Pos {
 	active := c.engine.active

@@ -22,6 +22,9 @@ type Knowledge struct {
 	// IsUnheardOf reports whether nothing defines a variable, unless it is a fact. A lookup
 	// that reads such a variable finds it undefined.
 	IsUnheardOf func(name string) bool
+	// IsUndefined, if set, reports whether a variable is to count as undefined where a
+	// template provides for that.
+	IsUndefined func(name string) bool
 	// MayRun reports whether a lookup gives here what it gives in a run. The use itself is
 	// run in any case.
 	MayRun func(lookup string) bool
@@ -151,8 +154,8 @@ func (p *partial) evalExactly(e Expr) options {
 		if name := fqcn.Short(e.Name); !e.Test && (name == "default" || name == "d") {
 			return p.withDefault(e)
 		}
-		if name := fqcn.Short(e.Name); e.Test && (name == "defined" || name == "undefined") && p.isDefined(e.In) {
-			return options{value.Bool(name == "defined")}
+		if name := fqcn.Short(e.Name); e.Test && (name == "defined" || name == "undefined") {
+			return p.testDefined(e, name == "defined")
 		}
 	case *syntax.Call:
 		if isName(e.Func, withLoop) {
@@ -164,6 +167,17 @@ func (p *partial) evalExactly(e Expr) options {
 		if of, _ := accessed(e); of != nil {
 			return p.withFallback(e)
 		}
+	}
+	return p.evalAll(e)
+}
+
+// testDefined evaluates the test defined, or its opposite.
+func (p *partial) testDefined(e *syntax.Apply, ifDefined bool) options {
+	switch {
+	case p.isUndefined(e.In):
+		return options{value.Bool(!ifDefined)}
+	case p.isDefined(e.In):
+		return options{value.Bool(ifDefined)}
 	}
 	return p.evalAll(e)
 }
@@ -207,6 +221,9 @@ func (p *partial) withDefault(e *syntax.Apply) options {
 	if len(args) > 0 {
 		fallback = args[0]
 	}
+	if p.isUndefined(e.In) {
+		return p.eval(fallback)
+	}
 	replacesFalse := len(args) > 1 && p.mayBe(args[1], true)
 	var all options
 	if !replacesFalse || p.mayBe(e.In, true) {
@@ -236,11 +253,27 @@ func (p *partial) isDefined(e Expr) bool {
 	if len(values) == 0 || slices.ContainsFunc(values, isAnything) {
 		return false
 	}
+	name, isVariable := variableOf(e)
+	return !isVariable || p.world.known.IsDefined(name)
+}
+
+// isUndefined reports whether an expression is a variable that counts as undefined, or a member of one.
+func (p *partial) isUndefined(e Expr) bool {
+	name, _ := variableOf(e)
+	isUndefined := p.world.known.IsUndefined
+	return name != "" && isUndefined != nil && isUndefined(name)
+}
+
+// variableOf returns the variable that an expression is, or is a member of.
+func variableOf(e Expr) (name string, isVariable bool) {
 	for of, _ := accessed(e); of != nil; of, _ = accessed(e) {
 		e = of
 	}
-	name, isVariable := e.(*syntax.Name)
-	return !isVariable || p.world.known.IsDefined(name.ID)
+	variable, isVariable := e.(*syntax.Name)
+	if !isVariable {
+		return "", false
+	}
+	return variable.ID, true
 }
 
 // operandValues returns the values of some operands, or false if one is undefined.

@@ -27,6 +27,8 @@ type render struct {
 	read []binding
 	room [2]binding
 	top  frame
+	// serial tells this rendering from every other of its engine.
+	serial int
 }
 
 type binding struct {
@@ -80,6 +82,8 @@ func (r *render) run(p *program, notes *lenience) value.Value {
 	}
 	e := r.engine
 	r.program, r.read, e.active = p, r.room[:0], append(e.active, r)
+	e.renderings++
+	r.serial = e.renderings
 	tripped := e.wire.Take()
 	out := output{resolver: (*resolver)(r.Context), notes: notes}
 	err := e.enter()

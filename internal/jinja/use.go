@@ -17,7 +17,39 @@ type Use struct {
 	expr Expr
 	// guards holds the conditions within the template under which it is evaluated.
 	guards []guard
+	// loops holds the loops of the template that are around it.
+	loops []loopUse
 }
+
+// A loopUse is a loop of a template, with the expression that stands for each of its items.
+type loopUse struct{ items, item Expr }
+
+// Repeats returns a use for each loop around this one whose item it does not read. Each
+// gives the number of times that its loop comes here.
+func (u *Use) Repeats() (counts []*Use) {
+	parts := map[Expr]bool{}
+	var visit func(Expr)
+	visit = func(e Expr) {
+		if e == nil || parts[e] {
+			return
+		}
+		parts[e] = true
+		for _, operand := range syntax.Operands(e) {
+			visit(operand)
+		}
+	}
+	visit(u.expr)
+	for _, loop := range u.loops {
+		if !parts[loop.item] {
+			list := &syntax.Apply{In: loop.items, Name: "list"}
+			counts = append(counts, &Use{expr: &syntax.Apply{In: list, Name: "length"}})
+		}
+	}
+	return counts
+}
+
+// Not returns the opposite of a condition.
+func Not(condition Expr) Expr { return &syntax.Unary{Op: "not", Of: condition} }
 
 // A guard is a condition, with the truth that it must have.
 type guard struct {
@@ -73,7 +105,15 @@ func storedExpr(stored value.Value) Expr {
 	return &syntax.Index{Of: &syntax.Const{Value: value.NewList(stored)}, Key: &syntax.Const{Value: value.Int(0)}}
 }
 
-func (a *analyzer) use(e Expr) *Use { return &Use{expr: e, guards: slices.Clone(a.guards)} }
+func (a *analyzer) use(e Expr) *Use {
+	return &Use{expr: e, guards: slices.Clone(a.guards), loops: slices.Clone(a.loops)}
+}
+
+// enterLoop notes that what is visited lies within a loop, until leave is called.
+func (a *analyzer) enterLoop(loop loopUse) (leave func()) {
+	a.loops = append(a.loops, loop)
+	return func() { a.loops = a.loops[:len(a.loops)-1] }
+}
 
 // guarded visits what is evaluated only if a condition has a truth.
 func (a *analyzer) guarded(condition Expr, truth bool, visit func() Expr) Expr {

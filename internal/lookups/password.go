@@ -62,8 +62,15 @@ func password(c *call, term string) ([]value.Value, error) {
 		return nil, err
 	}
 	path, published := c.passwordPath(expanded)
+	here := *c
+	here.Control = &control.Machine{Tree: c.Control.Tree}
+	readHere := func() ([]value.Value, error) {
+		items, err := here.passwordAt(name, path, published)
+		c.fail(here.err)
+		return items, err
+	}
 	if path == os.DevNull || c.Control.Holds(control.Lookup, path) {
-		return c.passwordAt(name, path, published)
+		return readHere()
 	}
 	// The control machine makes the password, since it keeps it.
 	_, options, err := (&jinja.LookupCall{Context: c.Context, Options: c.options}).Concrete()
@@ -72,9 +79,7 @@ func password(c *call, term string) ([]value.Value, error) {
 	}
 	details := value.DictAsData(options).Clone().Set(control.PasswordFile, value.Str(path))
 	text, err := c.ask(control.Query{Kind: control.Lookup, Text: control.PasswordLookup, Details: details}, func(context.Context) (string, error) {
-		here := *c
-		here.Control = &control.Machine{Tree: c.Control.Tree}
-		items, err := here.passwordAt(name, path, published)
+		items, err := readHere()
 		if err != nil {
 			return "", err
 		}

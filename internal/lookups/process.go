@@ -44,6 +44,7 @@ func (c *capped) Write(p []byte) (int, error) {
 // ask returns the text with which the control machine answers a query.
 func (c *call) ask(q control.Query, here func(ctx context.Context) (string, error)) (string, error) {
 	q.At = c.Origin()
+	q.Rendering = c.Rendering()
 	answer := c.Control.Ask(q, func(ctx context.Context) *control.Answer {
 		text, err := here(ctx)
 		if err != nil {
@@ -63,7 +64,8 @@ func (c *call) shell(command string) (string, error) {
 	details := value.NewDict().Set("lookup", value.Str(c.lookup.Name)).Set("folder", value.Str(dir))
 	q := control.Query{Kind: control.Command, Text: command, Details: details}
 	return c.ask(q, func(ctx context.Context) (string, error) {
-		return runShell(ctx, c.lookup.Name, command, dir)
+		out, err := runShell(ctx, c.lookup.Name, c.Control.TextInCopy(command), dir)
+		return c.Control.ShownText(out), err
 	})
 }
 
@@ -74,7 +76,8 @@ func runShell(ctx context.Context, lookup, command, dir string) (string, error) 
 	cmd.Stdout = &out
 	cmd.Stderr = os.Stderr
 	cmd.WaitDelay = time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// As in Ansible, the command has no terminal on which it could ask.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {

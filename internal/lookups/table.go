@@ -120,6 +120,11 @@ func Table(env Env) func(name string) jinja.LookupFunc {
 			if c.err != nil {
 				return nil, c.err
 			}
+			if input := lookup.Reads.Input; input == Glob || input == Tree || input == FirstFound {
+				for i, found := range results {
+					results[i] = env.Control.Shown(found)
+				}
+			}
 			return results, err
 		}
 	}

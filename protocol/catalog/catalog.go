@@ -62,6 +62,8 @@ type Traits struct {
 	Direct bool
 	// Evaluates is set if its action evaluates text or variables itself, and changes nothing by that.
 	Evaluates bool
+	// Stops is set if it is there to fail its host, unless its Unevaluated conditions hold.
+	Stops bool
 	// Terse is set if the console shows only the message of its result.
 	Terse bool
 	// Repeatable is set if it may run again after a crash cut it short.
@@ -81,6 +83,8 @@ type Traits struct {
 	Downloads   bool
 	// Describes is set if it tells of a folder that it is given, and needs nothing within.
 	Describes bool
+	// LooksAt holds the names of the argument that says what the module looks at, if it only does that.
+	LooksAt []string
 	// Fetches is set if it stores a file of the host on the control machine.
 	Fetches bool
 	// UsesNetwork is set if it usually needs a network, or a mirror.

@@ -27,6 +27,12 @@ func (t Traits) IsPath(argument string) bool {
 	return slices.Contains(words, last)
 }
 
+// IsText reports whether an argument, by its name, is text that the module stores or compares.
+func (t Traits) IsText(argument string) bool {
+	texts := []string{"content", "line", "block", "marker", "regexp", "replace", "search_string", "value", "job", "body", "stdin", "msg"}
+	return slices.Contains(texts, argument)
+}
+
 // IsCommand reports whether an argument holds a command, or its words.
 func (t Traits) IsCommand(argument string) bool {
 	return t.FreeForm && (argument == kv.Raw || argument == "cmd" || argument == "argv")

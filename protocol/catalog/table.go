@@ -45,10 +45,10 @@ var table = map[string]Traits{
 
 	// Modules that look at the host, or prepare a place for a download.
 	Builtin + "file":                {runsOnEachHost: ifPreparesPlace, Destination: []string{"path", "dest", "name"}, touches: ifTouchedNow, nameIsPath: true},
-	Builtin + "find":                {runsOnEachHost: always, lists: always, flat: unlessRecursive, nameIsPath: true},
+	Builtin + "find":                {runsOnEachHost: always, lists: always, flat: unlessRecursive, nameIsPath: true, LooksAt: []string{"paths", "path", "name"}},
 	Builtin + "ping":                {runsOnEachHost: always},
-	Builtin + "slurp":               {runsOnEachHost: always},
-	Builtin + "stat":                {runsOnEachHost: always, Describes: true, nameIsPath: true},
+	Builtin + "slurp":               {runsOnEachHost: always, LooksAt: []string{"src", "path"}},
+	Builtin + "stat":                {runsOnEachHost: always, Describes: true, nameIsPath: true, LooksAt: []string{"path", "dest", "name"}},
 	Builtin + "tempfile":            {runsOnEachHost: always, Destination: []string{"path"}},
 	Builtin + "wait_for":            {runsOnEachHost: always, Repeatable: true},
 	Builtin + "wait_for_connection": {runsOnEachHost: always, Repeatable: true},
@@ -76,9 +76,9 @@ var table = map[string]Traits{
 
 	// Actions that the executor runs itself.
 	Builtin + "add_host":               {Inside: true, Once: true, RawParams: true, RawDict: true, AddsHost: true},
-	Builtin + "assert":                 {Inside: true, Evaluates: true, runsOnEachHost: always, Unevaluated: "that"},
+	Builtin + "assert":                 {Inside: true, Evaluates: true, runsOnEachHost: always, Unevaluated: "that", Stops: true},
 	Builtin + "debug":                  {Inside: true, Evaluates: true, runsOnEachHost: always, Terse: true, Expression: "var"},
-	Builtin + "fail":                   {Inside: true, runsOnEachHost: always},
+	Builtin + "fail":                   {Inside: true, runsOnEachHost: always, Stops: true},
 	Builtin + "group_by":               {Inside: true, runsOnEachHost: always, RawParams: true, RawDict: true, GroupsHost: true},
 	Builtin + "include_vars":           {Inside: true, Evaluates: true, runsOnEachHost: always, RawParams: true, Store: AsIncluded, SourceDir: "vars"},
 	Builtin + "pause":                  {Inside: true, runsOnEachHost: always, Once: true, Repeatable: true, prompts: unlessTimed},
@@ -95,10 +95,12 @@ var table = map[string]Traits{
 	Builtin + "meta":            {Kind: play.Meta, Inside: true, runsOnEachHost: always, RawParams: true},
 }
 
-// MetaTraits describes what a meta task does beyond its own host.
+// MetaTraits describes what a meta task does, as far as the publisher must know.
 type MetaTraits struct {
 	// EndsPlay is set if it ends the play, or the batch, for all hosts.
 	EndsPlay bool
+	// EndsHost and EndsRole are set if it ends the play, or the role, for its own host.
+	EndsHost, EndsRole bool
 	// ClearsErrors and ClearsFacts are set if it clears those of all hosts.
 	ClearsErrors, ClearsFacts bool
 	// RefreshesInventory is set if it reads the inventory's sources again.
@@ -109,6 +111,8 @@ var metaTable = map[string]MetaTraits{
 	"clear_facts":       {ClearsFacts: true},
 	"clear_host_errors": {ClearsErrors: true},
 	"end_batch":         {EndsPlay: true},
+	"end_host":          {EndsHost: true},
+	"end_role":          {EndsRole: true},
 	"end_play":          {EndsPlay: true},
 	"refresh_inventory": {RefreshesInventory: true},
 }

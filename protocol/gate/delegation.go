@@ -46,6 +46,8 @@ type Delegation struct {
 	Answers []*SignedAnswer `cbor:"18,keyasint,omitempty"`
 	// TakesFetched is set if the file of a fetch is to come back with the result.
 	TakesFetched bool `cbor:"19,keyasint,omitempty"`
+	// Grouped holds what group_by has done to the requester, which the delegate may not have heard.
+	Grouped []InventoryChange `cbor:"20,keyasint,omitempty"`
 }
 
 // NeedsControlMachine reports whether the delegation is a query or a transfer, which only a

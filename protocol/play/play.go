@@ -34,6 +34,10 @@ type Requesters struct {
 	// Hosts holds those of each host's variables that the delegated tasks name.
 	Hosts  map[string]*value.Dict `cbor:"2,keyasint,omitempty"`
 	Opened map[string]string      `cbor:"3,keyasint,omitempty"`
+	// GroupVars holds, by host, what a share's GroupVars has of those variables.
+	GroupVars map[string]map[string]*value.Dict `cbor:"4,keyasint,omitempty"`
+	// VarsFiles holds, by path, what the files of single hosts have of them.
+	VarsFiles map[string]*VarsFile `cbor:"5,keyasint,omitempty"`
 }
 
 // Play is one play, with all that it can reach.
@@ -102,6 +106,8 @@ type TaskFile struct {
 	Path  string      `cbor:"1,keyasint,omitempty"`
 	Tasks []*Task     `cbor:"2,keyasint,omitempty"`
 	Err   *diag.Error `cbor:"3,keyasint,omitempty"`
+	// Digest is the SHA-256 of the text that was compiled. It is set if a run can change the file.
+	Digest []byte `cbor:"4,keyasint,omitempty"`
 }
 
 // VarsFile is the variables of a file, or of a role's folder of files.

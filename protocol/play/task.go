@@ -55,6 +55,8 @@ type Task struct {
 	Reads []string `cbor:"19,keyasint,omitempty"`
 	// Transfers is set if it may move a file from or to a live control machine, or ask that a query.
 	Transfers bool `cbor:"20,keyasint,omitempty"`
+	// ProjectArgs names the arguments that hold a path made from playbook_dir or its like.
+	ProjectArgs []string `cbor:"21,keyasint,omitempty"`
 }
 
 // AnyVariable stands among a task's Reads if the control machine may need any variable to evaluate it.

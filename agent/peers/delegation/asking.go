@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"krikri/internal/control"
+	"krikri/internal/diag"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
@@ -81,7 +82,9 @@ func (r *Requester) Ask(ctx context.Context, asker Asker, q control.Query) *cont
 	}
 	served, err := r.carry(ctx, request, play.Localhost, func(d *gate.Delegation) { d.Query = &q })
 	if err != nil {
-		return control.Withheld("cannot ask the control machine for this %s: %v", q.Kind, err)
+		refusal := control.Withheld("cannot ask the control machine for this %s: %v", q.Kind, err)
+		refusal.Err.Help = diag.From(err).Help
+		return refusal
 	}
 	if q.Kind.Acts() {
 		clear(log.current)

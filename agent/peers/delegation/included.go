@@ -1,7 +1,11 @@
 package delegation
 
 import (
+	"maps"
+	"slices"
+
 	"krikri/internal/value"
+	"krikri/protocol/play"
 )
 
 // noteIncluded notes the variables that a requester's include_vars has read here.
@@ -40,16 +44,25 @@ func (c *claim) findOwnText(name string, brought value.Value) value.Value {
 	if own, ok := c.included.Get(name); ok && value.Equal(own, brought) {
 		return own
 	}
-	for _, p := range c.release.Plays {
-		for _, file := range p.Units.VarsFiles {
-			if own, ok := file.Vars.Get(name); ok && value.Equal(own, brought) {
-				return own
-			}
-			// The option name of include_vars makes one variable of a whole file.
-			if file.Vars != nil && value.Equal(file.Vars, brought) {
-				return file.Vars
-			}
+	for _, file := range c.varsFiles() {
+		if own, ok := file.Vars.Get(name); ok && value.Equal(own, brought) {
+			return own
+		}
+		// The option name of include_vars makes one variable of a whole file.
+		if file.Vars != nil && value.Equal(file.Vars, brought) {
+			return file.Vars
 		}
 	}
 	return nil
+}
+
+// varsFiles lists the files of variables that the release holds for any host.
+func (c *claim) varsFiles() (files []*play.VarsFile) {
+	for _, p := range c.release.Plays {
+		files = slices.AppendSeq(files, maps.Values(p.Units.VarsFiles))
+	}
+	if requesters := c.release.Requesters[c.request.Play]; requesters != nil {
+		files = slices.AppendSeq(files, maps.Values(requesters.VarsFiles))
+	}
+	return files
 }

@@ -20,6 +20,8 @@ type Policy interface {
 	// ForDelegate returns the part of a host's values that is sent with a task which
 	// reads the given variables.
 	ForDelegate(identity string, values *gate.Values, reads []string) *gate.Values
+	// Grouped returns what group_by has done to a host.
+	Grouped(identity string) []gate.InventoryChange
 	// Admit reports whether a delegation's sender may delegate tasks of that play here.
 	Admit(request *gate.Delegation) (admitted Admission, ok bool)
 	// AllowsTransfer reports whether this host moves a file for a task.
@@ -177,6 +179,7 @@ func (r *Requester) describe(d *gate.Delegation, request *Request, toControlMach
 	d.Play = request.Play.Index
 	d.Task = request.Task.ID
 	d.Item = request.Item
+	d.Grouped = r.Policy.Grouped(identity)
 	d.Root = r.Release.Files.Root
 	d.AsLocalhost = identity != r.Release.Host
 	d.Answers = r.answers.along(request, toControlMachine)

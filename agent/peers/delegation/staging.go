@@ -35,6 +35,9 @@ func (d *Delegate) transfer(ctx context.Context, c *claim, task Task, served *ga
 	}
 	if fetches {
 		served.Result, err = d.staged.take(ctx, request, rendered)
+		if served.Result != nil {
+			served.Result.Fields, _ = d.Control.Shown(served.Result.Fields).(*value.Dict)
+		}
 		return err
 	}
 	if err := d.stageSource(c, rendered, served); err != nil {

@@ -190,7 +190,7 @@ func (in *Intake) startRollout(tx *core.Change, r *store.Release, replaces uint6
 	if found && replaced.Slot() == r.Slot() {
 		in.Rollouts.Halt(tx, &replaced, "rolled back by "+r.PublishedBy)
 	}
-	in.Rollouts.Advance(tx, r)
+	in.Rollouts.Begin(tx, r)
 	tx.WakeAll()
 }
 

@@ -57,6 +57,7 @@ func (g *Gates) step(tx *core.Change, r *store.Release, in standing.Input) error
 	in.Now = tx.Now
 	in.WaitFor = r.Rollout.Terms.WaitFor
 	in.Halted = r.Rollout.Halted != ""
+	in.Replaced = tx.Releases().IsReplaced(r)
 	in.SkipGates = r.SkipGates
 	in.Hosts = hostStore{core: g.core, tx: tx.Tx, slot: r.Slot()}
 	in.Roster = gates.roster.get(tx.Tx, r, in.Host, tx.Now)

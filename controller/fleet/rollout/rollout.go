@@ -32,6 +32,14 @@ type Driver struct {
 	Gates *Gates
 }
 
+// Begin starts the rollout of a new release, and tells the gates of the one that it replaces.
+func (d *Driver) Begin(tx *core.Change, r *store.Release) {
+	d.Advance(tx, r)
+	if former, found := tx.Releases().Before(r); found {
+		d.Gates.tell(tx, &former, standing.Input{})
+	}
+}
+
 // Advance opens as many waves of a release as are due, or halts it.
 func (d *Driver) Advance(tx *core.Change, r *store.Release) {
 	former := *r

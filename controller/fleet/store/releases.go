@@ -50,6 +50,17 @@ func (s Releases) All() []Release {
 	return list(s.tx, selectReleases+`ORDER BY sequence DESC`, nil, releaseFields)
 }
 
+// IsReplaced reports whether a release's slot has a newer one.
+func (s Releases) IsReplaced(r *Release) bool {
+	return len(column[uint64](s.tx, `SELECT sequence FROM releases WHERE slot = $1 AND sequence > $2 LIMIT 1`, r.Slot(), r.Sequence)) > 0
+}
+
+// Before returns the release that was the newest of its slot before this one.
+func (s Releases) Before(r *Release) (former Release, found bool) {
+	found = s.tx.row(selectReleases+`WHERE slot = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT 1`, args{r.Slot(), r.Sequence}, releaseFields(&former)...)
+	return former, found
+}
+
 // Add adds a release.
 func (s Releases) Add(r Release) {
 	rollout := r.Rollout

@@ -100,6 +100,7 @@ func (m *Machine) onItsWay(requester *host, index int, delegate *host) bool {
 	if requester.Active {
 		return requester.Play <= index && !m.patience.stalled(requester)
 	}
-	expected := requester.admitted && !requester.RolledOut
+	// One that has yet to begin will take the newer release, and need the delegate there.
+	expected := requester.admitted && !requester.RolledOut && !m.in.Replaced
 	return expected && !delegate.LaterRun && !m.halted() && !m.patience.overdue(delegate.Since)
 }

@@ -328,3 +328,78 @@ func TestAHostCannotAskAboutAnothersPlay(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// localhostGates is a release whose first play is for localhost, and whose second delegates there.
+type localhostGates struct {
+	*testing.T
+	machine  *Machine
+	replaced bool
+}
+
+func newLocalhostGates(t *testing.T) *localhostGates {
+	t.Helper()
+	plays := []PlannedPlay{{Local: true}, {Hosts: []string{"web"}, Delegates: []string{"ctl"}}}
+	plan, _ := PlanFormat.Marshal(Plan{Localhost: "ctl", Plays: plays})
+	machine, err := Open(plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &localhostGates{T: t, machine: machine}
+}
+
+func (g *localhostGates) step(in Input) Output {
+	g.Helper()
+	in.Run = "1"
+	in.Now = time.Unix(1, 0)
+	in.WaitFor = waitFor
+	in.Replaced = g.replaced
+	in.Hosts = &world{}
+	in.Roster = &Roster{Admitted: []string{"ctl", "web"}, Wave: map[string]int{"ctl": 0, "web": 0}}
+	out, err := g.machine.Step(in)
+	if err != nil {
+		g.Fatal(err)
+	}
+	return out
+}
+
+func (g *localhostGates) ask(host string, play int, question gate.Question) Output {
+	g.Helper()
+	body, _ := gate.RequestFormat.Marshal(gate.Request{Play: play, Question: question})
+	return g.step(Input{Host: host, Body: body})
+}
+
+func TestADelegateDoesNotWaitForTheHostsOfAReplacedRelease(t *testing.T) {
+	g := newLocalhostGates(t)
+	if out := g.ask("ctl", 2, &gate.Finish{}); len(out.Replies) > 0 {
+		t.Fatal("ctl may finish before web has come")
+	}
+	g.replaced = true
+	if out := g.step(Input{}); len(out.Replies) != 1 {
+		t.Errorf("got %d replies, want the one that lets ctl finish", len(out.Replies))
+	}
+}
+
+func TestADelegateIsSummonedForATaskThatCameAsItFinished(t *testing.T) {
+	g := newLocalhostGates(t)
+	g.replaced = true
+	g.ask("ctl", 2, &gate.Finish{})
+	g.ask("web", 1, &gate.Delegation{To: play.Localhost})
+	if out := g.step(Input{Host: "ctl", Ended: report.Completed}); !slices.Equal(out.Summon, []string{"ctl"}) {
+		t.Errorf("summoned %v, want ctl", out.Summon)
+	}
+}
+
+func TestTheControlMachineServesOnlyAfterItsOwnEarlierPlays(t *testing.T) {
+	g := newLocalhostGates(t)
+	g.ask("web", 1, &gate.Delegation{To: play.Localhost})
+	isHandedTask := func(out Output) bool {
+		var reply gate.Reply
+		return len(out.Replies) == 1 && gate.ReplyFormat.Unmarshal(out.Replies[0].Body, &reply) == nil && reply.Serve != nil
+	}
+	if isHandedTask(g.ask("ctl", 0, &gate.Begin{})) {
+		t.Error("ctl is handed the task before the play for localhost")
+	}
+	if !isHandedTask(g.ask("ctl", 2, &gate.Finish{})) {
+		t.Error("ctl is not handed the task after that play")
+	}
+}

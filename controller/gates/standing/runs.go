@@ -51,6 +51,10 @@ func (m *Machine) endRun(h *host, how report.State) {
 	}
 	m.withdraw(h)
 	h.Active = false
+	// A task may have come for it after it was told that it could finish.
+	if len(h.Conversation.Delegations) > 0 {
+		m.out.Summon = append(m.out.Summon, h.name)
+	}
 	h.Own = nil
 	h.Changes = nil
 }

@@ -24,6 +24,8 @@ type Input struct {
 	// WaitFor is how long an absent host is waited for.
 	WaitFor time.Duration
 	Halted  bool
+	// Replaced is set once there is a newer release under the same name.
+	Replaced bool
 	// SkipGates is set for a release that is to wait for nobody, as in rollback --now.
 	SkipGates bool
 	Hosts     HostStore

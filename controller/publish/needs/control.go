@@ -29,6 +29,8 @@ const (
 	// file of variables.
 	ForSource
 	ForVariables
+	// ForLooking is for the path that a task on localhost looks at, as stat does.
+	ForLooking
 	// ForWriting is for the path that a task on the control machine writes.
 	ForWriting
 )
@@ -82,6 +84,10 @@ func (c *ControlCall) OnlyInAction() bool { return c.phase == inAction }
 // InVariable reports whether the call stands in a variable, and not in the task itself.
 func (c *ControlCall) InVariable() bool { return c.held.name != "" }
 
+// MayRepeatFreely reports whether the call is one that a playbook repeats without meaning to:
+// it stands in a variable, or in a loop of a template.
+func (c *ControlCall) MayRepeatFreely() bool { return c.InVariable() || len(c.use.Repeats()) > 0 }
+
 // Site is the same for two calls that stand at one place of one template.
 func (c *ControlCall) Site() Site { return Site{c.Origin, c.use} }
 
@@ -123,7 +129,7 @@ func (in callFinder) noteCall(call ControlCall) {
 	call.held = in.at.held
 	call.hostSpecific = new([]string)
 	in.ControlCalls = append(in.ControlCalls, &call)
-	if call.Purpose != ForEnvironment && call.Purpose != ForWriting {
+	if !slices.Contains([]Purpose{ForEnvironment, ForLooking, ForWriting}, call.Purpose) {
 		task.leavesProject = true
 	}
 	// Under play, the operator is asked for a variable whose name only a run can tell.
@@ -175,7 +181,7 @@ func (in callFinder) leaves(only []string, evaluate evaluation) (answer catalog.
 		value.Contains(value.NewList(class.values...), func(v value.Value) bool {
 			v, _ = value.Reveal(v)
 			if text, isText := v.(value.String); isText {
-				answer = max(answer, namesOutside(text.Text))
+				answer = max(answer, in.namesOutside(text.Text))
 			}
 			return answer == catalog.Yes
 		})
@@ -185,12 +191,17 @@ func (in callFinder) leaves(only []string, evaluate evaluation) (answer catalog.
 
 // namesOutside answers whether a name, or an option that is written within it, is a path
 // outside the project.
-func namesOutside(name string) catalog.Answer {
+func (in callFinder) namesOutside(name string) catalog.Answer {
 	if first, _, _ := strings.Cut(name, " "); first == "/dev/null" {
 		return catalog.No
 	}
 	parts := strings.Split(name, "=")
-	if slices.ContainsFunc(parts, isOutside) {
+	isBeside := func(part string) bool {
+		path, fromFolder := strings.CutPrefix(part, inRelease)
+		folders := append(in.Play.SearchPath(in.task.Task), in.Play.Dir, in.files.Top())
+		return fromFolder && !slices.ContainsFunc(folders, func(folder string) bool { return holds(folder, filepath.Clean(path)) })
+	}
+	if slices.ContainsFunc(parts, isOutside) || slices.ContainsFunc(parts, isBeside) {
 		return catalog.Yes
 	}
 	if strings.HasPrefix(name, wildcard) {
@@ -232,4 +243,33 @@ func (in *inspection) find(name string, candidates ...string) []Found {
 // search is find in the task's search path.
 func (in *inspection) search(task *play.Task, subfolder, name string) []Found {
 	return in.find(name, in.candidatesFor(task, subfolder, name)...)
+}
+
+// sortCalls puts the calls in the order in which a run makes them, since one command may prepare for the next.
+func (a *analyser) sortCalls() {
+	rank := map[*play.Task]int{}
+	var handlers []*play.Task
+	var visit func(task *play.Task)
+	visit = func(task *play.Task) {
+		if _, isRanked := rank[task]; isRanked {
+			return
+		}
+		rank[task] = len(rank)
+		if task.Include != nil && task.Include.Apply != nil {
+			visit(task.Include.Apply)
+		}
+		for _, parent := range a.Play.Parents(task) {
+			for _, section := range []play.Section{play.InDependencies, play.InRole, play.InFile, play.InBody, play.InRescue, play.InAlways} {
+				for _, child := range a.Play.List(parent, section) {
+					visit(child)
+				}
+			}
+			handlers = append(handlers, a.Play.List(parent, play.InHandlers)...)
+		}
+	}
+	visit(a.Play.Root)
+	for i := 0; i < len(handlers); i++ { //nolint:intrange // the list grows as it is walked
+		visit(handlers[i])
+	}
+	slices.SortStableFunc(a.ControlCalls, func(x, y *ControlCall) int { return rank[x.Task.Task] - rank[y.Task.Task] })
 }

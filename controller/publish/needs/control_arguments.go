@@ -2,6 +2,7 @@ package needs
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"krikri/internal/ansible/hosts"
@@ -33,6 +34,12 @@ func (in callFinder) noteControlArguments() {
 	}
 	if traits.SendsForm(task.KnownArgs) != catalog.No {
 		in.noteArgument(ForSource, traits.SourceDir, catalog.FormBody)
+	}
+	if len(traits.LooksAt) > 0 && in.runsOnLocalhost() {
+		in.noteArgument(ForLooking, "", traits.LooksAt...)
+	}
+	if task.Include != nil {
+		in.noteIncluded()
 	}
 	if traits.RendersSource {
 		restore := in.moveTo(func(at *position) { at.unsure = true })
@@ -86,13 +93,27 @@ func (in *inspection) managedTemplate() value.Value {
 	return lookups.ManagedTemplate(get(in.project.Settings.Config, lookups.ManagedSetting), time.Time{})
 }
 
+// runsOnLocalhost reports whether the task's module may run on the control machine.
+func (in callFinder) runsOnLocalhost() bool {
+	task := in.task
+	isLocalPlay := slices.ContainsFunc(in.hosts, hosts.IsLocalhost)
+	return task.Kind == play.Module && !task.Traits().Inside && (isLocalPlay || task.MayDelegateTo(hosts.IsLocalhost))
+}
+
+// noteIncluded notes where an include looks, since the run may change what lies there.
+func (in callFinder) noteIncluded() {
+	task := in.task
+	for _, name := range in.allNames(task.Task, in.argument(task.Task, kv.Raw, "name")) {
+		paths := play.Candidates(task.Include.Search, strings.TrimPrefix(strings.TrimSpace(name), inRelease))
+		task.candidates = append(task.candidates, paths...)
+	}
+}
+
 // noteWritten notes the paths that the task writes, if it may run on the control machine.
 func (in callFinder) noteWritten() {
 	task := in.task
 	traits := task.Traits()
-	isLocalPlay := slices.ContainsFunc(in.hosts, hosts.IsLocalhost)
-	runsThere := task.Kind == play.Module && !traits.Inside && (isLocalPlay || task.MayDelegateTo(hosts.IsLocalhost))
-	if !runsThere && !traits.Fetches {
+	if !in.runsOnLocalhost() && !traits.Fetches {
 		return
 	}
 	if catalog.WritesAnywhere(task.Module) || len(task.ArgsFrom) > 0 {

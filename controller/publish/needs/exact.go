@@ -19,6 +19,8 @@ type exactView struct {
 	trial      Trial
 	precedence *precedence
 	library    *python.Library
+	// grants names what the play's tasks can set on their own host.
+	grants play.Grant
 	// set holds the values that each set_fact gives each variable. An entry is nil while it
 	// is worked out.
 	set map[setKey][]value.Value
@@ -31,13 +33,14 @@ type setKey struct {
 
 func (a *Analysis) exactView(task *play.Task, host string, hostSpecific *[]string, trial Trial) exactView {
 	if a.precedence == nil {
-		a.precedence = newPrecedence(a.Play, a.analyser.parentsByTask())
+		a.precedence = newPrecedence(a)
 	}
 	return exactView{
 		view:       view{evaluator: a.analyser.evaluator, task: task, host: host, hostSpecific: hostSpecific, atPublisher: true},
 		trial:      trial,
 		precedence: a.precedence,
 		library:    a.analyser.programs.library,
+		grants:     a.Grants.Own,
 		set:        map[setKey][]value.Value{},
 	}
 }
@@ -54,6 +57,7 @@ func (v exactView) knowledge() jinja.Knowledge {
 		Values:      v.values,
 		IsDefined:   v.isDefined,
 		IsUnheardOf: v.isUnheardOf,
+		AtUse:       func(bool) { v.trial.At(v.task, false) },
 		Rearranges:  func(name string) bool { return input(name) == lookups.OnlyTerms },
 		MayRun: func(name string) bool {
 			unfit := []lookups.Input{lookups.Template, lookups.Variables, lookups.VariableNames, lookups.Inventory, lookups.PasswordFile}
@@ -79,7 +83,9 @@ func (v exactView) values(name string) []value.Value {
 	if extra, ok := v.project.ExtraVars.Get(name); ok {
 		return []value.Value{extra}
 	}
-	if v.variables.results[name] {
+	// Of the results, only the file that an include_vars gives a name has a definition.
+	isWholeFile := func(defined playDefinition) bool { return defined.level == setByTask && defined.setter == nil }
+	if v.variables.results[name] && !slices.ContainsFunc(v.precedence.ofPlay[name], isWholeFile) {
 		return nil
 	}
 	var items []value.Value
@@ -103,7 +109,7 @@ func (v exactView) values(name string) []value.Value {
 	}
 	values = append(distinct(values), items...)
 	// Another play may have set it, or group_by have given it.
-	if v.trial.SetElsewhere(name) || v.files.InventoryChanges {
+	if v.variables.results[name] || v.trial.SetElsewhere(name) || v.files.InventoryChanges {
 		values = append(values, value.Str(wildcard))
 	}
 	return values
@@ -155,7 +161,14 @@ func (v exactView) winners(name string) (winners []candidate, isDefined bool) {
 	if v.variables.inInventory[name] {
 		v.noteHostSpecific(name)
 	}
-	return v.precedence.winners(name, v.task, v.variables.inventory[v.host])
+	winners, isDefined = v.precedence.winners(name, v.task, v.variables.inventory[v.host])
+	return slices.DeleteFunc(winners, func(winner candidate) bool {
+		if winner.hosts == nil {
+			return false
+		}
+		v.noteHostSpecific(magic.Hostname)
+		return !winner.hosts[v.host]
+	}), isDefined
 }
 
 // canWin reports whether a definition can be the one that counts.
@@ -226,8 +239,13 @@ func (v exactView) conditions(in phase) (all []jinja.Expr) {
 	return all
 }
 
-func (v exactView) when(task *play.Task) (conditions []jinja.Expr) {
-	for _, condition := range play.AsList(task.Keywords.Get(play.When)) {
+func (v exactView) when(task *play.Task) []jinja.Expr {
+	return v.expressions(task.Keywords.Get(play.When))
+}
+
+// expressions returns those of some written conditions that have no fault.
+func (v exactView) expressions(written value.Value) (conditions []jinja.Expr) {
+	for _, condition := range play.AsList(written) {
 		text, isText := condition.(value.String)
 		if !isText {
 			conditions = append(conditions, jinja.UseOf(condition).Value())

@@ -49,6 +49,8 @@ type Finder struct {
 	listings map[listingKey][]Found
 	python   python.Cache
 	analyses map[templateKey]*jinja.Analysis
+	// analysed holds the plays that have been analysed, in order.
+	analysed []*analyser
 	// projectFolders is nil until InProject needs it.
 	projectFolders folderSet
 }

@@ -1,6 +1,9 @@
 package needs
 
 import (
+	"maps"
+	"strings"
+
 	"krikri/internal/ansible/kv"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
@@ -58,7 +61,7 @@ func (e *evaluator) setBy(task *play.Task) play.Grant {
 		return e.namesOf(task, get(task.Args, "name"))
 	case traits.Store == catalog.AsIncluded:
 		return e.includedNames()
-	case task.Module == "" || task.Library != "":
+	case isUnknownModule(task):
 		// Nothing is known of this module, so it may give any fact.
 		return play.Grant{Facts: true}
 	}
@@ -105,3 +108,27 @@ func (e *evaluator) namesOf(task *play.Task, written value.Value) play.Grant {
 	}
 	return all
 }
+
+// UnexplainedFacts returns the variables that tasks read and that the project defines nowhere,
+// if a module can give any fact. Such a fact hides nothing of the author's, so it may reach a delegate.
+func (f *Finder) UnexplainedFacts() play.Grant {
+	read := map[string]bool{}
+	hasUnknownModule := false
+	for _, a := range f.analysed {
+		for _, task := range a.Tasks {
+			hasUnknownModule = hasUnknownModule || (task.Kind == play.Module && isUnknownModule(task.Task))
+			for _, name := range task.reads {
+				read[name] = magic.Find(name) == nil && !strings.HasPrefix(name, "ansible_")
+			}
+		}
+	}
+	for _, a := range f.analysed {
+		for _, name := range a.variables.names() {
+			delete(read, name)
+		}
+	}
+	maps.DeleteFunc(read, func(_ string, mayBeFact bool) bool { return !mayBeFact || !hasUnknownModule })
+	return grantOf(sortedKeys(read)...)
+}
+
+func isUnknownModule(task *play.Task) bool { return task.Module == "" || task.Library != "" }

@@ -25,6 +25,7 @@ type includeLoader struct {
 // definition that is known narrows the names of task files.
 func loadAll(result *Analysis, e *evaluator) {
 	l := &includeLoader{evaluator: e, result: result, done: map[*play.Task]bool{}}
+	l.carryOver()
 	for {
 		before := l.within.Size()
 		l.variables.readNew(l.within)
@@ -54,27 +55,73 @@ func (l *includeLoader) loadVars() {
 		}
 		l.eachName(task, nil, l.argument(task, "file", kv.Raw), func(hosts []string, name string) {
 			found := l.search(task, traits.SourceDir, strings.TrimSpace(name))
-			l.includeVars(hosts, l.withoutNamesakes(found, isVarsFile))
+			l.includeVars(task, hosts, l.withoutNamesakes(found, isVarsFile))
 		})
 		l.eachName(task, nil, l.argument(task, "dir"), func(hosts []string, name string) {
 			dirs := l.find(name, play.VarsDir(p.RoleOf(task), task, name))
-			l.includeVars(hosts, l.files.Expand(dirs))
+			l.includeVars(task, hosts, l.files.Expand(dirs))
 		})
 	}
 }
 
 // includeVars is wantVars for files whose variables a task sets.
-func (l *includeLoader) includeVars(hosts []string, found []Found) {
-	for _, file := range l.wantVars(hosts, found) {
-		for name := range file.Vars.Named() {
-			l.variables.settable[name] = true
+func (l *includeLoader) includeVars(task *play.Task, hosts []string, found []Found) {
+	name := ""
+	if written, ok := task.Args.Get("name"); ok && !value.HasTemplate(written) {
+		name = value.Text(written)
+	}
+	for _, loaded := range l.wantVars(hosts, found) {
+		loaded.name = name
+		l.include(loaded)
+	}
+}
+
+// include takes in the variables that an inclusion sets.
+func (l *includeLoader) include(loaded inclusion) {
+	if l.variables.inclusions[loaded] {
+		return
+	}
+	l.variables.inclusions[loaded] = true
+	l.result.of(loaded.host).Vars[loaded.path] |= loaded.want
+	file := l.within.LoadVars(loaded.path)
+	if loaded.name != "" && file.Vars != nil {
+		l.variables.setInRun(loaded.name)
+		l.variables.define(loaded.name, file.Vars, false)
+	}
+	for name := range file.Vars.Named() {
+		l.variables.settable[name] = true
+	}
+}
+
+// carryOver takes in what earlier plays can have included on the play's hosts, since that outlasts a play.
+func (l *includeLoader) carryOver() {
+	for _, earlier := range l.files.analysed {
+		shared := slices.DeleteFunc(slices.Clone(l.hosts), func(host string) bool { return !earlier.has(host) })
+		if len(shared) > 0 && len(shared) == len(l.hosts) {
+			shared = []string{AnyHost}
+		}
+		for loaded := range earlier.variables.inclusions {
+			if loaded.host != AnyHost {
+				if l.has(loaded.host) {
+					l.include(loaded)
+				}
+				continue
+			}
+			for _, loaded.host = range shared {
+				l.include(loaded)
+			}
 		}
 	}
 }
 
-// wantVars compiles those of some files that hold variables, and returns them.
-func (l *includeLoader) wantVars(hosts []string, found []Found) []*play.VarsFile {
-	var loaded []*play.VarsFile
+// has reports whether a host is one of the play's.
+func (e *evaluator) has(host string) bool {
+	_, inPlay := e.variables.inventory[host]
+	return inPlay
+}
+
+// wantVars compiles those of some files that hold variables, and returns who gets which.
+func (l *includeLoader) wantVars(hosts []string, found []Found) (loaded []inclusion) {
 	for _, file := range found {
 		recipients := l.recipients(hosts, file)
 		if len(recipients) == 0 {
@@ -87,8 +134,9 @@ func (l *includeLoader) wantVars(hosts []string, found []Found) []*play.VarsFile
 		if !l.worthLoading(file, isVarsFile) {
 			continue
 		}
-		loaded = append(loaded, l.within.LoadVars(file.Path))
+		l.within.LoadVars(file.Path)
 		for _, to := range recipients {
+			loaded = append(loaded, inclusion{path: file.Path, host: to.host, want: to.want})
 			l.result.of(to.host).Vars[file.Path] |= to.want
 		}
 	}
@@ -186,12 +234,45 @@ func (l *includeLoader) loadIncludes() {
 
 func (l *includeLoader) loadTaskFiles(task *play.Task) {
 	for _, name := range l.allNames(task, l.argument(task, kv.Raw)) {
-		for _, file := range l.taskFiles(task, strings.TrimSpace(name)) {
+		found := l.taskFiles(task, strings.TrimSpace(name))
+		if strings.TrimSpace(name) == wildcard {
+			found = append(found, l.mentionedFiles(task)...)
+		}
+		for _, file := range found {
 			if task.Include.Choices[file.Path] == "" && l.worthLoading(file, isTaskFile) {
 				l.within.LoadTasks(task, file.Path)
 			}
 		}
 	}
+}
+
+// mentionedFiles returns the YAML files that a variable or a loop names by way of playbook_dir
+// or its like. The name of an include may have come from there, through a result.
+func (l *includeLoader) mentionedFiles(task *play.Task) (found []Found) {
+	visit := func(text value.String) {
+		if !text.IsTemplate() || !slices.Contains([]string{".yml", ".yaml"}, filepath.Ext(text.Text)) {
+			return
+		}
+		for _, name := range l.allNames(task, l.stored(text)) {
+			if strings.HasPrefix(name, inRelease) {
+				found = append(found, l.find(name)...)
+			}
+		}
+	}
+	for _, name := range sortedKeys(l.variables.definitions) {
+		for _, defined := range l.variables.definitions[name] {
+			eachText(defined.value, visit)
+		}
+	}
+	for _, other := range l.within.Tasks() {
+		if other.Loop != nil {
+			eachText(other.Loop.Terms.Value, visit)
+		}
+	}
+	for i := range found {
+		found[i].Want = Matched
+	}
+	return slices.DeleteFunc(found, func(file Found) bool { return l.files.guarded[file.Path] || l.files.privacy.isSecret(file.Path) })
 }
 
 // taskFiles returns what a name that an include_tasks gives may mean.

@@ -86,7 +86,7 @@ func (l *lister) reach(path string, links int) listing.Entry {
 	case entry.Leads != nil:
 		return listing.Entry{Path: entry.Path, Node: entry.Leads}
 	}
-	if _, err := os.Stat(entry.Path); err != nil {
+	if _, err := os.Stat(entry.Path); err != nil || l.finder.HostsLinkOn(entry.Path) != "" {
 		return listing.Entry{}
 	}
 	return l.reach(targetOf(entry.Path, entry.Link), links+1)
@@ -189,11 +189,11 @@ func (l *lister) child(folder listing.Entry, name string) listing.Entry {
 	return entry
 }
 
-// leads describes what a link leads to. It returns nil if that is nothing, or if the
-// link can be followed within the listing.
+// leads describes what a link leads to. It returns nil if that is nothing or each host's
+// own, or if the link can be followed within the listing.
 func (l *lister) leads(link listing.Entry) *listing.Node {
 	info, err := os.Stat(link.Path)
-	if err != nil {
+	if err != nil || l.finder.HostsLinkOn(link.Path) != "" {
 		return nil
 	}
 	target := targetOf(link.Path, link.Link)

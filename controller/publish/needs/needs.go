@@ -91,12 +91,15 @@ type Analysis struct {
 	// HasLocalTasks is set if a task may run on a local connection, and MentionsProject if
 	// a module is given a path of the project. Modules can then see a host's copy of it.
 	HasLocalTasks, MentionsProject bool
-	// ControlCalls lists where its tasks may turn to the control machine.
+	// ControlCalls lists where its tasks may turn to the control machine, in running order.
 	ControlCalls []*ControlCall
 
 	analyser *analyser
 	// precedence is nil until a call is tried.
 	precedence *precedence
+	// barriers and notifiers keep what has been found out about the ways to tasks.
+	barriers  map[*play.Task][]barrier
+	notifiers map[*ReachedTask][]*ReachedTask
 }
 
 // MissingPassword is a file that the password lookup would make.
@@ -198,9 +201,11 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	root := a.newInspection(a.Tasks[0])
 	root.followPlay()
 	callFinder{root}.noteVarsFiles()
+	a.sortCalls()
 	a.programs.wantRedirections()
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)
+	files.analysed = append(files.analysed, a)
 	return a.Analysis, files.privacy.err
 }
 

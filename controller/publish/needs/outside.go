@@ -1,8 +1,11 @@
 package needs
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 
+	"krikri/controller/compile"
 	"krikri/internal/py/ospath"
 )
 
@@ -30,4 +33,32 @@ func (f *Finder) InProject(path string) bool {
 		f.projectFolders = newFolderSet(f.Folders())
 	}
 	return f.projectFolders.around(path) != ""
+}
+
+// HostsLinkOn returns the link on the way to a path that is each host's to follow, or "".
+// Such is an absolute link out of the project, if every host is its own control machine.
+// It is right only once every play has been analysed.
+func (f *Finder) HostsLinkOn(path string) (link string) {
+	for ; f.NoHostAsks && f.InProject(filepath.Dir(path)) && path != "/"; path = filepath.Dir(path) {
+		target, _ := os.Readlink(path) // empty for what is no link
+		if !filepath.IsAbs(target) || f.InProject(filepath.Clean(target)) {
+			continue
+		}
+		if !f.leadsToTasks(path) {
+			link = path
+		}
+	}
+	return link
+}
+
+// leadsToTasks reports whether tasks have been compiled through a link, which makes it a part of the project.
+func (f *Finder) leadsToTasks(link string) bool {
+	return slices.ContainsFunc(f.project.Playbook.Plays, func(p *compile.Play) bool {
+		for _, file := range p.Units.TaskFiles {
+			if holds(link, file.Path) {
+				return true
+			}
+		}
+		return false
+	})
 }

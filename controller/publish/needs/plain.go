@@ -50,6 +50,13 @@ func (f *Finder) IsPlain(path, host string) bool {
 	return (len(hosts) == 0 || slices.Contains(hosts, host)) && f.mayBePlain(path)
 }
 
+// MayBeBuilt reports whether a file is private for no other reason than that git ignores it.
+func (f *Finder) MayBeBuilt(path string) bool {
+	privacy := f.privacy
+	return isFile(path) && f.InProject(path) && privacy.isIgnored(path) && !holdsSecret(path) &&
+		!privacy.isNeverSent(path) && len(privacy.namedAfter(path)) == 0
+}
+
 // mayBePlain reports whether a file is plain, unless it is named after another host.
 func (f *Finder) mayBePlain(path string) bool {
 	privacy := f.privacy

@@ -32,6 +32,8 @@ type candidate struct {
 	level level
 	// sure is set if the definition is there whenever the task runs.
 	sure bool
+	// hosts holds those that can have the definition, or is nil if all can.
+	hosts map[string]bool
 	// setter is the set_fact that gives the value, which is rendered there.
 	setter *play.Task
 }
@@ -60,7 +62,9 @@ type ancestor struct {
 	sure bool
 }
 
-func newPrecedence(p *compile.Play, parents map[*play.Task][]*play.Task) *precedence {
+func newPrecedence(a *Analysis) *precedence {
+	p := a.Play
+	parents := a.analyser.parentsByTask()
 	order := &precedence{play: p, parents: parents, ofPlay: map[string][]playDefinition{}, around: map[*play.Task][]ancestor{}}
 	order.add(p.Vars, playDefinition{candidate: candidate{level: inPlayVars, sure: true}})
 	partOfRole := map[string]bool{}
@@ -71,12 +75,20 @@ func newPrecedence(p *compile.Play, parents map[*play.Task][]*play.Task) *preced
 		}
 	}
 	listed := order.listedVarsFiles()
+	loaders := a.loadersByPath()
 	for _, path := range sortedKeys(p.Units.VarsFiles) {
 		switch vars := p.Units.VarsFiles[path].Vars; {
 		case listed[path]:
 			order.add(vars, playDefinition{candidate: candidate{level: inVarsFiles, sure: true}})
 		case !partOfRole[path]:
-			order.add(vars, playDefinition{candidate: candidate{level: setByTask}})
+			order.add(vars, playDefinition{candidate: candidate{level: setByTask, hosts: loaders[path]}})
+		}
+	}
+	for name, paths := range a.analyser.variables.namedInclusions() {
+		for _, path := range paths {
+			if vars := p.Units.VarsFiles[path].Vars; vars != nil {
+				order.add(value.NewDict().Set(name, vars), playDefinition{candidate: candidate{level: setByTask, hosts: loaders[path]}})
+			}
 		}
 	}
 	for _, task := range p.Tasks() {
@@ -85,6 +97,23 @@ func newPrecedence(p *compile.Play, parents map[*play.Task][]*play.Task) *preced
 		}
 	}
 	return order
+}
+
+// loadersByPath returns the hosts that can load each file of variables, unless all can.
+func (a *Analysis) loadersByPath() map[string]map[string]bool {
+	loaders := map[string]map[string]bool{}
+	for host, own := range a.Own {
+		for path := range own.Vars {
+			if _, isCommon := a.Common.Vars[path]; isCommon {
+				continue
+			}
+			if loaders[path] == nil {
+				loaders[path] = map[string]bool{}
+			}
+			loaders[path][host] = true
+		}
+	}
+	return loaders
 }
 
 func (o *precedence) add(vars *value.Dict, like playDefinition) {

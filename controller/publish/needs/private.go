@@ -226,8 +226,7 @@ func (e *evaluator) recipients(hosts []string, file Found) []recipient {
 func (e *evaluator) among(hosts, names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		if hosts[0] == AnyHost {
-			_, inPlay := e.variables.inventory[name]
-			return !inPlay
+			return !e.has(name)
 		}
 		return !slices.Contains(hosts, name)
 	})

@@ -43,6 +43,11 @@ type ReachedTask struct {
 	readsAnything bool
 }
 
+// ReadsVariable reports whether match holds for any variable that the task can read.
+func (t *ReachedTask) ReadsVariable(match func(name string) bool) bool {
+	return slices.ContainsFunc(t.reads, match)
+}
+
 // Traits returns those of the task's module.
 func (t *ReachedTask) Traits() catalog.Traits { return catalog.Of(t.Module) }
 

@@ -7,6 +7,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/play"
 )
 
 // A Trial evaluates a call for one host, as far as that can be done before a run. It runs
@@ -17,9 +18,11 @@ type Trial struct {
 	Machine *control.Machine
 	// SetElsewhere reports whether a task of another play, or another host, can set a variable.
 	SetElsewhere func(name string) bool
-	// AtCall is told when the trial comes to the call itself, and when it leaves that for
-	// something that the call rests on.
-	AtCall func(isAtCall bool)
+	// Selects reports whether the tags let a task run.
+	Selects func(task *play.Task) bool
+	// At is told for which task the trial evaluates, and whether it is at the call itself
+	// or at something that the call rests on.
+	At func(task *play.Task, isAtCall bool)
 }
 
 // Tried is what a trial has found, besides the queries.
@@ -30,6 +33,8 @@ type Tried struct {
 	Missing bool
 	// Complete is false if the call has too many combinations of values to try them all.
 	Complete bool
+	// Rounds is how often a run can make an action's call with the same values, or AnyRounds.
+	Rounds int
 }
 
 // Hosts lists the hosts of the play that can come to a call.
@@ -51,13 +56,22 @@ func (a *Analysis) Try(c *ControlCall, host string, trial Trial) Tried {
 	if c.InVariable() && !v.canWin(c.held) {
 		return Tried{Complete: true}
 	}
+	// These are the calls that can change something: among those for files is the password lookup.
+	if (c.Purpose == ForAction || c.Purpose == ForFiles) && !a.mayReach(v, c) {
+		return Tried{Complete: true}
+	}
 	conditions := v.conditions(c.phase)
 	if loop := c.Task.Loop; loop != nil && c.Purpose == ForAction && !c.InVariable() && c.phase != beforeConditions {
 		// A command is run anew for each item, whether or not it names the item.
 		conditions = append(conditions, jinja.Reading(loop.Var()))
 	}
 	known := v.knowledge()
-	known.AtUse = trial.AtCall
+	known.AtUse = func(isAtUse bool) { trial.At(v.task, isAtUse) }
+	read := map[string]bool{}
+	known.Values = func(name string) []value.Value {
+		read[name] = true
+		return v.values(name)
+	}
 	outcomes, complete := trial.Engine.Outcomes(c.use, conditions, known)
 	tried := Tried{Complete: complete}
 	switch c.Purpose {
@@ -65,7 +79,13 @@ func (a *Analysis) Try(c *ControlCall, host string, trial Trial) Tried {
 		v.findSources(c, outcomes, &tried)
 	case ForWriting:
 		tried.Paths = names(outcomes)
-	case ForEnvironment, ForFiles, ForAction:
+	case ForLooking:
+		v.lookAt(names(outcomes))
+	case ForAction:
+		if len(outcomes) > 0 {
+			tried.Rounds = v.rounds(c, read)
+		}
+	case ForEnvironment, ForFiles:
 	}
 	return tried
 }
@@ -89,6 +109,18 @@ func (a *Analysis) SetValues(name, host string, trial Trial) (values []value.Val
 		}
 	}
 	return values, true
+}
+
+// lookAt asks what lies at each of some paths that is known, and outside the project.
+func (v exactView) lookAt(paths []string) {
+	for _, name := range paths {
+		if IsPattern(name) || !isOutside(name) {
+			continue
+		}
+		// Only the queries count.
+		path, _ := v.trial.Machine.ExpandUser(name)
+		_, _ = v.trial.Machine.Stat(path)
+	}
 }
 
 // findSources looks for each file that some values of an argument name, as a run would.

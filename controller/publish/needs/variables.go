@@ -26,6 +26,8 @@ type variables struct {
 	settable, unknowable map[string]bool
 	// results holds those that are a result, or a whole file, and so have no definition.
 	results map[string]bool
+	// inclusions holds what include_vars can load, in this play or an earlier one.
+	inclusions map[inclusion]bool
 	// includeLoops holds the includes that have a loop, by the name of its variable.
 	includeLoops map[string][]*play.Task
 	// moduleDefaults holds the arguments that module_defaults gives, by module.
@@ -34,6 +36,14 @@ type variables struct {
 	// tasksRead and filesRead say how much of the play has been taken in.
 	tasksRead int
 	filesRead map[string]bool
+}
+
+// An inclusion is a file of variables that include_vars can load on a host, or on AnyHost.
+type inclusion struct {
+	path, host string
+	want       Want
+	// name is set if the whole file becomes that variable.
+	name string
 }
 
 // A definition is one value that a variable may have.
@@ -57,6 +67,7 @@ func newVariables() *variables {
 		settable:       map[string]bool{},
 		unknowable:     map[string]bool{},
 		results:        map[string]bool{},
+		inclusions:     map[inclusion]bool{},
 		includeLoops:   map[string][]*play.Task{},
 		moduleDefaults: map[string][]value.Value{},
 		filesRead:      map[string]bool{},
@@ -119,8 +130,8 @@ func (vars *variables) readTask(task *play.Task) {
 		vars.setInRun(value.Text(name))
 	}
 	if len(task.Rescue) > 0 {
-		vars.settable[magic.FailedTask] = true
-		vars.settable[magic.FailedResult] = true
+		vars.setInRun(magic.FailedTask)
+		vars.setInRun(magic.FailedResult)
 	}
 	if task.Include != nil && task.Loop != nil {
 		name := task.Loop.Var()
@@ -156,6 +167,20 @@ func (vars *variables) readModuleDefaults(task *play.Task) {
 		module := strings.TrimPrefix(key, play.GroupDefaults)
 		vars.moduleDefaults[module] = append(vars.moduleDefaults[module], args)
 	}
+}
+
+// namedInclusions returns the paths of the files that include_vars can make one variable of, by its name.
+func (vars *variables) namedInclusions() map[string][]string {
+	paths := map[string][]string{}
+	for loaded := range vars.inclusions {
+		if loaded.name != "" {
+			paths[loaded.name] = append(paths[loaded.name], loaded.path)
+		}
+	}
+	for name := range paths {
+		paths[name] = sortedSet(paths[name])
+	}
+	return paths
 }
 
 // names lists every variable that the play or the inventory can define, some of them twice.

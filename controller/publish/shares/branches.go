@@ -12,8 +12,8 @@ import (
 	"krikri/protocol/play"
 )
 
-// branches says which tasks of a play the hosts of one platform can come to. It decides
-// only what is worth a note: a host may be installed anew, so a release holds every branch.
+// branches says which tasks of a play the hosts of one platform can come to. A known platform
+// decides only what is worth a note: a host may be installed anew, so a release holds every branch.
 type branches struct {
 	platform
 	play      *play.Play
@@ -69,7 +69,7 @@ func (b *branches) walk(task *play.Task, inherited []string) {
 		mayInclude = b.mayInclude(get(task.Args, kv.Raw), task.Loop)
 	}
 	if task.Include != nil {
-		tags = tagsWithin(task.Include, inherited)
+		tags = b.tagsWithin(task.Include, inherited)
 	}
 	for _, parent := range b.play.Parents(task) {
 		if file := b.play.Units.TaskFiles[parent.Unit]; file != nil {
@@ -83,11 +83,29 @@ func (b *branches) walk(task *play.Task, inherited []string) {
 }
 
 // tagsWithin returns the tags that an include's tasks inherit. It keeps its own to itself.
-func tagsWithin(include *play.Include, inherited []string) []string {
-	if include.Apply != nil && include.Apply.Keywords.Get(play.Tags) != nil {
-		return []string{anyTag}
+func (b *branches) tagsWithin(include *play.Include, inherited []string) []string {
+	tags := slices.Clone(inherited)
+	if include.Apply != nil {
+		b.tasks[include.Apply] = true
+		for _, tag := range play.AsList(include.Apply.Keywords.Get(play.Tags)) {
+			tags = append(tags, b.simplify(tag))
+		}
 	}
-	return inherited
+	return tags
+}
+
+// runs reports whether a host can come to a task or, for a block or an import, to one within it.
+func (b *branches) runs(task *play.Task) bool {
+	holdsNone := true
+	if b.tasks[task] && task.Static() && task != b.play.Root {
+		for _, children := range b.play.Children(task.AsParent()) {
+			holdsNone = false
+			if slices.ContainsFunc(children, b.runs) {
+				return true
+			}
+		}
+	}
+	return b.tasks[task] && holdsNone
 }
 
 func (b *branches) walkChildren(parent play.Parent, tags []string) {
@@ -102,6 +120,27 @@ func (b *branches) walkChildren(parent play.Parent, tags []string) {
 	}
 }
 
+func (b *Builder) walkBranches(planned *plannedPlay, on platform) *branches {
+	found := &branches{
+		platform:  on,
+		play:      planned.Play.Play,
+		selection: b.project.Settings.Selection,
+		tasks:     map[*play.Task]bool{},
+		files:     map[string]bool{},
+		walked:    map[visit]bool{},
+	}
+	found.walk(planned.Play.Root, nil)
+	return found
+}
+
+// selects reports whether the tags let any host come to a task of a play.
+func (b *Builder) selects(planned *plannedPlay, task *play.Task) bool {
+	if planned.selected == nil {
+		planned.selected = b.walkBranches(planned, platform{engine: newOfflineEngine()})
+	}
+	return planned.selected.runs(task)
+}
+
 // A branchFinder walks the plays once for each platform that their hosts have reported.
 type branchFinder struct {
 	*Builder
@@ -111,7 +150,7 @@ type branchFinder struct {
 
 // findBranches fills in the branches of each play, and the lines that none comes to.
 func (b *Builder) findBranches() {
-	finder := branchFinder{Builder: b, engine: jinja.New(jinja.Config{})}
+	finder := branchFinder{Builder: b, engine: newOfflineEngine()}
 	if b.options.Platforms != nil && !b.noInventory {
 		finder.reported = b.options.Platforms()
 	}
@@ -136,15 +175,7 @@ func (f branchFinder) branchesOf(planned *plannedPlay) map[string]*branches {
 		maps.DeleteFunc(facts, isOverridden)
 		key := fmt.Sprint(facts)
 		if byPlatform[key] == nil {
-			byPlatform[key] = &branches{
-				platform:  platform{f.engine, facts},
-				play:      planned.Play.Play,
-				selection: f.project.Settings.Selection,
-				tasks:     map[*play.Task]bool{},
-				files:     map[string]bool{},
-				walked:    map[visit]bool{},
-			}
-			byPlatform[key].walk(planned.Play.Root, nil)
+			byPlatform[key] = f.walkBranches(planned, platform{f.engine, facts})
 		}
 		byHost[host] = byPlatform[key]
 	}

@@ -93,6 +93,18 @@ func (c *content) localBundle(planned *plannedPlay, forEach bool) bundle {
 	return bundle{files: files}
 }
 
+// builtFiles returns the files that git ignores and tasks take, if a command on the control
+// machine may build them anew. It could not write where a placeholder lies.
+func (c *content) builtFiles() wanted {
+	var paths []string
+	for path := range c.files.view.sent {
+		if c.b.controlPlan.written.Has(path) && c.b.finder.MayBeBuilt(path) {
+			paths = append(paths, path)
+		}
+	}
+	return matched(paths)
+}
+
 // outlineBundle holds the project's folders and links, and a placeholder for each of
 // its files. With those, no module or command takes a withheld file for a missing one.
 func (c *content) outlineBundle() bundle {

@@ -1,6 +1,7 @@
 package shares
 
 import (
+	"maps"
 	"strings"
 
 	"krikri/controller/publish/needs"
@@ -22,7 +23,7 @@ func (planned *plannedPlay) delegatedReads() []string {
 // requestersBundle holds what a delegate needs of the hosts that may delegate to it.
 func (c *content) requestersBundle(planned *plannedPlay) (bundle, error) {
 	reads := play.Sharing{Names: planned.delegatedReads()}
-	requesters := &play.Requesters{Play: planned.Play.Index, Hosts: map[string]*value.Dict{}}
+	requesters := &play.Requesters{Play: planned.Play.Index, Hosts: map[string]*value.Dict{}, VarsFiles: map[string]*play.VarsFile{}}
 	named := wanted{}
 	for _, host := range c.b.requesters(planned) {
 		vars, err := c.b.project.HostVars(host, planned.Play)
@@ -31,6 +32,13 @@ func (c *content) requestersBundle(planned *plannedPlay) (bundle, error) {
 		}
 		if own := planned.Own[host]; own != nil {
 			named.add(wanted(own.Files).only(needs.Delegated))
+			for path, want := range own.Vars {
+				file := asReceived(path, planned.Play.Units.VarsFiles[path], want)
+				requesters.VarsFiles[path] = &play.VarsFile{Vars: reads.Filter(file.Vars)}
+			}
+		}
+		if err := c.addGroupVars(requesters, host, reads); err != nil {
+			return bundle{}, err
 		}
 		// An agent knows the control machine by one name, whatever the inventory calls it.
 		if hosts.IsLocalhost(host) {
@@ -41,6 +49,26 @@ func (c *content) requestersBundle(planned *plannedPlay) (bundle, error) {
 	files, opened := c.files.read(named)
 	requesters.Opened = opened
 	return bundle{document: play.Bundle{Requesters: requesters}, files: files}, nil
+}
+
+// addGroupVars adds what a requester can gain through group_by, as far as its delegated tasks read that.
+func (c *content) addGroupVars(requesters *play.Requesters, host string, reads play.Sharing) error {
+	if hosts.IsLocalhost(host) {
+		return nil
+	}
+	gains, err := c.b.groupVars(host)
+	for group, gain := range gains {
+		gains[group] = reads.Filter(gain)
+	}
+	maps.DeleteFunc(gains, func(_ string, gain *value.Dict) bool { return gain.Len() == 0 })
+	if len(gains) == 0 {
+		return err
+	}
+	if requesters.GroupVars == nil {
+		requesters.GroupVars = map[string]map[string]*value.Dict{}
+	}
+	requesters.GroupVars[host] = gains
+	return nil
 }
 
 // excerptBundle holds a play as a delegate that is not in it gets it: the tasks that it
@@ -79,7 +107,7 @@ func (x excerpt) units(whole play.Units) play.Units {
 		Roles:     map[string]*play.Role{},
 	}
 	for key, file := range whole.TaskFiles {
-		cut.TaskFiles[key] = &play.TaskFile{Path: file.Path, Tasks: x.tasks(file.Tasks)}
+		cut.TaskFiles[key] = &play.TaskFile{Path: file.Path, Tasks: x.tasks(file.Tasks), Digest: file.Digest}
 	}
 	for key, file := range whole.VarsFiles {
 		cut.VarsFiles[key] = &play.VarsFile{Vars: x.vars(file.Vars)}

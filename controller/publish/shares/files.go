@@ -70,6 +70,10 @@ func (r *fileReader) readFor(host string, all wanted) (files []publish.File, ope
 			r.addLink(byPath, path)
 			continue
 		}
+		if own := r.b.finder.HostsLinkOn(path); own != "" {
+			r.addLink(byPath, own)
+			continue
+		}
 		at := r.locate(byPath, path, true)
 		info, err := os.Stat(path)
 		if err != nil {

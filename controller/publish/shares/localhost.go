@@ -76,22 +76,29 @@ func (b *Builder) checkNoControlNeeded() error {
 		return slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool { return task.TakesFromProject })
 	})
 	var lines []string
+	listed := map[string]bool{}
 	for _, planned := range b.plays {
 		if b.allAreOwnControlMachine(planned) {
 			continue
 		}
 		for _, task := range planned.Tasks {
-			if !writesOnLocalhost(planned, task, copiesFromProject) && !storesOnLocalhost(task) {
+			matters := writesOnLocalhost(planned, task, copiesFromProject) || storesOnLocalhost(task) || asksWhoLocalhostIs(planned, task)
+			if !matters || !b.selects(planned, task.Task) {
 				continue
 			}
 			line := fmt.Sprintf("  %s: %s", place(task.Origin), title(task))
-			if !slices.Contains(lines, line) {
+			if !listed[line] {
+				listed[line] = true
 				lines = append(lines, line)
 			}
 		}
 	}
 	if lines == nil {
 		return nil
+	}
+	const most = 10
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("  and %d more", len(lines)-most))
 	}
 	return diag.Errorf(diag.Pos{}, "cannot tell what localhost means for these tasks:\n%s", strings.Join(lines, "\n")).WithHelp(
 		"Publish with --localhost each if every host is its own localhost, as under ansible-pull,\n" +
@@ -124,4 +131,14 @@ func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask, copiesFrom
 func storesOnLocalhost(task *needs.ReachedTask) bool {
 	traits := task.Traits()
 	return traits.Fetches || traits.Pulls(task.KnownArgs) == catalog.Yes
+}
+
+// asksWhoLocalhostIs reports whether a task of a play for localhost reads a fact that tells
+// that machine, or its user, from another.
+func asksWhoLocalhostIs(planned *plannedPlay, task *needs.ReachedTask) bool {
+	facts := []string{"env", "user_id", "user_dir", "user_uid", "user_gid", "hostname", "nodename", "fqdn", "default_ipv4", "default_ipv6"}
+	return planned.local && task.ReadsVariable(func(name string) bool {
+		fact, isFact := strings.CutPrefix(name, factPrefix)
+		return isFact && slices.Contains(facts, fact)
+	})
 }

@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"krikri/controller/publish/needs"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/project"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -18,9 +20,23 @@ const (
 	allFacts   = "ansible_facts"
 )
 
+// newOfflineEngine returns an engine that has no lookups, and cannot tell anything of the control machine.
+func newOfflineEngine() *jinja.Engine {
+	return jinja.New(jinja.Config{Control: &control.Machine{Tree: &project.Tree{}, Link: noAnswers{}}})
+}
+
+// noAnswers is a control.Link that leads nowhere.
+type noAnswers struct{}
+
+func (noAnswers) Holds(control.Kind, string) bool { return false }
+
+func (noAnswers) Ask(control.Query, control.Perform) *control.Answer {
+	return control.Withheld("cannot tell this before the run")
+}
+
 // A platform decides conditions and names by the facts that say which system a host runs.
 type platform struct {
-	// engine has no lookups, so that nothing is run.
+	// engine is offline, so that nothing is run.
 	engine *jinja.Engine
 	// facts holds the known facts, without their prefix. It is empty for an unknown platform.
 	facts map[string]string

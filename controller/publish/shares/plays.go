@@ -27,6 +27,8 @@ type plannedPlay struct {
 	namedDelegates map[string]bool
 	// newGroups holds the patterns of the groups that its tasks can put a host in.
 	newGroups []string
+	// selected holds what the tags let any host come to. It is nil until it is needed.
+	selected *branches
 	// prompts is the answer of mayPrompt, once that has been asked.
 	prompts *bool
 	// branches holds what each of its requesters can come to. It and unforeseen are found only for the notes.
@@ -85,6 +87,7 @@ func (b *Builder) analyse() error {
 		b.grants.Add(planned.Grants)
 		b.plays = append(b.plays, planned)
 	}
+	b.grants.Own.Add(b.finder.UnexplainedFacts())
 	return nil
 }
 

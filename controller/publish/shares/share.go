@@ -52,11 +52,15 @@ func (c *content) share(host string) (*publish.Share, error) {
 	if err := s.addIdentities(); err != nil {
 		return nil, err
 	}
-	if err := s.addGroupVars(); err != nil {
+	var err error
+	if s.document.GroupVars, err = b.groupVars(host); err != nil {
 		return nil, err
 	}
 	if isControlMachine {
 		s.files.add(matched(c.files.view.plain.Own[host]))
+	}
+	if host == b.control && !b.live {
+		s.files.add(c.builtFiles())
 	}
 	s.files.add(b.sent[host])
 	s.document.Control, share.UsesControl = b.controlFor(host)
@@ -65,7 +69,6 @@ func (c *content) share(host string) (*publish.Share, error) {
 	key := seal.NewKey()
 	s.document.Key = key[:]
 
-	var err error
 	share.Document, err = play.ShareFormat.Marshal(s.document)
 	return share, err
 }
@@ -168,10 +171,10 @@ func (s *hostShare) addIdentities() error {
 	return err
 }
 
-// addGroupVars adds what the host would gain from each group that group_by can put it in.
-func (s *hostShare) addGroupVars() error {
-	inventory := s.b.project.Inventory
-	for _, planned := range s.b.plays {
+// groupVars returns what a host would gain from each group that group_by can put it in, or nil.
+func (b *Builder) groupVars(host string) (gains map[string]*value.Dict, err error) {
+	inventory := b.project.Inventory
+	for _, planned := range b.plays {
 		if len(planned.newGroups) == 0 {
 			continue
 		}
@@ -180,15 +183,13 @@ func (s *hostShare) addGroupVars() error {
 			if !slices.ContainsFunc(planned.newGroups, fits) {
 				continue
 			}
-			gain, err := inventory.Gain(s.host, group, planned.Play.Dirs)
-			if err != nil {
-				return err
+			if gains == nil {
+				gains = map[string]*value.Dict{}
 			}
-			if s.document.GroupVars == nil {
-				s.document.GroupVars = map[string]*value.Dict{}
+			if gains[group], err = inventory.Gain(host, group, planned.Play.Dirs); err != nil {
+				return nil, err
 			}
-			s.document.GroupVars[group] = gain
 		}
 	}
-	return nil
+	return gains, nil
 }

@@ -62,6 +62,9 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 	} else if err := inventory.CheckTargets(hosts.All); err != nil {
 		return err
 	}
+	if err := b.checkLimit(); err != nil {
+		return err
+	}
 	asks := func(host string) bool { return !b.isOwnControlMachine(host) }
 	namesHost := b.options.Localhost != "" && b.options.Localhost != "each"
 	b.finder.NoHostAsks = !namesHost && !slices.ContainsFunc(withoutLocalhost(b.graph().Names()), asks)
@@ -78,6 +81,18 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 		return err
 	}
 	return noter{b}.noteAll()
+}
+
+// checkLimit refuses a limit that leaves only localhost, since no agent would run the release.
+func (b *Builder) checkLimit() error {
+	limited, err := b.project.QuietHosts([]string{hosts.All})
+	namesHost := b.options.Localhost != "" && b.options.Localhost != "each"
+	if err != nil || b.noInventory || namesHost || len(limited) == 0 || len(withoutLocalhost(limited)) > 0 {
+		return err
+	}
+	return diag.Errorf(diag.Pos{}, "cannot publish to localhost alone: it is no enrolled host").WithHelp(
+		"Publish with -i localhost, and no --limit, so that every enrolled host runs as localhost, as under ansible-pull.\n" +
+			"Or limit it to hosts that are enrolled. To run it on this machine, use play.")
 }
 
 // recipients lists the hosts that may get a share, in inventory order. Delegates and

@@ -28,11 +28,15 @@ type worker struct {
 	helpers []*helper.Helper
 
 	// The rest describes the current trial.
-	trial    *trial
-	outcome  *outcome
+	trial   *trial
+	outcome *outcome
+	// task is the one for which the trial evaluates just now.
+	task     *play.Task
 	isAtCall bool
 	// repeats counts how often the call itself has made each query.
 	repeats map[string]int
+	// asked holds those of the call's queries that act.
+	asked []control.Query
 }
 
 func (q *querier) newWorker() *worker {
@@ -68,6 +72,16 @@ func (w *worker) engine(planned *plannedPlay) *jinja.Engine {
 	return w.engines[planned]
 }
 
+func (w *worker) runChain(ctx context.Context, chain []*trial, noteDone func()) {
+	for _, t := range chain {
+		if ctx.Err() != nil {
+			return
+		}
+		t.outcome = w.run(ctx, t)
+		noteDone()
+	}
+}
+
 func (w *worker) run(ctx context.Context, t *trial) *outcome {
 	if known := w.shared[classKey{t.call, t.planned.Signature(t.call, t.host)}]; known != nil {
 		return known
@@ -75,9 +89,12 @@ func (w *worker) run(ctx context.Context, t *trial) *outcome {
 	w.trial = t
 	w.outcome = &outcome{}
 	w.repeats = map[string]int{}
+	w.asked = nil
+	w.task = t.call.Task.Task
 	w.isAtCall = false
 	w.machine.Deadline = func() context.Context { return ctx }
 	w.outcome.Tried = t.planned.Try(t.call, t.host, w.means(t.planned))
+	w.repeatCall(ctx)
 	if !w.outcome.acted {
 		w.shared[classKey{t.call, t.planned.Signature(t.call, t.host)}] = w.outcome
 	}
@@ -90,7 +107,16 @@ func (w *worker) means(planned *plannedPlay) needs.Trial {
 		// Through run_once, the value may be another host's.
 		return planned.Grants.OnPeers.Has(name) || slices.ContainsFunc(w.b.plays, func(other *plannedPlay) bool { return other != planned && other.Grants.Own.Has(name) })
 	}
-	return needs.Trial{Engine: w.engine(planned), Machine: w.machine, SetElsewhere: setElsewhere, AtCall: func(isAtCall bool) { w.isAtCall = isAtCall }}
+	return needs.Trial{
+		Engine:       w.engine(planned),
+		Machine:      w.machine,
+		SetElsewhere: setElsewhere,
+		Selects:      func(task *play.Task) bool { return w.b.selects(planned, task) },
+		At: func(task *play.Task, isAtCall bool) {
+			w.task = task
+			w.isAtCall = isAtCall
+		},
+	}
 }
 
 // Holds implements control.Link. A host gets the project's files in its release, and
@@ -117,6 +143,10 @@ func (w *worker) Ask(q control.Query, here control.Perform) *control.Answer {
 		return unknown
 	case q.Kind.NamesPath() && w.isMadeOnHost(q.Text):
 		return unknown
+	case w.needsWhatHostsMake(q):
+		w.outcome.refusal = diag.Errorf(w.trial.call.Task.Origin, "cannot answer this %s at publish: it rests on what a task on localhost downloads or unpacks in the run", q.Kind).
+			WithHelp("Publish with --localhost HOST or --localhost each, so that it is answered in each run.")
+		return unknown
 	case needs.IsPattern(q.Text) || !jinja.IsKnown(q.Details.Clone()):
 		if !q.Kind.NamesPath() || !w.made.Has(q.Text) {
 			w.outcome.unknown = q.Kind
@@ -127,7 +157,11 @@ func (w *worker) Ask(q control.Query, here control.Perform) *control.Answer {
 		return unknown
 	}
 	isAtCall := w.isAtCall
+	task := w.task
 	answer := w.answer(q, here)
+	// A lookup in Python may have read variables that other tasks set.
+	w.isAtCall = isAtCall
+	w.task = task
 	if len(q.Fitting([]*control.Answer{answer})) == 0 {
 		// The lookup has listed the variables, which only a run can do.
 		w.outcome.unknown = q.Kind
@@ -139,9 +173,16 @@ func (w *worker) Ask(q control.Query, here control.Perform) *control.Answer {
 	if q.Kind.Acts() {
 		w.outcome.acted = true
 		sent.For = w.trial.host
+	}
+	// An answer that is always the same serves every task, so a host gets it only once.
+	if q.Kind.Acts() && answer != w.seriesOf(q).steady {
+		sent.In = task.Origin
 		if isAtCall {
 			sent.At = w.trial.call.Origin
 		}
+	}
+	if q.Kind.Acts() && isAtCall && q.Text != control.PasswordLookup {
+		w.asked = append(w.asked, q)
 	}
 	w.outcome.answered = w.outcome.answered || (isAtCall && q.Kind != control.Home)
 	w.outcome.answers = append(w.outcome.answers, keyedAnswer{q.Key(), &sent})
@@ -151,6 +192,23 @@ func (w *worker) Ask(q control.Query, here control.Perform) *control.Answer {
 // isMadeOnHost reports whether a task on localhost is sure to make a path on each host.
 func (w *worker) isMadeOnHost(path string) bool {
 	return slices.ContainsFunc(w.made, func(start string) bool { return start != "" && strings.HasPrefix(path, start) })
+}
+
+// needsWhatHostsMake reports whether a query is for what a folder holds, or is a command that
+// names a path, in which a task on localhost makes something on each host.
+func (w *worker) needsWhatHostsMake(q control.Query) bool {
+	purpose := w.trial.call.Purpose
+	looksWithin := q.Kind == control.Listing
+	if q.Kind == control.Status && purpose != needs.ForLooking {
+		_, missing := os.Stat(q.Text)
+		looksWithin = purpose == needs.ForSource || missing != nil
+	}
+	return slices.ContainsFunc(slices.Concat(w.made, w.b.controlPlan.written), func(start string) bool {
+		isListed := looksWithin && strings.HasPrefix(start, q.Text+"/")
+		// A command that names a folder such as /tmp hardly means all that is unpacked there.
+		isNamed := q.Kind == control.Command && strings.Count(strings.Trim(start, "/"), "/") > 0 && strings.Contains(q.Text, start)
+		return isListed || isNamed
+	})
 }
 
 // mayMakePassword reports whether the file of a password exists, or may be made.
@@ -178,70 +236,4 @@ func (w *worker) label(q control.Query) string {
 		return "env " + q.Text
 	}
 	return fmt.Sprintf("%s in %q", cmp.Or(w.trial.call.Name, string(q.Kind)), title(w.trial.call.Task))
-}
-
-// answer returns the answer to a query, which it performs unless that has been done.
-func (w *worker) answer(q control.Query, here control.Perform) *control.Answer {
-	j := w.job(q)
-	if j.runner == w {
-		return control.Withheld("the lookup reads a variable that makes the same lookup")
-	}
-	for j.runner != nil {
-		w.changed.Wait()
-	}
-	if fitting := q.Fitting(j.answers); len(fitting) > 0 {
-		return fitting[0]
-	}
-	j.runner = w
-	answer := control.ForAnother(q, w.perform(q, here))
-	j.runner = nil
-	j.answers = append(j.answers, answer)
-	w.changed.Broadcast()
-	return answer
-}
-
-// job returns the job that a query of the current trial belongs to.
-func (w *worker) job(q control.Query) *job {
-	key := jobKey{query: q.Key()}
-	call := w.trial.call
-	if q.Kind.Acts() && !call.Task.May(play.RunOnce) {
-		key.host = w.trial.host
-	}
-	first := w.jobFor(key)
-	if !q.Kind.Acts() || !w.isAtCall || q.Text == control.PasswordLookup {
-		return first
-	}
-	key.repeat = repeat{site: call.Site()}
-	if !call.InVariable() {
-		key.repeat.count = w.repeats[key.query]
-		w.repeats[key.query]++
-	}
-	// What rests on a query takes its first answer, so one call must have that too.
-	if first.first == nil {
-		first.first = &key.repeat
-	}
-	if *first.first == key.repeat {
-		return first
-	}
-	return w.jobFor(key)
-}
-
-func (w *worker) jobFor(key jobKey) *job {
-	if w.jobs[key] == nil {
-		w.jobs[key] = &job{}
-	}
-	return w.jobs[key]
-}
-
-func (w *worker) perform(q control.Query, here control.Perform) *control.Answer {
-	outer := w.machine.Deadline
-	ctx, cancel := context.WithTimeoutCause(outer(), queryTimeout, diag.Errorf(diag.Pos{}, "it did not end within %v", queryTimeout))
-	defer cancel()
-	w.machine.Deadline = func() context.Context { return ctx }
-	defer func() { w.machine.Deadline = outer }()
-	// A lookup in Python calls back for variables, so its helper lets go of the lock itself.
-	if q.Kind == control.Command || q.Kind == control.URL {
-		defer w.unlocked()()
-	}
-	return here(ctx)
 }

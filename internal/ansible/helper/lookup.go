@@ -23,11 +23,14 @@ func (h *Helper) lookup(source python.Source, c *jinja.LookupCall) ([]value.Valu
 	}
 	details := value.NewDict().Set("terms", value.NewList(terms...)).Set("options", options)
 	q := control.Query{Kind: control.Lookup, Text: source.Name, Details: value.DictAsData(details), At: c.Origin()}
+	q.Rendering = c.Rendering()
 	q.Sees = func(variable string) string { return h.digestOf(c, variable) }
 	answer := h.Control.Ask(q, func(context.Context) *control.Answer {
-		scope := &watchedScope{Scope: c.Scope(), read: map[string]bool{}}
-		found, err := h.run(source, &jinja.LookupCall{Context: c.Within(scope)}, terms, options)
-		answer := &control.Answer{Items: value.Box{Value: found}}
+		scope := &watchedScope{Scope: c.Scope(), control: h.Control, read: map[string]bool{}}
+		ownOptions, _ := h.Control.InCopy(options).(*value.Dict)
+		ownTerms := items(h.Control.InCopy(value.NewList(terms...)))
+		found, err := h.run(source, &jinja.LookupCall{Context: c.Within(scope)}, ownTerms, ownOptions)
+		answer := &control.Answer{Items: value.Box{Value: h.Control.Shown(found)}}
 		if err != nil {
 			answer = control.Failure(err)
 		}
@@ -76,16 +79,22 @@ func (h *Helper) digestOf(c *jinja.LookupCall, variable string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(value.Repr(v))))
 }
 
-// watchedScope notes which variables are read.
+// watchedScope notes which variables are read. It gives the folders in which a lookup
+// searches as they lie on this machine.
 type watchedScope struct {
 	jinja.Scope
-	read   map[string]bool
-	listed bool
+	control *control.Machine
+	read    map[string]bool
+	listed  bool
 }
 
 func (s *watchedScope) Lookup(name string) (value.Value, bool) {
 	s.read[name] = true
-	return s.Scope.Lookup(name)
+	v, defined := s.Scope.Lookup(name)
+	if name == "playbook_dir" || name == "role_path" || name == "ansible_search_path" {
+		v = s.control.InCopy(v)
+	}
+	return v, defined
 }
 
 func (s *watchedScope) Names() []string {
