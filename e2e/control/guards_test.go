@@ -243,3 +243,10 @@ stale
 	f.Agent("h1", "run").Expect(0)
 	wantInHome(t, f, "h1", "app", "built\n")
 }
+
+func TestALookupReadsTheInventoryUnderPlay(t *testing.T) {
+	t.Parallel()
+	f := watchedFleet(t, "h1")
+	f.Write("-- inventory --\nh1 rack=7\n")
+	f.Controller("exec", "-i", "inventory", "h1", "-m", "debug", "-a", "msg={{ lookup('file', 'inventory') }}").Expect(0, "h1 rack=7")
+}

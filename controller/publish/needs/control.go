@@ -237,7 +237,11 @@ func (in *inspection) find(name string, candidates ...string) []Found {
 		candidates = []string{filepath.Clean(path)}
 	}
 	in.task.candidates = append(in.task.candidates, candidates...)
-	return in.evaluator.find(name, candidates...)
+	found := in.evaluator.find(name, candidates...)
+	if len(found) > 0 && found[0].Want.Has(Named) && in.files.privacy.isNeverSent(found[0].Path) {
+		in.task.namesUnsent = true
+	}
+	return found
 }
 
 // search is find in the task's search path.

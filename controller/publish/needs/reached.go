@@ -39,6 +39,8 @@ type ReachedTask struct {
 	looksAround       bool
 	// These say what its ControlCalls are for.
 	leavesProject, readsEnvironment, runsCommand bool
+	// namesUnsent is set if it names a file that no release holds, such as the inventory.
+	namesUnsent bool
 	// readsAnything is set if it runs a Python lookup, or renders a template that is not here to be followed.
 	readsAnything bool
 }

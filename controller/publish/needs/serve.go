@@ -10,8 +10,8 @@ import (
 
 // ServeOnControl marks the tasks that must be able to turn to a live control machine, and
 // reports whether there are any. changing holds the paths that can be written there.
-// withEnvironment is set if that machine also answers for the environment.
-func (a *Analysis) ServeOnControl(changing play.Paths, withEnvironment bool) bool {
+// isOperator is set if that machine also answers for the environment and the inventory's files.
+func (a *Analysis) ServeOnControl(changing play.Paths, isOperator bool) bool {
 	needsIt := map[*play.Task]bool{}
 	var mark func(task *play.Task)
 	mark = func(task *play.Task) {
@@ -29,7 +29,8 @@ func (a *Analysis) ServeOnControl(changing play.Paths, withEnvironment bool) boo
 		}
 	}
 	for _, task := range a.Tasks {
-		asks := task.leavesProject || (withEnvironment && task.readsEnvironment) || task.readsAny(changing)
+		looksUpUnsent := task.namesUnsent && task.Traits().Source == ""
+		asks := task.leavesProject || (isOperator && (task.readsEnvironment || looksUpUnsent)) || task.readsAny(changing)
 		if !asks {
 			continue
 		}
