@@ -44,15 +44,20 @@ func (a *actionRun) showPaths(answer *module.Result) {
 	answer.Fields, _ = a.run.fleet.Control.Shown(answer.Fields).(*value.Dict)
 }
 
-// argsInCopy changes the paths of the project in some arguments. Unless the task is on
-// localhost, a path that is not made from playbook_dir or its like is the host's own.
+// argsInCopy changes the paths of the project in some arguments. Unless the task is on localhost,
+// a path is the host's own if it is a destination, is not made from playbook_dir or its like, or
+// names nothing of the project.
 func (a *actionRun) argsInCopy(args *value.Dict, isOnLocalhost bool) *value.Dict {
+	machine := a.run.fleet.Control
+	traits := a.eval.traits
 	changed := args.Clone()
 	for name, given := range args.Named() {
-		isOnControlMachine := isOnLocalhost || (a.eval.traits.Fetches && name == "dest")
-		namesProject := isOnControlMachine || slices.Contains(a.eval.task.ProjectArgs, name)
-		if namesProject && !a.eval.traits.IsText(name) {
-			changed.Set(name, a.run.fleet.Control.InCopy(given))
+		switch {
+		case traits.IsText(name):
+		case isOnLocalhost || (traits.Fetches && name == "dest"):
+			changed.Set(name, machine.InCopy(given))
+		case name != "dest" && slices.Contains(a.eval.task.ProjectArgs, name):
+			changed.Set(name, machine.FilesInCopy(given))
 		}
 	}
 	return changed

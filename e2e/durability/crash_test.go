@@ -253,8 +253,9 @@ func TestARebootLoopIsStopped(t *testing.T) {
 - hosts: all
   gather_facts: false
   tasks:
+    - {slurp: {src: "{{ fleet }}/times"}, register: times}
     - reboot: {reboot_command: /bin/true, boot_time_command: cat /proc/sys/kernel/random/uuid}
-      loop: "{{ range(lookup('file', fleet ~ '/times') | int) | list }}"
+      loop: "{{ range(times.content | b64decode | int) | list }}"
       when: true
 `)
 	const loop = "cannot reboot: this is a reboot loop"

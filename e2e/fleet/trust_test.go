@@ -114,9 +114,9 @@ func TestADeliveryThatLacksAListOfFilesIsRefused(t *testing.T) {
 func TestAnAgentThatIsTooOldForAReleaseSaysSo(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	later := must(wire.Format{Name: "manifest", Version: 2}.Marshal(release.Manifest{}))(t)
+	later := must(wire.Format{Name: "manifest", Version: 3}.Marshal(release.Manifest{}))(t)
 	_, err := cache.Accept(&api.Delivery{Manifest: f.signingKey().SignBytes(later)}, f.enroll("a").identity(), cache.Expected{})
-	wantError(t, err, "cannot read version 2 of the manifest format: this program knows versions up to 1; upgrade it")
+	wantError(t, err, "cannot read version 3 of the manifest format: this program knows versions up to 2; upgrade it")
 }
 
 func TestAHostCanNeitherFetchNorOpenAnothersPart(t *testing.T) {

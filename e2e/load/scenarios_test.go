@@ -58,8 +58,8 @@ func (f *fleet) timedPublish() figures {
 	return result
 }
 
-// changeTemplate publishes a change to one template, and fails unless that is the
-// only blob that a host then fetches.
+// changeTemplate publishes a change to one template, and fails unless a host then
+// fetches only two blobs: that, and the settings with the list of the project's entries.
 func (f *fleet) changeTemplate() figures {
 	f.publish()
 	h := f.hosts[len(f.hosts)/2]
@@ -67,14 +67,14 @@ func (f *fleet) changeTemplate() figures {
 	result := figures{"first-blobs": float64(len(h.fetched)), "first-blob-bytes": bytesOf(h.fetched)}
 	check(f.t, os.WriteFile(filepath.Join(f.dir, "project", changing), []byte(settings(1000)), 0o644))
 	f.publish()
-	if check(f.t, h.converge(f.ctx)); len(h.fetched) != 1 || result["first-blobs"] <= roles*templates {
+	if check(f.t, h.converge(f.ctx)); len(h.fetched) != 2 || result["first-blobs"] <= roles*templates {
 		f.t.Fatalf("the host fetched %v blobs, and after the change %d", result["first-blobs"], len(h.fetched))
 	}
 	s := h.wake()
 	defer s.Close()
 	delivery, err := s.Delivery(f.ctx, h.held)
 	check(f.t, err)
-	result["blobs"], result["blob-bytes"] = 1, bytesOf(h.fetched)
+	result["blobs"], result["blob-bytes"] = float64(len(h.fetched)), bytesOf(h.fetched)
 	result["manifest-bytes"] = float64(len(delivery.Manifest.Document) + len(slices.Concat(delivery.Listings...)))
 	return result
 }

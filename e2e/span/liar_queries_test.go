@@ -88,7 +88,7 @@ func TestTheControlMachineTakesNoQueryFromAHost(t *testing.T) {
 func forgingQueries(forge func(*gate.Delegation)) func() func(*gate.Request) {
 	return func() func(*gate.Request) {
 		return func(r *gate.Request) {
-			if d, ok := r.Question.(*gate.Delegation); ok && d.Query != nil {
+			if d, ok := r.Question.(*gate.Delegation); ok && d.Query != nil && d.Query.Kind == control.Command {
 				forge(d)
 			}
 		}

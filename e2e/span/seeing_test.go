@@ -31,7 +31,7 @@ web1
 - hosts: all
   gather_facts: false
   tasks:
-    - {name: write, copy: {dest: "{{ lookup('env', 'FLEET') }}/motd", content: "new\n"}}
+    - {name: write, copy: {dest: "{{ fleet }}/motd", content: "new\n"}}
     - name: talk
       expect:
         command: sh -c 'printf "10%%\r\033[1m100%%\033[0m\nName? "; read name; echo "hello $name"'
@@ -42,7 +42,7 @@ web1
     - {name: slow, command: sleep 0.1}
 `, "web1")
 	rig.WriteFiles(t, f.Dir, map[string]string{"motd": "old\n"})
-	publish(f, "--diff").Expect(0)
+	publish(f, "--diff", "-e", "fleet="+f.Dir).Expect(0)
 	f.Agent("web1", "run").Expect(0)
 	shown := f.Controller("recap", "web1").Expect(0, "TASK [write] ***", "-old\n+new\n", "  | 100%\n  | Name? hello Ada\nchanged: [web1]\n", "The slowest tasks:", "PLAY RECAP").Stdout
 	if times := regexp.MustCompile(`(?m)^  took \S+s$`).FindAllString(shown, -1); len(times) != 6 || strings.Contains(shown, "hunter2") || strings.Contains(shown, "\x1b") {

@@ -48,15 +48,29 @@ func (m *Machine) InCopy(v value.Value) value.Value {
 	return mapTexts(v, m.TextInCopy)
 }
 
+// FilesInCopy is InCopy for only those paths at which the project has something.
+func (m *Machine) FilesInCopy(v value.Value) value.Value {
+	exists := func(path string) bool {
+		if at := strings.IndexAny(path, "*?[{$"); at >= 0 {
+			path = filepath.Dir(path[:at] + "x")
+		}
+		return m.isPublished(path) && m.Tree.Exists(m.Tree.Local(path))
+	}
+	return mapTexts(v, func(text string) string { return m.leadIntoCopy(text, exists) })
+}
+
 // TextInCopy returns a text in which each path of the project leads into this host's copy.
-func (m *Machine) TextInCopy(text string) string {
+func (m *Machine) TextInCopy(text string) string { return m.leadIntoCopy(text, m.isPublished) }
+
+// leadIntoCopy puts the release's root before each path of a text that passes a test.
+func (m *Machine) leadIntoCopy(text string, passes func(path string) bool) string {
 	if m.ShowsCopy || m.Tree.Root == "" {
 		return text
 	}
 	var out strings.Builder
 	done := 0
 	for at := range len(text) {
-		if startsPath(text, at) && m.startsInProject(text[at:]) {
+		if startsPath(text, at) && startsWithPath(text[at:], passes) {
 			out.WriteString(text[done:at])
 			out.WriteString(m.Tree.Root)
 			done = at
@@ -85,17 +99,17 @@ func startsPath(text string, at int) bool {
 	return at > 2 && before[at-3:at-1] == " -" && unicode.IsLetter(rune(before[at-1]))
 }
 
-// startsInProject reports whether a text starts with a path that the release answers for.
-func (m *Machine) startsInProject(text string) bool {
+// startsWithPath reports whether a text starts with a path that passes a test.
+func startsWithPath(text string, passes func(path string) bool) bool {
 	// The project's own path may hold a few characters at which another would end.
 	const maxEnds = 6
 	end := 0
 	for range maxEnds {
 		next := strings.IndexAny(text[end:], pathEnds)
 		if next < 0 {
-			return m.isPublished(text)
+			return passes(text)
 		}
-		if m.isPublished(text[:end+next]) {
+		if passes(text[:end+next]) {
 			return true
 		}
 		end += next + 1

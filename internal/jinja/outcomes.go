@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ type Knowledge struct {
 	MayRun func(lookup string) bool
 	// Rearranges reports whether a lookup only rearranges its terms, so that they need not be known.
 	Rearranges func(lookup string) bool
+	// Worlds, if set, bounds the worlds in place of MaxWorlds.
+	Worlds int
 	// AtUse, if set, is told when the use itself starts to run, and when anything else does.
 	AtUse func(isAtUse bool)
 }
@@ -39,7 +42,7 @@ type Knowledge struct {
 //
 // So it must come to no call that a run could not make. It goes through worlds, one at a
 // time, in each of which every variable and every loop has a single value. complete is
-// false if there are more than MaxWorlds.
+// false if there are too many.
 func (e *Engine) Outcomes(use *Use, conditions []Expr, known Knowledge) (outcomes []value.Value, complete bool) {
 	guards := make([]guard, 0, len(conditions)+len(use.guards))
 	for _, condition := range conditions {
@@ -55,7 +58,7 @@ func (e *Engine) Outcomes(use *Use, conditions []Expr, known Knowledge) (outcome
 		return stored[name]
 	}
 	var choices []choice
-	for range MaxWorlds {
+	for range cmp.Or(known.Worlds, MaxWorlds) {
 		p := e.newPartial(values)
 		p.world = &world{engine: e, known: known, use: use.expr, choices: choices, values: map[Expr]options{}}
 		if !slices.ContainsFunc(guards, func(g guard) bool { return !p.mayBe(g.condition, g.truth) }) {

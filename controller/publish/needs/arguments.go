@@ -128,6 +128,10 @@ func (in *inspection) inProject(dir, name string) (path string, ok bool) {
 	if path, ok := strings.CutPrefix(name, inRelease); ok {
 		return filepath.Clean(path), true
 	}
+	// A host that is its own control machine has no use for the publisher's paths.
+	if filepath.IsAbs(name) && !in.files.NoHostAsks && holds(in.files.Top(), filepath.Clean(name)) {
+		return filepath.Clean(name), true
+	}
 	if name == "" || isOutside(name) || strings.HasPrefix(name, wildcard) || strings.Contains(name, "://") {
 		return "", false
 	}

@@ -58,6 +58,8 @@ type ControlCall struct {
 	Origin diag.Pos
 	// Sure is set if every host of the play makes the call, unless it has failed before.
 	Sure bool
+	// Anywhere is set for a task that can write any path, as a command can.
+	Anywhere bool
 
 	use   *jinja.Use
 	phase phase

@@ -117,7 +117,7 @@ func (in callFinder) noteWritten() {
 		return
 	}
 	if catalog.WritesAnywhere(task.Module) || len(task.ArgsFrom) > 0 {
-		in.noteCall(ControlCall{Purpose: ForWriting, leaves: catalog.Yes, use: jinja.UseOf(value.Str(wildcard))})
+		in.noteCall(ControlCall{Purpose: ForWriting, Anywhere: true, leaves: catalog.Yes, use: jinja.UseOf(value.Str(wildcard))})
 		return
 	}
 	for name, written := range task.Args.Named() {

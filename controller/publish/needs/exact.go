@@ -13,6 +13,9 @@ import (
 	"krikri/protocol/play"
 )
 
+// fewWorlds bounds the worlds of all that a call only rests on. Past it, that counts as unknown.
+const fewWorlds = 128
+
 // An exactView is a view that applies precedence and conditions, and has the publisher's paths.
 type exactView struct {
 	view
@@ -57,6 +60,7 @@ func (v exactView) knowledge() jinja.Knowledge {
 		Values:      v.values,
 		IsDefined:   v.isDefined,
 		IsUnheardOf: v.isUnheardOf,
+		Worlds:      fewWorlds,
 		AtUse:       func(bool) { v.trial.At(v.task, false) },
 		Rearranges:  func(name string) bool { return input(name) == lookups.OnlyTerms },
 		MayRun: func(name string) bool {

@@ -238,6 +238,9 @@ func (l *includeLoader) loadTaskFiles(task *play.Task) {
 		if strings.TrimSpace(name) == wildcard {
 			found = append(found, l.mentionedFiles(task)...)
 		}
+		if name == inRelease+l.within.Dir+"/"+wildcard {
+			found = append(found, l.taskFiles(task, wildcard)...)
+		}
 		for _, file := range found {
 			if task.Include.Choices[file.Path] == "" && l.worthLoading(file, isTaskFile) {
 				l.within.LoadTasks(task, file.Path)

@@ -72,7 +72,19 @@ func (a *Analysis) Try(c *ControlCall, host string, trial Trial) Tried {
 		read[name] = true
 		return v.values(name)
 	}
+	if c.Purpose == ForAction {
+		known.Worlds = jinja.MaxWorlds
+	}
 	outcomes, complete := trial.Engine.Outcomes(c.use, conditions, known)
+	switch {
+	case complete || c.Purpose == ForAction:
+	case c.Purpose == ForWriting:
+		outcomes, complete = []value.Value{value.Str(wildcard)}, true
+	default:
+		// To look at a file or a variable in vain costs less than to go through every way to it.
+		known.Worlds = jinja.MaxWorlds
+		outcomes, complete = trial.Engine.Outcomes(c.use, nil, known)
+	}
 	tried := Tried{Complete: complete}
 	switch c.Purpose {
 	case ForSource, ForVariables:

@@ -169,6 +169,21 @@ func (vars *variables) readModuleDefaults(task *play.Task) {
 	}
 }
 
+// WithinNamed returns the variables of the files that include_vars makes one of some variables.
+func (a *Analysis) WithinNamed(names []string) (within []string) {
+	for name, paths := range a.analyser.variables.namedInclusions() {
+		if !slices.Contains(names, name) {
+			continue
+		}
+		for _, path := range paths {
+			for member := range a.Play.Units.VarsFiles[path].Vars.Named() {
+				within = append(within, member)
+			}
+		}
+	}
+	return within
+}
+
 // namedInclusions returns the paths of the files that include_vars can make one variable of, by its name.
 func (vars *variables) namedInclusions() map[string][]string {
 	paths := map[string][]string{}

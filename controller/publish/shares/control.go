@@ -54,14 +54,9 @@ func (b controlPlanner) plan(ctx context.Context) error {
 	q := newQuerier(b.Builder)
 	q.onlyEnvironment = isLive
 
-	writers := b.trials(func(call *needs.ControlCall) bool {
-		// A folder that each host makes may hold files of the publisher's, as ~/.ssh does.
-		return call.Purpose == needs.ForWriting && (isLive || call.Task.Module != catalog.Builtin+"file")
-	})
-	if err := q.runAll(ctx, writers); err != nil {
+	if err := b.findWritten(ctx, q); err != nil {
 		return err
 	}
-	plan.written = b.writtenPaths(writers)
 	if isLive {
 		b.serveOnControl()
 		if len(plan.written) > 0 {
@@ -84,6 +79,24 @@ func (b controlPlanner) plan(ctx context.Context) error {
 		b.give(t)
 	}
 	b.dropAnsweredPython(readers)
+	return nil
+}
+
+// findWritten fills in the paths that tasks on localhost can write.
+func (b controlPlanner) findWritten(ctx context.Context, q *querier) error {
+	isLive := b.control != ""
+	writers := b.trials(func(call *needs.ControlCall) bool {
+		// A folder that each host makes may hold files of the publisher's, as ~/.ssh does.
+		return call.Purpose == needs.ForWriting && (isLive || call.Task.Module != catalog.Builtin+"file")
+	})
+	if isLive && slices.ContainsFunc(writers, func(t trial) bool { return t.call.Anywhere }) {
+		b.controlPlan.written = play.Paths{""}
+		return nil
+	}
+	if err := q.runAll(ctx, writers); err != nil {
+		return err
+	}
+	b.controlPlan.written = b.writtenPaths(writers)
 	return nil
 }
 

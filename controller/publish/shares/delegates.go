@@ -17,7 +17,7 @@ func (planned *plannedPlay) delegatedReads() []string {
 	for task := range planned.Served {
 		names = append(names, task.Reads...)
 	}
-	return sortedSet(names)
+	return sortedSet(append(names, planned.WithinNamed(names)...))
 }
 
 // requestersBundle holds what a delegate needs of the hosts that may delegate to it.
