@@ -76,7 +76,10 @@ func TestTheControlMachineTakesNoQueryFromAHost(t *testing.T) {
 					wantFile(t, f, "log", c.want)
 					return
 				}
-				wantFile(t, f, "log", "")
+				// To look for a source, the control machine evaluates the task, with its own command.
+				if log := f.Read("log"); log != "" && (name != "a source" || strings.Contains(log, "forged")) {
+					t.Errorf("the control machine has run %q", log)
+				}
 				if !strings.Contains(output, c.want) {
 					t.Errorf("want %q in %s", c.want, output)
 				}

@@ -60,12 +60,12 @@ func (a *Analysis) NeedsLiveAnswers(changing play.Paths) bool {
 }
 
 // IncludesWhatChanges reports whether an include_vars can give a variable a value from a
-// file that the analysis has not seen as it then is.
-func (a *Analysis) IncludesWhatChanges(name string, changing play.Paths) bool {
+// file that the analysis has not seen as it then is. tasksWrite is set if tasks write on the control machine.
+func (a *Analysis) IncludesWhatChanges(name string, tasksWrite bool) bool {
 	readsOutside := slices.ContainsFunc(a.ControlCalls, func(call *ControlCall) bool {
 		return call.Purpose == ForVariables && call.Task.Kind == play.Module && call.leaves == catalog.Yes
 	})
-	return (len(changing) > 0 || readsOutside) && slices.Contains(a.analyser.includedNames().Names, name)
+	return (tasksWrite || readsOutside) && slices.Contains(a.analyser.includedNames().Names, name)
 }
 
 // RunsCommands reports whether a lookup of the play can run a command.

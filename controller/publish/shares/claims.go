@@ -68,7 +68,7 @@ func (c *claimChecker) possibleTexts(key claimKey) (patterns []string) {
 			continue
 		}
 		// Another host's value may have come through run_once or delegate_facts.
-		if planned.Grants.OnPeers.Has(key.name) || planned.IncludesWhatChanges(key.name, w.b.controlPlan.written) {
+		if planned.Grants.OnPeers.Has(key.name) || planned.IncludesWhatChanges(key.name, w.b.controlPlan.tasksWrite) {
 			return nil
 		}
 		w.trial = &trial{planned: planned, call: &needs.ControlCall{Task: planned.Tasks[0]}, host: key.host}

@@ -28,6 +28,8 @@ type controlPlan struct {
 	key ed25519.PrivateKey
 	// written holds the paths that tasks on localhost can write.
 	written play.Paths
+	// tasksWrite is set if any of them is there for a task, and not only for a lookup's command.
+	tasksWrite bool
 	// answers holds what the publisher has answered, by host and then by the key of the query.
 	answers map[string]map[string][]*control.Answer
 	// used holds the hosts that have anything to ask. usedByAll is set if any host may.
@@ -56,6 +58,11 @@ func (b controlPlanner) plan(ctx context.Context) error {
 
 	if err := b.findWritten(ctx, q); err != nil {
 		return err
+	}
+	plan.tasksWrite = len(plan.written) > 0
+	// The operator's own commands cost a host nothing to ask about, so those count too.
+	if b.live && slices.ContainsFunc(b.plays, (*plannedPlay).RunsCommands) {
+		plan.written = play.Paths{""}
 	}
 	if isLive {
 		b.serveOnControl()
@@ -120,10 +127,6 @@ func (b controlPlanner) writtenPaths(writers []trial) play.Paths {
 			}
 			starts[start] = true
 		}
-	}
-	// The operator's own commands cost a host nothing to ask about, so those count too.
-	if b.live && slices.ContainsFunc(b.plays, (*plannedPlay).RunsCommands) {
-		starts[""] = true
 	}
 	// What a play has written stays on HOST, though --limit now leaves that play out.
 	isLeftOut := func(planned *plannedPlay) bool { return len(b.requesters(planned)) == 0 }
