@@ -5,6 +5,7 @@ import (
 
 	"krikri/agent/peers/delegation"
 	"krikri/agent/vars"
+	"krikri/internal/value"
 	"krikri/protocol/play"
 )
 
@@ -35,6 +36,9 @@ func (a taskAsker) Request() *delegation.Request {
 		Item:        eval.item,
 		LoopValues:  leftBy(eval, a.step.items...),
 		Latest:      eval.latest,
+		Render: func(stored *value.Dict) *value.Dict {
+			return renderForAnother(eval.host.Name, stored, eval.freshContext)
+		},
 	}
 }
 

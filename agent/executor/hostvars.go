@@ -119,12 +119,21 @@ func (h *hostVariables) asVariables(values *gate.Values) *value.Dict {
 // render returns stored variables of an identity as its hostvars show them. Between
 // plays it can render nothing, and returns them as they are.
 func (h *hostVariables) render(identity string, stored *value.Dict) *value.Dict {
-	if h.now.play == nil || !value.HasTemplate(stored) {
+	if h.now.play == nil {
+		return stored
+	}
+	return renderForAnother(identity, stored, func() *jinja.Context { return h.engine.Context(h.of(h.own(identity))) })
+}
+
+// renderForAnother renders each stored variable of a host in a context of its own. One that
+// cannot be rendered fails where it is read.
+func renderForAnother(identity string, stored *value.Dict, newContext func() *jinja.Context) *value.Dict {
+	if !value.HasTemplate(stored) {
 		return stored
 	}
 	rendered := value.NewDict()
 	for name, written := range stored.Named() {
-		c := h.engine.Context(h.of(h.own(identity)))
+		c := newContext()
 		v, err := c.Resolve(written)
 		if err != nil {
 			v = value.Unavailable{Err: diag.Errorf(diag.Pos{}, "cannot read %q of %s: it cannot be rendered there", name, identity)}

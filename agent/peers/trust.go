@@ -31,7 +31,8 @@ type trust interface {
 	// forPeers returns the part of an identity's values that other hosts may read.
 	forPeers(identity string, values *gate.Values) *gate.Values
 	// forDelegate returns the part that is sent with a task which reads the given variables.
-	forDelegate(identity string, values *gate.Values, reads []string) *gate.Values
+	// render renders variables as that task sees them.
+	forDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values
 
 	// admit reports whether a host may delegate tasks of a play here. inventoryName is
 	// the name under which the release knows that host.
@@ -65,18 +66,18 @@ func (enrolledTrust) ownInventory(signed, _ *value.Dict) *value.Dict { return si
 func (t enrolledTrust) sharesValues() bool { return t.release.Fleet.Sharing.Any() }
 
 func (t enrolledTrust) forPeers(identity string, values *gate.Values) *gate.Values {
-	return t.cut(identity, values, t.release.Fleet.Sharing)
+	return cut(values, t.release.Fleet.Sharing, func(stored *value.Dict) *value.Dict { return t.render(identity, stored) })
 }
 
-func (t enrolledTrust) forDelegate(identity string, values *gate.Values, reads []string) *gate.Values {
-	return t.cut(identity, values, play.Sharing{Names: reads})
+func (enrolledTrust) forDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values {
+	return cut(values, play.Sharing{Names: reads}, render)
 }
 
-// cut returns the shared part of an identity's values. Other hosts take it as data, so
+// cut returns the shared part of a host's values. Other hosts take it as data, so
 // what include_vars has left unrendered is rendered here.
-func (t enrolledTrust) cut(identity string, values *gate.Values, sharing play.Sharing) *gate.Values {
+func cut(values *gate.Values, sharing play.Sharing, render func(*value.Dict) *value.Dict) *gate.Values {
 	shared := values.Shared(sharing)
-	shared.Included = t.render(identity, shared.Included)
+	shared.Included = render(shared.Included)
 	return shared
 }
 
@@ -118,7 +119,7 @@ func (temporaryTrust) sharesValues() bool { return true }
 
 func (temporaryTrust) forPeers(_ string, values *gate.Values) *gate.Values { return values }
 
-func (temporaryTrust) forDelegate(_ string, values *gate.Values, _ []string) *gate.Values {
+func (temporaryTrust) forDelegate(values *gate.Values, _ []string, _ func(*value.Dict) *value.Dict) *gate.Values {
 	return values
 }
 
@@ -137,8 +138,8 @@ type delegationPolicy struct {
 }
 
 // ForDelegate implements delegation.Policy.
-func (p delegationPolicy) ForDelegate(identity string, values *gate.Values, reads []string) *gate.Values {
-	return p.trust.forDelegate(identity, values, reads)
+func (p delegationPolicy) ForDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values {
+	return p.trust.forDelegate(values, reads, render)
 }
 
 // Admit implements delegation.Policy. A requester counts as localhost only if the release

@@ -165,9 +165,12 @@ func Clip(text string) string {
 
 func message(r *event.Result) string {
 	if r.Fields != nil {
-		msg, _ := r.Fields.Get("msg")
-		if text, ok := msg.(value.String); ok && text.Text != "" {
-			return Clip(text.Text)
+		// An include that fails has a reason, and no message.
+		for _, key := range []string{"msg", "reason"} {
+			msg, _ := r.Fields.Get(key)
+			if text, ok := msg.(value.String); ok && text.Text != "" {
+				return Clip(text.Text)
+			}
 		}
 	}
 	if r.Error != nil {

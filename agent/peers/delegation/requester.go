@@ -18,8 +18,8 @@ import (
 // Policy decides how far another host is trusted.
 type Policy interface {
 	// ForDelegate returns the part of a host's values that is sent with a task which
-	// reads the given variables.
-	ForDelegate(identity string, values *gate.Values, reads []string) *gate.Values
+	// reads the given variables. render renders variables as that task sees them.
+	ForDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values
 	// Grouped returns what group_by has done to a host.
 	Grouped(identity string) []gate.InventoryChange
 	// Admit reports whether a delegation's sender may delegate tasks of that play here.
@@ -63,6 +63,8 @@ type Request struct {
 	LoopValues *gate.Values
 	// Latest holds what the last try has registered and set, for the conditions that judge it.
 	Latest *gate.Values
+	// Render renders variables as the task sees them. It is nil for a play's vars_files, which only ask queries.
+	Render func(stored *value.Dict) *value.Dict
 }
 
 // An Ancestor is a play, block, import, include or role that stands around a task.
@@ -159,7 +161,7 @@ func (r *Requester) describe(d *gate.Delegation, request *Request, toControlMach
 		reads = append(reads, ancestor.Task.Reads...)
 	}
 	identity := request.Host.Name
-	cut := func(values *gate.Values) *gate.Values { return r.Policy.ForDelegate(identity, values, reads) }
+	cut := func(values *gate.Values) *gate.Values { return r.Policy.ForDelegate(values, reads, request.Render) }
 	if d.Query != nil {
 		// To render an included variable could be to ask this very query.
 		cut = func(values *gate.Values) *gate.Values {
