@@ -91,8 +91,8 @@ func (b *Builder) checkLimit() error {
 		return err
 	}
 	return diag.Errorf(diag.Pos{}, "cannot publish to localhost alone: it is no enrolled host").WithHelp(
-		"Publish with -i localhost, and no --limit, so that every enrolled host runs as localhost, as under ansible-pull.\n" +
-			"Or limit it to hosts that are enrolled. To run it on this machine, use play.")
+		"To have every enrolled host run as localhost, as under ansible-pull, publish with no --limit and an inventory\n" +
+			"that keeps localhost's groups and names no other host. To run it on this machine, use play.")
 }
 
 // recipients lists the hosts that may get a share, in inventory order. Delegates and
