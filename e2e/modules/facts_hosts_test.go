@@ -59,6 +59,8 @@ func TestFactsAreAnsibles(t *testing.T) {
 			slices.SortFunc(items, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		}
 	}
+	sortMounts(got.Facts)
+	sortMounts(want.Facts)
 	changing := regexp.MustCompile(volatile)
 	if diff := cmp.Diff(want.Facts, got.Facts, cmp.FilterPath(func(path cmp.Path) bool {
 		step, ok := path.Last().(cmp.MapIndex)
@@ -70,4 +72,14 @@ func TestFactsAreAnsibles(t *testing.T) {
 	}, cmp.Ignore())); diff != "" {
 		t.Errorf("the facts differ (-Ansible +Krikri):\n%s", diff)
 	}
+}
+
+// sortMounts orders the mounts by path. Ansible lists them as its threads finish with them.
+func sortMounts(facts map[string]any) {
+	path := func(mount any) string {
+		fields, _ := mount.(map[string]any)
+		return fmt.Sprint(fields["mount"])
+	}
+	mounts, _ := facts["ansible_mounts"].([]any)
+	slices.SortStableFunc(mounts, func(a, b any) int { return strings.Compare(path(a), path(b)) })
 }
