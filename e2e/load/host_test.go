@@ -141,7 +141,8 @@ func (s *session) runGated(ctx context.Context, play func(asker)) (err error) {
 	}
 	ask(gate.Request{Question: &gate.Begin{}})
 	play(ask)
-	if ask(gate.Request{Question: &gate.Finish{}, Play: 1}); err != nil {
+	ask(gate.Request{Question: &gate.Finish{}, Play: 1})
+	if err != nil {
 		return err
 	}
 	return s.report(ctx)

@@ -67,7 +67,8 @@ func (f *fleet) changeTemplate() figures {
 	result := figures{"first-blobs": float64(len(h.fetched)), "first-blob-bytes": bytesOf(h.fetched)}
 	check(f.t, os.WriteFile(filepath.Join(f.dir, "project", changing), []byte(settings(1000)), 0o644))
 	f.publish()
-	if check(f.t, h.converge(f.ctx)); len(h.fetched) != 2 || result["first-blobs"] <= roles*templates {
+	check(f.t, h.converge(f.ctx))
+	if len(h.fetched) != 2 || result["first-blobs"] <= roles*templates {
 		f.t.Fatalf("the host fetched %v blobs, and after the change %d", result["first-blobs"], len(h.fetched))
 	}
 	s := h.wake()

@@ -178,9 +178,10 @@ func (p *partial) compute(e Expr) options {
 	case *syntax.Binary:
 		operation = e.Op
 	case *syntax.Apply:
-		if operation = fqcn.Short(e.Name); e.Test {
-			operation = ""
-		} else if operation == "map" && len(e.Pos) == 0 {
+		if !e.Test {
+			operation = fqcn.Short(e.Name)
+		}
+		if operation == "map" && len(e.Pos) == 0 {
 			operation = "attribute"
 		}
 	}
