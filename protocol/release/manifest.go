@@ -107,8 +107,8 @@ type Manifest struct {
 	Terms      Terms  `cbor:"8,keyasint"`
 	Listings   []Ref  `cbor:"9,keyasint,omitempty"`
 	Envelope   []byte `cbor:"10,keyasint"`
-	// UsesControl is set if the host has lookups that the control machine answers. An agent
-	// that does not know of that would answer them itself, and so must refuse the release.
+	// UsesControl is set if the host needs the control machine, or has a task whose connection or
+	// become is not plain. An agent that knows only version 1 would run that wrongly, and so must refuse it.
 	UsesControl bool `cbor:"11,keyasint,omitempty"`
 }
 

@@ -218,13 +218,16 @@ func (in callFinder) noteFileUses(analysis *jinja.Analysis, only []string) {
 		in.task.looksAround = true
 		call := ControlCall{Purpose: ForFiles, use: use, only: only, leaves: in.leaves(only, in.expression(use.Subject()))}
 		// A test, unlike a lookup, has no file sent that lies beside the project.
-		climbs := slices.ContainsFunc(in.allNames(in.task.Task, in.expression(use.Subject())), func(name string) bool { return strings.Contains(name, "..") })
+		paths := in.allNames(in.task.Task, in.expression(use.Subject()))
+		climbs := slices.ContainsFunc(paths, func(name string) bool { return strings.Contains(name, "..") })
 		if climbs {
 			call.leaves = max(call.leaves, catalog.Maybe)
 		}
 		if use.Applies("expandvars") {
 			call.Purpose = ForEnvironment
 			call.leaves = catalog.Yes
+		} else if slices.ContainsFunc(paths, func(name string) bool { return !isOutside(name) }) {
+			in.task.TestsProject = true
 		}
 		in.noteCall(call)
 	}

@@ -28,6 +28,8 @@ type ReachedTask struct {
 	ListsHosts bool
 	// TakesFromProject is set if its source, or what a lookup reads, may be a file of the project.
 	TakesFromProject bool
+	// TestsProject is set if a file test or a path filter of it may look at a path of the project.
+	TestsProject bool
 	// WritesProject is set if it may run on a local connection with a Destination in the project.
 	WritesProject bool
 	// Groups holds the patterns of the groups that it can make, and Added those of the hosts.

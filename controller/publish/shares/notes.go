@@ -27,7 +27,6 @@ func (n noter) noteAll() error {
 	for _, warning := range n.project.Playbook.Plays[0].Outdated() {
 		n.Notes.Warn(warning)
 	}
-	n.findUnforeseen()
 	n.findBranches()
 	hasPeers := n.hasPeers()
 	for _, planned := range n.plays {

@@ -31,7 +31,7 @@ type plannedPlay struct {
 	selected *branches
 	// prompts is the answer of mayPrompt, once that has been asked.
 	prompts *bool
-	// branches holds what each of its requesters can come to. It and unforeseen are found only for the notes.
+	// branches holds what each of its requesters can come to. It is found only for the notes.
 	branches map[string]*branches
 	unforeseen
 }
@@ -88,6 +88,7 @@ func (b *Builder) analyse() error {
 		b.plays = append(b.plays, planned)
 	}
 	b.grants.Own.Add(b.finder.UnexplainedFacts())
+	b.findUnforeseen()
 	return nil
 }
 

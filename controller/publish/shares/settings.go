@@ -24,9 +24,8 @@ func (n noter) checkSettings(planned *plannedPlay) error {
 	}
 	isSure := n.sureToFail(planned)
 	for _, task := range planned.Tasks {
-		runsModule := task.Kind == play.Gather || (task.Kind == play.Module && task.Module != "" && !task.Traits().Inside)
 		// A delegated task has its delegate's settings.
-		if !runsModule || task.Delegates != nil {
+		if !runsModule(task) || task.Delegates != nil {
 			continue
 		}
 		for _, settings := range samples {
@@ -42,6 +41,11 @@ func (n noter) checkSettings(planned *plannedPlay) error {
 		}
 	}
 	return nil
+}
+
+// runsModule reports whether a task is sure to need a connection.
+func runsModule(task *needs.ReachedTask) bool {
+	return task.Kind == play.Gather || (task.Kind == play.Module && task.Module != "" && !task.Traits().Inside)
 }
 
 // taskSettings foresees the connection variables and keywords of a play's tasks on one host.
@@ -97,8 +101,16 @@ func (s *taskSettings) becomeFault(task *needs.ReachedTask) *diag.Error {
 	if becomes, _ := value.ParseBool(value.Str(written)); !becomes {
 		return nil
 	}
-	allKnown := true
-	_, _, refusal := resolve.Way(func(setting become.Setting) string {
+	if _, known, refusal := s.way(task); known {
+		return refusal
+	}
+	return nil
+}
+
+// way returns how a task changes user, if it does. allKnown is false if only a run can tell.
+func (s *taskSettings) way(task *needs.ReachedTask) (way become.Way, allKnown bool, refusal *diag.Error) {
+	allKnown = true
+	way, _, refusal = resolve.Way(func(setting become.Setting) string {
 		text, known := s.text(task, setting.Vars, play.Keyword(setting.Keyword))
 		allKnown = allKnown && known
 		if configured := get(s.project.Settings.Config, setting.Config); text == "" && value.Truth(configured) {
@@ -106,10 +118,7 @@ func (s *taskSettings) becomeFault(task *needs.ReachedTask) *diag.Error {
 		}
 		return text
 	})
-	if !allKnown {
-		return nil
-	}
-	return refusal
+	return way, allKnown, refusal
 }
 
 // text returns the first of some variables that is set, or else a keyword.

@@ -64,7 +64,7 @@ func (c *content) share(host string) (*publish.Share, error) {
 	}
 	s.files.add(b.sent[host])
 	s.document.Control, share.UsesControl = b.controlFor(host)
-	share.UsesControl = share.UsesControl || s.mayPrompt()
+	share.UsesControl = share.UsesControl || s.mayPrompt() || s.needsVersion2()
 	share.Files, s.document.Opened = c.files.readFor(host, s.files)
 	key := seal.NewKey()
 	s.document.Key = key[:]

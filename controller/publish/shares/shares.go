@@ -79,6 +79,8 @@ type Builder struct {
 	finder  *needs.Finder
 	// pools keeps the answers of IsPool.
 	pools map[string]bool
+	// versions keeps the answers of needsVersion2.
+	versions map[versionKey]bool
 
 	// live is set if the hosts are led by a play command.
 	live bool
@@ -104,7 +106,7 @@ type Builder struct {
 
 // New returns a builder for a project whose playbook has been compiled.
 func New(p *project.Project, options Options) *Builder {
-	b := &Builder{project: p, options: options, pools: map[string]bool{}}
+	b := &Builder{project: p, options: options, pools: map[string]bool{}, versions: map[versionKey]bool{}}
 	b.finder = needs.NewFinder(p, b.IsPool)
 	b.finder.IsLocal = func(host string) bool { return hosts.IsLocalhost(host) || b.hasLocalConnection(host) }
 	b.finder.IsOwnControlMachine = b.isOwnControlMachine
