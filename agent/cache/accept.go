@@ -116,6 +116,7 @@ func Accept(delivery *api.Delivery, identity *api.Identity, want Expected) (*Rel
 		if listing.Play != nil {
 			r.Plays = append(r.Plays, *listing.Play)
 		}
+		r.Plays = append(r.Plays, listing.Annexes...)
 		for _, file := range listing.Files {
 			if file.Replaces(files[file.Path]) {
 				files[file.Path] = file

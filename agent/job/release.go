@@ -37,12 +37,16 @@ func (j *Job) Open() (*Release, error) {
 		return r, err
 	}
 	maps.Copy(r.Files.Opened, r.Share.Opened)
+	var pieces []listing.Piece
 	for _, document := range j.Bundles {
 		var bundle play.Bundle
 		if err := play.BundleFormat.Unmarshal(document, &bundle); err != nil {
 			return r, err
 		}
 		r.add(bundle)
+		if bundle.Listed != nil {
+			pieces = append(pieces, *bundle.Listed)
+		}
 	}
 	if r.Fleet == nil || r.Fleet.Graph == nil {
 		return r, errors.New("cannot run the release: it holds no settings")
@@ -55,15 +59,23 @@ func (j *Job) Open() (*Release, error) {
 		r.Files.Root = j.Root
 		r.Files.Checkout = j.Checkout
 		r.Files.WorkDir = r.Files.Local(r.Fleet.WorkDir)
-		r.Files.Listing = r.Fleet.Listing
-		if r.Files.Listing == nil {
-			r.Files.Listing = listing.FromPaths(r.Fleet.Files)
+		var err error
+		if r.Files.Listing, err = r.listing(pieces); err != nil {
+			return r, err
 		}
 	}
 	for path, opened := range r.Files.Opened {
 		r.Files.Opened[path] = r.Files.Local(opened)
 	}
 	return r, nil
+}
+
+// listing returns the project's listing, from its pieces or else from its short form.
+func (r *Release) listing(pieces []listing.Piece) (*listing.Listing, error) {
+	if pieces == nil {
+		return listing.FromPaths(r.Fleet.Files), nil
+	}
+	return listing.Join(pieces)
 }
 
 func (r *Release) add(bundle play.Bundle) {

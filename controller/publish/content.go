@@ -49,7 +49,8 @@ func (c *Content) Targets() ([]Share, error) {
 type Bundle struct {
 	Document []byte
 	Files    []File
-	// Outline and Checkout are as in release.Listing.
+	// Annexes, Outline and Checkout are as in release.Listing.
+	Annexes  [][]byte
 	Outline  []File
 	Checkout string
 }

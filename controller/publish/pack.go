@@ -228,6 +228,9 @@ func (p *packer) entries(files []File) ([]release.File, error) {
 // listing packs a bundle's files, and the list of them. That also names the blob of a play, unless play is nil.
 func (p *packer) listing(play *release.Blob, bundle Bundle) (_ release.Blob, err error) {
 	listing := release.Listing{Play: play, Checkout: bundle.Checkout}
+	for _, annex := range bundle.Annexes {
+		listing.Annexes = append(listing.Annexes, *p.memory(annex, nil))
+	}
 	if listing.Files, err = p.entries(bundle.Files); err != nil {
 		return release.Blob{}, err
 	}

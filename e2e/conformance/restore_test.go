@@ -122,6 +122,7 @@ func compiled(t *testing.T) (share []byte, bundles [][]byte) {
 	}
 	for _, bundle := range content.Bundles {
 		bundles = append(bundles, bundle.Document)
+		bundles = append(bundles, bundle.Annexes...)
 	}
 	return content.Shares[0].Document, bundles
 }

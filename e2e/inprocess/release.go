@@ -87,6 +87,7 @@ func (p *Published) install(host string) *job.Release {
 	for _, index := range share.Bundles {
 		bundle := p.content.Bundles[index]
 		j.Bundles = append(j.Bundles, bundle.Document)
+		j.Bundles = append(j.Bundles, bundle.Annexes...)
 		files = append(files, bundle.Files...)
 	}
 	for _, file := range slices.Concat(files, share.Files) {

@@ -11,6 +11,7 @@ import (
 
 var (
 	hosts       = flag.Int("hosts", 10_000, "how many hosts a benchmark's fleet has")
+	others      = flag.Int("others", 0, "how many files that no task names the project has, when a template changes")
 	rate        = flag.Int("rate", 170, "how many hosts wake each second")
 	span        = flag.Duration("for", 30*time.Second, "how long hosts wake, or polls are held")
 	controllers = flag.Int("postgres", 0, "serve from PostgreSQL with this many `controllers`, and not from SQLite with one")
@@ -36,7 +37,7 @@ func BenchmarkPullAndReport(b *testing.B) {
 }
 
 func BenchmarkPublish(b *testing.B)        { large(b, "", "").timedPublish().report(b) }
-func BenchmarkChangeTemplate(b *testing.B) { large(b, "", "").changeTemplate().report(b) }
+func BenchmarkChangeTemplate(b *testing.B) { large(b, "", "").changeTemplate(*others).report(b) }
 func BenchmarkRecap(b *testing.B)          { large(b, "", "").look().report(b) }
 func BenchmarkLongPolls(b *testing.B)      { large(b, "", "").holdPolls(*span).report(b) }
 func BenchmarkSerial(b *testing.B)         { large(b, serialTenth, "").rollOutSerial(func() {}).report(b) }
@@ -61,7 +62,7 @@ func TestEveryScenarioOnASmallFleet(t *testing.T) {
 	}{
 		"pull and report": {shape{}, func(f *fleet) figures { f.publish(); return f.sustain(100, 200*time.Millisecond) }, "p99-ms"},
 		"publish":         {shape{}, (*fleet).timedPublish, "command-MB"},
-		"change":          {shape{}, (*fleet).changeTemplate, "blob-bytes"},
+		"change":          {shape{}, func(f *fleet) figures { return f.changeTemplate(3000) }, "blob-bytes"},
 		"recap":           {shape{}, (*fleet).look, "recap-ms"},
 		"long polls":      {shape{}, func(f *fleet) figures { return f.holdPolls(time.Millisecond) }, "held"},
 		"serial":          {shape{keywords: serialTenth}, func(f *fleet) figures { return f.rollOutSerial(func() {}) }, "s"},

@@ -2,7 +2,9 @@ package load
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -58,9 +60,14 @@ func (f *fleet) timedPublish() figures {
 	return result
 }
 
-// changeTemplate publishes a change to one template, and fails unless a host then
-// fetches only two blobs: that, and the settings with the list of the project's entries.
-func (f *fleet) changeTemplate() figures {
+// changeTemplate publishes a change to one template of a project that has so many other files.
+// It fails unless a host then fetches only that, and the piece of the project's listing that tells its size and time.
+func (f *fleet) changeTemplate(others int) figures {
+	files := map[string]string{}
+	for i := range others {
+		files[fmt.Sprintf("docs/%d/%x.md", i/20, uint32(i)*2654435761)] = strings.Repeat("-", i%1000)
+	}
+	rig.WriteFiles(f.t, filepath.Join(f.dir, "project"), files)
 	f.publish()
 	h := f.hosts[len(f.hosts)/2]
 	check(f.t, h.converge(f.ctx))
@@ -68,8 +75,10 @@ func (f *fleet) changeTemplate() figures {
 	check(f.t, os.WriteFile(filepath.Join(f.dir, "project", changing), []byte(settings(1000)), 0o644))
 	f.publish()
 	check(f.t, h.converge(f.ctx))
-	if len(h.fetched) != 2 || result["first-blobs"] <= roles*templates {
-		f.t.Fatalf("the host fetched %v blobs, and after the change %d", result["first-blobs"], len(h.fetched))
+	// A piece's length is a matter of chance, so this leaves it room.
+	limit := 2000 + 200*math.Sqrt(float64(others+500))
+	if len(h.fetched) != 2 || bytesOf(h.fetched) > limit || result["first-blobs"] <= roles*templates {
+		f.t.Fatalf("the host fetched %v blobs, and after the change %d of %v bytes", result["first-blobs"], len(h.fetched), bytesOf(h.fetched))
 	}
 	s := h.wake()
 	defer s.Close()

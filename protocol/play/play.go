@@ -11,6 +11,7 @@ import (
 	"maps"
 
 	"krikri/internal/diag"
+	"krikri/internal/project/listing"
 	"krikri/internal/value"
 	"krikri/protocol/wire"
 )
@@ -26,6 +27,8 @@ type Bundle struct {
 	Play       *Play       `cbor:"1,keyasint,omitempty"`
 	Fleet      *Fleet      `cbor:"2,keyasint,omitempty"`
 	Requesters *Requesters `cbor:"3,keyasint,omitempty"`
+	// Listed is a piece of the project's listing, by which a host tells a withheld file from a missing one.
+	Listed *listing.Piece `cbor:"4,keyasint,omitempty"`
 }
 
 // Requesters is what a play's delegates know of the hosts that may delegate to them.

@@ -5,7 +5,6 @@ import (
 
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
-	"krikri/internal/project/listing"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 )
@@ -63,15 +62,13 @@ type Fleet struct {
 	// Peers holds the inventory variables that hostvars shares.
 	Peers   map[string]Inventory `cbor:"5,keyasint,omitempty"`
 	Sharing Sharing              `cbor:"6,keyasint,omitzero"`
-	// Files is Listing in its short form. A release may have that alone.
+	// Files is the project's listing in its short form. A release may have that alone.
 	Files []string `cbor:"7,keyasint,omitempty"`
 	// Grants bounds what a host takes from another.
 	Grants Grants `cbor:"8,keyasint,omitzero"`
 	// Pools lists the inventory hosts that stand for many machines.
 	Pools  []string          `cbor:"9,keyasint,omitempty"`
 	Opened map[string]string `cbor:"10,keyasint,omitempty"` // as in Play
-	// Listing describes the project's files, so that a host can tell a withheld one from a missing one.
-	Listing *listing.Listing `cbor:"20,keyasint,omitempty"`
 	// WorkDir is the publisher's working folder.
 	WorkDir string `cbor:"21,keyasint,omitempty"`
 }

@@ -82,6 +82,8 @@ type Listing struct {
 	Outline []File `cbor:"3,keyasint,omitempty"`
 	// Checkout is the project's top, if the host is a control machine.
 	Checkout string `cbor:"4,keyasint,omitempty"`
+	// Annexes holds further documents, which are read as Play is.
+	Annexes []Blob `cbor:"5,keyasint,omitempty"`
 }
 
 // Format frames a listing.
@@ -114,6 +116,9 @@ func (l *Listing) Refs() []Ref {
 	var refs []Ref
 	if l.Play != nil {
 		refs = append(refs, l.Play.Ref)
+	}
+	for _, annex := range l.Annexes {
+		refs = append(refs, annex.Ref)
 	}
 	for _, file := range l.Files {
 		if file.Content != nil {

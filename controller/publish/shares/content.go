@@ -23,7 +23,8 @@ type content struct {
 type bundle struct {
 	document play.Bundle
 	files    []publish.File
-	// outline and checkout are as in release.Listing.
+	// annexes, outline and checkout are as in release.Listing.
+	annexes  []play.Bundle
 	outline  []publish.File
 	checkout string
 }
@@ -77,7 +78,15 @@ func (c *content) add(made bundle) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.Bundles = append(c.Bundles, publish.Bundle{Document: document, Files: made.files, Outline: made.outline, Checkout: made.checkout})
+	encoded := publish.Bundle{Document: document, Files: made.files, Outline: made.outline, Checkout: made.checkout}
+	for _, annex := range made.annexes {
+		document, err := play.BundleFormat.Marshal(annex)
+		if err != nil {
+			return 0, err
+		}
+		encoded.Annexes = append(encoded.Annexes, document)
+	}
+	c.Bundles = append(c.Bundles, encoded)
 	return len(c.Bundles) - 1, nil
 }
 

@@ -49,7 +49,6 @@ func (c *content) fleetBundle() (bundle, error) {
 		Peers:    peers,
 		Sharing:  b.sharing,
 		Grants:   b.grants,
-		Listing:  view.listing,
 		Files:    view.listing.Paths(needs.MaxListed),
 		WorkDir:  b.finder.WorkDir,
 		Opened:   opened,
@@ -71,7 +70,11 @@ func (c *content) fleetBundle() (bundle, error) {
 		fleet.Settings.Vendored[url] = path
 		files = append(files, publish.File{Path: path, From: b.options.Vendored[url], Mode: 0o600})
 	}
-	return bundle{document: play.Bundle{Fleet: fleet}, files: files, outline: []publish.File{c.files.openFolder(fleet.WorkDir)}}, nil
+	made := bundle{document: play.Bundle{Fleet: fleet}, files: files, outline: []publish.File{c.files.openFolder(fleet.WorkDir)}}
+	for _, piece := range view.listing.Split() {
+		made.annexes = append(made.annexes, play.Bundle{Listed: &piece})
+	}
+	return made, nil
 }
 
 // allHosts lists the inventory's hosts, and then localhost.
