@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"krikri/controller/fleet/statedir"
 	"krikri/controller/publish"
 	"krikri/controller/publish/preview"
+	"krikri/internal/py/ospath"
 	"krikri/internal/terminal/harmless"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
@@ -51,7 +51,7 @@ func printPreview(cmd *cobra.Command, name string, p *operator.Preview) {
 		}
 		return someOf(hosts)
 	}
-	here, _ := os.Getwd()
+	here, _ := ospath.WorkDir()
 	signs := map[operator.Verb]string{operator.Added: "+", operator.Altered: "~", operator.Removed: "-"}
 	changed := 0
 	for _, difference := range p.Changed {

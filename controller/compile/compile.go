@@ -20,6 +20,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -131,7 +132,7 @@ func playbookPath(name string) (string, error) {
 	case info.IsDir():
 		return "", diag.Errorf(diag.Pos{}, "the playbook: %s does not appear to be a file", name)
 	}
-	return filepath.Abs(name)
+	return ospath.Abs(name)
 }
 
 // Task returns the task with an ID, or nil.
@@ -173,7 +174,7 @@ func exists(path string) bool {
 
 // OneTask compiles a play of one task, which gathers no facts.
 func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Playbook, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := ospath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/version"
+	"krikri/internal/py/ospath"
 	"krikri/internal/py/shlex"
 	"krikri/internal/value"
 	"krikri/protocol/play"
@@ -124,7 +125,7 @@ func satisfies(comparison int, operator string) bool {
 
 // requirementFiles lists the requirements files beside the playbook, above it and in the working folder.
 func (f finder) requirementFiles() (files []string) {
-	cwd, _ := filepath.Abs(".")
+	cwd, _ := ospath.Abs(".")
 	for _, dir := range []string{f.dir, filepath.Dir(f.dir), cwd} {
 		for _, sub := range []string{"", "roles", "collections"} {
 			for _, name := range []string{"requirements.yml", "requirements.yaml"} {

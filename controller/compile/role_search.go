@@ -48,7 +48,7 @@ func (f finder) findRole(name string, at *place, sibling string) *play.Role {
 			return &play.Role{Name: name, Path: path}
 		}
 	}
-	if path, err := filepath.Abs(ospath.ExpandUser(name)); err == nil && isDir(path) {
+	if path, err := ospath.Abs(ospath.ExpandUser(name)); err == nil && isDir(path) {
 		return &play.Role{Name: filepath.Base(path), Path: path}
 	}
 	return nil

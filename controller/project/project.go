@@ -18,6 +18,7 @@ import (
 	"krikri/controller/project/vault"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 	"krikri/internal/terminal/console"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
@@ -62,7 +63,7 @@ type Project struct {
 // Open reads all but the playbooks. Warnings go to errs.
 func Open(flags Flags, out, errs io.Writer) (*Project, error) {
 	p := &Project{Flags: flags}
-	cwd, err := os.Getwd()
+	cwd, err := ospath.WorkDir()
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func Open(flags Flags, out, errs io.Writer) (*Project, error) {
 	c := p.Config
 	for _, dirs := range flags.ModulePath {
 		for _, dir := range filepath.SplitList(dirs) {
-			abs, _ := filepath.Abs(dir)
+			abs, _ := ospath.Abs(dir)
 			c.Library = slices.Insert(c.Library, 0, abs)
 		}
 	}

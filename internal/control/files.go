@@ -22,7 +22,7 @@ import (
 // Abs returns a path that is relative to the control machine's working folder as an absolute one.
 func (m *Machine) Abs(path string) (string, error) {
 	if filepath.IsAbs(path) || m.Tree.WorkDir == "" {
-		return filepath.Abs(path)
+		return ospath.Abs(path)
 	}
 	return filepath.Join(m.ShownPath(m.Tree.WorkDir), path), nil
 }
@@ -39,7 +39,7 @@ func (m *Machine) locate(kind Kind, path string) (located string, isHeld bool) {
 	if m.Link == nil {
 		return path, true
 	}
-	absolute, err := filepath.Abs(path)
+	absolute, err := ospath.Abs(path)
 	if err != nil {
 		return path, true
 	}

@@ -73,6 +73,8 @@ func runShell(ctx context.Context, lookup, command, dir string) (string, error) 
 	var out capped
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 	cmd.Dir = dir
+	// With no Env, Go would set PWD to the folder as it is written, links and all.
+	cmd.Env = os.Environ()
 	cmd.Stdout = &out
 	cmd.Stderr = os.Stderr
 	cmd.WaitDelay = time.Second

@@ -4,7 +4,6 @@ package inventory
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -74,7 +73,7 @@ func Load(sources []string, opts Options) (*Inventory, error) {
 	inv := &Inventory{Options: opts}
 	for _, name := range sources {
 		name = ospath.ExpandUser(name)
-		if abs, err := filepath.Abs(name); err == nil && name != "" && !isHostList(name) {
+		if abs, err := ospath.Abs(name); err == nil && name != "" && !isHostList(name) {
 			name = abs
 		}
 		if name != "" {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"sync"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/ansible/yaml"
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
 
@@ -153,7 +153,7 @@ func (l *Loader) Vaulted(path string) bool {
 }
 
 func absolute(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
+	if abs, err := ospath.Abs(path); err == nil {
 		return abs
 	}
 	return path

@@ -30,7 +30,7 @@ func (k *Keyring) obtain(label, source string, prompt func(string) ([]byte, erro
 		}
 		return password, "in vault password prompt", err
 	}
-	path, err := filepath.Abs(ospath.ExpandUser(source))
+	path, err := ospath.Abs(ospath.ExpandUser(source))
 	if err != nil {
 		return nil, "getting vault password file", err
 	}

@@ -9,6 +9,7 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/python"
 	"krikri/internal/jinja"
+	"krikri/internal/py/ospath"
 )
 
 const (
@@ -85,7 +86,7 @@ func NewFinder(p *project.Project, isPool func(host string) bool) *Finder {
 		analyses:      map[templateKey]*jinja.Analysis{},
 	}
 	f.IsOwnControlMachine = func(string) bool { return false }
-	f.WorkDir, _ = os.Getwd() // the project was opened there
+	f.WorkDir, _ = ospath.WorkDir() // the project was opened there
 	for _, path := range p.Inventory.Sources() {
 		f.guarded[path] = true
 	}
@@ -195,7 +196,7 @@ func rolesIn(dirs []string) []string {
 
 // Include returns what an --include pattern matches. It is relative to the working folder.
 func (f *Finder) Include(glob string) []Found {
-	absolute, _ := filepath.Abs(glob)
+	absolute, _ := ospath.Abs(glob)
 	paths, _ := filepath.Glob(absolute) // a malformed pattern matches nothing
 	var found []Found
 	for _, path := range paths {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"krikri/internal/py/ospath"
 )
 
 // Folders returns the folders that make up the project: those of its roles, those of
@@ -35,7 +37,7 @@ func (f *Finder) roleFolders() []string {
 func (f *Finder) playbookDir() string {
 	playbook := f.project.Playbook
 	if len(playbook.Files) > 0 {
-		path, _ := filepath.Abs(playbook.Files[0].Name)
+		path, _ := ospath.Abs(playbook.Files[0].Name)
 		return filepath.Dir(path)
 	}
 	return playbook.Plays[0].Dir

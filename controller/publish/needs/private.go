@@ -12,6 +12,7 @@ import (
 
 	"krikri/controller/project"
 	"krikri/internal/ansible/vaultfmt"
+	"krikri/internal/py/ospath"
 )
 
 // maxScanned bounds how much of a file is searched for a private key.
@@ -89,7 +90,7 @@ func extraVarsFiles(p *project.Project) []string {
 	var paths []string
 	for _, text := range p.Extra {
 		if name, isFile := strings.CutPrefix(text, "@"); isFile {
-			path, _ := filepath.Abs(name)
+			path, _ := ospath.Abs(name)
 			paths = append(paths, path)
 		}
 	}
@@ -99,7 +100,7 @@ func extraVarsFiles(p *project.Project) []string {
 // mark adds paths to a set, as they are written and with their links resolved.
 func (v *privacy) mark(set folderSet, paths ...string) {
 	for _, path := range paths {
-		path, _ = filepath.Abs(path)
+		path, _ = ospath.Abs(path)
 		set[path] = true
 		set[v.real(path)] = true
 	}

@@ -2,11 +2,11 @@ package shares
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 )
 
 // maxNamedPlaces bounds the places that a short summary names.
@@ -127,7 +127,7 @@ func listPlaces(places []diag.Pos, all bool) string {
 
 // place names a line, relative to the working folder if it lies within.
 func place(at diag.Pos) string {
-	cwd, _ := os.Getwd()
+	cwd, _ := ospath.WorkDir()
 	if relative, err := filepath.Rel(cwd, at.File); err == nil && filepath.IsLocal(relative) {
 		at.File = relative
 	}

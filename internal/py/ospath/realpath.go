@@ -1,7 +1,6 @@
 package ospath
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,7 +14,7 @@ const maxLinks = 40
 func RealPath(path string, readlink func(path string) (string, error)) string {
 	done := "/"
 	if !filepath.IsAbs(path) {
-		done, _ = os.Getwd() // a path under a folder that is gone stays relative
+		done, _ = WorkDir() // a path under a folder that is gone stays relative
 	}
 	todo := strings.Split(path, "/")
 	for links := 0; len(todo) > 0; {
