@@ -1,0 +1,137 @@
+package generated
+
+import "slices"
+
+// known is what the generator knows of a variable, at the point that it has reached in the playbook.
+type known struct {
+	name string
+	// path leads from the variable to the part that tasks read, such as "stdout".
+	path []string
+	// on holds the hosts that have the variable. settled holds those of them for which
+	// every peer finds it in hostvars, whichever batch or branch the peer is in.
+	on, settled hostSet
+	// uses holds the variables that its template reads. If it reads them through
+	// hostvars, peers holds the hosts that it reads them from.
+	uses  []*known
+	peers hostSet
+	// scoped is set for a variable of a play or a role, which hostvars never has.
+	scoped bool
+	// ownerOnly is set if its template may be undefined when hostvars renders it.
+	ownerOnly bool
+	// secret is set if it comes from the vault or the control machine.
+	secret bool
+	// literal is set for a plain value of the inventory, which a play may override.
+	literal bool
+	// frozen is set once something other than a record has read it through hostvars.
+	// It is then never overridden, so that later runs have one right answer.
+	frozen bool
+}
+
+// owners returns the hosts whose own tasks can read the variable.
+func (v *known) owners() hostSet {
+	hosts := v.on
+	for _, used := range v.uses {
+		switch {
+		case v.peers == 0:
+			hosts &= used.owners()
+		case !used.sharers().covers(v.peers):
+			return 0
+		}
+	}
+	return hosts
+}
+
+// sharers returns the hosts for which hostvars is sure to have the variable.
+func (v *known) sharers() hostSet {
+	if v.ownerOnly {
+		return 0
+	}
+	hosts := v.settled
+	for _, used := range v.uses {
+		hosts &= used.sharers()
+	}
+	return hosts
+}
+
+// closure returns the variable and all that it uses.
+func (v *known) closure() []*known {
+	all := []*known{v}
+	for _, used := range v.uses {
+		all = append(all, used.closure()...)
+	}
+	return all
+}
+
+func (v *known) restsOn(test func(*known) bool) bool { return slices.ContainsFunc(v.closure(), test) }
+
+func (v *known) isSecret() bool { return v.restsOn(func(v *known) bool { return v.secret }) }
+
+// isUnsettled reports whether some hosts are yet to set the variable, in another batch or branch.
+func (v *known) isUnsettled() bool {
+	return v.restsOn(func(v *known) bool { return !v.scoped && v.on != v.settled })
+}
+
+func (v *known) freeze() {
+	for _, used := range v.closure() {
+		used.frozen = true
+	}
+}
+
+// sighting says that a record has read a variable in a way that a later task can make stale.
+type sighting struct {
+	record   *Record
+	variable *known
+	// incomplete is set if some of the hosts that it was read from lacked it.
+	incomplete bool
+}
+
+// knowledge holds the variables that are in scope, and the records that have read them.
+type knowledge struct {
+	variables []*known
+	sightings []sighting
+}
+
+func (k *knowledge) add(v *known) *known {
+	k.variables = append(k.variables, v)
+	return v
+}
+
+func (k *knowledge) matching(test func(*known) bool) []*known {
+	return slices.DeleteFunc(slices.Clone(k.variables), func(v *known) bool { return !test(v) })
+}
+
+// forget takes variables out of scope.
+func (k *knowledge) forget(variables []*known) {
+	k.variables = k.matching(func(v *known) bool { return !slices.Contains(variables, v) })
+}
+
+// settle notes that all hosts have come to the same point.
+func (k *knowledge) settle() {
+	for _, v := range k.variables {
+		if !v.scoped {
+			v.settled = v.on
+		}
+	}
+}
+
+// override notes that a variable gets a new value, which is all that a later run knows of a peer's.
+func (k *knowledge) override(changed *known) {
+	for _, s := range k.sightings {
+		if slices.Contains(s.variable.closure(), changed) {
+			s.record.FirstRunOnly = true
+		}
+	}
+}
+
+// spread notes that more hosts get a variable, so that a later run may find it where the first did not.
+func (k *knowledge) spread(v *known, to hostSet) {
+	if v.on.covers(to) {
+		return
+	}
+	v.on |= to
+	for _, s := range k.sightings {
+		if s.incomplete && slices.Contains(s.variable.closure(), v) {
+			s.record.FirstRunOnly = true
+		}
+	}
+}

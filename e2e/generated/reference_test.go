@@ -1,0 +1,25 @@
+package generated
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestLocalPlayGivesOneOutcome(t *testing.T) {
+	eachSeed(t, benchOptions(t), 1, 25, func(t *testing.T, b *Bench, seed uint64) {
+		c := render(t, Generate(seed))
+		first := b.Reference(c)
+		// Local play does not have this variable yet.
+		if why := unsoundness(first); why != "" && !strings.Contains(why, "'ansible_delegated_vars' is undefined") {
+			t.Errorf("seed %d: %s\n%s", seed, why, first.Output)
+		}
+		if len(first.Records) == 0 && first.Code == 0 {
+			t.Errorf("seed %d has recorded nothing", seed)
+		}
+		if diff := cmp.Diff(first.Records, b.Reference(c).Records); diff != "" {
+			t.Errorf("seed %d (-first +second):\n%s", seed, diff)
+		}
+	})
+}
