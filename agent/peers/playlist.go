@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"krikri/agent/job"
+	"krikri/internal/ansible/hosts"
 	"krikri/protocol/play"
 )
 
@@ -53,6 +54,9 @@ func (l *playlist) selectsHost(p Play) bool {
 		return true
 	}
 	names, _, _ := l.view.Graph().Match(l.release.Fleet.Plays[p.Index].Pattern)
+	if p.Identity != l.release.Host {
+		return slices.ContainsFunc(names, hosts.IsLocalhost)
+	}
 	l.view.setPlayHosts(names, names, l.view.current.Out)
 	return slices.Contains(names, l.release.Host)
 }

@@ -155,6 +155,10 @@ func (h standingHosts) ChangeInventory(ctx context.Context, change gate.Inventor
 		return false, nil
 	}
 	changed := h.view.change(change)
+	// The controller would take localhost's group for this host's own.
+	if change.IsGroupBy() && hosts.IsLocalhost(change.Host) {
+		return changed, nil
+	}
 	return changed, h.conversation.tell(ctx, &change)
 }
 

@@ -11,6 +11,7 @@ import (
 	"krikri/protocol/gate"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
+	"krikri/protocol/release"
 )
 
 // View is what a run knows of the fleet. It never asks: replies bring it up to date.
@@ -82,16 +83,23 @@ func (v *View) Graph() *hosts.Graph {
 func (v *View) computeGraph() *hosts.Graph {
 	self := v.release.Host
 	graph := cmp.Or(v.current.Graph, v.release.Fleet.Graph)
-	lacksSelf := v.addsSelf && !graph.Has(self) && !hosts.IsLocalhost(self)
+	lacksSelf := v.addsSelf && !v.isOnlyLocalhost() && !graph.Has(self) && !hosts.IsLocalhost(self)
 	if len(v.changes) == 0 && len(v.release.Fleet.Pools) == 0 && !lacksSelf {
 		return graph
 	}
 	graph = graph.Replace(v.poolMembers())
-	graph.AddHost(self)
+	if !v.isOnlyLocalhost() {
+		graph.AddHost(self)
+	}
 	for _, change := range v.changes {
 		change.ApplyTo(graph)
 	}
 	return graph
+}
+
+// isOnlyLocalhost reports whether the release is for every host, and has no place for one but localhost's.
+func (v *View) isOnlyLocalhost() bool {
+	return v.release.Pool == release.Everyone && !slices.Contains(v.release.Fleet.Pools, release.Everyone)
 }
 
 // Groups returns the hosts of every group.
@@ -109,7 +117,7 @@ func (v *View) GroupNames(host string) []string { return v.Graph().GroupNames(ho
 // the host's name, or localhost if the host stands for the control machine.
 func (v *View) Identity(name string) (identity string, ok bool) {
 	switch self := v.release.Host; {
-	case name == self:
+	case name == self && !v.isOnlyLocalhost():
 		return self, true
 	case hosts.IsLocalhost(name) && v.controlMachine.is(self):
 		return play.Localhost, true
@@ -135,6 +143,8 @@ func (v *View) Inventory(identity, dir string) *value.Dict {
 	variables := v.release.Share.Identities[v.inventoryName(identity)].For(dir)
 	if identity == v.release.Host {
 		variables = v.trust.ownInventory(v.withChanges(identity, variables, v.release.Share.GroupVars), v.current.Inventory)
+	} else {
+		variables = v.withChanges(identity, variables, v.release.Share.LocalGroupVars)
 	}
 	if v.derived.variables == nil {
 		v.derived.variables = map[inventoryKey]*value.Dict{}

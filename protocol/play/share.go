@@ -23,6 +23,8 @@ type Share struct {
 	Opened map[string]string `cbor:"4,keyasint,omitempty"`
 	// GroupVars holds what the host gains from each group that group_by can put it in.
 	GroupVars map[string]*value.Dict `cbor:"6,keyasint,omitempty"`
+	// LocalGroupVars is GroupVars for Localhost, if the host acts as that.
+	LocalGroupVars map[string]*value.Dict `cbor:"30,keyasint,omitempty"`
 	// VarsFiles holds the files of variables that this host alone can name.
 	VarsFiles map[string]*VarsFile `cbor:"7,keyasint,omitempty"`
 	// Key seals what the agent saves of its runs of this release.

@@ -81,6 +81,7 @@ func Share(document []byte) ([]operator.Print, error) {
 		eachSorted(share.Control.Answers, p.answers)
 	}
 	eachSorted(share.GroupVars, func(group string, vars *value.Dict) { p.variables("group "+group+": ", vars) })
+	eachSorted(share.LocalGroupVars, func(group string, vars *value.Dict) { p.variables("localhost: group "+group+": ", vars) })
 	return p, err
 }
 

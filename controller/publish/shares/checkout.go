@@ -7,6 +7,7 @@ import (
 	"krikri/controller/publish"
 	"krikri/controller/publish/needs"
 	"krikri/internal/project/listing"
+	"krikri/protocol/release"
 )
 
 // isControlMachine reports whether a host gets every plain file of the project, in a
@@ -61,7 +62,12 @@ func (b *Builder) viewProject(included wanted) (*projectView, error) {
 }
 
 // namedHosts lists the inventory's hosts and pools, without localhost.
-func (b *Builder) namedHosts() []string { return withoutLocalhost(b.graph().Names()) }
+func (b *Builder) namedHosts() []string {
+	if b.noInventory {
+		return []string{release.Everyone}
+	}
+	return withoutLocalhost(b.graph().Names())
+}
 
 // matched returns files as a wildcard wants them.
 func matched(paths []string) wanted {

@@ -130,6 +130,7 @@ func (b *Builder) findHosts(p *compile.Play, changes inventoryChanges) (*planned
 	if b.noInventory && planned.local {
 		planned.hosts = nil
 	}
+	planned.local = planned.local || b.mayGainLocalhost(schedule.Patterns)
 	planned.candidates = planned.hosts
 	if p.Gates.Dynamic {
 		if planned.candidates, err = b.hostsInLimit(); err != nil {
@@ -138,6 +139,12 @@ func (b *Builder) findHosts(p *compile.Play, changes inventoryChanges) (*planned
 	}
 	planned.isCandidate = setOf(planned.candidates)
 	return planned, nil
+}
+
+// mayGainLocalhost reports whether a group_by of an earlier play for localhost can make some patterns select it.
+func (b *Builder) mayGainLocalhost(patterns []string) bool {
+	changes := inventoryChanges{groups: b.localhostsGroups()}
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return slices.ContainsFunc(hosts.Split(pattern), changes.affect) })
 }
 
 func (b *Builder) hostsInLimit() ([]string, error) {
@@ -178,6 +185,7 @@ func (b *Builder) delegatesFor(requester, pattern string) []string {
 	switch {
 	case hosts.IsLocalhost(pattern):
 		return []string{play.Localhost}
+	case b.runsOnlyAsLocalhost():
 	case needs.IsPattern(pattern) || b.IsPool(pattern):
 		// One member of a pool may delegate to another, so the requester counts too.
 		all := append(slices.Clone(b.graph().Names()), play.Localhost)

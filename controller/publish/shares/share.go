@@ -168,6 +168,9 @@ func (s *hostShare) addIdentities() error {
 	if s.actsAsLocalhost() {
 		s.document.Identities[play.Localhost], err = s.b.inventory(s.b.localhost(), unfiltered)
 	}
+	if err == nil && s.actsAsLocalhost() && s.b.groupsLocalhost() {
+		s.document.LocalGroupVars, err = s.b.groupVars(s.b.localhost())
+	}
 	return err
 }
 

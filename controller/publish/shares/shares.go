@@ -84,7 +84,7 @@ type Builder struct {
 
 	// live is set if the hosts are led by a play command.
 	live bool
-	// noInventory is set if no host is named, so that all are one pool.
+	// noInventory is set if the release is for no host but localhost, so that all are one pool.
 	noInventory bool
 	// control is the host that stands for the control machine. It is empty if each
 	// host does so for itself.

@@ -14,15 +14,19 @@ import (
 
 // Standing returns the content of a release that hosts apply by themselves, and fills in Notes.
 func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
-	named := withoutLocalhost(b.graph().Names())
-	b.noInventory = len(named) == 0
+	var err error
+	if b.noInventory, err = b.isForLocalhostAlone(); err != nil {
+		return nil, err
+	}
 	b.options.Deadline = cmp.Or(b.options.Deadline, DefaultDeadline)
 	if err := b.prepareStanding(ctx); err != nil {
 		return nil, err
 	}
 
 	c := b.newContent()
-	c.Inventory = named
+	if !b.noInventory {
+		c.Inventory = b.namedHosts()
+	}
 	if plan := b.planGates(); plan != nil {
 		encoded, err := standing.PlanFormat.Marshal(plan)
 		if err != nil {
@@ -56,13 +60,10 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 // prepareStanding analyses the plays, and refuses those that cannot be published as they are.
 func (b *Builder) prepareStanding(ctx context.Context) error {
 	inventory := b.project.Inventory
-	if b.noInventory {
-		// Under ansible-pull each host is localhost, so the pool takes localhost's groups.
-		inventory.AddHost(release.Everyone, b.graph().GroupNames(b.localhost()), nil)
+	if b.noInventory && !b.runsOnlyAsLocalhost() {
+		// The implicit localhost is not among all, so the hosts run such plays under their own names.
+		inventory.AddHost(release.Everyone, nil, nil)
 	} else if err := inventory.CheckTargets(hosts.All); err != nil {
-		return err
-	}
-	if err := b.checkLimit(); err != nil {
 		return err
 	}
 	asks := func(host string) bool { return !b.isOwnControlMachine(host) }
@@ -83,21 +84,12 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 	return noter{b}.noteAll()
 }
 
-// checkLimit refuses a limit that leaves only localhost, since no agent would run the release.
-func (b *Builder) checkLimit() error {
-	limited, err := b.project.QuietHosts([]string{hosts.All})
-	namesHost := b.options.Localhost != "" && b.options.Localhost != "each"
-	if err != nil || b.noInventory || namesHost || len(limited) == 0 || len(withoutLocalhost(limited)) > 0 {
-		return err
-	}
-	return diag.Errorf(diag.Pos{}, "cannot publish to localhost alone: it is no enrolled host").WithHelp(
-		"To have every enrolled host run as localhost, as under ansible-pull, publish with no --limit and an inventory\n" +
-			"that keeps localhost's groups and names no other host. To run it on this machine, use play.")
-}
-
 // recipients lists the hosts that may get a share, in inventory order. Delegates and
 // the control machine are needed even if --limit leaves them out.
 func (b *Builder) recipients() ([]string, error) {
+	if b.noInventory {
+		return b.namedHosts(), nil
+	}
 	limited, err := b.hostsInLimit()
 	if err != nil {
 		return nil, err

@@ -21,6 +21,10 @@ var wayVars = slices.Concat(magic.Overrides(play.Connection), magic.Overrides(pl
 
 // needsVersion2 reports whether any play of the share has a task that version 1 does not provide for.
 func (s *hostShare) needsVersion2() bool {
+	// Version 1 knows nothing of the groups that group_by puts localhost in.
+	if s.actsAsLocalhost() && s.b.groupsLocalhost() {
+		return true
+	}
 	for _, gained := range s.document.GroupVars {
 		if slices.ContainsFunc(slices.Concat(wayVars, magic.AddressVars()), gained.Has) {
 			return true

@@ -1,0 +1,42 @@
+package control
+
+import "testing"
+
+func TestALimitToLocalhostRunsAsUnderAnsiblePull(t *testing.T) {
+	f := projectApart(t, `
+-- inventory --
+[local]
+localhost ansible_connection=local
+[remote]
+mini
+[mac:children]
+local
+remote
+[local:vars]
+place=here
+[remote:vars]
+place=there
+-- group_vars/os_Linux.yml --
+shell: bash
+-- site.yml --
+- hosts: all
+  gather_subset: [min]
+  tasks: [{group_by: {key: "os_{{ ansible_system }}"}}]
+- hosts: remote
+  tasks: [fail: ]
+- hosts: os_Darwin
+  tasks: [fail: ]
+- hosts: os_Linux:&mac
+  gather_facts: false
+  tasks:
+    - shell: echo {{ inventory_hostname }} {{ place }} {{ shell }} {{ groups.mac | join(',') }} {{ hostvars.mini.place }} >>~/out
+`, "h1", "mini")
+	publishInventoryAndSite(f, "-l", "localhost").Expect(1, "Add --localhost each")
+	publishInventoryAndSite(f, "-l", "localhost", "--localhost", "each").Expect(0)
+	const line = "localhost here bash localhost,mini there\n"
+	for _, host := range []string{"h1", "mini"} {
+		f.Agent(host, "run").Expect(0)
+		f.Agent(host, "run").Expect(0)
+		wantInHome(t, f, host, "out", line+line)
+	}
+}
