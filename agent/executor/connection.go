@@ -23,6 +23,8 @@ type connection struct {
 	host   vars.Host
 	remote bool
 	agent  string
+	// onControl is set if the control machine runs the task in the name of its delegate.
+	onControl bool
 
 	local   bool
 	address string
@@ -78,7 +80,32 @@ func (c *connection) route(eval *evaluation, fleet *peers.Fleet) error {
 	c.remote = remote && !eval.traits.Inside
 	c.agent = delegate.Name
 	c.runOn(eval, delegate)
+	if (eval.task.MayStayLocal || fleet.ReadsInventory()) && !eval.traits.Inside && c.setsLocalConnection(eval) {
+		c.onControl = true
+		c.remote = fleet.SendsLocalTasksAway()
+		c.agent = play.Localhost
+	}
 	return nil
+}
+
+// setsLocalConnection reports whether the task has a local connection for a delegate whose own is another.
+func (c *connection) setsLocalConnection(eval *evaluation) bool {
+	settings := c.settings(eval)
+	if !transport.IsLocal(settings.keyword(play.Connection)) {
+		return false
+	}
+	own := settings.inventoryText(c.host.Inventory, magic.Overrides(play.Connection)[0])
+	return !transport.IsLocal(cmp.Or(own, value.Text(eval.settings().Keywords.Get(play.Connection))))
+}
+
+// settings returns those of the host that the task runs on.
+func (c *connection) settings(eval *evaluation) connectionSettings {
+	settings := connectionSettings{eval: eval, variables: eval.vars}
+	if c.isDelegated(eval) {
+		settings.variables = &eval.variablesOf(c.host).all
+		settings.variables.Top = eval.vars.Top
+	}
+	return settings
 }
 
 // runOn has the task run on a host, whose connection variables it then sees where its own host has none.
@@ -101,11 +128,7 @@ func (c *connection) label(eval *evaluation) string {
 
 // connect works out as whom, and on what kind of connection, the task runs.
 func (c *connection) connect(eval *evaluation) error {
-	settings := connectionSettings{eval: eval, variables: eval.vars}
-	if c.isDelegated(eval) {
-		settings.variables = &eval.variablesOf(c.host).all
-		settings.variables.Top = eval.vars.Top
-	}
+	settings := c.settings(eval)
 	kind := settings.keyword(play.Connection)
 	address, _ := settings.variable(magic.AddressVars())
 	if settings.err != nil {

@@ -73,7 +73,7 @@ func (a *actionRun) checkLocalConnection() error {
 	const cause = "cannot run the task on %s: its connection is local, so Ansible would run it on the control machine. "
 	switch values := host.Values; {
 	case a.step.forRequester:
-		return diag.Errorf(diag.Pos{}, cause+"Write delegate_to: localhost for that, or set connection: ssh on the task to run it on %[1]s", host.Name)
+		return diag.Errorf(diag.Pos{}, cause+"That must be known before the run: write connection: local on the task, or set connection: ssh on the task to run it on %[1]s", host.Name)
 	case values != nil && (values.Set.Has("ansible_connection") || values.Included.Has("ansible_connection")):
 		return diag.Errorf(diag.Pos{}, cause+"That must be known before the run: write connection: local on the task, in place of setting ansible_connection in a task", host.Name)
 	}

@@ -105,8 +105,16 @@ func (t proxyTask) DelegateTo() (string, error) {
 }
 
 func (t proxyTask) HasLocalConnection() bool {
-	link := connection{host: t.attempt.eval.host}
-	return link.connect(t.attempt.eval) == nil && link.local
+	eval := t.attempt.eval
+	link := t.attempt.action.link
+	if link.target == "" || link.target == eval.host.Name {
+		return link.connect(eval) == nil && link.local
+	}
+	if link.route(eval, t.attempt.run.fleet) != nil || !link.onControl {
+		return false
+	}
+	t.attempt.action.link = link
+	return true
 }
 
 func (t proxyTask) ExploreOutside() { exploreOutside(t.attempt.eval) }

@@ -194,3 +194,6 @@ func (f *Fleet) MayHaveMade(path string) bool { return f.link.settings.Made.Expa
 func (f *Fleet) MaySeeChanges() bool {
 	return f.link.isControlMachine() || (f.HasLiveControl() && f.link.mayAsk())
 }
+
+// ReadsInventory reports whether the run can read all inventory variables of any host, as on the operator's machine.
+func (f *Fleet) ReadsInventory() bool { return f.link.isOperator }

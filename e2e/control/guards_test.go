@@ -172,13 +172,14 @@ h2
 - hosts: h1
   gather_facts: false
   tasks:
-    - {command: touch ~/ran, connection: local, delegate_to: h2, ignore_errors: true}
+    - {command: echo local, register: said}
+    - {command: touch ~/ran, connection: "{{ said.stdout }}", delegate_to: h2, ignore_errors: true}
     - set_fact: {ansible_connection: local}
     - command: touch ~/ran
 `, "h1", "h2")
 	publishInventoryAndSite(f).Expect(0)
 	f.Agent("h2", "watch")
-	f.Agent("h1", "run").Expect(2, "Write delegate_to: localhost", "write connection: local on the task")
+	f.Agent("h1", "run").Expect(2, "cannot run the task on h2", "cannot run the task on h1", "write connection: local on the task")
 	for _, host := range []string{"h1", "h2"} {
 		if _, err := os.Stat(filepath.Join(f.Home(host), "ran")); err == nil {
 			t.Errorf("the task has run on %s", host)
@@ -261,4 +262,25 @@ h1
   tasks: [ping: ]
 `)
 	publishInventoryAndSite(f, "--limit", "localhost").Expect(1, "it is no enrolled host", "keeps localhost's groups")
+}
+
+func TestAWildcardGroupByRunsNoLookupOfAnotherHostsGroup(t *testing.T) {
+	f := projectApart(t, `
+-- inventory --
+h1
+[db]
+h2
+-- group_vars/db.yml --
+token: "{{ lookup('pipe', 'echo ' ~ inventory_hostname ~ ' >>~/log') }}"
+-- site.yml --
+- hosts: all
+  gather_subset: [min]
+  tasks:
+    - group_by: key={{ ansible_system }}
+    - debug: {msg: "{{ token | default('none') }}"}
+`)
+	publishInventoryAndSite(f).Expect(0)
+	if got := f.Read("log"); got != "h2\n" {
+		t.Errorf("the lookup ran for %q, want h2 alone", got)
+	}
 }

@@ -57,6 +57,9 @@ type Task struct {
 	Transfers bool `cbor:"20,keyasint,omitempty"`
 	// ProjectArgs names the arguments that hold a path made from playbook_dir or its like.
 	ProjectArgs []string `cbor:"21,keyasint,omitempty"`
+	// MayStayLocal is set if it may have a local connection for a delegate whose own is another.
+	// The release then tells the connection variables of that delegate.
+	MayStayLocal bool `cbor:"31,keyasint,omitempty"`
 }
 
 // AnyVariable stands among a task's Reads if the control machine may need any variable to evaluate it.

@@ -114,8 +114,7 @@ func (d *Delegate) checkTarget(c *claim, task Task) error {
 	if err != nil {
 		return err
 	}
-	staysWithRequester := target == "" || target == c.request.From
-	if staysWithRequester && c.request.Transfer == nil && d.isControlMachine() && task.HasLocalConnection() {
+	if c.request.Transfer == nil && d.isControlMachine() && task.HasLocalConnection() {
 		return nil
 	}
 	identity, isOwn := d.Names.Identity(target)

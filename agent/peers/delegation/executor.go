@@ -56,7 +56,8 @@ type Task interface {
 	Included() (included play.Parent, ok bool)
 	// DelegateTo renders delegate_to.
 	DelegateTo() (string, error)
-	// HasLocalConnection reports whether the task's connection is local.
+	// HasLocalConnection reports whether the task's connection is local, for the requester or in the
+	// place of a delegate's own. It follows DelegateTo.
 	HasLocalConnection() bool
 	// ExploreOutside evaluates what counts whether or not the task's conditions hold, and
 	// ExploreInside all the rest. Neither runs anything.

@@ -7,12 +7,10 @@ import (
 
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/kv"
-	"krikri/internal/ansible/transport"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
-	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -125,58 +123,4 @@ func (in callFinder) noteWritten() {
 			in.noteCall(ControlCall{Purpose: ForWriting, leaves: catalog.Yes, use: jinja.UseOf(written)})
 		}
 	}
-}
-
-// findLocalConnection notes the hosts for which the task runs on localhost because it
-// sets a local connection. That is so for a host whose own connection is another.
-func (in *inspection) findLocalConnection() {
-	task := in.task
-	if task.Traits().Inside {
-		return
-	}
-	written := in.connectionVariable()
-	beatsInventory := written != nil
-	if written == nil {
-		written = task.Keyword(play.Connection)
-	}
-	if written == nil {
-		return
-	}
-	affected := slices.DeleteFunc(slices.Clone(in.hosts), func(host string) bool {
-		hasOwn := slices.ContainsFunc(magic.Overrides(play.Connection), in.variables.inventory[host].Has)
-		return hosts.IsLocalhost(host) || in.files.IsOwnControlMachine(host) || (hasOwn && !beatsInventory)
-	})
-	if len(affected) == 0 {
-		return
-	}
-	for _, class := range in.byHost(task.Task, affected, in.stored(written)) {
-		if !slices.ContainsFunc(names(class.values), transport.IsLocal) {
-			continue
-		}
-		in.delegated = true
-		in.followValue(written, nil)
-		if task.Delegates == nil {
-			task.Delegates = map[string][]string{}
-		}
-		for _, host := range class.hosts {
-			task.Delegates[host] = []string{play.Localhost}
-		}
-	}
-}
-
-// connectionVariable returns the connection that the task, or what it stands within, sets
-// by a variable, or nil.
-func (in *inspection) connectionVariable() value.Value {
-	var scopes []*value.Dict
-	for at := in.task; at != nil; at = at.Outer {
-		scopes = append(scopes, at.Vars)
-	}
-	for _, vars := range append(scopes, in.Play.Vars) {
-		for _, name := range magic.Overrides(play.Connection) {
-			if written, ok := vars.Get(name); ok {
-				return written
-			}
-		}
-	}
-	return nil
 }

@@ -17,6 +17,7 @@ type evaluator struct {
 	hosts     []string
 	files     *Finder
 	variables *variables
+	gains     gains
 	// magic holds the inputs of magic variables that are the same for the whole play.
 	magic magic.Variables
 }
@@ -25,7 +26,7 @@ type evaluator struct {
 type evaluation func(view) []value.Value
 
 func newEvaluator(p *project.Project, within *compile.Play, hosts []string, files *Finder) (*evaluator, error) {
-	e := &evaluator{project: p, within: within, hosts: hosts, files: files, variables: newVariables(), magic: p.Magic()}
+	e := &evaluator{project: p, within: within, hosts: hosts, files: files, variables: newVariables(), gains: newGains(), magic: p.Magic()}
 	e.magic.PlaybookDir = within.Dir
 	e.magic.Paths = releasePaths{}
 	for _, host := range hosts {

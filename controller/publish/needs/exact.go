@@ -165,7 +165,7 @@ func (v exactView) winners(name string) (winners []candidate, isDefined bool) {
 	if v.variables.inInventory[name] {
 		v.noteHostSpecific(name)
 	}
-	winners, isDefined = v.precedence.winners(name, v.task, v.variables.inventory[v.host])
+	winners, isDefined = v.precedence.winners(name, v.task, v.variables.inventory[v.host], v.gains.values[v.host][name])
 	return slices.DeleteFunc(winners, func(winner candidate) bool {
 		if winner.hosts == nil {
 			return false

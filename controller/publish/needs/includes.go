@@ -26,9 +26,11 @@ type includeLoader struct {
 func loadAll(result *Analysis, e *evaluator) {
 	l := &includeLoader{evaluator: e, result: result, done: map[*play.Task]bool{}}
 	l.carryOver()
+	l.carryOverGroups()
 	for {
 		before := l.within.Size()
 		l.variables.readNew(l.within)
+		l.joinGroups()
 		l.loadVars()
 		if l.within.Size() == before {
 			l.loadIncludes()

@@ -92,6 +92,7 @@ func (in *inspection) findDelegates() {
 			in.task.Delegates[host] = patterns
 		}
 	}
+	in.findLocalDelegates()
 }
 
 // followInherited follows the keywords and variables that say how a module runs.

@@ -174,11 +174,14 @@ func (o *precedence) ancestors(task *play.Task) []ancestor {
 }
 
 // winners returns the definitions of a variable that can count for a task, given its host's
-// inventory variables. isDefined is set if one of them always does.
-func (o *precedence) winners(name string, task *play.Task, inventory *value.Dict) (winners []candidate, isDefined bool) {
+// inventory variables and the values that it can gain by group_by. isDefined is set if one of them always does.
+func (o *precedence) winners(name string, task *play.Task, inventory *value.Dict, gained []value.Value) (winners []candidate, isDefined bool) {
 	candidates := o.aroundTask(name, task)
 	if own, ok := inventory.Get(name); ok {
 		candidates = append(candidates, candidate{value: own, level: inInventory, sure: true})
+	}
+	for _, v := range gained {
+		candidates = append(candidates, candidate{value: v, level: inInventory})
 	}
 	role := o.play.RoleOf(task)
 	for _, defined := range o.ofPlay[name] {

@@ -22,6 +22,8 @@ type ReachedTask struct {
 	// Delegates holds, for each host or AnyHost, the patterns of the hosts that the
 	// task may be delegated to.
 	Delegates map[string][]string
+	// LocalDelegates holds the patterns of the delegates in whose name it may run on localhost.
+	LocalDelegates []string
 	// ReadsPeers is set if it reads the hostvars of other hosts.
 	ReadsPeers bool
 	// ListsHosts is set if it reads which hosts there are, in a group or in the play.

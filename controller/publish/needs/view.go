@@ -74,6 +74,7 @@ func (v view) ordinaryValues(name string) []value.Value {
 		if own, ok := vars.inventory[v.host].Get(name); ok {
 			values = append(values, own)
 		}
+		values = append(values, v.gains.values[v.host][name]...)
 	}
 	for _, include := range vars.includeLoops[name] {
 		if include == v.task {
@@ -173,6 +174,10 @@ func (v view) signature() string {
 	var signature strings.Builder
 	for _, name := range *v.hostSpecific {
 		signature.WriteString(value.Repr(v.hostValue(name)))
+		for _, gained := range v.gains.values[v.host][name] {
+			signature.WriteByte(1)
+			signature.WriteString(value.Repr(gained))
+		}
 		signature.WriteByte(0)
 	}
 	return signature.String()

@@ -108,6 +108,7 @@ func (b *Builder) peers() (map[string]play.Inventory, error) {
 		if b.isNamedAsDelegate(host) {
 			sharing.Names = append(slices.Clip(sharing.Names), "ansible_host")
 		}
+		sharing.Names = append(slices.Clip(sharing.Names), b.localDelegateVars(host)...)
 		if !sharing.Any() {
 			continue
 		}

@@ -7,7 +7,9 @@ import (
 	"krikri/controller/compile"
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
+	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -25,6 +27,8 @@ type plannedPlay struct {
 	// namedDelegates holds the hosts that a delegate_to names, though the task is one
 	// that the requester runs itself.
 	namedDelegates map[string]bool
+	// localDelegates holds the hosts in whose name a task may run on localhost.
+	localDelegates map[string]bool
 	// newGroups holds the patterns of the groups that its tasks can put a host in.
 	newGroups []string
 	// selected holds what the tags let any host come to. It is nil until it is needed.
@@ -125,6 +129,7 @@ func (b *Builder) findHosts(p *compile.Play, changes inventoryChanges) (*planned
 		local:          slices.ContainsFunc(names, hosts.IsLocalhost),
 		delegates:      map[string]bool{},
 		namedDelegates: map[string]bool{},
+		localDelegates: map[string]bool{},
 	}
 	// Under ansible-pull each host is localhost, so a play for both runs once.
 	if b.noInventory && planned.local {
@@ -166,6 +171,11 @@ func (b *Builder) findDelegates(planned *plannedPlay, task *needs.ReachedTask) {
 	if task.Transfers {
 		planned.delegates[play.Localhost] = true
 	}
+	for _, pattern := range task.LocalDelegates {
+		for _, delegate := range b.hostsThatFit(pattern) {
+			planned.localDelegates[delegate] = true
+		}
+	}
 	staysHere := task.Traits().Inside
 	for requester, patterns := range task.Delegates {
 		for _, pattern := range patterns {
@@ -178,6 +188,26 @@ func (b *Builder) findDelegates(planned *plannedPlay, task *needs.ReachedTask) {
 			}
 		}
 	}
+}
+
+// hostsThatFit lists the inventory's hosts that a pattern can mean.
+func (b *Builder) hostsThatFit(pattern string) []string {
+	if !needs.IsPattern(pattern) {
+		return []string{pattern}
+	}
+	return slices.DeleteFunc(slices.Clone(b.graph().Names()), func(name string) bool { return !needs.Matches(pattern, name) })
+}
+
+// localDelegateVars names what hosts must know of a delegate, to tell whether a task runs on
+// localhost in its name, and how.
+func (b *Builder) localDelegateVars(host string) []string {
+	if !slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return planned.localDelegates[host] }) {
+		return nil
+	}
+	vars, _ := b.project.HostVars(host, b.project.Playbook.Plays[0]) // a fault is reported with the peers' variables
+	names := needs.Closure(slices.Concat(wayVars, magic.AddressVars(), []string{magic.PythonInterpreter}), vars)
+	// Every host gets these.
+	return slices.DeleteFunc(names, func(name string) bool { return value.HasSecret(get(vars, name)) })
 }
 
 // delegatesFor lists the other hosts that a requester's delegate_to may mean.

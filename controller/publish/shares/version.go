@@ -65,7 +65,7 @@ func (b *Builder) needsVersion2(bundle bundleKey, host string) bool {
 }
 
 func (s *taskSettings) fitsVersion1(task *needs.ReachedTask) bool {
-	if task.TestsProject {
+	if task.TestsProject || task.MayStayLocal {
 		return false
 	}
 	// A module whose name is a template may be any.
