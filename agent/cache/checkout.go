@@ -23,6 +23,7 @@ import (
 // changes only the entries in which it differs from the former one. Its folder holds:
 //
 //	root/       the project, at its path on the publisher
+//	project     a link to the project's top under root/
 //	record      what releases have put there
 //	next/       files that are about to be moved into root/
 //	displaced/  for each path, the last thing that tasks had made there and a release replaced
@@ -151,6 +152,9 @@ func (c checkout) update(ctx context.Context, r *Release, unpack unpacker) error
 		return fmt.Errorf("cannot update the project in %q: %w", c.root(), err)
 	}
 	u.record.Sequence = r.Manifest.Sequence
+	if err := c.setHome(u.record.Home); err != nil {
+		return err
+	}
 	return c.save(u.record)
 }
 

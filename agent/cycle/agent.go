@@ -170,5 +170,5 @@ func (a *Agent) disabled() *api.Disabled {
 }
 
 func (a *Agent) checkIn(known string, wait bool) *api.CheckIn {
-	return &api.CheckIn{Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: bootID(), Disabled: a.disabled()}
+	return &api.CheckIn{Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: bootID(), Disabled: a.disabled(), Copies: a.copies()}
 }

@@ -127,7 +127,7 @@ func (a *Agent) newCycle(me *api.Identity) *cycle {
 // openSlot reads a slot. It goes on without a damaged file, but returns an error for
 // one that a newer agent has written.
 func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
-	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.path("projects"), Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
+	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.projects(), Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
 	_, ledgerErr := load(s.path("ledger"), &s.ledger)
 	installed, releaseErr := s.Load()
 	err := errors.Join(ledgerErr, releaseErr)
@@ -147,7 +147,7 @@ func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 func (c *cycle) slot(name release.Slot) *slot {
 	if c.slots[name] == nil {
 		dir := c.path("assignments", string(name))
-		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.path("projects"), Blobs: c.blobs(), Key: c.key}}
+		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.projects(), Blobs: c.blobs(), Key: c.key}}
 	}
 	return c.slots[name]
 }

@@ -121,7 +121,7 @@ func (a *Agent) newIdentity(token *api.Token, force bool) (*api.Identity, *enrol
 }
 
 func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identity *api.Identity, options EnrollOptions) (credential api.Credential, err error) {
-	request := &api.Enrolment{Secret: token.Secret, Name: options.Name, Key: identity.PublicKey(), SealKey: identity.SealKey.Public()}
+	request := &api.Enrolment{Secret: token.Secret, Name: options.Name, Key: identity.PublicKey(), SealKey: identity.SealKey.Public(), Copies: a.copies()}
 	if request.Name == "" {
 		request.Name, _ = os.Hostname()
 	}

@@ -109,6 +109,7 @@ func (c *cycle) install(ctx context.Context, s *slot, sequence uint64, from cach
 
 func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, from cache.Source) error {
 	c.switched = true
+	defer c.tellCopies(ctx, c.copies())
 	if err := s.Install(ctx, accepted, from); err != nil {
 		return err
 	}

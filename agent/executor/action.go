@@ -24,6 +24,8 @@ type actionRun struct {
 	// link and call are set by prepare.
 	link connection
 	call module.Call
+	// showing gives the paths in the result. It is nil unless the module works in this host's copy of the project.
+	showing *control.Machine
 
 	// The rest describes the last try.
 	task         actions.Task
@@ -79,7 +81,9 @@ func (a *actionRun) prepare() (err error) {
 	if call.Args, err = eval.args(); err != nil {
 		return err
 	}
-	a.leadIntoCopy(call)
+	if err := a.leadIntoCopy(call); err != nil {
+		return err
+	}
 	return a.checkStandIn(call)
 }
 
@@ -138,7 +142,7 @@ func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
 		return nil, fmt.Errorf("This action (%s) does not support async.", a.call.Written)
 	}
 	answer, err := a.dispatch(ctx, task)
-	if err == nil && a.worksInCopy() {
+	if err == nil && a.showing != nil {
 		a.showPaths(answer)
 	}
 	if unrunnable, ok := errors.AsType[*actions.UnrunnableError](err); ok {

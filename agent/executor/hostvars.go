@@ -21,7 +21,7 @@ type hostVariables struct {
 	values  *valueStore
 	engine  *jinja.Engine
 	trace   Trace
-	// shownPaths is nil if playbooks know the project by the publisher's paths.
+	// shownPaths gives the paths by which playbooks know the project.
 	shownPaths magic.Paths
 
 	// all is the variable hostvars, as it was made for the inventory of allGeneration.

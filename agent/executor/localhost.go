@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,52 +17,69 @@ import (
 	"krikri/protocol/play"
 )
 
-// A playbook knows the project by the control machine's paths, but a module on this host
-// finds it in the host's copy. So paths are changed on their way to a module, and back.
+// A playbook knows the project by the control machine's paths, and may also name it by the
+// publisher's. A module on localhost finds it in this host's copy, so such paths are changed on
+// their way to that module, and back. To any other module a path is the host's own, as in Ansible.
 
-// worksInCopy reports whether the task's module may be given paths of this host's copy.
-func (a *actionRun) worksInCopy() bool {
-	return !a.eval.traits.Inside && (a.link.local || a.eval.traits.Fetches || len(a.eval.task.ProjectArgs) > 0)
+// isOnLocalhost reports whether the task's module works on the control machine, or on a host that stands in for it.
+func (a *actionRun) isOnLocalhost() bool {
+	isOwnConnection := a.run.fleet.IsLocalByInventory() && !hosts.IsLocalhost(a.link.host.Name)
+	return !a.eval.traits.Inside && a.link.local && !isOwnConnection
 }
 
 // leadIntoCopy changes the paths of the project in a call.
-func (a *actionRun) leadIntoCopy(call *module.Call) {
-	if !a.worksInCopy() {
-		return
+func (a *actionRun) leadIntoCopy(call *module.Call) error {
+	machine := a.run.fleet.Control
+	isOnLocalhost := a.isOnLocalhost()
+	if !isOnLocalhost && !a.eval.traits.Fetches {
+		return nil
 	}
-	isOnLocalhost := a.link.local && (hosts.IsLocalhost(a.link.host.Name) || !a.run.fleet.IsLocalByInventory())
+	a.showing = machine.ShowingAs(call.Args)
 	call.Args = a.argsInCopy(call.Args, isOnLocalhost)
-	if !isOnLocalhost {
-		return
+	if isOnLocalhost {
+		call.Env = slices.Clone(call.Env)
+		for i, setting := range call.Env {
+			call.Env[i] = machine.TextInCopy(setting)
+		}
 	}
-	call.Env = slices.Clone(call.Env)
-	for i, setting := range call.Env {
-		call.Env[i] = a.run.fleet.Control.TextInCopy(setting)
+	if a.run.fleet.HasLiveControl() {
+		return nil
 	}
+	return machine.CheckCopy()
 }
 
 // showPaths changes the paths of this host's copy in a result.
 func (a *actionRun) showPaths(answer *module.Result) {
-	answer.Fields, _ = a.run.fleet.Control.Shown(answer.Fields).(*value.Dict)
+	machine := cmp.Or(a.showing, a.run.fleet.Control)
+	answer.Fields, _ = machine.Shown(answer.Fields).(*value.Dict)
 }
 
-// argsInCopy changes the paths of the project in some arguments. Unless the task is on localhost,
-// a path is the host's own if it is a destination, is not made from playbook_dir or its like, or
-// names nothing of the project.
+// argsInCopy changes the paths of the project in those arguments that name files of the control machine.
 func (a *actionRun) argsInCopy(args *value.Dict, isOnLocalhost bool) *value.Dict {
-	machine := a.run.fleet.Control
 	traits := a.eval.traits
 	changed := args.Clone()
 	for name, given := range args.Named() {
-		switch {
-		case traits.IsText(name):
-		case isOnLocalhost || (traits.Fetches && name == "dest"):
-			changed.Set(name, machine.InCopy(given))
-		case name != "dest" && slices.Contains(a.eval.task.ProjectArgs, name):
-			changed.Set(name, machine.FilesInCopy(given))
+		if (isOnLocalhost && !traits.IsText(name)) || (traits.Fetches && name == "dest") {
+			changed.Set(name, a.run.fleet.Control.InCopy(given))
 		}
 	}
 	return changed
+}
+
+// explainHostsPath adds the likely cause to the failure of a task that names a file of the
+// project on a host that does not have it there.
+func (a *actionRun) explainHostsPath(call *module.Call, answer *module.Result) {
+	machine := a.run.fleet.Control
+	if !answer.Failed || answer.Cause != "" || a.link.local || machine.ShowsCopy || a.Secret() || call.NoLog {
+		return
+	}
+	for _, path := range machine.ProjectPathsIn(moduleArguments(call)) {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			answer.Cause = path + " is a path of the control machine, and this host has nothing there. " +
+				"Send the file with copy or script, or publish with --localhost each, so that each host has the project."
+			return
+		}
+	}
 }
 
 // checkLocalConnection refuses a task that Ansible would run on the control machine, in a

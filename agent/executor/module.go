@@ -32,6 +32,9 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 	call.Become = a.link.way
 	answer, err := a.callModule(ctx, call, streams)
 	if !errors.Is(err, module.ErrUnknown) {
+		if err == nil {
+			a.explainHostsPath(call, answer)
+		}
 		a.noteModule(answer, err)
 		return answer, err
 	}

@@ -6,6 +6,7 @@ import (
 	"krikri/agent/job"
 	"krikri/agent/peers"
 	"krikri/agent/peers/delegation"
+	"krikri/internal/control"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
@@ -57,9 +58,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.templates.helper.Shelf = config.Shelf
 	r.hosts = &hostVariables{release: release, view: fleet.View, peers: fleet.Hosts, now: r.now, values: r.values, engine: r.templates.engine}
 	r.hosts.trace = config.Trace
-	if fleet.Control.ShowsCopy {
-		r.hosts.shownPaths = release.Files
-	}
+	r.hosts.shownPaths = control.ShownPaths{Machine: fleet.Control}
 	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}
 	return r
 }

@@ -21,10 +21,7 @@ func checkWithheld(files *project.Tree, call *module.Call) error {
 		return nil
 	}
 	check := withheldCheck{files: files, module: call.Module, args: call.Args, traits: catalog.Of(call.Module), dir: call.Dir}
-	for argument, given := range call.Args.Named() {
-		if !check.isForModule(argument) {
-			continue
-		}
+	for argument, given := range moduleArguments(call).Named() {
 		if err := check.argument(argument, given); err != nil {
 			return err
 		}
@@ -42,14 +39,18 @@ type withheldCheck struct {
 	dir string
 }
 
-// isForModule reports whether the module itself may take an argument for a path. A source
+// moduleArguments returns the arguments that the module itself may take for paths. A source
 // is read by the action, and the action's own arguments begin with an underscore.
-func (c withheldCheck) isForModule(argument string) bool {
-	if c.traits.IsCommand(argument) {
-		return true
+func moduleArguments(call *module.Call) *value.Dict {
+	traits := catalog.Of(call.Module)
+	own := value.NewDict()
+	for argument, given := range call.Args.Named() {
+		isSource := argument == traits.Source && traits.SendsSource(catalog.Rendered(call.Args)) == catalog.Yes
+		if traits.IsCommand(argument) || (!isSource && !strings.HasPrefix(argument, "_")) {
+			own.Set(argument, given)
+		}
 	}
-	isSource := argument == c.traits.Source && c.traits.SendsSource(catalog.Rendered(c.args)) == catalog.Yes
-	return !isSource && !strings.HasPrefix(argument, "_")
+	return own
 }
 
 func (c withheldCheck) argument(argument string, given value.Value) error {

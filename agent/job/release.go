@@ -58,6 +58,9 @@ func (j *Job) Open() (*Release, error) {
 	if !j.Temporary {
 		r.Files.Root = j.Root
 		r.Files.Checkout = j.Checkout
+		if r.Share.Control != nil {
+			r.Files.Move = r.Share.Control.Move
+		}
 		r.Files.WorkDir = r.Files.Local(r.Fleet.WorkDir)
 		var err error
 		if r.Files.Listing, err = r.listing(pieces); err != nil {
@@ -91,4 +94,12 @@ func (r *Release) add(bundle play.Bundle) {
 		r.Plays[bundle.Play.Index] = bundle.Play
 		maps.Copy(r.Files.Opened, bundle.Play.Opened)
 	}
+}
+
+// ControlRoot returns the root of the control machine's copy of the project, or "" if that is no enrolled host.
+func (r *Release) ControlRoot() string {
+	if r.Share.Control == nil {
+		return ""
+	}
+	return r.Share.Control.Root
 }

@@ -40,6 +40,7 @@ func (f *Fleet) newControlMachine(run Run) *control.Machine {
 	machine.ShowsCopy = settings == nil || (settings.LocalConnection && settings.PrivateKey == nil)
 	if settings != nil {
 		machine.Name = settings.Name
+		machine.Root = settings.Root
 		machine.Passwords = settings.Passwords
 	}
 	f.link = &controlLink{release: release, settings: settings, run: run, machine: machine, requester: f.Requester, delegate: f.delegate}
@@ -139,6 +140,9 @@ func (l *controlLink) answer(q control.Query, here control.Perform) *control.Ans
 	case q.Kind == control.Variable && !l.isLedByOperator():
 		// In a standing release the environment is always the publisher's.
 	case l.isControlMachine():
+		if err := l.machine.CheckCopy(); err != nil {
+			return control.Failure(err)
+		}
 		return here(ctx)
 	case isLive:
 		return l.askLive(q)

@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"krikri/controller/cli/connect"
 	"krikri/controller/project"
 	"krikri/controller/publish"
 	"krikri/controller/publish/shares"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/command"
+	"krikri/protocol/api"
+	"krikri/protocol/operator"
 )
 
 // addRunFlags adds the flags that ansible and ansible-playbook share.
@@ -154,6 +158,8 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	}
 	options.Vendored = vendored
 	options.Platforms = func() map[string]map[string]string { return reportedPlatforms(cmd) }
+	options.Name = textFlag(cmd, "name")
+	options.CopiesOf = func(host string) (*api.Copies, error) { return reportedCopies(cmd, host) }
 	bar := command.NewProgress(cmd.ErrOrStderr(), "Answering lookups")
 	options.Progress = bar.Count
 	builder := shares.New(p, options)
@@ -162,4 +168,21 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	printWarnings()
 	printNotes(p, &builder.Notes)
 	return content, err
+}
+
+// reportedCopies asks the controller where a host keeps its copies of projects. It returns nil if the host has not told.
+func reportedCopies(cmd *cobra.Command, name string) (copies *api.Copies, err error) {
+	err = withController(cmd, nil, false, func(ctx context.Context, c *connect.Controller, _ []string) error {
+		list, err := c.Hosts(ctx, operator.HostQuery{Pattern: name, Copies: true})
+		if api.CodeOf(err) == api.NotFound {
+			return nil
+		}
+		for _, host := range list.Hosts {
+			if host.Name == name {
+				copies = host.Copies
+			}
+		}
+		return err
+	})
+	return copies, err
 }

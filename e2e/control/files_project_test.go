@@ -239,7 +239,7 @@ outside`)
 func TestAWithheldFileIsAnErrorForModulesAndCommands(t *testing.T) {
 	f := newFilesFleet(t, `
 -- inventory --
-h1
+h1 ansible_connection=local
 -- .gitignore --
 *.env
 -- conf/app.conf --
@@ -253,7 +253,7 @@ cd "$(dirname "$0")" && test -e conf/app.env && ! cat conf/app.env
   gather_facts: false
   ignore_errors: true
   tasks:
-    - {command: echo conf, register: folder}
+    - {command: echo --nf, register: folder}
     - {command: echo env, register: kind}
     - {stat: {path: "{{ playbook_dir }}/conf/app.{{ kind.stdout }}"}, register: stat}
     - {shell: "cat {{ playbook_dir }}/conf/app.{{ kind.stdout }} | wc -l", register: cat}

@@ -27,14 +27,6 @@ playbooks/published/relative-paths-from-ansible-pull:
   reason: The case is about a host that is its own control machine, as under ansible-pull.
   keeps: [connection, playbook_dir]
 
-playbooks/vars/results-never-retemplated: &reads-its-copy
-  reason: Its tasks only read under playbook_dir, so the host's copy of the project must hold what they name.
-  keeps: [playbook_dir]
-playbooks/keywords/key-value-and-free-form: *reads-its-copy
-playbooks/executor/fact-path: *reads-its-copy
-playbooks/executor/invocation-readers: *reads-its-copy
-playbooks/fleet/delegate-facts: *reads-its-copy
-
 playbooks/cli/verbose-results:
   reason: Over ssh, raw has a terminal, and ssh says when it closes.
   differences:

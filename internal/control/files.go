@@ -17,6 +17,7 @@ import (
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
 	"krikri/internal/py/ospath"
+	"krikri/internal/value"
 )
 
 // Abs returns a path that is relative to the control machine's working folder as an absolute one.
@@ -54,12 +55,12 @@ func (m *Machine) locate(kind Kind, path string) (located string, isHeld bool) {
 }
 
 // InRelease returns where a path lies in the release. That differs for a path of the
-// project as the publisher has it, which a lookup or a task on localhost can give.
+// project as the publisher or the control machine has it.
 func (m *Machine) InRelease(path string) string {
 	if _, isWithin := m.Tree.Within(path); isWithin || m.IsOwn {
 		return path
 	}
-	if local := m.Tree.Local(path); m.Tree.Covers(local) {
+	if local := m.Local(path); m.Tree.Covers(local) {
 		return local
 	}
 	return path
@@ -90,7 +91,7 @@ func (m *Machine) Inspect(kind Kind, path string) *Answer {
 	case Listing:
 		answer.Names, err = m.Tree.List(path)
 	case RealPath:
-		answer.Data = []byte(m.Tree.Published(m.realPathHere(path)))
+		answer.Data = []byte(m.ShownPath(m.realPathHere(path)))
 	default:
 		return m.content(path)
 	}
@@ -342,15 +343,16 @@ func (m *Machine) IsVaulted(path string) (bool, error) {
 
 // RealPath follows the links of a path, which need not exist.
 func (m *Machine) RealPath(path string) (string, error) {
+	showing := m.ShowingAs(value.Str(path))
 	path, isHeld := m.locate(RealPath, path)
 	if isHeld {
-		return m.ShownPath(m.realPathHere(path)), nil
+		return showing.ShownPath(m.realPathHere(path)), nil
 	}
 	answer, err := m.askPath(RealPath, path)
 	if err != nil {
 		return "", err
 	}
-	return m.ShownPath(m.InRelease(string(answer.Data))), nil
+	return showing.ShownPath(m.InRelease(string(answer.Data))), nil
 }
 
 // realPathHere follows the links of a release as they lay on the publisher, so that the
@@ -361,5 +363,10 @@ func (m *Machine) realPathHere(path string) string {
 		return ospath.RealPath(path, m.Tree.Readlink)
 	}
 	readlink := func(link string) (string, error) { return m.Tree.Readlink(m.Tree.Local(link)) }
-	return m.Tree.Local(ospath.RealPath(published, readlink))
+	real := ospath.RealPath(published, readlink)
+	if real != filepath.Clean(published) && !m.Tree.Covers(m.Tree.Local(real)) {
+		// A link has led out of the release.
+		return real
+	}
+	return m.Tree.Local(real)
 }

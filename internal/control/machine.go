@@ -26,8 +26,10 @@ type Machine struct {
 	// mean nothing to it.
 	IsOwn bool
 	// ShowsCopy is set if playbooks know the project by the paths of this host's copy.
-	// Otherwise they know it by the publisher's, as every machine of the run then does.
+	// Otherwise they know it by the control machine's, as every machine of the run then does.
 	ShowsCopy bool
+	// Root is the Tree.Root of the control machine, if that is an enrolled host.
+	Root string
 	// Passwords lists the vault passwords' files, which no query reads.
 	Passwords []string
 }
@@ -49,7 +51,10 @@ func (m *Machine) Ask(q Query, here Perform) *Answer {
 	if m.Link == nil {
 		return here(m.Context())
 	}
-	return m.Link.Ask(q.Published(m.Tree.Root), here)
+	q.Details, _ = m.Published(q.Details).(*value.Dict)
+	q.Text = m.publishedText(q.Text)
+	q.At.File = m.publishedText(q.At.File)
+	return m.Link.Ask(q, here)
 }
 
 // Context returns the context of the current task.

@@ -3,170 +3,169 @@ package control
 import (
 	"path/filepath"
 	"strings"
-	"unicode"
 
+	"krikri/internal/diag"
+	"krikri/internal/project"
 	"krikri/internal/value"
 )
 
+// A file of the project has up to three paths. The *published* one is the publisher's, the
+// *local* one lies under this host's Tree.Root, and the *shown* one is what playbooks see.
+// That is the control machine's own path, so it is the same on every host of a run.
+
+// shownRoot returns the folder under which playbooks see the release. It is empty if they
+// see the publisher's paths.
+func (m *Machine) shownRoot() string {
+	if m.ShowsCopy {
+		return m.Tree.Root
+	}
+	return m.Root
+}
+
 // ShownPath returns the path by which playbooks know a file of this machine.
 func (m *Machine) ShownPath(path string) string {
-	if m.ShowsCopy {
-		return path
+	if m.shownRoot() == "" {
+		return m.Tree.Published(path)
 	}
-	return m.Tree.Published(path)
+	if rest, isLocal := strings.CutPrefix(path, m.Tree.Root+"/"); isLocal {
+		return m.shownRoot() + "/" + rest
+	}
+	return path
 }
 
 // Shown is ShownPath for every path within a value.
 func (m *Machine) Shown(v value.Value) value.Value {
-	if m.ShowsCopy {
+	if m.shownRoot() == m.Tree.Root {
 		return v
 	}
-	return MovePaths(v, m.Tree.Root, "")
+	return mapTexts(v, m.ShownText)
 }
 
 // ShownText is ShownPath for every path within a text.
 func (m *Machine) ShownText(text string) string {
-	if m.ShowsCopy {
+	if m.shownRoot() == "" {
+		return m.publishedText(text)
+	}
+	return moveText(text, m.Tree.Root, m.shownRoot())
+}
+
+// ShowingAs returns the machine that shows the results for something that a playbook has given.
+// If that names the project by the publisher's path, so do the results.
+func (m *Machine) ShowingAs(given value.Value) *Machine {
+	if m.Root == "" || value.Equal(m.InCopy(given), given) {
+		return m
+	}
+	showsPublished := *m
+	showsPublished.Root = ""
+	showsPublished.ShowsCopy = false
+	return &showsPublished
+}
+
+// ShownPaths turns the publisher's paths into those that playbooks see. It implements magic.Paths.
+type ShownPaths struct{ *Machine }
+
+// Local returns the shown path for a published one.
+func (s ShownPaths) Local(published string) string {
+	if s.shownRoot() == "" {
+		return published
+	}
+	return s.ShownPath(s.Tree.Local(published))
+}
+
+// Local returns where the release would hold a path, be it shown, published or local already.
+func (m *Machine) Local(path string) string {
+	if _, isLocal := m.Tree.Within(path); isLocal {
+		return path
+	}
+	if rest, isShown := strings.CutPrefix(path, m.Root+"/"); isShown && m.Root != "" {
+		return filepath.Join(m.Tree.Root, rest)
+	}
+	return m.Tree.Local(path)
+}
+
+// Published returns a value with the publisher's path in place of each shown or local one.
+func (m *Machine) Published(v value.Value) value.Value {
+	if m.Tree.Root == "" {
+		return v
+	}
+	return mapTexts(v, m.publishedText)
+}
+
+func (m *Machine) publishedText(text string) string {
+	undo := m.Tree.Move.Undone()
+	return withoutRoot(withoutRoot(text, m.Tree.Root, undo), m.Root, undo)
+}
+
+// withoutRoot takes a root from each path of a text that lies under it, and moves that path.
+func withoutRoot(text, root string, move project.Move) string {
+	if root == "" {
 		return text
 	}
-	return moveText(text, m.Tree.Root, "")
-}
-
-// FolderInCopy returns where a folder of the project lies here, given its shown path.
-func (m *Machine) FolderInCopy(shown string) string {
-	if _, isWithin := m.Tree.Within(shown); isWithin {
-		return shown
+	parts := strings.Split(text, root+"/")
+	for i := 1; i < len(parts); i++ {
+		parts[i] = moveStart("/"+parts[i], move)
 	}
-	return m.Tree.Local(shown)
+	return strings.Join(parts, "")
 }
 
-// InCopy is the inverse of Shown, for a value that goes to a program.
+// InCopy returns a value in which each of the publisher's paths of the project leads into
+// this host's copy, for a program that works on the control machine or stands in for it.
 func (m *Machine) InCopy(v value.Value) value.Value {
-	if m.ShowsCopy || m.Tree.Root == "" {
+	if m.IsOwn || m.Tree.Root == "" {
 		return v
 	}
 	return mapTexts(v, m.TextInCopy)
 }
 
-// FilesInCopy is InCopy for only those paths at which the project has something.
-func (m *Machine) FilesInCopy(v value.Value) value.Value {
-	exists := func(path string) bool {
-		if at := strings.IndexAny(path, "*?[{$"); at >= 0 {
-			path = filepath.Dir(path[:at] + "x")
-		}
-		return m.isPublished(path) && m.Tree.Exists(m.Tree.Local(path))
-	}
-	return mapTexts(v, func(text string) string { return m.leadIntoCopy(text, exists) })
-}
-
-// TextInCopy returns a text in which each path of the project leads into this host's copy.
-func (m *Machine) TextInCopy(text string) string { return m.leadIntoCopy(text, m.isPublished) }
-
-// leadIntoCopy puts the release's root before each path of a text that passes a test.
-func (m *Machine) leadIntoCopy(text string, passes func(path string) bool) string {
-	if m.ShowsCopy || m.Tree.Root == "" {
+// TextInCopy is InCopy for a text.
+func (m *Machine) TextInCopy(text string) string {
+	if m.IsOwn || m.Tree.Root == "" {
 		return text
 	}
-	var out strings.Builder
-	done := 0
-	for at := range len(text) {
-		if startsPath(text, at) && startsWithPath(text[at:], passes) {
-			out.WriteString(text[done:at])
-			out.WriteString(m.Tree.Root)
-			done = at
-		}
+	parts := cutAtPaths(text, m.isPublished)
+	for i := 1; i < len(parts); i++ {
+		parts[i] = m.Tree.Root + moveStart(parts[i], m.Tree.Move)
 	}
-	return out.String() + text[done:]
-}
-
-// pathEnds holds the characters at which a path may end, within a command or a list.
-const pathEnds = " \t\n'\"`;|&<>():,"
-
-// startsPath reports whether an absolute path starts at an index of a text.
-func startsPath(text string, at int) bool {
-	before := text[:at]
-	switch {
-	case text[at] != '/':
-		return false
-	case at == 0 || strings.HasSuffix(before, "file://"):
-		return true
-	case strings.HasPrefix(text[at:], "//"):
-		return false
-	case strings.ContainsAny(before[at-1:], pathEnds+"=@"):
-		return true
-	}
-	// A short option can have its path attached, as -I has.
-	return at > 2 && before[at-3:at-1] == " -" && unicode.IsLetter(rune(before[at-1]))
-}
-
-// startsWithPath reports whether a text starts with a path that passes a test.
-func startsWithPath(text string, passes func(path string) bool) bool {
-	// The project's own path may hold a few characters at which another would end.
-	const maxEnds = 6
-	end := 0
-	for range maxEnds {
-		next := strings.IndexAny(text[end:], pathEnds)
-		if next < 0 {
-			return passes(text)
-		}
-		if passes(text[:end+next]) {
-			return true
-		}
-		end += next + 1
-	}
-	return false
+	return strings.Join(parts, "")
 }
 
 // isPublished reports whether the release answers for a path of the publisher's, or for
 // the folder from which that climbs.
 func (m *Machine) isPublished(path string) bool {
-	if _, isWithin := m.Tree.Within(path); isWithin {
-		return false
-	}
 	start, _, _ := strings.Cut(path, "/..")
-	return filepath.IsAbs(start) && m.Tree.Covers(m.Tree.Local(start))
+	local := m.Tree.Local(start)
+	return filepath.IsAbs(start) && m.Local(start) == local && m.Tree.Covers(local)
 }
 
-// MovePaths returns a value in which each path under the root of one release lies under
-// that of another. The empty root is the publisher's.
-func MovePaths(v value.Value, from, to string) value.Value {
-	if from == "" || from == to {
-		return v
+// ProjectPathsIn lists the paths within a value at which the control machine has a file or
+// folder of the project.
+func (m *Machine) ProjectPathsIn(v value.Value) (paths []string) {
+	note := func(path string) bool {
+		local := m.Local(path)
+		isOfProject := local != path && m.Tree.Covers(local) && m.Tree.Exists(local)
+		if isOfProject {
+			paths = append(paths, path)
+		}
+		return isOfProject
 	}
-	return mapTexts(v, func(text string) string { return moveText(text, from, to) })
-}
-
-func moveText(text, from, to string) string {
-	if from == "" {
+	mapTexts(v, func(text string) string {
+		cutAtPaths(text, note)
 		return text
-	}
-	return strings.ReplaceAll(text, from+"/", to+"/")
+	})
+	return paths
 }
 
-// mapTexts returns a copy of a value with each text changed, but for the keys of its dicts.
-func mapTexts(v value.Value, change func(string) string) value.Value {
-	switch v := v.(type) {
-	case value.String:
-		v.Text = change(v.Text)
-		return v
-	case value.Secret:
-		return value.Secret{Value: mapTexts(v.Value, change)}
-	case *value.List:
-		changed := value.NewList()
-		changed.Tuple = v.Tuple
-		for _, item := range v.Items() {
-			changed.Append(mapTexts(item, change))
-		}
-		return changed
-	case *value.Dict:
-		if v == nil {
-			return v
-		}
-		changed := value.NewDict()
-		for key, item := range v.All() {
-			changed.SetKey(key, mapTexts(item, change))
-		}
-		return changed
+// CheckCopy returns an error unless the project lies on this host where the release tells
+// every host that it does. It is for the control machine.
+func (m *Machine) CheckCopy() error {
+	if m.Root == "" {
+		return nil
 	}
-	return v
+	top := m.Tree.Local(m.Tree.Move.From)
+	actual, err := filepath.EvalSymlinks(top)
+	if shown := filepath.Join(m.Root, m.Tree.Move.To); err == nil && actual != shown {
+		return diag.Errorf(diag.Pos{}, "cannot work as localhost: the release has %s's copy of the project at %s, but it is at %s. "+
+			"The controller knows that now, so publish again", m.Name, shown, actual).Of(diag.Withheld)
+	}
+	return err
 }

@@ -17,12 +17,12 @@ import (
 func searchOf(c *jinja.Context, machine *control.Machine) control.Search {
 	s := control.Search{Machine: machine, Playbook: "."}
 	if dir, ok := c.Lazy("playbook_dir"); ok {
-		s.Playbook = machine.FolderInCopy(value.Text(dir))
+		s.Playbook = machine.Local(value.Text(dir))
 	}
 	dirs, _ := c.Lazy("ansible_search_path")
 	list, _ := dirs.(*value.List)
 	for _, dir := range list.Items() {
-		s.Dirs = append(s.Dirs, machine.FolderInCopy(value.Text(dir)))
+		s.Dirs = append(s.Dirs, machine.Local(value.Text(dir)))
 	}
 	return s
 }

@@ -130,7 +130,7 @@ func (c *call) passwordAt(name, path string, published bool) ([]value.Value, err
 func (c *call) passwordPath(name string) (path string, published bool) {
 	files := c.Control.Tree
 	path = filepath.Clean(ospath.Join(c.search().Playbook, name))
-	if local := files.Local(path); path != os.DevNull && files.Covers(local) && files.Exists(local) {
+	if local := c.Control.Local(path); path != os.DevNull && files.Covers(local) && files.Exists(local) {
 		path = local
 	}
 	original := files.Published(path)

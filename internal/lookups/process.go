@@ -65,7 +65,7 @@ func (c *call) shell(command string) (string, error) {
 	q := control.Query{Kind: control.Command, Text: command, Details: details}
 	return c.ask(q, func(ctx context.Context) (string, error) {
 		out, err := runShell(ctx, c.lookup.Name, c.Control.TextInCopy(command), dir)
-		return c.Control.ShownText(out), err
+		return c.Control.ShowingAs(value.Str(command)).ShownText(out), err
 	})
 }
 

@@ -121,11 +121,17 @@ func Table(env Env) func(name string) jinja.LookupFunc {
 				return nil, c.err
 			}
 			if input := lookup.Reads.Input; input == Glob || input == Tree || input == FirstFound {
+				showing := env.Control.ShowingAs(value.NewList(slices.DeleteFunc(slices.Clone(use.Terms), isNoText)...))
 				for i, found := range results {
-					results[i] = env.Control.Shown(found)
+					results[i] = showing.Shown(found)
 				}
 			}
 			return results, err
 		}
 	}
+}
+
+func isNoText(term value.Value) bool {
+	_, isText := term.(value.String)
+	return !isText
 }

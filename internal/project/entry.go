@@ -37,13 +37,13 @@ func (t *Tree) find(path string, follow bool) entry {
 	}
 	if within && t.Listing != nil {
 		// What ".." and a final slash mean depends on the links before them.
-		if written, ok := strings.CutPrefix(path, t.Root+"/"); ok {
-			published = "/" + written
+		if strings.HasPrefix(path, t.Root+"/") {
+			published = t.Published(path)
 		}
 		e.place = new(t.Listing.Find(published, follow))
 		// The tasks of a control machine may have changed its links.
 		if !t.Checkout {
-			e.disk = t.Root + e.place.Path
+			e.disk = t.laidAt(e.place.Path)
 		}
 	}
 	if follow {
@@ -78,7 +78,7 @@ func (t *Tree) leavesRelease(link listing.Entry) bool {
 	if link.Leads == nil {
 		return false
 	}
-	_, err := os.Readlink(t.Root + link.Path)
+	_, err := os.Readlink(t.laidAt(link.Path))
 	return err == nil
 }
 
@@ -88,7 +88,7 @@ func (t *Tree) isStillCut(folder listing.Entry) bool {
 	if !t.Checkout || len(folder.Children) > 0 {
 		return true
 	}
-	info, _ := os.Lstat(t.Root + folder.Path)
+	info, _ := os.Lstat(t.laidAt(folder.Path))
 	return isPlaceholder(info)
 }
 

@@ -28,6 +28,8 @@ import (
 type Tree struct {
 	// Root is the folder that stands for the publisher's "/".
 	Root string
+	// Move says where under Root the publisher's paths lie.
+	Move Move
 	// Opened maps the publisher's path of each vaulted file to its plain text's
 	// path on this host.
 	Opened map[string]string
@@ -50,16 +52,19 @@ func (t *Tree) Local(published string) string {
 	if t.Root == "" || !filepath.IsAbs(published) {
 		return published
 	}
-	return filepath.Join(t.Root, published)
+	return filepath.Join(t.Root, t.Move.Apply(filepath.Clean(published)))
 }
 
 // Published is the inverse of Local. It returns other paths as they are.
 func (t *Tree) Published(local string) string {
 	if rest, ok := strings.CutPrefix(local, t.Root); ok && strings.HasPrefix(rest, "/") {
-		return rest
+		return t.Move.Undone().Apply(rest)
 	}
 	return local
 }
+
+// laidAt is Local for a path that must keep its form.
+func (t *Tree) laidAt(published string) string { return t.Root + t.Move.Apply(published) }
 
 // Within returns the publisher's path for a path in the release.
 func (t *Tree) Within(path string) (published string, ok bool) {

@@ -47,6 +47,7 @@ type Enrolment struct {
 	Key     HostKey        `cbor:"3,keyasint"`
 	SealKey seal.PublicKey `cbor:"4,keyasint"`
 	Facts   []byte         `cbor:"5,keyasint,omitempty"`
+	Copies  *Copies        `cbor:"6,keyasint,omitempty"`
 }
 
 // Format frames an enrolment.
@@ -126,6 +127,7 @@ type CheckIn struct {
 	Clock    time.Time `cbor:"4,keyasint,omitzero"`
 	BootID   string    `cbor:"5,keyasint,omitempty"`
 	Disabled *Disabled `cbor:"6,keyasint,omitempty"` // on the host itself
+	Copies   *Copies   `cbor:"7,keyasint,omitempty"`
 }
 
 // Format frames a check-in.

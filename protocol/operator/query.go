@@ -17,6 +17,8 @@ type HostQuery struct {
 	Drifting bool
 	// Platforms selects nothing. It asks for the Platform of each host.
 	Platforms bool
+	// Copies selects nothing either. It asks for the Copies of each host.
+	Copies bool
 }
 
 // Values returns the query as that of a URL.
@@ -37,6 +39,9 @@ func (q HostQuery) Values() url.Values {
 	if q.Platforms {
 		values.Set("platform", "true")
 	}
+	if q.Copies {
+		values.Set("copies", "true")
+	}
 	return values
 }
 
@@ -49,6 +54,7 @@ func ParseHostQuery(values url.Values) (HostQuery, error) {
 		Cause: values.Get("cause"), Pattern: strings.TrimSpace(values.Get("pattern")), Groups: given("group"), Facts: given("fact"), Drifting: values.Get("drift") == "true",
 	}
 	q.Platforms = values.Get("platform") == "true"
+	q.Copies = values.Get("copies") == "true"
 	for _, text := range given("state") {
 		state, err := ParseState(text)
 		if err != nil {

@@ -151,6 +151,8 @@ type Host struct {
 	Version  string    `json:"version,omitempty"`
 	// Platform holds those of the PlatformFacts that the host has reported, if the query asks for it.
 	Platform map[string]string `json:"platform,omitempty"`
+	// Copies says where the host keeps its copies of projects, if it has told and the query asks for it.
+	Copies *api.Copies `json:"copies,omitempty"`
 	// ClockSkew is how many seconds the host's clock is ahead.
 	ClockSkew int64 `json:"clock_skew_seconds,omitempty"`
 	// Cloned tells that the host's key has been in use on two machines at once.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"krikri/internal/control"
+	"krikri/internal/project"
 	"krikri/internal/py/ospath"
 )
 
@@ -34,6 +35,10 @@ type Control struct {
 	LocalConnection bool `cbor:"7,keyasint,omitempty"`
 	// Passwords lists the vault passwords' files, for the operator's own machine.
 	Passwords []string `cbor:"8,keyasint,omitempty"`
+	// Root is the folder that stands for "/" in the control machine's copy of the project, if
+	// that is an enrolled host. Move says where the project lies under it, and in the release.
+	Root string       `cbor:"20,keyasint,omitempty"`
+	Move project.Move `cbor:"21,keyasint,omitzero"`
 }
 
 // IsLive reports whether the control machine answers in each run. c may be nil.

@@ -55,8 +55,6 @@ type Task struct {
 	Reads []string `cbor:"19,keyasint,omitempty"`
 	// Transfers is set if it may move a file from or to a live control machine, or ask that a query.
 	Transfers bool `cbor:"20,keyasint,omitempty"`
-	// ProjectArgs names the arguments that hold a path made from playbook_dir or its like.
-	ProjectArgs []string `cbor:"21,keyasint,omitempty"`
 	// MayStayLocal is set if it may have a local connection for a delegate whose own is another.
 	// The release then tells the connection variables of that delegate.
 	MayStayLocal bool `cbor:"31,keyasint,omitempty"`

@@ -22,19 +22,19 @@ func (c *claim) findItem(task Task, claimed *value.Dict) (variables *value.Dict,
 	}
 
 	// A path in a release differs between hosts by the folder in which the release lies.
-	ownRoot := c.release.Files.Root
+	roots := []string{c.request.Root, c.release.Files.Root, c.release.ControlRoot()}
 	claimedItem, _ := claimed.Get(itemName)
-	wantedItem := textWithout(claimedItem, c.request.Root, ownRoot)
-	wantedVariables := textWithout(claimed, c.request.Root, ownRoot)
+	wantedItem := textWithout(claimedItem, roots...)
+	wantedVariables := textWithout(claimed, roots...)
 
 	// A loop can give an item twice. The one whose index fits counts, or else the first.
 	items, secret := task.LoopItems()
 	for i, item := range items {
-		if textWithout(item, ownRoot) != wantedItem {
+		if textWithout(item, roots...) != wantedItem {
 			continue
 		}
 		candidate := loopVariables.Filter(control.Variables(items, i))
-		if textWithout(candidate, ownRoot) == wantedVariables {
+		if textWithout(candidate, roots...) == wantedVariables {
 			variables = candidate
 			break
 		}

@@ -182,7 +182,10 @@ func (r *Requester) describe(d *gate.Delegation, request *Request, toControlMach
 	d.Task = request.Task.ID
 	d.Item = request.Item
 	d.Grouped = r.Policy.Grouped(identity)
-	d.Root = r.Release.Files.Root
+	// The control machine's paths are every host's, so no delegate is to move them.
+	if r.Release.Files.Root != r.Release.ControlRoot() {
+		d.Root = r.Release.Files.Root
+	}
 	d.AsLocalhost = identity != r.Release.Host
 	d.Answers = r.answers.along(request, toControlMachine)
 	d.TakesFetched = !toControlMachine

@@ -24,6 +24,9 @@ func (d *Delegate) transfer(ctx context.Context, c *claim, task Task, served *ga
 	if !d.Policy.AllowsTransfer(c.task) {
 		return fmt.Errorf("%s refuses to move a file for that task", d.Release.Host)
 	}
+	if err := d.Control.CheckCopy(); err != nil {
+		return err
+	}
 	request := c.request
 	fetches := catalog.Of(c.task.Module).Fetches
 	if !fetches && request.Transfer.Offset > 0 {

@@ -43,7 +43,7 @@ func (r *Registry) Enrol(request *api.Enrolment, address string) (store.Host, er
 		if err != nil {
 			return err
 		}
-		host = store.Host{Name: token.Host, Key: request.Key, SealKey: request.SealKey}
+		host = store.Host{Name: token.Host, Key: request.Key, SealKey: request.SealKey, Copies: request.Copies.Bounded()}
 		if token.Pool {
 			host.Name = request.Name
 			host.Pool = token.Host

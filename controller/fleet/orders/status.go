@@ -66,6 +66,9 @@ func withStatus(host store.Host, in api.CheckIn, now time.Time) store.Host {
 	if !sameDisabled(host.Disabled, in.Disabled) {
 		next.Disabled = in.Disabled
 	}
+	if copies := in.Copies.Bounded(); !copies.Equal(host.Copies) {
+		next.Copies = copies
+	}
 	return next
 }
 

@@ -20,15 +20,16 @@ type Host struct {
 	BootID, FormerBootID string
 	Cloned               bool
 	Disabled             *api.Disabled // on the host itself
+	Copies               *api.Copies   // nil unless it has told
 }
 
 const selectHosts = `SELECT name, pool, host_key, seal_key, offline, revoked, enrolled_at, seen_at, version, skew,
-	boot_id, former_boot_id, cloned, disabled FROM hosts `
+	boot_id, former_boot_id, cloned, disabled, copies FROM hosts `
 
 func hostFields(h *Host) []any {
 	return args{
 		&h.Name, &h.Pool, asArray(h.Key[:]), asArray(h.SealKey[:]), &h.Offline, &h.Revoked, asTime(&h.Enrolled),
-		asTime(&h.Seen), &h.Version, &h.Skew, &h.BootID, &h.FormerBootID, &h.Cloned, asJSON(&h.Disabled),
+		asTime(&h.Seen), &h.Version, &h.Skew, &h.BootID, &h.FormerBootID, &h.Cloned, asJSON(&h.Disabled), asJSON(&h.Copies),
 	}
 }
 
@@ -38,7 +39,7 @@ func (s Hosts) Get(name string) (h Host, found bool) {
 	return h, found
 }
 
-// All returns every host, in no order, and without its keys and boot ids.
+// All returns every host, in no order, and without its keys, boot ids and copies.
 func (s Hosts) All() []Host {
 	return list(s.tx, `SELECT name, pool, offline, revoked, enrolled_at, seen_at, version, skew, cloned, NULLIF(disabled, 'null') FROM hosts`, nil, func(h *Host) []any {
 		return args{&h.Name, &h.Pool, &h.Offline, &h.Revoked, asTime(&h.Enrolled), asTime(&h.Seen), &h.Version, &h.Skew, &h.Cloned, asJSON(&h.Disabled)}
@@ -47,11 +48,11 @@ func (s Hosts) All() []Host {
 
 // Put adds or replaces a host.
 func (s Hosts) Put(h Host) {
-	s.tx.exec(`INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT (name) DO UPDATE SET
+	s.tx.exec(`INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) ON CONFLICT (name) DO UPDATE SET
 		pool = $2, host_key = $3, seal_key = $4, offline = $5, revoked = $6, enrolled_at = $7, seen_at = $8, version = $9, skew = $10,
-		boot_id = $11, former_boot_id = $12, cloned = $13, disabled = $14`,
+		boot_id = $11, former_boot_id = $12, cloned = $13, disabled = $14, copies = $15`,
 		h.Name, h.Pool, h.Key[:], h.SealKey[:], h.Offline, h.Revoked, micros(h.Enrolled), micros(h.Seen),
-		h.Version, h.Skew, h.BootID, h.FormerBootID, h.Cloned, s.tx.toJSON(h.Disabled))
+		h.Version, h.Skew, h.BootID, h.FormerBootID, h.Cloned, s.tx.toJSON(h.Disabled), s.tx.toJSON(h.Copies))
 }
 
 // MarkSeen notes when hosts last called. Those of one second share a statement, and its latest time.

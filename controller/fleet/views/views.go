@@ -47,7 +47,14 @@ func (v *Viewer) Fleet() (operator.Fleet, error) {
 func (v *Viewer) Hosts(query operator.HostQuery) (operator.Hosts, error) {
 	return core.Query(v.Core, func(tx *store.Tx) (operator.Hosts, error) {
 		factsOf := func(host string) []byte { return v.Core.Shared(tx, host, store.FactsSlot) }
-		return v.survey(tx, "").Hosts(query, factsOf)
+		list, err := v.survey(tx, "").Hosts(query, factsOf)
+		if query.Copies {
+			for i := range list.Hosts {
+				stored, _ := tx.Hosts().Get(list.Hosts[i].Name)
+				list.Hosts[i].Copies = stored.Copies
+			}
+		}
+		return list, err
 	})
 }
 

@@ -39,7 +39,6 @@ func (in *inspection) wantArguments() {
 			in.eachName(task.Task, nil, in.stored(written), func(hosts []string, text string) {
 				for _, fromPath := range strings.Split(text, inRelease)[1:] {
 					in.MentionsProject = true
-					task.ProjectArgs = appendNew(task.ProjectArgs, argument)
 					in.wantPathAtStart(hosts, fromPath)
 				}
 			})

@@ -82,7 +82,7 @@ func matched(paths []string) wanted {
 func (c *content) checkoutBundle() bundle {
 	top := c.b.finder.Top()
 	files, _ := c.files.read(matched(c.files.view.plain.Common))
-	return bundle{files: append(files, c.files.openFolder(top)), checkout: top}
+	return bundle{files: append(files, c.files.openFolder(top)), checkout: c.b.controlCopy.move.Apply(top)}
 }
 
 // localBundle holds the files that a play's tasks on a local connection name for all of

@@ -78,7 +78,8 @@ func (c *content) add(made bundle) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	encoded := publish.Bundle{Document: document, Files: made.files, Outline: made.outline, Checkout: made.checkout}
+	place := c.b.controlCopy.place
+	encoded := publish.Bundle{Document: document, Files: place(made.files), Outline: place(made.outline), Checkout: made.checkout}
 	for _, annex := range made.annexes {
 		document, err := play.BundleFormat.Marshal(annex)
 		if err != nil {

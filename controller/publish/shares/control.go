@@ -190,11 +190,13 @@ func (b *Builder) controlFor(host string) (settings *play.Control, isUsed bool) 
 	}
 	settings.PublicKey, _ = plan.key.Public().(ed25519.PublicKey)
 	settings.Changing = plan.written
+	settings.Root = b.controlCopy.root
+	settings.Move = b.controlCopy.move
 	settings.LocalConnection = b.hasLocalConnection(host)
 	if host == b.control {
 		settings.PrivateKey = plan.key
 	}
-	return settings, plan.used[host] || plan.usedByAll
+	return settings, plan.used[host] || plan.usedByAll || b.controlCopy.isMoved()
 }
 
 // operatorsControl returns the settings of a temporary agent, which is on the control machine.

@@ -18,7 +18,7 @@ import (
 
 // chooseControl settles what localhost means in a standing release. With no flag each
 // host is its own, if that cannot change what a task does.
-func (b *Builder) chooseControl() error {
+func (b *Builder) chooseControl() (err error) {
 	switch flag := b.options.Localhost; {
 	case flag == "each":
 		return nil
@@ -30,7 +30,8 @@ func (b *Builder) chooseControl() error {
 		return diag.Errorf(diag.Pos{}, "cannot use --localhost %s: give \"each\", or the name of one host of the inventory", flag).Of(diag.Usage)
 	default:
 		b.control = flag
-		return nil
+		b.controlCopy, err = b.findControlCopy()
+		return err
 	}
 }
 

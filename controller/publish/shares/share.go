@@ -66,6 +66,7 @@ func (c *content) share(host string) (*publish.Share, error) {
 	s.document.Control, share.UsesControl = b.controlFor(host)
 	share.UsesControl = share.UsesControl || s.mayPrompt() || s.needsVersion2()
 	share.Files, s.document.Opened = c.files.readFor(host, s.files)
+	share.Files = b.controlCopy.place(share.Files)
 	key := seal.NewKey()
 	s.document.Key = key[:]
 

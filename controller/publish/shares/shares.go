@@ -40,6 +40,7 @@ import (
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/value"
+	"krikri/protocol/api"
 	"krikri/protocol/play"
 	"krikri/protocol/release"
 )
@@ -59,6 +60,11 @@ type Options struct {
 	// Platforms, if set, returns by host the operator.PlatformFacts that it has reported.
 	// They decide only what is worth a note.
 	Platforms func() map[string]map[string]string
+	// Name is the assignment's, if that is not the playbook's own.
+	Name string
+	// CopiesOf returns where a host keeps its copies of projects, or nil if it has not told.
+	// Without it, hosts know the project by this machine's paths.
+	CopiesOf func(host string) (*api.Copies, error)
 	// DryRun leaves missing passwords unmade.
 	DryRun   bool
 	Once     bool
@@ -88,7 +94,8 @@ type Builder struct {
 	noInventory bool
 	// control is the host that stands for the control machine. It is empty if each
 	// host does so for itself.
-	control string
+	control     string
+	controlCopy controlCopy
 
 	// plays is nil until the plays have been analysed. sharing and grants hold for them all.
 	plays   []*plannedPlay

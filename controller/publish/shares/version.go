@@ -34,6 +34,10 @@ func (s *hostShare) needsVersion2() bool {
 		if key.kind != ofPlay && key.kind != ofExcerpt {
 			return false
 		}
+		// Version 1 leads a path from playbook_dir into the host's copy.
+		if key.play.MentionsProject && !s.b.isOwnControlMachine(s.host) {
+			return true
+		}
 		asLocalhost := key.play.local && s.actsAsLocalhost()
 		return s.b.needsVersion2(key, s.host) || (asLocalhost && s.b.needsVersion2(key, s.b.localhost()))
 	})

@@ -30,7 +30,7 @@ func (h *Helper) lookup(source python.Source, c *jinja.LookupCall) ([]value.Valu
 		ownOptions, _ := h.Control.InCopy(options).(*value.Dict)
 		ownTerms := items(h.Control.InCopy(value.NewList(terms...)))
 		found, err := h.run(source, &jinja.LookupCall{Context: c.Within(scope)}, ownTerms, ownOptions)
-		answer := &control.Answer{Items: value.Box{Value: h.Control.Shown(found)}}
+		answer := &control.Answer{Items: value.Box{Value: h.Control.ShowingAs(details).Shown(found)}}
 		if err != nil {
 			answer = control.Failure(err)
 		}
@@ -75,7 +75,7 @@ func (h *Helper) digestOf(c *jinja.LookupCall, variable string) string {
 		// The text of an error tells one that only a run can settle from one that a run has too.
 		v = value.Str(err.Error())
 	}
-	v = control.MovePaths(v, h.Control.Tree.Root, "")
+	v = h.Control.Published(v)
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(value.Repr(v))))
 }
 

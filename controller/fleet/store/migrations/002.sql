@@ -1,0 +1,1 @@
+ALTER TABLE hosts ADD COLUMN copies TEXT NOT NULL DEFAULT 'null'; -- JSON: where the host keeps its copies of projects
