@@ -196,6 +196,22 @@ func TestASessionGivesEachRequestOnceAndOnlyToItsOwner(t *testing.T) {
 	wantRefusal(t, err, api.Conflict, "a later request")
 }
 
+func TestASessionWhosePollBrokeOffGivesWayOnlyToAnother(t *testing.T) {
+	f := newTestFleet(t)
+	f.enrol("a")
+	id := f.openSession("a")
+	broken, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := f.Sessions.Poll(broken, alice, id, 0)
+	equal(t, "the poll broke off", errors.Is(err, context.Canceled), true)
+	f.pass(10 * time.Second)
+	equal(t, "the invitations", fmt.Sprint(f.Sessions.InvitationsOf("a")), "[1]")
+
+	f.openSession("a")
+	f.pass(time.Second)
+	equal(t, "the invitations", fmt.Sprint(f.Sessions.InvitationsOf("a")), "[2]")
+}
+
 func TestEachParticipantDepartsInItsOwnTime(t *testing.T) {
 	f := newTestFleet(t)
 	silent := f.enrol("silent")

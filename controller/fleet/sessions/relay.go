@@ -51,8 +51,17 @@ func (r *relay) inSession(owner, id string, fn func(*session)) error {
 
 // takeRequests waits for what a session's hosts have sent after the cursor. It returns nil for nothing.
 func (r *relay) takeRequests(ctx context.Context, owner, id string, cursor int64) (*operator.Relay, error) {
+	var polled *session
+	err := r.inSession(owner, id, func(s *session) {
+		polled = s
+		s.polls++
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer r.endPoll(ctx, polled)
 	var requests operator.Relay
-	err := r.core.Polls.Poll(ctx, pollKey(id), func() (bool, error) {
+	err = r.core.Polls.Poll(ctx, pollKey(id), func() (bool, error) {
 		err := r.inSession(owner, id, func(s *session) { requests = s.requestsAfter(cursor) })
 		if err != nil {
 			// Waking a key forgets it, so that unknown sessions take no room.
@@ -64,6 +73,17 @@ func (r *relay) takeRequests(ctx context.Context, owner, id string, cursor int64
 		return nil, err
 	}
 	return &requests, nil
+}
+
+// endPoll notes how a poll has ended. Its context ends if its connection does.
+func (r *relay) endPoll(ctx context.Context, s *session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.polls--
+	s.brokenAt = time.Time{}
+	if ctx.Err() != nil {
+		s.brokenAt = r.core.Now()
+	}
 }
 
 // exchange queues a host's request, and waits for its reply.
@@ -163,7 +183,7 @@ func (r *relay) expire() {
 	defer r.mu.Unlock()
 	for _, s := range r.sessions {
 		// The owner's deadline is that of a connection, so a change of the clock does not move it.
-		if time.Now().After(s.deadline) {
+		if time.Now().After(s.deadline) || (s.isAbandoned(now) && r.isInTheWay(s)) {
 			r.end(s)
 		}
 		for _, p := range s.participants {
@@ -184,6 +204,16 @@ func (r *relay) find(host string, sequence uint64) *participant {
 		}
 	}
 	return nil
+}
+
+// isInTheWay reports whether another session has invited a host of this one.
+func (r *relay) isInTheWay(s *session) bool {
+	for host := range s.participants {
+		if len(r.byHost[host]) > 1 {
+			return true
+		}
+	}
+	return false
 }
 
 // invite replaces a host's earlier part in this session, or in another session of the same release.

@@ -12,6 +12,8 @@ import (
 const (
 	// ownerSilence is how long a session lasts if its command does not poll.
 	ownerSilence = api.LongPoll + 20*time.Second
+	// reconnectWithin is how long a command whose poll has broken off keeps a host that another session waits for.
+	reconnectWithin = 3 * time.Second
 	// participantSilence is how long a host that has joined may miss its heartbeats.
 	participantSilence = 6 * api.Heartbeat
 	// maxQueued bounds the requests that one host has sent and the owner has not yet taken.
@@ -22,6 +24,9 @@ const (
 type session struct {
 	id, owner string
 	deadline  time.Time
+	// polls counts the owner's polls that wait. brokenAt is when the latest broke off, or zero if it has not.
+	polls    int
+	brokenAt time.Time
 	// queue holds the requests and departures that the owner has not acknowledged, and
 	// acknowledged counts those that came before them.
 	queue        []operator.Relayed
@@ -31,6 +36,11 @@ type session struct {
 
 // pollKey returns the key under which a session's owner waits. It cannot be a host's name.
 func pollKey(id string) string { return "/" + id }
+
+// isAbandoned reports whether the owner's command seems to have died. It may only have lost its network.
+func (s *session) isAbandoned(now time.Time) bool {
+	return s.polls == 0 && !s.brokenAt.IsZero() && now.Sub(s.brokenAt) > reconnectWithin
+}
 
 // requestsAfter drops the items up to the cursor, which the owner has had, and returns
 // as many of the rest as fit one answer.
