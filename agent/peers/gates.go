@@ -111,6 +111,7 @@ func (g *taskGates) awaitTask(ctx context.Context, task Task) (Verdict, error) {
 	return g.await(ctx, &gate.RunTask{
 		Task:      task.ID,
 		Once:      once,
+		ByNature:  once && !task.RunOnce,
 		MayFollow: task.RunOnceIsTemplate,
 		Each:      task.EachHost,
 		Throttle:  task.Throttle,

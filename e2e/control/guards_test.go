@@ -284,3 +284,22 @@ token: "{{ lookup('pipe', 'echo ' ~ inventory_hostname ~ ' >>~/log') }}"
 		t.Errorf("the lookup ran for %q, want h2 alone", got)
 	}
 }
+
+func TestALiveLookupThatRestsOnChanceNamesThatCause(t *testing.T) {
+	f := projectApart(t, `
+-- inventory --
+h1
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  strategy: free
+  tasks:
+    - add_host: {name: new}
+    - debug: {msg: "{{ lookup('pipe', 'echo ' ~ lookup('password', '/dev/null chars=ascii_letters')) }}"}
+`, "h1")
+	f.Agent("h1", "watch")
+	said := f.Controller("play", "-i", "inventory", "site.yml").Expect(2, "rest on chance or on the time: give those to set_fact").String()
+	if strings.Contains(said, "delegated") || strings.Contains(said, "run_once") {
+		t.Errorf("the playbook has no delegate_to and no run_once, but play says:\n%s", said)
+	}
+}

@@ -47,6 +47,8 @@ type RunTask struct {
 	Ended bool `cbor:"5,keyasint,omitempty"`
 	// MayFollow is set if run_once is a template, so that another host's value may count.
 	MayFollow bool `cbor:"6,keyasint,omitempty"`
+	// ByNature is set if Once is the action's own way, as for pause, and the task has no run_once.
+	ByNature bool `cbor:"20,keyasint,omitempty"`
 }
 
 // RankIncludes asks in which order to run what an include brought in, so that hosts

@@ -129,7 +129,7 @@ func (d *Delegate) answerQuery(ctx context.Context, c *claim, root Scope) ([]*ga
 		if refusal != nil {
 			return nil, refusal
 		}
-		return nil, c.refuse("the task does not come to that %s here", q.Kind).WithHelp(evaluatedAgain)
+		return nil, c.refuse("the task does not come to that %s there, as happens if its terms rest on chance or on the time: give those to set_fact first", q.Kind)
 	}
 
 	// The requester knows its query by its own key, which may hold a path of this host.

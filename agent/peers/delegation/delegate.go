@@ -146,6 +146,9 @@ type claim struct {
 }
 
 func (c *claim) refuse(format string, args ...any) *diag.Error {
+	if c.request.Query != nil {
+		return diag.Errorf(diag.Pos{}, "%s evaluates the task again before it answers, and %s", c.release.Host, fmt.Sprintf(format, args...))
+	}
 	return diag.Errorf(diag.Pos{}, "%s refuses the task that %s delegated: %s", c.release.Host, c.request.From, fmt.Sprintf(format, args...))
 }
 

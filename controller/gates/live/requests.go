@@ -180,7 +180,7 @@ func (r *run) askBatch(h *host, request *gate.Request) {
 	case *gate.RankIncludes:
 		r.output.includes[h.name] = question
 	case *gate.RunTask:
-		if r.batch.Free && question.Once {
+		if r.batch.Free && question.Once && !question.ByNature {
 			r.Console.Warn(diag.Errorf(diag.Pos{}, "Using run_once with the free strategy is not currently supported. "+
 				"This task will still be executed for every host in the inventory list."))
 		}

@@ -23,6 +23,8 @@ type inspection struct {
 	task *ReachedTask
 	// reads holds the variables that have been followed.
 	reads map[string]bool
+	// listed holds those whose names alone it asks for.
+	listed []string
 	// templates holds the files that have been followed as templates.
 	templates map[templateUse]bool
 	// delegated is set if another host may run the task.
@@ -71,10 +73,15 @@ func (a *analyser) inspect(task *ReachedTask) {
 	if task.Traits().Fetches {
 		task.Transfers = true
 	}
-	task.reads = sortedKeys(in.reads)
+	task.reads = in.variablesUsed()
 	if in.delegated || task.Transfers {
 		a.addServed(task.Task, task.reads)
 	}
+}
+
+// variablesUsed names the variables that have been followed or listed.
+func (in *inspection) variablesUsed() []string {
+	return sortedSet(append(sortedKeys(in.reads), in.listed...))
 }
 
 func (in *inspection) findDelegates() {

@@ -2,6 +2,7 @@ package needs
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -72,7 +73,7 @@ func (in *inspection) terms(use *jinja.LookupUse) evaluation {
 func (in *inspection) followOnce(use *jinja.LookupUse, call lookupCall) {
 	lookup := lookups.Find(use.Name)
 	// These lead on to variables, which each task must note for itself.
-	leadsOn := lookup != nil && (lookup.Reads.Input == lookups.Template || lookup.Reads.Input == lookups.Variables)
+	leadsOn := lookup != nil && slices.Contains([]lookups.Input{lookups.Template, lookups.Variables, lookups.VariableNames}, lookup.Reads.Input)
 	if leadsOn || in.task.Loop != nil || in.delegated || call.only != nil {
 		in.followLookup(call)
 		return
@@ -85,6 +86,10 @@ func (in *inspection) followOnce(use *jinja.LookupUse, call lookupCall) {
 	}
 	known := len(in.task.candidates)
 	in.followLookup(call)
+	// Each task must note such a file for itself.
+	if in.task.namesUnsent {
+		return
+	}
 	in.followed[key] = &followedLookup{candidates: slices.Clone(in.task.candidates[known:]), leaves: in.lookupLeaves(call)}
 }
 
@@ -125,6 +130,10 @@ func (in *inspection) followLookup(call lookupCall) {
 	if lookup == nil {
 		return
 	}
+	isRead := catalog.Maybe
+	if !in.at.unsure && call.use.IsSure() && call.only == nil {
+		isRead = catalog.Yes
+	}
 	defer in.moveTo(func(at *position) { at.unsure = true })()
 	eachTerm := func(use func(hosts []string, term string)) { in.eachName(in.task.Task, call.only, call.terms, use) }
 	search := func(name string) []Found { return in.searchAnywhere(lookup.Reads.Subfolder, name) }
@@ -134,11 +143,13 @@ func (in *inspection) followLookup(call lookupCall) {
 		eachTerm(func(hosts []string, name string) {
 			in.wantFiles(hosts, in.files.Expand(search(name)), 0)
 		})
+		in.noteUnsent(lookup.Reads.Subfolder, call.terms, isRead)
 	case lookups.Template:
 		eachTerm(func(hosts []string, name string) {
 			in.wantTemplates(hosts, search(name))
 			in.wantOutsideTemplate(hosts, name)
 		})
+		in.noteUnsent(lookup.Reads.Subfolder, call.terms, isRead)
 		in.followValue(in.managedTemplate(), call.only)
 	case lookups.Glob:
 		eachTerm(func(hosts []string, glob string) { in.wantFiles(hosts, in.searchGlob(lookup.Reads.Subfolder, glob), 0) })
@@ -146,16 +157,33 @@ func (in *inspection) followLookup(call lookupCall) {
 		in.eachName(in.task.Task, call.only, in.optionFiles(lookup, call), func(hosts []string, name string) {
 			in.wantFiles(hosts, search(name), 0)
 		})
+		in.noteUnsent(lookup.Reads.Subfolder, in.optionFiles(lookup, call), isRead)
 	case lookups.PasswordFile:
 		eachTerm(func(hosts []string, term string) { in.wantPassword(hosts, lookup.FileOf(term), term, call.options) })
 	case lookups.Command:
 		eachTerm(in.wantCommandFiles)
 	case lookups.Variables:
 		eachTerm(func(_ []string, name string) { in.followVariables(name, call.only) })
+	case lookups.VariableNames:
+		eachTerm(func(_ []string, pattern string) { in.listVariables(pattern) })
 	case lookups.FirstFound:
 		// It opens no file. The names that it tries become the value of its call.
-	case lookups.OnlyTerms, lookups.Settings, lookups.Inventory, lookups.VariableNames, lookups.Environment, lookups.Network:
+	case lookups.OnlyTerms, lookups.Settings, lookups.Inventory, lookups.Environment, lookups.Network:
 		// They read nothing of the project's files.
+	}
+}
+
+// listVariables notes the variables whose names a regular expression finds, since a machine that
+// evaluates the task again must find the same. Their values are not followed, as they are not read.
+func (in *inspection) listVariables(expression string) {
+	// Facts have no definitions to go by.
+	in.task.readsAnything = true
+	compiled, err := regexp.Compile(expression)
+	mayFindAny := err != nil || IsPattern(expression)
+	for _, name := range in.variables.names() {
+		if mayFindAny || compiled.MatchString(name) {
+			in.listed = append(in.listed, name)
+		}
 	}
 }
 

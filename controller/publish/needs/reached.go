@@ -30,6 +30,8 @@ type ReachedTask struct {
 	ListsHosts bool
 	// TakesFromProject is set if its source, or what a lookup reads, may be a file of the project.
 	TakesFromProject bool
+	// Unsent lists the files that it can open and no release holds.
+	Unsent []UnsentFile
 	// TestsProject is set if a file test or a path filter of it may look at a path of the project.
 	TestsProject bool
 	// WritesProject is set if it may run on a local connection with a Destination in the project.

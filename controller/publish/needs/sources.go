@@ -141,6 +141,11 @@ func (in *inspection) wantSource(traits catalog.Traits) {
 		}
 		in.wantFiles(hosts, found, more)
 	})
+	isRead := traits.SendsSource(task.KnownArgs)
+	if task.Module == "" || task.Args.Has("creates") {
+		isRead = catalog.Maybe
+	}
+	in.noteUnsent(traits.SourceDir, in.argument(task.Task, traits.Source, kv.Raw), isRead)
 }
 
 // findSource returns the files that a module's source may be. If the name and the

@@ -69,5 +69,5 @@ func (a *analyser) readsOfWay(task *play.Task) []string {
 	if task == a.Play.Root {
 		in.followPlay()
 	}
-	return sortedKeys(in.reads)
+	return in.variablesUsed()
 }

@@ -5,10 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
+	"krikri/protocol/operator"
 	"krikri/protocol/play"
 )
 
@@ -151,7 +153,7 @@ type branchFinder struct {
 // findBranches fills in the branches of each play, and the lines that none comes to.
 func (b *Builder) findBranches() {
 	finder := branchFinder{Builder: b, engine: newOfflineEngine()}
-	if b.options.Platforms != nil && !b.noInventory {
+	if b.options.Platforms != nil {
 		finder.reported = b.options.Platforms()
 	}
 	b.deadLines = deadLines{}
@@ -162,24 +164,43 @@ func (b *Builder) findBranches() {
 }
 
 // branchesOf returns the branches of each host of a play. Hosts of one platform share them.
-func (f branchFinder) branchesOf(planned *plannedPlay) map[string]*branches {
+func (f branchFinder) branchesOf(planned *plannedPlay) map[string][]*branches {
 	isOverridden := func(fact, _ string) bool {
 		name := factPrefix + fact
 		return planned.setByTasks[name] || planned.setByFiles[name] || planned.Play.Vars.Has(name) || f.project.ExtraVars.Has(name)
 	}
 
-	byHost := map[string]*branches{}
+	isLinux := !slices.ContainsFunc(operator.PlatformFacts(), func(fact string) bool { return isOverridden(fact, "") })
+
+	byHost := map[string][]*branches{}
 	byPlatform := map[string]*branches{}
 	for _, host := range f.requesters(planned) {
-		facts := maps.Clone(f.reported[host])
-		maps.DeleteFunc(facts, isOverridden)
-		key := fmt.Sprint(facts)
-		if byPlatform[key] == nil {
-			byPlatform[key] = f.walkBranches(planned, platform{f.engine, facts})
+		for _, machine := range f.machinesOf(host) {
+			facts := maps.Clone(f.reported[machine])
+			maps.DeleteFunc(facts, isOverridden)
+			key := fmt.Sprint(facts)
+			if byPlatform[key] == nil {
+				byPlatform[key] = f.walkBranches(planned, platform{f.engine, facts, isLinux})
+			}
+			if !slices.Contains(byHost[host], byPlatform[key]) {
+				byHost[host] = append(byHost[host], byPlatform[key])
+			}
 		}
-		byHost[host] = byPlatform[key]
 	}
 	return byHost
+}
+
+// machinesOf lists the hosts whose platforms count for a requester.
+func (f branchFinder) machinesOf(host string) []string {
+	switch {
+	case f.noInventory && len(f.reported) > 0:
+		return slices.Collect(maps.Keys(f.reported))
+	case hosts.IsLocalhost(host) && f.control != "":
+		return []string{f.control}
+	case hosts.IsLocalhost(host):
+		return f.namedHosts()
+	}
+	return []string{host}
 }
 
 // deadLines holds, by file, the first line of each task, and whether no host can come to
@@ -190,7 +211,7 @@ func (d deadLines) add(planned *plannedPlay) {
 	tasks := map[*play.Task]bool{}
 	files := map[string]bool{}
 	merged := map[*branches]bool{}
-	for _, b := range planned.branches {
+	for _, b := range slices.Concat(slices.Collect(maps.Values(planned.branches))...) {
 		if !merged[b] {
 			merged[b] = true
 			maps.Copy(tasks, b.tasks)

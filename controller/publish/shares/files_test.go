@@ -98,7 +98,7 @@ token: token-of-db1
 func TestSomeFilesAreNeverSent(t *testing.T) {
 	var tasks []string
 	for _, name := range []string{"inventory", "password", "group_vars/db.yml", ".git/HEAD", "alias", "group_vars/"} {
-		tasks = append(tasks, "{copy: {src: "+name+", dest: /x}}")
+		tasks = append(tasks, "{copy: {src: "+name+", dest: /x}, when: wanted}")
 	}
 	files := "-- group_vars/db.yml --\na: 1\n" + onWeb(strings.Join(tasks, ", "))
 	got := setup{script: "git init -q; ln -s group_vars/db.yml alias", files: files}.publish(t)

@@ -35,6 +35,9 @@ func (n noter) noteAll() error {
 		if err := n.checkSettings(planned); err != nil {
 			return err
 		}
+		if err := n.checkUnsent(planned); err != nil {
+			return err
+		}
 		for _, task := range planned.Tasks {
 			if task.Kind == play.Module || task.Kind == play.Meta {
 				n.noteDelegation(task)

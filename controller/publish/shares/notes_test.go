@@ -153,3 +153,34 @@ open: true
 `}.said(t)
 	same(t, "what was said", said, nil)
 }
+
+func TestAHostThatHasNotReportedIsALinux(t *testing.T) {
+	const files = pythonModule + `
+-- Darwin.yml --
+- pack:
+-- site.yml --
+- hosts: web
+  tasks: [`
+	for tasks, isNoted := range map[string]bool{
+		`{pack: , when: "ansible_distribution == 'MacOSX'"}`:                    false,
+		`{pack: , when: "ansible_facts['os_family'] in ['Darwin', 'FreeBSD']"}`: false,
+		`{include_tasks: "{{ ansible_os_family }}.yml"}`:                        false,
+		`{pack: , when: "ansible_distribution != 'MacOSX'"}`:                    true,
+		`{pack: , when: "ansible_distribution in ['MacOSX', 'Archlinux']"}`:     true,
+		`{include_tasks: Darwin.yml}`:                                           true,
+	} {
+		same(t, "a note for "+tasks, len(setup{files: files + tasks + "]"}.said(t)) > 0, isNoted)
+	}
+}
+
+func TestWithNoInventoryEveryEnrolledHostsSystemCounts(t *testing.T) {
+	const files = pythonModule + `
+-- site.yml --
+- hosts: localhost
+  tasks: [{pack: , when: "ansible_os_family == 'Archlinux'"}]
+`
+	for other, isNoted := range map[string]bool{"RedHat": false, "Archlinux": true} {
+		said := setup{files: files, noInventory: true, options: reporting("Debian", other)}.said(t)
+		same(t, "a note for Debian and "+other, len(said) > 0, isNoted)
+	}
+}

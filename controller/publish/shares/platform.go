@@ -12,6 +12,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/project"
 	"krikri/internal/value"
+	"krikri/protocol/operator"
 	"krikri/protocol/play"
 )
 
@@ -40,9 +41,36 @@ type platform struct {
 	engine *jinja.Engine
 	// facts holds the known facts, without their prefix. It is empty for an unknown platform.
 	facts map[string]string
+	// isLinux is set if the facts are sure to be an agent's own, known or not. An agent runs only on Linux.
+	isLinux bool
 }
 
-var word = regexp.MustCompile(`\w+`)
+var (
+	word   = regexp.MustCompile(`\w+`)
+	quoted = regexp.MustCompile(`'[^']*'|"[^"]*"`)
+)
+
+// isOtherSystem reports whether a name is one that the facts give a system other than Linux.
+func isOtherSystem(name string) bool {
+	others := []string{"aix", "darwin", "dragonfly", "freebsd", "macosx", "netbsd", "openbsd", "solaris", "sunos", "win32nt", "windows"}
+	return slices.Contains(others, strings.ToLower(name))
+}
+
+// forCondition returns the platform by which to decide a condition. If that names only other
+// systems than Linux, any Linux can stand for an unknown one.
+func (p platform) forCondition(condition value.Value) platform {
+	var names []string
+	for _, text := range quoted.FindAllString(value.Text(condition), -1) {
+		if name := text[1 : len(text)-1]; !slices.Contains(operator.PlatformFacts(), name) {
+			names = append(names, name)
+		}
+	}
+	mayBeLinux := func(name string) bool { return !isOtherSystem(name) }
+	if p.isLinux && len(p.facts) == 0 && len(names) > 0 && !slices.ContainsFunc(names, mayBeLinux) {
+		p.facts = map[string]string{"system": "Linux", "os_family": "Linux", "distribution": "Linux"}
+	}
+	return p
+}
 
 // variablesFor returns the variables that a template can read: the known facts, in both
 // spellings, and unknown for every other word of it.
@@ -63,6 +91,7 @@ func (p platform) variablesFor(template, unknown value.Value) (variables, namesp
 func (p platform) rulesOut(task *play.Task) bool {
 	unknown := value.Unavailable{Err: diag.Errorf(task.Origin, "cannot tell this before the run")}
 	return slices.ContainsFunc(play.AsList(task.Keywords.Get(play.When)), func(condition value.Value) bool {
+		p := p.forCondition(condition)
 		variables, namespaced := p.variablesFor(condition, unknown)
 		holds, err := p.engine.Context(jinja.Vars(variables)).Condition(condition)
 		if holds || err != nil {
@@ -94,7 +123,11 @@ func (p platform) mayInclude(name value.Value, loop *play.Loop) func(path string
 		})
 	}
 	return func(path string) bool {
+		isForOther := p.isLinux && isOtherSystem(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 		fits := func(pattern string) bool {
+			if isForOther && needs.IsPattern(filepath.Base(pattern)) {
+				return false
+			}
 			return needs.Matches(filepath.Base(strings.TrimSpace(pattern)), filepath.Base(path))
 		}
 		return len(patterns) == 0 || slices.ContainsFunc(patterns, fits)

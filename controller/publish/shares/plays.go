@@ -35,8 +35,9 @@ type plannedPlay struct {
 	selected *branches
 	// prompts is the answer of mayPrompt, once that has been asked.
 	prompts *bool
-	// branches holds what each of its requesters can come to. It is found only for the notes.
-	branches map[string]*branches
+	// branches holds what each of its requesters can come to, on each platform that it has.
+	// It is found only for the notes.
+	branches map[string][]*branches
 	unforeseen
 }
 

@@ -91,8 +91,8 @@ func (p *pythonNeeds) addTask(planned *plannedPlay, task *needs.ReachedTask, use
 	// A delegate_to that is a template may leave the task on its own host.
 	mayStay := task.Delegates == nil || value.HasTemplate(task.Keyword(play.DelegateTo))
 	isReached := false
-	for host, branches := range planned.branches {
-		if branches.tasks[task.Task] {
+	for host, all := range planned.branches {
+		if slices.ContainsFunc(all, func(on *branches) bool { return on.tasks[task.Task] }) {
 			isReached = true
 			if mayStay {
 				p.addHost(host)

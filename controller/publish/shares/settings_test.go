@@ -82,3 +82,19 @@ func TestABecomeIsJudgedOnlyWhereItIsOnAndKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatIsNeverSentIsRefusedOnlyWhereItIsSureToBeRead(t *testing.T) {
+	const more = "-- group_vars/all.yml --\nx: 1\n"
+	for task, want := range map[string]string{
+		`debug: {msg: "{{ lookup('file', 'group_vars/all.yml') }}"}`:                "refused",
+		`debug: {msg: "{{ lookup('file', inventory_file) }}"}`:                      "refused",
+		`copy: {src: group_vars/all.yml, dest: /x}`:                                 "refused",
+		`debug: {msg: "{{ lookup('file', 'group_vars/all.yml') }}"}, when: y`:       "warned",
+		`debug: {msg: "{{ lookup('file', 'group_vars/all.yml') if y else 'no' }}"}`: "warned",
+		`debug: {msg: "{{ 'group_vars/all.yml' is exists }}"}`:                      "published",
+		`include_vars: group_vars/all.yml`:                                          "published",
+	} {
+		files := fmt.Sprintf("-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [{%s}]}\n", task)
+		same(t, task, verdictOn(t, setup{files: files + more}, "never sent as files"), want)
+	}
+}
