@@ -21,11 +21,11 @@ h1
     - include_tasks: "{{ ansible_system }}.yml"
 -- Linux.yml --
 - ping:
--- FreeBSD.yml --
+-- Gentoo.yml --
 - service: name=nginx state=restarted
 `)
 	const grouped = "at 4 places: site.yml:3, site.yml:4, site.yml:5 and 1 more (-v lists all)"
-	publishInventoryAndSite(f, "--dry-run").Expect(0, grouped, "FreeBSD.yml:1", "zypper_repository")
+	publishInventoryAndSite(f, "--dry-run").Expect(0, grouped, "Gentoo.yml:1", "zypper_repository")
 
 	f.Enrol("h1")
 	r := publishInventoryAndSite(f).Expect(0, grouped)
