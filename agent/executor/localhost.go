@@ -2,7 +2,6 @@ package executor
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -64,22 +63,6 @@ func (a *actionRun) argsInCopy(args *value.Dict, isOnLocalhost bool) *value.Dict
 		}
 	}
 	return changed
-}
-
-// explainHostsPath adds the likely cause to the failure of a task that names a file of the
-// project on a host that does not have it there.
-func (a *actionRun) explainHostsPath(call *module.Call, answer *module.Result) {
-	machine := a.run.fleet.Control
-	if !answer.Failed || answer.Cause != "" || a.link.local || machine.ShowsCopy || a.Secret() || call.NoLog {
-		return
-	}
-	for _, path := range machine.ProjectPathsIn(moduleArguments(call)) {
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			answer.Cause = path + " is a path of the control machine, and this host has nothing there. " +
-				"Send the file with copy or script, or publish with --localhost each, so that each host has the project."
-			return
-		}
-	}
 }
 
 // checkLocalConnection refuses a task that Ansible would run on the control machine, in a

@@ -28,12 +28,15 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 	if err := checkWithheld(a.run.release.Files, call); err != nil {
 		return nil, err
 	}
+	if err := a.run.fleet.Control.CheckGit(gitCallsOf(call)); err != nil {
+		return nil, err
+	}
 	call.Vendored = slices.Collect(maps.Keys(a.run.settings.Vendored))
 	call.Become = a.link.way
 	answer, err := a.callModule(ctx, call, streams)
 	if !errors.Is(err, module.ErrUnknown) {
 		if err == nil {
-			a.explainHostsPath(call, answer)
+			a.addPathCause(call, answer)
 		}
 		a.noteModule(answer, err)
 		return answer, err

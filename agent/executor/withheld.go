@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"krikri/internal/project"
 	"krikri/internal/py/fnmatch"
 	"krikri/internal/py/ospath"
+	"krikri/internal/system/shellcalls"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"
@@ -168,4 +170,38 @@ func (c withheldCheck) selects(name string, isDir bool) bool {
 	}
 	fits := func(pattern string) bool { return fnmatch.Match(pattern, name) }
 	return len(patterns) == 0 || isSet("use_regex") || slices.ContainsFunc(patterns, fits)
+}
+
+// gitCallsOf lists the calls of a module's command, if git may be among them.
+func gitCallsOf(call *module.Call) (calls []shellcalls.Call) {
+	traits := catalog.Of(call.Module)
+	// The words of a script are its arguments.
+	if !traits.FreeForm || traits.Source != "" {
+		return nil
+	}
+	dir := cmp.Or(call.Dir, shellcalls.Unknown)
+	if workDir, isGiven := call.Args.Get(catalog.WorkDir); isGiven {
+		dir = shellcalls.Call{Dir: dir}.Path(revealedText(workDir))
+	}
+	for argument, given := range call.Args.Named() {
+		given, _ = value.Reveal(given)
+		list, isList := given.(*value.List)
+		switch {
+		case !traits.IsCommand(argument):
+		case isList:
+			var words []string
+			for _, item := range list.Items() {
+				words = append(words, revealedText(item))
+			}
+			calls = append(calls, shellcalls.Of(words, dir)...)
+		case strings.Contains(value.Text(given), "git"):
+			calls = append(calls, shellcalls.In(value.Text(given), dir)...)
+		}
+	}
+	return calls
+}
+
+func revealedText(v value.Value) string {
+	v, _ = value.Reveal(v)
+	return value.Text(v)
 }

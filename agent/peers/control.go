@@ -72,8 +72,8 @@ func (l *controlLink) Holds(kind control.Kind, path string) bool {
 	case kind == control.Home:
 		return slices.ContainsFunc(l.settings.Made, func(start string) bool { return start != "" && strings.HasPrefix(path, start) })
 	case kind == control.Lookup:
-		// The control machine makes a password that the release lacks, and the operator's may make it anew.
-		if l.isLedByOperator() && !l.holdsBesideLive(control.Content, path) {
+		// The control machine makes a password that the release lacks, and a live one may make it anew.
+		if l.settings.IsLive() && !l.holdsBesideLive(control.Content, path) {
 			return false
 		}
 		return files.Covers(path) && files.Exists(path) && files.Withheld(path) == nil
@@ -124,6 +124,12 @@ func (l *controlLink) mayAsk() bool {
 
 // Ask implements control.Link.
 func (l *controlLink) Ask(q control.Query, here control.Perform) *control.Answer {
+	// The publisher has run git in the place of a live control machine, so no requester brings that answer.
+	if q.Kind == control.Command && l.settings.IsLive() {
+		if answer := l.published.take(q, l.run.Asker()); answer != nil {
+			return l.machine.ShownOutput(answer)
+		}
+	}
 	return l.delegate.Answer(q, func() *control.Answer { return l.answer(q, here) })
 }
 

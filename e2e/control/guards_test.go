@@ -147,7 +147,12 @@ stale
 }
 
 func TestPublishRefusesALookupOfWhatEachHostDownloads(t *testing.T) {
-	for name, lookup := range map[string]string{"a glob": "'fileglob', '~/cache/*'", "a command": "'pipe', 'sha256sum ~/cache/app'"} {
+	for name, lookup := range map[string]string{
+		"a glob":             "'fileglob', '~/cache/*'",
+		"a command":          "'pipe', 'sha256sum ~/cache/app'",
+		"a command's glob":   "'pipe', 'cat $HOME/ca*/a* || echo none'",
+		"a command's folder": "'lines', 'cd ~/cache && ls'",
+	} {
 		t.Run(name, func(t *testing.T) {
 			f := projectApart(t, `
 -- inventory --

@@ -129,6 +129,13 @@ func (m *Machine) TextInCopy(text string) string {
 	return strings.Join(parts, "")
 }
 
+// ShownOutput returns the publisher's answer to a command with the paths that playbooks see.
+func (m *Machine) ShownOutput(answer *Answer) *Answer {
+	shown := *answer
+	shown.Data = []byte(m.ShownText(m.TextInCopy(string(answer.Data))))
+	return &shown
+}
+
 // isPublished reports whether the release answers for a path of the publisher's, or for
 // the folder from which that climbs.
 func (m *Machine) isPublished(path string) bool {

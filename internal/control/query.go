@@ -67,6 +67,15 @@ const (
 	PasswordFile   = "file"
 )
 
+// CommandFolder is the detail that holds the folder in which a command runs.
+const CommandFolder = "folder"
+
+// Folder returns the folder in which a command runs.
+func (q Query) Folder() string {
+	folder, _ := q.Details.Get(CommandFolder)
+	return value.Text(folder)
+}
+
 // MayActOnHost reports whether a host performs the query itself, if the publisher could not.
 func (q Query) MayActOnHost() bool {
 	return q.Kind == URL || (q.Kind == Lookup && q.Text != PasswordLookup)

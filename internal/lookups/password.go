@@ -126,7 +126,7 @@ func (c *call) passwordAt(name, path string, published bool) ([]value.Value, err
 }
 
 // passwordPath returns where a password is kept, and whether that is in the
-// release, which is never written to.
+// release, and so is not written to.
 func (c *call) passwordPath(name string) (path string, published bool) {
 	files := c.Control.Tree
 	path = filepath.Clean(ospath.Join(c.search().Playbook, name))
@@ -137,7 +137,9 @@ func (c *call) passwordPath(name string) (path string, published bool) {
 	if original != path && c.PasswordDir != "" && !files.Exists(path) {
 		return filepath.Join(c.PasswordDir, original), false
 	}
-	return path, original != path
+	// The host of --localhost keeps for all hosts what it makes in its copy.
+	isKeptHere := c.Control.Root != "" && files.Checkout && !files.Exists(path)
+	return path, original != path && !isKeptHere
 }
 
 // addSalt adds the salt and ident that hashing needs. A salt that cannot be stored

@@ -13,6 +13,7 @@ import (
 
 	"krikri/internal/control"
 	"krikri/internal/jinja/py"
+	"krikri/internal/system/shellcalls"
 	"krikri/internal/value"
 )
 
@@ -61,10 +62,14 @@ func (c *call) ask(q control.Query, here func(ctx context.Context) (string, erro
 // shell runs a command in the playbook's folder and returns its output.
 func (c *call) shell(command string) (string, error) {
 	dir := c.search().Playbook
-	details := value.NewDict().Set("lookup", value.Str(c.lookup.Name)).Set("folder", value.Str(dir))
+	details := value.NewDict().Set("lookup", value.Str(c.lookup.Name)).Set(control.CommandFolder, value.Str(dir))
 	q := control.Query{Kind: control.Command, Text: command, Details: details}
 	return c.ask(q, func(ctx context.Context) (string, error) {
-		out, err := runShell(ctx, c.lookup.Name, c.Control.TextInCopy(command), dir)
+		local := c.Control.TextInCopy(command)
+		if err := c.Control.CheckGit(shellcalls.In(local, dir)); err != nil {
+			return "", err
+		}
+		out, err := runShell(ctx, c.lookup.Name, local, dir)
 		return c.Control.ShowingAs(value.Str(command)).ShownText(out), err
 	})
 }

@@ -11,6 +11,7 @@
 package project
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -92,10 +93,21 @@ func (t *Tree) Covers(path string) bool {
 
 // opened returns the path of the plain text that the release holds for an entry, or "".
 func (t *Tree) opened(e entry) string {
-	if e.place != nil && t.Opened[e.place.Path] != "" {
-		return t.Opened[e.place.Path]
+	plain := t.Opened[e.published]
+	if e.place != nil {
+		plain = cmp.Or(t.Opened[e.place.Path], plain)
 	}
-	return t.Opened[e.published]
+	if plain == "" || !t.Checkout || e.withheld || e.node() == nil {
+		return plain
+	}
+	// The tasks of a control machine may have replaced or removed the file.
+	switch {
+	case e.onDisk != nil && e.onDisk.Mode().IsRegular() && !vaulted(e.disk):
+		return e.disk
+	case e.onDisk == nil && len(e.place.Links) == 0:
+		return ""
+	}
+	return plain
 }
 
 // Withheld returns the error for a file that the release left out, or a folder of which

@@ -18,7 +18,7 @@ type Control struct {
 	// Name is the control machine's host name.
 	Name string `cbor:"1,keyasint,omitempty"`
 	// Answers holds what the publisher has answered, by the key of the query. Under a live
-	// control machine those are only environment variables.
+	// control machine those are only environment variables, and commands that read the project's .git.
 	Answers map[string][]*control.Answer `cbor:"2,keyasint,omitempty"`
 	// Made holds the paths outside the project that tasks on localhost make. Each host
 	// runs those tasks for itself, unless the control machine is live.

@@ -62,3 +62,9 @@ func (f *Finder) leadsToTasks(link string) bool {
 		return false
 	})
 }
+
+// IsInOwnWorkTree reports whether a folder exists, and git would find the playbook's repository from there.
+func (f *Finder) IsInOwnWorkTree(dir string) bool {
+	own := workTreeOf(f.playbookDir())
+	return own != "" && isFolder(dir) && workTreeOf(dir) == own
+}

@@ -74,12 +74,17 @@ func (b controlPlanner) plan(ctx context.Context) error {
 	}
 
 	readers := b.trials(func(call *needs.ControlCall) bool {
-		return call.Purpose == needs.ForEnvironment || (!isLive && call.Purpose != needs.ForWriting)
+		return call.Purpose == needs.ForEnvironment || (!isLive && call.Purpose != needs.ForWriting) || b.mayReadRepository(call)
 	})
 	if err := q.runAll(ctx, readers); err != nil {
 		return err
 	}
 	for _, t := range readers {
+		// What the publisher cannot answer of a command is left to a live control machine.
+		isOptional := isLive && t.call.Purpose == needs.ForAction
+		if isOptional && !t.outcome.Complete {
+			continue
+		}
 		if err := b.checkOutcome(t); err != nil {
 			return err
 		}

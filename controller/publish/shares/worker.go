@@ -139,11 +139,11 @@ func (w *worker) Holds(kind control.Kind, path string) bool {
 func (w *worker) Ask(q control.Query, here control.Perform) *control.Answer {
 	unknown := control.Withheld("it is not known at publish")
 	switch {
-	case w.onlyEnvironment && q.Kind != control.Variable:
+	case w.onlyEnvironment && q.Kind != control.Variable && !w.readsOnlyRepository(q):
 		return unknown
 	case q.Kind.NamesPath() && w.isMadeOnHost(q.Text):
 		return unknown
-	case w.needsWhatHostsMake(q):
+	case !w.onlyEnvironment && w.needsWhatHostsMake(q):
 		w.outcome.refusal = diag.Errorf(w.trial.call.Task.Origin, "cannot answer this %s at publish: it rests on what a task on localhost downloads or unpacks in the run", q.Kind).
 			WithHelp("Publish with --localhost HOST or --localhost each, so that it is answered in each run.")
 		return unknown
@@ -203,7 +203,7 @@ func (w *worker) needsWhatHostsMake(q control.Query) bool {
 		_, missing := os.Stat(q.Text)
 		looksWithin = purpose == needs.ForSource || missing != nil
 	}
-	return slices.ContainsFunc(slices.Concat(w.made, w.b.controlPlan.written), func(start string) bool {
+	return mayComeUpon(q, w.made) || slices.ContainsFunc(slices.Concat(w.made, w.b.controlPlan.written), func(start string) bool {
 		isListed := looksWithin && strings.HasPrefix(start, q.Text+"/")
 		// A command that names a folder such as /tmp hardly means all that is unpacked there.
 		isNamed := q.Kind == control.Command && strings.Count(strings.Trim(start, "/"), "/") > 0 && strings.Contains(q.Text, start)
