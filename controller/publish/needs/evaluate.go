@@ -18,6 +18,8 @@ type evaluator struct {
 	files     *Finder
 	variables *variables
 	gains     gains
+	// loops keeps the items of loops. It is nil while the play can still gain definitions.
+	loops map[loopKey]evaluatedLoop
 	// magic holds the inputs of magic variables that are the same for the whole play.
 	magic magic.Variables
 }

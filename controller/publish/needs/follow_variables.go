@@ -62,19 +62,15 @@ func (a *analyser) sharedDefinitions(name string) []*definition {
 // isNewFor reports whether a variable has yet to be followed for any of some hosts, and
 // notes that it now is.
 func (in *inspection) isNewFor(name string, only []string) (isNew bool) {
-	if in.followedFor[name] == nil {
-		in.followedFor[name] = map[string]bool{}
-	}
-	done := in.followedFor[name]
-	if done[AnyHost] {
+	if in.followedFor[variableOn{name, AnyHost}] {
 		return false
 	}
 	if only == nil {
 		only = []string{AnyHost}
 	}
 	for _, host := range only {
-		isNew = isNew || !done[host]
-		done[host] = true
+		isNew = isNew || !in.followedFor[variableOn{name, host}]
+		in.followedFor[variableOn{name, host}] = true
 	}
 	return isNew
 }
@@ -85,9 +81,21 @@ func (in *inspection) followVariables(pattern string, only []string) {
 		in.followVariable(pattern, only)
 		return
 	}
-	for _, name := range in.variables.names() {
-		if Matches(pattern, name) {
-			in.followVariable(name, only)
-		}
+	// Once the pattern is being followed for all hosts, a variable that leads back to it adds nothing.
+	if in.patterns[pattern] {
+		return
 	}
+	in.patterns[pattern] = only == nil
+	for _, name := range in.namesThatFit(pattern) {
+		in.followVariable(name, only)
+	}
+}
+
+func (a *analyser) namesThatFit(pattern string) []string {
+	names, known := a.fitting[pattern]
+	if !known {
+		names = slices.DeleteFunc(a.variables.names(), func(name string) bool { return !Matches(pattern, name) })
+		a.fitting[pattern] = names
+	}
+	return names
 }

@@ -34,8 +34,12 @@ type inspection struct {
 	// onlyReads is set if the task has been inspected before, and only its variables are wanted.
 	onlyReads bool
 	// followedFor holds the hosts for which each variable has been followed, with AnyHost for all.
-	followedFor map[string]map[string]bool
+	followedFor map[variableOn]bool
+	// patterns holds the patterns of names that have been followed for all hosts.
+	patterns map[string]bool
 }
+
+type variableOn struct{ name, host string }
 
 // templateKey names a template: a file, or a text.
 type templateKey struct {
@@ -44,7 +48,14 @@ type templateKey struct {
 }
 
 func (a *analyser) newInspection(task *ReachedTask) *inspection {
-	return &inspection{analyser: a, task: task, reads: map[string]bool{}, followedFor: map[string]map[string]bool{}, templates: map[templateUse]bool{}}
+	return &inspection{
+		analyser:    a,
+		task:        task,
+		reads:       map[string]bool{},
+		followedFor: map[variableOn]bool{},
+		patterns:    map[string]bool{},
+		templates:   map[templateUse]bool{},
+	}
 }
 
 // inspect notes all that a task needs.

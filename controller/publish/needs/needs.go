@@ -165,6 +165,8 @@ type analyser struct {
 	followed map[lookupKey]*followedLookup
 	// shared holds, by name, the definitions that any host may have, once they have been sought.
 	shared map[string][]*definition
+	// fitting holds, by pattern, the names of the variables that it fits, once they have been sought.
+	fitting map[string][]string
 	// served lists the tasks that another host may be asked to run, or to move a file for.
 	served []*play.Task
 }
@@ -181,12 +183,14 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		Analysis:  &Analysis{Play: within, Common: newNeeds(), Own: map[string]*Needs{}},
 		evaluator: evaluator,
 		shared:    map[string][]*definition{},
+		fitting:   map[string][]string{},
 		faulted:   map[string]bool{},
 		followed:  map[lookupKey]*followedLookup{},
 	}
 	a.localHosts = slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return !files.IsLocal(host) })
 	a.analyser = a
 	loadAll(a.Analysis, evaluator)
+	evaluator.loops = map[loopKey]evaluatedLoop{}
 
 	// Roles bring plugin folders, so those are known only now.
 	within.Plugins = within.PluginPaths()
@@ -205,6 +209,8 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a.programs.wantRedirections()
 	a.collectFaults()
 	slices.Sort(a.Sharing.Names)
+	// The analysis is kept until the release is made, and trials have loops of their own.
+	evaluator.loops = nil
 	files.analysed = append(files.analysed, a)
 	return a.Analysis, files.privacy.err
 }

@@ -22,7 +22,7 @@ type programs struct {
 	library *python.Library
 	// modules and plugins hold those that have been looked for.
 	modules map[moduleFile]bool
-	plugins map[string]bool
+	plugins map[pluginKey]bool
 	// seeksFiles holds the Python lookups that look for files of the project.
 	seeksFiles map[string]bool
 }
@@ -39,7 +39,7 @@ func newPrograms(a *analyser) *programs {
 		analyser:   a,
 		library:    &python.Library{Paths: a.Play.PluginPaths, Cache: &a.files.python, Site: installed},
 		modules:    map[moduleFile]bool{},
-		plugins:    map[string]bool{},
+		plugins:    map[pluginKey]bool{},
 		seeksFiles: map[string]bool{},
 	}
 }
@@ -157,14 +157,20 @@ func (p *programs) wantPlugins(task *ReachedTask, analysis *jinja.Analysis) {
 	}
 }
 
+type pluginKey struct {
+	kind python.Kind
+	name string
+}
+
 // wantPlugin wants the files of a filter, test or lookup. A name with a wildcard
 // stands for all of the project's own that fit it.
 func (p *programs) wantPlugin(task *ReachedTask, kind python.Kind, name string) {
-	what := string(kind) + " " + Readable(name)
-	if name == "" || p.plugins[what] {
+	key := pluginKey{kind, name}
+	if name == "" || p.plugins[key] {
 		return
 	}
-	p.plugins[what] = true
+	p.plugins[key] = true
+	what := string(kind) + " " + Readable(name)
 	native := isNativePlugin(kind, name)
 	sources := p.library.OwnSources(kind, Readable(name))
 	if !IsPattern(name) {
@@ -174,7 +180,7 @@ func (p *programs) wantPlugin(task *ReachedTask, kind python.Kind, name string) 
 		gathered, obstacle := p.library.Plugin(source)
 		p.wantPython(task, what, gathered.Files(), obstacle)
 		// A plugin with an obstacle is looked for again, so that each task that uses it is named.
-		p.plugins[what] = p.plugins[what] && obstacle == nil
+		p.plugins[key] = p.plugins[key] && obstacle == nil
 		if kind == python.Lookup {
 			p.seeksFiles[name] = gathered.SeeksFiles()
 		}
@@ -183,7 +189,7 @@ func (p *programs) wantPlugin(task *ReachedTask, kind python.Kind, name string) 
 		return
 	}
 	if collection := p.library.Home(kind, name); collection != "" {
-		p.plugins[what] = false
+		p.plugins[key] = false
 		p.obstacle(task, diag.Errorf(diag.Pos{}, "cannot find the %s '%s'", kind, name).
 			WithHelp("Check its name, or install it where you publish: ansible-galaxy collection install %s", collection))
 	}

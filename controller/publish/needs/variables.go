@@ -54,8 +54,8 @@ type definition struct {
 }
 
 type definitionKey struct {
-	name, text    string
-	fromInventory bool
+	name, text, repr string
+	fromInventory    bool
 }
 
 func newVariables() *variables {
@@ -76,7 +76,13 @@ func newVariables() *variables {
 
 // define returns the definition of a name with a value, which it adds if it is new.
 func (vars *variables) define(name string, v value.Value, fromInventory bool) *definition {
-	key := definitionKey{name, value.Repr(v), fromInventory}
+	key := definitionKey{name: name, fromInventory: fromInventory}
+	// Most definitions are texts, and to quote each for each host takes long.
+	if text, isText := v.(value.String); isText {
+		key.text = text.Text
+	} else {
+		key.repr = value.Repr(v)
+	}
 	known := vars.distinct[key]
 	if known == nil {
 		known = &definition{value: v}

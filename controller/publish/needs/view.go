@@ -206,6 +206,39 @@ func (v view) inLoopTerms(task *play.Task) view {
 
 // items returns what the variable of a task's loop may be, or nil if it may be anything.
 func (v view) items(task *play.Task) []value.Value {
+	if v.loops == nil {
+		return v.evaluateItems(task)
+	}
+	key := loopKey{task, v.host, v.loopDepth, v.atPublisher}
+	loop, known := v.loops[key]
+	if !known {
+		apart := v
+		apart.hostSpecific = new([]string)
+		loop.items = slices.Clip(apart.evaluateItems(task))
+		loop.hostSpecific = *apart.hostSpecific
+		v.loops[key] = loop
+	}
+	for _, name := range loop.hostSpecific {
+		v.noteHostSpecific(name)
+	}
+	return loop.items
+}
+
+// A loopKey is a task's loop, with all that its items depend on.
+type loopKey struct {
+	task        *play.Task
+	host        string
+	depth       int
+	atPublisher bool
+}
+
+// An evaluatedLoop is a loop's items, and the host-specific variables that were read for them.
+type evaluatedLoop struct {
+	items        []value.Value
+	hostSpecific []string
+}
+
+func (v view) evaluateItems(task *play.Task) []value.Value {
 	if v.loopDepth > maxLoopDepth {
 		return nil
 	}

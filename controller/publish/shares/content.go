@@ -51,7 +51,7 @@ func (b *Builder) newContent() *content {
 	c := &content{
 		Content: &publish.Content{Name: "exec", Check: b.project.Settings.Check},
 		b:       b,
-		files:   &fileReader{b: b, warned: map[string]bool{}},
+		files:   &fileReader{b: b, onDisk: map[string]*diskEntry{}},
 		indexes: map[bundleKey]int{},
 	}
 	if files := b.project.Playbook.Files; len(files) > 0 {

@@ -53,8 +53,35 @@ type fileReader struct {
 	// roots lists the folders that make up the project, with links resolved. It is
 	// nil until it is first needed.
 	roots []string
-	// warned holds the links that have been warned of.
-	warned map[string]bool
+	// onDisk holds what has been found at each path, since many hosts and plays want the same file.
+	onDisk map[string]*diskEntry
+}
+
+// A diskEntry is what lies at a wanted path.
+type diskEntry struct {
+	// hostsLink is the link on the way there that is each host's own. If there is one, nothing else is set.
+	hostsLink string
+	// info is nil if the path leads nowhere.
+	info    fs.FileInfo
+	vaulted bool
+}
+
+// look returns what lies at a path. The first time, it warns if that is outside the project.
+func (r *fileReader) look(path string) *diskEntry {
+	if known := r.onDisk[path]; known != nil {
+		return known
+	}
+	entry := &diskEntry{hostsLink: r.b.finder.HostsLinkOn(path)}
+	r.onDisk[path] = entry
+	if entry.hostsLink != "" {
+		return entry
+	}
+	entry.info, _ = os.Stat(path)
+	if entry.info != nil && (entry.info.IsDir() || entry.info.Mode().IsRegular()) {
+		entry.vaulted = r.b.project.Loader.Vaulted(path)
+		r.warnIfOutside(path)
+	}
+	return entry
 }
 
 // read returns the files, and for each secret one the path of its plain text among them.
@@ -70,13 +97,14 @@ func (r *fileReader) readFor(host string, all wanted) (files []publish.File, ope
 			r.addLink(byPath, path)
 			continue
 		}
-		if own := r.b.finder.HostsLinkOn(path); own != "" {
-			r.addLink(byPath, own)
+		found := r.look(path)
+		if found.hostsLink != "" {
+			r.addLink(byPath, found.hostsLink)
 			continue
 		}
 		at := r.locate(byPath, path, true)
-		info, err := os.Stat(path)
-		if err != nil {
+		info := found.info
+		if info == nil {
 			// A link that leads nowhere stays as it is.
 			r.addLink(byPath, path)
 			continue
@@ -84,15 +112,12 @@ func (r *fileReader) readFor(host string, all wanted) (files []publish.File, ope
 		if !info.IsDir() && !info.Mode().IsRegular() {
 			continue
 		}
-		r.warnIfOutside(path)
-
 		want := all[path]
-		vaulted := r.b.project.Loader.Vaulted(path)
-		secret := vaulted || want.Has(needs.Password)
+		secret := found.vaulted || want.Has(needs.Password)
 		if !secret || want.Has(needs.Raw|needs.OnDisk) {
 			byPath[at] = r.asItLies(host, path, at, info)
 		}
-		mayOpen := want.Has(needs.Password) || (vaulted && want.Has(needs.Named))
+		mayOpen := want.Has(needs.Password) || (found.vaulted && want.Has(needs.Named))
 		if !mayOpen || info.IsDir() {
 			continue
 		}
@@ -179,7 +204,7 @@ func (r *fileReader) open(path string, info fs.FileInfo, want needs.Want) (publi
 // warnIfOutside warns of a link whose target is not part of the project.
 func (r *fileReader) warnIfOutside(path string) {
 	target, _ := filepath.EvalSymlinks(path)
-	if target == path || r.warned[path] {
+	if target == path {
 		return
 	}
 	if r.roots == nil {
@@ -189,7 +214,6 @@ func (r *fileReader) warnIfOutside(path string) {
 	if !slices.ContainsFunc(r.roots, holdsTarget) {
 		warning := diag.Errorf(diag.Pos{}, "%s leads out of the project. What it points to, %s, is published in its place.", path, target)
 		r.b.project.Console.Warn(warning)
-		r.warned[path] = true
 	}
 }
 
