@@ -110,16 +110,13 @@ func (b *Bench) Try(c Case, ways ...Way) Verdict {
 	if slices.Contains(ways, Rollout) || slices.Contains(ways, LaterRun) {
 		b.tryStandingState(t, j, slices.Contains(ways, LaterRun))
 	}
-	// After a hang, the agents may still be busy with the release.
+	// After a hang, the fleet is of no more use.
 	if slices.Contains(ways, LivePlay) && !j.hung {
 		j.agrees(LivePlay, t.play(b.fleet))
+		b.stopAgents(j, LivePlay)
 	}
-	if forFleet {
-		ctx, cancel := context.WithTimeout(b.t.Context(), b.Deadline)
-		defer cancel()
-		if j.hung || !b.fleet.stopWatchers(ctx) {
-			b.dropFleet()
-		}
+	if j.hung && forFleet {
+		b.dropFleet()
 	}
 	return j.Verdict
 }
@@ -134,8 +131,20 @@ func (b *Bench) tryStandingState(t *trial, j *judgement, withLaterRun bool) {
 	if j.agrees(Rollout, rollout) && withLaterRun {
 		j.agrees(LaterRun, t.laterRun(b.fleet))
 	}
+	b.stopAgents(j, Rollout)
 	if !rollout.Unpublished && !j.hung {
 		t.retire(b.fleet)
+	}
+	// A delegate may have begun another run of its own, and written more.
+	t.takeRecords()
+}
+
+// stopAgents ends a way, so that none of its runs goes on into the next.
+func (b *Bench) stopAgents(j *judgement, way Way) {
+	ctx, cancel := context.WithTimeout(b.t.Context(), b.Deadline)
+	defer cancel()
+	if !j.hung && !b.fleet.stopWatchers(ctx) {
+		j.agrees(way, Outcome{Hung: true, Output: "An agent has not ended after SIGTERM.\n"})
 	}
 }
 

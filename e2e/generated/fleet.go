@@ -2,7 +2,12 @@ package generated
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"os"
+	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -18,7 +23,7 @@ type fleet struct {
 
 func newFleet(t testing.TB, programs rig.Programs, dir string) *fleet {
 	t.Helper()
-	f := &fleet{Fleet: rig.NewFleetApart(t, programs, rig.ThisMachine, dir), watchers: map[string]*rig.Process{}}
+	f := &fleet{Fleet: rig.NewFleetApart(t, programs, thrifty, dir), watchers: map[string]*rig.Process{}}
 	f.Enrol(everyHost.names()...)
 	return f
 }
@@ -42,6 +47,19 @@ func (f *fleet) stopWatchers(ctx context.Context) bool {
 		delete(f.watchers, host)
 	}
 	return stopped
+}
+
+// watchersOutput returns what the agents have printed. After a hang it ends them, and shows where each stood.
+func (f *fleet) watchersOutput(hung bool) string {
+	var output strings.Builder
+	for _, host := range slices.Sorted(maps.Keys(f.watchers)) {
+		p := f.watchers[host]
+		fmt.Fprintf(&output, "The agent of %s printed:\n%s", host, p.Output())
+		if hung {
+			output.WriteString(stacks(p))
+		}
+	}
+	return output.String()
 }
 
 // close ends the fleet's processes.
@@ -74,4 +92,9 @@ func stagger(d dice, hosts []string, start func(host string)) {
 		}
 		start(host)
 	}
+}
+
+// thrifty is this machine, with less garbage collection. Most processes here end within a second.
+func thrifty(dir string, env []string, argv ...string) *exec.Cmd {
+	return rig.ThisMachine(dir, append(env, "GOGC=400"), argv...)
 }

@@ -21,7 +21,9 @@ func (v *known) keys() string {
 	if len(v.path) == 0 {
 		return "'" + v.name + "'"
 	}
-	return "['" + v.name + "', '" + strings.Join(v.path, "', '") + "']"
+	keys := "['" + v.name + "', '" + strings.Join(v.path, "', '") + "']"
+	// The index of a list is a number.
+	return strings.ReplaceAll(keys, "'0'", "0")
 }
 
 // selection is an expression for a host or a list of hosts, with the hosts that it can give.

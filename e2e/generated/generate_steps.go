@@ -81,7 +81,7 @@ func (g *generator) setFact(at place) []*Task {
 func (g *generator) register(at place) []*Task {
 	template, secret := g.settledRead(at)
 	if g.percent(30) {
-		template += "-{{ '{{ port }}' }}"
+		template += "-{{ '{{ app_port }}' }}"
 	}
 	v := &known{name: g.newName(), path: []string{"stdout"}, secret: secret}
 	task := g.newTask(&Echo{template})

@@ -16,7 +16,7 @@ const hundred = 100
 
 // A seed in a report or a commit must keep naming its project.
 func TestASeedKeepsItsProject(t *testing.T) {
-	const want = "6912efa22eccc843"
+	const want = "348d2bb8289fb0f2"
 	digest := sha256.New()
 	for seed := uint64(1); seed <= hundred; seed++ {
 		digest.Write(txtar.Format(render(t, Generate(seed)).Archive()))
@@ -44,7 +44,7 @@ const more = `.*\n(?: +[a-z].*\n)*? +`
 // features holds a pattern for each thing that the projects must have.
 var features = []string{
 	`project/host_vars/`, `project/group_vars/(web|db)`, `project/group_vars/by`, `extra-vars.yml`, `defaults/main.yml`,
-	`(?m)^  vars:\n    v`, `!vault`, `!unsafe`, `'\{\{ port \}\}'`, `(?m)^ *v\d+: .*ansible_local`,
+	`(?m)^  vars:\n    v`, `!vault`, `!unsafe`, `'\{\{ app_port \}\}'`, `(?m)^ *v\d+: .*ansible_local`,
 	`vars\['`, `lookup\('vars', '`, `varnames`, `lookup\('template'`, `lookup\('env'`, `lookup\('pipe'`, `lookup\('file'`,
 	`set_fact`, `register:`, `include_role`, `include_tasks: tasks`, `include_tasks: ".*\{\{`, `include_vars: ".*\{\{`,
 	`include_vars:` + more + `run_once`, `vars/part.*\nv\d+: .*\{\{`,

@@ -56,9 +56,9 @@ func (g *generator) inventoryVariables() {
 	g.groupNames = g.add(&known{name: "group_names", on: g.all})
 	g.facts = g.add(&known{name: "ansible_local", path: []string{"machine", "site", "addr"}})
 	g.add(&known{name: "ansible_facts", path: []string{"ansible_local", "machine", "site", "addr"}, on: g.all, uses: []*known{g.facts}})
-	g.add(&known{name: "port", on: g.all, literal: true})
-	g.write(GroupVars, "all", "port", Value{Number, "80"})
-	g.write(HostVars, pick(g.dice, g.all.names()...), "port", Value{Number, strconv.Itoa(g.between(8000, 8009))})
+	g.add(&known{name: "app_port", on: g.all, literal: true})
+	g.write(GroupVars, "all", "app_port", Value{Number, "80"})
+	g.write(HostVars, pick(g.dice, g.all.names()...), "app_port", Value{Number, strconv.Itoa(g.between(8000, 8009))})
 	g.settle()
 	for range g.between(2, 5) {
 		g.inventoryVariable()
@@ -105,7 +105,7 @@ func plainValue(kind ValueKind, word string) Value {
 	case List:
 		return Value{kind, word + " more"}
 	case Unsafe:
-		return Value{kind, word + " {{ port }}"}
+		return Value{kind, word + " {{ app_port }}"}
 	default:
 		return Value{kind, word}
 	}
@@ -149,7 +149,7 @@ func (g *generator) derivedValue(v *known, usable func(*known) bool) Value {
 	if usable(g.facts) && g.percent(35) {
 		used = g.facts
 	}
-	port := g.matching(func(v *known) bool { return v.name == "port" })[0]
+	port := g.matching(func(v *known) bool { return v.name == "app_port" })[0]
 	v.uses = []*known{used, port}
 	read := used.name + used.attributes()
 	kind := Text
@@ -164,7 +164,7 @@ func (g *generator) derivedValue(v *known, usable func(*known) bool) Value {
 	case roll < 46:
 		kind = TemplateFile
 	}
-	return Value{kind, fmt.Sprintf("{{ inventory_hostname }}/{{ %s }}:{{ port }}", read)}
+	return Value{kind, fmt.Sprintf("{{ inventory_hostname }}/{{ %s }}:{{ app_port }}", read)}
 }
 
 // controlLookup returns a lookup that only the operator's machine answers rightly.
@@ -196,7 +196,7 @@ func (g *generator) scopedVariables(at place) (variables []Variable, added []*kn
 func (at place) canRead(v *known) bool { return v.owners().covers(at.hosts) }
 
 // recent chooses a variable that passes a test, and prefers those that were made last.
-// The variable port passes every test but that for overriding.
+// The variable app_port passes every test but that for overriding.
 func (g *generator) recent(test func(*known) bool) *known {
 	choices := g.matching(test)
 	return choices[max(g.below(len(choices)), g.below(len(choices)))]

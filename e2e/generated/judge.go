@@ -50,7 +50,11 @@ func unsoundness(reference Outcome) string {
 var (
 	failedTask = regexp.MustCompile(`(?m)^(?:fatal|failed): .*$`)
 	message    = regexp.MustCompile(`"(?:msg|censored)": "((?:[^"\\]|\\.)*)"`)
-	errorLine  = regexp.MustCompile(`(?m)^\[ERROR\]: (.*)$`)
+	// reportedFailure matches a failure in the recap of publish --wait.
+	reportedFailure = regexp.MustCompile(`(?m)^FAILED \[.*\btask \d+\].*\n +on .*\n +(.*)$`)
+	errorLine       = regexp.MustCompile(`(?m)^\[ERROR\]: (.*)$`)
+	// wrappers matches what a message says of the task and its option, before the cause.
+	wrappers = regexp.MustCompile(`(?:Task failed|Finalization of task args for \S+ failed|Error while resolving value for \S+|Error while evaluating conditional): `)
 	// particular matches what differs between two messages with one cause.
 	particular = regexp.MustCompile(`/[^\s"':]+|\b(?:h|v|p|task )?\d+\b`)
 )
@@ -66,13 +70,18 @@ func unplannedError(output string) string {
 		}
 		return generalised(line)
 	}
+	if found := reportedFailure.FindStringSubmatch(output); found != nil {
+		return generalised(found[1])
+	}
 	return ""
 }
 
+// generalised returns a message without what differs between two failures with one cause.
 func generalised(message string) string {
-	// Ansible's wrappers come first, and the cause last.
-	parts := strings.Split(particular.ReplaceAllString(message, "_"), ": ")
-	return strings.Join(parts[max(0, len(parts)-2):], ": ")
+	message = wrappers.ReplaceAllString(strings.ReplaceAll(message, `\"`, `"`), "")
+	// The first sentence has the cause, and the others the cure.
+	cause, _, _ := strings.Cut(particular.ReplaceAllString(message, "_"), ". ")
+	return cause
 }
 
 // refusal returns the cause that publish has given for making no release, or "" if there is none.
@@ -81,7 +90,7 @@ func refusal(o Outcome) string {
 	if !o.Unpublished || o.Hung || o.Code == 0 || found == nil {
 		return ""
 	}
-	return particular.ReplaceAllString(found[1], "_")
+	return generalised(found[1])
 }
 
 // judge returns how a way's outcome differs from the reference, or nil if it does not.

@@ -12,11 +12,11 @@ import (
 
 var (
 	oneSeed   = flag.String("seed", "", "run the project of seed `N`")
-	seedRange = flag.String("seeds", "", "run the projects of the seeds `FROM-TO`")
+	seedRange = flag.String("seeds", "", "run the projects of these `SEEDS`, such as 1-100,250")
 	caseFile  = flag.String("case", "", "run the case in this txtar `FILE`")
 	wayList   = flag.String("ways", "play,publish,later", "the `WAYS` to compare with local play: play, publish, later, ansible")
 	shrink    = flag.Bool("shrink", true, "shrink the first failure of each kind")
-	tries     = flag.Int("tries", 120, "how many smaller cases to try for one failure")
+	tries     = flag.Int("tries", 60, "how many smaller cases to try for one failure")
 	saveDir   = flag.String("save", "", "write failing cases to this `FOLDER`, and do not print them")
 	keep      = flag.Bool("keep", false, "keep the projects and the fleet's state")
 	workers   = flag.Int("workers", 3, "how many fleets run at once")

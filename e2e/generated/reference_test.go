@@ -8,7 +8,7 @@ import (
 )
 
 func TestLocalPlayGivesOneOutcome(t *testing.T) {
-	eachSeed(t, benchOptions(t), 1, 25, func(t *testing.T, b *Bench, seed uint64) {
+	eachSeed(t, benchOptions(t), parseSeeds(t, "1-25"), func(t *testing.T, b *Bench, seed uint64) {
 		c := render(t, Generate(seed))
 		first := b.Reference(c)
 		// Local play does not have this variable yet.
@@ -22,4 +22,9 @@ func TestLocalPlayGivesOneOutcome(t *testing.T) {
 			t.Errorf("seed %d (-first +second):\n%s", seed, diff)
 		}
 	})
+}
+
+// Ansible takes seconds for a project, so this is a small sample. The way "ansible" runs any other.
+func TestLocalPlayAgreesWithAnsible(t *testing.T) {
+	trySeeds(t, parseSeeds(t, "1-3"), []Way{Ansible})
 }

@@ -54,11 +54,11 @@ func (r *renderer) facts(host *Host) {
 	if len(host.Facts) == 0 {
 		return
 	}
-	ini := "[site]\n"
+	lines := []string{"[site]\n"}
 	for _, fact := range host.Facts {
-		ini += fact.Name + "=" + fact.Value + "\n"
+		lines = append(lines, fact.Name+"="+fact.Value+"\n")
 	}
-	r.files["facts/"+host.Name+"/machine.fact"] = ini
+	r.files["facts/"+host.Name+"/machine.fact"] = strings.Join(lines, "")
 }
 
 // operatorFiles adds the files of the operator's home, if a lookup names them.
@@ -67,7 +67,7 @@ func (r *renderer) operatorFiles(c Case) {
 		return
 	}
 	for _, host := range c.Hosts {
-		r.files["home/keys/"+host+".pub"] = fmt.Sprintf("key of %s {{ port }}\n", host)
+		r.files["home/keys/"+host+".pub"] = fmt.Sprintf("key of %s {{ app_port }}\n", host)
 	}
 }
 
@@ -157,7 +157,7 @@ func (r *renderer) play(play *Play) *yaml.Node {
 	if play.GatherFacts {
 		m.set("gather_subset", onlyLocalFacts())
 		options := newMapping().setText("fact_path", "{{ facts_dir }}/{{ inventory_hostname }}")
-		m.set("module_defaults", newMapping().set("setup", options.node()).node())
+		m.set("module_defaults", newMapping().set("gather_facts", options.node()).node())
 	}
 	m.setFilled("vars", r.variables(play.Variables))
 	m.set("tasks", r.tasks(play.Tasks))

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -27,8 +26,7 @@ func TestSeeds(t *testing.T) {
 	if seeds == "" || *caseFile != "" {
 		t.Skip("give -seed or -seeds")
 	}
-	first, last := parseSeeds(t, seeds)
-	trySeeds(t, first, last, parseWays(t, *wayList))
+	trySeeds(t, parseSeeds(t, seeds), parseWays(t, *wayList))
 }
 
 func TestCase(t *testing.T) {
@@ -56,15 +54,21 @@ func TestCase(t *testing.T) {
 	}
 }
 
-func parseSeeds(t *testing.T, seeds string) (first, last uint64) {
+func parseSeeds(t *testing.T, list string) []uint64 {
 	t.Helper()
-	from, to, _ := strings.Cut(seeds, "-")
-	first, firstErr := strconv.ParseUint(from, 10, 63)
-	last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 63)
-	if firstErr != nil || lastErr != nil || last < first {
-		t.Fatalf("cannot read the seeds %q: give a number, or a range such as 1-100", seeds)
+	var seeds []uint64
+	for part := range strings.SplitSeq(list, ",") {
+		from, to, _ := strings.Cut(part, "-")
+		first, firstErr := strconv.ParseUint(from, 10, 24)
+		last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 24)
+		if firstErr != nil || lastErr != nil || last < first {
+			t.Fatalf("cannot read the seeds %q: give numbers of up to 16 million, or ranges, such as 1-100,250", part)
+		}
+		for seed := first; seed <= last; seed++ {
+			seeds = append(seeds, seed)
+		}
 	}
-	return first, last
+	return seeds
 }
 
 func parseWays(t *testing.T, list string) []Way {
@@ -95,18 +99,18 @@ func optionsFor(t *testing.T, ways []Way) Options {
 }
 
 // eachSeed shares out seeds among the workers, each of which has a bench of its own.
-func eachSeed(t *testing.T, options Options, first, last uint64, try func(t *testing.T, b *Bench, seed uint64)) {
-	var taken atomic.Uint64
+func eachSeed(t *testing.T, options Options, seeds []uint64, try func(t *testing.T, b *Bench, seed uint64)) {
+	queue := make(chan uint64, len(seeds))
+	for _, seed := range seeds {
+		queue <- seed
+	}
+	close(queue)
 	var group sync.WaitGroup
 	for worker := range max(1, *workers) {
 		group.Go(func() {
 			t.Run(fmt.Sprint("worker", worker), func(t *testing.T) {
 				b := NewBench(t, options)
-				for {
-					seed := first + taken.Add(1) - 1
-					if seed > last {
-						return
-					}
+				for seed := range queue {
 					try(t, b, seed)
 				}
 			})
@@ -116,11 +120,11 @@ func eachSeed(t *testing.T, options Options, first, last uint64, try func(t *tes
 }
 
 // trySeeds runs every seed, reports the first failure of each kind, and ends with a summary.
-func trySeeds(t *testing.T, first, last uint64, ways []Way) {
+func trySeeds(t *testing.T, seeds []uint64, ways []Way) {
 	summary := NewSummary()
 	began := time.Now()
 	cpuBefore := cpuTime(t)
-	eachSeed(t, optionsFor(t, ways), first, last, func(t *testing.T, b *Bench, seed uint64) {
+	eachSeed(t, optionsFor(t, ways), seeds, func(t *testing.T, b *Bench, seed uint64) {
 		c := render(t, Generate(seed))
 		verdict := b.Try(c, ways...)
 		for _, failure := range summary.Add(seed, verdict) {
@@ -131,11 +135,11 @@ func trySeeds(t *testing.T, first, last uint64, ways []Way) {
 				report(t, c, failure)
 			}
 		}
-		if verdict.Unsound != "" && first == last {
+		if verdict.Unsound != "" && len(seeds) == 1 {
 			t.Errorf("local play is no reference:\n%s\n%s", txtar.Format(c.Archive()), b.Reference(c).Output)
 		}
 	})
-	cpu := (cpuTime(t) - cpuBefore) / time.Duration(last-first+1)
+	cpu := (cpuTime(t) - cpuBefore) / time.Duration(len(seeds))
 	t.Logf("%sThat took %v, and %v of CPU for a project.", summary, time.Since(began).Round(time.Second), cpu.Round(time.Millisecond))
 	if !summary.Passed() {
 		t.Error("projects have failed, or publish has refused over a tenth")

@@ -2,7 +2,6 @@ package generated
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -60,11 +59,11 @@ func (t *trial) finish(ctx context.Context, processes ...*rig.Process) Outcome {
 	return o
 }
 
-// local runs the case with this machine as every host.
+// local runs the case with this machine as every host. One fork needs only one process for modules.
 func (t *trial) local(program string, command ...string) Outcome {
 	ctx, cancel := context.WithTimeout(t.t.Context(), rig.Patience)
 	defer cancel()
-	args := append(append(command, t.arguments()...), "-c", "local")
+	args := append(append(command, t.arguments()...), "-c", "local", "-f", "1")
 	return t.finish(ctx, t.operate(filepath.Join(t.private, "no-fleet"), program, args...))
 }
 
@@ -82,7 +81,9 @@ func (t *trial) play(f *fleet) Outcome {
 	for _, host := range t.Hosts {
 		f.watch(host)
 	}
-	return t.finish(ctx, t.command(f, append([]string{"play"}, t.arguments()...)...))
+	o := t.finish(ctx, t.command(f, append([]string{"play"}, t.arguments()...)...))
+	o.Output += f.watchersOutput(o.Hung)
+	return o
 }
 
 // rollout publishes the case, and then starts the agents. They go on watching, so that
@@ -98,8 +99,12 @@ func (t *trial) rollout(f *fleet) Outcome {
 	}
 	stagger(newDice(t.Seed, rolloutStream), t.Hosts, f.watch)
 	o := t.finish(ctx, publish)
-	for _, host := range t.Hosts {
-		o.Output += fmt.Sprintf("The agent of %s printed:\n%s", host, f.watchers[host].Output())
+	o.Output += f.watchersOutput(o.Hung)
+	// A report hides the message of a task that used a secret, and an agent's console does not.
+	if !o.Hung && strings.Contains(o.Output, "(hidden, because") {
+		again := t.laterRun(f)
+		o.Output += "To show what is hidden, the agents ran again:\n" + again.Output
+		o.Hung = again.Hung
 	}
 	return o
 }
@@ -110,7 +115,9 @@ func (t *trial) laterRun(f *fleet) Outcome {
 	defer cancel()
 	var runs []*rig.Process
 	stagger(newDice(t.Seed, laterRunStream), t.Hosts, func(host string) { runs = append(runs, f.Agent(host, "run")) })
-	return t.finish(ctx, runs...)
+	o := t.finish(ctx, runs...)
+	o.Output += f.watchersOutput(o.Hung)
+	return o
 }
 
 func (t *trial) retire(f *fleet) { t.command(f, "retire", t.name).Expect(0) }

@@ -3,7 +3,6 @@ package generated
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -67,10 +66,8 @@ func (w *workspace) arguments() []string {
 // operate starts a command of the operator's in the project, with a controller's state folder.
 func (w *workspace) operate(state, program string, args ...string) *rig.Process {
 	w.t.Helper()
-	cmd := exec.Command(program, args...)
-	cmd.Dir = filepath.Join(w.private, "project")
-	cmd.Env = append(rig.Env(filepath.Join(w.private, "home")), "KRIKRI_STATE_DIR="+state, operatorVariable+"=from-the-operator")
-	return rig.Start(w.t, cmd)
+	env := append(rig.Env(filepath.Join(w.private, "home")), "KRIKRI_STATE_DIR="+state, operatorVariable+"=from-the-operator")
+	return rig.Start(w.t, thrifty(filepath.Join(w.private, "project"), env, append([]string{program}, args...)...))
 }
 
 // takeRecords returns the files that the tasks have written, as HOST/NAME, and removes them.
