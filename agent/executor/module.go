@@ -33,7 +33,11 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 	}
 	call.Vendored = slices.Collect(maps.Keys(a.run.settings.Vendored))
 	call.Become = a.link.way
+	links := a.newLinkMender(call)
 	answer, err := a.callModule(ctx, call, streams)
+	if err == nil && links != nil {
+		links.mend(answer)
+	}
 	if !errors.Is(err, module.ErrUnknown) {
 		if err == nil {
 			a.addPathCause(call, answer)

@@ -80,7 +80,7 @@ func (l *controlLink) Holds(kind control.Kind, path string) bool {
 	case l.settings.IsLive():
 		return l.holdsBesideLive(kind, path)
 	case files.Covers(path) && files.Withheld(path) == nil:
-		return true
+		return kind != control.RealPath || !l.tellsOfLinks(files.Published(path))
 	}
 	published, inRelease := files.Within(path)
 	isAnswered := slices.ContainsFunc([]control.Kind{kind, control.Status}, func(kind control.Kind) bool {
@@ -88,6 +88,16 @@ func (l *controlLink) Holds(kind control.Kind, path string) bool {
 	})
 	// The publisher has sent whatever a task can name beside the project.
 	return !isAnswered && (inRelease || l.settings.Made.Expanded().Has(path))
+}
+
+// tellsOfLinks reports whether the publisher has answered how a path is linked. The release
+// holds a file outside the project without the links on the way to it.
+func (l *controlLink) tellsOfLinks(published string) bool {
+	answers := func(kind control.Kind) []*control.Answer {
+		return l.settings.Answers[control.Query{Kind: kind, Text: published}.Key()]
+	}
+	isLink := func(answer *control.Answer) bool { return answer.Entry != nil && answer.Entry.Link != "" }
+	return answers(control.RealPath) != nil || slices.ContainsFunc(answers(control.Status), isLink)
 }
 
 // holdsBesideLive is Holds for a host whose control machine is live.

@@ -120,3 +120,63 @@ func TestAControlMachineWithAnotherStateFolderAsksForAnotherPublish(t *testing.T
 	f.publishFrom(f.Project).Expect(0)
 	f.Agent("h1", "run").Expect(0, "All assertions passed")
 }
+
+const looksAtLinks = `
+-- inventory --
+ctl
+h1
+-- files/plain --
+-- site.yml --
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - {copy: {src: "{{ item }}", dest: "{{ out }}/"}, loop: [files/leaves, "{{ beside }}/text", "{{ beside }}/link"]}
+    - {stat: {path: files/leaves}, delegate_to: localhost, register: link}
+    - {stat: {path: files/leaves, follow: true}, delegate_to: localhost, register: followed}
+    - find: {paths: files, recurse: true, file_type: "{{ item }}"}
+      delegate_to: localhost
+      loop: [file, link]
+      register: found
+    - assert:
+        that:
+          - link.stat.islnk and not link.stat.isreg and link.stat.checksum is undefined
+          - link.stat.lnk_target == beside ~ '/text' and link.stat.lnk_source == beside ~ '/text'
+          - followed.stat.isreg and followed.stat.size == 5
+          - found.results[0].files | map(attribute='path') | sort == ['files/plain', 'files/twin']
+          - found.results[1].files | map(attribute='path') | sort == ['files/folder', 'files/inner', 'files/leaves']
+          - "'files/leaves' is same_file(beside ~ '/text')"
+          - "(beside ~ '/link') is same_file(beside ~ '/text') and (beside ~ '/link') is link"
+          - "'files/inner' is same_file('files/plain') and 'files/leaves' is not same_file('files/plain')"
+          - "'files/twin' is same_file('files/plain')"
+`
+
+func TestLinksAreToldAsTheControlMachineHasThem(t *testing.T) {
+	for name, flags := range map[string][]string{"publish": nil, "host": {"--localhost", "ctl"}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFilesFleet(t, looksAtLinks, `mkdir -p ../beside/folder
+echo text >../beside/text; touch ../beside/folder/deep; ln -s text ../beside/link
+cd files; ln -s $FLEET/beside/text leaves; ln -s ../../beside/folder folder; ln -s plain inner; ln plain twin`, "ctl", "h1")
+			f.Agent("ctl", "watch")
+			f.runThrice("h1", append(flags, "-e", "beside="+f.Dir+"/beside"), 0, "All assertions passed")
+		})
+	}
+}
+
+func TestPublishRefusesAFileThatALookupChangesAfterItIsRead(t *testing.T) {
+	const change = `debug: {msg: "{{ lookup('pipe', 'echo new | tee files/a files/b ~/a') }}"}`
+	for name, reader := range map[string]string{
+		"a lookup in the project": `debug: {msg: "{{ lookup('file', 'a') }}"}`,
+		"a test in the project":   `debug: {msg: "{{ 'files/b' is exists }}"}`,
+		"a folder's copy":         `copy: {src: files/, dest: ~/copy}`,
+		"a lookup outside":        `debug: {msg: "{{ lookup('file', '~/a') }}"}`,
+		"a source outside":        `copy: {src: ~/a, dest: ~/copy}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFilesFleet(t, "-- inventory --\nh1\nh2\n-- files/a --\nold\n-- site.yml --\n"+
+				"- hosts: all\n  gather_facts: false\n  tasks:\n    - "+reader+"\n    - "+change+"\n    - "+reader+"\n", "echo old >~/a")
+			f.publish().Expect(1, "a lookup changes", "--localhost")
+			// Now the lookup leaves the files as they are.
+			f.publish().Expect(0)
+		})
+	}
+}

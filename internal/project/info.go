@@ -73,6 +73,14 @@ func SameFile(a, b fs.FileInfo) bool {
 	return os.SameFile(onDisk(a), onDisk(b))
 }
 
+// SharedInode returns the publisher's inode for a file of the release that has several names, and otherwise 0.
+func SharedInode(info fs.FileInfo) uint64 {
+	if listed, isListed := info.(*listedInfo); isListed {
+		return listed.node.Inode
+	}
+	return 0
+}
+
 // onDisk returns what package os said of a file, or nil.
 func onDisk(info fs.FileInfo) fs.FileInfo {
 	switch info := info.(type) {

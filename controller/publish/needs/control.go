@@ -220,7 +220,8 @@ func (in callFinder) noteFileUses(analysis *jinja.Analysis, only []string) {
 		// A test, unlike a lookup, has no file sent that lies beside the project.
 		paths := in.allNames(in.task.Task, in.expression(use.Subject()))
 		climbs := slices.ContainsFunc(paths, func(name string) bool { return strings.Contains(name, "..") })
-		if climbs {
+		// The file with which same_file compares may lie anywhere.
+		if climbs || use.Applies("same_file") || use.Applies("is_same_file") {
 			call.leaves = max(call.leaves, catalog.Maybe)
 		}
 		if use.Applies("expandvars") {
@@ -228,6 +229,7 @@ func (in callFinder) noteFileUses(analysis *jinja.Analysis, only []string) {
 			call.leaves = catalog.Yes
 		} else if slices.ContainsFunc(paths, func(name string) bool { return !isOutside(name) }) {
 			in.task.TestsProject = true
+			in.noteTested(paths)
 		}
 		in.noteCall(call)
 	}
@@ -280,5 +282,6 @@ func (a *analyser) sortCalls() {
 	for i := 0; i < len(handlers); i++ { //nolint:intrange // the list grows as it is walked
 		visit(handlers[i])
 	}
+	a.ranks = rank
 	slices.SortStableFunc(a.ControlCalls, func(x, y *ControlCall) int { return rank[x.Task.Task] - rank[y.Task.Task] })
 }

@@ -235,6 +235,9 @@ func (l *lister) describe(name string, info fs.FileInfo) *listing.Node {
 			l.owners[ids] = len(l.listing.Owners)
 		}
 		node.Owner = l.owners[ids]
+		if info.Mode().IsRegular() && stat.Nlink > 1 {
+			node.Inode = stat.Ino
+		}
 	}
 	return node
 }

@@ -93,6 +93,8 @@ type Analysis struct {
 	HasLocalTasks, MentionsProject bool
 	// ControlCalls lists where its tasks may turn to the control machine, in running order.
 	ControlCalls []*ControlCall
+	// ranks holds the place of each task in running order.
+	ranks map[*play.Task]int
 
 	analyser *analyser
 	// precedence is nil until a call is tried.

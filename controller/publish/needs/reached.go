@@ -42,7 +42,9 @@ type ReachedTask struct {
 	// reads names the variables that it can read, and candidates holds the patterns of the
 	// paths at which it looks for files. looksAround is set if it may look at any other.
 	reads, candidates []string
-	looksAround       bool
+	// tested holds the patterns of the paths of the project that its file tests are given.
+	tested      []string
+	looksAround bool
 	// These say what its ControlCalls are for.
 	leavesProject, readsEnvironment, runsCommand bool
 	// namesUnsent is set if it names a file that no release holds, such as the inventory.

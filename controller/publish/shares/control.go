@@ -60,8 +60,8 @@ func (b controlPlanner) plan(ctx context.Context) error {
 		return err
 	}
 	plan.tasksWrite = len(plan.written) > 0
-	// The operator's own commands cost a host nothing to ask about, so those count too.
-	if b.live && slices.ContainsFunc(b.plays, (*plannedPlay).RunsCommands) {
+	// A lookup's command can write any file too.
+	if isLive && slices.ContainsFunc(b.plays, (*plannedPlay).RunsCommands) {
 		plan.written = play.Paths{""}
 	}
 	if isLive {
@@ -77,6 +77,9 @@ func (b controlPlanner) plan(ctx context.Context) error {
 		return call.Purpose == needs.ForEnvironment || (!isLive && call.Purpose != needs.ForWriting) || b.mayReadRepository(call)
 	})
 	if err := q.runAll(ctx, readers); err != nil {
+		return err
+	}
+	if err := q.changes.check(); err != nil {
 		return err
 	}
 	for _, t := range readers {

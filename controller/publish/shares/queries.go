@@ -69,7 +69,8 @@ type querier struct {
 	// series holds, by a key with no task or repeat, what all the performances of a query have given.
 	series map[jobKey]*series
 	// shared holds the outcomes that other hosts can take.
-	shared map[classKey]*outcome
+	shared  map[classKey]*outcome
+	changes *changeWatch
 }
 
 // A jobKey names one performance of a query. One that acts is performed anew for each host,
@@ -117,6 +118,7 @@ type classKey struct {
 
 func newQuerier(b *Builder) *querier {
 	q := &querier{b: b, jobs: map[jobKey]*job{}, series: map[jobKey]*series{}, shared: map[classKey]*outcome{}}
+	q.changes = newChangeWatch()
 	q.changed = sync.NewCond(&q.mu)
 	return q
 }

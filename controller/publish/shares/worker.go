@@ -95,6 +95,7 @@ func (w *worker) run(ctx context.Context, t *trial) *outcome {
 	w.machine.Deadline = func() context.Context { return ctx }
 	w.outcome.Tried = t.planned.Try(t.call, t.host, w.means(t.planned))
 	w.repeatCall(ctx)
+	w.watchSources()
 	if !w.outcome.acted {
 		w.shared[classKey{t.call, t.planned.Signature(t.call, t.host)}] = w.outcome
 	}
@@ -156,6 +157,7 @@ func (w *worker) Ask(q control.Query, here control.Perform) *control.Answer {
 	case q.Text == control.PasswordLookup && !w.mayMakePassword(q):
 		return unknown
 	}
+	w.watchChanges(q, here)
 	isAtCall := w.isAtCall
 	task := w.task
 	answer := w.answer(q, here)

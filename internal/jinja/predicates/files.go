@@ -47,17 +47,15 @@ func ofFile(names string, holds func(fs.FileInfo) bool) *py.Def {
 }
 
 func isLink(c *py.Call) bool {
-	_, err := c.Control().Readlink(c.PathOf(c.In))
-	c.Fail(control.IfWithheld(err))
-	return err == nil
+	target, err := c.Control().LinkAt(c.PathOf(c.In))
+	c.Fail(err)
+	return target != ""
 }
 
 func sameFile(c *py.Call) bool {
-	a, err := c.Control().Stat(c.PathOf(c.In))
+	isSame, err := c.Control().IsSameFile(c.PathOf(c.In), c.PathOf(c.Arg("f2")))
 	c.Fail(err)
-	b, err := c.Control().Stat(c.PathOf(c.Arg("f2")))
-	c.Fail(err)
-	return control.SameFile(a, b)
+	return isSame
 }
 
 func isMount(c *py.Call) bool {

@@ -46,6 +46,8 @@ type Node struct {
 
 	// NeverSent is set for the inventory and its like, which no flag sends.
 	NeverSent bool `cbor:"10,keyasint,omitempty"`
+	// Inode is set for a file that has several names, and is the same for them all.
+	Inode uint64 `cbor:"15,keyasint,omitempty"`
 }
 
 // Extent says how much of a folder a listing describes.
