@@ -94,7 +94,7 @@ func (p *packer) addChild(path, name string, above []fs.FileInfo) error {
 
 func (p *packer) addFile(path, name string, info fs.FileInfo) error {
 	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
-	if p.machine.lacks(path) {
+	if p.machine.Lacks(path) {
 		header.Typeflag = typeLacking
 		return p.archive.WriteHeader(header)
 	}

@@ -133,7 +133,7 @@ func (m *Machine) content(path string) *Answer {
 	}
 	info, err := m.Tree.Stat(path)
 	switch {
-	case err == nil && m.lacks(path):
+	case err == nil && m.Lacks(path):
 		return &Answer{Lacks: true}
 	case err != nil || info.IsDir() || path == os.DevNull:
 		// Reading gives the error, or nothing.
@@ -148,8 +148,8 @@ func (m *Machine) content(path string) *Answer {
 	return orFailure(&Answer{Data: data, Vaulted: vaulted, Secret: vaulted}, err)
 }
 
-// lacks reports whether this machine is a control machine that was not given a file of the project.
-func (m *Machine) lacks(path string) bool { return m.Tree.Checkout && m.Tree.Withheld(path) != nil }
+// Lacks reports whether this machine is a control machine that was not given a file of the project.
+func (m *Machine) Lacks(path string) bool { return m.Tree.Checkout && m.Tree.Withheld(path) != nil }
 
 // IsPassword reports whether a path leads to a vault password's file.
 func (m *Machine) IsPassword(path string) bool {

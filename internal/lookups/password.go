@@ -79,12 +79,18 @@ func password(c *call, term string) ([]value.Value, error) {
 	}
 	details := value.DictAsData(options).Clone().Set(control.PasswordFile, value.Str(path))
 	text, err := c.ask(control.Query{Kind: control.Lookup, Text: control.PasswordLookup, Details: details}, func(context.Context) (string, error) {
+		if c.Control.Lacks(path) {
+			return "", errLacks
+		}
 		items, err := readHere()
 		if err != nil {
 			return "", err
 		}
 		return value.Text(items[0]), nil
 	})
+	if errors.Is(err, errLacks) {
+		return readHere()
+	}
 	c.MarkSecret()
 	return one(text), err
 }

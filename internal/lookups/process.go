@@ -42,12 +42,18 @@ func (c *capped) Write(p []byte) (int, error) {
 	return c.data.Write(p)
 }
 
+// errLacks says that the control machine was not given a file of the project, and so has not changed it.
+var errLacks = errors.New("the control machine lacks the file")
+
 // ask returns the text with which the control machine answers a query.
 func (c *call) ask(q control.Query, here func(ctx context.Context) (string, error)) (string, error) {
 	q.At = c.Origin()
 	q.Rendering = c.Rendering()
 	answer := c.Control.Ask(q, func(ctx context.Context) *control.Answer {
 		text, err := here(ctx)
+		if errors.Is(err, errLacks) {
+			return &control.Answer{Lacks: true}
+		}
 		if err != nil {
 			return control.Failure(err)
 		}
@@ -55,6 +61,9 @@ func (c *call) ask(q control.Query, here func(ctx context.Context) (string, erro
 	})
 	if answer.Secret {
 		c.MarkSecret()
+	}
+	if answer.Lacks {
+		return "", errLacks
 	}
 	return string(answer.Data), answer.Failure()
 }

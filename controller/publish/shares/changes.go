@@ -27,6 +27,15 @@ type changeWatch struct {
 	passed, acting map[*needs.ReachedTask]bool
 	// watched holds, by a path or a glob, the files that go into the release.
 	watched map[string]watchedFiles
+	doubts  []doubt
+}
+
+// A doubt is an answer that did not hold when it was asked for again. Another host's command
+// may just have been writing the file, so it is tried once more when all have ended.
+type doubt struct {
+	path  string
+	at    diag.Pos
+	holds func() bool
 }
 
 // A reading is a query about a path, as a task or one place in it makes it.
@@ -62,7 +71,7 @@ func (w *worker) watchChanges(q control.Query, here control.Perform) {
 	}
 }
 
-// checkAskedAgain refuses a query whose answer is no longer the one that another task or place has had.
+// checkAskedAgain notes a query whose answer is no longer the one that another task or place has had.
 func (w *worker) checkAskedAgain(q control.Query, here control.Perform) {
 	watch := w.changes
 	ofTask := reading{query: q.Key(), task: w.task}
@@ -74,8 +83,13 @@ func (w *worker) checkAskedAgain(q control.Query, here control.Perform) {
 	watch.asked[own] = true
 	watch.asked[ofTask] = true
 	answers := w.job(q).answers
-	if isNew && watch.hasActed && len(answers) > 0 && !tellsTheSame(answers[0], control.ForAnother(q, here(w.machine.Context()))) {
-		w.outcome.refusal = changedByLookup(q.Text, w.task.Origin)
+	if !isNew || !watch.hasActed || len(answers) == 0 {
+		return
+	}
+	ctx := w.machine.Context()
+	holds := func() bool { return tellsTheSame(answers[0], control.ForAnother(q, here(ctx))) }
+	if !holds() {
+		watch.doubts = append(watch.doubts, doubt{q.Text, w.task.Origin, holds})
 	}
 }
 
@@ -132,6 +146,11 @@ func (c *changeWatch) watch(reader *needs.ReachedTask, globs []string) {
 func (c *changeWatch) check() error {
 	if !c.hasActed {
 		return nil
+	}
+	for _, answer := range c.doubts {
+		if !answer.holds() {
+			return changedByLookup(answer.path, answer.at)
+		}
 	}
 	for _, glob := range slices.Sorted(maps.Keys(c.watched)) {
 		if files := c.watched[glob]; stateOf(glob, files.reader) != files.state {

@@ -26,7 +26,7 @@ type controlCopy struct {
 var unsafeInPath = regexp.MustCompile(`[^\pL\pN/_.@+-]`)
 
 // findControlCopy asks where the host of --localhost has the project, or will have it.
-func (b *Builder) findControlCopy() (controlCopy, error) {
+func (b controlPlanner) findControlCopy() (controlCopy, error) {
 	if b.options.CopiesOf == nil {
 		return controlCopy{}, nil
 	}

@@ -19,7 +19,7 @@ func mayComeUpon(q control.Query, made []string) bool {
 		return false
 	}
 	return slices.ContainsFunc(pathsOf(q), func(named string) bool {
-		return slices.ContainsFunc(made, func(start string) bool { return leadsTo(named, start) })
+		return slices.ContainsFunc(made, func(start string) bool { return start != "" && leadsTo(named, start) })
 	})
 }
 

@@ -30,7 +30,7 @@ func (b *Builder) chooseControl() (err error) {
 		return diag.Errorf(diag.Pos{}, "cannot use --localhost %s: give \"each\", or the name of one host of the inventory", flag).Of(diag.Usage)
 	default:
 		b.control = flag
-		b.controlCopy, err = b.findControlCopy()
+		b.controlCopy, err = controlPlanner{b}.findControlCopy()
 		return err
 	}
 }
