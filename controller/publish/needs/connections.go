@@ -10,9 +10,12 @@ import (
 	"krikri/protocol/play"
 )
 
+// A connectionFinder notes where a local connection takes the task of an inspection to localhost.
+type connectionFinder struct{ *inspection }
+
 // findLocalConnection notes the hosts for which the task runs on localhost because it
 // sets a local connection. That is so for a host whose own connection is another.
-func (in *inspection) findLocalConnection() {
+func (in connectionFinder) findLocalConnection() {
 	task := in.task
 	if task.Traits().Inside {
 		return
@@ -45,7 +48,7 @@ func (in *inspection) findLocalConnection() {
 
 // connectionVariable returns the connection that the task, or what it stands within, sets
 // by a variable, or nil.
-func (in *inspection) connectionVariable() value.Value {
+func (in connectionFinder) connectionVariable() value.Value {
 	var scopes []*value.Dict
 	for at := in.task; at != nil; at = at.Outer {
 		scopes = append(scopes, at.Vars)
@@ -62,7 +65,7 @@ func (in *inspection) connectionVariable() value.Value {
 
 // findLocalDelegates puts localhost in the place of each delegate for which the task sets a local
 // connection. Ansible runs such a task on the control machine, with the delegate's variables.
-func (in *inspection) findLocalDelegates() {
+func (in connectionFinder) findLocalDelegates() {
 	task := in.task
 	written, beatsInventory := in.writtenConnection()
 	if written == nil || task.Traits().Inside {
@@ -91,7 +94,7 @@ func (in *inspection) findLocalDelegates() {
 }
 
 // takesConnection reports whether a connection that a task sets changes that of a delegate.
-func (in *inspection) takesConnection(delegate string, beatsInventory bool) bool {
+func (in connectionFinder) takesConnection(delegate string, beatsInventory bool) bool {
 	// A fault in the host's variables is reported when its share is made.
 	vars, _ := in.project.HostVars(delegate, in.Play)
 	hasOwn := slices.ContainsFunc(magic.Overrides(play.Connection), vars.Has)
@@ -100,7 +103,7 @@ func (in *inspection) takesConnection(delegate string, beatsInventory bool) bool
 
 // writtenConnection returns the connection that the task sets or inherits, or nil. One that is
 // set by a variable beats the inventory's.
-func (in *inspection) writtenConnection() (written value.Value, beatsInventory bool) {
+func (in connectionFinder) writtenConnection() (written value.Value, beatsInventory bool) {
 	if written := in.connectionVariable(); written != nil {
 		return written, true
 	}

@@ -98,7 +98,7 @@ func (in *inspection) variablesUsed() []string {
 func (in *inspection) findDelegates() {
 	written := in.task.Keyword(play.DelegateTo)
 	if !value.Truth(written) {
-		in.findLocalConnection()
+		connectionFinder{in}.findLocalConnection()
 		return
 	}
 	in.delegated = true
@@ -110,7 +110,7 @@ func (in *inspection) findDelegates() {
 			in.task.Delegates[host] = patterns
 		}
 	}
-	in.findLocalDelegates()
+	connectionFinder{in}.findLocalDelegates()
 }
 
 // followInherited follows the keywords and variables that say how a module runs.

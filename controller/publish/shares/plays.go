@@ -136,7 +136,7 @@ func (b *Builder) findHosts(p *compile.Play, changes inventoryChanges) (*planned
 	if b.noInventory && planned.local {
 		planned.hosts = nil
 	}
-	planned.local = planned.local || b.mayGainLocalhost(schedule.Patterns)
+	planned.local = planned.local || mayGainLocalhost(b.plays, schedule.Patterns)
 	planned.candidates = planned.hosts
 	if p.Gates.Dynamic {
 		if planned.candidates, err = b.hostsInLimit(); err != nil {
@@ -148,8 +148,8 @@ func (b *Builder) findHosts(p *compile.Play, changes inventoryChanges) (*planned
 }
 
 // mayGainLocalhost reports whether a group_by of an earlier play for localhost can make some patterns select it.
-func (b *Builder) mayGainLocalhost(patterns []string) bool {
-	changes := inventoryChanges{groups: b.localhostsGroups()}
+func mayGainLocalhost(earlier []*plannedPlay, patterns []string) bool {
+	changes := inventoryChanges{groups: localhostsGroups(earlier)}
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return slices.ContainsFunc(hosts.Split(pattern), changes.affect) })
 }
 
@@ -173,7 +173,7 @@ func (b *Builder) findDelegates(planned *plannedPlay, task *needs.ReachedTask) {
 		planned.delegates[play.Localhost] = true
 	}
 	for _, pattern := range task.LocalDelegates {
-		for _, delegate := range b.hostsThatFit(pattern) {
+		for _, delegate := range hostsThatFit(b.graph(), pattern) {
 			planned.localDelegates[delegate] = true
 		}
 	}
@@ -192,11 +192,11 @@ func (b *Builder) findDelegates(planned *plannedPlay, task *needs.ReachedTask) {
 }
 
 // hostsThatFit lists the inventory's hosts that a pattern can mean.
-func (b *Builder) hostsThatFit(pattern string) []string {
+func hostsThatFit(graph *hosts.Graph, pattern string) []string {
 	if !needs.IsPattern(pattern) {
 		return []string{pattern}
 	}
-	return slices.DeleteFunc(slices.Clone(b.graph().Names()), func(name string) bool { return !needs.Matches(pattern, name) })
+	return slices.DeleteFunc(slices.Clone(graph.Names()), func(name string) bool { return !needs.Matches(pattern, name) })
 }
 
 // localDelegateVars names what hosts must know of a delegate, to tell whether a task runs on

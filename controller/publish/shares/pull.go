@@ -28,12 +28,14 @@ func (b *Builder) isForLocalhostAlone() (bool, error) {
 // names. No host then runs under its own name, and none has to do with another.
 func (b *Builder) runsOnlyAsLocalhost() bool { return b.noInventory && b.graph().Has(b.localhost()) }
 
-// groupsLocalhost reports whether a play for localhost has a group_by.
-func (b *Builder) groupsLocalhost() bool { return len(b.localhostsGroups()) > 0 }
+// groupsLocalhost reports whether the host runs a play for localhost that has a group_by.
+func (s *hostShare) groupsLocalhost() bool {
+	return s.actsAsLocalhost() && len(localhostsGroups(s.b.plays)) > 0
+}
 
-// localhostsGroups returns the patterns of the groups that the plays so far can put localhost in.
-func (b *Builder) localhostsGroups() (groups []string) {
-	for _, planned := range b.plays {
+// localhostsGroups returns the patterns of the groups that some plays can put localhost in.
+func localhostsGroups(plays []*plannedPlay) (groups []string) {
+	for _, planned := range plays {
 		if !planned.local {
 			continue
 		}

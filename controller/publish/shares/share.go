@@ -169,7 +169,7 @@ func (s *hostShare) addIdentities() error {
 	if s.actsAsLocalhost() {
 		s.document.Identities[play.Localhost], err = s.b.inventory(s.b.localhost(), unfiltered)
 	}
-	if err == nil && s.actsAsLocalhost() && s.b.groupsLocalhost() {
+	if err == nil && s.groupsLocalhost() {
 		s.document.LocalGroupVars, err = s.b.groupVars(s.b.localhost())
 	}
 	return err

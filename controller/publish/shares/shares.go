@@ -85,7 +85,7 @@ type Builder struct {
 	finder  *needs.Finder
 	// pools keeps the answers of IsPool.
 	pools map[string]bool
-	// versions keeps the answers of needsVersion2.
+	// versions keeps the answers of playNeedsVersion2.
 	versions map[versionKey]bool
 
 	// live is set if the hosts are led by a play command.

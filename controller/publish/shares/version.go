@@ -22,7 +22,7 @@ var wayVars = slices.Concat(magic.Overrides(play.Connection), magic.Overrides(pl
 // needsVersion2 reports whether any play of the share has a task that version 1 does not provide for.
 func (s *hostShare) needsVersion2() bool {
 	// Version 1 knows nothing of the groups that group_by puts localhost in.
-	if s.actsAsLocalhost() && s.b.groupsLocalhost() {
+	if s.groupsLocalhost() {
 		return true
 	}
 	for _, gained := range s.document.GroupVars {
@@ -39,7 +39,7 @@ func (s *hostShare) needsVersion2() bool {
 			return true
 		}
 		asLocalhost := key.play.local && s.actsAsLocalhost()
-		return s.b.needsVersion2(key, s.host) || (asLocalhost && s.b.needsVersion2(key, s.b.localhost()))
+		return s.playNeedsVersion2(key, s.host) || (asLocalhost && s.playNeedsVersion2(key, s.b.localhost()))
 	})
 }
 
@@ -50,8 +50,9 @@ type versionKey struct {
 	variables   string
 }
 
-// needsVersion2 is the share's for one play or excerpt, and one inventory name.
-func (b *Builder) needsVersion2(bundle bundleKey, host string) bool {
+// playNeedsVersion2 is needsVersion2 for one play or excerpt, and one inventory name.
+func (s *hostShare) playNeedsVersion2(bundle bundleKey, host string) bool {
+	b := s.b
 	planned := bundle.play
 	// A fault in the host's variables is reported when its share is made.
 	all, _ := b.project.HostVars(host, planned.Play)
