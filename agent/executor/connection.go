@@ -9,6 +9,7 @@ import (
 	"krikri/internal/ansible/become"
 	"krikri/internal/ansible/transport"
 	"krikri/internal/value"
+	"krikri/protocol/gate"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
@@ -77,14 +78,21 @@ func (c *connection) route(eval *evaluation, fleet *peers.Fleet) error {
 	if err != nil {
 		return err
 	}
+	if (eval.task.MayStayLocal || fleet.ReadsInventory()) && !eval.traits.Inside {
+		// What a delegate says of itself must not decide whether, or how, a task runs on the control machine.
+		asWritten := delegate
+		asWritten.Values = &gate.Values{}
+		c.runOn(eval, asWritten)
+		c.onControl = c.setsLocalConnection(eval)
+	}
+	if c.onControl {
+		c.remote = fleet.SendsLocalTasksAway()
+		c.agent = play.Localhost
+		return nil
+	}
 	c.remote = remote && !eval.traits.Inside
 	c.agent = delegate.Name
 	c.runOn(eval, delegate)
-	if (eval.task.MayStayLocal || fleet.ReadsInventory()) && !eval.traits.Inside && c.setsLocalConnection(eval) {
-		c.onControl = true
-		c.remote = fleet.SendsLocalTasksAway()
-		c.agent = play.Localhost
-	}
 	return nil
 }
 

@@ -308,3 +308,26 @@ h1
 		t.Errorf("the playbook has no delegate_to and no run_once, but play says:\n%s", said)
 	}
 }
+
+func TestADelegateCannotSendItsTaskToTheOperatorsMachine(t *testing.T) {
+	f := projectApart(t, `
+-- inventory --
+h1
+-- site.yml --
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - {command: echo local, register: said}
+    - set_fact: {ansible_connection: "{{ said.stdout }}"}
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - {shell: echo $AGENT >>~/chosen, delegate_to: h1, ignore_errors: true}
+    - {shell: echo $AGENT >>~/written, delegate_to: h1, connection: local}
+`, "h1")
+	f.Agent("h1", "watch")
+	f.Controller("play", "-i", "inventory", "site.yml").Expect(0, "[localhost -> h1]")
+	if chosen, written := f.Read("chosen"), f.Read("written"); chosen != "" || written != "controller\n" {
+		t.Errorf("the operator's machine ran %q by the host's choice, and %q as it is written", chosen, written)
+	}
+}

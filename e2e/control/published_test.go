@@ -328,3 +328,27 @@ h2
 		wantInHome(t, f, host, "out", "secret of "+host)
 	}
 }
+
+func TestEachHostReadsForADelegateThatHasALocalConnection(t *testing.T) {
+	device := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "up") }))
+	t.Cleanup(device.Close)
+	f := projectApart(t, `
+-- inventory --
+h1
+switch ansible_host=`+device.Listener.Addr().String()+`
+-- site.yml --
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - uri: {url: "http://{{ hostvars.switch.ansible_host }}/", return_content: true}
+      delegate_to: switch
+      connection: local
+      register: status
+    - copy: {dest: ~/out, content: "{{ status.content }}"}
+`, "h1")
+	publishInventoryAndSite(f).Expect(0)
+	for range 2 {
+		f.Agent("h1", "run").Expect(0, "[h1 -> switch")
+		wantInHome(t, f, "h1", "out", "up")
+	}
+}
