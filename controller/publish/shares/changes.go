@@ -164,9 +164,9 @@ func (c *changeWatch) check() error {
 func stateOf(glob string, reader *needs.ReachedTask) [sha256.Size]byte {
 	digest := sha256.New()
 	add := func(path string, entry fs.DirEntry, _ error) error {
-		info, err := os.Stat(path)
+		info, _ := os.Stat(path) // nil for a link that leads nowhere
 		switch {
-		case err != nil:
+		case info == nil:
 		case entry.IsDir() && (reader.Traits().Source == "" || entry.Name() == ".git"):
 			fmt.Fprintf(digest, "%q", path)
 			return fs.SkipDir
