@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"krikri/e2e/rig"
+	"krikri/internal/ansible/vaultfmt"
 )
 
 // controllerIn runs the controller as a shell does that has changed to a folder.
@@ -178,5 +179,33 @@ func TestPublishRefusesAFileThatALookupChangesAfterItIsRead(t *testing.T) {
 			// Now the lookup leaves the files as they are.
 			f.publish().Expect(0)
 		})
+	}
+}
+
+func TestAProjectWithASpaceInItsPathHasAPlainOneOnTheControlMachine(t *testing.T) {
+	f := newFilesFleet(t, `
+-- my site/inventory --
+ctl
+h1
+-- my site/site.yml --
+- {hosts: h1, gather_facts: false, roles: [../beside]}
+-- beside/templates/t.j2 --
+{{ lookup('file', 'sealed') }} {{ playbook_dir | basename }} {{ role_path | relpath(playbook_dir) }}
+-- beside/tasks/main.yml --
+- {shell: "cd {{ role_path }}; pwd -P", delegate_to: localhost, register: where}
+- assert: {that: where.stdout == role_path}
+- template: {src: t.j2, dest: ~/out}
+`, "echo sesame >../password", "ctl", "h1")
+	sealed, err := vaultfmt.Encrypt([]byte("opened\n"), []byte("sesame"), "", make([]byte, 32))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rig.WriteFiles(t, f.Project, map[string]string{"my site/files/sealed": string(sealed)})
+	f.Agent("ctl", "watch")
+	publish := []string{"publish", "-i", "inventory", "site.yml", "--localhost", "ctl", "--vault-password-file", f.Dir + "/password"}
+	for range 2 {
+		f.controllerIn(f.Project+"/my site", publish...).Expect(0)
+		f.Agent("h1", "run").Expect(0)
+		wantInHome(t, f.Fleet, "h1", "out", "opened my_site ../beside\n")
 	}
 }
