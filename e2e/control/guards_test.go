@@ -257,18 +257,6 @@ func TestALookupReadsTheInventoryUnderPlay(t *testing.T) {
 	f.Controller("exec", "-i", "inventory", "h1", "-m", "debug", "-a", "msg={{ lookup('file', 'inventory') }}").Expect(0, "h1 rack=7")
 }
 
-func TestPublishRefusesALimitThatLeavesOnlyLocalhost(t *testing.T) {
-	f := projectApart(t, `
--- inventory --
-localhost ansible_connection=local
-h1
--- site.yml --
-- hosts: all
-  tasks: [ping: ]
-`)
-	publishInventoryAndSite(f, "--limit", "localhost").Expect(1, "it is no enrolled host", "keeps localhost's groups")
-}
-
 func TestAWildcardGroupByRunsNoLookupOfAnotherHostsGroup(t *testing.T) {
 	f := projectApart(t, `
 -- inventory --

@@ -40,3 +40,21 @@ shell: bash
 		wantInHome(t, f, host, "out", line+line)
 	}
 }
+
+func TestALimitToLocalhostCanGoToOneHost(t *testing.T) {
+	f := projectApart(t, `
+-- inventory --
+localhost ansible_connection=local
+h1
+h2
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks: [{shell: "echo {{ inventory_hostname }} >>~/out"}]
+`, "h1", "h2")
+	publishInventoryAndSite(f, "-l", "localhost").Expect(1, "--localhost HOST")
+	publishInventoryAndSite(f, "-l", "localhost", "--localhost", "h1").Expect(0)
+	f.Agent("h1", "run").Expect(0)
+	f.Agent("h2", "run").Expect(0, "Nothing is assigned")
+	wantInHome(t, f, "h1", "out", "localhost\n")
+}
