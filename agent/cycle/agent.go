@@ -13,6 +13,8 @@
 //	blobs/                sealed content, by digest
 //	assignments/SLOT/     current/ (the release and its files), ledger, events, state/
 //	live/NUMBER/          the same, for a run of play or exec
+//	services/NUMBER/      a release of which the host only serves the delegations, while it does
+//	floors                the oldest release of each slot that it may still serve
 //	projects/SLOT/        a control machine's copy of a project, which other users can enter
 //	inbox/                releases from a parcel that are yet to be installed
 //	spool/                reports that are yet to be delivered
@@ -39,6 +41,8 @@ import (
 // Runner is the part of the agent that understands plays.
 type Runner struct {
 	Run job.Func
+	// Serve, if set, runs a job that only serves delegations, beside any other job.
+	Serve job.Func
 	// Prepare, if set, gets ready for a Run while the controller is asked. done is
 	// called at the cycle's end, whether there was a Run or not.
 	Prepare func() (done func())
@@ -68,6 +72,9 @@ type Agent struct {
 	Impatient bool
 	// Now is the real clock if nil.
 	Now func() time.Time
+
+	// attendant is nil outside Run and Watch.
+	attendant *attendant
 }
 
 // DefaultRunTimeout is the deadline of a run, unless it is set.

@@ -46,6 +46,8 @@ type cycle struct {
 
 // Run pulls, applies and reports, and returns the exit code.
 func (a *Agent) Run(ctx context.Context) (int, error) {
+	a.attendant = a.newAttendant(ctx)
+	defer a.attendant.finish()
 	c, err := a.cycle(ctx, func(c *cycle) error { return c.converge(ctx) })
 	if err != nil {
 		return exitcode.Error, err
@@ -59,6 +61,10 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 		_, err = a.identity()
 		return nil, err
 	}
+	if a.attendant == nil {
+		a.attendant = a.newAttendant(ctx)
+	}
+	a.attendant.dismiss(func(s *service) bool { return s.holdsLock })
 	lock, err := a.lock(ctx)
 	if err != nil {
 		return nil, err
@@ -168,6 +174,9 @@ func (c *cycle) converge(ctx context.Context) error {
 	if err := c.askOrders(ctx); err != nil {
 		return err
 	}
+	if c.online && c.orders.Orders.MayServe {
+		c.attendant.follow(*c.me)
+	}
 	return c.obey(ctx)
 }
 
@@ -230,6 +239,7 @@ func (c *cycle) obey(ctx context.Context) error {
 // retire removes the release of an assignment that the host no longer has.
 func (c *cycle) retire(s *slot) {
 	c.say("%s is no longer assigned to this host.", s.name)
+	c.attendant.freeSlot(s.name)
 	c.warn(s.Withdraw(s.release))
 	s.release = nil
 	s.ledger.Active = nil
@@ -240,6 +250,8 @@ func (c *cycle) retire(s *slot) {
 
 // dropBlobs removes the blobs that no installed release needs.
 func (c *cycle) dropBlobs() error {
+	c.attendant.installing.Lock()
+	defer c.attendant.installing.Unlock()
 	var refs []release.Ref
 	for _, s := range c.slots {
 		if s.release != nil {

@@ -68,6 +68,9 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 	if c.online || c.client != nil && rebooted {
 		j.Link = c.client.Link(m.Sequence, run.Run, run.Attempt, cmp.Or(m.Terms.WaitFor, release.DefaultWaitFor))
 	}
+	if j.Link != nil && !j.Live {
+		j.Link = explainingLink{Link: j.Link, cycle: c, run: api.Alive{Sequence: m.Sequence, Run: run.Run}}
+	}
 	return j
 }
 
@@ -108,7 +111,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 		defer suspending.Unlock()
 		return c.suspend(ctx, s, recorder)
 	}
-	outcome := c.execute(ctx, j)
+	outcome := c.execute(ctx, c.Runner.Run, j)
 
 	r.State = outcome.State
 	r.Reason = outcome.Reason
@@ -169,7 +172,7 @@ func lastRun(r *report.Report) *LastRun {
 }
 
 // execute calls the runner, under the run's deadline and with its heartbeat.
-func (c *cycle) execute(ctx context.Context, j job.Job) job.Outcome {
+func (c *cycle) execute(ctx context.Context, run job.Func, j job.Job) job.Outcome {
 	timeout := cmp.Or(c.RunTimeout, DefaultRunTimeout)
 	ctx, cancelTimeout := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run took longer than %s; see --run-timeout", timeout))
 	defer cancelTimeout()
@@ -180,7 +183,7 @@ func (c *cycle) execute(ctx context.Context, j job.Job) job.Outcome {
 	if j.Link != nil {
 		heartbeat.Go(func() { c.beat(ctx, j, cancel) })
 	}
-	return c.Runner.Run(ctx, j)
+	return run(ctx, j)
 }
 
 // beat tells the controller that the run lives, and stops it if it may not go on.

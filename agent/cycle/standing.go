@@ -11,6 +11,7 @@ import (
 	"krikri/internal/system/durable"
 	"krikri/internal/terminal/exitcode"
 	"krikri/protocol/api"
+	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
 
@@ -110,7 +111,7 @@ func (c *cycle) install(ctx context.Context, s *slot, sequence uint64, from cach
 func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, from cache.Source) error {
 	c.switched = true
 	defer c.tellCopies(ctx, c.copies())
-	if err := s.Install(ctx, accepted, from); err != nil {
+	if err := c.installBeside(ctx, s, accepted, from); err != nil {
 		return err
 	}
 	if accepted.Checkout == "" {
@@ -124,6 +125,18 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 		c.warn(errors.Join(s.save(true), durable.Sweep(s.Dir)))
 	}
 	return nil
+}
+
+// installBeside installs a release while services may be under way.
+func (c *cycle) installBeside(ctx context.Context, s *slot, accepted *cache.Release, from cache.Source) error {
+	if s.Volatile || s.name == release.LiveSlot {
+		return s.Install(ctx, accepted, from)
+	}
+	c.attendant.freeSlot(s.name)
+	c.attendant.installing.Lock()
+	defer c.attendant.installing.Unlock()
+	c.warn(c.raiseFloor(&accepted.Manifest))
+	return s.Install(ctx, accepted, from)
 }
 
 // refuse tells the user, and the controller, why a release was not taken.

@@ -38,6 +38,10 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 	if err := a.awaitEnrolment(idle); err != nil {
 		return err
 	}
+	a.attendant = a.newAttendant(ctx)
+	defer a.attendant.finish()
+	defer a.attendant.dismiss(func(*service) bool { return true })
+	defer a.attendant.stopPolling()
 	dropped := make(chan string)
 	var workers sync.WaitGroup
 	defer workers.Wait()

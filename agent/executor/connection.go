@@ -54,6 +54,7 @@ func (c *connection) findTarget(eval *evaluation) error {
 			return errors.New("Empty hostname produced from delegate_to: " + value.Repr(written))
 		}
 		c.target = value.Text(v)
+		eval.showDelegate(c.target)
 		return nil
 	}
 	return nil
@@ -127,23 +128,29 @@ func (c *connection) label(eval *evaluation) string {
 	if c.target == "" || !c.isDelegated(eval) {
 		return c.target
 	}
-	address, ok := get(c.host.Inventory, "ansible_host").(value.String)
-	if !ok || address.IsTemplate() || address.Text == c.target {
+	address := c.host.Address
+	if written, isText := get(c.host.Inventory, "ansible_host").(value.String); isText && address == "" {
+		address = written.Text
+	}
+	if address == "" || address == c.target {
 		return c.target
 	}
-	return c.target + "(" + address.Text + ")"
+	return c.target + "(" + address + ")"
 }
 
 // connect works out as whom, and on what kind of connection, the task runs.
 func (c *connection) connect(eval *evaluation) error {
 	settings := c.settings(eval)
 	kind := settings.keyword(play.Connection)
-	address, _ := settings.variable(magic.AddressVars())
 	if settings.err != nil {
 		return settings.err
 	}
+	var address string
 	// A task that runs within the executor needs no connection.
 	if !eval.traits.Inside {
+		if address, _ = settings.variable(magic.AddressVars()); settings.err != nil {
+			return settings.err
+		}
 		if err := settings.checkDestination(kind, c.host.Name, c.host.Inventory); err != nil {
 			return err
 		}

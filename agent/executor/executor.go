@@ -75,6 +75,8 @@ type Executor struct {
 	run *run
 	// play is nil between plays.
 	play *playRun
+	// isOver is set once the run has no play left.
+	isOver bool
 }
 
 // Summary is how far a run has come.
@@ -87,8 +89,8 @@ type Summary struct {
 	Totals          []gate.Total
 	// Rebooted is set if the run rebooted the host, and RebootLoop if it would have once too often.
 	Rebooted, RebootLoop bool
-	// Shared holds what peers may read, by identity.
-	Shared map[string]*gate.Values
+	// Shared holds what the run has yet to tell its peers.
+	Shared gate.Histories
 }
 
 // New returns a run that has not started.
@@ -126,6 +128,7 @@ func (e *Executor) Step(ctx context.Context) (more bool, err error) {
 		e.run.fleet.Gates.Abort(ctx, aborted.Err)
 	}
 	if errors.Is(err, peers.ErrRunOver) {
+		e.isOver = true
 		return false, nil
 	}
 	return err == nil, err
@@ -183,7 +186,7 @@ func (e *Executor) Summary() Summary {
 		Totals:          progress.Totals,
 		Rebooted:        progress.Reboots > 0,
 		RebootLoop:      progress.RebootLoop,
-		Shared:          e.run.fleet.Shared(e.run.values.byIdentity),
+		Shared:          e.run.fleet.Shared(e.isOver && !progress.Failed && !progress.Unreachable),
 	}
 	for identity, stats := range progress.Stats {
 		if *stats != (event.Stats{}) {

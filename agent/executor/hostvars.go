@@ -4,7 +4,6 @@ import (
 	"krikri/agent/job"
 	"krikri/agent/peers"
 	"krikri/agent/vars"
-	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
@@ -34,12 +33,23 @@ func (h *hostVariables) own(identity string) vars.Host {
 	return vars.Host{Name: identity, Inventory: h.view.Inventory(identity, h.now.play.Dir), Values: h.values.of(identity)}
 }
 
-// find returns any host, and waits for a peer if need be.
-func (h *hostVariables) find(name string) (vars.Host, error) {
-	if identity, isOwn := h.view.Identity(name); isOwn {
-		return h.own(identity), nil
+// known returns a host whose variables are all here, if a name means one. While a task is
+// served that is its requester, for this host's own run is at another moment.
+func (h *hostVariables) known(name string) (host vars.Host, isKnown bool) {
+	identity, isOwn := h.view.Identity(name)
+	actor := h.now.actor
+	switch {
+	case actor == nil && isOwn:
+		return h.own(identity), true
+	case actor == nil:
+	case h.view.Canonical(actor.Host.Name) == h.view.Canonical(name):
+		return actor.Host, true
+	case isOwn && identity == play.Localhost && actor.Localhost != nil:
+		host = h.own(identity)
+		host.Values = actor.Localhost
+		return host, true
 	}
-	return h.peers.Peer(name, h.now.play.Dir)
+	return vars.Host{}, false
 }
 
 // generation returns a number that grows whenever the inventory or any facts change.
@@ -92,9 +102,13 @@ func (h *hostVariables) hostvars() *value.Dict {
 
 func (h *hostVariables) entry(name string) value.Deferred {
 	return func() value.Value {
-		host, err := h.find(name)
-		if err != nil {
-			return value.Unavailable{Err: diag.From(err)}
+		shared := &peerScope{hosts: h, name: name}
+		host, isKnown := h.known(name)
+		switch actor := h.now.actor; {
+		case !isKnown:
+			return jinja.Foreign(shared)
+		case actor != nil && host.Name == actor.Host.Name && h.release.Fleet.Sharing.Computed:
+			return jinja.Foreign(requesterScope{brought: h.of(host), shared: shared, reads: actor.Reads})
 		}
 		return jinja.Foreign(h.of(host))
 	}
@@ -116,15 +130,6 @@ func (h *hostVariables) asVariables(values *gate.Values) *value.Dict {
 	return value.NewDict().Update(h.injected(values.Facts)).Update(values.Included).Update(values.Set)
 }
 
-// render returns stored variables of an identity as its hostvars show them. Between
-// plays it can render nothing, and returns them as they are.
-func (h *hostVariables) render(identity string, stored *value.Dict) *value.Dict {
-	if h.now.play == nil {
-		return stored
-	}
-	return renderForAnother(identity, stored, func() *jinja.Context { return h.engine.Context(h.of(h.own(identity))) })
-}
-
 // renderForAnother renders each stored variable of a host in a context of its own. One that
 // cannot be rendered fails where it is read.
 func renderForAnother(identity string, stored *value.Dict, newContext func() *jinja.Context) *value.Dict {
@@ -133,14 +138,7 @@ func renderForAnother(identity string, stored *value.Dict, newContext func() *ji
 	}
 	rendered := value.NewDict()
 	for name, written := range stored.Named() {
-		c := newContext()
-		v, err := c.Resolve(written)
-		if err != nil {
-			v = value.Unavailable{Err: diag.Errorf(diag.Pos{}, "cannot read %q of %s: it cannot be rendered there", name, identity)}
-		} else if c.Secret() {
-			v = value.MarkSecret(v)
-		}
-		rendered.Set(name, v)
+		rendered.Set(name, newContext().AsData(written, name, identity))
 	}
 	return rendered
 }

@@ -2,10 +2,10 @@ package executor
 
 import (
 	"context"
+	"slices"
 
 	"krikri/agent/peers"
 	"krikri/agent/peers/delegation"
-	"krikri/agent/vars"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
@@ -37,8 +37,23 @@ func (m member) ClearErrors() {
 
 func (m member) Warn(warning *diag.Error) { m.e.run.out.warn(warning) }
 
-func (m member) Render(identity string, stored *value.Dict) *value.Dict {
-	return m.e.run.hosts.render(identity, stored)
+func (m member) StoreGiven(identity string, values *gate.Values) {
+	m.e.run.values.keep(identity, values)
+}
+
+func (m member) VarsFiles() []*value.Dict {
+	release := m.e.run.release
+	files := slices.Clone(release.Fleet.Templates)
+	add := func(byPath map[string]*play.VarsFile) {
+		for _, file := range byPath {
+			files = append(files, file.Vars)
+		}
+	}
+	add(release.Share.VarsFiles)
+	for _, p := range release.Plays {
+		add(p.Units.VarsFiles)
+	}
+	return files
 }
 
 func (m member) Stop(err error) { m.e.run.now.stop(err) }
@@ -67,7 +82,7 @@ func (m member) Task(p *play.Play, id int) *play.Task { return m.e.run.tasks.fin
 
 func (m member) AddUnits(p *play.Play, units play.Units) { m.e.run.tasks.addUnits(p, units) }
 
-func (m member) ActAs(compiled *play.Play, host vars.Host, quiet bool) (root delegation.Scope, leave func()) {
+func (m member) ActAs(compiled *play.Play, actor delegation.Actor) (root delegation.Scope, leave func()) {
 	e := m.e
 	ownPlay := e.play
 	now := e.run.now
@@ -76,11 +91,11 @@ func (m member) ActAs(compiled *play.Play, host vars.Host, quiet bool) (root del
 		e.setPlay(ownPlay)
 		*now = own
 	}
-	now.quiet = quiet
-	now.requester = host.Name
+	now.quiet = actor.Quiet
+	now.actor = &actor
 	p := newPlayRun(e.run, compiled, peers.Play{Index: compiled.Index, Identity: e.run.release.Host})
 	e.setPlay(p)
 	scope := p.scopes.root()
 	p.adoptRoles(compiled.Root.Body, scope, nil, everyRole)
-	return proxyScope{run: e.run, variables: p.variables, host: host, scope: scope}, leave
+	return proxyScope{run: e.run, variables: p.variables, host: actor.Host, scope: scope}, leave
 }

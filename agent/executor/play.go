@@ -7,6 +7,7 @@ import (
 	"krikri/agent/actions"
 	"krikri/agent/peers"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -26,6 +27,8 @@ type playRun struct {
 
 	// current is the task that has begun and not ended, or nil.
 	current *step
+	// followsTies is set if the host has passed a place with ties since its last task began.
+	followsTies bool
 	// seeking is set until the play comes to the task of --start-at-task.
 	seeking bool
 	// failed is set once the host has failed with no rescue in reach.
@@ -43,6 +46,7 @@ func newPlayRun(r *run, compiled *play.Play, entry peers.Play) *playRun {
 		run:            r,
 		compiled:       compiled,
 		entry:          entry,
+		followsTies:    true,
 		scopes:         scopeMaker{play: compiled, settings: r.settings},
 		rolesRan:       map[string]bool{},
 		rolesCompleted: map[string]bool{},
@@ -142,6 +146,9 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	if p.current != nil {
 		return false, p.perform(ctx, p.current)
 	}
+	if err := p.shareRendered(); err != nil {
+		return false, err
+	}
 	// A host that another's failure fails does so where its last task ended.
 	var before []frame
 	if p.entry.Lockstep {
@@ -178,6 +185,16 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	return false, nil
 }
 
+// shareRendered tells the peers what the host's last task has changed in its variables.
+func (p *playRun) shareRendered() error {
+	identity := p.entry.Identity
+	if p.run.release.Fleet.Sharing.Any() {
+		p.run.now.asker = playAsker{p.variables, p.run.hosts.own(identity)}
+		p.run.values.shared.refresh(identity)
+	}
+	return p.run.now.takeStopped()
+}
+
 func (p *playRun) perform(ctx context.Context, s *step) error {
 	p.run.fleet.View.ForgetPeers()
 	r := stepRun{run: p.run, play: p, step: s, attempt: newAttempt(p.run, s, p.evaluate(s))}
@@ -203,10 +220,16 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 		Throttle:          throttle,
 		MayPrompt:         p.run.mayPrompt(eval),
 		Target:            eval,
+		IsInside:          eval.traits.Inside,
+		Ties:              s.task.Ties,
+		FollowsTies:       p.followsTies || s.task.Ties != 0,
 	}
+	p.followsTies = s.task.Ties != 0 || (s.AsHandler && p.compiled.Root.Ties.Has(play.HandlersHaveTies))
 	if s.task.Kind == play.Meta {
 		task.EachHost = metaRunsOnEachHost(metaVerb(s.task))
 		task.OnceByNature = !task.EachHost
+		traits := catalog.OfMeta(metaVerb(s.task))
+		task.Steers = traits.EndsPlay || traits.ClearsErrors
 	}
 	permit, err := gates.AwaitTask(ctx, p.entry, task)
 	s.Awaited = permit.Awaited
@@ -233,6 +256,7 @@ func (p *playRun) advance() (*step, error) {
 				return next, err
 			}
 		default:
+			p.pass(f.scope.task)
 			role := p.stack.endPart()
 			if role != nil && p.rolesRan[role.key] {
 				p.rolesCompleted[role.key] = true
@@ -242,8 +266,12 @@ func (p *playRun) advance() (*step, error) {
 	return nil, nil
 }
 
+// pass notes that the host comes to a task, or to the end of a part of it.
+func (p *playRun) pass(task *play.Task) { p.followsTies = p.followsTies || task.Ties != 0 }
+
 // take opens an entry that holds tasks, or returns the step of one that is to run itself.
 func (p *playRun) take(task *play.Task, f *frame) (*step, error) {
+	p.pass(task)
 	switch task.Kind {
 	case play.Block:
 		p.stack.push(frame{kind: inBlock, scope: p.scopes.enterStatic(f.scope, task)})
@@ -309,6 +337,7 @@ func (p *playRun) openInclusion(parent *scope, in inclusion) {
 
 // flush makes the notified handlers the next tasks.
 func (p *playRun) flush(s *scope) error {
+	p.followsTies = p.followsTies || p.compiled.Root.Ties.Has(play.HandlersHaveTies)
 	anyNotified, err := p.handlers.deliver()
 	if err == nil && anyNotified {
 		p.stack.push(frame{kind: inFlush, scope: s})
@@ -324,6 +353,7 @@ func (p *playRun) failHere() (rescued bool) {
 		p.failed = true
 		p.run.fleet.News.NoteHostFailed()
 	}
+	p.pass(p.compiled.Root)
 	p.stack.unwind()
 	return rescued
 }
@@ -346,5 +376,8 @@ func (p *playRun) leave(ctx context.Context) error {
 	progress := p.run.progress
 	progress.Failed = p.failed
 	p.pending.keepAll()
+	if p.failed || p.endedEarly {
+		p.run.fleet.News.NoteExit(p.failed || progress.Unreachable)
+	}
 	return p.run.fleet.Gates.LeavePlay(ctx, p.entry, gate.LeavePlay{Failed: progress.Failed, Unreachable: progress.Unreachable})
 }

@@ -117,6 +117,14 @@ func (t proxyTask) HasLocalConnection() bool {
 	return true
 }
 
+func (t proxyTask) ExploreShared() {
+	hosts, host := t.attempt.run.hosts, t.attempt.eval.host
+	for _, name := range hosts.renderedForPeers(host) {
+		// Only the queries count.
+		_, _, _ = hosts.engine.Context(hosts.of(host)).Var(name)
+	}
+}
+
 func (t proxyTask) ExploreOutside() { exploreOutside(t.attempt.eval) }
 
 func (t proxyTask) ExploreInside(ctx context.Context) actions.Explored {

@@ -59,6 +59,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.hosts = &hostVariables{release: release, view: fleet.View, peers: fleet.Hosts, now: r.now, values: r.values, engine: r.templates.engine}
 	r.hosts.trace = config.Trace
 	r.hosts.shownPaths = control.ShownPaths{Machine: fleet.Control}
+	r.values.shared = &sharedRenderer{hosts: r.hosts, news: fleet.News, byIdentity: map[string]*renderedVariables{}}
 	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}
 	return r
 }
@@ -85,8 +86,8 @@ type current struct {
 	stopped error
 	// asker is what is being evaluated, for a query to name. It is nil between plays.
 	asker delegation.Asker
-	// requester is the host whose task is being served, or empty.
-	requester string
+	// actor is the host whose task is being served, or nil.
+	actor *delegation.Actor
 	// quiet is set while another host's task is explored.
 	quiet bool
 }

@@ -137,10 +137,11 @@ func (s *stepRun) storeUpdates(r *result, forAll *gate.Values) {
 		if u.Host == "" {
 			s.run.values.store(s.play.entry.Identity, u.Values)
 			forAll.Apply(u.Values)
-		} else if identity, isOwn := s.run.fleet.View.Identity(u.Host); isOwn {
-			s.run.values.store(identity, u.Values)
-		} else {
-			s.run.fleet.Hosts.SetFacts(u.Host, u.Values)
+			continue
 		}
+		if identity, isOwn := s.run.fleet.View.Identity(u.Host); isOwn {
+			s.run.values.store(identity, u.Values)
+		}
+		s.run.fleet.Hosts.SetFacts(u.Host, u.Values)
 	}
 }

@@ -13,6 +13,7 @@ type valueStore struct {
 	host        string
 	mergeHashes bool
 	news        *peers.News
+	shared      *sharedRenderer
 	byIdentity  map[string]*gate.Values
 
 	// unsaved holds the changes since the run was last saved. It stays empty unless isSaved is set.
@@ -43,6 +44,11 @@ func (s *valueStore) of(identity string) *gate.Values {
 
 // store makes a change to an identity's values, and notes it for the journal and the peers.
 func (s *valueStore) store(identity string, change *gate.Values) {
+	s.news.NoteValues(identity, s.keep(identity, change))
+}
+
+// keep is store that tells no peer. It returns the change as it has been made.
+func (s *valueStore) keep(identity string, change *gate.Values) *gate.Values {
 	values := s.of(identity)
 	if s.mergeHashes {
 		merged := *change
@@ -58,7 +64,8 @@ func (s *valueStore) store(identity string, change *gate.Values) {
 	if s.isSaved {
 		s.unsaved.Add(identity, change)
 	}
-	s.news.NoteValues(identity, change)
+	s.shared.noteChange(identity, change)
+	return change
 }
 
 // mergedInto returns change, with each variable merged into its old value.
@@ -97,5 +104,6 @@ func (s *valueStore) save(whole bool) map[string]*gate.Values {
 func (s *valueStore) restore(saved map[string]*gate.Values) {
 	for identity, change := range saved {
 		s.of(identity).Apply(change)
+		s.news.NoteRestored(identity, change)
 	}
 }

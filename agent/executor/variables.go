@@ -178,7 +178,7 @@ func (p *playVariables) varsFiles(host vars.Host) *value.Dict {
 	defer func(outer delegation.Asker) { now.asker = outer }(now.asker)
 	// The control machine answers for no other host than the one whose task it is. A delegate's
 	// variables only say how it is reached, and come from the release.
-	if isOwn || now.requester == host.Name {
+	if isOwn || (now.actor != nil && now.actor.Host.Name == host.Name) {
 		now.asker = playAsker{p, host}
 	} else {
 		now.asker = nil

@@ -38,7 +38,7 @@ func (f *varsFiles) compiled(path string) *play.VarsFile {
 		return file
 	}
 	// A requester's own file is here only in part, and so serves only its tasks.
-	if requesters := f.release.Requesters[f.now.play.Index]; requesters != nil && f.now.requester != "" {
+	if requesters := f.release.Requesters[f.now.play.Index]; requesters != nil && f.now.actor != nil {
 		return requesters.VarsFiles[published]
 	}
 	return nil

@@ -55,6 +55,8 @@ type Job struct {
 	KeepEvents func()
 	// Link is nil when no controller could be reached.
 	Link Link
+	// Leave is set if the job only serves the release's delegations. Closing it asks the job to end.
+	Leave <-chan struct{}
 	// Suspend records durably that the run is saved, and tells the controller to
 	// expect a silence. A runner calls it before it starts a reboot, which may
 	// kill the agent before an Outcome is returned.

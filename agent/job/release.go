@@ -13,6 +13,7 @@ import (
 type Release struct {
 	// Host is the agent's own name. Pool is the inventory host that it is a member of, if any.
 	Host, Pool string
+	Sequence   uint64
 	Fleet      *play.Fleet
 	Share      *play.Share
 	// Plays holds the plays that the host runs or is a delegate of, and Requesters the
@@ -28,6 +29,7 @@ func (j *Job) Open() (*Release, error) {
 	r := &Release{
 		Host:       j.Host,
 		Pool:       j.Pool,
+		Sequence:   j.Sequence,
 		Share:      &play.Share{},
 		Plays:      map[int]*play.Play{},
 		Requesters: map[int]*play.Requesters{},

@@ -7,6 +7,7 @@ import (
 	"krikri/agent/peers/delegation"
 	"krikri/agent/vars"
 	"krikri/protocol/gate"
+	"krikri/protocol/play"
 )
 
 // A gatekeeper answers a run's requests.
@@ -41,6 +42,8 @@ type conversation struct {
 	view       *View
 	news       *News
 	delegate   *delegation.Delegate
+	// requester is the host whose task is being served, or empty.
+	requester string
 }
 
 func (f *Fleet) newConversation(run Run, keeper gatekeeper) *conversation {
@@ -75,13 +78,17 @@ func (c *conversation) askFromTemplate(question gate.Question) (reply *gate.Repl
 // send sends a request with all news since the last one, and serves delegations until
 // the answer comes.
 func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.Reply, error) {
-	request.News = c.news.take()
+	request.ForRequester = c.requester
+	// The host's own news waits for its own next question.
+	if c.requester == "" {
+		request.News = c.news.take()
+	}
 	for {
 		reply, err := c.gatekeeper.answer(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		c.applyEffects(reply.Effects)
+		c.applyEffects(reply.Effects, gate.Asks[*gate.CatchUp](request))
 		c.view.update(reply)
 		if reply.Serve != nil {
 			request.News = gate.News{}
@@ -98,26 +105,41 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 	}
 }
 
-// applyEffects does to this host what other hosts' tasks have done to it.
-func (c *conversation) applyEffects(effects []*gate.Effect) {
+// applyEffects does to this host what other hosts' tasks have done to it. areKnown is set
+// if the controller shows them to the host's peers by itself.
+func (c *conversation) applyEffects(effects []*gate.Effect, areKnown bool) {
 	for _, effect := range effects {
-		if effect.Values != nil {
-			kept, refused := c.trust.setByPeer(effect.Values)
-			for _, name := range refused {
-				c.run.Warn(gate.NotGranted(name))
-			}
-			c.run.Store(kept)
+		if !c.trust.maySteer() {
+			*effect = gate.Effect{Values: effect.Values, Fail: effect.Fail, OnLocalhost: effect.OnLocalhost}
 		}
 		if effect.ClearErrors {
 			c.run.ClearErrors()
 		}
+		if effect.Values == nil {
+			continue
+		}
+		kept, refused := c.trust.setByPeer(effect.Values)
+		for _, name := range refused {
+			c.run.Warn(gate.NotGranted(name))
+		}
+		kept.Included = gate.RestoreTemplates(kept.Included, c.run.VarsFiles)
+		switch {
+		case effect.OnLocalhost:
+			c.run.StoreGiven(play.Localhost, kept)
+		case areKnown:
+			c.run.StoreGiven(c.view.release.Host, kept)
+		default:
+			c.run.Store(kept)
+		}
 	}
 }
 
-// serve runs a delegated task, which sees the hosts of the requester's play.
+// serve runs a delegated task, which sees the fleet as its requester does.
 func (c *conversation) serve(ctx context.Context, request *gate.Delegation) *gate.DelegationResult {
-	restore := c.view.showPlayHosts(request.View)
+	restore := c.view.showRequesters(request)
 	defer restore()
+	c.requester = request.From
+	defer func() { c.requester = "" }()
 	return c.delegate.Serve(ctx, request)
 }
 

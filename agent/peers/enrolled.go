@@ -9,16 +9,15 @@ import (
 	"krikri/agent/peers/delegation"
 	"krikri/agent/vars"
 	"krikri/internal/diag"
-	"krikri/protocol/gate"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
 
 // newEnrolledFleet returns the parts that all runs on an enrolled host have in common.
 func newEnrolledFleet(release *job.Release, run Run, controlMachine controlMachine) *Fleet {
-	f := newFleet(release, run, enrolledTrust{release: release, render: run.Render}, controlMachine)
+	f := newFleet(release, run, enrolledTrust{release: release}, controlMachine)
 	f.Project = publishedProject{release: release}
-	f.Machine = enrolledMachine{release: release, requester: f.Requester}
+	f.Machine = enrolledMachine{release: release, view: f.View, requester: f.Requester}
 	return f
 }
 
@@ -51,11 +50,12 @@ func (publishedProject) PythonSite(recorded string) string { return recorded }
 // enrolledMachine is the host that the agent is named after. Every other host has an agent of its own.
 type enrolledMachine struct {
 	release   *job.Release
+	view      *View
 	requester *delegation.Requester
 }
 
 func (m enrolledMachine) Locate(name, dir string) (vars.Host, bool, error) {
-	return vars.Host{Name: name, Inventory: m.release.Fleet.Peers[name].For(dir), Values: &gate.Values{}}, true, nil
+	return m.view.Published(name, dir), true, nil
 }
 
 func (enrolledMachine) Reach(string, bool) error { return nil }

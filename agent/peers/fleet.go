@@ -36,6 +36,7 @@ type Fleet struct {
 	release  *job.Release
 	trust    trust
 	playlist *playlist
+	timeline timelineProgress
 	delegate *delegation.Delegate
 }
 
@@ -67,7 +68,7 @@ type Hosts interface {
 	// Peer returns another host's variables, and waits for them if need be. An error also
 	// stops the current task, through Run.
 	Peer(name, dir string) (vars.Host, error)
-	// SetFacts gives another host what a task with delegate_facts has set.
+	// SetFacts tells the others what a task with delegate_facts has set on a host.
 	SetFacts(host string, values *gate.Values)
 	// ChangeInventory reports whether the change has changed anything. An error ends the run.
 	ChangeInventory(ctx context.Context, change gate.InventoryChange) (bool, error)
@@ -111,11 +112,13 @@ type Run interface {
 	Stats() event.Stats
 	// Store sets values on that identity.
 	Store(values *gate.Values)
+	// StoreGiven sets values on one of the agent's identities, which peers know of already.
+	StoreGiven(identity string, values *gate.Values)
+	// VarsFiles returns the files of variables that the release holds for the host.
+	VarsFiles() []*value.Dict
 	// ClearErrors makes the host go on as if it had not failed.
 	ClearErrors()
 	Warn(warning *diag.Error)
-	// Render returns stored variables of an identity as its hostvars show them.
-	Render(identity string, stored *value.Dict) *value.Dict
 	// Stop makes the current task end the run with an error, whatever becomes of its result.
 	Stop(err error)
 	// FromTemplate calls ask for a template, which has no context and cannot end the run.
@@ -164,14 +167,20 @@ func (f *Fleet) ServeAction(ctx context.Context, task *actions.Task, action acti
 	return f.delegate.RunAction(ctx, task, action)
 }
 
-// Shared returns what peers may read of each identity's values, once the run has ended.
-func (f *Fleet) Shared(values map[string]*gate.Values) map[string]*gate.Values {
-	shared := map[string]*gate.Values{}
-	if !f.release.Fleet.Sharing.Any() {
-		return shared
+// Shared returns what the run has learnt for its peers and has not told them, once it has
+// ended. isWhole is set if it has run all its plays.
+func (f *Fleet) Shared(isWhole bool) gate.Histories {
+	shared := gate.Histories{}
+	for _, step := range f.News.steps {
+		if !step.Given {
+			history := shared.Of(step.Of)
+			history.Steps = append(history.Steps, step)
+			history.Release = f.release.Sequence
+			history.Partial = true
+		}
 	}
-	for identity, own := range values {
-		shared[identity] = f.trust.forPeers(identity, own)
+	for identity, values := range f.News.all {
+		shared[identity] = &gate.History{Values: *f.trust.forPeers(values), Partial: !isWhole}
 	}
 	return shared
 }

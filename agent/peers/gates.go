@@ -34,6 +34,14 @@ type Task struct {
 	Throttle               int
 	// MayPrompt is set if the task may ask the operator, who must then know that the host is in it.
 	MayPrompt bool
+	// Steers is set for a meta task that ends the play for all hosts, or clears their errors.
+	Steers bool
+	// IsInside is set if the task needs no machine, as set_fact does.
+	IsInside bool
+	// Ties is that of the compiled task. FollowsTies is set if the host has passed a place with
+	// ties since its last task, or is at one.
+	Ties        play.Ties
+	FollowsTies bool
 	// Target is asked only if the rest makes the task a gate.
 	Target Target
 }
@@ -137,6 +145,9 @@ func verdictOf(reply *gate.Reply) Verdict {
 	case gate.EndPlay:
 		return EndPlay
 	case gate.Skip:
+		if slices.ContainsFunc(reply.Effects, func(effect *gate.Effect) bool { return effect.EndBatch || effect.EndPlay }) {
+			return EndPlay
+		}
 		if slices.ContainsFunc(reply.Effects, func(effect *gate.Effect) bool { return effect.Fail }) {
 			return SkipAndFail
 		}

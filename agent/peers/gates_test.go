@@ -33,7 +33,7 @@ func TestAnUngatedHostKnowsItsPeersFromTheRelease(t *testing.T) {
 
 func TestAStandingHostAsksOnlyWhereThePlayTiesHostsTogether(t *testing.T) {
 	for play, want := range map[string]string{
-		readsPeer: "Begin ReadPeer Finish",
+		readsPeer: "Begin CatchUp CatchUp ReadPeer Finish",
 		runsOnce:  "Begin RunTask Finish",
 		throttled: "Begin RunTask Finish",
 		inBatches: "Begin EnterPlay LeavePlay Finish",
@@ -115,10 +115,9 @@ func TestEachPieceOfNewsIsSentOnce(t *testing.T) {
 
 	var sentWith []bool
 	for _, request := range link.Requests() {
-		values := request.Values["web1"]
-		sentWith = append(sentWith, values != nil && values.Set.Has("state"))
+		sentWith = append(sentWith, valuesIn(request).Set.Has("state"))
 	}
-	inprocess.Same(t, "which requests have the variable", sentWith, []bool{false, true, false})
+	inprocess.Same(t, "which requests have the variable", sentWith, []bool{false, false, true, false, false})
 }
 
 func TestWithNoControllerAndNoCacheAHostIsHeldAtItsFirstGate(t *testing.T) {

@@ -94,3 +94,13 @@ func wantHeld(t *testing.T, host *inprocess.Host, reason string) {
 	}
 	inprocess.Contains(t, "the reason", held.Reason, reason)
 }
+
+// valuesIn returns what a request tells of web1's values, with moments or without.
+func valuesIn(request *gate.Request) *gate.Values {
+	values := &gate.Values{}
+	values.Apply(request.Values["web1"])
+	for _, step := range request.Steps {
+		values.Apply(step.Values)
+	}
+	return values
+}

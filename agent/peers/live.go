@@ -105,8 +105,10 @@ func (h liveHosts) Peer(name, dir string) (vars.Host, error) {
 }
 
 func (h liveHosts) SetFacts(host string, values *gate.Values) {
-	h.news.noteFacts(host, values)
-	h.view.forgetPeer(host)
+	if _, isOwn := h.view.Identity(host); !isOwn {
+		h.news.noteFacts(host, values)
+		h.view.forgetPeer(host)
+	}
 }
 
 func (h liveHosts) ChangeInventory(ctx context.Context, change gate.InventoryChange) (bool, error) {

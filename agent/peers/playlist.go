@@ -20,6 +20,14 @@ type playlist struct {
 
 func (l *playlist) atEnd() bool { return l.next == len(l.release.Share.Plays) }
 
+// nextIndex returns the index of the next play, or at the end the number of plays.
+func (l *playlist) nextIndex() int {
+	if l.atEnd() {
+		return len(l.release.Fleet.Plays)
+	}
+	return l.release.Share.Plays[l.next].Play
+}
+
 // open returns the next play, and shows its hosts as they were published, until a gate says more.
 func (l *playlist) open() Play {
 	self := l.release.Host
@@ -33,6 +41,7 @@ func (l *playlist) open() Play {
 		all = []string{self}
 	}
 	l.view.setPlayHosts(all, all, nil)
+	l.view.play = ref.Play
 	return p
 }
 

@@ -13,6 +13,9 @@ type Progress struct {
 	NextPlay       int                     `cbor:"2,keyasint,omitempty"`
 	Changes        []gate.InventoryChange  `cbor:"9,keyasint,omitempty"`
 	DelegatedFacts map[string]*gate.Values `cbor:"11,keyasint,omitempty"`
+	timelineProgress
+	// Now is the moment of the current task.
+	Now gate.Moment `cbor:"22,keyasint,omitzero"`
 }
 
 // State is the rest of what the fleet saves. It is embedded as Progress is.
@@ -27,7 +30,9 @@ type State struct {
 func (f *Fleet) Save(whole bool) (Progress, State) {
 	view := f.View
 	progress := Progress{Begun: f.playlist.begun, NextPlay: f.playlist.next, Changes: view.changes, DelegatedFacts: view.delegatedFacts}
-	state := State{Members: view.members, News: gate.News{Values: f.News.values, Outcome: f.News.outcome}}
+	progress.timelineProgress = f.timeline
+	progress.Now = f.News.now
+	state := State{Members: view.members, News: f.News.unsent()}
 	if whole || !sameView(view.current, view.saved) {
 		state.View = new(view.current)
 	}
@@ -46,8 +51,9 @@ func sameView(a, b gate.View) bool {
 func (f *Fleet) Restore(progress Progress, state State) {
 	f.playlist.begun = progress.Begun
 	f.playlist.next = progress.NextPlay
-	f.News.values = state.News.Values
-	f.News.outcome = state.News.Outcome
+	f.timeline = progress.timelineProgress
+	f.News.now = progress.Now
+	f.News.replace(state.News)
 
 	view := f.View
 	view.changes = progress.Changes

@@ -14,7 +14,12 @@ import (
 // Standing returns the fleet of a standing release with gates. link is nil if the
 // controller could not be reached. The run keeps cache up to date for later runs.
 func Standing(release *job.Release, run Run, link job.Link, cache *Cache) *Fleet {
-	return newGatedFleet(release, run, &controller{link: link, cache: cache})
+	keeper := &controller{link: link, cache: cache}
+	f := newGatedFleet(release, run, keeper)
+	keeper.news = f.News
+	f.News.withMoments = release.Fleet.Ties.Has(play.Marked)
+	f.News.keepsAll = !f.News.withMoments
+	return f
 }
 
 // newStandingFleet returns the parts that all standing runs have in common.
@@ -33,6 +38,7 @@ func newGatedFleet(release *job.Release, run Run, keeper gatekeeper) *Fleet {
 		playlist:     f.playlist,
 		conversation: conversation,
 		tasks:        taskGates{conversation: conversation, news: f.News},
+		timeline:     timeline{release: release, conversation: conversation, news: f.News, view: f.View, timelineProgress: &f.timeline},
 	}
 	f.Hosts = hosts
 	f.Requester.Carrier = hosts
@@ -45,17 +51,34 @@ type standingGates struct {
 	playlist     *playlist
 	conversation *conversation
 	tasks        taskGates
+	timeline     timeline
 }
 
 func (g *standingGates) NextPlay(ctx context.Context, failed bool) (Play, error) {
 	g.tasks.enterPlay()
 	if !g.playlist.begun {
-		if err := g.conversation.tell(ctx, &gate.Begin{}); err != nil {
+		reply, err := g.conversation.ask(ctx, &gate.Begin{})
+		if err != nil {
 			return Play{}, err
 		}
 		g.playlist.begun = true
+		g.timeline.LaterRun = reply.LaterRun
 	}
-	for !failed && !g.playlist.atEnd() {
+	for {
+		if failed {
+			isCleared, err := g.timeline.askIfCleared(ctx, g.playlist.nextIndex())
+			if err != nil {
+				return Play{}, err
+			}
+			failed = !isCleared
+		}
+		if g.playlist.atEnd() {
+			break
+		}
+		if failed {
+			g.playlist.next++
+			continue
+		}
 		p := g.playlist.open()
 		reply, err := g.enter(ctx, p)
 		if err != nil {
@@ -64,6 +87,7 @@ func (g *standingGates) NextPlay(ctx context.Context, failed bool) (Play, error)
 		g.playlist.next++
 		if reply.Verdict != gate.Skip && g.playlist.selectsHost(p) {
 			p.Lockstep = reply.Lockstep
+			g.timeline.news.moveTo(gate.Moment{Play: p.Index}, true)
 			return p, nil
 		}
 	}
@@ -85,23 +109,40 @@ func (g *standingGates) enter(ctx context.Context, p Play) (*gate.Reply, error) 
 }
 
 func (g *standingGates) AwaitTask(ctx context.Context, p Play, task Task) (Permit, error) {
-	if !p.Lockstep && !g.isGate(p, task) {
+	mustCatchUp := g.timeline.moveTo(task)
+	if p.Lockstep {
+		// To catch up first would be to wait for hosts that the batch holds back for this one.
+		verdict, err := g.tasks.awaitTask(ctx, task)
+		if err == nil && verdict == Go && mustCatchUp {
+			err = g.timeline.catchUp(ctx, task.Ties)
+		}
+		return Permit{Verdict: verdict}, err
+	}
+	if mustCatchUp {
+		if err := g.timeline.catchUp(ctx, task.Ties); err != nil {
+			return Permit{}, err
+		}
+	}
+	if !g.isGate(p, task) {
 		return Permit{}, nil
 	}
 	verdict, err := g.tasks.awaitTask(ctx, task)
-	// In lockstep, the next task's question tells that this one has ended.
-	return Permit{Verdict: verdict, Awaited: !p.Lockstep}, err
+	return Permit{Verdict: verdict, Awaited: true}, err
 }
 
 // isGate reports whether a task is a gate although the hosts are not in lockstep.
 func (g *standingGates) isGate(p Play, task Task) bool {
-	tiesHosts := task.RunOnce || task.Throttle != 0 || task.AddsHost
+	isMarked := g.release.Fleet.Ties.Has(play.Marked)
+	tiesHosts := task.RunOnce || task.Throttle != 0 || task.AddsHost || (task.Steers && isMarked)
 	if !tiesHosts || p.Identity != g.release.Host {
 		return false
 	}
-	// Where every host is its own localhost, each needs what is done there.
-	onLocalhost := hosts.IsLocalhost(task.Target.DelegateTo())
-	return !onLocalhost || !controlMachineOf(g.release).everyHost
+	if !controlMachineOf(g.release).everyHost || !hosts.IsLocalhost(task.Target.DelegateTo()) {
+		return true
+	}
+	// Each host needs what is done on its own localhost. A task that needs no machine leaves
+	// nothing there, and its one result counts for all, unless each host is a control machine.
+	return task.IsInside && isMarked && g.release.Share.Control != nil
 }
 
 // ResumeTask does nothing, since the run's report has the banner already.
@@ -145,8 +186,17 @@ func (h standingHosts) Peer(name, dir string) (vars.Host, error) {
 }
 
 func (h standingHosts) SetFacts(host string, values *gate.Values) {
-	h.news.noteFacts(host, values)
-	h.view.keepFacts(host, values)
+	_, isOwn := h.view.Identity(host)
+	// Hosts that each stand for localhost agree on its variables, unless each is a control machine.
+	isForAll := hosts.IsLocalhost(host) && h.view.controlMachine.everyHost && h.view.release.Share.Control != nil
+	switch {
+	case h.news.withMoments && (!isOwn || isForAll):
+		h.news.noteFacts(host, values)
+		h.view.forgetPeer(host)
+	case !isOwn:
+		h.news.noteFacts(host, values)
+		h.view.keepFacts(host, values)
+	}
 }
 
 func (h standingHosts) ChangeInventory(ctx context.Context, change gate.InventoryChange) (bool, error) {
@@ -154,6 +204,7 @@ func (h standingHosts) ChangeInventory(ctx context.Context, change gate.Inventor
 	if change.Refresh {
 		return false, nil
 	}
+	change.Moment = h.news.now
 	changed := h.view.change(change)
 	// The controller would take localhost's group for this host's own.
 	if change.IsGroupBy() && hosts.IsLocalhost(change.Host) {

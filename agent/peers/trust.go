@@ -26,10 +26,16 @@ type trust interface {
 	// ownInventory chooses the host's own inventory variables.
 	ownInventory(signed, sent *value.Dict) *value.Dict
 
+	// maySteer reports whether another host's task can end this one's play, or clear its errors.
+	maySteer() bool
+	// knowsPeers reports whether the release says which of a peer's variables can change, and
+	// which are shared.
+	knowsPeers() bool
+
 	// sharesValues reports whether any of the host's values are sent.
 	sharesValues() bool
 	// forPeers returns the part of an identity's values that other hosts may read.
-	forPeers(identity string, values *gate.Values) *gate.Values
+	forPeers(values *gate.Values) *gate.Values
 	// forDelegate returns the part that is sent with a task which reads the given variables.
 	// render renders variables as that task sees them.
 	forDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values
@@ -45,8 +51,6 @@ type trust interface {
 // Whatever another host or the controller sends is data, and is cut to the release's grants.
 type enrolledTrust struct {
 	release *job.Release
-	// render is Run.Render.
-	render func(identity string, stored *value.Dict) *value.Dict
 }
 
 func (t enrolledTrust) setByPeer(values *gate.Values) (*gate.Values, []string) {
@@ -65,21 +69,20 @@ func (enrolledTrust) ownInventory(signed, _ *value.Dict) *value.Dict { return si
 
 func (t enrolledTrust) sharesValues() bool { return t.release.Fleet.Sharing.Any() }
 
-func (t enrolledTrust) forPeers(identity string, values *gate.Values) *gate.Values {
-	return cut(values, t.release.Fleet.Sharing, func(stored *value.Dict) *value.Dict { return t.render(identity, stored) })
+func (t enrolledTrust) forPeers(values *gate.Values) *gate.Values {
+	return values.Shared(t.release.Fleet.Sharing).AsData()
 }
 
+// forDelegate renders what include_vars has left unrendered, since the delegate takes it as data.
 func (enrolledTrust) forDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values {
-	return cut(values, play.Sharing{Names: reads}, render)
-}
-
-// cut returns the shared part of a host's values. Other hosts take it as data, so
-// what include_vars has left unrendered is rendered here.
-func cut(values *gate.Values, sharing play.Sharing, render func(*value.Dict) *value.Dict) *gate.Values {
-	shared := values.Shared(sharing)
+	shared := values.Shared(play.Sharing{Names: reads})
 	shared.Included = render(shared.Included)
 	return shared
 }
+
+func (t enrolledTrust) maySteer() bool { return t.release.Fleet.Grants.Steers }
+
+func (t enrolledTrust) knowsPeers() bool { return t.release.Fleet.Ties.Has(play.Marked) }
 
 func (t enrolledTrust) admit(request *gate.Delegation, inventoryName string) (delegation.Admission, bool) {
 	admission := delegation.Admission{Grant: &t.release.Fleet.Grants.Own}
@@ -115,9 +118,13 @@ func (temporaryTrust) sentInventory(sent *value.Dict) *value.Dict { return sent 
 
 func (temporaryTrust) ownInventory(_, sent *value.Dict) *value.Dict { return sent }
 
+func (temporaryTrust) maySteer() bool { return true }
+
+func (temporaryTrust) knowsPeers() bool { return false }
+
 func (temporaryTrust) sharesValues() bool { return true }
 
-func (temporaryTrust) forPeers(_ string, values *gate.Values) *gate.Values { return values }
+func (temporaryTrust) forPeers(values *gate.Values) *gate.Values { return values }
 
 func (temporaryTrust) forDelegate(values *gate.Values, _ []string, _ func(*value.Dict) *value.Dict) *gate.Values {
 	return values
@@ -170,6 +177,9 @@ func (p delegationPolicy) takeGrouped(requester string, changes []gate.Inventory
 		}
 	}
 }
+
+// OwnLocalhost implements delegation.Policy.
+func (p delegationPolicy) OwnLocalhost() bool { return p.view.controlMachine.everyHost }
 
 // Grouped implements delegation.Policy.
 func (p delegationPolicy) Grouped(identity string) []gate.InventoryChange {

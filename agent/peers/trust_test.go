@@ -147,7 +147,7 @@ tasks:
 
 			sent := &gate.Values{}
 			for _, request := range link.Requests() {
-				sent.Apply(request.Values["web1"])
+				sent.Apply(valuesIn(request))
 			}
 			inprocess.Same(t, "whether state is sent", sent.Set.Has("state"), true)
 			inprocess.Same(t, "whether private is sent", sent.Set.Has("private"), way.trusted)

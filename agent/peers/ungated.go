@@ -56,6 +56,7 @@ func (h ungatedHosts) ChangeInventory(_ context.Context, change gate.InventoryCh
 	if change.Refresh {
 		return false, nil
 	}
+	change.Moment = gate.Moment{Play: h.view.play, At: gate.End()}
 	return h.view.change(change), nil
 }
 

@@ -3,6 +3,7 @@ package peers
 import (
 	"slices"
 
+	"krikri/internal/ansible/hosts"
 	"krikri/protocol/gate"
 )
 
@@ -16,15 +17,45 @@ func (v *View) update(reply *gate.Reply) {
 		v.members = reply.Members
 		v.inventoryChanged()
 	}
-	for _, sent := range reply.Changes {
-		change, ok := v.trust.changedByPeer(sent)
-		if ok && !slices.ContainsFunc(v.changes, change.Equal) {
-			v.changes = append(v.changes, change)
-			v.inventoryChanged()
-		}
-	}
+	v.updateChanges(reply.Changes)
 	for name, peer := range reply.Peers {
 		v.updatePeer(name, peer)
+	}
+}
+
+// updateChanges takes in changes to the inventory. They are kept in the order of their moments,
+// and at one moment as they were sent, so that a group lists its hosts alike on every host.
+func (v *View) updateChanges(sent []gate.InventoryChange) {
+	var kept []gate.InventoryChange
+	for _, each := range sent {
+		if change, ok := v.trust.changedByPeer(each); ok {
+			kept = append(kept, change)
+		}
+	}
+	if len(kept) == 0 {
+		return
+	}
+	isSent := map[string][]gate.InventoryChange{}
+	for _, change := range kept {
+		isSent[change.Host] = append(isSent[change.Host], change)
+		v.showAdded(change)
+	}
+	changes := slices.DeleteFunc(slices.Clone(v.changes), func(known gate.InventoryChange) bool {
+		return slices.ContainsFunc(isSent[known.Host], known.Equal)
+	})
+	changes = append(changes, kept...)
+	slices.SortStableFunc(changes, func(a, b gate.InventoryChange) int { return a.Moment.Compare(b.Moment) })
+	if !slices.EqualFunc(changes, v.changes, gate.InventoryChange.Equal) {
+		v.changes = changes
+		v.inventoryChanged()
+	}
+}
+
+// showAdded lists a host among those of the play, if a task of this play has just made it.
+func (v *View) showAdded(change gate.InventoryChange) {
+	isOfThisPlay := v.addsSelf && change.Moment.Play == v.play && change.Moment.At != nil
+	if isOfThisPlay && !v.Graph().Has(change.Host) && !slices.Contains(v.current.All, change.Host) && !hosts.IsLocalhost(change.Host) {
+		v.current.All = append(slices.Clip(v.current.All), change.Host)
 	}
 }
 

@@ -25,6 +25,8 @@ type View struct {
 	// current holds the hosts of the current play. Its Graph and Inventory are nil unless
 	// the controller has sent them. saved is what it was when it was last saved.
 	current, saved gate.View
+	// play is the index of the current play of a standing run.
+	play int
 	// members lists the live members of each pool.
 	members map[string][]string
 	// changes holds what add_host and group_by have done, on any host.
@@ -198,6 +200,7 @@ func (v *View) inventoryName(host string) string {
 func (v *View) change(change gate.InventoryChange) bool {
 	wasKnown := v.Graph().Has(change.Host)
 	groupsBefore := v.GroupNames(change.Host)
+	v.showAdded(change)
 	v.changes = append(v.changes, change)
 	v.inventoryChanged()
 	return !wasKnown || change.Vars.Len() > 0 || !slices.Equal(groupsBefore, v.GroupNames(change.Host))
@@ -214,11 +217,18 @@ func (v *View) PlayHosts(which magic.HostSet) []string {
 	for _, name := range names {
 		if members, isPool := pools[name]; isPool {
 			list = append(list, members...)
-		} else if which == magic.AllHosts || !slices.Contains(v.current.Out, name) {
+		} else {
 			list = append(list, name)
 		}
 	}
-	return list
+	if which == magic.AllHosts || len(v.current.Out) == 0 {
+		return list
+	}
+	isOut := map[string]bool{}
+	for _, name := range v.current.Out {
+		isOut[name] = true
+	}
+	return slices.DeleteFunc(list, func(name string) bool { return isOut[name] })
 }
 
 // playHosts returns the hosts of the current play, as a delegation carries them.
@@ -232,14 +242,31 @@ func (v *View) setPlayHosts(all, batch, out []string) {
 	v.current.Out = out
 }
 
-// showPlayHosts shows a requester's play hosts in place of the run's own, until restore
-// is called. A name that the inventory lacks is left out, since the requester made it up.
-func (v *View) showPlayHosts(claimed *gate.View) (restore func()) {
-	own := v.playHosts()
-	if claimed != nil {
+// showRequesters shows the fleet as the sender of a delegation sees it, until restore is
+// called. A play host that the inventory lacks is left out, since the requester made it up.
+func (v *View) showRequesters(d *gate.Delegation) (restore func()) {
+	playHosts, peers, changes, delegatedFacts := v.playHosts(), v.peers, v.changes, v.delegatedFacts
+	v.peers = nil
+	v.delegatedFacts = nil
+	// Hosts of a standing release are at different moments.
+	swapsChanges := v.addsSelf && v.trust.knowsPeers() && len(changes)+len(d.Changes)+len(d.Grouped) > 0
+	if swapsChanges {
+		v.changes = nil
+		v.inventoryChanged()
+		v.updateChanges(d.Changes)
+	}
+	if claimed := d.View; claimed != nil {
 		v.setPlayHosts(v.known(claimed.All), v.known(claimed.Batch), v.known(claimed.Out))
 	}
-	return func() { v.setPlayHosts(own.All, own.Batch, own.Out) }
+	return func() {
+		v.setPlayHosts(playHosts.All, playHosts.Batch, playHosts.Out)
+		v.peers = peers
+		v.delegatedFacts = delegatedFacts
+		if swapsChanges {
+			v.changes = changes
+			v.inventoryChanged()
+		}
+	}
 }
 
 // known returns those of names that are in the inventory.
@@ -247,35 +274,4 @@ func (v *View) known(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return !v.Graph().Has(name) && !hosts.IsLocalhost(name) && !slices.Contains(v.release.Fleet.Pools, name)
 	})
-}
-
-// peer returns another host's variables as far as they have been read.
-func (v *View) peer(name, dir string) vars.Host {
-	shared := v.peers[name]
-	if shared == nil {
-		shared = &gate.Peer{Values: &gate.Values{}}
-	}
-	shared.Values.Apply(v.delegatedFacts[name])
-	signed := v.release.Fleet.Peers[v.inventoryName(name)].For(dir)
-	inventory := v.withChanges(name, vars.Combine(false, signed, shared.Inventory), nil)
-	return vars.Host{Name: name, Inventory: inventory, Values: shared.Values}
-}
-
-// ForgetPeers makes the next task read afresh the peers that may have moved on.
-func (v *View) ForgetPeers() {
-	for name, peer := range v.peers {
-		if !peer.Final {
-			delete(v.peers, name)
-		}
-	}
-}
-
-// forgetPeer has a peer read afresh, after this host has set something on it.
-func (v *View) forgetPeer(name string) { delete(v.peers, name) }
-
-// keepFacts lays what this host has set on a peer over what the peer shares, for the
-// rest of a standing run. The peer itself may not learn of it until its next.
-func (v *View) keepFacts(name string, values *gate.Values) {
-	v.delegatedFacts.Add(name, values)
-	v.forgetPeer(name)
 }

@@ -208,3 +208,17 @@ func (c *Client) Alive(ctx context.Context, beat *api.Alive) error {
 	_, err := c.call(ctx, http.MethodPost, api.RouteAlive, beat, nil, api.MaxSmall)
 	return err
 }
+
+// Services returns the releases that the host is to serve now.
+func (c *Client) Services(ctx context.Context, known *api.Services) ([]api.Service, error) {
+	var answer api.Services
+	_, err := c.call(ctx, http.MethodPost, api.RouteServices, known, &answer, api.MaxSmall)
+	return answer.Wanted, err
+}
+
+// Awaited returns the hosts for which a run waits.
+func (c *Client) Awaited(ctx context.Context, run *api.Alive) (api.Awaited, error) {
+	var answer api.Awaited
+	_, err := c.call(ctx, http.MethodPost, api.RouteAwaited, run, &answer, api.MaxSmall)
+	return answer, err
+}

@@ -28,6 +28,11 @@ func (c *Client) Link(sequence uint64, run string, attempt int, waitFor time.Dur
 	return l
 }
 
+// ServiceLink returns the conversation of a host that only serves a release.
+func (c *Client) ServiceLink(sequence uint64, run string, waitFor time.Duration) job.Link {
+	return &link{client: c, template: api.Exchange{Sequence: sequence, Run: run, Serves: true}, waitFor: waitFor}
+}
+
 func (l *link) Exchange(ctx context.Context, request []byte) (reply []byte, err error) {
 	if len(request) > api.MaxExchange {
 		return nil, fmt.Errorf("cannot send %d bytes to the controller at once: the limit is %d MiB", len(request), api.MaxExchange>>20)

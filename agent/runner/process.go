@@ -53,6 +53,13 @@ func (p *Process) Run(ctx context.Context, j job.Job) job.Outcome {
 	return RunWith(ctx, j, pool)
 }
 
+// Serve runs a job that only serves delegations. It may run beside any other.
+func Serve(ctx context.Context, j job.Job) job.Outcome {
+	pool := newPool()
+	defer pool.Close()
+	return RunWith(ctx, j, pool)
+}
+
 // newPool returns plugins that are this program, started again.
 func newPool() *plugins.Pool { return plugins.NewPool(pluginConfig()) }
 

@@ -66,7 +66,7 @@ func runSharing(ctx context.Context, j job.Job, modules executor.Modules, shelf 
 		r.operator = peers.NewOperator(ctx, r.Link)
 		defer r.operator.Close()
 	}
-	if r.Temporary {
+	if r.Temporary || r.Leave != nil {
 		e := executor.New(r.config)
 		err := e.Run(ctx)
 		return r.outcome(ctx, e.Summary(), err)
@@ -79,6 +79,8 @@ func (r *run) joinFleet(member peers.Run) *peers.Fleet {
 	switch {
 	case r.Temporary:
 		return peers.Temporary(r.release, member, r.operator)
+	case r.Leave != nil:
+		return peers.Serving(r.release, member, r.Link, r.Leave)
 	case r.Live:
 		return peers.Live(r.release, member, r.operator)
 	case !r.release.Fleet.Settings.Gated:

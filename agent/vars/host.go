@@ -14,6 +14,8 @@ type Host struct {
 	Inventory *value.Dict
 	// Values holds what tasks have learnt or set on the host.
 	Values *gate.Values
+	// Address is ansible_host as it is written, if Inventory has it rendered.
+	Address string
 }
 
 // Changes holds changes to the values of several hosts, by name.

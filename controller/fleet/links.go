@@ -28,6 +28,9 @@ func (l *Links) Exchange(ctx context.Context, host store.Host, x *api.Exchange) 
 	if x.Body == nil {
 		x.Body = []byte{}
 	}
+	if x.Serves {
+		return l.gates.Exchange(ctx, host, x)
+	}
 	reply, err := l.sessions.Exchange(ctx, host.Name, x)
 	notLive, isStanding := errors.AsType[*sessions.NotLiveError](err)
 	if !isStanding {
@@ -46,4 +49,9 @@ func (l *Links) Alive(ctx context.Context, host store.Host, beat *api.Alive) err
 		return nil
 	}
 	return err
+}
+
+// Awaited says for which hosts a standing run waits.
+func (l *Links) Awaited(host store.Host, run *api.Alive) (*api.Awaited, error) {
+	return l.gates.Awaited(host, run.Sequence)
 }

@@ -32,6 +32,7 @@ func (ds Delegations) Accept(d *gate.Delegation, requester string) {
 	d.Inventory = nil
 	d.Units = nil
 	d.Grant = nil
+	d.Changes = nil
 }
 
 // Queue puts an accepted delegation behind those that its delegate has yet to serve.

@@ -17,6 +17,8 @@ type Rights struct {
 	ChangesInventory bool
 	// MayGiveFacts reports whether delegate_facts can set variables on a host.
 	MayGiveFacts func(host string) bool
+	// MayGiveAt is the same for a task of any of the host's plays. Where it is nil, none can.
+	MayGiveAt func(play int, host string) bool
 	// MayDelegate reports whether the play has a delegated task of that kind. Where it is
 	// nil, the delegate alone judges that, as it always does too, from its own release.
 	MayDelegate func(*gate.Delegation) bool
@@ -53,10 +55,23 @@ func (r Rights) Restrict(request *gate.Request) (dropped []string, err error) {
 	if r.Outside {
 		request.Outcome = nil
 	}
+	request.Steps = r.restrictSteps(request.Steps)
 	if request.Outcome == nil {
 		return nil, nil
 	}
 	return r.restrictOutcome(request.Outcome), nil
+}
+
+func (r Rights) restrictSteps(steps []gate.Step) (kept []gate.Step) {
+	for _, step := range steps {
+		isOwn := step.Of == r.Host || step.Of == play.Localhost
+		mayGive := r.MayGiveAt != nil && r.MayGiveAt(step.Moment.Play, step.Of)
+		if (step.Given && mayGive) || (!step.Given && isOwn) {
+			step.Values = step.Values.AsData()
+			kept = append(kept, step)
+		}
+	}
+	return kept
 }
 
 func (r Rights) restrictQuestion(request *gate.Request) error {

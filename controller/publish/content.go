@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 
@@ -25,6 +26,8 @@ type Content struct {
 	Inventory []string
 	// Plan describes the gates to the controller. It is nil if there are none.
 	Plan []byte
+	// Delegations is that of the publication.
+	Delegations []operator.Delegation
 	// Check makes the runs change nothing: a published release is then an audit.
 	Check bool
 }
@@ -65,6 +68,10 @@ type Share struct {
 	Files    []File // this host's alone
 	// UsesControl is that of the host's manifest.
 	UsesControl bool
+	// These are those of the manifest too.
+	UsesPeers, Serves, StandsForLocalhost, Builds bool
+	// OnlyServes is that of the publication.
+	OnlyServes bool
 }
 
 // File is a file, folder or symbolic link of a release. Where two have one

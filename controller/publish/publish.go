@@ -74,11 +74,12 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 	}
 	secret := seal.NewKey()
 	publication := &operator.Publication{
-		Playbook:  content.Playbook,
-		Listings:  packer.listings,
-		Inventory: content.Inventory,
-		Waves:     options.Waves,
-		Session:   options.Session,
+		Playbook:    content.Playbook,
+		Listings:    packer.listings,
+		Inventory:   content.Inventory,
+		Waves:       options.Waves,
+		Session:     options.Session,
+		Delegations: content.Delegations,
 	}
 	if publication.Secret, err = p.sealKey.Wrap(secret); err != nil {
 		return nil, err
@@ -87,12 +88,13 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 		publication.Plan = release.PlanKey(secret).Seal(content.Plan)
 	}
 	template.Sequence = number.Number
+	template.OldestServed = number.Oldest[template.Slot()]
 	for i, share := range shares {
 		signed, err := p.sign(template, share, &envelopes[i], secret)
 		if err != nil {
 			return nil, err
 		}
-		publication.Shares = append(publication.Shares, operator.Share{Manifest: signed, Groups: share.Groups})
+		publication.Shares = append(publication.Shares, operator.Share{Manifest: signed, Groups: share.Groups, OnlyServes: share.OnlyServes})
 	}
 	return p.client.Publish(ctx, publication)
 }
@@ -149,6 +151,10 @@ func pack(packer *packer, bundles []Bundle, shares []Share) ([]release.Envelope,
 // sign returns the manifest of one share, with its envelope sealed for that host.
 func (p *Publisher) sign(manifest release.Manifest, share Share, envelope *release.Envelope, secret seal.Key) (release.Signed, error) {
 	manifest.UsesControl = share.UsesControl
+	manifest.UsesPeers = share.UsesPeers
+	manifest.Serves = share.Serves
+	manifest.StandsForLocalhost = share.StandsForLocalhost
+	manifest.Builds = share.Builds
 	plain, err := wire.Encode(envelope)
 	if err != nil {
 		return release.Signed{}, err

@@ -90,6 +90,22 @@ func (a agentAPI) alive(c *call) error {
 	return a.fleet.Links.Alive(c.Context(), c.host, &beat)
 }
 
+func (a agentAPI) services(c *call) error {
+	var in api.Services
+	if err := c.readDocument(&in); err != nil {
+		return err
+	}
+	return c.answerDocument(a.fleet.Orders.Services(c.Context(), c.host, &in))
+}
+
+func (a agentAPI) awaited(c *call) error {
+	var run api.Alive
+	if err := c.readDocument(&run); err != nil {
+		return err
+	}
+	return c.answerDocument(a.fleet.Links.Awaited(c.host, &run))
+}
+
 func (a agentAPI) link(c *call) error {
 	var x api.Exchange
 	if err := c.readDocument(&x); err != nil {

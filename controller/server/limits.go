@@ -37,7 +37,7 @@ func shed(route Route, backlog int) error {
 		return nil
 	}
 	limit := 4 * MaxBacklog
-	if route.Path == api.RouteOrders || route.Path == api.RouteEnroll {
+	if route.Path == api.RouteOrders || route.Path == api.RouteEnroll || route.Path == api.RouteAwaited {
 		limit = MaxBacklog
 	}
 	if backlog < limit {

@@ -46,6 +46,7 @@ func TestOverloadPutsOffNewRunsFirst(t *testing.T) {
 	want := map[string]int{
 		api.RouteEnroll: MaxBacklog, api.RouteOrders: MaxBacklog, api.RouteRenew: 4 * MaxBacklog, api.RouteReleases + "{release}": 4 * MaxBacklog,
 		api.RouteBlobs: 4 * MaxBacklog, api.RouteReports: 4 * MaxBacklog, api.RouteShared: 4 * MaxBacklog, api.RouteLink: 4 * MaxBacklog,
+		api.RouteServices: 4 * MaxBacklog, api.RouteAwaited: MaxBacklog,
 	}
 	for _, route := range Routes() {
 		limit, isShed := want[route.Path]

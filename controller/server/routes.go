@@ -79,6 +79,8 @@ func routes(f *fleet.Fleet, monitor *monitor) []Route {
 		{post, api.RouteReports, Agent, report.MaxBytes, agents.takeReport},
 		{post, api.RouteShared, Agent, api.MaxShared + small, agents.takeShared},
 		{post, api.RouteAlive, Agent, small, agents.alive},
+		{post, api.RouteServices, Agent, small, agents.services},
+		{post, api.RouteAwaited, Agent, small, agents.awaited},
 		{post, api.RouteLink, Agent, api.MaxExchange + small, agents.link},
 
 		{get, op + "/fleet", read, 0, readers.describeFleet},

@@ -20,8 +20,8 @@
 //   - publish starts the agents in a seeded order, some of them late. It may instead
 //     refuse, with a cause, for up to a tenth of the projects.
 //   - later follows a rollout that was right. It removes the records, and runs each
-//     agent again. A later run has the peers' last values, so a record that reads a
-//     value before its last change ends in ".first", and is not compared.
+//     agent again. A host that has failed still owes its handlers, so their records end
+//     in ".first", and are not compared.
 //   - play runs on agents that watch.
 //   - ansible is the real ansible-playbook, and so checks the reference.
 //

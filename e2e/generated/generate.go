@@ -16,9 +16,9 @@ type generator struct {
 	groups      []group
 	// tiers and zones each divide the hosts: by a variable of the inventory, and by a fact.
 	tiers, zones []group
-	// facts, groupNames and playHosts stand for ansible_local, group_names and ansible_play_hosts.
-	facts, groupNames, playHosts *known
-	lastTask, lastVariable       int
+	// facts and groupNames stand for ansible_local and group_names.
+	facts, groupNames      *known
+	lastTask, lastVariable int
 }
 
 // group is a set of hosts with a name. It is made if group_by makes it.
@@ -83,15 +83,14 @@ func (g *generator) play(isFirst bool, steps int) {
 	}
 	play.GatherFacts = g.percent(35) || isFirst && g.percent(60)
 	if play.GatherFacts {
-		g.spread(g.facts, hosts)
+		g.facts.on |= hosts
 		g.settleIfInStep(at)
 	}
 	variables, scoped := g.scopedVariables(at)
 	play.Variables = variables
-	firstSighting := len(g.sightings)
 	play.Tasks = g.steps(at, steps)
 	if g.failed&hosts != 0 {
-		g.excuseAfterFailure(play, g.sightings[firstSighting:])
+		excuseHandlers(play)
 	}
 	g.forget(scoped)
 	g.settle()
@@ -113,16 +112,10 @@ func (g *generator) target(isFirst bool) group {
 	return pick(g.dice, slices.DeleteFunc(choices, func(c group) bool { return g.failed.covers(c.hosts) })...)
 }
 
-// excuseAfterFailure marks the records of a play that a host's failure changes in later runs.
-// That host still owes its handlers, and earlier batches may know by then that it fails.
-func (g *generator) excuseAfterFailure(play *Play, sightings []sighting) {
+// excuseHandlers marks the handlers of a play in which a host fails. That host still owes them in later runs.
+func excuseHandlers(play *Play) {
 	for _, handler := range play.Handlers {
 		handler.Action.(*Record).FirstRunOnly = true
-	}
-	for _, s := range sightings {
-		if play.Serial > 0 && s.variable == g.playHosts {
-			s.record.FirstRunOnly = true
-		}
 	}
 }
 

@@ -106,7 +106,7 @@ func (g *generator) delegatedSetup(at place) []*Task {
 	task := g.newTask(&Setup{})
 	task.DelegateFacts = true
 	task.RunOnce = g.percent(60)
-	g.spread(g.facts, g.delegateToEach(task).hosts)
+	g.facts.on |= g.delegateToEach(task).hosts
 	g.settle()
 	subject := g.recent(func(v *known) bool { return v.restsOn(func(v *known) bool { return v == g.facts }) })
 	return []*Task{task, g.record(at, subject)}

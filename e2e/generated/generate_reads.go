@@ -125,7 +125,6 @@ func (g *generator) settledRead(at place) (template string, secret bool) {
 	case roll < 40:
 		from, forms := g.peersToRead(at)
 		v := g.recent(func(v *known) bool { return v != g.groupNames && v.sharers().covers(from.hosts) })
-		v.freeze()
 		return g.readThroughHostvars(v, from, forms).Template, v.isSecret()
 	default:
 		v := g.recent(at.canRead)
@@ -143,17 +142,11 @@ func (g *generator) look(at place, record *Record, v *known) {
 	if g.percent(15) {
 		from = selection{pick(g.dice, "ansible_play_hosts", "ansible_play_batch"), at.inPlay}
 		forms = formsForManyHosts
-		g.sightings = append(g.sightings, sighting{record: record, variable: g.playHosts})
 	}
 	g.lookAtPeers(record, v, from, forms)
 }
 
 func (g *generator) lookAtPeers(record *Record, v *known, from selection, forms []form) {
-	incomplete := !v.sharers().covers(from.hosts)
-	g.sightings = append(g.sightings, sighting{record, v, incomplete})
-	if incomplete && v.isUnsettled() {
-		record.FirstRunOnly = true
-	}
 	record.Lines = append(record.Lines, g.readThroughHostvars(v, from, forms))
 }
 
@@ -161,11 +154,6 @@ func (g *generator) lookAtOwn(at place, record *Record, v *known) {
 	read := v.name + v.attributes()
 	if !at.canRead(v) {
 		read += orNone
-		g.sightings = append(g.sightings, sighting{record, v, true})
-		readsPeers := v.restsOn(func(v *known) bool { return v.peers != 0 })
-		if readsPeers && v.isUnsettled() {
-			record.FirstRunOnly = true
-		}
 	}
 	record.Lines = append(record.Lines, Line{"own", "{{ " + read + " }}"})
 }
@@ -191,7 +179,6 @@ func (g *generator) record(at place, subjects ...*known) *Task {
 
 func (g *generator) lookAtPlayHosts(record *Record) {
 	name := pick(g.dice, "ansible_play_hosts", "ansible_play_hosts", "ansible_play_batch", "ansible_play_hosts_all")
-	g.sightings = append(g.sightings, sighting{record: record, variable: g.playHosts})
 	record.Lines = append(record.Lines, Line{name, "{{ " + name + " | join(',') }}"})
 }
 

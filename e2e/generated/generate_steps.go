@@ -122,7 +122,7 @@ func (g *generator) selector(at place) (string, []group) {
 }
 
 func (g *generator) overridable() []*known {
-	return g.matching(func(v *known) bool { return v.literal && !v.frozen && v.on == g.all })
+	return g.matching(func(v *known) bool { return v.literal && v.on == g.all })
 }
 
 // overrideByFact gives an inventory variable a new value, and records one that is built from it.
@@ -133,7 +133,6 @@ func (g *generator) overrideByFact(at place) []*Task {
 	if g.percent(30) {
 		tasks = append(tasks, g.record(at, subject))
 	}
-	g.override(v)
 	task := g.newTask(&SetFact{v.name, fmt.Sprintf("new%d-{{ inventory_hostname }}", g.lastTask)})
 	g.restrict(at, task)
 	return append(tasks, task, g.record(at, subject))
@@ -146,7 +145,7 @@ func (g *generator) readTooEarly(at place) []*Task {
 	from, forms := g.peersToRead(at)
 	g.lookAtPeers(early, v, from, forms)
 	tasks := []*Task{g.newTask(early), g.newTask(&SetFact{v.name, "late-{{ inventory_hostname }}"})}
-	g.spread(v, at.hosts)
+	v.on |= at.hosts
 	g.define(at, v)
 	return tasks
 }
@@ -165,9 +164,7 @@ func (g *generator) groupBy(at place) []*Task {
 		g.define(at, v)
 	} else {
 		v = pick(g.dice, g.overridable()...)
-		g.override(v)
 	}
-	g.override(g.groupNames)
 	var made group
 	for _, part := range parts {
 		g.write(GroupVars, prefix+part.name, v.name, Value{Text, part.name + "-{{ inventory_hostname }}"})

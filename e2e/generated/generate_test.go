@@ -16,7 +16,7 @@ const hundred = 100
 
 // A seed in a report or a commit must keep naming its project.
 func TestASeedKeepsItsProject(t *testing.T) {
-	const want = "348d2bb8289fb0f2"
+	const want = "df9bdc3138e4e035"
 	digest := sha256.New()
 	for seed := uint64(1); seed <= hundred; seed++ {
 		digest.Write(txtar.Format(render(t, Generate(seed)).Archive()))

@@ -52,7 +52,6 @@ func (g *generator) write(source Source, owner, name string, value Value) {
 
 // inventoryVariables makes the variables that exist before the first play.
 func (g *generator) inventoryVariables() {
-	g.playHosts = &known{name: "ansible_play_hosts"}
 	g.groupNames = g.add(&known{name: "group_names", on: g.all})
 	g.facts = g.add(&known{name: "ansible_local", path: []string{"machine", "site", "addr"}})
 	g.add(&known{name: "ansible_facts", path: []string{"ansible_local", "machine", "site", "addr"}, on: g.all, uses: []*known{g.facts}})
@@ -136,9 +135,10 @@ func (g *generator) valueFromPeers(v *known) Value {
 	used := g.recent(func(v *known) bool {
 		return v != g.groupNames && (v == g.facts || v.sharers().covers(from.hosts))
 	})
-	used.freeze()
 	v.uses = []*known{used}
 	v.peers = from.hosts
+	// Within hostvars, hostvars itself is undefined.
+	v.ownerOnly = true
 	v.ownerOnly = true
 	return Value{Text, fmt.Sprintf("{{ %s | map('extract', hostvars, %s) | join('+') }}", from.members(), used.keys())}
 }

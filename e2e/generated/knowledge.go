@@ -22,9 +22,6 @@ type known struct {
 	secret bool
 	// literal is set for a plain value of the inventory, which a play may override.
 	literal bool
-	// frozen is set once something other than a record has read it through hostvars.
-	// It is then never overridden, so that later runs have one right answer.
-	frozen bool
 }
 
 // owners returns the hosts whose own tasks can read the variable.
@@ -71,24 +68,9 @@ func (v *known) isUnsettled() bool {
 	return v.restsOn(func(v *known) bool { return !v.scoped && v.on != v.settled })
 }
 
-func (v *known) freeze() {
-	for _, used := range v.closure() {
-		used.frozen = true
-	}
-}
-
-// sighting says that a record has read a variable in a way that a later task can make stale.
-type sighting struct {
-	record   *Record
-	variable *known
-	// incomplete is set if some of the hosts that it was read from lacked it.
-	incomplete bool
-}
-
-// knowledge holds the variables that are in scope, and the records that have read them.
+// knowledge holds the variables that are in scope.
 type knowledge struct {
 	variables []*known
-	sightings []sighting
 }
 
 func (k *knowledge) add(v *known) *known {
@@ -110,28 +92,6 @@ func (k *knowledge) settle() {
 	for _, v := range k.variables {
 		if !v.scoped {
 			v.settled = v.on
-		}
-	}
-}
-
-// override notes that a variable gets a new value, which is all that a later run knows of a peer's.
-func (k *knowledge) override(changed *known) {
-	for _, s := range k.sightings {
-		if slices.Contains(s.variable.closure(), changed) {
-			s.record.FirstRunOnly = true
-		}
-	}
-}
-
-// spread notes that more hosts get a variable, so that a later run may find it where the first did not.
-func (k *knowledge) spread(v *known, to hostSet) {
-	if v.on.covers(to) {
-		return
-	}
-	v.on |= to
-	for _, s := range k.sightings {
-		if s.incomplete && slices.Contains(s.variable.closure(), v) {
-			s.record.FirstRunOnly = true
 		}
 	}
 }

@@ -101,8 +101,7 @@ type Record struct {
 	Lines []Line
 	// FromFile is set if the lines are in a template file, and not in the task.
 	FromFile bool
-	// FirstRunOnly is set if the file depends on how far the peers have come. A
-	// later run has their last values, and so need not write the same.
+	// FirstRunOnly is set if a later run may write the file where the first did not.
 	FirstRunOnly bool
 }
 

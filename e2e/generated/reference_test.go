@@ -1,7 +1,6 @@
 package generated
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -11,8 +10,7 @@ func TestLocalPlayGivesOneOutcome(t *testing.T) {
 	eachSeed(t, benchOptions(t), parseSeeds(t, "1-25"), func(t *testing.T, b *Bench, seed uint64) {
 		c := render(t, Generate(seed))
 		first := b.Reference(c)
-		// Local play does not have this variable yet.
-		if why := unsoundness(first); why != "" && !strings.Contains(why, "'ansible_delegated_vars' is undefined") {
+		if why := unsoundness(first); why != "" {
 			t.Errorf("seed %d: %s\n%s", seed, why, first.Output)
 		}
 		if len(first.Records) == 0 && first.Code == 0 {

@@ -42,6 +42,11 @@ type LookupUse struct {
 	*Use
 }
 
+// HasLiteralTerms reports whether each term is a text that is written out.
+func (u *LookupUse) HasLiteralTerms() bool {
+	return !slices.ContainsFunc(u.Terms, func(term Expr) bool { return constantText(term) == "" })
+}
+
 // ComputedUse is a plugin whose name is an expression. Kind is filter, test or lookup.
 type ComputedUse struct {
 	Kind string
@@ -52,6 +57,8 @@ type ComputedUse struct {
 type PeerRead struct {
 	Host Expr
 	Var  string
+	// Name gives the variable's name. It is nil if all are read.
+	Name Expr
 }
 
 // Analyze reads a template, or an expression, without evaluating it. It accepts
@@ -437,6 +444,9 @@ func (a *analyzer) lookup(e *syntax.Call) Expr {
 	for _, term := range use.Terms {
 		if fqcn.Short(use.Name) == "vars" && constantText(term) != "" {
 			addOnce(&a.Vars, constantText(term))
+		}
+		if fqcn.Short(use.Name) == "vars" && constantText(term) == "hostvars" {
+			a.notePeer(nil, nil)
 		}
 	}
 	return call

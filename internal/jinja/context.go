@@ -17,8 +17,9 @@ type Context struct {
 	engine *Engine
 	scope  Scope
 	// root is the context that answers Secret, for those derived from it.
-	root   *Context
-	secret bool
+	root        *Context
+	secret      bool
+	hasLookedUp bool
 }
 
 // Context returns a context over a scope.
@@ -37,6 +38,9 @@ func (c *Context) Scope() Scope { return c.scope }
 
 // Secret reports whether anything evaluated so far touched a secret.
 func (c *Context) Secret() bool { return c.root.secret }
+
+// HasLookedUp reports whether anything evaluated so far called a lookup that can read more than variables.
+func (c *Context) HasLookedUp() bool { return c.root.hasLookedUp }
 
 // MarkSecret makes Secret true.
 func (c *Context) MarkSecret() { c.root.secret = true }
@@ -201,4 +205,37 @@ func (c *Context) Undefined(msg string) *py.Marker {
 		m.Source = active[len(active)-1].source
 	}
 	return m
+}
+
+// AsData renders a host's variable for another machine, which renders nothing that it is
+// sent. One that cannot be rendered fails where it is read, or is undefined there.
+func (c *Context) AsData(stored value.Value, name, host string) value.Value {
+	v, err := c.Resolve(stored)
+	if err != nil {
+		return value.Unavailable{Err: c.errorOfVariable(diag.From(err), name, host)}
+	}
+	if c.Secret() {
+		v = value.MarkSecret(v)
+	}
+	return value.AsData(v)
+}
+
+// errorOfVariable returns an error that can be sent. It quotes no template, and its cause
+// only if that cannot hold a secret.
+func (c *Context) errorOfVariable(cause *diag.Error, name, host string) *diag.Error {
+	err := diag.Errorf(diag.Pos{}, "cannot read %q of %s: it cannot be rendered there", name, host)
+	if !c.Secret() {
+		err.Msg += ": " + cause.Error()
+	}
+	for ; cause != nil; cause = cause.Cause {
+		switch {
+		case cause.Kind == diag.Withheld:
+			return err.Of(diag.Withheld).WithHelp("%s", cause.Help)
+		case cause.Kind == diag.Undefined && !c.Secret():
+			return diag.Errorf(diag.Pos{}, "%s", cause.Msg).Of(diag.Undefined)
+		case cause.Kind == diag.Undefined:
+			return err.Of(diag.Undefined)
+		}
+	}
+	return err
 }

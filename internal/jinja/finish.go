@@ -80,7 +80,7 @@ func (f *finisher) finish(v value.Value, depth int) (value.Value, error) {
 			return f.notes.replace(x.Diag()), nil
 		}
 		return nil, x
-	case value.Secret, value.Deferred, value.Unavailable, *foreign, nil:
+	case value.Secret, value.Deferred, value.Unavailable, *foreign, *unrendered, nil:
 		return f.finish(f.resolver.Resolve(v), depth+1)
 	}
 	if f.storing {

@@ -30,6 +30,11 @@ func (r *render) global(name string, f *frame) value.Value {
 	return nil
 }
 
+// IsGlobal reports whether every template has a name, unless a variable hides it.
+func IsGlobal(name string) bool {
+	return isReserved(name) || name == "query" || name == "q" || globals()[name] != nil
+}
+
 // isReserved reports whether a name is a global that no playbook means as a variable.
 func isReserved(name string) bool {
 	return name == "omit" || name == "lookup" || name == "self"

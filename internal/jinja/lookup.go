@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
@@ -76,6 +77,7 @@ func (c *LookupCall) concrete(v value.Value) (value.Value, error) {
 func (c *Context) findLookup(name string) (LookupFunc, error) {
 	if find := c.engine.config.Lookups; find != nil {
 		if run := find(name); run != nil {
+			c.root.hasLookedUp = c.root.hasLookedUp || (fqcn.Short(name) != "vars" && fqcn.Short(name) != "varnames")
 			return run, nil
 		}
 	}

@@ -119,7 +119,7 @@ func (p *partial) open(stored value.Value) options {
 		return p.eval(analysis.Output)
 	case value.Secret:
 		return p.open(v.Value)
-	case value.Unavailable, value.Deferred, *foreign, nil:
+	case value.Unavailable, value.Deferred, *foreign, *unrendered, nil:
 		return anything()
 	}
 	return options{stored}

@@ -46,6 +46,14 @@ func isDictMethod(e Expr) bool {
 	return ok && slices.Contains([]string{"items", "keys", "values", "copy", "get"}, attr.Name)
 }
 
+// isHostvars reports whether e is a dict of hosts' variables.
+func isHostvars(e Expr) bool {
+	if of, key := accessed(e); isName(of, "vars") {
+		return constantText(key) == "hostvars"
+	}
+	return isName(e, "hostvars") || isName(e, "ansible_delegated_vars")
+}
+
 // peer notes e if it is a use of hostvars, and reports whether it was.
 func (a *analyzer) peer(e Expr) bool {
 	of, key := accessed(e)
@@ -55,13 +63,13 @@ func (a *analyzer) peer(e Expr) bool {
 			name = a.expr(key)
 		}
 		a.fallbacks(e)
-		return a.notePeer(host, constantText(name))
+		return a.notePeer(host, name)
 	}
 	if host, ok := a.host(e); ok {
-		return a.notePeer(host, "")
+		return a.notePeer(host, nil)
 	}
-	if isName(e, "hostvars") {
-		return a.notePeer(unknown(), "")
+	if isHostvars(e) {
+		return a.notePeer(nil, nil)
 	}
 	apply, ok := e.(*syntax.Apply)
 	if !ok {
@@ -69,19 +77,23 @@ func (a *analyzer) peer(e Expr) bool {
 	}
 	if inner, ok := apply.In.(*syntax.Apply); ok && fqcn.Short(apply.Name) == "map" && slices.Contains(apply.Names, "attribute") {
 		path := constantText(apply.Named[slices.Index(apply.Names, "attribute")])
-		if first, _, _ := strings.Cut(path, "."); a.extraction(inner, first) {
+		var first Expr
+		if name, _, _ := strings.Cut(path, "."); name != "" {
+			first = &syntax.Const{Value: value.Str(name)}
+		}
+		if a.extraction(inner, first) {
 			a.each(apply.Named, a.expr)
 			a.plugins(apply)
 			return true
 		}
 	}
-	return a.extraction(apply, "")
+	return a.extraction(apply, nil)
 }
 
 // host returns the h of hostvars[h].
 func (a *analyzer) host(e Expr) (Expr, bool) {
 	of, key := accessed(e)
-	if !isName(of, "hostvars") || isDictMethod(e) {
+	if !isHostvars(of) || isDictMethod(e) {
 		return nil, false
 	}
 	a.fallbacks(e)
@@ -97,14 +109,14 @@ func (a *analyzer) fallbacks(e Expr) {
 
 // extraction notes a use of the filter extract on hostvars, directly or through
 // map. If it names no variable, then name is read from its results.
-func (a *analyzer) extraction(e *syntax.Apply, name string) bool {
+func (a *analyzer) extraction(e *syntax.Apply, name Expr) bool {
 	args, mapped := e.Pos, fqcn.Short(e.Name) == "map"
 	if mapped && len(args) > 0 && fqcn.Short(constantText(args[0])) == "extract" {
 		args = args[1:]
 	} else if fqcn.Short(e.Name) != "extract" {
 		return false
 	}
-	if len(args) == 0 || !isName(args[0], "hostvars") {
+	if len(args) == 0 || !isHostvars(args[0]) {
 		return false
 	}
 	a.plugins(e)
@@ -116,16 +128,16 @@ func (a *analyzer) extraction(e *syntax.Apply, name string) bool {
 		if path, ok := keys[0].(*syntax.List); ok && len(path.Items) > 0 {
 			keys = path.Items
 		}
-		name = constantText(keys[0])
+		name = keys[0]
 	}
 	return a.notePeer(host, name)
 }
 
-func (a *analyzer) notePeer(host Expr, name string) bool {
+func (a *analyzer) notePeer(host, name Expr) bool {
 	if host == nil {
 		host = unknown()
 	}
 	addOnce(&a.Vars, "hostvars")
-	a.Peers = append(a.Peers, PeerRead{host, name})
+	a.Peers = append(a.Peers, PeerRead{Host: host, Var: constantText(name), Name: name})
 	return true
 }

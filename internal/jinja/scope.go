@@ -3,6 +3,7 @@ package jinja
 import (
 	"slices"
 
+	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 )
@@ -52,9 +53,24 @@ func (s *layered) Names() []string {
 // variables, each rendered in that scope when it is first used.
 func Foreign(scope Scope) value.Value { return &foreign{scope} }
 
+// Unrendered is Foreign for variables that are rendered in the scope that reads them.
+func Unrendered(scope Scope) value.Value { return &unrendered{scope} }
+
+type unrendered struct{ scope Scope }
+
+func (*unrendered) Type() string { return "dict" }
+
 type foreign struct{ scope Scope }
 
 func (*foreign) Type() string { return "dict" }
+
+// foreignEntries gives each variable of a scope as one that is yet to be resolved.
+type foreignEntries struct{ Scope }
+
+func (e foreignEntries) Lookup(name string) (value.Value, bool) {
+	_, ok := e.Scope.Lookup(name)
+	return variable(name), ok
+}
 
 // variable stands for one of the resolver's own variables.
 type variable string
@@ -89,15 +105,16 @@ func (r *resolver) Resolve(stored value.Value) value.Value {
 		c.MarkSecret()
 		return r.Resolve(v.Value)
 	case value.Unavailable:
+		if v.Err.Kind == diag.Undefined {
+			return &py.Marker{Msg: v.Err.Msg, Wire: &c.engine.wire}
+		}
 		return &py.Marker{Err: v.Err, Wire: &c.engine.wire}
 	case value.Deferred:
 		return r.Resolve(v())
 	case *foreign:
-		vars := value.NewDict()
-		for _, name := range v.scope.Names() {
-			vars.Set(name, variable(name))
-		}
-		return vars.Lazy((*resolver)(c.within(v.scope)))
+		return value.OnDemand(foreignEntries{v.scope}, (*resolver)(c.within(v.scope)))
+	case *unrendered:
+		return value.OnDemand(v.scope, r)
 	case variable:
 		found, ok := c.Lazy(string(v))
 		if !ok {

@@ -31,6 +31,34 @@ type Dict struct {
 	sharedKeys bool
 	resolver   Resolver
 	resolved   []bool
+	// unread is set until the keys of an OnDemand dict have been listed.
+	unread Entries
+}
+
+// Entries holds the stored values of a dict whose keys cost something to list.
+type Entries interface {
+	Lookup(name string) (Value, bool)
+	Names() []string
+}
+
+// OnDemand returns a lazy view of entries. It lists them only for what needs all its keys.
+func OnDemand(entries Entries, r Resolver) *Dict { return &Dict{unread: entries, resolver: r} }
+
+// list takes in the keys of an OnDemand dict. It does nothing to any other.
+func (d *Dict) list() {
+	if d == nil || d.unread == nil {
+		return
+	}
+	entries := d.unread
+	d.unread = nil
+	for _, name := range entries.Names() {
+		i := d.add(stringID(name), Str(name))
+		d.vals[i] = Deferred(func() Value {
+			v, _ := entries.Lookup(name)
+			return v
+		})
+		d.resolved[i] = false
+	}
 }
 
 // NewDict returns an empty dict.
@@ -81,6 +109,7 @@ func (d *Dict) find(id string) int {
 // Lazy returns a view of d whose values pass through r when first read.
 // Changes to the view never reach d.
 func (d *Dict) Lazy(r Resolver) *Dict {
+	d.list()
 	return &Dict{Origin: d.Origin, Unlisted: d.Unlisted, keys: d.keys, ids: d.ids, index: d.index, vals: d.Values(), sharedKeys: true, resolver: r}
 }
 
@@ -89,6 +118,7 @@ func (d *Dict) Len() int {
 	if d == nil {
 		return 0
 	}
+	d.list()
 	return len(d.keys)
 }
 
@@ -122,6 +152,13 @@ func (d *Dict) Get(key string) (Value, bool) { return d.get(stringID(key)) }
 func (d *Dict) GetKey(key Value) (Value, bool) { return d.get(keyID(key)) }
 
 func (d *Dict) get(id string) (Value, bool) {
+	if d != nil && d.unread != nil {
+		v, ok := d.unread.Lookup(id)
+		if !ok {
+			return None, false
+		}
+		return d.resolver.Resolve(v), true
+	}
 	if i := d.find(id); i >= 0 {
 		return d.at(i), true
 	}
@@ -141,7 +178,13 @@ func (d *Dict) Has(key string) bool { return d.has(stringID(key)) }
 // HasKey is Has for a key of any type.
 func (d *Dict) HasKey(key Value) bool { return d.has(keyID(key)) }
 
-func (d *Dict) has(id string) bool { return d.find(id) >= 0 || (d != nil && d.Unlisted.find(id) >= 0) }
+func (d *Dict) has(id string) bool {
+	if d != nil && d.unread != nil {
+		_, ok := d.unread.Lookup(id)
+		return ok
+	}
+	return d.find(id) >= 0 || (d != nil && d.Unlisted.find(id) >= 0)
+}
 
 // Set gives a string key a value and returns d. A known key keeps its place.
 func (d *Dict) Set(key string, v Value) *Dict { return d.set(stringID(key), nil, key, v) }
@@ -151,6 +194,7 @@ func (d *Dict) SetKey(key, v Value) *Dict { return d.set(keyID(key), key, "", v)
 
 // set takes a nil key to be text, which it makes a value only if that is new.
 func (d *Dict) set(id string, key Value, text string, v Value) *Dict {
+	d.list()
 	d.detach()
 	i := d.find(id)
 	if i < 0 {
@@ -202,6 +246,7 @@ func (d *Dict) Delete(key string) bool { return d.DeleteKey(Str(key)) }
 
 // DeleteKey is Delete for a key of any type.
 func (d *Dict) DeleteKey(key Value) bool {
+	d.list()
 	i := d.find(keyID(key))
 	if i < 0 {
 		return false
@@ -223,6 +268,7 @@ func (d *Dict) Keys() []Value {
 	if d == nil {
 		return nil
 	}
+	d.list()
 	return d.keys
 }
 
@@ -231,6 +277,7 @@ func (d *Dict) Values() []Value {
 	if d == nil {
 		return nil
 	}
+	d.list()
 	if d.resolver != nil {
 		for i := range d.vals {
 			d.at(i)
@@ -266,6 +313,7 @@ func (d *Dict) Clone() *Dict {
 	if d == nil {
 		return NewDict()
 	}
+	d.list()
 	c := *d
 	c.reserve(len(d.keys) + 2) // most copies are made to be added to
 	c.keys, c.vals, c.ids = append(c.keys, d.keys...), append(c.vals, d.vals...), append(c.ids, d.ids...)

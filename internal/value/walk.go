@@ -127,3 +127,45 @@ func At(v Value, keys ...string) Value {
 	}
 	return v
 }
+
+// Rewrite returns a copy of v with each value that is no container passed through change.
+// path holds the keys and indexes that lead to that value.
+func Rewrite(v Value, change func(v Value, path []Value) Value) Value { return rewrite(v, nil, change) }
+
+func rewrite(v Value, path []Value, change func(Value, []Value) Value) Value {
+	switch v := v.(type) {
+	case Secret:
+		return MarkSecret(rewrite(v.Value, path, change))
+	case *List:
+		items := make([]Value, v.Len())
+		for i, item := range v.Items() {
+			items[i] = rewrite(item, append(path, Int(i)), change)
+		}
+		return &List{items: items, Tuple: v.Tuple}
+	case *Dict:
+		out := NewDict()
+		for key, item := range v.All() {
+			out.SetKey(key, rewrite(item, append(path, key), change))
+		}
+		return out
+	}
+	return change(v, path)
+}
+
+// Within returns what some keys and indexes lead to within v, with no mark of a secret, or None.
+func Within(v Value, path []Value) Value {
+	v, _ = Reveal(v)
+	if len(path) == 0 {
+		return v
+	}
+	switch v := v.(type) {
+	case *Dict:
+		item, _ := v.GetKey(path[0])
+		return Within(item, path[1:])
+	case *List:
+		if i, isIndex := path[0].(Int); isIndex && i >= 0 && int(i) < v.Len() {
+			return Within(v.Items()[i], path[1:])
+		}
+	}
+	return None
+}

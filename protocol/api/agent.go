@@ -22,6 +22,8 @@ const (
 	RouteShared   = "/v1/agent/shared"
 	RouteAlive    = "/v1/agent/alive"
 	RouteLink     = "/v1/agent/link"
+	RouteServices = "/v1/agent/services"
+	RouteAwaited  = "/v1/agent/awaited"
 )
 
 // The limits of the agent's routes.
@@ -144,6 +146,8 @@ type Orders struct {
 	Successions []release.Signed `cbor:"5,keyasint,omitempty"`
 	// URL lists the fleet's controllers, if an operator has named them.
 	URL string `cbor:"6,keyasint,omitempty"`
+	// MayServe is set if the host is a delegate in any release, and so must ask for Services.
+	MayServe bool `cbor:"20,keyasint,omitempty"`
 }
 
 // Format frames orders.
@@ -157,6 +161,33 @@ type Offer struct {
 	// Summons rises whenever another host waits for this one to run it.
 	Summons int64 `cbor:"4,keyasint,omitempty"`
 }
+
+// Services lists the releases whose delegations a host is to serve, apart from any run of its
+// own. The host asks with the list that it knows, and with Wait is answered when that changes.
+type Services struct {
+	Wanted []Service `cbor:"1,keyasint,omitempty"`
+	Wait   bool      `cbor:"2,keyasint,omitempty"`
+}
+
+// Format frames a list of services.
+func (*Services) Format() wire.Format { return wire.Format{Name: "services", Version: 1} }
+
+// Service is one release that a host is to serve. Summons rises each time that it is called on.
+type Service struct {
+	Slot     release.Slot `cbor:"1,keyasint"`
+	Sequence uint64       `cbor:"2,keyasint"`
+	Summons  int64        `cbor:"3,keyasint,omitempty"`
+}
+
+// Awaited answers an Alive that asks for whom its run waits.
+type Awaited struct {
+	// Hosts names the first few, and More counts the rest.
+	Hosts []string `cbor:"1,keyasint,omitempty"`
+	More  int      `cbor:"2,keyasint,omitempty"`
+}
+
+// Format frames such an answer.
+func (*Awaited) Format() wire.Format { return wire.Format{Name: "awaited", Version: 1} }
 
 // Delivery is one host's manifest, with what it takes to open it.
 type Delivery struct {
@@ -211,6 +242,8 @@ type Exchange struct {
 	// Number rises with each request of a run.
 	Number int64  `cbor:"4,keyasint"`
 	Body   []byte `cbor:"5,keyasint"`
+	// Serves is set if the conversation is that of a Service.
+	Serves bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Format frames an exchange.

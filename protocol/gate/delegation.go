@@ -48,6 +48,10 @@ type Delegation struct {
 	TakesFetched bool `cbor:"19,keyasint,omitempty"`
 	// Grouped holds what group_by has done to the requester, which the delegate may not have heard.
 	Grouped []InventoryChange `cbor:"20,keyasint,omitempty"`
+	// Changes is added by standing gates. It holds all that has been done to the inventory before the task.
+	Changes []InventoryChange `cbor:"30,keyasint,omitempty"`
+	// Localhost holds those values of the requester's own localhost that the task reads.
+	Localhost *Values `cbor:"31,keyasint,omitempty"`
 }
 
 // NeedsControlMachine reports whether the delegation is a query or a transfer, which only a

@@ -28,6 +28,8 @@ type encodedRequest struct {
 	Abort      *diag.Error      `cbor:"18,keyasint,omitempty"`
 	NeedsLease bool             `cbor:"19,keyasint,omitempty"`
 	Prompt     *Prompt          `cbor:"20,keyasint,omitempty"`
+	CatchUp    *CatchUp         `cbor:"32,keyasint,omitempty"`
+	Attend     *Attend          `cbor:"33,keyasint,omitempty"`
 }
 
 func (*Begin) encode(e *encodedRequest)             { e.Begin = true }
@@ -41,6 +43,8 @@ func (q *Load) encode(e *encodedRequest)            { e.Load = q }
 func (c *InventoryChange) encode(e *encodedRequest) { e.Change = c }
 func (*Finish) encode(e *encodedRequest)            { e.Finish = true }
 func (q *Abort) encode(e *encodedRequest)           { e.Abort = q.Err }
+func (q *CatchUp) encode(e *encodedRequest)         { e.CatchUp = q }
+func (q *Attend) encode(e *encodedRequest)          { e.Attend = q }
 func (q *Prompt) encode(e *encodedRequest)          { e.Prompt = q }
 
 // questions returns every question whose key is present.
@@ -62,6 +66,8 @@ func (e *encodedRequest) questions() (all []Question) {
 	add(e.Finish, &Finish{})
 	add(e.Abort != nil, &Abort{Err: e.Abort})
 	add(e.Prompt != nil, e.Prompt)
+	add(e.CatchUp != nil, e.CatchUp)
+	add(e.Attend != nil, e.Attend)
 	return all
 }
 

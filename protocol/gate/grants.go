@@ -47,10 +47,11 @@ func granted(vars *value.Dict, grant play.Grant, refused []string) (*value.Dict,
 // as data. ok is false if no task makes a change of its kind.
 func (c InventoryChange) Within(grants play.Grants) (kept InventoryChange, ok bool) {
 	if c.IsGroupBy() {
-		return InventoryChange{Host: c.Host, Groups: c.Groups, Parents: c.Parents}, grants.GroupsHosts
+		return InventoryChange{Host: c.Host, Groups: c.Groups, Parents: c.Parents, Moment: c.Moment}, grants.GroupsHosts
 	}
 	vars, _ := granted(c.Vars, grants.Added, nil)
-	return InventoryChange{Host: c.Host, Groups: c.Groups, Vars: value.DictAsData(vars), Refresh: c.Refresh}, c.Refresh || grants.AddsHosts
+	kept = InventoryChange{Host: c.Host, Groups: c.Groups, Vars: value.DictAsData(vars), Refresh: c.Refresh, Moment: c.Moment}
+	return kept, c.Refresh || grants.AddsHosts
 }
 
 // NotGranted is the warning for a variable that Within refused.

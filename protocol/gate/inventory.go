@@ -16,6 +16,8 @@ type InventoryChange struct {
 	Parents []string    `cbor:"3,keyasint,omitempty"`
 	Vars    *value.Dict `cbor:"4,keyasint,omitempty"`
 	Refresh bool        `cbor:"5,keyasint,omitempty"`
+	// Moment says when the change was made, in a standing run.
+	Moment Moment `cbor:"6,keyasint,omitzero"`
 }
 
 // IsGroupBy reports whether the change comes from group_by, with which a host can

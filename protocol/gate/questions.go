@@ -7,8 +7,8 @@ import (
 )
 
 // A Question is what a host asks at a gate. It is a pointer to one of Begin,
-// EnterPlay, RunTask, RankIncludes, ReadPeer, Delegation, InventoryChange, Load,
-// Prompt, LeavePlay, Finish and Abort.
+// EnterPlay, RunTask, RankIncludes, ReadPeer, CatchUp, Delegation, InventoryChange,
+// Load, Prompt, LeavePlay, Finish, Attend and Abort.
 type Question interface {
 	encode(into *encodedRequest)
 }
@@ -63,6 +63,26 @@ type RankIncludes struct {
 // ReadPeer asks what another host has shared. Reply.Peers answers it.
 type ReadPeer struct {
 	Host string
+}
+
+// CatchUp asks what other hosts have done before the request's moment. In the rollout, the
+// answer comes once they have come that far.
+type CatchUp struct {
+	// Since is the moment of the run's last CatchUp. Reply.Effects holds what has been done to
+	// the host from then on, in the plays of ActedOnIn.
+	Since     Moment `cbor:"1,keyasint,omitzero"`
+	ActedOnIn []int  `cbor:"2,keyasint,omitempty"`
+	// Wants says what else the answer is to hold, or to wait for.
+	Wants play.Ties `cbor:"3,keyasint,omitempty"`
+}
+
+// Attend says that a host is there to serve delegations, though it does not run the release.
+// The reply comes once no other host may still delegate to it.
+type Attend struct {
+	// Cannot says why the host cannot serve, if it cannot.
+	Cannot string `cbor:"1,keyasint,omitempty"`
+	// Leaves says that the host goes now. The request has the result of its last task, if it had one.
+	Leaves bool `cbor:"2,keyasint,omitempty"`
 }
 
 // Load asks the compiler for what a task names. Only a temporary agent may ask it.

@@ -62,6 +62,9 @@ type Reply struct {
 	Alone bool `cbor:"15,keyasint,omitempty"`
 	// Typed answers a Prompt.
 	Typed *Typed `cbor:"16,keyasint,omitempty"`
+
+	// LaterRun tells a run at its beginning that no other host waits for it.
+	LaterRun bool `cbor:"30,keyasint,omitempty"`
 }
 
 // Leeway is how long a host that is alone in its batch may go on without asking. It

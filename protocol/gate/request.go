@@ -20,7 +20,13 @@ type Request struct {
 	Served *DelegationResult
 	// Question is nil if the host has only news to give.
 	Question Question
+	// ForRequester names the host whose task asks the question, if a delegate asks while it
+	// serves. It is not sent, since the controller knows.
+	ForRequester string
 }
+
+// Moment returns how far the host has come.
+func (r *Request) Moment() Moment { return Moment{Play: r.Play, At: r.At} }
 
 // News is what has happened on a host since its last request.
 type News struct {
@@ -31,6 +37,10 @@ type News struct {
 	// host's own name, or localhost if it has acted as the control machine.
 	Values  map[string]*Values `cbor:"5,keyasint,omitempty"`
 	Outcome *Outcome           `cbor:"6,keyasint,omitempty"`
+	// Steps takes the place of Values and Outcome.For where hosts are not in step.
+	Steps []Step `cbor:"30,keyasint,omitempty"`
+	// Exits says where the host has left a play before its end.
+	Exits []Exit `cbor:"31,keyasint,omitempty"`
 }
 
 // Outcome says what the last task means for other hosts.
@@ -55,6 +65,8 @@ type Effect struct {
 	EndPlay     bool    `cbor:"4,keyasint,omitempty"`
 	// Fail fails the task that the host has skipped, as it failed for the host that ran it.
 	Fail bool `cbor:"5,keyasint,omitempty"`
+	// OnLocalhost is set if Values are for localhost, for which the host stands.
+	OnLocalhost bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Total is one call of set_stats.

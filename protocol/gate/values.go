@@ -5,7 +5,6 @@ import (
 
 	"krikri/internal/value"
 	"krikri/protocol/play"
-	"krikri/protocol/wire"
 )
 
 // Values is what tasks have learnt or set on one host, or a change to that.
@@ -18,6 +17,8 @@ type Values struct {
 	Set *value.Dict `cbor:"3,keyasint,omitempty"`
 	// ClearFacts drops the facts known before this change.
 	ClearFacts bool `cbor:"4,keyasint,omitempty"`
+	// Rendered holds, for peers, what the templates among the host's variables come to.
+	Rendered *value.Dict `cbor:"5,keyasint,omitempty"`
 }
 
 // Apply makes a change to v.
@@ -32,6 +33,12 @@ func (v *Values) Apply(change *Values) {
 	v.Facts = updated(v.Facts, change.Facts)
 	v.Included = updated(v.Included, change.Included)
 	v.Set = updated(v.Set, change.Set)
+	v.Rendered = updated(v.Rendered, change.Rendered)
+}
+
+// IsEmpty reports whether v, which may be nil, changes nothing.
+func (v *Values) IsEmpty() bool {
+	return v == nil || (!v.ClearFacts && v.Facts.Len()+v.Included.Len()+v.Set.Len()+v.Rendered.Len() == 0)
 }
 
 func updated(base, change *value.Dict) *value.Dict {
@@ -49,20 +56,45 @@ func (v *Values) Map(f func(*value.Dict) *value.Dict) *Values {
 	if v == nil {
 		return nil
 	}
-	return &Values{Facts: f(v.Facts), Included: f(v.Included), Set: f(v.Set), ClearFacts: v.ClearFacts}
+	return &Values{Facts: f(v.Facts), Included: f(v.Included), Set: f(v.Set), ClearFacts: v.ClearFacts, Rendered: f(v.Rendered)}
 }
 
-// Shared returns the part of v that others may read.
+// Shared returns the part of v that others may read. What is rendered takes the place of
+// what is included, as it beats the same variables.
 func (v *Values) Shared(sharing play.Sharing) *Values {
 	shared := v.Map(sharing.Filter)
 	if slices.Contains(sharing.Names, "ansible_facts") {
 		shared.Facts = v.Facts
 	}
+	shared.Included.Update(shared.Rendered)
+	shared.Rendered = nil
 	return shared
 }
 
-// AsData returns v with no text trusted, as all that comes from another host must be.
-func (v *Values) AsData() *Values { return v.Map(value.DictAsData) }
+// Without returns the part of v that a release does not share.
+func (v *Values) Without(sharing play.Sharing) *Values {
+	rest := v.Map(func(variables *value.Dict) *value.Dict {
+		kept := value.NewDict()
+		for name, each := range variables.Named() {
+			if !sharing.Has(name) {
+				kept.Set(name, each)
+			}
+		}
+		return kept
+	})
+	if sharing.Has("ansible_facts") {
+		rest.Facts = nil
+	}
+	return rest
+}
 
-// SharedFormat is the format of what a run leaves for its peers at its end: Values by identity.
-var SharedFormat = wire.Format{Name: "shared-values", Version: 1}
+// AsData returns v with no text trusted, as all that comes from another host must be. An
+// included template becomes an error, unless RestoreTemplates finds its text.
+func (v *Values) AsData() *Values {
+	if v == nil {
+		return nil
+	}
+	marked := *v
+	marked.Included = withoutTemplates(v.Included)
+	return marked.Map(value.DictAsData)
+}

@@ -113,8 +113,7 @@ func (v *Variables) Lookup(name string) (value.Value, bool) {
 func (v *Variables) Names() []string {
 	var names []string
 	for _, variable := range table {
-		// The variables that hostvars shows can read hostvars, but do not list it.
-		if variable.unlisted || (variable.Name == Hostvars && v.Play == nil) {
+		if variable.unlisted {
 			continue
 		}
 		if variable.Value(v) != nil {

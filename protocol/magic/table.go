@@ -101,7 +101,7 @@ var table = []*Variable{
 	recorded(limitName),
 	recorded(sourcesName),
 
-	{Name: Hostvars, from: run, compute: hostvars},
+	{Name: Hostvars, from: run | runningPlay, compute: hostvars},
 }
 
 var byName = func() map[string]*Variable {

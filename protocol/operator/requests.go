@@ -54,6 +54,8 @@ type Halt struct {
 // Number is a release number that no other publisher will be given.
 type Number struct {
 	Number uint64 `json:"number"`
+	// Oldest holds, by slot, the oldest release that is still in force on some host.
+	Oldest map[release.Slot]uint64 `json:"oldest,omitempty"`
 }
 
 // Digests lists blobs: those that a publisher has, and in answer those that the
@@ -86,6 +88,8 @@ type Publication struct {
 	Restores uint64 `cbor:"9,keyasint,omitempty"`
 	Replaces uint64 `cbor:"10,keyasint,omitempty"`
 	Session  string `cbor:"11,keyasint,omitempty"` // that leads a live release
+	// Delegations says which hosts must not be in a later wave than which.
+	Delegations []Delegation `cbor:"12,keyasint,omitempty"`
 }
 
 // Format frames a publication.
@@ -95,6 +99,14 @@ func (*Publication) Format() wire.Format { return wire.Format{Name: "publication
 type Share struct {
 	Manifest release.Signed `cbor:"1,keyasint"`
 	Groups   []string       `cbor:"2,keyasint,omitempty"`
+	// OnlyServes is set if the host is not assigned the release, and has it for its delegations alone.
+	OnlyServes bool `cbor:"3,keyasint,omitempty"`
+}
+
+// Delegation names the hosts and pools of a play, and those to which it can delegate.
+type Delegation struct {
+	Requesters []string `cbor:"1,keyasint,omitempty"`
+	Delegates  []string `cbor:"2,keyasint,omitempty"`
 }
 
 // Listing tells the controller which blobs the holder of a listing may fetch.

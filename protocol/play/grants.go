@@ -65,6 +65,11 @@ func (g Grant) Has(name string) bool {
 	return found || slices.ContainsFunc(g.Patterns, func(pattern string) bool { return fnmatch.Match(pattern, name) })
 }
 
+// MayChange reports whether a task can give a host's variable a value.
+func (g Grants) MayChange(name string) bool {
+	return g.Own.Has(name) || (strings.HasPrefix(name, "ansible_") && !Restricted(name))
+}
+
 // Restricted reports whether a fact would change how or as whom tasks run. A
 // module cannot set such a one.
 func Restricted(fact string) bool {

@@ -1,6 +1,7 @@
 package play
 
 import (
+	"slices"
 	"time"
 
 	"krikri/internal/ansible/hosts"
@@ -31,6 +32,8 @@ type Share struct {
 	Key []byte `cbor:"8,keyasint,omitempty"`
 	// Control is nil if the host is its own control machine.
 	Control *Control `cbor:"9,keyasint,omitempty"`
+	// ActedOnIn lists the plays in which other hosts' tasks can run on this one, or set its variables.
+	ActedOnIn []int `cbor:"20,keyasint,omitempty"`
 }
 
 // PlayRef is one play that a host runs.
@@ -44,6 +47,14 @@ type PlayRef struct {
 type Inventory struct {
 	Vars  *value.Dict            `cbor:"1,keyasint,omitempty"`
 	ByDir map[string]*value.Dict `cbor:"2,keyasint,omitempty"` // where they differ from Vars
+
+	// The rest is set in Fleet.Peers alone.
+
+	// Provisional names the variables that the host renders for its peers as it runs. The
+	// values here are those that it has before it has learnt anything.
+	Provisional []string `cbor:"3,keyasint,omitempty"`
+	// Address is ansible_host as it is written, for the label of a delegated task.
+	Address string `cbor:"4,keyasint,omitempty"`
 }
 
 // For returns the variables for a play in the given playbook folder.
@@ -61,7 +72,8 @@ type Fleet struct {
 	Graph    *hosts.Graph `cbor:"3,keyasint,omitempty"`
 	// Plays describes every play of the playbook, by index.
 	Plays []Outline `cbor:"4,keyasint,omitempty"`
-	// Peers holds the inventory variables that hostvars shares.
+	// Peers holds the inventory variables that hostvars shares. Each is rendered, unless its
+	// template is for the reader to render with the host's other shared values.
 	Peers   map[string]Inventory `cbor:"5,keyasint,omitempty"`
 	Sharing Sharing              `cbor:"6,keyasint,omitzero"`
 	// Files is the project's listing in its short form. A release may have that alone.
@@ -73,6 +85,11 @@ type Fleet struct {
 	Opened map[string]string `cbor:"10,keyasint,omitempty"` // as in Play
 	// WorkDir is the publisher's working folder.
 	WorkDir string `cbor:"21,keyasint,omitempty"`
+
+	// Ties holds those of all tasks together.
+	Ties Ties `cbor:"40,keyasint,omitempty"`
+	// Templates holds the templates that include_vars can set on other hosts than its own.
+	Templates []*value.Dict `cbor:"41,keyasint,omitempty"`
 }
 
 // Outline is what hosts outside a play know of it.
@@ -92,6 +109,9 @@ type Sharing struct {
 // Any reports whether the plays read anything of their peers.
 func (s Sharing) Any() bool { return s.Computed || len(s.Names) > 0 }
 
+// Has reports whether a variable is shared, at least if it is no secret.
+func (s Sharing) Has(name string) bool { return s.Computed || slices.Contains(s.Names, name) }
+
 // Filter returns the shared ones of vars. A secret that is held back stays as a
 // value that fails when it is used.
 func (s Sharing) Filter(vars *value.Dict) *value.Dict {
@@ -109,12 +129,17 @@ func (s Sharing) Filter(vars *value.Dict) *value.Dict {
 			continue
 		}
 		if value.HasSecret(v) {
-			v = value.Unavailable{Err: diag.Errorf(diag.Pos{}, "cannot read %q of another host: it is secret, and no play reads it by name", name).
-				WithHelp("Write hostvars[host].%s, so that the release shares it.", name).Of(diag.Withheld)}
+			v = NotNamed(name)
 		}
 		out.Set(name, v)
 	}
 	return out
+}
+
+// NotNamed stands for a variable that is shared only if a play reads it of that host by name.
+func NotNamed(name string) value.Value {
+	err := diag.Errorf(diag.Pos{}, "cannot read %q of another host: it is secret or looked up, and no play reads it by name", name)
+	return value.Unavailable{Err: err.WithHelp("Write hostvars[host].%s, so that the release shares it.", name).Of(diag.Withheld)}
 }
 
 // Settings holds the flags and the configuration that shape a run.

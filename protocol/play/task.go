@@ -58,6 +58,8 @@ type Task struct {
 	// MayStayLocal is set if it may have a local connection for a delegate whose own is another.
 	// The release then tells the connection variables of that delegate.
 	MayStayLocal bool `cbor:"31,keyasint,omitempty"`
+	// Ties says what the task has to do with other hosts of a standing release.
+	Ties Ties `cbor:"40,keyasint,omitempty"`
 }
 
 // AnyVariable stands among a task's Reads if the control machine may need any variable to evaluate it.

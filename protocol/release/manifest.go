@@ -110,6 +110,18 @@ type Manifest struct {
 	// UsesControl is set if the host needs the control machine, or has a task whose connection or
 	// become is not plain. An agent that knows only version 1 would run that wrongly, and so must refuse it.
 	UsesControl bool `cbor:"11,keyasint,omitempty"`
+	// UsesPeers is set if hosts must tell each other the moments of what they do. An agent that
+	// does not know of that must refuse the release too.
+	UsesPeers bool `cbor:"20,keyasint,omitempty"`
+	// Serves is set if the host may serve delegations from this release while it runs another.
+	Serves bool `cbor:"21,keyasint,omitempty"`
+	// StandsForLocalhost is set if the host is the control machine of others, and Builds if
+	// it then has plays for localhost to run.
+	StandsForLocalhost bool `cbor:"23,keyasint,omitempty"`
+	Builds             bool `cbor:"24,keyasint,omitempty"`
+	// OldestServed is the oldest release of the assignment that any host still ran when this
+	// one was published. A host that has seen it serves none that is older.
+	OldestServed uint64 `cbor:"22,keyasint,omitempty"`
 }
 
 // Format frames a manifest.
@@ -117,7 +129,7 @@ func (*Manifest) Format() wire.Format { return wire.Format{Name: "manifest", Ver
 
 // OldestVersion implements wire.Graded.
 func (m *Manifest) OldestVersion() int {
-	if m.UsesControl {
+	if m.UsesControl || m.UsesPeers {
 		return 2
 	}
 	return 1

@@ -149,7 +149,7 @@ func (d *Delegate) answerQuery(ctx context.Context, c *claim, root Scope) ([]*ga
 func (d *Delegate) explore(ctx context.Context, c *claim, root Scope) (actions.Explored, error) {
 	if c.task == c.play.Root {
 		// To be evaluated at all, the play loads its vars_files.
-		root.Evaluate(c.task)
+		root.Evaluate(c.task).ExploreShared()
 		return actions.Explored{}, nil
 	}
 	scope, ok := c.followChain(root)

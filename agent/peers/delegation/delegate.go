@@ -79,7 +79,13 @@ func (d *Delegate) serve(ctx context.Context, request *gate.Delegation, served *
 	if d.Executor.LocalhostFailed() && d.isControlMachine() {
 		return c.refuse("a play for localhost has failed there, so what it was to build may be missing or old")
 	}
-	root, leave := d.Executor.ActAs(c.play, host, request.Query != nil)
+	actor := Actor{Host: host, Reads: c.task.Reads, Quiet: request.Query != nil}
+	if request.Localhost != nil {
+		if actor.Localhost, err = c.accept(request.Localhost); err != nil {
+			return err
+		}
+	}
+	root, leave := d.Executor.ActAs(c.play, actor)
 	defer leave()
 	if request.Query != nil {
 		served.Answers, err = d.answerQuery(ctx, c, root)
@@ -197,7 +203,8 @@ func (c *claim) accept(values *gate.Values) (*gate.Values, error) {
 		return moved
 	})
 	if c.request.Query != nil {
-		kept.Included = c.withOwnText(kept.Included)
+		// A lookup within an included template is made here as it is on the requester.
+		kept.Included = gate.RestoreTemplates(kept.Included, c.varsFiles)
 	}
 	return kept, nil
 }

@@ -21,9 +21,21 @@ type Executor interface {
 	// LocalhostFailed reports whether the agent has stood for localhost in a play, and failed.
 	LocalhostFailed() bool
 	// ActAs sets the run's own play aside, and opens p with another host's variables.
-	// It returns the scope of the play itself. The run goes on after leave. Until then it
-	// shows nothing, if quiet is set.
-	ActAs(p *play.Play, host vars.Host, quiet bool) (root Scope, leave func())
+	// It returns the scope of the play itself. The run goes on after leave.
+	ActAs(p *play.Play, actor Actor) (root Scope, leave func())
+	// VarsFiles returns the files of variables that the release holds for this host.
+	VarsFiles() []*value.Dict
+}
+
+// An Actor is a requester, as its delegate acts it.
+type Actor struct {
+	Host vars.Host
+	// Reads names the variables for which the requester has brought its values.
+	Reads []string
+	// Localhost holds the values of the requester's own localhost. It is nil if it has none.
+	Localhost *gate.Values
+	// Quiet is set if nothing is to be shown.
+	Quiet bool
 }
 
 // Scope is a play, block, import, include or role, as it stands around a task.
@@ -59,6 +71,8 @@ type Task interface {
 	// HasLocalConnection reports whether the task's connection is local, for the requester or in the
 	// place of a delegate's own. It follows DelegateTo.
 	HasLocalConnection() bool
+	// ExploreShared renders what the requester renders for its peers.
+	ExploreShared()
 	// ExploreOutside evaluates what counts whether or not the task's conditions hold, and
 	// ExploreInside all the rest. Neither runs anything.
 	ExploreOutside()

@@ -11,6 +11,7 @@ import (
 	"krikri/agent/vars"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
+	"krikri/protocol/magic"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
@@ -20,6 +21,8 @@ type Policy interface {
 	// ForDelegate returns the part of a host's values that is sent with a task which
 	// reads the given variables. render renders variables as that task sees them.
 	ForDelegate(values *gate.Values, reads []string, render func(*value.Dict) *value.Dict) *gate.Values
+	// OwnLocalhost reports whether every host stands for localhost itself.
+	OwnLocalhost() bool
 	// Grouped returns what group_by has done to a host.
 	Grouped(identity string) []gate.InventoryChange
 	// Admit reports whether a delegation's sender may delegate tasks of that play here.
@@ -63,6 +66,8 @@ type Request struct {
 	LoopValues *gate.Values
 	// Latest holds what the last try has registered and set, for the conditions that judge it.
 	Latest *gate.Values
+	// Localhost holds what the requester has set as localhost.
+	Localhost *gate.Values
 	// Render renders variables as the task sees them. It is nil for a play's vars_files, which only ask queries.
 	Render func(stored *value.Dict) *value.Dict
 }
@@ -177,6 +182,9 @@ func (r *Requester) describe(d *gate.Delegation, request *Request, toControlMach
 		d.Values.Facts = d.Values.Facts.Clone()
 		d.Values.Apply(cut(request.Latest))
 		d.LoopValues.Apply(cut(request.Latest))
+	}
+	if r.Policy.OwnLocalhost() && request.Localhost != nil && slices.Contains(reads, magic.Hostvars) {
+		d.Localhost = cut(request.Localhost)
 	}
 	d.Play = request.Play.Index
 	d.Task = request.Task.ID

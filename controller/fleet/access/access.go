@@ -8,6 +8,7 @@ package access
 import (
 	"bytes"
 	"encoding/hex"
+	"time"
 
 	"krikri/controller/fleet/core"
 	"krikri/controller/fleet/store"
@@ -61,6 +62,20 @@ func Admitted(tx *store.Tx, host string, sequence uint64) (store.Assignment, err
 		return row, api.Errorf(api.NotFound, "host %q has not been given a release %d", host, sequence)
 	}
 	return row, nil
+}
+
+// Serving returns a row for a host that has been called on to serve a release.
+func Serving(tx *store.Tx, host string, sequence uint64) (store.Assignment, error) {
+	target, found := tx.Services().Target(host, sequence)
+	if !found {
+		return store.Assignment{}, api.Errorf(api.NotFound, "host %q has not been given a release %d", host, sequence)
+	}
+	return store.Assignment{Host: host, Sequence: sequence, Target: target}, nil
+}
+
+// IsDisabled reports whether an operator, or the host itself, has stopped it from running anything.
+func IsDisabled(tx *store.Tx, host store.Host, now time.Time) bool {
+	return host.Disabled.At(now) != nil || tx.Disables().Get(host.Name).At(now) != nil
 }
 
 // Operator returns the holder of a token, if its role includes the one that is needed.

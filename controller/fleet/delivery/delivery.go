@@ -1,7 +1,7 @@
 // Package delivery hands a host its part of a release: the manifest, the key that opens
 // it, and the blobs that it names.
 //
-// A host gets nothing of a release to which it has not been admitted, no key but that of
+// A host gets nothing of a release that it is neither to run nor to serve, no key but that of
 // its own envelope, and no blob that its own listings do not name.
 package delivery
 
@@ -35,9 +35,13 @@ func Load(tx *store.Tx, row store.Assignment) (*HostRelease, error) {
 	return part, wire.Decode(part.Stored.Signed.Document, &part.Manifest)
 }
 
-// LoadAdmitted returns a host's part of a release, if the host has been admitted to it.
+// LoadAdmitted returns a host's part of a release, if the host has been admitted to it,
+// or called on to serve it.
 func LoadAdmitted(tx *store.Tx, host string, sequence uint64) (*HostRelease, error) {
 	row, err := access.Admitted(tx, host, sequence)
+	if err != nil {
+		row, err = access.Serving(tx, host, sequence)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -62,6 +62,7 @@ func (d *Dispatcher) ordersOf(caller store.Host) (*api.Orders, error) {
 			return err
 		}
 		draft = draftFor(tx, host, d.Core.Now(), heedWindow)
+		draft.Orders.MayServe = tx.Services().Any(host)
 		draft.Orders.URL = tx.Settings().Get(store.GivenURL)
 		return nil
 	}

@@ -2,6 +2,7 @@ package releases
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"krikri/controller/fleet/survey"
 	"krikri/controller/fleet/waves"
 	"krikri/protocol/api"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 
@@ -78,6 +80,34 @@ func assignWaves(rows []store.Assignment, sizes string, hosts map[string]*store.
 		rows[i].Wave = waveOf[place]
 	}
 	return count, nil
+}
+
+// promoteDelegates moves each delegate into the earliest wave that has a host which needs it.
+func promoteDelegates(rows []store.Assignment, delegations []operator.Delegation) {
+	byTarget := map[string][]*store.Assignment{}
+	for i := range rows {
+		if !rows[i].Pool {
+			byTarget[rows[i].Target] = append(byTarget[rows[i].Target], &rows[i])
+		}
+	}
+	// A delegate may have plays of its own that delegate.
+	for hasMoved := true; hasMoved; {
+		hasMoved = false
+		for _, delegation := range delegations {
+			first := math.MaxInt
+			for _, name := range delegation.Requesters {
+				for _, row := range byTarget[name] {
+					first = min(first, row.Wave)
+				}
+			}
+			for _, name := range delegation.Delegates {
+				for _, row := range byTarget[name] {
+					hasMoved = hasMoved || row.Wave > first
+					row.Wave = min(row.Wave, first)
+				}
+			}
+		}
+	}
 }
 
 // isExpected reports whether a row is for a host that may call. One that has yet to enrol may.

@@ -37,6 +37,7 @@ type Intake struct {
 func (in *Intake) Reserve() (number operator.Number, err error) {
 	err = in.Core.Write(func(tx *core.Change) error {
 		number.Number = uint64(tx.Counters().Advance(store.Sequence, 1))
+		number.Oldest = tx.Assignments().Oldest()
 		return nil
 	})
 	return number, err
@@ -137,7 +138,20 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 	if err := addContent(tx, p); err != nil {
 		return nil, err
 	}
-	rows, pools, err := expandPools(p.manifests, hosts)
+	var assigned []release.Manifest
+	var serving []string
+	for i, m := range p.manifests {
+		if m.Serves {
+			serving = append(serving, m.Host)
+		}
+		if !p.Shares[i].OnlyServes {
+			assigned = append(assigned, m)
+		} else if err := checkTarget(&m, hosts[m.Host]); err != nil {
+			return nil, err
+		}
+	}
+	tx.Services().Add(r.Sequence, serving)
+	rows, pools, err := expandPools(assigned, hosts)
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +160,7 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 	if err != nil {
 		return nil, err
 	}
+	promoteDelegates(all, p.Delegations)
 	for i := range all {
 		all[i].Sequence = r.Sequence
 		all[i].Slot = r.Slot()

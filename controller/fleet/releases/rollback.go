@@ -30,7 +30,7 @@ func (in *Intake) Former(which string, to uint64) (*operator.Former, error) {
 		for _, m := range tx.Manifests().Of(current.Sequence) {
 			if back := goesBackTo(tx, current, m.Target, to); back != 0 {
 				targets[back] = append(targets[back], m.Target)
-			} else {
+			} else if isAssigned(tx, m.Target, current.Sequence) {
 				former.Without = append(former.Without, m.Target)
 			}
 		}
@@ -43,6 +43,12 @@ func (in *Intake) Former(which string, to uint64) (*operator.Former, error) {
 		}
 		return former, nil
 	})
+}
+
+// isAssigned reports whether a release is meant for a target, which does not only serve it.
+func isAssigned(tx *store.Tx, target string, sequence uint64) bool {
+	_, found := tx.Assignments().Get(target, sequence)
+	return found || !slices.Contains(tx.Services().Targets(sequence), target)
 }
 
 // goesBackTo returns the release to which a target of current goes back, or 0. Unless
@@ -78,6 +84,12 @@ func republication(tx *store.Tx, sequence uint64, targets []string, replaces uin
 	for _, target := range targets {
 		m, _ := tx.Manifests().Get(sequence, target)
 		p.Shares = append(p.Shares, operator.Share{Manifest: m.Signed, Groups: m.Groups})
+	}
+	// Those hosts still need their delegates, which may be on another release.
+	for _, target := range tx.Services().Targets(sequence) {
+		if m, found := tx.Manifests().Get(sequence, target); found && !slices.Contains(targets, target) {
+			p.Shares = append(p.Shares, operator.Share{Manifest: m.Signed, Groups: m.Groups, OnlyServes: true})
+		}
 	}
 	return p
 }

@@ -16,7 +16,9 @@ import (
 	"krikri/controller/fleet/store"
 	"krikri/internal/terminal/harmless"
 	"krikri/protocol/api"
+	"krikri/protocol/gate"
 	"krikri/protocol/operator"
+	"krikri/protocol/play"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
@@ -112,8 +114,33 @@ func (c *Collector) TakeShared(host store.Host, shared *api.Shared) error {
 			return err
 		}
 		if row.Slot != release.LiveSlot {
-			c.Core.PutShared(tx.Tx, host.Name, row.Slot, shared.Values)
+			return c.addHistories(tx.Tx, row, gate.ReadHistories(shared.Values))
 		}
 		return nil
 	})
+}
+
+// addHistories adds what a run has learnt to what its host has shared before.
+func (c *Collector) addHistories(tx *store.Tx, row store.Assignment, learnt gate.Histories) error {
+	histories := gate.ReadHistories(c.Core.Shared(tx, row.Host, row.Slot))
+	for _, identity := range []string{row.Host, play.Localhost} {
+		run := learnt[identity]
+		if run == nil {
+			continue
+		}
+		if run.Release != 0 {
+			run.Release = row.Sequence
+		}
+		// How far a run has come is for the gates to say.
+		run.Reached = gate.Moment{}
+		histories.Of(identity).Add(run, play.Sharing{Computed: true})
+	}
+	encoded, err := gate.SharedFormat.Marshal(histories)
+	if err == nil && len(encoded) > api.MaxShared {
+		err = api.Errorf(api.TooLarge, "cannot keep values for peers of over %d MiB", api.MaxShared>>20)
+	}
+	if err == nil {
+		c.Core.PutShared(tx, row.Host, row.Slot, encoded)
+	}
+	return err
 }

@@ -48,19 +48,13 @@ func (g *Gates) tell(tx *core.Change, r *store.Release, in standing.Input) {
 	}
 }
 
-// step completes an input with what the store knows, gives it to the gates, and stores what follows.
+// step gives an input to the gates, and stores what follows.
 func (g *Gates) step(tx *core.Change, r *store.Release, in standing.Input) error {
 	gates, err := g.upToDate(tx, r)
 	if err != nil {
 		return err
 	}
-	in.Now = tx.Now
-	in.WaitFor = r.Rollout.Terms.WaitFor
-	in.Halted = r.Rollout.Halted != ""
-	in.Replaced = tx.Releases().IsReplaced(r)
-	in.SkipGates = r.SkipGates
-	in.Hosts = hostStore{core: g.core, tx: tx.Tx, slot: r.Slot()}
-	in.Roster = gates.roster.get(tx.Tx, r, in.Host, tx.Now)
+	in = g.complete(tx, r, gates, in)
 
 	// The gates are out of memory during the step, so that a failure or a panic leaves
 	// no half-made step behind. A refusal has changed nothing.
@@ -81,6 +75,19 @@ func (g *Gates) step(tx *core.Change, r *store.Release, in standing.Input) error
 	return nil
 }
 
+// complete adds to an input what the store knows.
+func (g *Gates) complete(tx *core.Change, r *store.Release, gates *loadedGates, in standing.Input) standing.Input {
+	in.Release = r.Sequence
+	in.Now = tx.Now
+	in.WaitFor = r.Rollout.Terms.WaitFor
+	in.Halted = r.Rollout.Halted != ""
+	in.Replaced = tx.Releases().IsReplaced(r)
+	in.SkipGates = r.SkipGates
+	in.Hosts = hostStore{core: g.core, tx: tx, release: r}
+	in.Roster = gates.roster.get(tx.Tx, r, standing.AgentOf(in.Host), tx.Now)
+	return in
+}
+
 func (g *Gates) saveStep(tx *core.Change, sequence uint64, revision int64, out standing.Output) {
 	for host, part := range out.Changed {
 		out.Changed[host] = g.core.Keys.ForRow(store.GatePartRow(sequence, host)).Seal(part)
@@ -98,10 +105,18 @@ func (g *Gates) carryOut(tx *core.Change, r *store.Release, out standing.Output)
 	for _, reply := range out.Replies {
 		sealed := g.core.Keys.ForRow(store.ReplyRow(r.Sequence, reply.Host)).Seal(reply.Body)
 		tx.Gates().Answer(r.Sequence, reply.Host, sealed)
-		tx.Wake(reply.Host)
+		tx.Wake(standing.AgentOf(reply.Host))
 	}
-	for _, host := range out.Summon {
-		tx.Assignments().Summon(host, r.Sequence)
+	for _, service := range out.Dismiss {
+		tx.Services().Dismiss(standing.AgentOf(service), r.Sequence)
+	}
+	for _, name := range out.Summon {
+		host := standing.AgentOf(name)
+		if host == name {
+			tx.Assignments().Summon(host, r.Sequence)
+		} else {
+			tx.Services().Summon(host, r.Sequence)
+		}
 		tx.Wake(host)
 	}
 	if out.Halt != "" && r.Rollout.Halted == "" {
@@ -181,20 +196,4 @@ func (g *Gates) Batches(tx *store.Tx, r *store.Release) ([]standing.PlayBatches,
 		return nil, err
 	}
 	return machine.Batches(readRoster(tx, r, g.core.Now())), nil
-}
-
-// hostStore implements standing.HostStore for the length of one step.
-type hostStore struct {
-	core *core.Core
-	tx   *store.Tx
-	slot release.Slot
-}
-
-func (h hostStore) Shared(host string) []byte { return h.core.Shared(h.tx, host, h.slot) }
-
-func (h hostStore) Facts(host string) []byte { return h.core.Shared(h.tx, host, store.FactsSlot) }
-
-func (h hostStore) Seen(host string) time.Time {
-	stored, _ := h.tx.Hosts().Get(host)
-	return stored.Seen
 }

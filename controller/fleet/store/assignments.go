@@ -3,6 +3,7 @@ package store
 import (
 	"krikri/controller/fleet/waves"
 	"krikri/protocol/release"
+	"krikri/protocol/report"
 )
 
 // Assignment says that one release is meant for one host.
@@ -39,6 +40,29 @@ func (s Assignments) Get(host string, sequence uint64) (a Assignment, found bool
 // Of returns the standing releases of a host or pool, newest first.
 func (s Assignments) Of(host string) []Assignment {
 	return list(s.tx, selectAssignments+`WHERE host = $1 AND NOT retired AND slot <> '+live' ORDER BY sequence DESC`, args{host}, assignmentFields)
+}
+
+// LastState returns how a host's latest run in a slot ended, or "" if it has reported none.
+func (s Assignments) LastState(host string, slot release.Slot) (state report.State) {
+	s.tx.row(`SELECT state FROM assignments WHERE host = $1 AND slot = $2 AND state <> '' AND NOT retired
+		ORDER BY sequence DESC LIMIT 1`, args{host, slot}, &state)
+	return state
+}
+
+// HasNewer reports whether a host has been assigned a newer release of the same slot.
+func (s Assignments) HasNewer(host string, r *Release) bool {
+	const query = `SELECT sequence FROM assignments WHERE host = $1 AND slot = $2 AND sequence > $3 AND NOT retired LIMIT 1`
+	return len(column[uint64](s.tx, query, host, r.Slot(), r.Sequence)) > 0
+}
+
+// Oldest returns, by slot, the oldest standing release that is in force on some host.
+func (s Assignments) Oldest() map[release.Slot]uint64 {
+	oldest := map[release.Slot]uint64{}
+	var slot release.Slot
+	var sequence uint64
+	s.tx.rows(`SELECT slot, MIN(sequence) FROM assignments a WHERE `+inForce+` AND NOT pool AND slot <> '+live' GROUP BY slot`, nil,
+		args{&slot, &sequence}, func() { oldest[slot] = sequence })
+	return oldest
 }
 
 // Add adds rows, but none for a host that has one for that release.

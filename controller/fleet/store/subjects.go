@@ -51,6 +51,12 @@ type Gates struct{ tx *Tx }
 // Gates returns the subject of that name.
 func (t *Tx) Gates() Gates { return Gates{t} }
 
+// Services is the hosts that may serve a release's delegations without running it.
+type Services struct{ tx *Tx }
+
+// Services returns the subject of that name.
+func (t *Tx) Services() Services { return Services{t} }
+
 // Hosts is the machines that have enrolled.
 type Hosts struct{ tx *Tx }
 

@@ -102,15 +102,18 @@ func (r *run) takeNews(h *host, news gate.News) {
 	}
 	h.member.TakeOutcome(outcome)
 	if outcome.ForAll != nil {
-		r.applyToAll(outcome.ForAll)
+		r.applyToAll(h, outcome.ForAll)
 	}
 }
 
 // applyToAll does the part of an effect that the batch does not: it changes what peers
 // read, and clears the errors of hosts that are out of the batch.
-func (r *run) applyToAll(effect *gate.Effect) {
+func (r *run) applyToAll(leader *host, effect *gate.Effect) {
 	for _, name := range r.fleet.Batch {
-		r.hosts.get(name).values.Add(name, effect.Values)
+		// The leader has sent its own values, with what it has rendered of them.
+		if name != leader.name {
+			r.hosts.get(name).values.Add(name, effect.Values)
+		}
 	}
 	if !effect.ClearErrors {
 		return

@@ -87,9 +87,23 @@ func (b batches) viewFor(h *host) *gate.View {
 			view.Batch = namesOf(p.batchHosts)
 		}
 	case b.planned().Gates.Leases:
-		view.Batch = []string{h.name}
+		view.Batch = b.formerBatchOf(h)
 	}
 	return view
+}
+
+// formerBatchOf names the hosts that were called together with one in the rollout.
+func (b batches) formerBatchOf(h *host) (names []string) {
+	part := h.Plays[b.index]
+	if !part.Called {
+		return []string{h.name}
+	}
+	for _, other := range b.m.hostsOf(b.index) {
+		if own := other.Plays[b.index]; own.Called && own.Batch == part.Batch {
+			names = append(names, other.name)
+		}
+	}
+	return names
 }
 
 // advance moves the current batch on, and calls the next when that one has ended.
@@ -166,7 +180,6 @@ func (b batches) callBatch() {
 	p.batchHosts = slices.Clone(waiting[:min(len(waiting), b.size())])
 	p.Batch = gates.NewBatch(namesOf(p.batchHosts))
 	p.Batch.Tolerated = gates.Tolerated(b.planned().MaxFail, len(p.batchHosts))
-	p.Since = b.m.in.Now
 	p.Lockstep = b.planned().Gates.Lockstep
 	p.Entered = 0
 	for place, h := range p.batchHosts {
@@ -227,12 +240,16 @@ func (b batches) endBatch() {
 // later, by lease.
 func (b batches) passOverAbsent() {
 	p := b.state()
+	if len(p.batchHosts) == 0 {
+		return
+	}
 	// Until the batch is late, only a change to a host's record can put that host out.
 	watched := b.m.changed
-	if b.m.patience.overdue(p.Since) {
+	wave := p.batchHosts[0].wave
+	if b.m.patience.overdue(b.m.waitingSince(wave)) {
 		watched = p.batchHosts
 	}
-	absent := func(h *host) bool { return b.m.patience.absent(h, p.Since) }
+	absent := func(h *host) bool { return b.m.isAbsent(h, wave) }
 	for _, h := range watched {
 		if !h.inBatch(b.index) {
 			continue
@@ -275,10 +292,14 @@ func (b batches) keepInStep() {
 			member.Phase = gates.Left
 			b.freeLease(h)
 		case member.Phase == gates.Running && member.Task.Once:
-			h.Once = onceKey(b.index, member.At, member.Task)
-			b.m.Once[h.Once] = &runOnce{Leader: h.name, Running: true, Batch: p.Number}
+			at := b.m.placeOf(h, gate.Moment{Play: b.index, At: member.At})
+			h.Once = b.m.onceKey(at, member.Task)
+			b.m.Once[h.Once] = &runOnce{Leader: h.name, Running: true, Batch: p.Number, Moment: at.Moment, Run: h.Run}
+			if b.m.plan.Marked {
+				b.m.Once[h.Once].Batch = at.batch
+			}
 		case reply.Verdict == gate.Skip:
-			reply.Changes = b.m.changesByOthers(h)
+			reply.Changes = b.m.changesUnasked()
 		}
 		b.m.answer(h, reply)
 	}

@@ -57,7 +57,7 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 	}
 	reply := &gate.Reply{Play: index}
 	if dynamic {
-		reply.Changes = m.changesByOthers(h)
+		reply.Changes = m.changesBefore(place{Moment: gate.Moment{Play: index}})
 	}
 	if skips {
 		reply.Verdict = gate.Skip
@@ -66,6 +66,10 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 		reply.Lockstep = h.inBatch(index) && e.Lockstep
 		reply.View = b.viewFor(h)
 		b.enter(h)
+		if m.plan.Marked && m.hasEnded(h, index) {
+			b.leave(h, &gate.LeavePlay{})
+			reply.Verdict = gate.Skip
+		}
 	}
 	return reply
 }
@@ -114,7 +118,6 @@ func (m *Machine) lockstepMember(h *host, index int) *gates.Member {
 // freeStalledLeases takes back the leases of hosts that have stopped, as an operator's resume asks.
 func (m *Machine) freeStalledLeases() {
 	for index, p := range m.Plays {
-		p.Since = m.in.Now
 		for h := range p.inPlay {
 			if h.Active && !m.patience.stalled(h) {
 				continue

@@ -3,6 +3,7 @@ package standing
 import (
 	"slices"
 
+	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
@@ -53,8 +54,9 @@ func (m *Machine) useRoster(roster *Roster) {
 		h.listed = true
 		h.wave = wave
 	}
-	for _, name := range roster.Admitted {
+	for rank, name := range roster.Admitted {
 		h := m.host(name)
+		h.rank = rank
 		h.admitted = true
 		m.lineup.admitted = append(m.lineup.admitted, h)
 	}
@@ -104,7 +106,7 @@ func (m *Machine) hostsOf(index int) []*host {
 	}
 	return remember(&m.pass.matched, index, func() (hosts []*host) {
 		graph := m.plan.Graph.Replace(m.lineup.roster.Pools)
-		for _, change := range m.changesByOthers(nil) {
+		for _, change := range m.changesBefore(place{Moment: gate.Moment{Play: index}}) {
 			change.ApplyTo(graph)
 		}
 		matched, _, _ := graph.Match(planned.Pattern)

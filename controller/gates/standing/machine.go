@@ -28,6 +28,9 @@ type pass struct {
 	// matched holds the hosts of each dynamic play, and entrances what holds for entering each play.
 	matched   map[int][]*host
 	entrances map[int]*entrance
+	// out and changes hold who has left a play, and what has been done to the inventory, before each place.
+	out     map[string][]string
+	changes map[string][]gate.InventoryChange
 	// throttled counts the hosts that are in each throttled task.
 	throttled map[string]int
 	// promoting keeps hosts that elect each other from doing so for ever.
@@ -60,12 +63,7 @@ func Open(encodedPlan []byte) (*Machine, error) {
 // The caller must drop the machine if it cannot store the output, and after any error
 // but a Refusal.
 func (m *Machine) Step(in Input) (Output, error) {
-	m.in = in
-	m.out = Output{}
-	m.pass = pass{}
-	m.patience = patience{now: in.Now, waitFor: in.WaitFor, store: in.Hosts}
-	m.useRoster(in.Roster)
-	m.queues.file()
+	m.begin(in)
 	switch {
 	case in.Body != nil:
 		if err := m.receive(m.host(in.Host), in.Body); err != nil {
@@ -74,6 +72,7 @@ func (m *Machine) Step(in Input) (Output, error) {
 	case in.Ended != "" && m.host(in.Host).Run == in.Run:
 		m.endRun(m.host(in.Host), in.Ended)
 	case in.Resumed:
+		m.WaitingSince = nil
 		m.freeStalledLeases()
 	}
 	m.progressed = true
@@ -82,16 +81,47 @@ func (m *Machine) Step(in Input) (Output, error) {
 		m.pass = pass{}
 		m.decide()
 	}
-	slices.SortFunc(m.changed, byName)
-	for _, h := range m.changed {
-		if reply := h.Conversation.NextIf(func(d *gate.Delegation) bool { return m.isReadyFor(h, d) }); reply != nil {
-			m.out.send(h, reply)
-		}
-	}
+	m.sendReplies()
 	var err error
 	m.out.Changed, err = m.save()
 	m.out.WakeAt = m.patience.wakeAt
 	return m.out, err
+}
+
+// begin makes an input that of the current step.
+func (m *Machine) begin(in Input) {
+	m.in = in
+	m.out = Output{}
+	m.pass = pass{}
+	m.patience = patience{now: in.Now, waitFor: in.WaitFor, store: in.Hosts}
+	m.useRoster(in.Roster)
+	m.queues.file()
+}
+
+// sendReplies gives each host that waits its next task or its answer, if there is one.
+func (m *Machine) sendReplies() {
+	queue := delegates{m}
+	// A delegate can become ready for a task by what other hosts do.
+	for h := range m.queues.busy {
+		if h.Conversation.Open && slices.ContainsFunc(h.Conversation.Delegations, func(d *gate.Delegation) bool { return queue.isReadyFor(h, d) }) {
+			m.markChanged(h)
+		}
+	}
+	slices.SortFunc(m.changed, byName)
+	for _, h := range m.changed {
+		reply := h.Conversation.NextIf(func(d *gate.Delegation) bool { return queue.isReadyFor(h, d) })
+		if reply == nil {
+			continue
+		}
+		// A requester may have joined its pool since the delegate began.
+		if reply.Serve != nil && len(m.lineup.roster.Pools) > 0 {
+			reply.Members = m.lineup.roster.Pools
+		}
+		m.out.send(h, reply)
+		if h.isService() && reply.Serve == nil {
+			services{m}.end(h)
+		}
+	}
 }
 
 func (out *Output) send(h *host, reply *gate.Reply) {
@@ -126,7 +156,7 @@ func (m *Machine) decide() {
 	}
 	m.queues.file()
 	for _, h := range slices.SortedFunc(maps.Keys(m.queues.busy), byName) {
-		m.giveUpIfAbsent(h)
+		delegates{m}.giveUpIfAbsent(h)
 	}
 	for _, q := range m.queues.oldestFirst() {
 		for _, e := range q.entries {
@@ -161,11 +191,13 @@ func (m *Machine) replyTo(h *host) *gate.Reply {
 	case *gate.EnterPlay:
 		return m.replyToEnter(h, index)
 	case *gate.ReadPeer:
-		return m.replyToReadPeer(h, question.Host)
+		return peerValues{m}.reply(h, question.Host)
+	case *gate.CatchUp:
+		return m.replyToCatchUp(h, question)
 	case *gate.InventoryChange:
 		return m.replyToChange(h, question)
 	case *gate.Finish:
-		return m.replyToFinish(h)
+		return delegates{m}.replyToFinish(h)
 	case *gate.Delegation:
 		// The delegate's result is the answer.
 		return nil

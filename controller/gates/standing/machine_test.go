@@ -31,9 +31,11 @@ type agent struct {
 	away  time.Time
 	ended bool
 	fails bool
-	ran   int // how many runs it has ended
-	seen  time.Time
-	news  *gate.Outcome
+	// isWanted is set for a service that has been called on.
+	isWanted bool
+	ran      int // how many runs it has ended
+	seen     time.Time
+	news     *gate.Outcome
 }
 
 // world is a fleet, a clock and the stored state. Two controllers take the steps at
@@ -61,6 +63,9 @@ type world struct {
 func (w *world) Shared(string) []byte { return nil }
 func (w *world) Facts(string) []byte  { return nil }
 
+func (w *world) PutShared(string, []byte) {}
+func (w *world) WasWell(string) bool      { return false }
+func (w *world) HasNewer(string) bool     { return true }
 func (w *world) Seen(host string) time.Time {
 	if a := w.agent(host); a != nil {
 		return a.seen
@@ -131,6 +136,9 @@ func (w *world) step(in Input) {
 		w.check(a, reply, w.halted || out.Halt != "")
 	}
 	w.halted = w.halted || out.Halt != ""
+	if service := w.agent(ServiceOf("lb")); slices.Contains(out.Summon, service.name) {
+		service.isWanted = true
+	}
 }
 
 // check holds each decision against the invariants.
@@ -175,12 +183,18 @@ func (w *world) start(a *agent) {
 	a.run++
 	a.ended, a.asking = false, false
 	a.reply, a.news = nil, nil
+	if a.name == ServiceOf("lb") {
+		a.isWanted = false
+		a.script = []*gate.Request{{Question: &gate.Attend{}}}
+		return
+	}
 	a.script = []*gate.Request{{Question: &gate.Begin{}}}
 	if a.name != "lb" {
 		at := func(n int) gate.Position { return gate.Position{0, n} }
 		a.script = append(a.script,
 			&gate.Request{Question: &gate.EnterPlay{}},
 			&gate.Request{At: at(1), Question: &gate.RunTask{Task: 1, Once: true}}, &gate.Request{At: at(1)},
+			&gate.Request{At: at(1), Question: &gate.CatchUp{Wants: play.ReadsPlayHosts}},
 			&gate.Request{At: at(2), Question: &gate.ReadPeer{Host: w.agents[w.random.IntN(len(w.agents))].name}},
 			&gate.Request{At: at(3), Question: &gate.Delegation{To: "lb"}},
 			&gate.Request{At: at(4), Question: &gate.RunTask{Task: 4, Throttle: 1}}, &gate.Request{At: at(4)},
@@ -221,6 +235,9 @@ func (w *world) act(a *agent) bool {
 		case reply.Verdict == gate.Hold:
 			w.end(a, report.Held)
 			return true
+		case a.name == ServiceOf("lb"):
+			a.ended = true
+			return true
 		case len(a.script) == 1:
 			w.end(a, map[bool]report.State{false: report.Completed, true: report.Failed}[a.fails])
 			return true
@@ -259,7 +276,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 		w.agents = append(w.agents, a)
 		w.start(a)
 	}
-	w.plan, w.parts, w.unread = &Plan{Plays: []PlannedPlay{p}}, Parts{}, [2]Parts{{}, {}}
+	w.agents = append(w.agents, &agent{name: ServiceOf("lb"), ended: true, ran: 1})
+	w.plan, w.parts, w.unread = &Plan{Plays: []PlannedPlay{p}, Marked: true}, Parts{}, [2]Parts{{}, {}}
 	w.gates = [2]*Machine{w.open(nil), w.open(nil)}
 	return w
 }
@@ -290,6 +308,9 @@ func TestRandomSchedules(t *testing.T) {
 }
 
 func (w *world) moveOn(steps int) {
+	if service := w.agent(ServiceOf("lb")); service.isWanted && service.ended {
+		w.start(service)
+	}
 	a := w.agents[w.random.IntN(len(w.agents))]
 	switch dice := w.random.IntN(400); {
 	case steps > 300:
@@ -301,7 +322,7 @@ func (w *world) moveOn(steps int) {
 		if w.now.Add(waitFor).Before(a.away.Add(2 * time.Minute)) {
 			delete(w.throttled, a.name) // that lease expires
 		}
-	case dice < 30 && a.ended && a.run < 3 && !w.halted:
+	case dice < 30 && a.ended && a.run < 3 && !w.halted && a.name != ServiceOf("lb"):
 		w.start(a)
 	}
 	if w.act(a) || slices.ContainsFunc(w.agents, func(a *agent) bool { return !a.ended && !a.asking && !w.now.Before(a.away) }) {

@@ -2,13 +2,17 @@ package standing
 
 import (
 	"fmt"
+	"maps"
 
 	"krikri/protocol/gate"
 )
 
-// onceKey names one occurrence of a run_once task. It is stored.
-func onceKey(play int, at gate.Position, task gate.RunTask) string {
-	return fmt.Sprint(play, " ", task.Task, " ", at)
+// onceKey names one occurrence of a run_once task, which is apart for each batch. It is stored.
+func (m *Machine) onceKey(at place, task gate.RunTask) string {
+	if !m.plan.Marked {
+		return fmt.Sprint(at.Play, " ", task.Task, " ", at.At)
+	}
+	return fmt.Sprint(at.Play, " ", task.Task, " ", at.At, " ", at.batch)
 }
 
 // replyToOnce tells a host to run a run_once task for all, or gives it the result of the
@@ -16,17 +20,20 @@ func onceKey(play int, at gate.Position, task gate.RunTask) string {
 func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 	index := h.Asked.Play
 	if h.taskKey == "" {
-		h.taskKey = onceKey(index, h.Asked.At, *task)
+		h.taskKey = m.onceKey(m.placeNow(h), *task)
 	}
 	once := remember(&m.Once, h.taskKey, func() *runOnce { return &runOnce{} })
 	candidates, batch := m.hostsOf(index), once.Batch
 	if h.inBatch(index) {
 		candidates, batch = m.Plays[index].batchHosts, m.Plays[index].Number
 	}
+	if m.plan.Marked {
+		batch = m.batchOf(h, index)
+	}
 	hasResult := once.Result != nil && once.Batch == batch
 	// A later run takes the last result without waiting for the one that is being made.
 	if !m.leadsAgain(h, once) && hasResult && (h.LaterRun || !once.Running) {
-		return &gate.Reply{Verdict: gate.Skip, Effects: []*gate.Effect{once.Result}, Changes: m.changesByOthers(h)}
+		return &gate.Reply{Verdict: gate.Skip, Effects: []*gate.Effect{once.Result}, Changes: m.changesUnasked()}
 	}
 	if once.Running && once.Leader != h.name {
 		if m.patience.stalled(m.host(once.Leader)) {
@@ -45,17 +52,20 @@ func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 	}
 	once.Leader = h.name
 	once.Running = true
+	once.Run = h.Run
+	once.Moment = h.Asked.Moment()
 	h.Once = h.taskKey
 	return &gate.Reply{}
 }
 
 // leadsAgain reports whether a host is to run a run_once task anew. The leader does so in
-// each of its later runs, and another host takes over from one that has long been away.
+// each of its later runs, and another host takes over from one that has long been away,
+// though not in its own first run.
 func (m *Machine) leadsAgain(h *host, once *runOnce) bool {
 	if !h.LaterRun || once.Running || once.Leader == "" {
 		return false
 	}
-	return once.Leader == h.name || m.patience.away(m.host(once.Leader))
+	return once.Leader == h.name || (h.HasEndedRun && m.patience.away(m.host(once.Leader)))
 }
 
 // elect returns the first of candidates that can still come to the task at which a host waits.
@@ -90,6 +100,24 @@ func (m *Machine) finishOnce(h *host, outcome *gate.Outcome) {
 	once.Running = false
 	once.Result = &gate.Effect{Fail: outcome.Fatal}
 	if outcome.ForAll != nil {
-		once.Result.Values = outcome.ForAll.Values
+		once.Result = new(*outcome.ForAll)
+		once.Result.Fail = outcome.Fatal
+	}
+}
+
+// hasEnded reports whether meta: end_play has ended a play in a batch before a host's.
+func (m *Machine) hasEnded(h *host, index int) bool {
+	for _, once := range m.Once {
+		if once.Result != nil && once.Result.EndPlay && once.Moment.Play == index && once.Batch < m.batchOf(h, index) {
+			return true
+		}
+	}
+	return false
+}
+
+// forgetPassed drops the results of the run_once tasks that a leader's whole run has not come to.
+func (m *Machine) forgetPassed(h *host) {
+	if m.plan.Marked && m.hasRunAll(h) && !h.Failed {
+		maps.DeleteFunc(m.Once, func(_ string, once *runOnce) bool { return once.Leader == h.name && once.Run != h.Run })
 	}
 }

@@ -4,138 +4,201 @@ import (
 	"cmp"
 	"slices"
 
+	"krikri/internal/ansible/hosts"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
 
-// awaitsAny reports whether a host must still wait for any of others to come as far as it has.
-func (m *Machine) awaitsAny(h *host, others []*host) bool {
-	return !h.LaterRun && h.waitsFor(others, func(other *host) bool { return m.awaits(h, other, false) })
-}
-
-// awaits reports whether a host must wait for another to come as far as it has, or with
-// beyond, further. Only the rollout waits, and never for a later batch or wave. If the
-// other host has been waited for long enough, this gives it up as absent.
-func (m *Machine) awaits(h, other *host, beyond bool) bool {
-	if other == h || h.LaterRun || m.in.SkipGates || m.halted() {
-		return false
-	}
-	if !other.admitted || other.wave > h.wave || other.RolledOut {
-		return false
-	}
-	lead := cmp.Or(cmp.Compare(other.Play, h.Play), other.At.Compare(h.At))
-	if other.Active && (lead > 0 || (lead == 0 && !beyond)) {
-		return false
-	}
-	if !m.comesBy(h, other) {
-		return false
-	}
-	if m.patience.absent(other, h.Since) {
-		m.markChanged(other)
-		other.RolledOut = true
-		m.progressed = true
-		return false
-	}
-	return true
-}
-
-// comesBy reports whether another host runs a host's current play or an earlier one, and
-// is not kept for a later batch of it.
-func (m *Machine) comesBy(h, other *host) bool {
-	comes := false
-	for index := range min(h.Play+1, len(m.plan.Plays)) {
-		inLaterBatch := h.Plays[index].InPlay && m.lineup.plays[index].hosts.has[other] && !other.Plays[index].Called
-		if index == h.Play && inLaterBatch {
-			return false
-		}
-		comes = comes || m.runs(other, index)
-	}
-	return comes
-}
-
-// replyToChange answers add_host at once, and group_by when all hosts of the play have
-// come that far, so that the groups are whole.
-func (m *Machine) replyToChange(h *host, change *gate.InventoryChange) *gate.Reply {
-	if change.IsGroupBy() && m.awaitsAny(h, m.lineup.plays[h.Asked.Play].hosts.list) {
-		return nil
-	}
-	return &gate.Reply{Changes: m.changesByOthers(h)}
-}
-
-// changesByOthers returns what all hosts but one have last done to the inventory, in
-// inventory order. That one may be nil.
-func (m *Machine) changesByOthers(except *host) (changes []gate.InventoryChange) {
-	if !slices.ContainsFunc(m.plan.Plays, func(p PlannedPlay) bool { return p.Changes }) {
-		return nil
-	}
-	for _, h := range m.lineup.admitted {
-		if h == except {
-			continue
-		}
-		// Until a run has made as many changes as the last one, those of the last still count.
-		if len(h.Changes) < len(h.FormerChanges) {
-			changes = append(changes, h.FormerChanges...)
-		}
-		changes = append(changes, h.Changes...)
-	}
-	return changes
-}
+// peerValues answers reads of hostvars. A reader sees each peer as it would be under
+// ansible-playbook at the reader's place, though the peer may since have gone further.
+type peerValues struct{ *Machine }
 
 // readAhead is how many peers an answer looks at beside the one asked for. A loop
 // over a group asks for them next.
 const readAhead = 32
 
-// replyToReadPeer answers a read of hostvars. It adds the values of the next peers, as
-// far as they need not be waited for.
-func (m *Machine) replyToReadPeer(h *host, name string) *gate.Reply {
-	wanted := m.hosts[m.plan.agentFor(name)]
-	if wanted != nil && m.awaits(h, wanted, false) {
+// reply answers a read once the peer, and all who can set its variables, have come as far
+// as the reader. It adds the values of the next peers, as far as they need not be waited for.
+func (m peerValues) reply(reader *host, name string) *gate.Reply {
+	owner := m.hosts[m.plan.agentFor(name)]
+	if owner != nil && m.awaits(reader, owner, false) {
 		return nil
 	}
-	peers := gate.Peers{name: m.peer(name, h.LaterRun)}
+	for index := range m.playsUntil(reader) {
+		if m.givesTo(index, name) && m.awaitsAny(reader, m.lineup.plays[index].requesters) {
+			return nil
+		}
+	}
+	peers := gate.Peers{name: m.read(reader, name)}
 	admitted := m.lineup.admitted
-	first := slices.Index(admitted, wanted) + 1
+	first := slices.Index(admitted, owner) + 1
 	for i := range min(readAhead, len(admitted)) {
 		next := admitted[(first+i)%len(admitted)]
-		if next != h && peers[next.name] == nil && (h.LaterRun || next.RolledOut) {
-			peers[next.name] = m.peer(next.name, h.LaterRun)
+		if next != reader && peers[next.name] == nil && !m.isAwaited(reader, next, false) && !m.mayYetGet(reader, next.name) {
+			peers[next.name] = m.read(reader, next.name)
 		}
 	}
 	return &gate.Reply{Peers: peers}
 }
 
-// peer returns what a host has shared. A reader in the rollout sees the host's current
-// run. A reader in a later run sees the last run that the host has ended, if there is one.
-// Facts that the host has not gathered anew are its last known.
-func (m *Machine) peer(name string, forLaterRun bool) *gate.Peer {
-	agent := m.plan.agentFor(name)
-	h := cmp.Or(m.hosts[agent], &host{})
-	identity := name
-	reported := &gate.Values{}
-	if agent == name {
-		reported.Apply(decodeShared(m.in.Hosts.Facts(agent), ""))
-	} else {
-		identity = play.Localhost
-	}
-	reported.Apply(decodeShared(m.in.Hosts.Shared(agent), identity))
-	if h.Active && !h.HasEndedRun && !forLaterRun {
-		// These variables are from an earlier release, and the host is about to set its own.
-		reported.Included = nil
-		reported.Set = nil
-	}
-	values := h.Values
-	if h.HasEndedRun && forLaterRun {
-		values.Own = nil
-	}
-	return &gate.Peer{
-		Values: values.Shared(identity, reported, m.plan.Sharing),
-		Final:  forLaterRun || (h.RolledOut && !h.Active),
-	}
+// playsUntil returns how many plays a host has begun.
+func (m peerValues) playsUntil(h *host) int { return min(h.Play+1, len(m.plan.Plays)) }
+
+// givesTo reports whether the tasks of a play can set a host's variables.
+func (m peerValues) givesTo(index int, name string) bool {
+	target := m.hosts[targetName(name)]
+	return m.lineup.plays[index].factTargets.has[target] || (m.plan.Plays[index].SpreadsOnce && m.lineup.plays[index].hosts.has[target])
 }
 
-// decodeShared returns one identity's part of stored values. What cannot be read counts as never sent.
-func decodeShared(data []byte, identity string) *gate.Values {
-	var values map[string]*gate.Values
-	_ = gate.SharedFormat.Unmarshal(data, &values)
-	return values[identity]
+// mayYetGet reports whether a reader in the rollout must expect other hosts to set a host's variables.
+func (m peerValues) mayYetGet(reader *host, name string) bool {
+	for index := range m.plan.Plays {
+		if !reader.LaterRun && m.givesTo(index, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// targetName returns the name under which what is set on a host is kept.
+func targetName(name string) string {
+	if hosts.IsLocalhost(name) {
+		return play.Localhost
+	}
+	return name
+}
+
+// read returns a host's values, as a reader is to see them now.
+func (m peerValues) read(reader *host, name string) *gate.Peer {
+	agent := m.plan.agentFor(name)
+	owner := cmp.Or(m.hosts[agent], m.newHost(agent))
+	at := m.placeNow(reader)
+	source := m.sourceOf(owner, targetName(name), at)
+	if !m.plan.Marked {
+		values := owner.Values
+		if owner.HasEndedRun && reader.LaterRun {
+			values.Own = nil
+		}
+		return &gate.Peer{Values: values.Shared(targetName(name), source.earlier, m.plan.Sharing), Final: reader.LaterRun}
+	}
+
+	changes := gifts{m.Machine}.of(targetName(name), place{}, at)
+	for _, step := range source.steps {
+		changes = append(changes, change{m.placeOf(owner, step.Moment), step.Values})
+	}
+	slices.SortStableFunc(changes, byPlace)
+	values := source.earlier
+	isFinal := !source.mayGrow && !m.mayYetGet(reader, name)
+	for _, each := range changes {
+		if each.place.compare(at) < 0 {
+			values.Apply(each.values)
+		} else {
+			isFinal = false
+		}
+	}
+	return &gate.Peer{Values: values.Shared(m.plan.Sharing).AsData(), Final: isFinal}
+}
+
+// A change is something that is set on a host at a place.
+type change struct {
+	place  place
+	values *gate.Values
+}
+
+func byPlace(a, b change) int { return a.place.compare(b.place) }
+
+// A source is what is known of a host's own values.
+type source struct {
+	// earlier lies under the steps.
+	earlier *gate.Values
+	steps   []gate.Step
+	// mayGrow is set if a reader at a later place may find more steps.
+	mayGrow bool
+}
+
+// sourceOf chooses what stands for a host's run up to a place: the current run if that has
+// come so far, else an earlier one of this release, and else all that is known of the host.
+func (m peerValues) sourceOf(owner *host, identity string, at place) source {
+	found := source{earlier: &gate.Values{}}
+	if m.plan.CachesFacts {
+		found.earlier.Apply(m.reportedFacts(identity))
+	}
+	isInRelease := m.plan.Marked && (owner.listed || !m.plan.Limited)
+	current := stepsOf(owner.Steps, identity)
+	hasFailed := departures(m).exitBefore(owner, owner.Exits, at).Failed
+	switch {
+	case !isInRelease:
+	case m.firstPlace(owner, 0).compare(at) >= 0:
+		found.mayGrow = m.firstPlace(owner, 0).Play < len(m.plan.Plays)
+		return found
+	case owner.Active && !hasFailed && m.nextPlace(owner).compare(at) >= 0:
+		found.steps = current
+		found.mayGrow = owner.Play < len(m.plan.Plays)
+		return found
+	}
+
+	history := gate.ReadHistories(m.in.Hosts.Shared(owner.name)).Of(identity)
+	isOfRelease := isInRelease && history.Release == m.in.Release
+	found.mayGrow = owner.Active || history.Partial || !isOfRelease
+	if isOfRelease && m.placeOf(owner, history.Reached).compare(at) >= 0 {
+		found.steps = history.Steps
+		return found
+	}
+	// A host that has failed has gathered what it would have under ansible-playbook.
+	if !hasFailed && (!isOfRelease || !history.Failed) {
+		found.earlier.Apply(m.reportedFacts(identity))
+	}
+	if isOfRelease {
+		found.earlier.Apply(&history.Values)
+		found.steps = gate.MergeSteps(history.Steps, current)
+	} else {
+		found.earlier.Apply(history.Latest())
+		found.steps = current
+	}
+	return found
+}
+
+// reportedFacts returns the facts that a host sends by itself, or nil.
+func (m peerValues) reportedFacts(identity string) *gate.Values {
+	if identity == play.Localhost {
+		return nil
+	}
+	return &gate.ReadHistories(m.in.Hosts.Facts(identity)).Of("").Values
+}
+
+func stepsOf(steps []gate.Step, identity string) []gate.Step {
+	return slices.DeleteFunc(slices.Clone(steps), func(step gate.Step) bool { return step.Of != identity })
+}
+
+// keepRun adds a host's run, as far as it has come, to the history that outlives this release.
+func (m peerValues) keepRun(h *host) {
+	if !m.plan.Marked || !m.plan.Sharing.Any() {
+		return
+	}
+	run := gate.History{Release: m.in.Release, Reached: gate.Moment{Play: h.Play, At: h.At}}
+	run.Partial = !m.hasRunAll(h)
+	if exit := departures(m).exitBefore(h, h.Exits, m.placeNow(h)); exit.Failed {
+		run.Reached = exit.Moment
+		run.Partial = true
+		run.Failed = true
+	}
+	identities := []string{h.name}
+	if h.name == m.plan.Localhost {
+		identities = append(identities, play.Localhost)
+	}
+	histories := gate.ReadHistories(m.in.Hosts.Shared(h.name))
+	for _, identity := range identities {
+		run.Steps = stepsOf(h.Steps, identity)
+		histories.Of(identity).Add(&run, m.plan.Sharing)
+	}
+	m.putHistories(h.name, histories)
+}
+
+// hasRunAll reports whether a host's current run has no play left.
+func (m *Machine) hasRunAll(h *host) bool { return h.Play == len(m.plan.Plays) }
+
+func (m *Machine) putHistories(agent string, histories gate.Histories) {
+	// All that they hold has been decoded, so it can be encoded.
+	encoded, _ := gate.SharedFormat.Marshal(histories)
+	m.in.Hosts.PutShared(agent, encoded)
 }

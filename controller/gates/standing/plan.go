@@ -18,6 +18,13 @@ type Plan struct {
 	Graph *hosts.Graph `cbor:"3,keyasint,omitempty"`
 	// Sharing says which variables the plays read through hostvars.
 	Sharing play.Sharing `cbor:"4,keyasint,omitzero"`
+	// Marked is set if the tasks have their ties marked. Hosts then tell the moment of what
+	// they do, ask where they read, and can serve without running the release.
+	Marked bool `cbor:"5,keyasint,omitempty"`
+	// Limited is set if --limit may leave out hosts that the plays are for.
+	Limited bool `cbor:"6,keyasint,omitempty"`
+	// CachesFacts is set if the project has a fact cache, so that facts need not be gathered to be read.
+	CachesFacts bool `cbor:"7,keyasint,omitempty"`
 }
 
 // agentFor returns the host whose agent acts for an inventory name.
@@ -47,4 +54,10 @@ type PlannedPlay struct {
 	Order   string `cbor:"10,keyasint,omitempty"`
 	// FactTargets lists the hosts to which its tasks may give facts.
 	FactTargets []string `cbor:"11,keyasint,omitempty"`
+	// Gives is set if it has a task with delegate_facts, whether or not any host runs it.
+	Gives bool `cbor:"12,keyasint,omitempty"`
+	// SpreadsOnce is set if a host can go past a run_once task of it that gives all hosts variables.
+	SpreadsOnce bool `cbor:"14,keyasint,omitempty"`
+	// ClearsErrors is set if it has a meta: clear_host_errors.
+	ClearsErrors bool `cbor:"13,keyasint,omitempty"`
 }

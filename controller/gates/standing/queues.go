@@ -39,8 +39,8 @@ func (e entry) compare(other entry) int {
 // cause is all of a host's state on which its answer depends. The zero cause is that
 // of hosts which have nothing in common, so each of them must be looked at.
 type cause struct {
-	question   string
-	play, wave int
+	question          string
+	play, batch, wave int
 
 	laterRun, expected, inPlay, inBatch bool
 }
@@ -59,9 +59,11 @@ func (qs *queues) causeOf(h *host) cause {
 		if qs.plan.Plays[asked.Play].Gates.Dynamic {
 			return cause{}
 		}
-		question = "enter"
+		return cause{question: "enter", play: asked.Play, wave: h.wave, laterRun: h.LaterRun}.inPlayOf(h)
 	case *gate.ReadPeer:
 		question = fmt.Sprint("peer ", q.Host, " ", asked.At)
+	case *gate.CatchUp:
+		question = fmt.Sprint("catch up ", q.Wants, q.ActedOnIn, asked.At)
 	case *gate.InventoryChange:
 		question = fmt.Sprint("change ", q.IsGroupBy(), asked.At)
 	case *gate.RunTask:
@@ -71,16 +73,21 @@ func (qs *queues) causeOf(h *host) cause {
 	default:
 		question = "none"
 	}
-	part := h.Plays[asked.Play]
-	return cause{
-		question: question,
-		play:     asked.Play,
-		wave:     h.wave,
-		laterRun: h.LaterRun,
-		expected: !h.RolledOut && !part.Called,
-		inPlay:   part.InPlay,
-		inBatch:  h.inBatch(asked.Play),
+	// A host that has failed asks whether its errors are cleared after its last play too.
+	if asked.Play == len(h.Plays) {
+		return cause{}
 	}
+	batch := h.Plays[asked.Play].Batch
+	return cause{question: question, play: asked.Play, batch: batch, wave: h.wave, laterRun: h.LaterRun}.inPlayOf(h)
+}
+
+// inPlayOf returns a cause with a host's part in its play.
+func (c cause) inPlayOf(h *host) cause {
+	part := h.Plays[c.play]
+	c.expected = !h.RolledOut && !part.Called
+	c.inPlay = part.InPlay
+	c.inBatch = h.inBatch(c.play)
+	return c
 }
 
 // queueFor returns the queue in which a host belongs. It is nil if the host does not wait,

@@ -18,6 +18,8 @@ type common struct {
 	Once map[string]*runOnce `cbor:"3,keyasint,omitempty"`
 	// Delegations is how many delegations there have been.
 	Delegations uint64 `cbor:"4,keyasint,omitempty"`
+	// WaitingSince holds, by wave, from when absent hosts have been waited for.
+	WaitingSince map[int]time.Time `cbor:"5,keyasint,omitempty"`
 }
 
 func newCommon() common {
@@ -55,6 +57,10 @@ type runOnce struct {
 	// Batch is the index of the rollout's batch for which it ran.
 	Result *gate.Effect `cbor:"3,keyasint,omitempty"`
 	Batch  int          `cbor:"4,keyasint,omitempty"`
+	// Run is the leader's run in which it last began the task.
+	Run string `cbor:"6,keyasint,omitempty"`
+	// Moment is that of the task.
+	Moment gate.Moment `cbor:"5,keyasint,omitzero"`
 }
 
 // record is what is stored of a host: its current or last run, and its part in each play.
@@ -90,6 +96,22 @@ type record struct {
 	HasEndedRun bool `cbor:"17,keyasint,omitempty"`
 	// Plays has one entry for each play of the plan.
 	Plays []playRecord `cbor:"18,keyasint,omitempty"`
+
+	// Steps holds what the current run has done to the host's own values.
+	Steps []gate.Step `cbor:"19,keyasint,omitempty"`
+	// Exits says where this run has left plays early, and FormerExits where the last that ended did.
+	Exits       []gate.Exit `cbor:"20,keyasint,omitempty"`
+	FormerExits []gate.Exit `cbor:"21,keyasint,omitempty"`
+	// Gifts holds what other hosts have set on this one, and GivesTo names those on which it has set anything.
+	Gifts   []gift   `cbor:"22,keyasint,omitempty"`
+	GivesTo []string `cbor:"23,keyasint,omitempty"`
+	// Began is when the run began, and Finished when it had no play left.
+	Began    time.Time `cbor:"24,keyasint,omitzero"`
+	Finished time.Time `cbor:"25,keyasint,omitzero"`
+	// Stopped is set from the report of an interruption until the run goes on.
+	Stopped bool `cbor:"26,keyasint,omitempty"`
+	// MissedDelegate is set once the run has waited for a delegate in vain.
+	MissedDelegate bool `cbor:"27,keyasint,omitempty"`
 }
 
 // playRecord is a host's part in a play that goes by batches.
@@ -111,7 +133,8 @@ type host struct {
 
 	// listed is set if the roster has the host, and admitted if its wave is open.
 	listed, admitted bool
-	wave             int
+	// rank is the host's place in the inventory.
+	wave, rank int
 
 	// changed is set until the record has been stored.
 	changed bool

@@ -3,9 +3,11 @@ package standing
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"krikri/controller/gates"
 	"krikri/protocol/gate"
+	"krikri/protocol/play"
 )
 
 var errNoSuchPlay = errors.New("it names no play of the release")
@@ -23,6 +25,9 @@ func (m *Machine) receive(h *host, body []byte) error {
 	// A host that reads a peer while it serves another's task says nothing of its own run.
 	read, reads := request.Question.(*gate.ReadPeer)
 	readsAsDelegate := reads && !begins && h.Conversation.Serving
+	if h.isService() && !readsAsDelegate {
+		return services{m}.receive(h, request)
+	}
 	if request.Served == nil && !readsAsDelegate {
 		if err := m.authorise(h, request); err != nil {
 			return err
@@ -33,17 +38,25 @@ func (m *Machine) receive(h *host, body []byte) error {
 		m.beginRun(h)
 	}
 	h.Active = true
+	h.Stopped = false
 	h.seen = m.in.Now
 	switch {
 	case request.Served != nil:
-		m.delegations().Complete(h.name, request.Served)
+		delegates{m}.carrier().Complete(h.name, request.Served)
 		h.Since = m.in.Now
 	case readsAsDelegate:
-		m.out.send(h, &gate.Reply{Peers: gate.Peers{read.Host: m.peer(read.Host, false)}})
+		// The requester has waited for the peers before it delegated.
+		requester := m.host(h.Conversation.Delegations[0].From)
+		m.out.send(h, &gate.Reply{Peers: gate.Peers{read.Host: peerValues{m}.read(requester, read.Host)}})
 	default:
-		m.giveUpServed(h, delegateRestarted)
+		delegates{m}.giveUpServed(h, delegateRestarted)
 		m.takeNews(h, request)
 		m.takeQuestion(h, request)
+	}
+	// The new run takes what waits for a service that has not come.
+	if service := m.hosts[ServiceOf(h.name)]; begins && service != nil && !service.Active && len(service.Conversation.Delegations) > 0 {
+		services{m}.end(service)
+		delegates{m}.reroute(service)
 	}
 	return nil
 }
@@ -52,7 +65,9 @@ func (m *Machine) receive(h *host, body []byte) error {
 // down to the host's rights.
 func (m *Machine) authorise(h *host, request *gate.Request) error {
 	// Begin and Finish are about no play, though they may bring the last one's news.
-	if !gate.Asks[*gate.Begin](request) && !gate.Asks[*gate.Finish](request) {
+	catchUp, catchesUp := request.Question.(*gate.CatchUp)
+	isBetweenPlays := catchesUp && catchUp.Wants == play.ClearsErrors
+	if !gate.Asks[*gate.Begin](request) && !gate.Asks[*gate.Finish](request) && !isBetweenPlays {
 		if request.Play == len(m.plan.Plays) {
 			return errNoSuchPlay
 		}
@@ -68,9 +83,16 @@ func (m *Machine) authorise(h *host, request *gate.Request) error {
 			return m.lineup.plays[index].factTargets.has[m.hosts[m.plan.agentFor(name)]]
 		}
 	}
+	rights.MayGiveAt = func(index int, name string) bool {
+		return m.hasPlay(index) && m.mayAskAbout(h, index) && m.lineup.plays[index].factTargets.has[m.hosts[targetName(name)]]
+	}
+	request.Steps = slices.DeleteFunc(request.Steps, func(step gate.Step) bool { return !m.hasPlay(step.Moment.Play) })
+	request.Exits = slices.DeleteFunc(request.Exits, func(exit gate.Exit) bool { return !m.hasPlay(exit.Moment.Play) })
 	_, err := rights.Restrict(request)
 	return err
 }
+
+func (m *Machine) hasPlay(index int) bool { return index >= 0 && index < len(m.plan.Plays) }
 
 func (m *Machine) mayAskAbout(h *host, index int) bool {
 	// A member of a pool may be too new for the roster.
@@ -84,20 +106,28 @@ func (m *Machine) takeNews(h *host, request *gate.Request) {
 	h.Play = request.Play
 	h.At = request.At
 	h.AddNews(request.News)
+	h.Exits = append(h.Exits, request.Exits...)
+	for _, step := range request.Steps {
+		if step.Given {
+			gifts{m}.give(h, step)
+		} else {
+			h.Steps = append(h.Steps, step)
+		}
+	}
 	outcome := request.Outcome
 	if outcome == nil {
 		outcome = &gate.Outcome{}
 	} else if member := m.lockstepMember(h, request.Play); member != nil {
 		member.TakeOutcome(outcome)
 	}
-	h.Failed = h.Failed || outcome.Failed
+	h.Failed = h.Failed || outcome.Failed || slices.ContainsFunc(request.Exits, func(exit gate.Exit) bool { return exit.Failed })
 	for name, values := range outcome.For {
 		target := m.host(m.plan.agentFor(name))
 		m.markChanged(target)
 		target.AddFromPeer(values)
 	}
 	switch request.Question.(type) {
-	case *gate.ReadPeer, *gate.Delegation, *gate.InventoryChange:
+	case *gate.ReadPeer, *gate.CatchUp, *gate.Delegation, *gate.InventoryChange:
 		// These are asked from within a task, so that task has not ended.
 	default:
 		m.finishOnce(h, outcome)
@@ -121,8 +151,11 @@ func (m *Machine) takeQuestion(h *host, request *gate.Request) {
 		batches{m, request.Play}.leave(h, question)
 		m.answer(h, &gate.Reply{})
 	case *gate.Delegation:
-		m.delegate(h, question)
+		delegates{m}.take(h, question)
+	case *gate.Finish:
+		h.Finished = m.in.Now
 	case *gate.InventoryChange:
+		question.Moment = request.Moment()
 		h.Changes = append(h.Changes, *question)
 	case *gate.RunTask, *gate.RankIncludes:
 		if member := m.lockstepMember(h, request.Play); member != nil {

@@ -8,8 +8,14 @@ import (
 
 // beginRun notes a new run, which takes the place of the host's last.
 func (m *Machine) beginRun(h *host) {
-	m.giveUpServed(h, delegateRestarted)
+	delegates{m}.giveUpServed(h, delegateRestarted)
 	m.withdraw(h)
+	if h.Active {
+		peerValues{m}.keepRun(h)
+	}
+	if !h.RolledOut {
+		m.renewDeadline(h.wave)
+	}
 	h.record = record{
 		Run:           m.in.Run,
 		LaterRun:      h.RolledOut,
@@ -19,12 +25,16 @@ func (m *Machine) beginRun(h *host) {
 		FormerChanges: h.FormerChanges,
 		Conversation:  gates.Conversation{Delegations: h.Conversation.Delegations},
 		Plays:         h.Plays,
+		FormerExits:   h.FormerExits,
+		Gifts:         h.Gifts,
+		GivesTo:       h.GivesTo,
+		Began:         m.in.Now,
 	}
 }
 
 // replyToBegin tells a run what the rest of the fleet has done before it.
 func (m *Machine) replyToBegin(h *host) *gate.Reply {
-	reply := &gate.Reply{Members: m.lineup.roster.Pools, Changes: m.changesByOthers(h)}
+	reply := &gate.Reply{Members: m.lineup.roster.Pools, Changes: m.changesUnasked(), LaterRun: h.LaterRun}
 	if h.FromPeers != nil {
 		reply.Effects = []*gate.Effect{{Values: h.FromPeers}}
 	}
@@ -35,10 +45,17 @@ func (m *Machine) replyToBegin(h *host) *gate.Reply {
 // and one that was held keeps its leases.
 func (m *Machine) endRun(h *host, how report.State) {
 	m.markChanged(h)
+	if h.Active {
+		peerValues{m}.keepRun(h)
+	}
 	if how == report.Suspended || how == report.Interrupted {
+		h.Stopped = how == report.Interrupted
+		delegates{m}.reroute(h)
 		return
 	}
-	m.giveUpServed(h, "the delegate's run ended in the middle of the task")
+	gifts{m}.endRun(h)
+	m.forgetPassed(h)
+	delegates{m}.giveUpServed(h, "the delegate's run ended in the middle of the task")
 	if how != report.Held {
 		for index, part := range h.Plays {
 			if part.InPlay {
@@ -47,16 +64,20 @@ func (m *Machine) endRun(h *host, how report.State) {
 		}
 		h.RolledOut = true
 		h.HasEndedRun = true
-		h.FormerChanges = h.Changes
+		h.FormerChanges = m.changesOf(h)
+		h.FormerExits = h.Exits
+		// A run can fail outside any task, as when it passes its deadline.
+		if how != report.Completed && !h.Failed && m.hasPlay(h.Play) {
+			h.FormerExits = append(h.FormerExits, gate.Exit{Moment: gate.Moment{Play: h.Play, At: h.At}, Failed: true})
+		}
 	}
 	m.withdraw(h)
 	h.Active = false
 	// A task may have come for it after it was told that it could finish.
-	if len(h.Conversation.Delegations) > 0 {
-		m.out.Summon = append(m.out.Summon, h.name)
-	}
+	delegates{m}.reroute(h)
 	h.Own = nil
 	h.Changes = nil
+	h.Steps = nil
 }
 
 // withdraw takes back what a run that is gone had asked for, or had been let into.

@@ -36,10 +36,14 @@ func newState(plan *Plan) state {
 func (s *state) host(name string) *host {
 	h := s.hosts[name]
 	if h == nil {
-		h = &host{name: name, record: record{Plays: make([]playRecord, len(s.plan.Plays))}}
+		h = s.newHost(name)
 		s.hosts[name] = h
 	}
 	return h
+}
+
+func (s *state) newHost(name string) *host {
+	return &host{name: name, record: record{Plays: make([]playRecord, len(s.plan.Plays))}}
 }
 
 // markChanged has a host's record stored with this step.

@@ -9,7 +9,7 @@ import (
 // Input is one thing that has happened: a host's request, the end of a run, an
 // operator's resume, or only the passing of time.
 type Input struct {
-	// Host and Run name the run that asks or has ended. A host's next run has another Run.
+	// Host and Run name the run or service that asks, or the run that has ended. A host's next run has another Run.
 	Host, Run string
 	// Body is an encoded gate.Request. The caller gives each request exactly once.
 	Body []byte
@@ -19,7 +19,9 @@ type Input struct {
 	// Resumed is set when an operator has resumed the release.
 	Resumed bool
 
-	Now time.Time
+	// Release is the release's number.
+	Release uint64
+	Now     time.Time
 	*Roster
 	// WaitFor is how long an absent host is waited for.
 	WaitFor time.Duration
@@ -45,12 +47,17 @@ type Roster struct {
 
 // HostStore reads what is known of hosts from outside this release.
 type HostStore interface {
-	// Shared returns the values that a host shared at the end of its latest run of
-	// this assignment, under any release, or nil.
+	// Shared returns a host's gate.Histories under this assignment, or nil. PutShared
+	// replaces them, within the step's transaction.
 	Shared(host string) []byte
+	PutShared(host string, histories []byte)
+	// WasWell reports whether a host has run this assignment, and its latest run has not failed.
+	WasWell(host string) bool
+	// HasNewer reports whether a host has been assigned a newer release under the same name.
+	HasNewer(host string) bool
 	// Facts returns what a host last sent of its facts, or nil.
 	Facts(host string) []byte
-	// Seen returns when a host last called. A run calls every ten seconds.
+	// Seen returns when a host, or its service, last called. A run calls every ten seconds.
 	Seen(host string) time.Time
 }
 
@@ -62,8 +69,9 @@ type Output struct {
 	Replies []Reply
 	// Halt is the reason to halt the release, if there is one.
 	Halt string
-	// Summon names the hosts whose run is wanted, as by a delegation.
-	Summon []string
+	// Dismiss names the services that are no longer wanted. Summon, which counts after
+	// it, names the runs and services that are, as by a delegation.
+	Dismiss, Summon []string
 	// WakeAt is when to step next if nothing else happens. It replaces the former time.
 	WakeAt time.Time
 }

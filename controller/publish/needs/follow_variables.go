@@ -2,6 +2,7 @@ package needs
 
 import (
 	"slices"
+	"strings"
 
 	"krikri/protocol/magic"
 )
@@ -80,6 +81,10 @@ func (in *inspection) followVariables(pattern string, only []string) {
 	if !IsPattern(pattern) {
 		in.followVariable(pattern, only)
 		return
+	}
+	// Only a run can tell the names of facts.
+	if start, _, _ := strings.Cut(pattern, wildcard); strings.HasPrefix(start, "ansible_") || strings.HasPrefix("ansible_", start) {
+		in.followVariable("ansible_facts", only)
 	}
 	// Once the pattern is being followed for all hosts, a variable that leads back to it adds nothing.
 	if in.patterns[pattern] {

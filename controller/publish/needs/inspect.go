@@ -272,31 +272,7 @@ func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, fi
 		})
 	}
 	for _, read := range analysis.Peers {
-		in.followHostvars(read, only)
-	}
-}
-
-// followHostvars notes a read of hostvars. Unless it can only be of the host's own
-// variables, the hosts must share what it reads.
-func (in *inspection) followHostvars(read jinja.PeerRead, only []string) {
-	v := in.newView(in.task.Task, ownHost)
-	var hosts []string
-	if read.Host != nil {
-		hosts = names(in.expression(read.Host)(v))
-	}
-	if read.Var != "" {
-		in.followVariable(read.Var, only)
-	} else if slices.Contains(hosts, ownHost) {
-		in.followVariables(wildcard, only)
-	}
-	if slices.Equal(hosts, []string{ownHost}) && !v.dependsOnHost() {
-		return
-	}
-	in.task.ReadsPeers = true
-	if read.Var == "" {
-		in.Sharing.Computed = true
-	} else {
-		in.Sharing.Names = appendNew(in.Sharing.Names, read.Var)
+		peerReader{in}.followHostvars(read, only)
 	}
 }
 

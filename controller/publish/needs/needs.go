@@ -75,8 +75,6 @@ type Analysis struct {
 	// Common is what every host of the play needs, and Own what each needs besides.
 	Common Needs
 	Own    map[string]*Needs
-	// Sharing is what the play reads of other hosts.
-	Sharing play.Sharing
 	// Grants is what its tasks let one host bring about on another.
 	Grants play.Grants
 	// Served holds the tasks that another host may be asked to run, or to move a file
@@ -210,7 +208,6 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a.sortCalls()
 	a.programs.wantRedirections()
 	a.collectFaults()
-	slices.Sort(a.Sharing.Names)
 	// The analysis is kept until the release is made, and trials have loops of their own.
 	evaluator.loops = nil
 	files.analysed = append(files.analysed, a)

@@ -212,19 +212,25 @@ func TestWhichFaultsAreForeseen(t *testing.T) {
 }
 
 func TestWhatIsReadOfPeers(t *testing.T) {
-	for expression, want := range map[string]struct {
-		names    []string
-		computed bool
-	}{
-		"hostvars[inventory_hostname].region":             {},
-		"hostvars[inventory_hostname_short].region":       {names: []string{"region"}},
-		"hostvars.b.region":                               {names: []string{"region"}},
-		"groups.all | map('extract', hostvars, 'region')": {names: []string{"region"}},
-		"hostvars.b[ansible_hostname]":                    {computed: true},
+	// A name that only a run can tell is empty.
+	for expression, want := range map[string][]string{
+		"hostvars[inventory_hostname].region":             nil,
+		"hostvars[inventory_hostname_short].region":       {"region"},
+		"hostvars.b.region":                               {"region"},
+		"vars.hostvars.b.region":                          {"region"},
+		"hostvars.b['reg' ~ 'ion']":                       {"region"},
+		"groups.all | map('extract', hostvars, 'region')": {"region"},
+		"hostvars.b[ansible_hostname]":                    {""},
 	} {
 		analysis, _ := analyse(t, `{debug: {msg: "{{ `+expression+` }}"}}`)
-		if got := analysis.Sharing; !slices.Equal(got.Names, want.names) || got.Computed != want.computed {
-			t.Errorf("%s shares %+v, want %+v", expression, got, want)
+		var got []string
+		for _, task := range analysis.Tasks {
+			for _, read := range task.PeerReads {
+				got = append(got, read.Name)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s reads %q, want %q", expression, got, want)
 		}
 	}
 }

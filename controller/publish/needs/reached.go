@@ -24,8 +24,8 @@ type ReachedTask struct {
 	Delegates map[string][]string
 	// LocalDelegates holds the patterns of the delegates in whose name it may run on localhost.
 	LocalDelegates []string
-	// ReadsPeers is set if it reads the hostvars of other hosts.
-	ReadsPeers bool
+	// PeerReads lists what it reads of other hosts' hostvars.
+	PeerReads []PeerRead
 	// ListsHosts is set if it reads which hosts there are, in a group or in the play.
 	ListsHosts bool
 	// TakesFromProject is set if its source, or what a lookup reads, may be a file of the project.

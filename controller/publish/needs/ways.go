@@ -16,7 +16,7 @@ func (a *analyser) markWays() {
 	parents := a.parentsByTask()
 	a.Served = map[*play.Task]bool{}
 	if a.Play.Root.Transfers {
-		a.Play.Root.Reads = a.readsOfWay(a.Play.Root)
+		a.Play.Root.Reads = sortedSet(append(a.readsOfWay(a.Play.Root), a.Play.Root.Reads...))
 	}
 	for queue := a.served; len(queue) > 0; queue = queue[1:] {
 		task := queue[0]

@@ -28,10 +28,6 @@ func (b *Builder) settings() play.Settings {
 // fleetBundle holds what every host of the release is told.
 func (c *content) fleetBundle() (bundle, error) {
 	b := c.b
-	peers, err := b.peers()
-	if err != nil {
-		return bundle{}, err
-	}
 	included, err := b.included()
 	if err != nil {
 		return bundle{}, err
@@ -43,15 +39,17 @@ func (c *content) fleetBundle() (bundle, error) {
 	c.files.view = view
 	files, opened := c.files.read(included)
 	fleet := &play.Fleet{
-		Settings: b.settings(),
-		Extra:    b.project.ExtraVars,
-		Graph:    b.graph(),
-		Peers:    peers,
-		Sharing:  b.sharing,
-		Grants:   b.grants,
-		Files:    view.listing.Paths(needs.MaxListed),
-		WorkDir:  b.finder.WorkDir,
-		Opened:   opened,
+		Settings:  b.settings(),
+		Extra:     b.project.ExtraVars,
+		Graph:     b.graph(),
+		Peers:     b.peerPlan.inventories,
+		Ties:      b.peerPlan.ties | play.Marked,
+		Templates: b.peerPlan.templates,
+		Sharing:   b.sharing,
+		Grants:    b.grants,
+		Files:     view.listing.Paths(needs.MaxListed),
+		WorkDir:   b.finder.WorkDir,
+		Opened:    opened,
 	}
 	fleet.Settings.Gated = c.Plan != nil
 	fleet.Settings.OwnPasswords = b.noInventory
@@ -95,57 +93,8 @@ func (b *Builder) included() (wanted, error) {
 	return files, nil
 }
 
-// peers returns the inventory variables that hosts may read of each other.
-func (b *Builder) peers() (map[string]play.Inventory, error) {
-	shared := b.sharing
-	if shared.Any() {
-		shared.Names = b.withWhatTheyRead(shared.Names)
-	}
-	peers := map[string]play.Inventory{}
-	for _, host := range b.allHosts() {
-		sharing := shared
-		// A delegate's address is part of the task's output.
-		if b.isNamedAsDelegate(host) {
-			sharing.Names = append(slices.Clip(sharing.Names), "ansible_host")
-		}
-		sharing.Names = append(slices.Clip(sharing.Names), b.localDelegateVars(host)...)
-		if !sharing.Any() {
-			continue
-		}
-		inventory, err := b.inventory(host, sharing.Filter)
-		if err != nil {
-			return nil, err
-		}
-		peers[host] = inventory
-	}
-	return peers, nil
-}
-
-func (b *Builder) isNamedAsDelegate(host string) bool {
-	return slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool {
-		return planned.delegates[host] || planned.namedDelegates[host]
-	})
-}
-
-// withWhatTheyRead adds to some variables those that their templates read, in any
-// host's inventory variables.
-func (b *Builder) withWhatTheyRead(names []string) []string {
-	all := slices.Clone(names)
-	for _, host := range b.graph().Names() {
-		vars, _ := b.project.HostVars(host, b.project.Playbook.Plays[0]) // peers reports any fault
-		for _, name := range needs.Closure(names, vars) {
-			if !slices.Contains(all, name) {
-				all = append(all, name)
-			}
-		}
-	}
-	return all
-}
-
-func unfiltered(vars *value.Dict) *value.Dict { return vars }
-
-// inventory returns what a filter keeps of a host's variables, for each playbook folder.
-func (b *Builder) inventory(host string, filter func(*value.Dict) *value.Dict) (play.Inventory, error) {
+// inventory returns a host's variables, for each playbook folder.
+func (b *Builder) inventory(host string) (play.Inventory, error) {
 	var inventory play.Inventory
 	done := map[string]bool{}
 	for i, p := range b.project.Playbook.Plays {
@@ -157,7 +106,6 @@ func (b *Builder) inventory(host string, filter func(*value.Dict) *value.Dict) (
 		if err != nil {
 			return play.Inventory{}, err
 		}
-		vars = filter(vars)
 		switch {
 		case i == 0:
 			inventory.Vars = vars

@@ -1,20 +1,23 @@
 package shares
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"krikri/controller/gates/standing"
 	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/fqcn"
+	"krikri/internal/value"
 	"krikri/protocol/play"
 )
 
 // A gatePlanner decides where the hosts of a standing release must ask the controller.
 type gatePlanner struct {
 	*Builder
-	// hasPools is set if the inventory has a pool, and several if more than one machine
-	// can run the release's plays.
-	hasPools, several bool
+	// several is set if more than one machine can run the release's plays, and hasPeers if a
+	// host can read another, also one that is outside the limit.
+	several, hasPeers bool
 }
 
 // planGates sets the Gates of each play, and describes them for the controller. It
@@ -26,10 +29,12 @@ func (b *Builder) planGates() *standing.Plan {
 			candidates[host] = true
 		}
 	}
-	g := gatePlanner{Builder: b, hasPools: slices.ContainsFunc(b.graph().Names(), b.IsPool)}
+	g := gatePlanner{Builder: b, hasPeers: b.hasPeers()}
 	g.several = g.hasPools || len(candidates) > 1
 
-	plan := &standing.Plan{Localhost: b.control, Sharing: b.sharing}
+	plan := &standing.Plan{Localhost: b.control, Sharing: b.sharing, Marked: true}
+	plan.Limited = g.isLimited()
+	plan.CachesFacts = g.cachesFacts()
 	needed := false
 	for _, planned := range b.plays {
 		entry, asks := g.planPlay(planned)
@@ -43,6 +48,18 @@ func (b *Builder) planGates() *standing.Plan {
 		return nil
 	}
 	return plan
+}
+
+// isLimited reports whether --limit leaves out any host.
+func (g gatePlanner) isLimited() bool {
+	limited, _ := g.hostsInLimit() // the analysis has reported any fault
+	return len(limited) < len(withoutLocalhost(g.graph().Names()))
+}
+
+// cachesFacts reports whether the project keeps facts from one run of ansible-playbook to the next.
+func (g gatePlanner) cachesFacts() bool {
+	plugin, isSet := g.project.Settings.Config.Get("CACHE_PLUGIN")
+	return isSet && fqcn.Short(value.Text(plugin)) != "memory"
 }
 
 // planPlay returns a play's entry in the plan, and whether its hosts have to ask anything.
@@ -66,18 +83,31 @@ func (g gatePlanner) planPlay(planned *plannedPlay) (entry standing.PlannedPlay,
 		entry.Hosts = planned.candidates
 		entry.Pattern = strings.Join(schedule.Patterns, ",")
 	}
-	asks = entry.Gates.Batches || entry.Gates.Lockstep || len(entry.Delegates) > 0
+	planned.spreadsOnce = crowded && slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool {
+		return setsForBatch(task) && mayBePassed(task)
+	})
+	entry.SpreadsOnce = planned.spreadsOnce
+	ties := planned.MarkTies(func(task *needs.ReachedTask) play.Ties { return g.tiesOf(planned, task, crowded) })
+	g.peerPlan.ties |= ties
+	asks = entry.Gates.Batches || entry.Gates.Lockstep || len(entry.Delegates) > 0 || ties != 0
 	for _, task := range planned.Tasks {
-		if task.Traits().ChangesInventory() {
-			entry.Changes = true
-		}
-		if g.several && task.May(play.DelegateFacts) {
-			entry.FactTargets = append(entry.FactTargets, g.factTargets(task)...)
-			asks = true
-		}
-		if g.taskAsks(task, crowded) {
-			asks = true
-		}
+		entry.Changes = entry.Changes || task.Traits().ChangesInventory()
+		entry.ClearsErrors = entry.ClearsErrors || metaOf(task).ClearsErrors
+		entry.Gives = entry.Gives || task.May(play.DelegateFacts)
+		entry.FactTargets = append(entry.FactTargets, g.factTargets(task)...)
+		planned.actsOnAll = planned.actsOnAll || (g.hasPeers && task.Traits().AddsHost)
+		asks = asks || g.taskAsks(task, crowded)
+	}
+	entry.FactTargets = sortedSet(entry.FactTargets)
+	planned.actsOn = setOf(slices.Concat(entry.FactTargets, entry.Delegates))
+	if planned.spreadsOnce {
+		maps.Copy(planned.actsOn, planned.isCandidate)
+	}
+	// What a play outside the limit has set on hosts in a former release still counts.
+	if entry.Gives && g.hasPeers && g.isLimited() {
+		planned.actsOnAll = true
+		g.peerPlan.ties |= play.ActsOnPeers
+		asks = true
 	}
 	return entry, asks
 }
@@ -90,20 +120,19 @@ func (g gatePlanner) setGates(planned *plannedPlay) {
 	gates.Batches = gates.Leases || schedule.HasMaxFail()
 	isFatal := func(task *needs.ReachedTask) bool { return task.May(play.AnyErrorsFatal) }
 	fatal := g.project.Config.AnyErrorsFatal || slices.ContainsFunc(planned.Tasks, isFatal)
-	gates.Lockstep = fatal && !schedule.Free()
+	gates.Lockstep = (fatal || schedule.HasMaxFail()) && !schedule.Free()
 }
 
 // taskAsks reports whether a task has to do with other machines. crowded says that
 // more than one can run its play.
 func (g gatePlanner) taskAsks(task *needs.ReachedTask, crowded bool) bool {
 	// Where each host is its own localhost, hosts need not agree on what they run there.
-	onOwnLocalhost := g.control == "" && delegatedToLocalhost(task)
-	coordinated := task.May(play.RunOnce) || task.May(play.Throttle)
+	onOwnLocalhost := g.control == "" && delegatedToLocalhost(task) && (!task.Traits().Inside || g.finder.NoHostAsks)
+	coordinated := task.May(play.RunOnce) || task.May(play.Throttle) || metaOf(task).EndsPlay
 	if crowded && coordinated && !onOwnLocalhost {
 		return true
 	}
-	hasPeers := g.several || g.control != ""
-	if hasPeers && (task.ReadsPeers || task.Traits().ChangesInventory()) {
+	if (g.several || g.control != "") && task.Traits().ChangesInventory() {
 		return true
 	}
 	// Only the controller knows a pool's members.
@@ -120,27 +149,4 @@ func (g gatePlanner) delegates(planned *plannedPlay) []string {
 		}
 	}
 	return delegates
-}
-
-// factTargets lists the inventory hosts that a task may be delegated to.
-func (g gatePlanner) factTargets(task *needs.ReachedTask) []string {
-	// Each of many hosts may name another, so names are not compared one by one.
-	named := map[string]bool{}
-	var wild []string
-	for _, patterns := range task.Delegates {
-		for _, pattern := range patterns {
-			if needs.IsPattern(pattern) && !named[pattern] {
-				wild = append(wild, pattern)
-			}
-			named[pattern] = true
-		}
-	}
-	var targets []string
-	for _, host := range g.graph().Names() {
-		fits := func(pattern string) bool { return needs.Matches(pattern, host) }
-		if named[host] || slices.ContainsFunc(wild, fits) {
-			targets = append(targets, host)
-		}
-	}
-	return targets
 }

@@ -37,6 +37,9 @@ func (c *content) addEnrolled(pools map[string]string) error {
 		if err := c.b.makePasswords(true); err != nil {
 			return err
 		}
+		if err := (peerPlanner{c.b}).plan(context.Background()); err != nil {
+			return err
+		}
 		// With a live control machine, only the environment is read here, so nothing waits.
 		if err := c.b.planControl(context.Background()); err != nil {
 			return err
@@ -63,6 +66,10 @@ func (c *content) addTemporary(hosts []string) error {
 	}
 	b := c.b
 	fleet := &play.Fleet{Settings: b.settings(), Extra: b.project.ExtraVars, Graph: b.graph()}
+	// Enrolled hosts read these agents too, and set variables on them.
+	fleet.Sharing = b.sharing
+	fleet.Peers = b.peerPlan.inventories
+	fleet.Templates = b.peerPlan.templates
 	documents := []play.Bundle{{Fleet: fleet}}
 	for _, p := range b.project.Playbook.Plays {
 		documents = append(documents, play.Bundle{Play: p.Play})

@@ -7,7 +7,6 @@ import (
 	"krikri/controller/compile"
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
-	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -29,6 +28,12 @@ type plannedPlay struct {
 	namedDelegates map[string]bool
 	// localDelegates holds the hosts in whose name a task may run on localhost.
 	localDelegates map[string]bool
+	// actsOn holds the hosts on which its tasks can run or set variables, in a standing release.
+	// actsOnAll is set if add_host can change any host.
+	actsOn    map[string]bool
+	actsOnAll bool
+	// spreadsOnce is that of its entry in the plan.
+	spreadsOnce bool
 	// newGroups holds the patterns of the groups that its tasks can put a host in.
 	newGroups []string
 	// selected holds what the tags let any host come to. It is nil until it is needed.
@@ -67,6 +72,7 @@ func (b *Builder) analyse() error {
 			b.finder.InventoryChanges = true
 		}
 	}
+	b.hasPools = slices.ContainsFunc(b.graph().Names(), b.IsPool)
 	var changes inventoryChanges
 	for _, p := range b.project.Playbook.Plays {
 		planned, err := b.findHosts(p, changes)
@@ -87,8 +93,6 @@ func (b *Builder) analyse() error {
 		if changes.any() {
 			b.finder.InventoryChanges = true
 		}
-		b.sharing.Computed = b.sharing.Computed || planned.Sharing.Computed
-		b.sharing.Names = sortedSet(append(b.sharing.Names, planned.Sharing.Names...))
 		b.grants.Add(planned.Grants)
 		b.plays = append(b.plays, planned)
 	}
@@ -205,10 +209,7 @@ func (b *Builder) localDelegateVars(host string) []string {
 	if !slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return planned.localDelegates[host] }) {
 		return nil
 	}
-	vars, _ := b.project.HostVars(host, b.project.Playbook.Plays[0]) // a fault is reported with the peers' variables
-	names := needs.Closure(slices.Concat(wayVars, magic.AddressVars(), []string{magic.PythonInterpreter}), vars)
-	// Every host gets these.
-	return slices.DeleteFunc(names, func(name string) bool { return value.HasSecret(get(vars, name)) })
+	return slices.Concat(wayVars, magic.AddressVars(), []string{magic.PythonInterpreter})
 }
 
 // delegatesFor lists the other hosts that a requester's delegate_to may mean.

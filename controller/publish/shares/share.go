@@ -65,6 +65,8 @@ func (c *content) share(host string) (*publish.Share, error) {
 	s.files.add(b.sent[host])
 	s.document.Control, share.UsesControl = b.controlFor(host)
 	share.UsesControl = share.UsesControl || s.mayPrompt() || s.needsVersion2()
+	share.UsesPeers = b.peerPlan.isUsed()
+	share.Serves = !b.live && slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return b.serves(planned, host) })
 	share.Files, s.document.Opened = c.files.readFor(host, s.files)
 	share.Files = b.controlCopy.place(share.Files)
 	key := seal.NewKey()
@@ -104,6 +106,9 @@ func (s *hostShare) addPlay(planned *plannedPlay) {
 	if asItself {
 		s.document.Plays = append(s.document.Plays, play.PlayRef{Play: index})
 		s.addOwn(planned, s.host)
+	}
+	if s.isActedOn(planned) {
+		s.document.ActedOnIn = append(s.document.ActedOnIn, index)
 	}
 	isDelegate := s.b.serves(planned, s.host)
 	if isDelegate {
@@ -161,13 +166,13 @@ func (s *hostShare) addOwn(planned *plannedPlay, name string) {
 
 // addIdentities adds the host's inventory variables, and localhost's if it acts as that.
 func (s *hostShare) addIdentities() error {
-	own, err := s.b.inventory(s.host, unfiltered)
+	own, err := s.b.inventory(s.host)
 	if err != nil {
 		return err
 	}
 	s.document.Identities = map[string]play.Inventory{s.host: own}
 	if s.actsAsLocalhost() {
-		s.document.Identities[play.Localhost], err = s.b.inventory(s.b.localhost(), unfiltered)
+		s.document.Identities[play.Localhost], err = s.b.inventory(s.b.localhost())
 	}
 	if err == nil && s.groupsLocalhost() {
 		s.document.LocalGroupVars, err = s.b.groupVars(s.b.localhost())

@@ -84,7 +84,8 @@ type Builder struct {
 	options Options
 	finder  *needs.Finder
 	// pools keeps the answers of IsPool.
-	pools map[string]bool
+	pools    map[string]bool
+	hasPools bool
 	// versions keeps the answers of playNeedsVersion2.
 	versions map[versionKey]bool
 
@@ -103,6 +104,7 @@ type Builder struct {
 	grants  play.Grants
 
 	controlPlan controlPlan
+	peerPlan    peerPlan
 	// claims is nil until CheckClaims is called.
 	claims *claimChecker
 	// sent holds, by host, the files that only a trial could name. sentByPath holds what

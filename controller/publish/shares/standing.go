@@ -33,8 +33,9 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 			return nil, err
 		}
 		c.Plan = encoded
+		c.Delegations = gatePlanner{Builder: b}.delegations()
 	}
-	recipients, err := b.recipients()
+	recipients, inLimit, err := b.recipients()
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +48,9 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 		case b.noInventory:
 			c.Everyone = share
 		default:
+			share.StandsForLocalhost = host == b.control
+			share.Builds = b.runsLocalhostOn(host)
+			share.OnlyServes = share.Serves && !inLimit[host] && !share.Builds
 			c.Shares = append(c.Shares, *share)
 		}
 	}
@@ -78,6 +82,9 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 	if err := b.makePasswords(b.options.CreatePasswords); err != nil {
 		return err
 	}
+	if err := (peerPlanner{b}).plan(ctx); err != nil {
+		return err
+	}
 	if err := b.planControl(ctx); err != nil {
 		return err
 	}
@@ -86,21 +93,25 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 
 // recipients lists the hosts that may get a share, in inventory order. Delegates and
 // the control machine are needed even if --limit leaves them out.
-func (b *Builder) recipients() ([]string, error) {
+func (b *Builder) recipients() (recipients []string, inLimit map[string]bool, err error) {
 	if b.noInventory {
-		return b.namedHosts(), nil
+		return b.namedHosts(), nil, nil
 	}
 	limited, err := b.hostsInLimit()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	inLimit := setOf(limited)
-	var recipients []string
+	inLimit = setOf(limited)
 	for _, host := range withoutLocalhost(b.graph().Names()) {
 		isDelegate := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return b.serves(planned, host) })
 		if inLimit[host] || isDelegate || host == b.control {
 			recipients = append(recipients, host)
 		}
 	}
-	return recipients, nil
+	return recipients, inLimit, nil
+}
+
+// runsLocalhostOn reports whether a host stands for the control machine in some play for localhost.
+func (b *Builder) runsLocalhostOn(host string) bool {
+	return host == b.control && slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return planned.local })
 }

@@ -1,0 +1,85 @@
+package executor
+
+import (
+	"slices"
+
+	"krikri/agent/vars"
+	"krikri/internal/diag"
+	"krikri/internal/jinja"
+	"krikri/internal/value"
+	"krikri/protocol/magic"
+)
+
+// A peerScope is what hostvars shows of another host. It asks for that host's values, and
+// so waits for them, only when a variable is read that a task can change.
+type peerScope struct {
+	hosts *hostVariables
+	name  string
+	// published has the variables of the release alone, and whole those of the host's run
+	// too. Each is nil until it is needed.
+	published, whole *vars.Scope
+	// err says why the host's values cannot be had, if they cannot.
+	err *diag.Error
+}
+
+// Lookup implements jinja.Scope.
+func (s *peerScope) Lookup(name string) (value.Value, bool) {
+	view := s.hosts.view
+	dir := s.hosts.now.play.Dir
+	isMagic := magic.Find(name) != nil
+	isAnswered := isMagic || jinja.IsGlobal(name) || s.hosts.release.Fleet.Extra.Has(name)
+	if !isAnswered {
+		if err := view.CheckShared(s.name, name); err != nil {
+			return value.Unavailable{Err: err}, true
+		}
+	}
+	if view.MayChange(s.name, name) {
+		if scope := s.read(); scope != nil {
+			return scope.Lookup(name)
+		}
+		return value.Unavailable{Err: s.err}, true
+	}
+	if s.published == nil {
+		s.published = s.hosts.of(view.Published(s.name, dir))
+	}
+	return s.published.Lookup(name)
+}
+
+// Names implements jinja.Scope. After an error, which ends the task, it lists none.
+func (s *peerScope) Names() []string {
+	if scope := s.read(); scope != nil {
+		return scope.Names()
+	}
+	return nil
+}
+
+func (s *peerScope) read() *vars.Scope {
+	if s.whole != nil || s.err != nil {
+		return s.whole
+	}
+	host, err := s.hosts.peers.Peer(s.name, s.hosts.now.play.Dir)
+	if err != nil {
+		s.err = diag.From(err)
+		return nil
+	}
+	s.whole = s.hosts.of(host)
+	return s.whole
+}
+
+// A requesterScope is what hostvars shows a delegate of its requester. That has brought what
+// the task names. Where a play computes names, the rest is among what all hosts share.
+type requesterScope struct {
+	brought, shared jinja.Scope
+	reads           []string
+}
+
+// Lookup implements jinja.Scope.
+func (s requesterScope) Lookup(name string) (value.Value, bool) {
+	if slices.Contains(s.reads, name) {
+		return s.brought.Lookup(name)
+	}
+	return s.shared.Lookup(name)
+}
+
+// Names implements jinja.Scope.
+func (s requesterScope) Names() []string { return s.shared.Names() }

@@ -1,0 +1,101 @@
+package peers
+
+import (
+	"slices"
+
+	"krikri/agent/vars"
+	"krikri/internal/ansible/hosts"
+	"krikri/internal/diag"
+	"krikri/internal/value"
+	"krikri/protocol/gate"
+	"krikri/protocol/magic"
+	"krikri/protocol/play"
+)
+
+// published returns what the release says of another host's variables.
+func (v *View) published(name string) play.Inventory {
+	if hosts.IsLocalhost(name) {
+		name = v.Canonical(name)
+	}
+	return v.release.Fleet.Peers[v.inventoryName(name)]
+}
+
+// Published returns another host as it is before it has learnt anything.
+func (v *View) Published(name, dir string) vars.Host {
+	signed := v.published(name)
+	return vars.Host{Name: name, Inventory: v.withChanges(name, signed.For(dir), nil), Values: &gate.Values{}, Address: signed.Address}
+}
+
+// Provisional names the inventory variables that a host renders for its peers.
+func (v *View) Provisional(host string) []string { return v.published(host).Provisional }
+
+// MayChange reports whether a variable of another host can differ from what the release says.
+func (v *View) MayChange(host, variable string) bool {
+	if !v.trust.knowsPeers() {
+		return true
+	}
+	if magic.Find(variable) != nil {
+		return variable == "ansible_facts"
+	}
+	return v.release.Fleet.Grants.MayChange(variable) || slices.Contains(v.Provisional(host), variable)
+}
+
+// CheckShared returns an error unless the release shares a variable of another host.
+func (v *View) CheckShared(host, variable string) *diag.Error {
+	if !v.trust.knowsPeers() || v.release.Fleet.Sharing.Has(variable) || v.published(host).Vars.Has(variable) {
+		return nil
+	}
+	return diag.Errorf(diag.Pos{}, "cannot read %q of %s: no play reads it from hostvars by name, so the release does not share it", variable, host).
+		WithHelp("Write hostvars[host].%s in a task.", variable).Of(diag.Withheld)
+}
+
+// peer returns another host's variables as far as they have been read.
+func (v *View) peer(name, dir string) vars.Host {
+	host := v.Published(name, dir)
+	if shared := v.peers[name]; shared != nil {
+		host.Values = shared.Values
+		if shared.Inventory != nil {
+			// A temporary agent has all of the host's variables, and renders them itself.
+			host.Inventory = shared.Inventory
+			return host
+		}
+	}
+	host.Values.Apply(v.delegatedFacts[name])
+	if !host.Values.IsEmpty() {
+		host.Inventory = withoutOutdated(host, v.Provisional(name))
+	}
+	return host
+}
+
+// withoutOutdated returns the inventory variables of a host that has learnt something. An
+// error takes the place of each provisional one that the host has not rendered.
+func withoutOutdated(host vars.Host, provisional []string) *value.Dict {
+	inventory := host.Inventory
+	for _, name := range provisional {
+		if inventory.Has(name) && !host.Values.Included.Has(name) {
+			err := diag.Errorf(diag.Pos{}, "cannot read %q of %s: only that host can render it, and it has not run since the playbook reads it", name, host.Name).
+				WithHelp("Let %s run the playbook, or give the value to set_fact in a play of its own.", host.Name).Of(diag.Withheld)
+			inventory = inventory.Clone().Set(name, value.Unavailable{Err: err})
+		}
+	}
+	return inventory
+}
+
+// ForgetPeers makes the next task read afresh the peers that may have moved on.
+func (v *View) ForgetPeers() {
+	for name, peer := range v.peers {
+		if !peer.Final {
+			delete(v.peers, name)
+		}
+	}
+}
+
+// forgetPeer has a peer read afresh, after this host has set something on it.
+func (v *View) forgetPeer(name string) { delete(v.peers, name) }
+
+// keepFacts lays what this host has set on a peer over what the peer shares, for the
+// rest of a run in which no controller keeps them in order.
+func (v *View) keepFacts(name string, values *gate.Values) {
+	v.delegatedFacts.Add(name, values)
+	v.forgetPeer(name)
+}
