@@ -33,6 +33,9 @@ func (s *peerScope) Lookup(name string) (value.Value, bool) {
 			return value.Unavailable{Err: err}, true
 		}
 	}
+	if s.hosts.release.Fleet.Extra.Has(name) && view.KnowsPeers() {
+		return s.extra(name), true
+	}
 	if view.MayChange(s.name, name) {
 		if scope := s.read(); scope != nil {
 			return scope.Lookup(name)
@@ -43,6 +46,23 @@ func (s *peerScope) Lookup(name string) (value.Value, bool) {
 		s.published = s.hosts.of(view.Published(s.name, dir))
 	}
 	return s.published.Lookup(name)
+}
+
+// extra returns an extra variable, which no task can change, as the host has it.
+func (s *peerScope) extra(name string) value.Value {
+	view := s.hosts.view
+	dir := s.hosts.now.play.Dir
+	host := view.Published(s.name, dir)
+	if slices.Contains(view.Provisional(s.name), name) {
+		var err error
+		if host, err = s.hosts.peers.Peer(s.name, dir); err != nil {
+			return value.Unavailable{Err: diag.From(err)}
+		}
+	}
+	var layers vars.Scope
+	layers.Add(host.Values.Included, host.Inventory, s.hosts.release.Fleet.Extra)
+	v, _ := layers.Lookup(name)
+	return v
 }
 
 // Names implements jinja.Scope. After an error, which ends the task, it lists none.

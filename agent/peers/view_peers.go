@@ -27,7 +27,13 @@ func (v *View) Published(name, dir string) vars.Host {
 }
 
 // Provisional names the inventory variables that a host renders for its peers.
-func (v *View) Provisional(host string) []string { return v.published(host).Provisional }
+func (v *View) Provisional(host string) []string {
+	signed := v.published(host)
+	return slices.Concat(signed.Provisional, signed.Gained)
+}
+
+// KnowsPeers reports whether the release tells what other hosts' inventory variables come to.
+func (v *View) KnowsPeers() bool { return v.trust.knowsPeers() }
 
 // MayChange reports whether a variable of another host can differ from what the release says.
 func (v *View) MayChange(host, variable string) bool {
@@ -62,7 +68,7 @@ func (v *View) peer(name, dir string) vars.Host {
 	}
 	host.Values.Apply(v.delegatedFacts[name])
 	if !host.Values.IsEmpty() {
-		host.Inventory = withoutOutdated(host, v.Provisional(name))
+		host.Inventory = withoutOutdated(host, v.published(name).Provisional)
 	}
 	return host
 }

@@ -97,6 +97,8 @@ type analyzer struct {
 	guards []guard
 	// loops holds the loops and macros around it.
 	loops []loopUse
+	// wholeHosts holds the expressions that stand for all the variables of some hosts, each with those hosts.
+	wholeHosts map[Expr]Expr
 }
 
 // local is what a name that the template binds stands for.
@@ -305,7 +307,7 @@ func (a *analyzer) each(exprs []Expr, visit func(Expr) Expr) []Expr {
 // expr notes what an expression uses, and returns it with its locals replaced.
 func (a *analyzer) expr(e Expr) Expr {
 	if a.peer(e) {
-		return unknown()
+		return a.peerResult()
 	}
 	switch e := e.(type) {
 	case *syntax.Const:
@@ -345,7 +347,9 @@ func (a *analyzer) expr(e Expr) Expr {
 	if of, key := accessed(e); isName(of, "vars") && constantText(key) != "" {
 		addOnce(&a.Vars, constantText(key))
 	}
-	return syntax.WithOperands(e, a.each(syntax.Operands(e), a.expr))
+	replaced := syntax.WithOperands(e, a.each(syntax.Operands(e), a.expr))
+	a.noteNamesWithin(replaced)
+	return replaced
 }
 
 func (a *analyzer) plugins(e *syntax.Apply) {

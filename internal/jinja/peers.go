@@ -141,3 +141,64 @@ func (a *analyzer) notePeer(host, name Expr) bool {
 	a.Peers = append(a.Peers, PeerRead{Host: host, Var: constantText(name), Name: name})
 	return true
 }
+
+// peerResult returns what stands for the read of hostvars that has just been noted.
+func (a *analyzer) peerResult() Expr {
+	result := unknown()
+	if read := a.Peers[len(a.Peers)-1]; read.Name == nil {
+		if a.wholeHosts == nil {
+			a.wholeHosts = map[Expr]Expr{}
+		}
+		a.wholeHosts[result] = read.Host
+	}
+	return result
+}
+
+// noteNamesWithin notes the variable that e picks from a host's variables, if it does. Those
+// have come to it by way of a local name, a loop or filters.
+func (a *analyzer) noteNamesWithin(e Expr) {
+	if len(a.wholeHosts) == 0 {
+		return
+	}
+	of, key := accessed(e)
+	if apply, isApplied := e.(*syntax.Apply); isApplied {
+		of, key = apply.In, attributeOf(apply)
+	}
+	name, _, _ := strings.Cut(constantText(key), ".")
+	if name == "" || isDictMethod(e) {
+		return
+	}
+	if host := a.hostBehind(of); host != nil {
+		a.notePeer(host, &syntax.Const{Value: value.Str(name)})
+	}
+}
+
+// attributeOf returns the attribute that a filter reads of each item, or nil.
+func attributeOf(e *syntax.Apply) Expr {
+	if at := slices.Index(e.Names, "attribute"); at >= 0 {
+		return e.Named[at]
+	}
+	if slices.Contains([]string{"selectattr", "rejectattr", "groupby"}, fqcn.Short(e.Name)) && len(e.Pos) > 0 {
+		return e.Pos[0]
+	}
+	return nil
+}
+
+// hostBehind returns the hosts whose variables e holds, or nil if it holds none or only one of them.
+func (a *analyzer) hostBehind(e Expr) Expr {
+	for e != nil {
+		if host := a.wholeHosts[e]; host != nil {
+			return host
+		}
+		of, key := accessed(e)
+		switch apply, isApplied := e.(*syntax.Apply); {
+		case isApplied && !(fqcn.Short(apply.Name) == "map" && attributeOf(apply) != nil):
+			e = apply.In
+		case constantText(key) == "":
+			e = of
+		default:
+			return nil
+		}
+	}
+	return nil
+}

@@ -53,6 +53,8 @@ type Inventory struct {
 	// Provisional names the variables that the host renders for its peers as it runs. The
 	// values here are those that it has before it has learnt anything.
 	Provisional []string `cbor:"3,keyasint,omitempty"`
+	// Gained names those that it tells them of as well, since group_by can change them.
+	Gained []string `cbor:"5,keyasint,omitempty"`
 	// Address is ansible_host as it is written, for the label of a delegated task.
 	Address string `cbor:"4,keyasint,omitempty"`
 }

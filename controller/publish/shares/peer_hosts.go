@@ -22,8 +22,9 @@ type peerHost struct {
 	asDelegate, asLocalDelegate []string
 
 	// done holds the variables that have been worked out, each with whether it was read by name then.
-	done        map[string]bool
-	provisional map[string]bool
+	done map[string]bool
+	// provisional and sharesGained become the lists of play.Inventory.
+	provisional, sharesGained map[string]bool
 	// reads holds what readers need to render its templates, until the plan has taken that in.
 	reads   []needs.PeerRead
 	refusal error
@@ -42,6 +43,7 @@ func (p peerPlanner) newPeerHosts() (hosts []*peerHost, err error) {
 	connection := p.connectionVars()
 	for _, name := range sortedSet(p.allHosts()) {
 		host := &peerHost{name: name, done: map[string]bool{}, provisional: map[string]bool{}, gained: map[string]bool{}}
+		host.sharesGained = map[string]bool{}
 		if p.isNamedAsDelegate(name) {
 			host.asDelegate = connection
 		}
@@ -123,6 +125,7 @@ func (h *peerHost) names(sharing play.Sharing, extra *value.Dict) []string {
 func (h *peerHost) inventory() play.Inventory {
 	first := h.folders[0]
 	inventory := play.Inventory{Vars: first.shared, Provisional: slices.Sorted(maps.Keys(h.provisional))}
+	inventory.Gained = slices.Sorted(maps.Keys(h.sharesGained))
 	if address, isText := get(first.written, "ansible_host").(value.String); isText && address.IsTemplate() && h.asDelegate != nil {
 		inventory.Address = address.Text
 	}

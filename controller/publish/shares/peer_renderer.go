@@ -109,16 +109,19 @@ func (r *peerRenderer) renderHost(host *peerHost) {
 
 // share works out what peers get of one variable in the current folder.
 func (r *peerRenderer) share(name string) {
-	// Every host has the extra variables, and renders them itself.
-	if extra, isExtra := r.b.project.ExtraVars.Get(name); isExtra {
-		r.leaveToReader(name, r.usesOf(extra))
-		return
-	}
-	if r.host.gained[name] {
-		r.leaveToOwner(name)
-	}
 	written, isDefined := r.folder.written.Get(name)
-	if !isDefined {
+	extra, isExtra := r.b.project.ExtraVars.Get(name)
+	switch {
+	case isExtra && !value.HasTemplate(extra):
+		// Every host has it.
+		return
+	case isExtra:
+		written = extra
+	case r.host.gained[name]:
+		r.host.sharesGained[name] = true
+		r.note(name, func(variable *sharedVariable) { variable.isProvisional = true })
+	}
+	if !isDefined && !isExtra {
 		return
 	}
 	shared := written

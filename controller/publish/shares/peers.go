@@ -64,7 +64,7 @@ func (p peerPlanner) plan(ctx context.Context) error {
 		p.prepareOwners(followed)
 	}
 	for _, host := range hosts {
-		if inventory := host.inventory(); inventory.Vars.Len() > 0 || len(inventory.Provisional) > 0 {
+		if inventory := host.inventory(); inventory.Vars.Len()+len(inventory.Gained) > 0 {
 			plan.inventories[host.name] = inventory
 		}
 	}
