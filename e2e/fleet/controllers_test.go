@@ -71,8 +71,8 @@ func TestGatesAndPollsWorkAcrossControllers(t *testing.T) {
 	a.publish(gated("meet", "first", "second"))
 	wait := first.start()
 	a.awaitAtGate(1, "first")
-	second.run().want(0, "<met [first]>")
-	wait().want(0, "<met [second]>")
+	second.run().want(0, "<met [first second]>")
+	wait().want(0, "<met [first second]>")
 
 	a.publish(gated("@lb begin; @first delegate lb", "lb", "first"))
 	eventually(t, "lb's first run is over", func() bool { return len(a.runs("lb")) == 1 })

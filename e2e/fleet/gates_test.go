@@ -40,8 +40,8 @@ func TestAGateSurvivesARestartAndHearsEachRequestOnce(t *testing.T) {
 	f.awaitAtGate(1, "a")
 	f.stop()
 	f.start()
-	b.run().want(0, "<met [a]>")
-	wait().want(0, "<met [b]>")
+	b.run().want(0, "<met [a b]>")
+	wait().want(0, "<met [a b]>")
 	equal(t, "the steps, for two requests and two endings", f.gateSteps(1), 4)
 	wantNowhere(t, f.dir, "the-secret-play", "the-secret-group")
 }
@@ -54,7 +54,7 @@ func TestGatesAreWokenByTimeAndByAHalt(t *testing.T) {
 	wait := a.start()
 	f.awaitAtGate(1, "a")
 	f.pass(16 * time.Minute)
-	wait().want(0, "<met []>")
+	wait().want(0, "<met [a]>")
 
 	f.publish(gatedWith(oneAtATime(), "enter", "absent", "a"))
 	wait = a.start()

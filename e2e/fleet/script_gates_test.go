@@ -79,7 +79,7 @@ func gateRequest(verb, argument string) (*gate.Request, error) {
 		return &gate.Request{Play: 7, Question: &gate.EnterPlay{}}, nil
 	case "meet": // As group_by does, it waits in a rollout until the other hosts have come as far.
 		change := &gate.InventoryChange{Groups: []string{"the-secret-group"}, Parents: []string{"all"}}
-		return &gate.Request{Question: change}, nil
+		return &gate.Request{At: gate.Position{0, 1}, Question: change}, nil
 	case "peer":
 		return &gate.Request{Question: &gate.ReadPeer{Host: argument}}, nil
 	case "delegate":
@@ -113,11 +113,11 @@ func describeReply(verb, argument string, reply *gate.Reply) string {
 		return fmt.Sprint("pools ", reply.Members)
 	case "meet":
 		// Each time that the gates hear a host's request, they add a change in its name.
-		var others []string
+		var changers []string
 		for _, change := range reply.Changes {
-			others = append(others, change.Host)
+			changers = append(changers, change.Host)
 		}
-		return fmt.Sprint("met ", others)
+		return fmt.Sprint("met ", changers)
 	case "peer":
 		values := reply.Peers[argument].Values
 		return textIn(values.Facts, "fact") + "/" + textIn(values.Set, "result")

@@ -110,10 +110,10 @@ b
 c
 -- site.yml --
 - hosts: all
-  gather_facts: false
+  gather_subset: min
   serial: 1
   tasks:
-    - shell: echo $AGENT {{ groups.all | map('extract', hostvars, 'ansible_system') | default([]) | select('defined') | list | length }} >> $FLEET/log
+    - shell: echo $AGENT {{ groups.all | map('extract', hostvars, 'ansible_system') | select('defined') | list | length }} >> $FLEET/log
       when: inventory_hostname != 'never'
 `, "a", "b", "c")
 	publish(f, "--wait-for", "1s").Expect(0)
@@ -121,8 +121,8 @@ c
 		run.Expect(0)
 	}
 	f.Agent("b", "run").Expect(0)
-	// No play gathers facts, so all three come from enrolment.
-	wantFile(t, f, "log", "a 2\nc 2\nb 2\n")
+	// As in Ansible, a later batch has no facts yet. The absent b has those of its enrolment.
+	wantFile(t, f, "log", "a 1\nc 3\nb 2\n")
 }
 
 const cluster = `

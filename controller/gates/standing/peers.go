@@ -123,13 +123,14 @@ func (m peerValues) sourceOf(owner *host, identity string, at place) source {
 	if m.plan.CachesFacts {
 		found.earlier.Apply(m.reportedFacts(identity))
 	}
-	isInRelease := m.plan.Marked && (owner.listed || !m.plan.Limited)
+	// A host that is outside the limit, or in no play, has what it last reported.
+	isInRelease := m.plan.Marked && m.firstPlace(owner, 0).Play < len(m.plan.Plays)
 	current := stepsOf(owner.Steps, identity)
 	hasFailed := departures(m).exitBefore(owner, owner.Exits, at).Failed
 	switch {
 	case !isInRelease:
 	case m.firstPlace(owner, 0).compare(at) >= 0:
-		found.mayGrow = m.firstPlace(owner, 0).Play < len(m.plan.Plays)
+		found.mayGrow = true
 		return found
 	case owner.Active && !hasFailed && m.nextPlace(owner).compare(at) >= 0:
 		found.steps = current
@@ -137,9 +138,13 @@ func (m peerValues) sourceOf(owner *host, identity string, at place) source {
 		return found
 	}
 
-	history := gate.ReadHistories(m.in.Hosts.Shared(owner.name)).Of(identity)
+	history := &gate.History{}
+	// What a host has set in plays that the playbook no longer has does not count.
+	if isInRelease || m.plan.Limited || !m.plan.Marked {
+		history = gate.ReadHistories(m.in.Hosts.Shared(owner.name)).Of(identity)
+	}
 	isOfRelease := isInRelease && history.Release == m.in.Release
-	found.mayGrow = owner.Active || history.Partial || !isOfRelease
+	found.mayGrow = isInRelease && (owner.Active || history.Partial || !isOfRelease)
 	if isOfRelease && m.placeOf(owner, history.Reached).compare(at) >= 0 {
 		found.steps = history.Steps
 		return found
