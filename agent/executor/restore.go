@@ -32,6 +32,7 @@ func Restore(config Config, states ...[]byte) (*Executor, error) {
 			return nil, err
 		}
 		e.setPlay(p)
+		e.run.fleet.View.ResumePlay(last.Play.Index)
 	}
 	e.run.backlog.Replace(last.Progress.Backlog)
 	return e, nil

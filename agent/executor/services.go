@@ -62,7 +62,10 @@ func (p playServices) ChangeInventory(ctx context.Context, change gate.Inventory
 		change.Host = p.run.now.identity
 	}
 	changed, err := p.run.fleet.Hosts.ChangeInventory(ctx, change)
-	p.run.now.stop(err)
+	// A host that the release cannot add only fails the task.
+	if !diag.Is(err, diag.Withheld) {
+		p.run.now.stop(err)
+	}
 	return changed, err
 }
 

@@ -97,7 +97,7 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 		}
 		switch reply.Verdict {
 		case gate.Hold:
-			return nil, &Held{Reason: reply.Reason}
+			return nil, &Held{Reason: reply.Reason, Fails: reply.Fails}
 		case gate.EndRun:
 			return nil, ErrRunOver
 		}

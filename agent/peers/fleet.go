@@ -137,7 +137,11 @@ type Run interface {
 var ErrRunOver = errors.New("the run is over")
 
 // Held is the error of a run that stopped at a gate which it may not pass.
-type Held struct{ Reason string }
+type Held struct {
+	Reason string
+	// Fails is set if the host then counts as failed.
+	Fails bool
+}
 
 func (h *Held) Error() string { return h.Reason }
 

@@ -204,6 +204,9 @@ func (h standingHosts) ChangeInventory(ctx context.Context, change gate.Inventor
 	if change.Refresh {
 		return false, nil
 	}
+	if err := h.view.checkAdded(change); err != nil {
+		return false, err
+	}
 	change.Moment = h.news.now
 	changed := h.view.change(change)
 	// The controller would take localhost's group for this host's own.

@@ -56,6 +56,9 @@ func (h ungatedHosts) ChangeInventory(_ context.Context, change gate.InventoryCh
 	if change.Refresh {
 		return false, nil
 	}
+	if err := h.view.checkAdded(change); err != nil {
+		return false, err
+	}
 	change.Moment = gate.Moment{Play: h.view.play, At: gate.End()}
 	return h.view.change(change), nil
 }

@@ -7,6 +7,7 @@ import (
 	"krikri/agent/job"
 	"krikri/agent/vars"
 	"krikri/internal/ansible/hosts"
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/magic"
@@ -65,6 +66,9 @@ func controlMachineOf(release *job.Release) controlMachine {
 func (c controlMachine) is(host string) bool {
 	return c.everyHost || (c.host != "" && c.host == host)
 }
+
+// ResumePlay tells a view that has been restored which play the run is in.
+func (v *View) ResumePlay(index int) { v.play = index }
 
 // Generation returns a number that grows whenever the inventory changes.
 func (v *View) Generation() int { return v.generation }
@@ -204,6 +208,21 @@ func (v *View) change(change gate.InventoryChange) bool {
 	v.changes = append(v.changes, change)
 	v.inventoryChanged()
 	return !wasKnown || change.Vars.Len() > 0 || !slices.Equal(groupsBefore, v.GroupNames(change.Host))
+}
+
+// checkAdded returns an error if a change makes a host that a later play is for. No agent would run that play.
+func (v *View) checkAdded(change gate.InventoryChange) error {
+	if change.IsGroupBy() || v.release.Fleet.Graph.Has(change.Host) || v.inventoryName(change.Host) != change.Host || hosts.IsLocalhost(change.Host) {
+		return nil
+	}
+	graph := v.Graph().Replace(nil)
+	change.ApplyTo(graph)
+	for _, later := range v.release.Fleet.Plays[v.play+1:] {
+		if matched, _, _ := graph.Match(later.Pattern); slices.Contains(matched, change.Host) && change.Host != v.release.Host {
+			return play.UnknownAddedHost(diag.Pos{}, change.Host, later.Pattern)
+		}
+	}
+	return nil
 }
 
 // PlayHosts returns hosts of the current play, with each pool's members in its place.

@@ -232,6 +232,9 @@ func (r *run) ending(ctx context.Context, summary executor.Summary, err error) (
 	switch {
 	case errors.Is(err, executor.ErrSuspended):
 		return job.Outcome{State: job.Suspended, Reason: err.Error()}, false
+	case isHeld && held.Fails:
+		r.console.Warn(diag.Errorf(diag.Pos{}, "The run has failed, because %s.", held.Reason))
+		return job.Outcome{State: job.Failed, Reason: held.Reason, ExitCode: exitcode.Failed}, true
 	case isHeld:
 		r.console.Warn(diag.Errorf(diag.Pos{}, "The run is held, because %s.", held.Reason))
 		return job.Outcome{State: job.Held, Reason: held.Reason, ExitCode: exitcode.Unreachable}, true

@@ -13,6 +13,7 @@ import (
 
 	"krikri/agent/cache"
 	"krikri/e2e/rig"
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/api"
 	"krikri/protocol/play"
@@ -149,8 +150,9 @@ func (s *share) serves(host string) bool {
 func defines(document any, name string) bool {
 	if dict, ok := document.(*value.Dict); ok {
 		stored, found := dict.Get(name)
-		_, withheld := stored.(value.Unavailable)
-		return found && !withheld
+		// A variable that is undefined once it is rendered has been given.
+		failure, fails := stored.(value.Unavailable)
+		return found && (!fails || failure.Err.Kind == diag.Undefined)
 	}
 	var members []reflect.Value
 	switch v := reflect.Indirect(reflect.ValueOf(document)); v.Kind() {

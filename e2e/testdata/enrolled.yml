@@ -114,20 +114,8 @@ playbooks/vault/missing-password-file-vars:
     - {in: [play, publish], was: "PLAY [all]", now: ""}
 
 playbooks/fleet/add-host-same-play:
-  reason: A host that is not in the published inventory has no share, so a play for it may be beyond a release.
-  may-refuse: add_host
-
-playbooks/fleet/clear-host-errors:
-  reason: A failed host's run may have ended before another host clears its error.
-  may-refuse: clear_host_errors
-
-playbooks/fleet/end-batch:
-  reason: One host's condition ends the batch for others, which a release may be unable to keep.
-  may-refuse: end_batch
-
-playbooks/fleet/end-play-is-no-failure:
-  reason: One host ends the play for later batches, which a release may be unable to keep.
-  may-refuse: end_play
+  reason: A host that is not in the published inventory has no share, so a play for it is beyond a release.
+  refused: add_host makes that host
 
 # What the publisher does once.
 

@@ -63,6 +63,8 @@ type Reply struct {
 	// Typed answers a Prompt.
 	Typed *Typed `cbor:"16,keyasint,omitempty"`
 
+	// Fails is set with Hold if the host counts as failed.
+	Fails bool `cbor:"31,keyasint,omitempty"`
 	// LaterRun tells a run at its beginning that no other host waits for it.
 	LaterRun bool `cbor:"30,keyasint,omitempty"`
 }

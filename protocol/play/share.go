@@ -100,6 +100,12 @@ type Outline struct {
 	Hosts   []string `cbor:"2,keyasint,omitempty"` // in running order
 }
 
+// UnknownAddedHost is the error for an add_host that gives a later play a host which has no part in the release.
+func UnknownAddedHost(at diag.Pos, host, play string) *diag.Error {
+	return diag.Errorf(at, "cannot run the play %q on %s: add_host makes that host, and a release is only for the hosts of its inventory", play, host).
+		WithHelp("Put %s in the inventory, or run the playbook with play.", host).Of(diag.Withheld)
+}
+
 // Sharing says which of a host's variables its peers can read.
 type Sharing struct {
 	Names []string `cbor:"1,keyasint,omitempty"`

@@ -289,6 +289,7 @@ func (b batches) keepInStep() {
 		switch {
 		case reply.Verdict == gate.EndRun:
 			reply = hold("more hosts of its batch failed than max_fail_percentage allows")
+			reply.Fails = true
 			member.Phase = gates.Left
 			b.freeLease(h)
 		case member.Phase == gates.Running && member.Task.Once:

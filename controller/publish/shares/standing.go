@@ -76,6 +76,9 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 	if err := b.analyse(); err != nil {
 		return err
 	}
+	if err := checkAddedHosts(b); err != nil {
+		return err
+	}
 	if err := b.chooseControl(); err != nil {
 		return err
 	}
