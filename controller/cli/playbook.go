@@ -107,6 +107,7 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 func assembleOptions(cmd *cobra.Command) (shares.Options, error) {
 	options := shares.Options{Localhost: textFlag(cmd, "localhost"), Include: listFlag(cmd, "include"), Env: map[string]string{},
 		CreatePasswords: isSet(cmd, "create-passwords"), DryRun: isSet(cmd, "dry-run"), Once: isSet(cmd, "once")}
+	options.Every = cmd.Flags().Changed("every")
 	options.Deadline, _ = cmd.Flags().GetDuration("deadline")
 	if options.Deadline < 0 {
 		return options, command.Usage(cmd, "cannot use --deadline %s: give a time such as 30m", options.Deadline)

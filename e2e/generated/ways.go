@@ -91,7 +91,12 @@ func (t *trial) play(f *fleet) Outcome {
 func (t *trial) rollout(f *fleet) Outcome {
 	ctx, cancel := context.WithTimeout(t.t.Context(), t.deadline)
 	defer cancel()
-	publish := t.command(f, append([]string{"publish", "--wait", "--name", t.name}, t.arguments()...)...)
+	args := append([]string{"publish", "--wait", "--name", t.name}, t.arguments()...)
+	publish := t.command(f, args...)
+	if !awaitOutput(ctx, publish, "Published release") && strings.Contains(publish.Output(), "publish --every") {
+		// To ask for consent to repeat is no refusal of the case.
+		publish = t.command(f, append(args, "--every", "1ms")...)
+	}
 	if !awaitOutput(ctx, publish, "Published release") {
 		o := t.finish(ctx, publish)
 		o.Unpublished = true

@@ -66,9 +66,10 @@ type Options struct {
 	// Without it, hosts know the project by this machine's paths.
 	CopiesOf func(host string) (*api.Copies, error)
 	// DryRun leaves missing passwords unmade.
-	DryRun   bool
-	Once     bool
-	Deadline time.Duration
+	DryRun bool
+	// Once and Every are set if the publisher has said how often the release is to run.
+	Once, Every bool
+	Deadline    time.Duration
 	// Progress, if set, is told how many of the lookups' trials are done.
 	Progress func(done, total int64)
 }

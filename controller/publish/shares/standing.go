@@ -91,7 +91,10 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 	if err := b.planControl(ctx); err != nil {
 		return err
 	}
-	return noter{b}.noteAll()
+	if err := (noter{b}).noteAll(); err != nil {
+		return err
+	}
+	return checkConsent(b)
 }
 
 // recipients lists the hosts that may get a share, in inventory order. Delegates and

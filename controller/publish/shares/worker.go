@@ -102,16 +102,20 @@ func (w *worker) run(ctx context.Context, t *trial) *outcome {
 	return w.outcome
 }
 
+// setElsewhere returns a test of whether a task of another play, or another host, can set a variable.
+func setElsewhere(b *Builder, planned *plannedPlay) func(name string) bool {
+	return func(name string) bool {
+		// Through run_once, the value may be another host's.
+		return planned.Grants.OnPeers.Has(name) || slices.ContainsFunc(b.plays, func(other *plannedPlay) bool { return other != planned && other.Grants.Own.Has(name) })
+	}
+}
+
 // means returns what a trial in a play needs.
 func (w *worker) means(planned *plannedPlay) needs.Trial {
-	setElsewhere := func(name string) bool {
-		// Through run_once, the value may be another host's.
-		return planned.Grants.OnPeers.Has(name) || slices.ContainsFunc(w.b.plays, func(other *plannedPlay) bool { return other != planned && other.Grants.Own.Has(name) })
-	}
 	return needs.Trial{
 		Engine:       w.engine(planned),
 		Machine:      w.machine,
-		SetElsewhere: setElsewhere,
+		SetElsewhere: setElsewhere(w.b, planned),
 		Selects:      func(task *play.Task) bool { return w.b.selects(planned, task) },
 		At: func(task *play.Task, isAtCall bool) {
 			w.task = task
