@@ -77,6 +77,8 @@ type Executor struct {
 	play *playRun
 	// isOver is set once the run has no play left.
 	isOver bool
+	// isPlaced is set once the backlog refers to this release.
+	isPlaced bool
 }
 
 // Summary is how far a run has come.
@@ -116,6 +118,7 @@ func (e *Executor) Run(ctx context.Context) error {
 // run has more to do.
 func (e *Executor) Step(ctx context.Context) (more bool, err error) {
 	e.run.now.ctx = ctx
+	e.placeBacklog()
 	switch {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
@@ -132,6 +135,19 @@ func (e *Executor) Step(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// placeBacklog finds the pending handlers of earlier runs in this release, before the first step.
+func (e *Executor) placeBacklog() {
+	if e.isPlaced || e.run.settings.Check {
+		return
+	}
+	e.isPlaced = true
+	list := e.run.backlog.Handlers()
+	for i := range list {
+		list[i].placeIn(e.run.release)
+	}
+	e.run.backlog.Replace(list)
 }
 
 func (e *Executor) enterPlay(ctx context.Context) error {

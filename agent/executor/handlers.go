@@ -108,6 +108,22 @@ func (h *handlers) listeners(notification string) []int {
 	return found
 }
 
+// mayHear reports whether a notification names the handler with an index, or one of its topics.
+func (h *handlers) mayHear(index int, notification string) bool {
+	candidate := h.list[index]
+	return candidate.listensTo(notification) || candidate.answersTo(h.nameOf(candidate), notification)
+}
+
+// keyOf tells a handler from the others that hear a notification, also in a later release.
+func (h *handlers) keyOf(index int) string {
+	task := h.list[index].task
+	mark := markOf(h.variables.compiled, task)
+	if task.Name.IsZero() {
+		return mark.Digest
+	}
+	return mark.Title
+}
+
 // nameOf renders a handler's name. One that cannot be rendered is empty.
 func (h *handlers) nameOf(candidate handler) string {
 	written := candidate.task.Name.Value

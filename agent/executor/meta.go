@@ -72,6 +72,9 @@ func (s *stepRun) obeyMeta(ctx context.Context, verb string) (effect gate.Effect
 		if s.step.AsHandler {
 			return effect, abort(diag.Errorf(origin, "flush_handlers cannot be used as a handler"))
 		}
+		if !p.failed {
+			p.pending.notifyDue(false)
+		}
 		err = p.flush(s.step.scope)
 	case "refresh_inventory":
 		_, err = s.run.fleet.Hosts.ChangeInventory(ctx, gate.InventoryChange{Host: p.entry.Identity, Refresh: true})

@@ -62,11 +62,13 @@ func newPlayRun(r *run, compiled *play.Play, entry peers.Play) *playRun {
 	p.stack = &stack{play: compiled, selects: p.variables.selects}
 	p.handlers = &handlers{variables: p.variables, out: r.out, notified: map[int]string{}}
 	p.pending = &pendingHandlers{
-		backlog:   r.backlog,
-		handlers:  p.handlers,
-		stack:     p.stack,
-		play:      value.Text(compiled.Name.Value),
-		checkMode: r.settings.Check,
+		backlog:  r.backlog,
+		handlers: p.handlers,
+		stack:    p.stack,
+		play:     compiled,
+		tasks:    r.tasks,
+		values:   func() *gate.Values { return r.values.of(entry.Identity) },
+		isOff:    r.settings.Check || r.backlog == NoBacklog{},
 	}
 	return p
 }
@@ -135,7 +137,11 @@ func (p *playRun) position() gate.Position { return p.stack.position(p.handlers.
 
 // evaluate returns a step's task with the variables of the play's own identity.
 func (p *playRun) evaluate(s *step) *evaluation {
-	eval := newEvaluation(p.variables, p.run.out, p.run.hosts.own(p.entry.Identity), s.task, s.scope)
+	host := p.run.hosts.own(p.entry.Identity)
+	if kept := p.pending.kept(); kept != nil {
+		host.Values = withKept(host.Values, kept)
+	}
+	eval := newEvaluation(p.variables, p.run.out, host, s.task, s.scope)
 	eval.secretItems = s.SecretItems
 	p.run.now.asker = taskAsker{eval, s}
 	return eval
@@ -174,9 +180,11 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	case next == nil:
 		return true, nil
 	case verdict == peers.Skip:
-		p.pending.done(next)
+		p.handlers.unnotify(next)
+		p.pending.noteEnded(next.task, func() bool { return false })
 	case verdict == peers.SkipAndFail:
-		p.pending.done(next)
+		p.handlers.unnotify(next)
+		p.pending.finish()
 		p.failHere()
 	default:
 		p.current = next
@@ -240,9 +248,13 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 func (p *playRun) advance() (*step, error) {
 	for !p.stack.isEmpty() {
 		f := p.stack.top()
+		if f.kind == inFlush || !f.inHandler {
+			p.pending.finish()
+		}
 		switch {
 		case f.kind == inFlush:
 			if next := p.handlers.next(f); next != nil {
+				p.pending.begin(next)
 				return next, nil
 			}
 			p.stack.pop()
@@ -281,7 +293,7 @@ func (p *playRun) take(task *play.Task, f *frame) (*step, error) {
 		p.stack.push(frame{kind: inRole, scope: p.scopes.enterStatic(f.scope, task)})
 	case play.Flush:
 		if !p.failed {
-			p.pending.queueDue()
+			p.pending.notifyDue(true)
 		}
 		p.pending.flushesBegun++
 		return nil, p.flush(f.scope)
@@ -366,6 +378,7 @@ func (p *playRun) clearErrors() {
 
 // end drops all that the play has left to do.
 func (p *playRun) end() {
+	p.pending.finish()
 	p.stack.frames = nil
 	p.handlers.dropNotifications()
 	p.endedEarly = true

@@ -49,6 +49,7 @@ func restorePlay(r *run, saved *savedPlay) (*playRun, error) {
 	p.failed = progress.Failed
 	p.endedEarly = progress.EndedEarly
 	p.pending.flushesBegun = progress.FlushesBegun
+	p.pending.pendingProgress = progress.Pending
 	p.handlers.queued = progress.Queued
 	maps.Copy(p.handlers.notified, progress.Notified)
 	maps.Copy(p.rolesRan, progress.RolesRan)

@@ -57,6 +57,7 @@ type savedPlayProgress struct {
 	RolesCompleted map[string]bool `cbor:"8,keyasint,omitempty"`
 	FlushesBegun   int             `cbor:"9,keyasint,omitempty"`
 	EndedEarly     bool            `cbor:"10,keyasint,omitempty"`
+	Pending        pendingProgress `cbor:"20,keyasint,omitzero"`
 }
 
 type savedScope struct {
@@ -119,6 +120,7 @@ func savePlay(p *playRun) *savedPlay {
 		RolesRan:       p.rolesRan,
 		RolesCompleted: p.rolesCompleted,
 		FlushesBegun:   p.pending.flushesBegun,
+		Pending:        p.pending.pendingProgress,
 		EndedEarly:     p.endedEarly,
 	}
 	scopes := scopeTable{numbers: map[*scope]int{}}

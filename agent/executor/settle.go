@@ -2,6 +2,8 @@ package executor
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"krikri/internal/value"
@@ -47,6 +49,7 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 			if err := s.play.handlers.notify(r.Notify, s.step.AsHandler); err != nil {
 				return err
 			}
+			s.play.pending.noteNotified(s.step, r.Notify)
 		}
 		s.storeUpdates(r, forAll)
 		// An include counts once for each thing that it brings in.
@@ -55,6 +58,10 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 		}
 	}
 
+	s.play.pending.noteEnded(s.step.task, func() bool { return !failed && !unreachable && (!skipped || s.passesBySkipping()) })
+	if s.step.AsHandler {
+		s.play.pending.noteSet(forAll)
+	}
 	if role := s.step.scope.role; role != nil && !skipped && !unreachable {
 		s.play.rolesRan[role.key] = true
 	}
@@ -77,6 +84,28 @@ func countOK(stats *event.Stats, r *result) {
 	}
 }
 
+// passesBySkipping reports whether a skipped task has done its check. That holds for a fail
+// whose conditions ask neither what has changed, nor anything of a task that was skipped.
+func (s *stepRun) passesBySkipping() bool {
+	eval := s.attempt.eval
+	if !eval.traits.Stops || eval.traits.Unevaluated != "" {
+		return false
+	}
+	isSound := true
+	watched := *eval.vars
+	watched.Trace = func(name string, layer *value.Dict) {
+		v := get(layer, name)
+		fields, _ := asResult(v)
+		// What set_fact has set, or a template gives, may stand for either.
+		isDerived := (layer == eval.host.Values.Set && fields == nil) || strings.Contains(value.Repr(v), "{{")
+		isSound = isSound && !isDerived && !hasFlag(v, "skipped")
+	}
+	conditions := eval.gathered(play.When)
+	holds, err := allHold(eval.contextWith(&watched), conditions)
+	asksForChange := func(condition value.Value) bool { return strings.Contains(value.Text(condition), "change") }
+	return isSound && !holds && err == nil && !slices.ContainsFunc(conditions, asksForChange)
+}
+
 // isFatal reports whether the task's failure fails the other hosts too.
 func (s *stepRun) isFatal() bool {
 	fatal, _ := s.attempt.eval.flag(play.AnyErrorsFatal, false)
@@ -87,7 +116,7 @@ func (s *stepRun) isFatal() bool {
 func (s *stepRun) loseHost() {
 	s.run.progress.Unreachable = true
 	s.run.fleet.News.NoteTaskFailed(s.isFatal())
-	s.play.pending.keepAll()
+	s.play.pending.noteFailed(s.step, false, false, nil)
 	s.play.end()
 }
 
@@ -101,14 +130,18 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 		for _, notification := range s.step.WouldNotify {
 			p.handlers.queueIfHeard(notification)
 		}
+		p.pending.noteNotified(s.step, s.step.WouldNotify)
 	}
-	// At which flush a handler is due can be told only before the stack is unwound.
-	pending := p.pending.all(nil)
-	if s.step.isHandler() {
-		pending = p.pending.appendTo(pending, s.step.Notification)
+	// The items of a loop that came before a failure have made their changes.
+	var unmade []string
+	for _, item := range s.step.items {
+		if item.is("changed") && !item.is("failed") {
+			unmade = append(unmade, item.Notify...)
+		}
 	}
+	wasInterrupted := s.step.restored && !s.mayRunAgain()
+	p.pending.noteFailed(s.step, p.stack.willRescue(), wasInterrupted, unmade)
 	if !p.failHere() {
-		s.run.backlog.Replace(pending)
 		return false
 	}
 	failure := value.NewDict().

@@ -155,6 +155,11 @@ func (s *stack) inPlayFlush() bool {
 	})
 }
 
+// inRescue reports whether the host is within a rescue part.
+func (s *stack) inRescue() bool {
+	return slices.ContainsFunc(s.frames, func(f frame) bool { return f.kind == inBlock && f.part == rescuePart })
+}
+
 // willRescue reports whether a failure at the top of the stack leads into a rescue part.
 func (s *stack) willRescue() bool {
 	return slices.ContainsFunc(s.frames, func(f frame) bool { return s.rescues(&f) })

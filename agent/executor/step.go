@@ -95,7 +95,7 @@ func (s *stepRun) perform(ctx context.Context) error {
 	}
 	s.play.current = nil
 	if r == nil || !r.is("failed") || r.Ignored {
-		s.play.pending.done(s.step)
+		s.play.handlers.unnotify(s.step)
 	}
 	if r != nil {
 		if err := s.settle(ctx, r, time.Since(started)); err != nil {

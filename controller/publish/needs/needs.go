@@ -202,6 +202,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		a.Grants.Add(evaluator.grants(task))
 	}
 	a.markWays()
+	within.HandlersRead = readByHandlers(a.Tasks)
 	root := a.newInspection(a.Tasks[0])
 	root.followPlay()
 	callFinder{root}.noteVarsFiles()

@@ -183,3 +183,17 @@ func reach(p *compile.Play, variables *variables) []*ReachedTask {
 	}
 	return all
 }
+
+// readByHandlers names the variables that the handlers among some tasks can read.
+func readByHandlers(tasks []*ReachedTask) (names []string) {
+	for _, task := range tasks {
+		if !task.Handler {
+			continue
+		}
+		names = append(names, task.reads...)
+		if task.readsAnything {
+			names = append(names, play.AnyVariable)
+		}
+	}
+	return sortedSet(names)
+}
