@@ -67,6 +67,9 @@ func printStatus(out io.Writer, status *cycle.Status) {
 				run.Release, run.State, run.Ended.Local().Format(time.RFC3339), run.Stats.OK, run.Stats.Changed, run.Stats.Failed, run.Reason)
 			fmt.Fprintln(out, strings.TrimRight(text, " "))
 		}
+		for _, handler := range a.PendingHandlers {
+			fmt.Fprintf(out, "  pending: %s\n", handler)
+		}
 	}
 }
 

@@ -52,6 +52,8 @@ type Runner struct {
 	// Saved returns the Job.Run of the unfinished run in a Job's StateDir, or "".
 	// Without it, a run that was killed is continued, and one that was stopped is not.
 	Saved func(stateDir string) (run string)
+	// Pending, if set, lists the handlers that earlier runs have left in a Job's StateDir.
+	Pending func(job.Job) []api.PendingHandler
 	// Facts, if set, returns what the host tells its peers before it has run anything.
 	Facts func(context.Context) ([]byte, error)
 }
@@ -177,5 +179,8 @@ func (a *Agent) disabled() *api.Disabled {
 }
 
 func (a *Agent) checkIn(known string, wait bool) *api.CheckIn {
-	return &api.CheckIn{Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: bootID(), Disabled: a.disabled(), Copies: a.copies()}
+	return &api.CheckIn{
+		Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: bootID(),
+		Disabled: a.disabled(), Copies: a.copies(), PendingHandlers: a.pendingBySlot(),
+	}
 }

@@ -191,6 +191,7 @@ func (c *cycle) obey(ctx context.Context) error {
 	for _, s := range c.sortedSlots() {
 		c.reportKilled(ctx, s)
 	}
+	c.takeDecisions(ctx)
 	c.deliver(ctx)
 	if disabled := cmp.Or(c.disabled(), c.orders.Orders.Disabled.At(c.now())); disabled != nil {
 		if !c.onlyNews {
@@ -244,6 +245,8 @@ func (c *cycle) retire(s *slot) {
 	s.release = nil
 	s.ledger.Active = nil
 	s.ledger.Last = nil
+	s.ledger.Pending = nil
+	s.ledger.Decisions = nil
 	c.switched = true
 	c.warn(errors.Join(s.save(true), s.Clear(), os.RemoveAll(s.path("state"))))
 }

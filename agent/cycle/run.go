@@ -49,7 +49,7 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		Root:       s.Root(s.release),
 		Checkout:   s.release.Checkout != "",
 		StateDir:   s.path("state"),
-		Key:        c.key.Derive("runner", ""),
+		Key:        c.runnerKey(),
 		Check:      m.Check || m.Mode == release.Audit,
 		Live:       m.Mode == release.Live,
 		Temporary:  c.temporary,
@@ -57,6 +57,8 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		Resumed:    run.Attempt > 0,
 		Verbosity:  c.Verbosity,
 	}
+	j.PendingHandlers = s.ledger.Pending
+	j.Decisions = s.ledger.Decisions
 	if m.Pool {
 		j.Pool = m.Host
 	}
@@ -157,6 +159,12 @@ func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Repo
 	}
 	// A run that held on to its Link through an outage may find the controller back.
 	c.online = c.online || j.Link != nil
+	if r.State != report.Suspended {
+		c.warn(c.noteHandlers(ctx, s, nil))
+	}
+	if r.State == report.Completed {
+		c.warnOfHandlers(s)
+	}
 	c.deliver(ctx)
 }
 

@@ -174,7 +174,7 @@ func (c *cycle) notDue(s *slot, summoned bool) string {
 		return "may not start before " + terms.NotBefore.Local().Format(time.RFC3339)
 	case !terms.NotAfter.IsZero() && now.After(terms.NotAfter):
 		return "may not start after " + terms.NotAfter.Local().Format(time.RFC3339)
-	case !repeat || last.State == report.Held || last.State == report.Interrupted:
+	case !repeat || last.State == report.Held || last.State == report.Interrupted || s.ledger.hasOrderedHandlers():
 		return ""
 	case c.onlyNews && !summoned:
 		return "is no news"

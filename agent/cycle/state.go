@@ -48,6 +48,10 @@ type ledger struct {
 	Active *active `cbor:"5,keyasint,omitempty"`
 	// Summons is the offer's Summons as it was when the last run began. A change asks for another run.
 	Summons int64 `cbor:"6,keyasint,omitempty"`
+	// Pending lists the pending handlers as the runner's record last had them, and Decisions
+	// holds those of operators that the record does not show yet.
+	Pending   []api.PendingHandler `cbor:"20,keyasint,omitempty"`
+	Decisions api.HandlerDecisions `cbor:"21,keyasint,omitempty"`
 }
 
 func (*ledger) Format() wire.Format { return wire.Format{Name: "ledger", Version: 1} }

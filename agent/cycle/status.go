@@ -30,6 +30,8 @@ type Assignment struct {
 	Halted  string       `json:"halted,omitempty"`
 	Stale   bool         `json:"stale,omitempty"`
 	LastRun *LastRun     `json:"last_run,omitempty"`
+	// PendingHandlers holds those that have been notified and have not run.
+	PendingHandlers []api.PendingHandler `json:"pending_handlers,omitempty"`
 }
 
 // Status reads the state folder. It neither waits for a run nor calls the controller.
@@ -60,6 +62,11 @@ func (a *Agent) Status() (*Status, error) {
 		}
 		m := s.release.Manifest
 		entry := Assignment{Name: m.Assignment, Mode: m.Mode, Release: m.Sequence, LastRun: s.ledger.Last, Stale: isExpired(m.Terms, a.now())}
+		// The handlers of a run that is under way are not pending yet.
+		if !status.Running {
+			c.readHandlers(s, nil)
+		}
+		entry.PendingHandlers = s.ledger.pendingHandlers()
 		for _, offer := range c.orders.Orders.Offers {
 			if offer.Slot == s.name {
 				entry.Halted = offer.Halted

@@ -212,6 +212,17 @@ func (e *Executor) Summary() Summary {
 	return s
 }
 
+// AmendHandlers replaces the pending handlers with what amend makes of them, before the run goes on.
+// One that it leaves out does not run, also if it was notified before the run was saved.
+func (e *Executor) AmendHandlers(amend func([]PendingHandler) []PendingHandler) {
+	if e.play == nil {
+		e.run.backlog.Replace(amend(e.run.backlog.Handlers()))
+		return
+	}
+	e.placeBacklog()
+	e.play.pending.amend(e.play.current, amend)
+}
+
 // PendingHandlers returns the handlers that would be left undone if the run ended now.
 func (e *Executor) PendingHandlers() []PendingHandler {
 	if e.play == nil {

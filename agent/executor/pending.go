@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"maps"
 	"slices"
 
 	"krikri/internal/value"
@@ -261,6 +262,33 @@ func (p *pendingHandlers) all(running *step) []PendingHandler {
 		return p.with(notifications, nil)
 	}
 	return p.with(append(notifications, running.WouldNotify...), running.task)
+}
+
+// amend is Executor.AmendHandlers within a play.
+func (p *pendingHandlers) amend(running *step, amend func([]PendingHandler) []PendingHandler) {
+	before := p.all(running)
+	after := amend(slices.Clone(before))
+	for _, h := range before {
+		isKept := slices.ContainsFunc(after, func(other PendingHandler) bool { return p.owns(&other) && other.Name == h.Name })
+		if isKept || !p.owns(&h) {
+			continue
+		}
+		isDropped := func(notification string) bool { return notification == h.Name }
+		p.handlers.queued = slices.DeleteFunc(p.handlers.queued, isDropped)
+		maps.DeleteFunc(p.handlers.notified, func(_ int, notification string) bool { return isDropped(notification) })
+		if running != nil {
+			running.WouldNotify = slices.DeleteFunc(running.WouldNotify, isDropped)
+		}
+		if isDropped(p.RunningFor) {
+			p.Running = 0
+		}
+	}
+	// What this run has notified stays out of the backlog, unless an operator has decided about it.
+	listed := p.backlog.Handlers()
+	p.backlog.Replace(slices.DeleteFunc(after, func(h PendingHandler) bool {
+		isSame := func(other PendingHandler) bool { return other.Index == h.Index && other.Name == h.Name }
+		return h.Decided == 0 && !slices.ContainsFunc(listed, isSame)
+	}))
 }
 
 // keepAll puts into the backlog all that has been notified and has not run.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 
+	"krikri/protocol/api"
 	"krikri/protocol/event"
 	"krikri/protocol/report"
 	"krikri/protocol/seal"
@@ -36,8 +37,12 @@ type Job struct {
 	// StateDir is private to this assignment, and outlives its releases.
 	StateDir string
 	// Key seals what is kept in StateDir.
-	Key   seal.Key
-	Check bool
+	Key seal.Key
+	// PendingHandlers holds those that StateDir was last seen to have, by which their loss is told.
+	// Decisions holds those of operators that they have yet to follow.
+	PendingHandlers []api.PendingHandler
+	Decisions       api.HandlerDecisions
+	Check           bool
 	// Live is set if play or exec has started the run, and Temporary if the agent exists for it alone.
 	Live      bool
 	Temporary bool

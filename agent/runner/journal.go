@@ -31,8 +31,10 @@ const (
 
 // A record is one saved state. Its pending handlers can be read without the release's key.
 type record struct {
-	Run             string                    `cbor:"1,keyasint,omitempty"`
-	PendingHandlers []executor.PendingHandler `cbor:"2,keyasint,omitempty"`
+	Run string `cbor:"1,keyasint,omitempty"`
+	// SealedHandlers is sealed with the job's key. PlainHandlers is only read.
+	PlainHandlers  []executor.PendingHandler `cbor:"2,keyasint,omitempty"`
+	SealedHandlers []byte                    `cbor:"4,keyasint,omitempty"`
 	// State is sealed with the release's key.
 	State []byte `cbor:"3,keyasint,omitempty"`
 }
@@ -41,11 +43,11 @@ type record struct {
 // a whole state, and each later one what has changed. They count up to the first
 // that is not whole, so a write that was cut short loses nothing.
 type journal struct {
-	dir, run        string
-	box             cipher.AEAD
-	pendingHandlers func() []executor.PendingHandler
-	suspend         func() error
-	keepEvents      func()
+	dir, run     string
+	box          cipher.AEAD
+	sealHandlers func() ([]byte, error)
+	suspend      func() error
+	keepEvents   func()
 
 	file *os.File
 	// first and end are where the first and the last record end, and size where the zeros do.
@@ -61,6 +63,11 @@ func newSealer(key []byte) (cipher.AEAD, error) {
 }
 
 func (j *journal) path() string { return filepath.Join(j.dir, journalFile) }
+
+func (j *journal) exists() bool {
+	_, err := os.Stat(j.path())
+	return err == nil
+}
 
 // read returns the whole records.
 func (j *journal) read() (records []record) {
@@ -129,7 +136,11 @@ func (j *journal) encode(state executor.State, whole bool) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := recordFormat.Marshal(record{Run: j.run, PendingHandlers: j.pendingHandlers(), State: j.box.Seal(nil, nil, plain, nil)})
+	handlers, err := j.sealHandlers()
+	if err != nil {
+		return nil, err
+	}
+	body, err := recordFormat.Marshal(record{Run: j.run, SealedHandlers: handlers, State: j.box.Seal(nil, nil, plain, nil)})
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package runner
 import (
 	"bytes"
 	"crypto/cipher"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -18,9 +20,11 @@ var (
 )
 
 // memory is what one run of an assignment leaves for the next. If it is damaged,
-// the next starts with none.
+// the next starts with none, and with its pending handlers lost.
 type memory struct {
-	PendingHandlers []executor.PendingHandler `cbor:"1,keyasint,omitempty"`
+	// SealedHandlers holds the pending handlers, sealed with the job's key. PlainHandlers is only read.
+	PlainHandlers  []executor.PendingHandler `cbor:"1,keyasint,omitempty"`
+	SealedHandlers []byte                    `cbor:"20,keyasint,omitempty"`
 	// RebootStreak counts the runs in a row of release Sequence that rebooted.
 	Sequence     uint64 `cbor:"2,keyasint,omitempty"`
 	RebootStreak int    `cbor:"3,keyasint,omitempty"`
@@ -29,18 +33,28 @@ type memory struct {
 
 	cache peers.Cache
 	path  string
-	box   cipher.AEAD
+	// isDamaged is set if there is a file, and it cannot be read.
+	isDamaged bool
+	box       cipher.AEAD
 	// read and readCache hold the two documents as they were found, so that a run which
 	// changes neither writes nothing.
 	read, readCache []byte
 }
 
-func loadMemory(dir string, box cipher.AEAD) *memory {
-	m := &memory{path: filepath.Join(dir, "memory"), box: box}
-	m.read, _ = os.ReadFile(m.path)
-	if memoryFormat.Unmarshal(m.read, m) != nil {
-		return &memory{path: m.path, box: box}
+// readMemory returns the memory without its cache, which only the release's key opens.
+func readMemory(dir string) *memory {
+	path := filepath.Join(dir, "memory")
+	data, err := os.ReadFile(path)
+	m := &memory{path: path, read: data}
+	if err != nil || memoryFormat.Unmarshal(data, m) != nil {
+		return &memory{path: path, isDamaged: !errors.Is(err, fs.ErrNotExist)}
 	}
+	return m
+}
+
+func loadMemory(dir string, box cipher.AEAD) *memory {
+	m := readMemory(dir)
+	m.box = box
 	m.readCache, _ = box.Open(nil, nil, m.Cache, nil)
 	if cacheFormat.Unmarshal(m.readCache, &m.cache) != nil {
 		m.cache = peers.Cache{}

@@ -101,13 +101,15 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	r.journal = &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents}
 	defer r.journal.close()
 	r.config.Journal = r.journal
-	r.config.Backlog.Replace(r.memory.PendingHandlers)
 	if r.memory.Sequence == r.Sequence {
 		r.config.RebootStreak = r.memory.RebootStreak
 	}
 
 	e := r.resume()
-	r.journal.pendingHandlers = e.PendingHandlers
+	e.AmendHandlers(func(list []executor.PendingHandler) []executor.PendingHandler {
+		return follow(r.Decisions, withIDs(r.Key, r.Run, list))
+	})
+	r.journal.sealHandlers = func() ([]byte, error) { return sealHandlers(r.Key, r.Run, e.PendingHandlers()) }
 	r.console.DryRun()
 	err = e.Run(ctx)
 	summary := e.Summary()
@@ -121,6 +123,8 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 // takes over the saved one's pending handlers.
 func (r *run) resume() *executor.Executor {
 	records := r.journal.read()
+	pending := recoverHandlers(r.Job, r.memory, r.journal, records)
+	r.config.Backlog.Replace(pending)
 	if len(records) == 0 {
 		return executor.New(r.config)
 	}
@@ -133,17 +137,18 @@ func (r *run) resume() *executor.Executor {
 		warning := diag.Errorf(diag.Pos{}, "The saved run is damaged, so the release starts again: %v", err)
 		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Warning, Message: warning}})
 	}
-	if !r.release.Fleet.Settings.Check {
-		r.config.Backlog.Replace(last.PendingHandlers)
-	}
 	return executor.New(r.config)
 }
 
 // remember stores what the next run needs. The journal of a run that was stopped
 // stays, so that its rescue and always tasks can still run.
-func (r *run) remember(summary executor.Summary, stopped bool) error {
+func (r *run) remember(summary executor.Summary, stopped bool) (err error) {
 	m := r.memory
-	m.PendingHandlers = summary.PendingHandlers
+	m.PlainHandlers = nil
+	m.SealedHandlers, err = sealHandlers(r.Key, r.Run, summary.PendingHandlers)
+	if err != nil {
+		return err
+	}
 	m.Sequence = r.Sequence
 	switch {
 	case summary.Rebooted:

@@ -39,7 +39,7 @@ func New(version string) *cobra.Command {
 	}{
 		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands()...)},
 		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), historyCommand(), releasesCommand(), showCommand(), activityLogCommand(), webCommand()}},
-		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand()}},
+		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand(), handlersCommand()}},
 		{"Air-gapped hosts:", []*cobra.Command{exportCommand(), importCommand()}},
 		{"Running the controller:", []*cobra.Command{serveCommand(), tokenCommand(), revokeCommand(), operatorCommand(), rotateCommand(), backupCommand(), restoreCommand(), moveStoreCommand()}},
 	} {

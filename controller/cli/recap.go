@@ -101,6 +101,7 @@ func printRecap(cmd *cobra.Command, recap *operator.Recap) {
 	for _, failure := range recap.Failures {
 		printFailure(cmd, failure)
 	}
+	printPendingHandlers(cmd, recap.Hosts)
 	printDrift(cmd, recap.Drift)
 	printStages(cmd, recap.Stages)
 	for _, r := range recap.Releases {

@@ -80,7 +80,13 @@ func (a publishAPI) resume(c *call) error {
 	return c.answerJSON(a.fleet.Steering.Resume(c.operator, c.PathValue("release")))
 }
 
-func (a publishAPI) retire(c *call) error  { return callWithJSON(c, a.fleet.Steering.Retire) }
+func (a publishAPI) retire(c *call) error { return callWithJSON(c, a.fleet.Steering.Retire) }
+
+func (a publishAPI) runHandlers(c *call) error { return callWithJSON(c, a.fleet.Steering.RunHandlers) }
+
+func (a publishAPI) dropHandlers(c *call) error {
+	return callWithJSON(c, a.fleet.Steering.DropHandlers)
+}
 func (a publishAPI) disable(c *call) error { return callWithJSON(c, a.fleet.Steering.Disable) }
 func (a publishAPI) enable(c *call) error  { return callWithJSON(c, a.fleet.Steering.Enable) }
 

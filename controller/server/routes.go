@@ -102,6 +102,8 @@ func routes(f *fleet.Fleet, monitor *monitor) []Route {
 		{post, op + "/releases/{release}/halt", publish, small, publishers.halt},
 		{post, op + "/releases/{release}/resume", publish, 0, publishers.resume},
 		{post, op + "/retire", publish, small, publishers.retire},
+		{post, op + "/handlers/run", publish, small, publishers.runHandlers},
+		{post, op + "/handlers/drop", publish, small, publishers.dropHandlers},
 		{post, op + "/disable", publish, small, publishers.disable},
 		{post, op + "/enable", publish, small, publishers.enable},
 		{post, op + "/parcels/export", publish, small, publishers.export},

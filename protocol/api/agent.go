@@ -130,6 +130,8 @@ type CheckIn struct {
 	BootID   string    `cbor:"5,keyasint,omitempty"`
 	Disabled *Disabled `cbor:"6,keyasint,omitempty"` // on the host itself
 	Copies   *Copies   `cbor:"7,keyasint,omitempty"`
+	// PendingHandlers holds those of each slot that has some.
+	PendingHandlers map[release.Slot][]PendingHandler `cbor:"20,keyasint,omitempty"`
 }
 
 // Format frames a check-in.
@@ -160,6 +162,8 @@ type Offer struct {
 	Halted   string       `cbor:"3,keyasint,omitempty"` // why it may not run
 	// Summons rises whenever another host waits for this one to run it.
 	Summons int64 `cbor:"4,keyasint,omitempty"`
+	// Decisions holds those about the slot's pending handlers that the host has yet to follow.
+	Decisions HandlerDecisions `cbor:"20,keyasint,omitempty"`
 }
 
 // Services lists the releases whose delegations a host is to serve, apart from any run of its

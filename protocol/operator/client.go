@@ -118,6 +118,14 @@ func (c *Client) Retire(ctx context.Context, hosts Selection) (*Affected, error)
 	return call[Affected](ctx, c, http.MethodPost, "/retire", hosts)
 }
 
+// DecideHandlers has hosts run their pending handlers, or drop them.
+func (c *Client) DecideHandlers(ctx context.Context, hosts Selection, drop bool) (*Affected, error) {
+	if drop {
+		return call[Affected](ctx, c, http.MethodPost, "/handlers/drop", hosts)
+	}
+	return call[Affected](ctx, c, http.MethodPost, "/handlers/run", hosts)
+}
+
 // Halt stops a release. Here and below, which is a release's number, an
 // assignment's name for its newest release, or Latest.
 func (c *Client) Halt(ctx context.Context, which, reason string) (*Release, error) {

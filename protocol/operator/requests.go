@@ -39,6 +39,8 @@ type Selection struct {
 	// Assignment and Audit are for the route that retires.
 	Assignment string `json:"assignment,omitempty"`
 	Audit      bool   `json:"audit,omitempty"`
+	// Handler is for the routes that run or drop pending handlers. Without it they mean all.
+	Handler string `json:"handler,omitempty"`
 }
 
 // Affected names the hosts that a request changed.

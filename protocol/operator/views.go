@@ -89,6 +89,8 @@ type Standing struct {
 	LastSeen   time.Time `json:"last_seen,omitzero"`
 	// Run is the latest, which may be of a former release.
 	Run *Run `json:"run,omitempty"`
+	// PendingHandlers holds those that have been notified and have not run.
+	PendingHandlers []api.PendingHandler `json:"pending_handlers,omitempty"`
 }
 
 // Reported tells whether Run is of Release.

@@ -20,6 +20,9 @@ func main() {
 		modules.Serve()
 	}
 	process := &runner.Process{}
-	jobs := cycle.Runner{Run: process.Run, Prepare: process.Prepare, Together: runner.Together, Serve: runner.Serve, Saved: runner.Saved, Facts: runner.Facts}
+	jobs := cycle.Runner{
+		Run: process.Run, Prepare: process.Prepare, Together: runner.Together, Serve: runner.Serve,
+		Saved: runner.Saved, Pending: runner.Pending, Facts: runner.Facts,
+	}
 	os.Exit(command.Main(cli.New(jobs, version)))
 }

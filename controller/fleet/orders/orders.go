@@ -151,6 +151,9 @@ func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 		offered[row.Slot] = true
 		orders.Offers = append(orders.Offers, api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted, Summons: row.Summons})
 	}
+	for i, offer := range orders.Offers {
+		orders.Offers[i].Decisions = tx.PendingHandlers().Decisions(host.Name, offer.Slot)
+	}
 	slices.SortFunc(orders.Offers, func(a, b api.Offer) int { return cmp.Compare(a.Slot, b.Slot) })
 	return draft
 }

@@ -81,6 +81,7 @@ func saveStatus(tx *core.Change, host store.Host, in api.CheckIn) {
 	if !in.Clock.After(host.Seen) || orders.CleanCheckIn(&in) != nil {
 		return
 	}
+	tx.PendingHandlers().Replace(host.Name, in.PendingHandlers)
 	host.Version = in.Version
 	host.Disabled = in.Disabled
 	host.Seen = in.Clock

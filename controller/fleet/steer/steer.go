@@ -129,6 +129,8 @@ func subjectOf(request operator.Selection, affected int) string {
 	switch {
 	case request.Disabled != nil:
 		return hosts + ", " + request.Disabled.String()
+	case request.Handler != "":
+		return fmt.Sprintf("%s, handler %q", hosts, request.Handler)
 	case request.Assignment != "":
 		return request.Assignment + " from " + hosts
 	}

@@ -87,7 +87,7 @@ func (s *Store) pruneMembers(now time.Time, keep Retention) error {
 			}
 		}
 		t.Assignments().LeavePools(host)
-		for _, table := range []string{"runs", "run_bodies", "shared", "disables", "drift", "services"} {
+		for _, table := range []string{"runs", "run_bodies", "shared", "disables", "drift", "pending_handlers", "services"} {
 			t.exec(`DELETE FROM `+table+` WHERE host = $1`, host)
 		}
 		t.Counters().Advance(Enrolments, 1)

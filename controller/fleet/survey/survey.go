@@ -26,6 +26,7 @@ type Survey struct {
 	releases map[uint64]*store.Release
 	rows     map[string][]store.Standing
 	drifts   map[hostRelease][]report.Task
+	handlers map[hostSlot][]api.PendingHandler
 	// replaced holds, in a look at one release, the hosts for which it is not the newest.
 	replaced map[string]bool
 }
@@ -33,6 +34,11 @@ type Survey struct {
 type hostRelease struct {
 	host    string
 	release uint64
+}
+
+type hostSlot struct {
+	host string
+	slot release.Slot
 }
 
 // Take looks at each host's newest releases, or unless only is 0 at that one.
@@ -48,6 +54,10 @@ func Take(census *Census, now time.Time, only uint64) *Survey {
 	}
 	for _, drift := range tx.Drift().All(v.scope) {
 		v.drifts[hostRelease{drift.Host, drift.Sequence}] = drift.Tasks
+	}
+	v.handlers = map[hostSlot][]api.PendingHandler{}
+	for _, row := range tx.PendingHandlers().All(v.scope) {
+		v.handlers[hostSlot{row.Host, row.Slot}] = row.Handlers
 	}
 	if only != 0 {
 		rows = tx.Standings().In(only, v.scope)
@@ -156,6 +166,14 @@ func (v *Survey) standings(name string) []operator.Standing {
 			s.State = operator.Waiting
 		default:
 			s.State = operator.Pending
+		}
+		if !s.Superseded {
+			s.PendingHandlers = v.handlers[hostSlot{name, row.Slot}]
+		}
+		// A host that has left a handler undone is not applying its whole playbook.
+		if len(s.PendingHandlers) > 0 && (s.State == operator.Converged || s.State == operator.Changed) {
+			s.State = operator.Held
+			s.Reason = s.PendingHandlers[0].String()
 		}
 		standings = append(standings, s)
 	}

@@ -77,6 +77,12 @@ func HostNotes(host operator.Host) []string {
 	n.add(host.ClockSkew != 0, "its clock is off by %+d s", host.ClockSkew)
 	n.add(host.Drifting, "drifts")
 	n.add(host.Disabled != nil, "%s", host.Disabled)
+	for _, standing := range host.Assignments {
+		if pending := standing.PendingHandlers; len(pending) > 0 {
+			n.add(true, "%s", pending[0])
+			n.add(len(pending) > 1, "more pending handlers: %d", len(pending)-1)
+		}
+	}
 	return n
 }
 
