@@ -59,7 +59,7 @@ func writeSample(t *testing.T, dir string) {
 	f := rig.NewFleet(t, programs)
 	f.Write(sampleProject)
 	f.Enrol(sampleHosts...)
-	publish(f, "--wait-for", "800000h").Expect(0)
+	publish(f, "--wait-for", "800000h", "--every", "1ms").Expect(0)
 	runs := f.RunAll(sampleHosts...)
 	runs["web1"].AwaitOutput("TASK [stall]")
 	runs["web2"].AwaitOutput("TASK [stall]")

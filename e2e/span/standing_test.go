@@ -68,7 +68,7 @@ func rolled(host string) string {
 func TestRollingDeployHaltsAtAFailedBatch(t *testing.T) {
 	f := fleet(t, rolling, "lb", "web1", "web2", "web3")
 	touch(t, f, "broken-web2")
-	publish(f).Expect(0)
+	publish(f, "--every", "1ms").Expect(0)
 	runs := f.RunAll("web3", "web2", "web1", "lb")
 	runs["web1"].Expect(0, "changed: [web1 -> lb]")
 	runs["web2"].Expect(2, "fatal: [web2]")
@@ -88,7 +88,7 @@ func TestRollingDeployHaltsAtAFailedBatch(t *testing.T) {
 func TestRolloutOutlivesItsController(t *testing.T) {
 	f := fleet(t, rolling, "lb", "web1", "web2", "web3")
 	touch(t, f, "stall-web2")
-	publish(f).Expect(0)
+	publish(f, "--every", "1ms").Expect(0)
 	runs := f.RunAll("web1", "web2", "web3", "lb")
 	rig.Await(t, "web2 upgrades", func() bool { return strings.Contains(f.Read("log"), "web2 upgrades") })
 	f.Server.Kill()
@@ -381,7 +381,7 @@ a
 -- boot.yml --
 - {hosts: all, tasks: [reboot: ]}
 `)
-	r := publish(f, "--dry-run").Expect(0, "note: site.yml:3: this command runs", "note: site.yml:5: the service is restarted",
+	r := publish(f, "--dry-run", "--every", "1h").Expect(0, "note: site.yml:3: this command runs", "note: site.yml:5: the service is restarted",
 		"cannot run the module 'community.general.zypper_repository'", "couldn't resolve module/action 'no_such_module'",
 		"Syntax error in template", "Nothing was published")
 	if strings.Contains(r.Stdout, "site.yml:4") {

@@ -3,6 +3,7 @@ package shares
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func checkConsent(b *Builder) error {
 				continue
 			}
 			effect := disruptionBy(task, planned, trial)
-			if effect == "" {
+			if effect == "" || isInGuessedFile(task, planned) {
 				continue
 			}
 			line := fmt.Sprintf("  %s: %q %s", place(task.Origin), title(task), effect)
@@ -51,6 +52,24 @@ func checkConsent(b *Builder) error {
 	}
 	return diag.Errorf(diag.Pos{}, "cannot publish this playbook to repeat: hosts apply a release every few minutes, and each time\n%s",
 		strings.Join(lines, "\n")).WithHelp(consentHelp)
+}
+
+// isInGuessedFile reports whether a task lies in a file whose name only a run can tell. One that
+// is named by a fact is no guess if a host has reported the system that leads to it.
+func isInGuessedFile(task *needs.ReachedTask, planned *plannedPlay) bool {
+	leadsThere := func(on *branches) bool { return len(on.facts) > 0 && on.tasks[task.Task] }
+	isUnknown := func(name string) bool {
+		if !strings.HasPrefix(name, factPrefix) {
+			return planned.setByTasks[name]
+		}
+		return !slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(planned.branches))...), leadsThere)
+	}
+	for at := task.Outer; at != nil; at = at.Outer {
+		if at.Include != nil && value.HasTemplate(at.Args) && at.ReadsVariable(isUnknown) {
+			return true
+		}
+	}
+	return false
 }
 
 // offlineTrial returns the means to evaluate a play's templates without running a lookup.

@@ -75,3 +75,21 @@ func TestWhichPlaysNeedConsentToRepeat(t *testing.T) {
 		})
 	}
 }
+
+func TestAFileNamedByAFactNeedsConsentOnlyOnItsSystem(t *testing.T) {
+	s := setup{files: `
+-- site.yml --
+- {hosts: web, tasks: [include_tasks: "{{ ansible_os_family }}.yml"]}
+-- Debian.yml --
+- ping:
+-- Suse.yml --
+- service: name=app state=restarted
+`}
+	for families, isRefused := range map[string]bool{"": false, "Debian Debian": false, "Debian Suse": true} {
+		_, err := shares.New(s.open(t), reporting(strings.Fields(families)...)).Standing(t.Context())
+
+		if (err != nil && strings.Contains(err.Error(), "Suse.yml:1")) != isRefused {
+			t.Errorf("on %q: want a refusal: %v, got %v", families, isRefused, err)
+		}
+	}
+}
