@@ -222,7 +222,7 @@ func TestARolloutWithDelegationOutlivesAKilledController(t *testing.T) {
 	awaitOutput(t, log, "fleet=", 1)
 	staying := "https://" + f.listen
 	going := "https://" + regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(log.String())[1]
-	f.do("controller", "publish", "-i", "inventory", "site.yml").want(0)
+	f.do("controller", "publish", "-i", "inventory", "site.yml", "--every", "1ms").want(0)
 	agents := map[string]*exec.Cmd{}
 	for host, via := range map[string]string{"lb": staying, "web1": going, "web2": going + "," + staying} {
 		f.do(host, "enroll", f.do("controller", "token", host, "--via", via).line()).want(0)
