@@ -141,6 +141,11 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 	}
 	wasInterrupted := s.step.restored && !s.mayRunAgain()
 	p.pending.noteFailed(s.step, p.stack.willRescue(), wasInterrupted, unmade)
+	if name := s.attempt.eval.nearest(play.Register); wasInterrupted && name != nil {
+		// A pending handler that asks whether the task has changed anything must assume so.
+		assumed := r.mark(r.Fields.Clone().Set("changed", value.Bool(true)))
+		p.pending.noteSet(&gate.Values{Set: value.NewDict().Set(value.Text(name), assumed)})
+	}
 	if !p.failHere() {
 		return false
 	}

@@ -178,8 +178,8 @@ var stalling = strings.Replace(mendable, "command: test -e $FLEET/mended",
 	`shell: "touch $FLEET/began; for i in $(seq 500); do test -e $FLEET/stall && sleep 0.02; done; true"`, 1)
 
 // killOnce publishes a playbook to h1, whose agent is killed after the change.
-func killOnce(t *testing.T) site {
-	s := newSite(t, "-- site.yml --"+stalling, "h1")
+func killOnce(t *testing.T, playbook string) site {
+	s := newSite(t, "-- site.yml --"+playbook, "h1")
 	s.touch("stall")
 	s.publish().Expect(0)
 	run := s.Agent("h1", "run")
@@ -193,7 +193,7 @@ func killOnce(t *testing.T) site {
 }
 
 func TestAfterAKillAHandlerWaitsForNoTask(t *testing.T) {
-	s := killOnce(t)
+	s := killOnce(t, stalling)
 	s.Agent("h1", "status").Expect(0, `handler "restart" runs when a run next comes to its flush`)
 	s.edit("changed_when: false", "when: conf is changed")
 
@@ -203,8 +203,23 @@ func TestAfterAKillAHandlerWaitsForNoTask(t *testing.T) {
 	s.wantSettled("restarted\n")
 }
 
+func TestAKilledTaskCountsAsChangedForItsHandler(t *testing.T) {
+	s := killOnce(t, `
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - {shell: touch $FLEET/began; sleep 5, args: {creates: $FLEET/began}, register: made, notify: restart}
+  handlers:
+    - {name: restart, shell: echo restarted >> $FLEET/log, when: made is changed}
+`)
+
+	s.Agent("h1", "run").Wait()
+
+	s.wantSettled("restarted\n")
+}
+
 func TestAHandlerOfAKilledRunCanBeDropped(t *testing.T) {
-	s := killOnce(t)
+	s := killOnce(t, stalling)
 
 	s.Agent("h1", "handlers", "drop").Expect(0)
 
@@ -213,7 +228,7 @@ func TestAHandlerOfAKilledRunCanBeDropped(t *testing.T) {
 }
 
 func TestADamagedJournalIsReported(t *testing.T) {
-	s := killOnce(t)
+	s := killOnce(t, stalling)
 	s.touch(journalOfH1)
 
 	s.Agent("h1", "run").Wait()
