@@ -101,7 +101,7 @@ func New(options Options) *Fleet {
 	return &Fleet{
 		Core:      c,
 		Access:    &access.Checker{Core: c},
-		Enrolment: &enrol.Registry{Core: c, Sessions: live},
+		Enrolment: &enrol.Registry{Core: c, Sessions: live, Rollouts: rollouts},
 		Orders:    &orders.Dispatcher{Core: c, Sessions: live},
 		Delivery:  deliverer,
 		Links:     &Links{sessions: live, gates: gates},

@@ -24,7 +24,7 @@ func BatchSize(serial []string, i, total int) int {
 }
 
 // Batches parts hosts by a serial keyword.
-func Batches(hosts, serial []string) (batches [][]string) {
+func Batches[Host any](hosts []Host, serial []string) (batches [][]Host) {
 	for rest := hosts; len(rest) > 0; {
 		n := min(BatchSize(serial, len(batches), len(hosts)), len(rest))
 		batches = append(batches, rest[:n:n])

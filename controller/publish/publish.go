@@ -94,7 +94,9 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 		if err != nil {
 			return nil, err
 		}
-		publication.Shares = append(publication.Shares, operator.Share{Manifest: signed, Groups: share.Groups, OnlyServes: share.OnlyServes})
+		publication.Shares = append(publication.Shares, operator.Share{
+			Manifest: signed, Groups: share.Groups, OnlyServes: share.OnlyServes, GoesAhead: share.Builds,
+		})
 	}
 	return p.client.Publish(ctx, publication)
 }

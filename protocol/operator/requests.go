@@ -103,6 +103,8 @@ type Share struct {
 	Groups   []string       `cbor:"2,keyasint,omitempty"`
 	// OnlyServes is set if the host is not assigned the release, and has it for its delegations alone.
 	OnlyServes bool `cbor:"3,keyasint,omitempty"`
+	// GoesAhead is set if the host runs the plays for localhost. It joins the first wave, and takes no place in it.
+	GoesAhead bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Delegation names the hosts and pools of a play, and those to which it can delegate.

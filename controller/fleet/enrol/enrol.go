@@ -12,6 +12,7 @@ import (
 
 	"krikri/controller/fleet/access"
 	"krikri/controller/fleet/core"
+	"krikri/controller/fleet/rollout"
 	"krikri/controller/fleet/sessions"
 	"krikri/controller/fleet/store"
 	"krikri/protocol/api"
@@ -24,6 +25,7 @@ import (
 type Registry struct {
 	Core     *core.Core
 	Sessions *sessions.Sessions
+	Rollouts *rollout.Driver
 }
 
 // Enrol adds the machine that sent a request from the given address. Sending the same
@@ -188,6 +190,7 @@ func (r *Registry) Revoke(by access.Operator, name string) (operator.Affected, e
 		if enrolled {
 			host.Revoked = true
 			tx.Hosts().Put(host)
+			r.Rollouts.Revoked(tx, name)
 			tx.WakeAll()
 			revoked.Hosts = append(revoked.Hosts, name)
 		}

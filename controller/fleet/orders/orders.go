@@ -2,7 +2,8 @@
 //
 // In each slot a host is offered the newest release to which it has been admitted, or can
 // be now. Offering a release admits the host, for good: a later halt stops its runs, but
-// does not take it back to a former release. A disabled host is admitted to nothing new.
+// does not take it back to a former release. A host whose failure halts a release is not told
+// of that halt, so that it tries again. A disabled host is admitted to nothing new.
 // A check-in that changes nothing costs no write.
 package orders
 
@@ -149,6 +150,9 @@ func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 			draft.admissions = append(draft.admissions, row.Sequence)
 		}
 		offered[row.Slot] = true
+		if r.Rollout.Halted != "" && tx.Retries().Has(row.Sequence, host.Name) {
+			r.Rollout.Halted = ""
+		}
 		orders.Offers = append(orders.Offers, api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted, Summons: row.Summons})
 	}
 	for i, offer := range orders.Offers {

@@ -62,10 +62,11 @@ func checkTarget(m *release.Manifest, namesake *store.Host) error {
 
 // assignWaves sets the wave of each row as sizes says, and returns how many waves there are.
 // Pools, and hosts that are not expected to call, go in the last: they would only hold up the others.
-func assignWaves(rows []store.Assignment, sizes string, hosts map[string]*store.Host, now time.Time) (int, error) {
+// The host that is named by ahead goes in the first, beside as many others as sizes says.
+func assignWaves(rows []store.Assignment, sizes, ahead string, hosts map[string]*store.Host, now time.Time) (int, error) {
 	var expected []int
 	for i, row := range rows {
-		if isExpected(row, hosts[row.Host], now) {
+		if row.Host != ahead && isExpected(row, hosts[row.Host], now) {
 			expected = append(expected, i)
 		}
 	}
@@ -74,7 +75,9 @@ func assignWaves(rows []store.Assignment, sizes string, hosts map[string]*store.
 		return 0, api.Errorf(api.Invalid, "%v", err)
 	}
 	for i := range rows {
-		rows[i].Wave = count - 1
+		if rows[i].Host != ahead {
+			rows[i].Wave = count - 1
+		}
 	}
 	for place, i := range expected {
 		rows[i].Wave = waveOf[place]

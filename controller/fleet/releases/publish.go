@@ -140,7 +140,11 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 	}
 	var assigned []release.Manifest
 	var serving []string
+	var ahead string
 	for i, m := range p.manifests {
+		if p.Shares[i].GoesAhead {
+			ahead = m.Host
+		}
 		if m.Serves {
 			serving = append(serving, m.Host)
 		}
@@ -156,7 +160,7 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 		return nil, err
 	}
 	all := slices.Concat(rows, pools)
-	r.Rollout.Waves, err = assignWaves(all, p.Waves, hosts, tx.Now)
+	r.Rollout.Waves, err = assignWaves(all, p.Waves, ahead, hosts, tx.Now)
 	if err != nil {
 		return nil, err
 	}

@@ -119,6 +119,16 @@ func (g *Gates) carryOut(tx *core.Change, r *store.Release, out standing.Output)
 		}
 		tx.Wake(host)
 	}
+	g.storeLeases(tx, r, out.Leases)
+	if out.Retries != nil {
+		tx.Retries().Set(r.Sequence, *out.Retries)
+	}
+	if out.Recovered {
+		r.Rollout = r.Rollout.Resume(tx.Now)
+		tx.ActivityLog().Add(tx.Now, "the gates", "resume", fmt.Sprintf("release %d: the hosts that failed have passed", r.Sequence))
+		save(tx, r)
+		g.tell(tx, r, standing.Input{})
+	}
 	if out.Halt != "" && r.Rollout.Halted == "" {
 		r.Rollout = r.Rollout.Halt(out.Halt)
 		tx.ActivityLog().Add(tx.Now, "the gates", "halt", fmt.Sprintf("release %d: %s", r.Sequence, out.Halt))

@@ -44,3 +44,14 @@ func (h hostStore) WasWell(host string) bool {
 }
 
 func (h hostStore) HasNewer(host string) bool { return h.tx.Assignments().HasNewer(host, h.release) }
+
+func (h hostStore) HasTakenNewer(host string) bool {
+	return h.tx.Assignments().HasTakenNewer(host, h.release)
+}
+
+func (h hostStore) LeasesElsewhere() (leases []standing.Lease) {
+	for _, lease := range h.tx.Leases().Beside(h.release) {
+		leases = append(leases, standing.Lease{Host: lease.Host, Release: lease.Sequence, Pattern: lease.Pattern, IsHeld: lease.State == report.Held})
+	}
+	return leases
+}

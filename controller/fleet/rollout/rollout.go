@@ -66,17 +66,22 @@ func (d *Driver) Advance(tx *core.Change, r *store.Release) {
 	}
 }
 
-// Halt stops a release. If it is halted already, the first reason stands.
+// Halt stops a release. If it is halted already the first reason stands, unless that halt
+// could have ended by itself.
 func (d *Driver) Halt(tx *core.Change, r *store.Release, reason string) {
+	if couldEnd := tx.Retries().Set(r.Sequence, nil); couldEnd {
+		r.Rollout.Halted = ""
+	}
 	r.Rollout = r.Rollout.Halt(reason)
 	save(tx, r)
-	d.Gates.tell(tx, r, standing.Input{})
+	d.Gates.tell(tx, r, standing.Input{Stopped: true})
 }
 
 // Resume ends a halt. It is also for a release that is not halted, since its gates may be.
 func (d *Driver) Resume(tx *core.Change, r *store.Release) {
 	r.Rollout = r.Rollout.Resume(tx.Now)
 	save(tx, r)
+	d.Gates.freeStalledBeside(tx, r)
 	d.Gates.tell(tx, r, standing.Input{Resumed: true})
 	d.Advance(tx, r)
 }
@@ -90,8 +95,16 @@ func (d *Driver) Reported(tx *core.Change, r *store.Release, host string, run *r
 	} else {
 		d.Advance(tx, r)
 	}
-	if run.State != report.Suspended {
-		d.Gates.tell(tx, r, standing.Input{Host: host, Run: cmp.Or(run.Continues, run.Run), Ended: run.State})
+	if run.State == report.Suspended {
+		return
+	}
+	wasHalted := r.Rollout.Halted != ""
+	d.Gates.tell(tx, r, standing.Input{Host: host, Run: cmp.Or(run.Continues, run.Run), Ended: run.State})
+	if wasHalted && r.Rollout.Halted == "" {
+		d.Advance(tx, r)
+	}
+	if run.State == report.Completed {
+		d.Gates.freeOlderLeases(tx, r, host)
 	}
 }
 

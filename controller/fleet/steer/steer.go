@@ -92,6 +92,7 @@ func (s *Steering) Retire(by access.Operator, request operator.Selection) (opera
 		held := slices.ContainsFunc(tx.Assignments().Of(name), func(row store.Assignment) bool { return row.Slot == slot })
 		if held {
 			tx.Assignments().Retire(name, slot)
+			s.Rollouts.Retired(tx, name, slot)
 		}
 		return held
 	})

@@ -55,6 +55,12 @@ func (s Assignments) HasNewer(host string, r *Release) bool {
 	return len(column[uint64](s.tx, query, host, r.Slot(), r.Sequence)) > 0
 }
 
+// HasTakenNewer reports whether a host has been admitted to a newer release of a release's slot.
+func (s Assignments) HasTakenNewer(host string, r *Release) bool {
+	const query = `SELECT sequence FROM assignments WHERE host = $1 AND slot = $2 AND sequence > $3 AND admitted AND NOT retired LIMIT 1`
+	return len(column[uint64](s.tx, query, host, r.Slot(), r.Sequence)) > 0
+}
+
 // Oldest returns, by slot, the oldest standing release that is in force on some host.
 func (s Assignments) Oldest() map[release.Slot]uint64 {
 	oldest := map[release.Slot]uint64{}

@@ -87,7 +87,7 @@ func (s *Store) pruneMembers(now time.Time, keep Retention) error {
 			}
 		}
 		t.Assignments().LeavePools(host)
-		for _, table := range []string{"runs", "run_bodies", "shared", "disables", "drift", "pending_handlers", "services"} {
+		for _, table := range []string{"runs", "run_bodies", "shared", "disables", "drift", "pending_handlers", "services", "leases", "retries"} {
 			t.exec(`DELETE FROM `+table+` WHERE host = $1`, host)
 		}
 		t.Counters().Advance(Enrolments, 1)
@@ -112,7 +112,7 @@ func (s *Store) pruneReleases(now time.Time, keep Retention) error {
 		if !t.row(outOfUse+` AND sequence = $3`, args{keep.Releases, cutoff, sequence}, &sequence) {
 			return
 		}
-		for _, table := range []string{"releases", "manifests", "assignments", "release_listings", "gates", "gate_parts", "plans", "lanes", "services"} {
+		for _, table := range []string{"releases", "manifests", "assignments", "release_listings", "gates", "gate_parts", "plans", "lanes", "services", "leases", "retries"} {
 			t.exec(`DELETE FROM `+table+` WHERE sequence = $1`, sequence)
 		}
 	})

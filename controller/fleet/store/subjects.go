@@ -57,6 +57,18 @@ type Services struct{ tx *Tx }
 // Services returns the subject of that name.
 func (t *Tx) Services() Services { return Services{t} }
 
+// Leases is the hosts that are in a play with serial.
+type Leases struct{ tx *Tx }
+
+// Leases returns the subject of that name.
+func (t *Tx) Leases() Leases { return Leases{t} }
+
+// Retries is the hosts that may run a release which their failures have halted.
+type Retries struct{ tx *Tx }
+
+// Retries returns the subject of that name.
+func (t *Tx) Retries() Retries { return Retries{t} }
+
 // Hosts is the machines that have enrolled.
 type Hosts struct{ tx *Tx }
 

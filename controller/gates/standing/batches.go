@@ -1,9 +1,7 @@
 package standing
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"krikri/controller/gates"
 	"krikri/protocol/gate"
@@ -34,9 +32,23 @@ func (b batches) inUse() bool {
 	return (planned.Batches || planned.Lockstep) && !b.m.in.SkipGates
 }
 
-// size returns the size of the current batch, or of the next if there is none.
+// size returns the size of the current batch as it is written, or of the next if there is none.
 func (b batches) size() int {
-	return gates.BatchSize(b.planned().Serial, b.state().Number, max(1, len(b.m.hostsOf(b.index))))
+	p := b.state()
+	number := p.Number
+	if len(p.batchHosts) > 0 {
+		number = p.batchHosts[0].Plays[b.index].Written
+	}
+	return max(len(p.batchHosts), gates.BatchSize(b.planned().Serial, number, max(1, len(b.m.hostsOf(b.index)))))
+}
+
+// written returns the play's batches as ansible-playbook would make them.
+func (b batches) written() *writtenBatches {
+	lineup := &b.m.lineup.plays[b.index]
+	if lineup.written == nil || b.planned().Gates.Dynamic {
+		lineup.written = newWrittenBatches(b.m.hostsOf(b.index), b.planned().Serial)
+	}
+	return lineup.written
 }
 
 // enter gives a host a lease.
@@ -48,20 +60,36 @@ func (b batches) enter(h *host) {
 	}
 	b.m.markChanged(h)
 	part.InPlay = true
+	part.Fatal = false
+	part.Dragged = false
 	p.inPlay[h] = true
+	b.tellLease(h, true)
 }
 
 func (b batches) freeLease(h *host) {
 	b.m.markChanged(h)
 	h.Plays[b.index].InPlay = false
 	delete(b.state().inPlay, h)
+	b.tellLease(h, false)
+}
+
+// tellLease has the other releases of the assignment learn that a lease is taken or free.
+func (b batches) tellLease(h *host, isTaken bool) {
+	if b.planned().Gates.Leases {
+		change := LeaseChange{Host: h.name, Play: b.index, Pattern: b.planned().Pattern, Taken: isTaken}
+		b.m.out.Leases = append(b.m.out.Leases, change)
+	}
 }
 
 // leave notes how a host's part in the play has ended, and frees its lease.
 func (b batches) leave(h *host, how *gate.LeavePlay) {
 	p := b.state()
 	failed := how.Failed || how.Unreachable
-	if part := h.Plays[b.index]; part.InPlay && h.inBatch(b.index) {
+	part := h.Plays[b.index]
+	if part.InPlay {
+		failureLimit{b}.notePass(h, failed)
+	}
+	if part.InPlay && h.inBatch(b.index) {
 		part.Member.Leave(how)
 		if failed {
 			p.Out = append(p.Out, h.name)
@@ -80,30 +108,15 @@ func (b batches) viewFor(h *host) *gate.View {
 	if b.planned().Gates.Dynamic || b.m.lineup.plays[b.index].hosts.pooled {
 		view.All = namesOf(all)
 	}
-	switch {
-	case h.inBatch(b.index):
+	if h.inBatch(b.index) {
 		view.Out = p.Out
-		if len(p.batchHosts) != len(all) {
-			view.Batch = namesOf(p.batchHosts)
+	}
+	if b.planned().Gates.Leases {
+		if batch := b.written().of(h); len(batch) != len(all) {
+			view.Batch = namesOf(batch)
 		}
-	case b.planned().Gates.Leases:
-		view.Batch = b.formerBatchOf(h)
 	}
 	return view
-}
-
-// formerBatchOf names the hosts that were called together with one in the rollout.
-func (b batches) formerBatchOf(h *host) (names []string) {
-	part := h.Plays[b.index]
-	if !part.Called {
-		return []string{h.name}
-	}
-	for _, other := range b.m.hostsOf(b.index) {
-		if own := other.Plays[b.index]; own.Called && own.Batch == part.Batch {
-			names = append(names, other.name)
-		}
-	}
-	return names
 }
 
 // advance moves the current batch on, and calls the next when that one has ended.
@@ -111,10 +124,10 @@ func (b batches) advance() {
 	p := b.state()
 	if p.Batch != nil {
 		b.passOverAbsent()
-		if p.Lockstep && !b.m.in.Halted {
+		if p.Lockstep && !(halts{b.m}).isStopped() {
 			b.keepInStep()
 		}
-		if !b.judge() {
+		if !(failureLimit{b}).judgeBatch() {
 			return
 		}
 		b.endBatch()
@@ -168,16 +181,19 @@ func (b batches) uncalled() (hosts []*host) {
 	return hosts
 }
 
-// callBatch makes a batch of the next uncalled hosts of the earliest wave that has any.
+// callBatch makes a batch of the next uncalled hosts of the earliest wave that has any. It
+// never joins hosts of two written batches.
 func (b batches) callBatch() {
 	waiting := b.uncalled()
 	if len(waiting) == 0 {
 		return
 	}
-	wave := slices.MinFunc(waiting, func(a, b *host) int { return a.wave - b.wave }).wave
-	waiting = slices.DeleteFunc(waiting, func(h *host) bool { return h.wave != wave })
+	first := slices.MinFunc(waiting, func(a, b *host) int { return a.wave - b.wave })
+	written := b.written()
 	p := b.state()
-	p.batchHosts = slices.Clone(waiting[:min(len(waiting), b.size())])
+	p.batchHosts = slices.DeleteFunc(slices.Clone(written.of(first)), func(h *host) bool {
+		return !h.admitted || h.wave != first.wave || h.Plays[b.index].Called
+	})
 	p.Batch = gates.NewBatch(namesOf(p.batchHosts))
 	p.Batch.Tolerated = gates.Tolerated(b.planned().MaxFail, len(p.batchHosts))
 	p.Lockstep = b.planned().Gates.Lockstep
@@ -187,40 +203,11 @@ func (b batches) callBatch() {
 		part := &h.Plays[b.index]
 		part.Called = true
 		part.Batch = p.Number
+		part.Written = written.number[first]
 		part.Member = p.Batch.Members[place]
 		part.Place = place
 	}
 	b.m.progressed = true
-}
-
-// judge halts the release if too many hosts of the current batch have failed, and reports
-// whether that batch has ended.
-func (b batches) judge() (ended bool) {
-	p := b.state()
-	out, over := p.Batch.CountOut(), p.Batch.Over()
-	tooMany := p.Batch.Tolerated >= 0 && out > p.Batch.Tolerated
-	switch {
-	case tooMany && (over || !p.Lockstep):
-		b.halt("more hosts failed than max_fail_percentage allows")
-		return true
-	case over && out > 0 && out >= p.Entered:
-		b.halt("every host failed")
-	}
-	return over
-}
-
-func (b batches) halt(why string) {
-	if b.m.out.Halt != "" {
-		return
-	}
-	p := b.state()
-	var failed []string
-	for _, member := range p.Batch.Members {
-		if member.Out() {
-			failed = append(failed, member.Host)
-		}
-	}
-	b.m.out.Halt = fmt.Sprintf("in batch %d of play %q, %s: %s", p.Number+1, b.planned().Name, why, strings.Join(failed, ", "))
 }
 
 func (b batches) endBatch() {
@@ -234,6 +221,17 @@ func (b batches) endBatch() {
 	p.batchHosts = nil
 	p.Number++
 	b.m.progressed = true
+}
+
+// callOutOfTurn keeps a host that enters ahead of its batch from being called into one.
+func (b batches) callOutOfTurn(h *host) {
+	part := &h.Plays[b.index]
+	if part.Called || h.RolledOut {
+		return
+	}
+	part.Called = true
+	part.Batch = b.state().Number
+	part.Written = b.written().number[h]
 }
 
 // passOverAbsent takes the members that will not come out of the batch. They catch up
@@ -292,16 +290,38 @@ func (b batches) keepInStep() {
 			reply.Fails = true
 			member.Phase = gates.Left
 			b.freeLease(h)
+		case reply.Verdict == gate.Fail:
+			h.Plays[b.index].Dragged = true
 		case member.Phase == gates.Running && member.Task.Once:
-			at := b.m.placeOf(h, gate.Moment{Play: b.index, At: member.At})
-			h.Once = b.m.onceKey(at, member.Task)
-			b.m.Once[h.Once] = &runOnce{Leader: h.name, Running: true, Batch: p.Number, Moment: at.Moment, Run: h.Run}
-			if b.m.plan.Marked {
-				b.m.Once[h.Once].Batch = at.batch
-			}
+			b.beginOnce(h, reply)
 		case reply.Verdict == gate.Skip:
 			reply.Changes = b.m.changesUnasked()
 		}
 		b.m.answer(h, reply)
 	}
+}
+
+// beginOnce notes that a member leads a run_once task for the batch. If an earlier wave has
+// run the task for the same written batch, all members get that result instead.
+func (b batches) beginOnce(leader *host, reply *gate.Reply) {
+	p := b.state()
+	member := leader.Plays[b.index].Member
+	at := b.m.placeOf(leader, gate.Moment{Play: b.index, At: member.At})
+	key := b.m.onceKey(at, member.Task)
+	if !b.m.plan.Marked {
+		at.batch = p.Number
+	}
+	if once := b.m.Once[key]; once != nil && once.Result != nil && once.Batch == at.batch {
+		reply.Verdict = gate.Skip
+		reply.Effects = append(reply.Effects, once.Result)
+		reply.Changes = b.m.changesUnasked()
+		for _, other := range p.Batch.Members {
+			if other.Phase == gates.Following {
+				other.Effects = append(other.Effects, once.Result)
+			}
+		}
+		return
+	}
+	leader.Once = key
+	b.m.Once[key] = &runOnce{Leader: leader.name, Running: true, Batch: at.batch, Moment: at.Moment, Run: leader.Run}
 }

@@ -96,7 +96,23 @@ func (m delegates) hasYetToBuild(delegate *host, d *gate.Delegation) bool {
 	case delegate.HasEndedRun || !delegate.listed:
 		return false
 	}
-	return m.buildsBefore(delegate, 0, d.Play)
+	// It cannot serve before its own run has put this release's project in place.
+	return m.buildsBefore(delegate, 0, len(m.plan.Plays))
+}
+
+// hasLostBuild reports whether a host needs a control machine that has built for this release,
+// and has since taken a newer one. The host would get what was built for that.
+func (m delegates) hasLostBuild(h *host) bool {
+	control := m.hosts[m.plan.Localhost]
+	if !m.plan.Marked || !m.in.Replaced || control == nil || control == h || !m.buildsBefore(control, 0, len(m.plan.Plays)) {
+		return false
+	}
+	for _, p := range m.lineup.plays {
+		if p.delegates.has[control] && p.hosts.has[h] {
+			return m.in.Hosts.HasTakenNewer(control.name)
+		}
+	}
+	return false
 }
 
 func (m delegates) hasFailedToBuild(delegate *host) bool {
@@ -150,7 +166,9 @@ func (m delegates) giveUpIfAbsent(taker *host) {
 	}
 	m.markChanged(requester)
 	requester.MissedDelegate = true
-	m.carrier().GiveUpFirst(taker.name, fmt.Sprintf("the agent of %s did not take the task within %v", queued[0].To, m.in.WaitFor))
+	m.carrier().GiveUpFirst(taker.name, fmt.Sprintf(
+		"the agent of %s did not take the task within %v; run krikri-agent watch there, or publish with a --wait-for above its timer's period",
+		queued[0].To, m.in.WaitFor))
 	m.progressed = true
 	if taker.isService() && len(queued) == 1 {
 		services{m.Machine}.end(taker)

@@ -11,7 +11,12 @@
 // wait for its peers, so that the fleet does what ansible-playbook would: plays with serial
 // go batch by batch, a run_once task runs on the first host, and hostvars shows what the
 // peer has set by that point. In a later run a host waits only for a lease, a throttle or
-// a delegate, and reads what its peers last reported.
+// a delegate. It sees each peer as that was at the same place of its latest run.
+//
+// # Services
+//
+// A host that is in no run of the release serves delegations in a service: a second
+// conversation, which may only attend. It needs no assignment, wave or lease.
 //
 // # A host's states
 //
@@ -25,10 +30,13 @@
 //
 // # Invariants
 //
-//   - A play with serial never has more hosts in it than the size of its batch. A lease is
-//     freed by its host or by an operator's resume, and never by time.
-//   - No host enters a play or starts a task at a gate while the release is halted.
-//   - In the rollout, a run_once task runs once for each batch.
+//   - A play with serial never has more hosts in it than the size of its batch, counting those
+//     in other releases of the assignment. A lease is freed by its host or by an operator,
+//     and never by time.
+//   - More failures than a play's limit halt the release, in any run. No host enters a play
+//     then, but those that failed; their success ends the halt. Under any other halt no host
+//     enters a play or starts a task at a gate.
+//   - In the rollout, a run_once task runs once for each batch as it is written, in any waves.
 //   - The control machine serves no play before it has run the earlier ones for localhost.
 //   - A host never waits for one of a later wave or batch.
 //   - A refused request changes nothing.

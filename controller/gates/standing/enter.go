@@ -1,6 +1,7 @@
 package standing
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -19,6 +20,8 @@ type entrance struct {
 	// stalled returns a host that holds a lease of this play or an earlier one and has
 	// stopped calling, with the index of that play. The host is nil if there is none.
 	stalled func() (*host, int)
+	// elsewhere holds the leases that hosts have of the same play in other releases.
+	elsewhere []Lease
 }
 
 func (m *Machine) entrance(index int) *entrance {
@@ -31,6 +34,7 @@ func (m *Machine) entrance(index int) *entrance {
 			leases:    b.size(),
 			reserved:  sync.OnceValue(func() bool { return slices.ContainsFunc(p.batchHosts, goesFirst) }),
 			stalled:   sync.OnceValues(func() (*host, int) { return m.findStalled(index) }),
+			elsewhere: m.leasesElsewhere(index),
 		}
 	})
 }
@@ -48,12 +52,7 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 	skips := dynamic && !slices.Contains(m.hostsOf(index), h)
 	batched := !skips && b.inUse()
 	if batched && e.keepsOut(h, index, planned.Gates.Leases) {
-		stalled, in := e.stalled()
-		if stalled == nil {
-			return nil
-		}
-		return hold("%s entered the play %q and has not come back; it goes on when that host returns, or after krikri-controller resume",
-			stalled.name, m.plan.Plays[in].Name)
+		return m.holdIfStalled(h, e, index)
 	}
 	reply := &gate.Reply{Play: index}
 	if dynamic {
@@ -65,6 +64,7 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 	if batched {
 		reply.Lockstep = h.inBatch(index) && e.Lockstep
 		reply.View = b.viewFor(h)
+		b.callOutOfTurn(h)
 		b.enter(h)
 		if m.plan.Marked && m.hasEnded(h, index) {
 			b.leave(h, &gate.LeavePlay{})
@@ -74,16 +74,56 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 	return reply
 }
 
-// keepsOut reports whether a host must wait for its batch to be called, or for a lease.
+// leasesElsewhere returns the leases of other releases that count for a play. Releases may
+// name and order their plays differently, so a play is known by its hosts.
+func (m *Machine) leasesElsewhere(index int) []Lease {
+	planned := &m.plan.Plays[index]
+	if !planned.Gates.Leases {
+		return nil
+	}
+	if m.elsewhere == nil {
+		m.elsewhere = new(m.in.Hosts.LeasesElsewhere())
+	}
+	return slices.DeleteFunc(slices.Clone(*m.elsewhere), func(lease Lease) bool {
+		holder := m.host(lease.Host)
+		isSamePlay := lease.Pattern == planned.Pattern || m.lineup.plays[index].hosts.has[holder]
+		return !isSamePlay || holder.Plays[index].InPlay
+	})
+}
+
+// keepsOut reports whether a host must wait for its batch to be called, or for a lease. One
+// that another release has left half done goes first, since the others wait for it.
 func (e *entrance) keepsOut(h *host, index int, needsLease bool) bool {
 	part := h.Plays[index]
+	if slices.ContainsFunc(e.elsewhere, func(lease Lease) bool { return lease.Host == h.name }) {
+		return false
+	}
 	if !h.inBatch(index) && !h.RolledOut && !part.Called {
 		return true
 	}
 	if !needsLease || part.InPlay {
 		return false
 	}
-	return len(e.inPlay) >= e.leases || (!h.inBatch(index) && e.reserved())
+	taken := len(e.inPlay) + len(e.elsewhere)
+	if h.inBatch(index) {
+		return taken >= e.leases
+	}
+	// A host that has just failed keeps its place, so that no more than a batch can break in a row.
+	return taken >= max(1, e.leases-len(e.Recent)) || e.reserved()
+}
+
+// holdIfStalled ends the wait of a host that is kept out by one that does not go on.
+func (m *Machine) holdIfStalled(h *host, e *entrance, index int) *gate.Reply {
+	const cure = "it goes on when that host returns, or after krikri-controller resume"
+	if stalled, in := e.stalled(); stalled != nil {
+		return hold("%s entered the play %q and has not come back; %s", stalled.name, m.plan.Plays[in].Name, cure)
+	}
+	for _, lease := range e.elsewhere {
+		if m.patience.overdue(h.Since) && (lease.IsHeld || m.patience.away(m.host(lease.Host))) {
+			return hold("%s entered the play %q in release %d and has not left it; %s", lease.Host, m.plan.Plays[index].Name, lease.Release, cure)
+		}
+	}
+	return nil
 }
 
 // findStalled returns a host that keeps a play from going on, and the play in which it has
@@ -115,11 +155,12 @@ func (m *Machine) lockstepMember(h *host, index int) *gates.Member {
 	return nil
 }
 
-// freeStalledLeases takes back the leases of hosts that have stopped, as an operator's resume asks.
-func (m *Machine) freeStalledLeases() {
-	for index, p := range m.Plays {
-		for h := range p.inPlay {
-			if h.Active && !m.patience.stalled(h) {
+// freeLeases takes back the leases of the hosts that will not go on.
+func (m *Machine) freeLeases(hasStopped func(*host) bool) {
+	for _, index := range slices.Sorted(maps.Keys(m.Plays)) {
+		p := m.Plays[index]
+		for _, h := range slices.SortedFunc(maps.Keys(p.inPlay), byName) {
+			if !hasStopped(h) {
 				continue
 			}
 			batches{m, index}.freeLease(h)

@@ -3,6 +3,7 @@ package standing
 import (
 	"slices"
 
+	"krikri/controller/gates"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
@@ -24,6 +25,32 @@ type playHosts struct {
 	changers []*host
 	// allCalled is set once each of the play's admitted hosts has been in a batch.
 	allCalled bool
+	// written is nil until it is first wanted.
+	written *writtenBatches
+}
+
+// writtenBatches is a play's hosts as its serial keyword parts them, whatever their waves are.
+type writtenBatches struct {
+	batches [][]*host
+	number  map[*host]int
+}
+
+func newWrittenBatches(hosts []*host, serial []string) *writtenBatches {
+	w := &writtenBatches{batches: gates.Batches(hosts, serial), number: map[*host]int{}}
+	for number, batch := range w.batches {
+		for _, h := range batch {
+			w.number[h] = number
+		}
+	}
+	return w
+}
+
+// of returns a host's batch. A member of a pool that is too new for the roster is alone.
+func (w *writtenBatches) of(h *host) []*host {
+	if number, found := w.number[h]; found {
+		return w.batches[number]
+	}
+	return []*host{h}
 }
 
 // hostSet is a list of hosts from the plan, with the live members of each pool in its place.

@@ -18,6 +18,8 @@ type Machine struct {
 	out      Output
 	patience patience
 	pass     pass
+	// elsewhere holds the leases of the assignment's other releases, once they have been read.
+	elsewhere *[]Lease
 	// progressed is set whenever something is decided, which may let more be decided.
 	progressed bool
 }
@@ -73,7 +75,12 @@ func (m *Machine) Step(in Input) (Output, error) {
 		m.endRun(m.host(in.Host), in.Ended)
 	case in.Resumed:
 		m.WaitingSince = nil
-		m.freeStalledLeases()
+		halts{m}.resume()
+		m.freeLeases(func(h *host) bool { return !h.Active || m.patience.stalled(h) })
+	case in.Stopped:
+		halts{m}.dropBlame()
+	case in.Gone:
+		m.freeLeases(func(h *host) bool { return h.name == in.Host })
 	}
 	m.progressed = true
 	for m.progressed {
@@ -92,6 +99,7 @@ func (m *Machine) Step(in Input) (Output, error) {
 func (m *Machine) begin(in Input) {
 	m.in = in
 	m.out = Output{}
+	m.elsewhere = nil
 	m.pass = pass{}
 	m.patience = patience{now: in.Now, waitFor: in.WaitFor, store: in.Hosts}
 	m.useRoster(in.Roster)
@@ -166,6 +174,12 @@ func (m *Machine) decide() {
 			}
 		}
 	}
+	// A host that brings its lease from another release need not wait for the head of its queue.
+	if m.elsewhere != nil {
+		for _, lease := range *m.elsewhere {
+			m.decideFor(m.host(lease.Host))
+		}
+	}
 }
 
 // decideFor answers a host, if it waits and can be answered now.
@@ -182,7 +196,7 @@ func (m *Machine) decideFor(h *host) {
 // that it calls, while the host must go on waiting.
 func (m *Machine) replyTo(h *host) *gate.Reply {
 	index := h.Asked.Play
-	if m.halted() && (gate.Asks[*gate.EnterPlay](h.Asked) || gate.Asks[*gate.RunTask](h.Asked)) {
+	if (halts{m}).holds(h) {
 		return hold("the release is halted")
 	}
 	switch question := h.Asked.Question.(type) {

@@ -31,6 +31,8 @@ type agent struct {
 	away  time.Time
 	ended bool
 	fails bool
+	// retries is set if its run began while its failure halted the release.
+	retries bool
 	// isWanted is set for a service that has been called on.
 	isWanted bool
 	ran      int // how many runs it has ended
@@ -51,7 +53,10 @@ type world struct {
 	now    time.Time
 	wake   time.Time
 	halted bool
-	agents []*agent
+	// stopped is set once an operator has halted the release, and retries names the hosts that may run all the same.
+	stopped bool
+	retries []string
+	agents  []*agent
 
 	inPlay, throttled map[string]bool
 	onceRuns          map[string]int // in the rollout, by batch
@@ -63,9 +68,11 @@ type world struct {
 func (w *world) Shared(string) []byte { return nil }
 func (w *world) Facts(string) []byte  { return nil }
 
-func (w *world) PutShared(string, []byte) {}
-func (w *world) WasWell(string) bool      { return false }
-func (w *world) HasNewer(string) bool     { return true }
+func (w *world) PutShared(string, []byte)  {}
+func (w *world) WasWell(string) bool       { return false }
+func (w *world) HasNewer(string) bool      { return true }
+func (w *world) HasTakenNewer(string) bool { return false }
+func (w *world) LeasesElsewhere() []Lease  { return nil }
 func (w *world) Seen(host string) time.Time {
 	if a := w.agent(host); a != nil {
 		return a.seen
@@ -135,7 +142,13 @@ func (w *world) step(in Input) {
 		a.asking, a.reply = false, reply
 		w.check(a, reply, w.halted || out.Halt != "")
 	}
-	w.halted = w.halted || out.Halt != ""
+	w.halted = (w.halted && !out.Recovered) || out.Halt != ""
+	if out.Retries != nil {
+		w.retries = *out.Retries
+	}
+	if out.Recovered && w.stopped {
+		w.t.Fatal("a host has ended an operator's halt")
+	}
 	if service := w.agent(ServiceOf("lb")); slices.Contains(out.Summon, service.name) {
 		service.isWanted = true
 	}
@@ -155,7 +168,8 @@ func (w *world) check(a *agent, reply *gate.Reply, halted bool) {
 	}
 	enters := gate.Asks[*gate.EnterPlay](asked)
 	task, _ := asked.Question.(*gate.RunTask)
-	if halted && w.halted && (enters || task != nil) {
+	isLetGoOn := !w.stopped && (task != nil || a.retries)
+	if halted && w.halted && (enters || task != nil) && !isLetGoOn {
 		w.t.Fatalf("%s was admitted after a halt", a.name)
 	}
 	switch {
@@ -252,6 +266,9 @@ func (w *world) act(a *agent) bool {
 		}
 	}
 	body, _ := gate.RequestFormat.Marshal(request)
+	if gate.Asks[*gate.Begin](&request) {
+		a.retries = slices.Contains(w.retries, a.name)
+	}
 	a.asking = true
 	w.step(Input{Host: a.name, Run: fmt.Sprint(a.run), Body: body})
 	return true
@@ -316,13 +333,15 @@ func (w *world) moveOn(steps int) {
 	case steps > 300:
 	case dice == 0:
 		w.halted = true
-		w.step(Input{})
+		w.stopped = true
+		w.step(Input{Stopped: true})
 	case dice < 3 && !a.ended: // it reboots, for a while or for longer than is waited
 		a.away = w.now.Add(time.Duration(w.random.IntN(30)) * time.Minute)
 		if w.now.Add(waitFor).Before(a.away.Add(2 * time.Minute)) {
 			delete(w.throttled, a.name) // that lease expires
 		}
-	case dice < 30 && a.ended && a.run < 3 && !w.halted && a.name != ServiceOf("lb"):
+	case dice < 30 && a.ended && a.run < 3 && (!w.halted || slices.Contains(w.retries, a.name)) && a.name != ServiceOf("lb"):
+		a.fails = w.random.IntN(4) == 0 && a.name != "lb"
 		w.start(a)
 	}
 	if w.act(a) || slices.ContainsFunc(w.agents, func(a *agent) bool { return !a.ended && !a.asking && !w.now.Before(a.away) }) {

@@ -35,7 +35,7 @@ func (m *Machine) batchOf(h *host, index int) int {
 	case !h.Plays[index].Called:
 		return uncalledBatch
 	}
-	return h.Plays[index].Batch
+	return h.Plays[index].Written
 }
 
 func (m *Machine) placeOf(h *host, moment gate.Moment) place {

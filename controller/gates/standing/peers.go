@@ -141,7 +141,7 @@ func (m peerValues) sourceOf(owner *host, identity string, at place) source {
 	history := &gate.History{}
 	// What a host has set in plays that the playbook no longer has does not count.
 	if isInRelease || m.plan.Limited || !m.plan.Marked {
-		history = gate.ReadHistories(m.in.Hosts.Shared(owner.name)).Of(identity)
+		history = m.historyOf(owner, identity)
 	}
 	isOfRelease := isInRelease && history.Release == m.in.Release
 	found.mayGrow = isInRelease && (owner.Active || history.Partial || !isOfRelease)
@@ -161,6 +161,21 @@ func (m peerValues) sourceOf(owner *host, identity string, at place) source {
 		found.steps = current
 	}
 	return found
+}
+
+// historyOf returns what a host has set in its runs. The values of a host outlive a release.
+// Those of localhost are part of it: a host that is held back must not get a newer one's.
+func (m peerValues) historyOf(owner *host, identity string) *gate.History {
+	isControl := identity == play.Localhost && owner.name == m.plan.Localhost && m.plan.Marked
+	if isControl && owner.OfLocalhost != nil {
+		return owner.OfLocalhost
+	}
+	history := gate.ReadHistories(m.in.Hosts.Shared(owner.name)).Of(identity)
+	if isControl && m.hosts[owner.name] != nil {
+		m.markChanged(owner)
+		owner.OfLocalhost = history
+	}
+	return history
 }
 
 // reportedFacts returns the facts that a host sends by itself, or nil.
@@ -195,6 +210,9 @@ func (m peerValues) keepRun(h *host) {
 	for _, identity := range identities {
 		run.Steps = stepsOf(h.Steps, identity)
 		histories.Of(identity).Add(&run, m.plan.Sharing)
+		if identity == play.Localhost {
+			h.OfLocalhost = histories.Of(identity)
+		}
 	}
 	m.putHistories(h.name, histories)
 }

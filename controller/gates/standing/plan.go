@@ -39,7 +39,7 @@ func (p *Plan) agentFor(name string) string {
 type PlannedPlay struct {
 	Name string `cbor:"1,keyasint,omitempty"`
 	// Hosts lists the hosts and pools that get the play, in running order. If it is
-	// dynamic, those that Pattern then matches run it.
+	// dynamic, those that Pattern then matches run it. Pattern is the play's hosts keyword.
 	Hosts   []string   `cbor:"2,keyasint,omitempty"`
 	Pattern string     `cbor:"3,keyasint,omitempty"`
 	Gates   play.Gates `cbor:"4,keyasint,omitzero"`

@@ -3,8 +3,6 @@ package standing
 import (
 	"maps"
 	"slices"
-
-	"krikri/controller/gates"
 )
 
 // Serial reports, from the plan alone, whether any play has serial.
@@ -27,28 +25,29 @@ func (m *Machine) Batches(roster *Roster) (plays []PlayBatches) {
 
 func (b batches) describe() PlayBatches {
 	p := b.state()
-	hosts := b.m.hostsOf(b.index)
 	described := PlayBatches{Play: b.planned().Name, Hosts: make([][]string, p.Number), Past: p.Number, Running: p.Batch != nil}
 	if described.Running {
 		described.Hosts = append(described.Hosts, nil)
 	}
-	uncalledByWave := map[int][]string{}
-	for _, h := range hosts {
-		part := h.Plays[b.index]
-		switch {
-		case part.Called && part.Batch < len(described.Hosts):
-			described.Hosts[part.Batch] = append(described.Hosts[part.Batch], h.name)
-		case h.listed:
-			uncalledByWave[h.wave] = append(uncalledByWave[h.wave], h.name)
+	// uncalled holds, by wave, the parts of the written batches that are still to be called.
+	uncalled := map[int][][]string{}
+	for _, batch := range b.written().batches {
+		parts := map[int][]string{}
+		for _, h := range batch {
+			part := h.Plays[b.index]
+			switch {
+			case part.Called && part.Batch < len(described.Hosts):
+				described.Hosts[part.Batch] = append(described.Hosts[part.Batch], h.name)
+			case h.listed:
+				parts[h.wave] = append(parts[h.wave], h.name)
+			}
+		}
+		for wave, names := range parts {
+			uncalled[wave] = append(uncalled[wave], names)
 		}
 	}
-	for _, wave := range slices.Sorted(maps.Keys(uncalledByWave)) {
-		rest := uncalledByWave[wave]
-		for len(rest) > 0 {
-			size := min(len(rest), gates.BatchSize(b.planned().Serial, len(described.Hosts), len(hosts)))
-			described.Hosts = append(described.Hosts, rest[:size])
-			rest = rest[size:]
-		}
+	for _, wave := range slices.Sorted(maps.Keys(uncalled)) {
+		described.Hosts = append(described.Hosts, uncalled[wave]...)
 	}
 	return described
 }

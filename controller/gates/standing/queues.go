@@ -42,7 +42,7 @@ type cause struct {
 	question          string
 	play, batch, wave int
 
-	laterRun, expected, inPlay, inBatch bool
+	laterRun, expected, inPlay, inBatch, retries bool
 }
 
 func newQueues(plan *Plan) queues {
@@ -77,7 +77,7 @@ func (qs *queues) causeOf(h *host) cause {
 	if asked.Play == len(h.Plays) {
 		return cause{}
 	}
-	batch := h.Plays[asked.Play].Batch
+	batch := h.Plays[asked.Play].Written
 	return cause{question: question, play: asked.Play, batch: batch, wave: h.wave, laterRun: h.LaterRun}.inPlayOf(h)
 }
 
@@ -86,6 +86,7 @@ func (c cause) inPlayOf(h *host) cause {
 	part := h.Plays[c.play]
 	c.expected = !h.RolledOut && !part.Called
 	c.inPlay = part.InPlay
+	c.retries = h.Retries
 	c.inBatch = h.inBatch(c.play)
 	return c
 }

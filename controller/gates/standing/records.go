@@ -29,7 +29,7 @@ func newCommon() common {
 // playState is the state of a play that goes by batches. Each host's part of it is a playRecord.
 type playState struct {
 	// Batch is the rollout's current batch, if there is one. Number is its index, or
-	// that of the next, and Since is when it was called.
+	// that of the next. Since is in stored state of version 1, and decides nothing.
 	Batch  *gates.Batch `cbor:"1,keyasint,omitzero"`
 	Number int          `cbor:"2,keyasint,omitempty"`
 	Since  time.Time    `cbor:"3,keyasint,omitzero"`
@@ -39,6 +39,11 @@ type playState struct {
 	Entered int `cbor:"7,keyasint,omitempty"`
 	// Out lists the hosts that have failed in this play during the rollout.
 	Out []string `cbor:"8,keyasint,omitempty"`
+	// Recent lists the hosts that have newly failed among the last to go through the play
+	// outside the rollout's batches.
+	Recent []recentFailure `cbor:"9,keyasint,omitempty"`
+	// Blame is set while failures in this play halt the release.
+	Blame *blame `cbor:"10,keyasint,omitempty"`
 
 	// batchHosts has the host of each of the batch's members, in the same order. inPlay is
 	// the set of hosts that hold a lease. Both are rebuilt from the hosts' records.
@@ -112,18 +117,30 @@ type record struct {
 	Stopped bool `cbor:"26,keyasint,omitempty"`
 	// MissedDelegate is set once the run has waited for a delegate in vain.
 	MissedDelegate bool `cbor:"27,keyasint,omitempty"`
+	// Retries is set if the run began while the host's failure halted the release.
+	Retries bool `cbor:"28,keyasint,omitempty"`
+	// OfLocalhost is, for the control machine, what localhost has set as of this release.
+	OfLocalhost *gate.History `cbor:"29,keyasint,omitempty"`
 }
 
 // playRecord is a host's part in a play that goes by batches.
 type playRecord struct {
-	// Called is set once the host has been put in a batch, whose index is Batch.
-	Called bool `cbor:"1,keyasint,omitempty"`
-	Batch  int  `cbor:"5,keyasint,omitempty"`
+	// Called is set once the host has been put in a batch, whose index is Batch. Written is
+	// the index of its batch under ansible-playbook, which waves may have cut into several.
+	Called  bool `cbor:"1,keyasint,omitempty"`
+	Batch   int  `cbor:"5,keyasint,omitempty"`
+	Written int  `cbor:"6,keyasint,omitempty"`
 	// InPlay is set while the host holds a lease, from entering the play to leaving it.
 	InPlay bool `cbor:"2,keyasint,omitempty"`
 	// Member is set while the host's batch is the current one. Place is its index there.
 	Member *gates.Member `cbor:"3,keyasint,omitempty"`
 	Place  int           `cbor:"4,keyasint,omitempty"`
+	// Broken is set while the host's latest pass through the play has failed.
+	Broken bool `cbor:"7,keyasint,omitempty"`
+	// Fatal is set once a task of this pass has failed under any_errors_fatal or run_once,
+	// and Dragged once another host's has failed this one.
+	Fatal   bool `cbor:"8,keyasint,omitempty"`
+	Dragged bool `cbor:"9,keyasint,omitempty"`
 }
 
 // host is a host in memory. Whoever changes its record calls state.markChanged.

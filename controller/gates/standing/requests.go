@@ -120,6 +120,9 @@ func (m *Machine) takeNews(h *host, request *gate.Request) {
 	} else if member := m.lockstepMember(h, request.Play); member != nil {
 		member.TakeOutcome(outcome)
 	}
+	if outcome.Fatal && m.hasPlay(request.Play) {
+		h.Plays[request.Play].Fatal = true
+	}
 	h.Failed = h.Failed || outcome.Failed || slices.ContainsFunc(request.Exits, func(exit gate.Exit) bool { return exit.Failed })
 	for name, values := range outcome.For {
 		target := m.host(m.plan.agentFor(name))

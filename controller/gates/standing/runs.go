@@ -29,11 +29,17 @@ func (m *Machine) beginRun(h *host) {
 		Gifts:         h.Gifts,
 		GivesTo:       h.GivesTo,
 		Began:         m.in.Now,
+		Retries:       halts{m}.isBlamed(h),
+		OfLocalhost:   h.OfLocalhost,
 	}
 }
 
 // replyToBegin tells a run what the rest of the fleet has done before it.
 func (m *Machine) replyToBegin(h *host) *gate.Reply {
+	if (delegates{m}).hasLostBuild(h) {
+		return hold("it needs what %s builds as localhost, and that host has gone on to a newer release; "+
+			"this host goes on when its wave opens, or with a publish or rollback that includes it", m.plan.Localhost)
+	}
 	reply := &gate.Reply{Members: m.lineup.roster.Pools, Changes: m.changesUnasked(), LaterRun: h.LaterRun}
 	if h.FromPeers != nil {
 		reply.Effects = []*gate.Effect{{Values: h.FromPeers}}
@@ -70,6 +76,9 @@ func (m *Machine) endRun(h *host, how report.State) {
 		if how != report.Completed && !h.Failed && m.hasPlay(h.Play) {
 			h.FormerExits = append(h.FormerExits, gate.Exit{Moment: gate.Moment{Play: h.Play, At: h.At}, Failed: true})
 		}
+	}
+	if h.Retries {
+		halts{m}.endRetry()
 	}
 	m.withdraw(h)
 	h.Active = false

@@ -18,6 +18,10 @@ type Input struct {
 	Ended report.State
 	// Resumed is set when an operator has resumed the release.
 	Resumed bool
+	// Stopped is set when an operator has halted the release.
+	Stopped bool
+	// Gone is set when Host will not go on with this release, so that its leases are free.
+	Gone bool
 
 	// Release is the release's number.
 	Release uint64
@@ -55,10 +59,31 @@ type HostStore interface {
 	WasWell(host string) bool
 	// HasNewer reports whether a host has been assigned a newer release under the same name.
 	HasNewer(host string) bool
+	// HasTakenNewer reports whether it has been admitted to one.
+	HasTakenNewer(host string) bool
+	// LeasesElsewhere lists the leases that hosts hold in other releases under the same name.
+	LeasesElsewhere() []Lease
 	// Facts returns what a host last sent of its facts, or nil.
 	Facts(host string) []byte
 	// Seen returns when a host, or its service, last called. A run calls every ten seconds.
 	Seen(host string) time.Time
+}
+
+// A Lease lets a host be in a play with serial, whose hosts are Pattern.
+type Lease struct {
+	Host    string
+	Release uint64
+	Pattern string
+	// IsHeld is set if the host's run was held in the middle of the play.
+	IsHeld bool
+}
+
+// A LeaseChange says that a host has taken or freed the lease of a play.
+type LeaseChange struct {
+	Host    string
+	Play    int
+	Pattern string
+	Taken   bool
 }
 
 // Output is what follows from an Input.
@@ -69,6 +94,12 @@ type Output struct {
 	Replies []Reply
 	// Halt is the reason to halt the release, if there is one.
 	Halt string
+	// Retries, unless nil, names all hosts that may run although their failures halt the
+	// release. Recovered is set when their success has ended that halt.
+	Retries   *[]string
+	Recovered bool
+	// Leases lists, in order, the leases that were taken and freed.
+	Leases []LeaseChange
 	// Dismiss names the services that are no longer wanted. Summon, which counts after
 	// it, names the runs and services that are, as by a delegation.
 	Dismiss, Summon []string

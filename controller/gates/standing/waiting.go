@@ -45,7 +45,11 @@ func (m waiting) awaited(h *host) []*host {
 	case *gate.InventoryChange:
 		return m.behind(h, m.lineup.plays[index].hosts.list)
 	case *gate.EnterPlay:
-		return append(m.behind(h, m.lineup.plays[index].changers), m.goingFirst(index)...)
+		others := append(m.behind(h, m.lineup.plays[index].changers), m.goingFirst(index)...)
+		for _, lease := range m.leasesElsewhere(index) {
+			others = append(others, m.host(lease.Host))
+		}
+		return others
 	case *gate.RunTask, *gate.RankIncludes:
 		return m.atTask(h)
 	case *gate.Finish:

@@ -65,13 +65,16 @@ func (g gatePlanner) cachesFacts() bool {
 // planPlay returns a play's entry in the plan, and whether its hosts have to ask anything.
 func (g gatePlanner) planPlay(planned *plannedPlay) (entry standing.PlannedPlay, asks bool) {
 	crowded := len(planned.candidates) > 1 || slices.ContainsFunc(planned.candidates, g.IsPool)
-	if crowded {
+	schedule := planned.schedule
+	// Hosts outside the limit go on running the play in a former release.
+	sharesLeases := len(schedule.Serial) > 0 && len(planned.candidates) > 0 && g.isLimited()
+	if crowded || sharesLeases {
 		g.setGates(planned)
 	}
-	schedule := planned.schedule
 	entry = standing.PlannedPlay{
 		Name:      schedule.Name,
 		Hosts:     planned.hosts,
+		Pattern:   strings.Join(schedule.Patterns, ","),
 		Gates:     planned.Play.Gates,
 		Serial:    schedule.Serial,
 		MaxFail:   schedule.MaxFail,
@@ -81,7 +84,6 @@ func (g gatePlanner) planPlay(planned *plannedPlay) (entry standing.PlannedPlay,
 	}
 	if entry.Gates.Dynamic {
 		entry.Hosts = planned.candidates
-		entry.Pattern = strings.Join(schedule.Patterns, ",")
 	}
 	planned.spreadsOnce = crowded && slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool {
 		return setsForBatch(task) && mayBePassed(task)
