@@ -217,10 +217,10 @@ playbooks/fleet/run-once-failure:
         rc 0
 
 playbooks/fleet/any-errors-fatal:
-  reason: The hosts that are stopped exit as failed. The failure halts the release, which holds every later run.
+  reason: The hosts that are stopped exit as failed. The failure halts the release, and then h1 alone may try again.
   differences:
     - {in: [publish], hosts: [h2, h3], was: rc 0, now: rc 2}
-    - {in: [second-run], hosts: [h1, h2, h3], now: rc 4}
+    - {in: [second-run], hosts: [h2, h3], now: rc 4}
 
 playbooks/fleet/any-errors-fatal-rescue:
   reason: After the rollout hosts run at different times, so one's failure sends no other into rescue.
@@ -229,7 +229,7 @@ playbooks/fleet/any-errors-fatal-rescue:
     - {in: [second-run], hosts: [h2], was: ok=2, now: ok=1}
 
 playbooks/fleet/serial-one-any-errors-fatal:
-  reason: The first batch has gone on to the next play before the second fails. The halt then holds every later run.
+  reason: The first batch has gone on to the next play before the second fails. Then h2 alone may try again.
   differences:
     - in: [publish]
       hosts: [h1]
@@ -241,13 +241,16 @@ playbooks/fleet/serial-one-any-errors-fatal:
             "msg": "next play"
         }
         h1 : ok=2
-    - {in: [second-run], hosts: [h1, h2], now: rc 4}
+    - {in: [second-run], hosts: [h1], now: rc 4}
 
 playbooks/fleet/play-hosts-after-failure:
   reason: h2 must learn of the failure of h1, even if it has entered the play first.
   late: h1
 
 playbooks/fleet/max-fail-per-batch:
-  reason: A healthy host that max_fail_percentage stops exits as failed, as under any_errors_fatal.
+  reason: >-
+    A healthy host that max_fail_percentage stops exits as failed, as under any_errors_fatal.
+    The third batch halts the release, and then its failed hosts alone may try again.
   differences:
     - {in: [publish], hosts: [h8], was: rc 0, now: rc 2}
+    - {in: [second-run], hosts: [h1, h2, h3, h4, h5, h6, h8], now: rc 4}

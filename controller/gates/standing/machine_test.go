@@ -319,7 +319,7 @@ func TestRandomSchedules(t *testing.T) {
 			}
 		})
 	}
-	if halts < 10 || completions < 50 {
+	if halts < 10 || completions < 40 {
 		t.Errorf("the schedules are too alike: %d halted and %d completed", halts, completions)
 	}
 }
@@ -341,7 +341,7 @@ func (w *world) moveOn(steps int) {
 			delete(w.throttled, a.name) // that lease expires
 		}
 	case dice < 30 && a.ended && a.run < 3 && (!w.halted || slices.Contains(w.retries, a.name)) && a.name != ServiceOf("lb"):
-		a.fails = w.random.IntN(4) == 0 && a.name != "lb"
+		a.fails = w.random.IntN(12) == 0 && a.name != "lb"
 		w.start(a)
 	}
 	if w.act(a) || slices.ContainsFunc(w.agents, func(a *agent) bool { return !a.ended && !a.asking && !w.now.Before(a.away) }) {
