@@ -218,7 +218,8 @@ func (v *View) checkAdded(change gate.InventoryChange) error {
 	graph := v.Graph().Replace(nil)
 	change.ApplyTo(graph)
 	for _, later := range v.release.Fleet.Plays[v.play+1:] {
-		if matched, _, _ := graph.Match(later.Pattern); slices.Contains(matched, change.Host) && change.Host != v.release.Host {
+		matched := graph.MatchWithin(later.Pattern, v.release.Fleet.Limit)
+		if slices.Contains(matched, change.Host) && change.Host != v.release.Host {
 			return play.UnknownAddedHost(diag.Pos{}, change.Host, later.Pattern)
 		}
 	}

@@ -87,6 +87,8 @@ type Fleet struct {
 	Opened map[string]string `cbor:"10,keyasint,omitempty"` // as in Play
 	// WorkDir is the publisher's working folder.
 	WorkDir string `cbor:"21,keyasint,omitempty"`
+	// Limit holds the terms of --limit, if add_host can make a host to which they apply.
+	Limit []string `cbor:"22,keyasint,omitempty"`
 
 	// Ties holds those of all tasks together.
 	Ties Ties `cbor:"40,keyasint,omitempty"`

@@ -147,6 +147,9 @@ func (inv *Inventory) Limit(pattern string) error {
 	return nil
 }
 
+// LimitTerms returns the terms of the limit, with those of its files.
+func (inv *Inventory) LimitTerms() []string { return inv.limit }
+
 // Hosts returns the hosts that a pattern, or a list of them, selects within the limit.
 func (inv *Inventory) Hosts(patterns ...string) ([]string, error) {
 	names, err := inv.checked(inv.graph.Match(patterns...))

@@ -6,34 +6,46 @@ import (
 
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
+	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/play"
 )
 
-// checkAddedHosts refuses a play for a host that only add_host makes. No agent would run it,
-// since a release is sealed for the hosts of the inventory.
+// checkAddedHosts refuses a play for a host that add_host is sure to make. No agent would run it,
+// since a release is sealed for the hosts of the inventory. An agent fails any other such add_host.
 func checkAddedHosts(b *Builder) error {
 	graph := b.graph().Replace(nil)
 	addedBy := map[string]*needs.ReachedTask{}
 	for _, planned := range b.plays {
 		if len(addedBy) > 0 {
-			matched, _, _ := graph.Match(strings.Join(planned.schedule.Patterns, ","))
-			for _, host := range matched {
+			pattern := strings.Join(planned.schedule.Patterns, ",")
+			for _, host := range graph.MatchWithin(pattern, b.project.Inventory.LimitTerms()) {
 				if task := addedBy[host]; task != nil {
 					return play.UnknownAddedHost(task.Origin, host, planned.schedule.Name)
 				}
 			}
 		}
+		isSure := b.sureToFail(planned)
 		for _, task := range planned.Tasks {
-			if task.Conditional() || !b.selects(planned, task.Task) {
+			if len(task.Added) == 0 || !spellsOutAddedHost(task) || !isSure(task) {
 				continue
 			}
 			for _, host := range task.Added {
-				if !needs.IsPattern(host) && !b.graph().Has(host) && !hosts.IsLocalhost(host) {
+				if !b.graph().Has(host) && !hosts.IsLocalhost(host) {
 					addedBy[host] = task
-					graph.AddHost(host, slices.DeleteFunc(slices.Clone(task.Groups), needs.IsPattern)...)
+					graph.AddHost(host, task.Groups...)
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// spellsOutAddedHost reports whether an add_host gives its host and groups with no template. Of a
+// template the analysis knows every value that it may have, and not the one that it will.
+func spellsOutAddedHost(task *needs.ReachedTask) bool {
+	isTemplate := func(argument string) bool { return value.HasTemplate(get(task.Args, argument)) }
+	isGiven := slices.ContainsFunc(catalog.AddedHostArgs(), task.Args.Has)
+	arguments := slices.Concat(catalog.AddedHostArgs(), catalog.AddedGroupsArgs())
+	return isGiven && len(task.ArgsFrom) == 0 && !slices.ContainsFunc(arguments, isTemplate)
 }

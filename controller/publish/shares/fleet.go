@@ -53,6 +53,9 @@ func (c *content) fleetBundle() (bundle, error) {
 	}
 	fleet.Settings.Gated = c.Plan != nil
 	fleet.Settings.OwnPasswords = b.noInventory
+	if b.grants.AddsHosts {
+		fleet.Limit = b.project.Inventory.LimitTerms()
+	}
 	for _, planned := range b.plays {
 		pattern := strings.Join(planned.schedule.Patterns, ",")
 		fleet.Plays = append(fleet.Plays, play.Outline{Pattern: pattern, Hosts: planned.hosts})

@@ -30,9 +30,32 @@ func (b *Builder) chooseControl() (err error) {
 		return diag.Errorf(diag.Pos{}, "cannot use --localhost %s: give \"each\", or the name of one host of the inventory", flag).Of(diag.Usage)
 	default:
 		b.control = flag
+		if err := checkControlInLimit(b); err != nil {
+			return err
+		}
 		b.controlCopy, err = controlPlanner{b}.findControlCopy()
 		return err
 	}
+}
+
+// checkControlInLimit refuses a limit that leaves out the host of --localhost, and not the plays for localhost.
+// The host would take the release to run those, and so lose its own plays.
+func checkControlInLimit(b *Builder) error {
+	limited, err := b.hostsInLimit()
+	if err != nil || slices.Contains(limited, b.control) || !b.runsLocalhostOn(b.control) {
+		return err
+	}
+	for _, planned := range b.plays {
+		isOwn := slices.Contains(b.graph().MatchWithin(strings.Join(planned.schedule.Patterns, ","), nil), b.control)
+		// A limit to localhost alone asks the host to run such a play as localhost instead.
+		isReplaced := len(limited) == 0 && planned.local
+		if isOwn && !isReplaced {
+			const cause = "cannot leave %s out of --limit: it takes the release to run the plays for localhost, and would lose its own play %q"
+			return diag.Errorf(planned.Play.Origin, cause, b.control, planned.schedule.Name).
+				WithHelp("Add %s to --limit, or take localhost out of it.", b.control)
+		}
+	}
+	return nil
 }
 
 // isOwnControlMachine reports whether a host stands for the control machine in its own

@@ -170,3 +170,18 @@ func (s subscript) apply(names []string) ([]string, bool) {
 	}
 	return names[min(s.first, s.last+1) : s.last+1], true
 }
+
+// MatchWithin returns the hosts that a pattern selects within the terms of a limit, if there are
+// any. A pattern with a fault selects none.
+func (g *Graph) MatchWithin(pattern string, limit []string) []string {
+	names, _, _ := g.Match(pattern)
+	if len(limit) == 0 {
+		return names
+	}
+	limited, _, _ := g.MatchTerms(limit)
+	isAllowed := make(map[string]bool, len(limited))
+	for _, name := range limited {
+		isAllowed[name] = true
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !isAllowed[name] })
+}
