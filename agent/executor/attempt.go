@@ -159,7 +159,7 @@ func (a *attempt) finish(r *result) *result {
 	if values != nil && !r.is("failed") {
 		r.Updates = []update{{Values: values}}
 		if forDelegate, _ := eval.flag(play.DelegateFacts, false); forDelegate {
-			r.Updates[0].Host = a.action.link.target
+			r.Updates[0].Host = a.action.run.fleet.View.Canonical(a.action.link.target)
 		}
 	}
 	return r

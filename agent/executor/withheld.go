@@ -2,10 +2,13 @@ package executor
 
 import (
 	"cmp"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"krikri/internal/diag"
 	"krikri/internal/project"
 	"krikri/internal/py/fnmatch"
 	"krikri/internal/py/ospath"
@@ -28,7 +31,7 @@ func checkWithheld(files *project.Tree, call *module.Call) error {
 			return err
 		}
 	}
-	return nil
+	return check.checkout()
 }
 
 // A withheldCheck goes through the arguments of one call.
@@ -82,6 +85,20 @@ func (c withheldCheck) argument(argument string, given value.Value) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// checkout returns an error if the git module is to work where the publisher has a repository.
+func (c withheldCheck) checkout() error {
+	if c.module != catalog.Builtin+"git" {
+		return nil
+	}
+	dest := c.pathOf("dest", revealedText(get(c.args, "dest")))
+	info, err := os.Lstat(filepath.Join(dest, ".git"))
+	if dest != "" && err == nil && info.Mode()&fs.ModeSocket != 0 {
+		return diag.Errorf(diag.Pos{}, "cannot keep a checkout in %s: the publisher has a repository there, and .git is never sent", c.files.Published(dest)).
+			WithHelp("If that is an earlier clone, remove it where you publish. Otherwise give the task another dest.").Of(diag.Withheld)
 	}
 	return nil
 }

@@ -132,12 +132,7 @@ func (v *View) Identity(name string) (identity string, ok bool) {
 }
 
 // Canonical returns the inventory's name for a host. It differs only among the names of localhost.
-func (v *View) Canonical(name string) string {
-	if hosts.IsLocalhost(name) {
-		return v.Graph().Localhost(name)
-	}
-	return name
-}
+func (v *View) Canonical(name string) string { return v.Graph().Canonical(name) }
 
 // Inventory returns the inventory variables of one of the agent's identities, for a play
 // in the folder dir.

@@ -26,6 +26,25 @@ func (v *View) Published(name, dir string) vars.Host {
 	return vars.Host{Name: name, Inventory: v.withChanges(name, signed.For(dir), nil), Values: &gate.Values{}, Address: signed.Address}
 }
 
+// WithLocalhostsAnswers returns localhost's inventory variables as this host reads them in hostvars. Those that
+// rest on the inventory alone are as the publisher has rendered them, since only it can answer their lookups.
+func (v *View) WithLocalhostsAnswers(inventory *value.Dict, dir string) *value.Dict {
+	if !v.controlMachine.everyHost || v.release.Share.Control == nil {
+		return inventory
+	}
+	provisional := v.Provisional(play.Localhost)
+	answered := inventory.Clone()
+	for name, rendered := range v.published(play.Localhost).For(dir).Named() {
+		written, _ := inventory.Get(name)
+		failure, hasFailed := rendered.(value.Unavailable)
+		isWithheld := hasFailed && failure.Err.Kind == diag.Withheld
+		if value.HasTemplate(written) && !isWithheld && !slices.Contains(provisional, name) {
+			answered.Set(name, rendered)
+		}
+	}
+	return answered
+}
+
 // Provisional names the inventory variables that a host renders for its peers.
 func (v *View) Provisional(host string) []string {
 	signed := v.published(host)

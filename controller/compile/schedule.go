@@ -67,6 +67,9 @@ func (p *Play) Schedule(now jinja.Scope) (*Schedule, error) {
 	return s, s.check(p.Origin)
 }
 
+// WrittenPatterns returns the play's host patterns, with their templates as text.
+func (p *Play) WrittenPatterns() []string { return texts(get(p.keys, "hosts")) }
+
 // renderName renders as much of the play's name as it can. A play with no name goes by
 // its hosts, which must render in full.
 func (p *Play) renderName(scope jinja.Scope) (string, error) {

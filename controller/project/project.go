@@ -259,6 +259,7 @@ func (p *Project) Compile(playbooks []string) (err error) {
 	if p.Playbook, err = compile.Compile(playbooks, p.compileOptions()); err != nil {
 		return err
 	}
+	p.nameLocalhost()
 	p.Started = p.StartAt == "" || p.Playbook.StartAt(p.StartAt, p.Settings.Selection)
 	return nil
 }
@@ -267,6 +268,9 @@ func (p *Project) Compile(playbooks []string) (err error) {
 func (p *Project) CompileTask(pattern string, task *value.Dict, dir string) (err error) {
 	p.Playbook, err = compile.OneTask(pattern, task, cmp.Or(dir, p.Config.PlaybookDir, "."), p.compileOptions())
 	p.Started = true
+	if err == nil {
+		p.nameLocalhost()
+	}
 	return err
 }
 

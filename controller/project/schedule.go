@@ -1,7 +1,11 @@
 package project
 
 import (
+	"slices"
+	"strings"
+
 	"krikri/controller/compile"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -24,10 +28,24 @@ func (p *Project) Schedule(within *compile.Play, learnt func(host string) *gate.
 		for _, host := range graph.Names() {
 			all.Set(host, entry(host))
 		}
-		all.Unlisted = value.NewDict().Set(play.Localhost, entry(graph.Localhost(play.Localhost)))
+		all.Unlisted = value.NewDict()
+		for _, name := range []string{play.Localhost, "127.0.0.1", "::1"} {
+			all.Unlisted.Set(name, entry(graph.Localhost(name)))
+		}
 		return all
 	})
 	return within.Schedule(jinja.Over(value.NewDict().Set(magic.Hostvars, hostvars), &variables))
+}
+
+// nameLocalhost gives the implicit localhost the first of its names that a play is for.
+func (p *Project) nameLocalhost() {
+	for _, each := range p.Playbook.Plays {
+		terms := hosts.Split(strings.Join(each.WrittenPatterns(), ","))
+		if at := slices.IndexFunc(terms, hosts.IsLocalhost); at >= 0 {
+			p.Inventory.Graph().NameLocalhost(terms[at])
+			return
+		}
+	}
 }
 
 // hostvarsEntry returns what hostvars shows of a host before a play starts.

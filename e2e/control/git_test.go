@@ -66,6 +66,77 @@ func TestAPullRepositoryDoesNotRunGitInItsCopy(t *testing.T) {
 	f.runThrice("h1", nil, 0, "All assertions passed")
 }
 
+func TestALookupThatMeetsTheMissingRepositoryFails(t *testing.T) {
+	f := newFilesFleet(t, `
+-- site.yml --
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - debug: {msg: "{{ lookup('pipe', item) }}"}
+      register: meeting
+      ignore_errors: true
+      loop:
+        - test -d .git && echo repo || echo none
+        - bash -c 'if [[ -d .git ]]; then echo repo; fi'
+        - cat .git/HEAD || true
+        - grep ref .git/HEAD || true
+        - git config user.name || true
+        - echo site.yml | xargs git log | cat
+    - debug: {msg: "{{ lookup('pipe', 'echo a | grep -v .git; git config --global a.b || cat ' ~ out ~ '/../upstream/.git/HEAD') }}"}
+    - assert: {that: "meeting.results | map(attribute='msg') | select('search', '.git is never sent') | length == 6"}
+`, commitAll, "h1")
+	f.runThrice("h1", nil, 0, "All assertions passed")
+}
+
+const clonesAndReads = `
+-- inventory --
+ctl
+h1
+-- .gitignore --
+build
+-- site.yml --
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - git: {repo: "{{ out }}/../upstream", dest: "{{ playbook_dir }}/build"}
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - copy: {src: build/news, dest: "{{ out }}/news"}
+    - debug: {msg: "at {{ lookup('pipe', 'git -C build log -1 --format=%s') }}, {{ lookup('file', 'build/news') }}"}
+`
+
+func TestATaskClonesWhateverThePublisherHasInItsPlace(t *testing.T) {
+	const advance = `cd ../upstream; echo fresh >news; git add news; git -c user.name=a -c user.email=a@example.org commit -qm second`
+	for name, setup := range map[string]string{
+		"empty": "mkdir build",
+		"clone": "git clone -q ../upstream build; echo stale >build/news",
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFilesFleet(t, clonesAndReads, commitAll+"\n"+setup+"\n"+advance, "ctl", "h1")
+			f.Agent("ctl", "watch")
+			f.runThrice("h1", []string{"--localhost", "ctl"}, 0, "at second, fresh")
+			f.wantOutput("cat ../out/news", "fresh")
+		})
+	}
+}
+
+func TestATaskThatMayCloneOverAnEarlierCloneNamesTheCure(t *testing.T) {
+	f := newFilesFleet(t, `
+-- .gitignore --
+build
+-- site.yml --
+- hosts: localhost
+  tasks:
+    - git: {repo: "{{ out }}/../upstream", dest: build}
+      when: ansible_system == 'Linux'
+`, commitAll+"; git clone -q ../upstream build", "h1")
+	f.publish().Expect(0)
+	f.Agent("h1", "run").Expect(2, "the publisher has a repository there", "remove it where you publish")
+	f.shell("rm -r build")
+	f.runThrice("h1", nil, 0, "failed=0")
+}
+
 func TestABuildOverAWithheldFileNamesTheCure(t *testing.T) {
 	f := newFilesFleet(t, `
 -- inventory --

@@ -190,7 +190,7 @@ h1
 -- my site/site.yml --
 - {hosts: h1, gather_facts: false, roles: [../beside]}
 -- beside/templates/t.j2 --
-{{ lookup('file', 'sealed') }} {{ playbook_dir | basename }} {{ role_path | relpath(playbook_dir) }}
+{{ lookup('file', 'sealed') }} {{ playbook_dir is search('/my_site$') }} {{ role_path | relpath(playbook_dir) }}
 -- beside/tasks/main.yml --
 - {shell: "cd {{ role_path }}; pwd -P", delegate_to: localhost, register: where}
 - assert: {that: where.stdout == role_path}
@@ -206,6 +206,6 @@ h1
 	for range 2 {
 		f.controllerIn(f.Project+"/my site", publish...).Expect(0)
 		f.Agent("h1", "run").Expect(0)
-		wantInHome(t, f.Fleet, "h1", "out", "opened my_site ../beside\n")
+		wantInHome(t, f.Fleet, "h1", "out", "opened True ../beside\n")
 	}
 }

@@ -59,7 +59,7 @@ func needsRepository(subcommand string, arguments []string) bool {
 	case "apply", "check-ref-format", "clone", "credential", "hash-object", "help", "init", "lfs", "ls-remote", "merge-file", "version":
 		return false
 	case "config":
-		return has("--local", "remote.", "branch.") && !has("--global", "--system", "--file", "-f")
+		return !has("--global", "--system", "--file", "-f")
 	}
 	return !strings.HasPrefix(subcommand, "-") && !has("--no-index", "--remote=", "--help")
 }
@@ -101,19 +101,53 @@ func (q Query) RepositoriesRead() (dirs []string) {
 // this host's copy lacks. git would find none, or one that lies above the copy.
 func (m *Machine) CheckGit(calls []shellcalls.Call) error {
 	for _, call := range calls {
-		git, isGit := asGitCall(call)
-		if !isGit || !m.lacksRepository(git.dir) {
-			continue
+		if git, isGit := asGitCall(call); isGit && m.lacksRepository(git.dir) {
+			return m.noRepository("run git " + git.subcommand)
 		}
-		cure := `Give what you need from it as a variable, as with -e "commit=$(git rev-parse HEAD)".`
-		if m.Root != "" {
-			cure = "Use a pipe lookup that only runs git and rests on no fact or result, such as lookup('pipe', 'git rev-parse HEAD'), " +
-				"which is answered at publish. Or give the value with -e."
+		if slices.ContainsFunc(workTreesLookedAt(call), m.hasGitPlaceholder) {
+			return m.noRepository("look at .git")
 		}
-		return diag.Errorf(diag.Pos{}, "cannot run git %s in the project: this host has a copy of it, and .git is never sent", git.subcommand).
-			WithHelp("%s", cure).Of(diag.Withheld)
 	}
 	return nil
+}
+
+func (m *Machine) noRepository(deed string) error {
+	cure := `Give what you need from it as a variable, as with -e "commit=$(git rev-parse HEAD)".`
+	if m.Root != "" {
+		cure = "Use a pipe lookup that only runs git and rests on no fact or result, such as lookup('pipe', 'git rev-parse HEAD'), " +
+			"which is answered at publish. Or give the value with -e."
+	}
+	if deed == "run git config" {
+		cure = "Add --global if you mean the settings of this host's user. " + cure
+	}
+	return diag.Errorf(diag.Pos{}, "cannot %s in the project: this host has a copy of it, and .git is never sent", deed).
+		WithHelp("%s", cure).Of(diag.Withheld)
+}
+
+// lookers are programs whose words are files. To others, such as tar or grep, ".git" is often a name to leave out.
+var lookers = []string{"[", "cat", "cd", "cut", "head", "ls", "readlink", "stat", "tail", "test", "wc"}
+
+// workTreesLookedAt returns the folders whose .git, or a file within that, a call names as a file.
+func workTreesLookedAt(call shellcalls.Call) (dirs []string) {
+	files := slices.Clone(call.Files)
+	for _, word := range call.Words {
+		isWithin := strings.Contains(filepath.Clean(word), ".git/") && !strings.Contains(word, "*")
+		if slices.Contains(lookers, call.Program()) || (isWithin && slices.Contains(filters, call.Program())) {
+			files = append(files, word)
+		}
+	}
+	for _, file := range files {
+		if dir, _, isOfGit := strings.Cut(call.Path(file)+"/", "/.git/"); isOfGit {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// hasGitPlaceholder reports whether a folder of this host's copy has a placeholder for its .git.
+func (m *Machine) hasGitPlaceholder(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil && m.lacksRepository(dir)
 }
 
 // lacksRepository reports whether the nearest .git of a folder is the placeholder for the publisher's.

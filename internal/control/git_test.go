@@ -16,6 +16,8 @@ func TestWhichCommandsOnlyReadARepository(t *testing.T) {
 		"git config --global user.name":                       "",
 		"git describe; cat build/version":                     "",
 		"git describe >version":                               "",
+		"git config user.name || true":                        "/p",
+		"echo a | xargs -I {} git log -1 {}":                  "/p",
 		"git push":                                            "",
 		"git ls-remote https://example.org/x":                 "",
 		"cd $WORK; git describe":                              "",

@@ -30,6 +30,12 @@ type Analysis struct {
 	// Computed holds the filters, tests and lookups whose names are not written out.
 	Computed []ComputedUse
 	Peers    []PeerRead
+	// Facts names the facts that it picks from ansible_facts.
+	Facts []string
+	// TakenApart holds the texts of which it takes the base name or the parts.
+	TakenApart []Expr
+	// Varies is set if one of its filters or functions rests on chance or on the time.
+	Varies bool
 	// Output is the template's own value.
 	Output Expr
 }
@@ -306,6 +312,7 @@ func (a *analyzer) each(exprs []Expr, visit func(Expr) Expr) []Expr {
 
 // expr notes what an expression uses, and returns it with its locals replaced.
 func (a *analyzer) expr(e Expr) Expr {
+	a.noteFact(e)
 	if a.peer(e) {
 		return a.peerResult()
 	}
@@ -349,6 +356,7 @@ func (a *analyzer) expr(e Expr) Expr {
 	}
 	replaced := syntax.WithOperands(e, a.each(syntax.Operands(e), a.expr))
 	a.noteNamesWithin(replaced)
+	a.noteTraits(replaced)
 	return replaced
 }
 

@@ -16,6 +16,7 @@ import (
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
+	"krikri/protocol/play"
 )
 
 // Options holds what loading needs. The zero value means Ansible's defaults.
@@ -94,6 +95,7 @@ func (inv *Inventory) Refresh() error {
 	if err := fresh.readSources(); err != nil {
 		return err
 	}
+	fresh.graph.NameLocalhost(inv.graph.Localhost(play.Localhost))
 	inv.contents = fresh.contents
 	inv.forget()
 	for _, again := range inv.added {

@@ -26,6 +26,7 @@ func (in *inspection) wantArguments() {
 	if len(local) > 0 && (task.Kind == play.Module || task.Args.Len() > 0) {
 		in.HasLocalTasks = true
 		in.noteDestination()
+		in.noteClone()
 	}
 	if len(local) == len(in.hosts) && len(local) > 0 {
 		local = []string{AnyHost}

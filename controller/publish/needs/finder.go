@@ -54,6 +54,8 @@ type Finder struct {
 	analysed []*analyser
 	// projectFolders is nil until InProject needs it.
 	projectFolders folderSet
+	// leftOut holds the folders of LeaveOut.
+	leftOut []string
 }
 
 type listingKey struct {

@@ -37,6 +37,8 @@ type inspection struct {
 	followedFor map[variableOn]bool
 	// patterns holds the patterns of names that have been followed for all hosts.
 	patterns map[string]bool
+	// takenApart holds the texts of which its templates take the base name or the parts.
+	takenApart []jinja.Expr
 }
 
 type variableOn struct{ name, host string }
@@ -80,6 +82,7 @@ func (a *analyser) inspect(task *ReachedTask) {
 	in.wantSources()
 	in.wantArguments()
 	in.findInventoryChanges()
+	in.findTakenApart()
 	a.programs.wantModule(task)
 	if task.Traits().Fetches {
 		task.Transfers = true
@@ -256,6 +259,7 @@ func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, fi
 		})()
 	}
 	in.programs.wantPlugins(in.task, analysis)
+	in.noteTraits(analysis)
 	for _, name := range analysis.Vars {
 		restore := in.moveTo(func(at *position) { at.unsure = at.unsure || !slices.Contains(analysis.SureVars, name) })
 		in.followVariable(name, only)

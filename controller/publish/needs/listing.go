@@ -156,7 +156,7 @@ func (l *lister) listFolder(folder listing.Entry) bool {
 // child returns an entry of a folder, which it lists if that has not been done.
 func (l *lister) child(folder listing.Entry, name string) listing.Entry {
 	entry := listing.Entry{Path: filepath.Join(folder.Path, name), Node: folder.Child(name)}
-	if entry.Node != nil {
+	if entry.Node != nil || l.finder.IsLeftOut(entry.Path) {
 		return entry
 	}
 	// The way to the project is taken as it is written, whatever links it has.

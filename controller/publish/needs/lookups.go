@@ -81,6 +81,7 @@ func (in *inspection) followOnce(use *jinja.LookupUse, call lookupCall) {
 	key := lookupKey{use, strings.Join(in.Play.SearchPath(in.task.Task), ":")}
 	if before := in.followed[key]; before != nil {
 		in.task.candidates = append(in.task.candidates, before.candidates...)
+		in.noteChance(call)
 		callFinder{in}.noteLookup(call, func() catalog.Answer { return before.leaves })
 		return
 	}
@@ -125,6 +126,7 @@ func (in *inspection) followComputedLookup(name jinja.Expr, call lookupCall) {
 // followLookup wants what a call reads, as the lookup's entry in the table says.
 func (in *inspection) followLookup(call lookupCall) {
 	in.followPythonLookup(call)
+	in.noteChance(call)
 	callFinder{in}.noteLookup(call, func() catalog.Answer { return in.lookupLeaves(call) })
 	lookup := lookups.Find(call.name)
 	if lookup == nil {

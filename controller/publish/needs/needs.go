@@ -199,7 +199,9 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 	a.Tasks = reach(within, evaluator.variables)
 	for _, task := range a.Tasks {
 		a.inspect(task)
-		a.Grants.Add(evaluator.grants(task))
+		grants := evaluator.grants(task)
+		task.Sets = grants.Own
+		a.Grants.Add(grants)
 	}
 	a.markWays()
 	within.HandlersRead = readByHandlers(a.Tasks)

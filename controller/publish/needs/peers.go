@@ -33,6 +33,9 @@ func (in peerReader) followHostvars(read jinja.PeerRead, only []string) {
 	if mayBeOwn || v.dependsOnHost() || len(hosts) == 0 {
 		hosts = []string{AnyPeer}
 	}
+	for i, host := range hosts {
+		hosts[i] = in.project.Inventory.Graph().Canonical(host)
+	}
 
 	patterns := []string{wildcard}
 	switch {

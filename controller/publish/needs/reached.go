@@ -38,10 +38,20 @@ type ReachedTask struct {
 	WritesProject bool
 	// Groups holds the patterns of the groups that it can make, and Added those of the hosts.
 	Groups, Added []string
+	// Sets holds the variables that it can set on its own host.
+	Sets play.Grant
+	// Varies is set if one of its templates rests on chance or on the time, wherever it is rendered.
+	Varies bool
+	// TakenApart lists the paths of the project of which it takes the base name or the parts.
+	TakenApart []string
+	// EarlierClones lists the repositories, ignored by git, that lie where it keeps a checkout on a local connection.
+	EarlierClones []string
 
 	// reads names the variables that it can read, and candidates holds the patterns of the
 	// paths at which it looks for files. looksAround is set if it may look at any other.
 	reads, candidates []string
+	// facts names those that it picks from ansible_facts.
+	facts []string
 	// tested holds the patterns of the paths of the project that its file tests are given.
 	tested      []string
 	looksAround bool
@@ -56,6 +66,11 @@ type ReachedTask struct {
 // ReadsVariable reports whether match holds for any variable that the task can read.
 func (t *ReachedTask) ReadsVariable(match func(name string) bool) bool {
 	return slices.ContainsFunc(t.reads, match)
+}
+
+// ReadsFact reports whether the task names a fact, as a variable or within ansible_facts.
+func (t *ReachedTask) ReadsFact(fact string) bool {
+	return slices.Contains(t.facts, fact) || slices.Contains(t.reads, "ansible_"+fact)
 }
 
 // Traits returns those of the task's module.

@@ -52,7 +52,27 @@ func (b controlPlanner) findControlCopy() (controlCopy, error) {
 		return controlCopy{}, diag.Errorf(diag.Pos{}, cause, b.control, "copy of the project", home).
 			WithHelp("Publish under another --name, or remove %q there and run its agent.", filepath.Dir(copies.Root(slot)))
 	}
-	return controlCopy{root: copies.Root(slot), move: project.Move{From: top, To: home}}, nil
+	move := project.Move{From: top, To: home}
+	return controlCopy{root: copies.Root(slot), move: move}, b.checkFolderNames(move)
+}
+
+// checkFolderNames refuses a task that reads the name of a folder, if the copy has that folder under another.
+func (b controlPlanner) checkFolderNames(move project.Move) error {
+	for _, planned := range b.plays {
+		for _, task := range planned.Tasks {
+			for _, path := range task.TakenApart {
+				own := filepath.Base(path)
+				kept := filepath.Base(move.Apply(path))
+				if own == kept || !b.selects(planned, task.Task) {
+					continue
+				}
+				const cause = "cannot give this task the name of the folder %q: in %s's copy of the project, that folder is %q"
+				return diag.Errorf(task.Origin, cause, own, b.control, kept).
+					WithHelp("Give the name as a variable with -e, or publish from a folder that is called %q.", kept)
+			}
+		}
+	}
+	return nil
 }
 
 func isPlainPath(path string) bool {

@@ -93,6 +93,9 @@ func (r *fileReader) read(all wanted) (files []publish.File, opened map[string]s
 func (r *fileReader) readFor(host string, all wanted) (files []publish.File, opened map[string]string) {
 	byPath := map[string]publish.File{}
 	for _, path := range all.paths() {
+		if r.b.finder.IsLeftOut(path) {
+			continue
+		}
 		if all.isOnlyLink(path) {
 			r.addLink(byPath, path)
 			continue

@@ -23,5 +23,27 @@ func (w *worker) readsOnlyRepository(q control.Query) bool {
 		return false
 	}
 	dirs := q.RepositoriesRead()
-	return len(dirs) > 0 && !slices.ContainsFunc(dirs, func(dir string) bool { return !w.b.finder.IsInOwnWorkTree(dir) })
+	finder := w.b.finder
+	mayBeAnother := func(dir string) bool { return !finder.IsInOwnWorkTree(dir) || finder.MayGetRepository(dir) }
+	return len(dirs) > 0 && !slices.ContainsFunc(dirs, mayBeAnother)
+}
+
+// leaveOutEarlierClones keeps from the release each ignored clone that a git task is sure to make anew.
+// Its placeholders would stand in that task's way.
+func leaveOutEarlierClones(b *Builder) {
+	for _, planned := range b.plays {
+		for _, task := range planned.Tasks {
+			if len(task.EarlierClones) == 0 || task.Conditional() || !b.isSurelySelected(task) {
+				continue
+			}
+			// A clone in one host's own copy does nothing for the hosts that take files from there.
+			isOnControl := planned.local || delegatedToLocalhost(task)
+			if !isOnControl && b.options.Localhost != "each" && !b.noInventory {
+				continue
+			}
+			for _, folder := range task.EarlierClones {
+				b.finder.LeaveOut(folder)
+			}
+		}
+	}
 }

@@ -19,6 +19,7 @@ import (
 // chooseControl settles what localhost means in a standing release. With no flag each
 // host is its own, if that cannot change what a task does.
 func (b *Builder) chooseControl() (err error) {
+	leaveOutEarlierClones(b)
 	switch flag := b.options.Localhost; {
 	case flag == "each":
 		return nil
@@ -99,6 +100,7 @@ func (b *Builder) checkNoControlNeeded() error {
 	copiesFromProject := slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool {
 		return slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool { return task.TakesFromProject })
 	})
+	values := newLocalhostValues(b)
 	var lines []string
 	listed := map[string]bool{}
 	for _, planned := range b.plays {
@@ -107,6 +109,7 @@ func (b *Builder) checkNoControlNeeded() error {
 		}
 		for _, task := range planned.Tasks {
 			matters := writesOnLocalhost(planned, task, copiesFromProject) || storesOnLocalhost(task) || asksWhoLocalhostIs(planned, task)
+			matters = matters || values.differ(placedTask{planned, task})
 			if !matters || !b.selects(planned, task.Task) {
 				continue
 			}
@@ -155,14 +158,4 @@ func writesOnLocalhost(planned *plannedPlay, task *needs.ReachedTask, copiesFrom
 func storesOnLocalhost(task *needs.ReachedTask) bool {
 	traits := task.Traits()
 	return traits.Fetches || traits.Pulls(task.KnownArgs) == catalog.Yes
-}
-
-// asksWhoLocalhostIs reports whether a task of a play for localhost reads a fact that tells
-// that machine, or its user, from another.
-func asksWhoLocalhostIs(planned *plannedPlay, task *needs.ReachedTask) bool {
-	facts := []string{"env", "user_id", "user_dir", "user_uid", "user_gid", "hostname", "nodename", "fqdn", "default_ipv4", "default_ipv6"}
-	return planned.local && task.ReadsVariable(func(name string) bool {
-		fact, isFact := strings.CutPrefix(name, factPrefix)
-		return isFact && slices.Contains(facts, fact)
-	})
 }

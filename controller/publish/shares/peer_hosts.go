@@ -82,7 +82,8 @@ func (p peerPlanner) isNamedAsDelegate(host string) bool {
 
 func (p peerPlanner) load(host *peerHost) error {
 	host.isPool = p.IsPool(host.name)
-	host.isOwnControl = p.answersItself(host.name)
+	// The publisher answers for localhost, whose connection is local, unless no host asks it.
+	host.isOwnControl = p.answersItself(host.name) && (host.name != p.localhost() || p.finder.NoHostAsks)
 	for _, planned := range p.plays {
 		if slices.ContainsFunc(host.folders, func(known *peerFolder) bool { return known.planned.Play.Dir == planned.Play.Dir }) {
 			continue

@@ -148,7 +148,7 @@ func (b *Builder) Grants(p *compile.Play) play.Grants {
 
 // MayGive reports whether a task of a play can give a host facts, through delegate_facts.
 func (b *Builder) MayGive(p *compile.Play, host string) bool {
-	fits := func(pattern string) bool { return needs.Matches(pattern, host) }
+	fits := func(pattern string) bool { return needs.Matches(b.graph().Canonical(pattern), host) }
 	return slices.ContainsFunc(b.plays[p.Index].Tasks, func(task *needs.ReachedTask) bool {
 		return task.May(play.DelegateFacts) && task.MayDelegateTo(fits)
 	})

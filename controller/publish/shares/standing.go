@@ -9,11 +9,14 @@ import (
 	"krikri/controller/publish"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
+	"krikri/protocol/play"
 	"krikri/protocol/release"
 )
 
 // Standing returns the content of a release that hosts apply by themselves, and fills in Notes.
 func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
+	// An agent that stands for localhost does so under that name.
+	b.graph().NameLocalhost(play.Localhost)
 	var err error
 	if b.noInventory, err = b.isForLocalhostAlone(); err != nil {
 		return nil, err

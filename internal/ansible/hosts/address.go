@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -68,20 +69,40 @@ func isAddress(text string) bool {
 	return true
 }
 
+const defaultLocalhost = "localhost"
+
 // IsLocalhost reports whether name is one of those that the implicit localhost answers to.
 func IsLocalhost(name string) bool {
-	return name == "localhost" || name == "127.0.0.1" || name == "::1"
+	return name == defaultLocalhost || name == "127.0.0.1" || name == "::1"
 }
 
 // Localhost returns the host that a name of localhost stands for: the first
-// such host in the inventory, or else name itself, which is then implicit.
+// such host in the inventory, or else the implicit one.
 func (g *Graph) Localhost(name string) string {
-	if !g.Has(name) {
-		for _, host := range g.hosts {
-			if IsLocalhost(host) {
-				return host
-			}
+	if g.Has(name) {
+		return name
+	}
+	for _, host := range g.hosts {
+		if IsLocalhost(host) {
+			return host
 		}
 	}
+	return cmp.Or(g.implicit, defaultLocalhost)
+}
+
+// Canonical returns the one name of a host. It differs only among the names of localhost.
+func (g *Graph) Canonical(name string) string {
+	if IsLocalhost(name) {
+		return g.Localhost(name)
+	}
 	return name
+}
+
+// NameLocalhost says which of its names the implicit localhost goes by.
+func (g *Graph) NameLocalhost(name string) {
+	g.implicit = name
+	// The usual name is not stored.
+	if name == defaultLocalhost {
+		g.implicit = ""
+	}
 }

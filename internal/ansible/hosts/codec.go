@@ -13,13 +13,14 @@ type storedGroup struct {
 }
 
 type storedGraph struct {
-	Hosts  []string      `cbor:"1,keyasint,omitempty"`
-	Groups []storedGroup `cbor:"2,keyasint,omitempty"`
+	Hosts    []string      `cbor:"1,keyasint,omitempty"`
+	Groups   []storedGroup `cbor:"2,keyasint,omitempty"`
+	Implicit string        `cbor:"3,keyasint,omitempty"`
 }
 
 // MarshalCBOR implements cbor.Marshaler.
 func (g *Graph) MarshalCBOR() ([]byte, error) {
-	stored := storedGraph{Hosts: g.hosts}
+	stored := storedGraph{Hosts: g.hosts, Implicit: g.implicit}
 	for _, gr := range g.groups {
 		stored.Groups = append(stored.Groups, storedGroup{gr.name, gr.hosts, gr.children})
 	}
@@ -37,6 +38,7 @@ func (g *Graph) UnmarshalCBOR(data []byte) error {
 		return err
 	}
 	*g = *New()
+	g.implicit = stored.Implicit
 	for _, name := range stored.Hosts {
 		g.AddHost(name)
 	}

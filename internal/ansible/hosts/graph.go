@@ -33,6 +33,8 @@ type Graph struct {
 	groups   []group
 	hostID   map[string]int
 	groupID  map[string]int
+	// implicit is the name of the implicit localhost. It is empty if that is "localhost".
+	implicit string
 }
 
 // New returns a graph with no hosts.
@@ -45,7 +47,7 @@ func New() *Graph {
 
 // Clone returns a copy that shares nothing with g.
 func (g *Graph) Clone() *Graph {
-	c := &Graph{hosts: slices.Clone(g.hosts), hostID: maps.Clone(g.hostID), groupID: maps.Clone(g.groupID)}
+	c := &Graph{hosts: slices.Clone(g.hosts), hostID: maps.Clone(g.hostID), groupID: maps.Clone(g.groupID), implicit: g.implicit}
 	for _, ids := range g.memberOf {
 		c.memberOf = append(c.memberOf, slices.Clone(ids))
 	}
@@ -258,7 +260,7 @@ func (g *Graph) Depth(group string) int {
 // Replace returns a copy of g in which each host that is a key of members has
 // given its places to the hosts listed there.
 func (g *Graph) Replace(members map[string][]string) *Graph {
-	c := &Graph{hostID: map[string]int{}, groupID: maps.Clone(g.groupID)}
+	c := &Graph{hostID: map[string]int{}, groupID: maps.Clone(g.groupID), implicit: g.implicit}
 	successors := make([][]int, len(g.hosts))
 	for old, name := range g.hosts {
 		names, replaced := members[name]

@@ -59,7 +59,7 @@ func Of(words []string, dir string) []Call { return withInner(Call{Words: words,
 var (
 	shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
 	// wrappers are programs that only run the rest of their words.
-	wrappers = []string{"command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout"}
+	wrappers = []string{"command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout", "xargs"}
 )
 
 // withInner returns a call, or else those that it only passes on.
@@ -72,7 +72,7 @@ func withInner(call Call) []Call {
 		case i == 0:
 		case slices.Contains(shells, program) && isOption && strings.HasSuffix(word, "c") && i+1 < len(call.Words):
 			return In(strings.ReplaceAll(call.Words[i+1], Unknown, "$_"), call.Dir)
-		case !slices.Contains(wrappers, program) || isOption || strings.Trim(word, "0123456789.smh") == "" && word != "sh":
+		case !slices.Contains(wrappers, program) || isOption || strings.Trim(word, "0123456789.smh{}") == "" && word != "sh":
 		case isSetting:
 			call.Variables = append(call.Variables, name)
 		default:
@@ -132,6 +132,8 @@ func (w *walker) add(statement *syntax.Stmt) {
 		}
 	case *syntax.ForClause:
 		call.Words = w.loopWords(command)
+	case *syntax.TestClause:
+		call.Words = w.testWords(command)
 	}
 	if len(call.Words)+len(call.Files) > 0 {
 		w.calls = append(w.calls, withInner(call)...)
@@ -152,6 +154,19 @@ func (w *walker) loopWords(loop *syntax.ForClause) []string {
 			words = append(words, w.text(item.Parts))
 		}
 	}
+	return words
+}
+
+// testWords returns the operands of [[ ]] as the words of a call of test.
+func (w *walker) testWords(clause *syntax.TestClause) []string {
+	words := []string{"test"}
+	syntax.Walk(clause, func(node syntax.Node) (enter bool) {
+		word, isWord := node.(*syntax.Word)
+		if isWord {
+			words = append(words, w.text(word.Parts))
+		}
+		return !isWord
+	})
 	return words
 }
 
