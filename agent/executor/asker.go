@@ -36,6 +36,7 @@ func (a taskAsker) Request() *delegation.Request {
 		Item:        eval.item,
 		LoopValues:  leftBy(eval, a.step.items...),
 		Latest:      eval.latest,
+		Draws:       eval.draws,
 		Localhost:   eval.play.hosts.values.of(play.Localhost),
 		Render: func(stored *value.Dict) *value.Dict {
 			return renderForAnother(eval.host.Name, stored, eval.freshContext)

@@ -8,6 +8,7 @@ import (
 	"krikri/agent/vars"
 	"krikri/internal/ansible/become"
 	"krikri/internal/ansible/transport"
+	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/magic"
@@ -41,7 +42,9 @@ func (c *connection) isDelegated(eval *evaluation) bool { return c.host.Name != 
 func (c *connection) findTarget(eval *evaluation) error {
 	c.host = eval.host
 	for _, written := range eval.written(play.DelegateTo) {
+		*eval.templates.Chance() = eval.draws.Task.For("delegate_to")
 		v, err := eval.templates.Resolve(written)
+		*eval.templates.Chance() = py.Chance{}
 		switch {
 		case err != nil:
 			c.target = value.Text(written)

@@ -4,6 +4,7 @@ import (
 	"krikri/agent/vars"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
+	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
@@ -28,6 +29,9 @@ type evaluation struct {
 	secretItems bool
 	// latest holds what the last try has registered and set. It is nil before the first.
 	latest *gate.Values
+	// draws fixes chance and the time for the loop, the conditions and delegate_to, which a
+	// delegate evaluates again.
+	draws gate.Draws
 
 	// module is the full name of the task's module. If the task's action is a template, it
 	// is empty until resolveModule. library is the module's file, if it is not native.
@@ -55,6 +59,7 @@ func newEvaluation(p *playVariables, out *output, host vars.Host, task *play.Tas
 func (e *evaluation) atItem(item, earlier *value.Dict) *evaluation {
 	inner := *e
 	inner.item = item
+	inner.draws.Task = py.Draw{}
 	inner.vars = e.vars.With(earlier).With(item)
 	inner.templates = inner.freshContext()
 	return &inner
@@ -81,6 +86,7 @@ func (e *evaluation) secret() bool { return e.templates.Secret() || e.secretItem
 func (e *evaluation) checkWhen() (skip *result, err error) {
 	// Whether a secret meets a condition is no secret, but its error may be.
 	c := e.freshContext()
+	*c.Chance() = e.draws.Task.For("when")
 	for _, condition := range e.gathered(play.When) {
 		holds, err := c.Condition(condition)
 		if err != nil {

@@ -109,8 +109,8 @@ func (h *hostVariables) entry(name string) value.Deferred {
 			return jinja.Foreign(shared)
 		case host.Name == play.Localhost && h.now.identity != play.Localhost:
 			host.Inventory = h.view.WithLocalhostsAnswers(host.Inventory, h.now.play.Dir)
-		case actor != nil && host.Name == actor.Host.Name && h.release.Fleet.Sharing.Computed:
-			return jinja.Foreign(requesterScope{brought: h.of(host), shared: shared, reads: actor.Reads})
+		case actor != nil && host.Name == actor.Host.Name && h.release.Fleet.Sharing.Any():
+			return jinja.Foreign(requesterScope{actor: actor, brought: h.of(host), shared: shared})
 		}
 		return jinja.Foreign(h.of(host))
 	}

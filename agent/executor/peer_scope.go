@@ -3,6 +3,7 @@ package executor
 import (
 	"slices"
 
+	"krikri/agent/peers/delegation"
 	"krikri/agent/vars"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
@@ -89,17 +90,27 @@ func (s *peerScope) read() *vars.Scope {
 // A requesterScope is what hostvars shows a delegate of its requester. That has brought what
 // the task names. Where a play computes names, the rest is among what all hosts share.
 type requesterScope struct {
-	brought, shared jinja.Scope
-	reads           []string
+	actor   *delegation.Actor
+	brought jinja.Scope
+	shared  *peerScope
 }
 
 // Lookup implements jinja.Scope.
 func (s requesterScope) Lookup(name string) (value.Value, bool) {
-	if slices.Contains(s.reads, name) {
-		return s.brought.Lookup(name)
+	sharing := s.shared.hosts.release.Fleet.Sharing
+	values := s.actor.Host.Values
+	// An included template is brought as the task renders it, and hostvars renders it with less.
+	isRenderedApart := values.Included.Has(name) && !values.Set.Has(name) && sharing.Has(name) && s.shared.hosts.view.KnowsPeers()
+	if isRenderedApart || (sharing.Computed && !slices.Contains(s.actor.Reads, name)) {
+		return s.shared.Lookup(name)
 	}
-	return s.shared.Lookup(name)
+	return s.brought.Lookup(name)
 }
 
 // Names implements jinja.Scope.
-func (s requesterScope) Names() []string { return s.shared.Names() }
+func (s requesterScope) Names() []string {
+	if s.shared.hosts.release.Fleet.Sharing.Computed {
+		return s.shared.Names()
+	}
+	return s.brought.Names()
+}

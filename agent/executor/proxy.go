@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"krikri/agent/actions"
 	"krikri/agent/peers/delegation"
@@ -63,6 +62,8 @@ func (w watchedSource) Lookup(name string) (value.Value, bool) {
 	return w.Source.Lookup(name)
 }
 
+func (t proxyTask) Draws() *gate.Draws { return &t.attempt.eval.draws }
+
 func (t proxyTask) WhenHolds() bool {
 	skip, err := t.attempt.eval.checkWhen()
 	return skip == nil && err == nil
@@ -74,11 +75,6 @@ func (t proxyTask) LoopControl() (delegation.LoopControl, error) {
 
 func (t proxyTask) LoopItems() (items []value.Value, secret bool) {
 	eval := t.attempt.eval
-	// A loop that picks by chance can give any of its terms.
-	if loop := eval.task.Loop; strings.HasSuffix(loop.Lookup, "random_choice") {
-		choices, _ := eval.templates.Resolve(loop.Terms.Value)
-		return play.AsList(choices), false
-	}
 	list, _ := renderLoopList(eval)
 	return play.AsList(list), eval.secretItems
 }
@@ -89,6 +85,7 @@ func (t proxyTask) AtItem(item *value.Dict, earlier *gate.Values) delegation.Tas
 
 func (t proxyTask) Included() (play.Parent, bool) {
 	eval := t.attempt.eval
+	*eval.templates.Chance() = eval.draws.Task.For("include")
 	r, err := renderInclude(eval)
 	if err != nil {
 		return play.Parent{}, false

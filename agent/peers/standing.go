@@ -86,6 +86,10 @@ func (g *standingGates) NextPlay(ctx context.Context, failed bool) (Play, error)
 		}
 		g.playlist.next++
 		if reply.Verdict != gate.Skip && g.playlist.selectsHost(p) {
+			if reply.View != nil {
+				// The controller knows the limit, the order and the batch, which the pattern does not tell.
+				g.playlist.view.updatePlayHosts(reply.View)
+			}
 			p.Lockstep = reply.Lockstep
 			g.timeline.news.moveTo(gate.Moment{Play: p.Index}, true)
 			return p, nil

@@ -25,6 +25,9 @@
 //   - play runs on agents that watch.
 //   - ansible is the real ansible-playbook, and so checks the reference.
 //
+// The flags are the defaults, with two exceptions: --every where publish asks for consent to
+// repeat, and --include for a vaulted file whose name rests on a fact.
+//
 // One fleet serves many projects, each under an assignment name of its own. An agent
 // cannot see the project, nor the operator's home or environment.
 //

@@ -81,7 +81,7 @@ func (t *trial) play(f *fleet) Outcome {
 	for _, host := range t.Hosts {
 		f.watch(host)
 	}
-	o := t.finish(ctx, t.command(f, append([]string{"play"}, t.arguments()...)...))
+	o := t.finish(ctx, t.command(f, append([]string{"play"}, t.enrolledArguments()...)...))
 	o.Output += f.watchersOutput(o.Hung)
 	return o
 }
@@ -91,7 +91,7 @@ func (t *trial) play(f *fleet) Outcome {
 func (t *trial) rollout(f *fleet) Outcome {
 	ctx, cancel := context.WithTimeout(t.t.Context(), t.deadline)
 	defer cancel()
-	args := append([]string{"publish", "--wait", "--name", t.name}, t.arguments()...)
+	args := append([]string{"publish", "--wait", "--name", t.name}, t.enrolledArguments()...)
 	publish := t.command(f, args...)
 	if !awaitOutput(ctx, publish, "Published release") && strings.Contains(publish.Output(), "publish --every") {
 		// To ask for consent to repeat is no refusal of the case.

@@ -2,8 +2,11 @@ package generated
 
 import (
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,6 +62,18 @@ func (w *workspace) arguments() []string {
 	}
 	if w.Files[passwordFile] != "" {
 		args = append(args, "--vault-password-file", "../"+passwordFile)
+	}
+	return args
+}
+
+// enrolledArguments adds the flag without which a vaulted file whose name rests on a fact is withheld.
+func (w *workspace) enrolledArguments() []string {
+	args := w.arguments()
+	for _, name := range slices.Sorted(maps.Keys(w.Files)) {
+		isByFact, _ := path.Match("project/vars/part*-*.yml", name)
+		if isByFact && strings.Contains(w.Files[name], "!vault") {
+			args = append(args, "--include", strings.TrimPrefix(name, "project/"))
+		}
 	}
 	return args
 }

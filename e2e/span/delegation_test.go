@@ -1,6 +1,7 @@
 package span
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -57,5 +58,42 @@ from_role: role
 			f.Controller("play", "-i", "inventory", "site.yml", "-c", "local").Expect(0)
 			wantFile(t, f, "log", want)
 		})
+	}
+}
+
+func TestChanceAndTimeGiveADelegateWhatTheyGaveItsRequester(t *testing.T) {
+	const project = `
+-- inventory --
+web
+[pair]
+lb1
+lb2
+-- site.yml --
+- hosts: web
+  gather_facts: false
+  vars: {pick: "{{ 1000000 | random }}"}
+  tasks:
+    - shell: "echo {{ item }} >> $FLEET/there"
+      loop: ["{{ pick }}", "{{ pick }}", "{{ now().isoformat() }}", "{{ lookup('password', '/dev/null chars=ascii_letters') }}"]
+      delegate_to: lb1
+      register: drawn
+    - {shell: "echo {{ item }} >> $FLEET/there", loop: "{{ range(24) }}", when: "2 | random == 1", delegate_to: lb1, register: some}
+    - {shell: "true", loop: "{{ range(12) }}", delegate_to: "{{ groups.pair | random }}"}
+    - {include_tasks: "{{ ['a', 'b'] | random }}.yml", loop: "{{ (range(20) | shuffle)[:8] }}", when: "4 | random > 0"}
+    - copy:
+        content: "{{ (drawn.results + some.results) | reject('skipped') | map(attribute='item') | join('\\n') }}\n"
+        dest: $FLEET/here
+-- a.yml --
+- {shell: "true", delegate_to: lb1}
+-- b.yml --
+- {shell: "true", delegate_to: lb2}
+`
+	f := fleet(t, project, "web", "lb1", "lb2")
+	watch(f, "lb1", "lb2")
+	publish(f).Expect(0)
+	f.Agent("web", "run").Expect(0)
+	wantFile(t, f, "there", f.Read("here"))
+	if items := strings.Fields(f.Read("here")); len(items) < 5 || items[0] == items[1] {
+		t.Errorf("the items are %q, want some by chance and the first two apart", items)
 	}
 }

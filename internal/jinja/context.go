@@ -20,6 +20,7 @@ type Context struct {
 	root        *Context
 	secret      bool
 	hasLookedUp bool
+	chance      py.Chance
 }
 
 // Context returns a context over a scope.
@@ -41,6 +42,9 @@ func (c *Context) Secret() bool { return c.root.secret }
 
 // HasLookedUp reports whether anything evaluated so far called a lookup that can read more than variables.
 func (c *Context) HasLookedUp() bool { return c.root.hasLookedUp }
+
+// Chance returns where templates get random bytes and the time. The caller may replace it.
+func (c *Context) Chance() *py.Chance { return &c.root.chance }
 
 // MarkSecret makes Secret true.
 func (c *Context) MarkSecret() { c.root.secret = true }

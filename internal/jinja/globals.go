@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/nikolalohinski/gonja/v2/utils"
 
@@ -100,7 +99,7 @@ func newJoiner(c *py.Call) (value.Value, error) {
 }
 
 func now(c *py.Call) (value.Value, error) {
-	t := time.Now()
+	t := c.Host.Chance().Now()
 	if c.Bool("utc") {
 		t = t.UTC()
 	}

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -162,7 +163,7 @@ func (a *analyzer) noteNamesWithin(e Expr) {
 	}
 	of, key := accessed(e)
 	if apply, isApplied := e.(*syntax.Apply); isApplied {
-		of, key = apply.In, attributeOf(apply)
+		of, key = apply.In, cmp.Or(selectedKey(apply), attributeOf(apply))
 	}
 	name, _, _ := strings.Cut(constantText(key), ".")
 	if name == "" || isDictMethod(e) {
@@ -171,6 +172,17 @@ func (a *analyzer) noteNamesWithin(e Expr) {
 	if host := a.hostBehind(of); host != nil {
 		a.notePeer(host, &syntax.Const{Value: value.Str(name)})
 	}
+}
+
+// selectedKey returns the k of selectattr('key', 'eq', k), which picks one item of dict2items, or nil.
+func selectedKey(e *syntax.Apply) Expr {
+	if fqcn.Short(e.Name) != "selectattr" || len(e.Pos) != 3 || constantText(e.Pos[0]) != "key" {
+		return nil
+	}
+	if !slices.Contains([]string{"eq", "equalto", "=="}, constantText(e.Pos[1])) {
+		return nil
+	}
+	return e.Pos[2]
 }
 
 // attributeOf returns the attribute that a filter reads of each item, or nil.

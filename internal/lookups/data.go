@@ -140,7 +140,11 @@ func randomChoice(c *call) ([]value.Value, error) {
 	if len(c.Terms) == 0 {
 		return nil, nil
 	}
-	return []value.Value{c.Terms[new(py.Random).Below(len(c.Terms))]}, nil
+	source, err := py.NewRandom(value.None, c.Chance())
+	if err != nil {
+		return nil, err
+	}
+	return []value.Value{c.Terms[source.Below(len(c.Terms))]}, nil
 }
 
 func wasSkipped(d *value.Dict) bool {

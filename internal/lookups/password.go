@@ -153,7 +153,7 @@ func (c *call) passwordPath(name string) (path string, published bool) {
 func (c *call) addSalt(s *stored, scheme string, readOnly bool) {
 	size := passlib.SaltSize(scheme)
 	if s.salt == "" && readOnly {
-		source, err := py.NewRandom(value.Str("salt " + s.password))
+		source, err := py.NewRandom(value.Str("salt "+s.password), nil)
 		c.fail(err)
 		s.salt = source.Text(letters+digits, size)
 	} else if s.salt == "" {
@@ -211,7 +211,7 @@ func (c *call) generate() string {
 	if given, ok := c.option("seed"); ok {
 		seed = value.Str(value.Text(given))
 	}
-	source, err := py.NewRandom(seed)
+	source, err := py.NewRandom(seed, c.Chance())
 	c.fail(err)
 	length := c.integer("length", 20)
 	alphabet := c.alphabet()

@@ -3,6 +3,7 @@ package gate
 import (
 	"krikri/internal/control"
 	"krikri/internal/diag"
+	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
@@ -52,6 +53,14 @@ type Delegation struct {
 	Changes []InventoryChange `cbor:"30,keyasint,omitempty"`
 	// Localhost holds those values of the requester's own localhost that the task reads.
 	Localhost *Values `cbor:"31,keyasint,omitempty"`
+	// Draws lets the delegate evaluate the task with the requester's chance and time.
+	Draws Draws `cbor:"32,keyasint,omitzero"`
+}
+
+// Draws holds what chance and the clock gave to a task's loop, and to its other keywords at one item.
+type Draws struct {
+	Loop py.Draw `cbor:"1,keyasint,omitzero"`
+	Task py.Draw `cbor:"2,keyasint,omitzero"`
 }
 
 // NeedsControlMachine reports whether the delegation is a query or a transfer, which only a

@@ -157,7 +157,7 @@ func (d *Delegate) explore(ctx context.Context, c *claim, root Scope) (actions.E
 		return actions.Explored{}, c.refuse("the release does not lead that host to it")
 	}
 	d.serving.pastIncludes = true
-	task := scope.Evaluate(c.task)
+	task := c.withDraws(scope.Evaluate(c.task))
 	if c.task.Loop != nil && c.request.Item == nil {
 		task.ExploreOutside()
 		task.LoopItems()

@@ -139,10 +139,55 @@ func (c *claim) findChild(at *place, task *play.Task) (found, isHandler bool) {
 	return found || isApplied, false
 }
 
+// A passage is a way through a dynamic include.
+type passage struct {
+	item *value.Dict
+	// known is what the include brings in, if that rests neither on the requester's word nor on chance.
+	known *play.Parent
+}
+
+// findPassage reports whether the requester can have gone through an include at the item that
+// it claims. If the include rests on chance, one of many evaluations must lead there.
+func (c *claim) findPassage(scope Scope, include *play.Task, claimed *value.Dict) (passage, bool) {
+	for range samples {
+		found, last, ok := c.tryPassage(scope.Evaluate(include), include, claimed)
+		if ok || !restsOnChance(last) {
+			return found, ok
+		}
+	}
+	return passage{}, false
+}
+
+// tryPassage evaluates an include once, and returns the last state of that evaluation. What the
+// requester's tasks can set may have changed since it came by, so its word counts where the
+// loop, the condition or the name rests on that. Everything else is evaluated here.
+func (c *claim) tryPassage(task Task, include *play.Task, claimed *value.Dict) (found passage, last Task, ok bool) {
+	var readChangeable bool
+	task.Watch(func(name string) { readChangeable = readChangeable || c.isChangeable(name) })
+	if include.Loop != nil {
+		found.item, ok = c.findItem(task, claimed)
+		if !ok && !readChangeable {
+			return found, task, false
+		}
+		task = task.AtItem(found.item, &gate.Values{})
+	}
+	if c.trusted() {
+		return found, task, true
+	}
+	readChangeable = false
+	if !task.WhenHolds() && !readChangeable {
+		return found, task, false
+	}
+	readChangeable = false
+	*task.Draws() = gate.Draws{}
+	if included, isLoaded := task.Included(); isLoaded && !readChangeable && !restsOnChance(task) {
+		found.known = &included
+	}
+	return found, task, true
+}
+
 // enterInclude fills in the place within a dynamic include, and reports whether the
-// requester can have gone through it as it says. What the requester's tasks can set may
-// have changed since then, so its word counts where the loop, the condition or the name
-// rests on that. Everything else is evaluated here.
+// requester can have gone through it as it says.
 func (c *claim) enterInclude(inner *place, entry chainEntry) bool {
 	include := inner.task
 	// The keywords that an include applies do not hold for the include itself.
@@ -150,34 +195,11 @@ func (c *claim) enterInclude(inner *place, entry chainEntry) bool {
 	if standsIn.task == include.Include.Apply {
 		standsIn = standsIn.outer
 	}
-	task := standsIn.scope.Evaluate(include)
-	var readChangeable bool
-	task.Watch(func(name string) { readChangeable = readChangeable || c.isChangeable(name) })
-
-	var item *value.Dict
-	if include.Loop != nil {
-		var found bool
-		item, found = c.findItem(task, entry.Item)
-		if !found && !readChangeable {
-			return false
-		}
-		task = task.AtItem(item, &gate.Values{})
+	through, ok := c.findPassage(standsIn.scope, include, entry.Item)
+	if !ok {
+		return false
 	}
-
-	// known is what the include brings in, if that does not rest on the requester's word.
-	var known *play.Parent
-	if !c.trusted() {
-		readChangeable = false
-		if !task.WhenHolds() && !readChangeable {
-			return false
-		}
-		readChangeable = false
-		included, ok := task.Included()
-		if ok && !readChangeable {
-			known = &included
-		}
-	}
-
+	item, known := through.item, through.known
 	units := c.unitsOf(include, known)
 	if include.Kind == play.IncludeTasks {
 		inner.scope = inner.outer.scope.Enter(include, nil, item)

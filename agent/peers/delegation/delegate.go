@@ -135,7 +135,7 @@ func (d *Delegate) checkTarget(c *claim, task Task) error {
 }
 
 // evaluatedAgain is the help for a refusal that an honest requester can meet.
-const evaluatedAgain = "The task is evaluated again there. If a part of it depends on chance or on the time, give that to set_fact first."
+const evaluatedAgain = "The task is evaluated again there. If a part of it rests on what only this host can see, or the clocks differ, give that to set_fact first."
 
 // A claim is one delegation, while it is checked against this host's own release.
 type claim struct {
@@ -215,7 +215,7 @@ func (c *claim) evaluate(root Scope) (Task, error) {
 	if !ok {
 		return nil, c.refuse("the release does not lead that host to it")
 	}
-	task, err := c.atItem(scope.Evaluate(c.task))
+	task, err := c.atItem(c.withDraws(scope.Evaluate(c.task)))
 	if err != nil {
 		return nil, err
 	}
@@ -238,5 +238,5 @@ func (c *claim) atItem(task Task) (Task, error) {
 	if !found {
 		return nil, c.refuse("its loop does not give that item here").WithHelp(evaluatedAgain)
 	}
-	return task.AtItem(item, earlier), nil
+	return c.withDraws(task.AtItem(item, earlier)), nil
 }

@@ -21,6 +21,9 @@
 //  5. The task's when holds.
 //  6. The task's delegate_to names this host. For a transfer, the release marks the task for one.
 //
+// The delegate evaluates the loop, the conditions and delegate_to with the requester's seed for
+// chance, and with its time if that is near the present. The task's arguments get neither.
+//
 // A requester with no grant shares the delegate's machine and user. It is taken at its word
 // on its values, its items, its conditions, and what its includes brought in.
 //

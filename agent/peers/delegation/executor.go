@@ -56,6 +56,9 @@ type Scope interface {
 type Task interface {
 	// Watch has read called with the name of each variable that is looked up from now on.
 	Watch(read func(name string))
+	// Draws returns what chance and the clock give to the loop, the conditions, delegate_to and
+	// the name of an include. The caller may set them, or see afterwards whether they were wanted.
+	Draws() *gate.Draws
 	// WhenHolds reports whether the task's conditions can be evaluated and are true.
 	WhenHolds() bool
 	// LoopControl renders loop_control.

@@ -66,6 +66,7 @@ type Request struct {
 	LoopValues *gate.Values
 	// Latest holds what the last try has registered and set, for the conditions that judge it.
 	Latest *gate.Values
+	Draws  gate.Draws
 	// Localhost holds what the requester has set as localhost.
 	Localhost *gate.Values
 	// Render renders variables as the task sees them. It is nil for a play's vars_files, which only ask queries.
@@ -189,6 +190,7 @@ func (r *Requester) describe(d *gate.Delegation, request *Request, toControlMach
 	d.Play = request.Play.Index
 	d.Task = request.Task.ID
 	d.Item = request.Item
+	d.Draws = request.Draws
 	d.Grouped = r.Policy.Grouped(identity)
 	// The control machine's paths are every host's, so no delegate is to move them.
 	if r.Release.Files.Root != r.Release.ControlRoot() {

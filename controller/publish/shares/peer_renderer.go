@@ -159,7 +159,9 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	case !r.isNamed && (readsSecret || uses.asksControl || uses.readsEnvironment):
 		return play.NotNamed(name)
 	case readsSecret || uses.isOpen || uses.readsEnvironment || (uses.asksControl && !isLive):
-		r.leaveToOwner(name)
+		if !r.host.isIdle {
+			r.leaveToOwner(name)
+		}
 		return rendered
 	}
 	r.leaveToReader(name, uses)

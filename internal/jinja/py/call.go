@@ -30,6 +30,8 @@ type Host interface {
 	Compile(pattern string, flags pyre.Flags) (*pyre.Regexp, error)
 	// Control returns the control machine, at whose files and environment some functions look.
 	Control() *control.Machine
+	// Chance gives random bytes and the time.
+	Chance() *Chance
 	// MarkSecret says that the result derives from a secret.
 	MarkSecret()
 }

@@ -1,6 +1,7 @@
 package py
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha512"
 	"errors"
@@ -14,18 +15,19 @@ import (
 const twisterSize = 624
 
 // Random is Python's random.Random: a Mersenne Twister, so that a seed gives the
-// numbers that it gives Ansible. Without a seed it draws from the system.
+// numbers that it gives Ansible. Without a seed it draws from chance.
 type Random struct {
-	state []uint32
-	next  int
+	chance *Chance
+	state  []uint32
+	next   int
 }
 
 // NewRandom returns a generator for a seed, which may be None.
-func NewRandom(seed value.Value) (*Random, error) {
+func NewRandom(seed value.Value, chance *Chance) (*Random, error) {
 	key := AsBig(seed)
 	switch v := Basic(seed).(type) {
 	case value.NoneType:
-		return &Random{}, nil
+		return &Random{chance: chance}, nil
 	case value.String:
 		digest := sha512.Sum512([]byte(v.Text))
 		key = new(big.Int).SetBytes(append([]byte(v.Text), digest[:]...))
@@ -99,7 +101,7 @@ func (r *Random) word() uint32 {
 // BelowBig returns a number from zero up to, but not including, a positive limit.
 func (r *Random) BelowBig(limit *big.Int) *big.Int {
 	if r.state == nil {
-		n, _ := rand.Int(rand.Reader, limit) // the system's source never fails
+		n, _ := rand.Int(cmp.Or(r.chance, &Chance{}), limit) // chance never fails
 		return n
 	}
 	for {
