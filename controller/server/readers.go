@@ -32,6 +32,14 @@ func (a readAPI) contents(c *call) error {
 	return c.answerJSON(a.fleet.Inspector.Contents(c.PathValue("host")))
 }
 
+func (a readAPI) facts(c *call) error {
+	facts, err := a.fleet.Views.Facts(c.PathValue("host"))
+	if err != nil {
+		return err
+	}
+	return c.send(octets, facts)
+}
+
 func (a readAPI) history(c *call) error {
 	return c.answerJSON(a.fleet.Views.History(c.PathValue("host")))
 }

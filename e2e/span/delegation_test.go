@@ -77,11 +77,11 @@ lb2
       loop: ["{{ pick }}", "{{ pick }}", "{{ now().isoformat() }}", "{{ lookup('password', '/dev/null chars=ascii_letters') }}"]
       delegate_to: lb1
       register: drawn
-    - {shell: "echo {{ item }} >> $FLEET/there", loop: "{{ range(24) }}", when: "2 | random == 1", delegate_to: lb1, register: some}
-    - {shell: "true", loop: "{{ range(12) }}", delegate_to: "{{ groups.pair | random }}"}
+    - {shell: "echo {{ item }} >> $FLEET/there", loop: "{{ range(24) | list }}", when: "2 | random == 1", delegate_to: lb1, register: some}
+    - {shell: "true", loop: "{{ range(12) | list }}", delegate_to: "{{ groups.pair | random }}"}
     - {include_tasks: "{{ ['a', 'b'] | random }}.yml", loop: "{{ (range(20) | shuffle)[:8] }}", when: "4 | random > 0"}
     - copy:
-        content: "{{ (drawn.results + some.results) | reject('skipped') | map(attribute='item') | join('\\n') }}\n"
+        content: "{{ (drawn.results + some.results) | reject('skipped') | map(attribute='item') | join(' ') }}"
         dest: $FLEET/here
 -- a.yml --
 - {shell: "true", delegate_to: lb1}
@@ -92,8 +92,9 @@ lb2
 	watch(f, "lb1", "lb2")
 	publish(f).Expect(0)
 	f.Agent("web", "run").Expect(0)
-	wantFile(t, f, "there", f.Read("here"))
-	if items := strings.Fields(f.Read("here")); len(items) < 5 || items[0] == items[1] {
+	items := strings.Fields(f.Read("there"))
+	wantFile(t, f, "here", strings.Join(items, " "))
+	if len(items) < 5 || items[0] == items[1] {
 		t.Errorf("the items are %q, want some by chance and the first two apart", items)
 	}
 }

@@ -127,3 +127,22 @@ func BenchmarkLockstep(b *testing.B) {
 	play(1 + b.N)
 	b.ReportMetric((b.Elapsed()-2*start).Seconds()*1000/float64(b.N), "ms/task")
 }
+
+func TestUnderPlayAHostOutsideTheLimitHasItsLastFacts(t *testing.T) {
+	f := fleet(t, `
+-- inventory --
+lb
+web system="{{ ansible_system | lower }}"
+-- site.yml --
+- hosts: all
+  gather_subset: min
+- hosts: lb
+  gather_facts: false
+  tasks:
+    - copy: {content: "{{ hostvars.web.ansible_facts.system }} {{ hostvars.web.system }}", dest: $FLEET/seen}
+`, "lb", "web")
+	f.Agent("web", "run").Expect(0)
+	watch(f, "lb")
+	f.Controller("play", "-i", "inventory", "site.yml", "--limit", "lb").Expect(0)
+	wantFile(t, f, "seen", "Linux linux")
+}

@@ -81,6 +81,11 @@ func (c *Client) RunBody(ctx context.Context, host, run string) ([]byte, error) 
 	return c.API.Bytes(ctx, http.MethodGet, Prefix+"/hosts"+segment(host)+"/runs"+segment(run)+"/events", nil, api.MaxExchange)
 }
 
+// Facts returns the document in which a host last sent its facts. It is empty if the host has sent none.
+func (c *Client) Facts(ctx context.Context, host string) ([]byte, error) {
+	return c.API.Bytes(ctx, http.MethodGet, Prefix+"/hosts"+segment(host)+"/facts", nil, api.MaxExchange)
+}
+
 // Recap returns the recap of the hosts that match a pattern: of one release, named
 // as for Halt, or with "" of whatever each is assigned.
 func (c *Client) Recap(ctx context.Context, pattern, which string) (*Recap, error) {

@@ -118,6 +118,11 @@ func (v *Viewer) History(host string) (operator.History, error) {
 	})
 }
 
+// Facts returns what a host last sent of its facts, or nil.
+func (v *Viewer) Facts(host string) ([]byte, error) {
+	return core.Query(v.Core, func(tx *store.Tx) ([]byte, error) { return v.Core.Shared(tx, host, store.FactsSlot), nil })
+}
+
 // RunBody returns the encoded events of a stored run. It is nil if they have been pruned.
 func (v *Viewer) RunBody(host, run string) ([]byte, error) {
 	return core.Query(v.Core, func(tx *store.Tx) ([]byte, error) { return bodyOf(tx, host, run) })

@@ -79,6 +79,8 @@ func (s *testRun) Outlook(string) relay.Outlook   { return relay.Outlook{LastCal
 func (s *testRun) Members(string) []string        { return nil }
 func (s *testRun) Requests() <-chan relay.Request { return s.requests }
 
+func (s *testRun) ReportedFacts(string) (*gate.Values, error) { return &gate.Values{}, nil }
+
 func (s *testRun) Invite(content *publish.Content, _ []string) error {
 	s.shares = append(s.shares, content.Shares...)
 	return nil

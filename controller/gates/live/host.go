@@ -27,6 +27,8 @@ type host struct {
 	failed, unreachable bool
 	stats               event.Stats
 	values              gates.Values
+	// reported holds, for a host outside the limit, its last facts once they have been read.
+	reported *gate.Values
 	// member is its place in the current batch, if it has one.
 	member *gates.Member
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"krikri/controller/compile"
+	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
@@ -22,16 +23,37 @@ func (r *run) peer(reader *host, name string) *gate.Peer {
 	h := r.hosts.get(name)
 	peer := &gate.Peer{Temporary: r.isTemporary(h)}
 	if !reader.temporary {
-		peer.Values = h.values.Shared(name, nil, r.Builder.Sharing())
+		peer.Values = h.values.Shared(name, r.reportedFacts(h), r.Builder.Sharing())
 		return peer
 	}
 	vars, err := r.inventoryOf(name)
 	if err != nil {
 		r.failure = err
 	}
-	peer.Values = h.values.Of(name, nil)
+	peer.Values = h.values.Of(name, r.reportedFacts(h))
 	peer.Inventory = vars
 	return peer
+}
+
+// reportedFacts returns the last facts of an enrolled host that --limit leaves out, and otherwise nil.
+func (r *run) reportedFacts(h *host) *gate.Values {
+	if h.reported != nil || r.Limit == "" || !r.Agents.Enrolled(h.name) {
+		return h.reported
+	}
+	if r.inLimit == nil {
+		names, err := r.QuietHosts([]string{hosts.All})
+		r.failure = errors.Join(r.failure, err)
+		r.inLimit = map[string]bool{}
+		for _, name := range names {
+			r.inLimit[name] = true
+		}
+	}
+	if !r.inLimit[cmp.Or(h.pool, h.name)] {
+		var err error
+		h.reported, err = r.Agents.ReportedFacts(h.name)
+		r.failure = errors.Join(r.failure, err)
+	}
+	return h.reported
 }
 
 // changeInventory makes a host's change, and reports whether that has changed anything.

@@ -23,6 +23,7 @@ import (
 type Agents interface {
 	Enrolled(host string) bool
 	Members(pool string) []string
+	ReportedFacts(host string) (*gate.Values, error)
 	Invite(content *publish.Content, temporary []string) error
 	Outlook(host string) relay.Outlook
 	Requests() <-chan relay.Request
@@ -70,6 +71,9 @@ type run struct {
 	delegationCount uint64
 	// prompting lists the hosts that wait for the operator, in the order in which they have asked.
 	prompting []*host
+
+	// inLimit is nil until a host's place in --limit is first asked for.
+	inLimit map[string]bool
 
 	play   *compile.Play
 	batch  *gates.Batch

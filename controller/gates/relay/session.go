@@ -19,6 +19,7 @@ import (
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/statedir"
 	"krikri/controller/publish"
+	"krikri/protocol/gate"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
@@ -160,6 +161,15 @@ func (s *Session) Members(pool string) (members []string) {
 		}
 	}
 	return members
+}
+
+// ReportedFacts returns the facts that an enrolled host last sent by itself.
+func (s *Session) ReportedFacts(host string) (*gate.Values, error) {
+	document, err := s.controller.Facts(s.ctx, host)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the last facts of %s, which is outside the limit: %w", host, err)
+	}
+	return &gate.ReadHistories(document).Of("").Values, nil
 }
 
 // Requests gives each host's requests in order, and last of all its Gone. It is
