@@ -201,6 +201,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		a.inspect(task)
 		grants := evaluator.grants(task)
 		task.Sets = grants.Own
+		task.Gives = grants.OnPeers
 		a.Grants.Add(grants)
 	}
 	a.markWays()

@@ -36,6 +36,8 @@ type ReachedTask struct {
 	TestsProject bool
 	// WritesProject is set if it may run on a local connection with a Destination in the project.
 	WritesProject bool
+	// Gives holds what it can set on other hosts.
+	Gives play.Grant
 	// Groups holds the patterns of the groups that it can make, and Added those of the hosts.
 	Groups, Added []string
 	// Sets holds the variables that it can set on its own host.

@@ -33,7 +33,7 @@ func (c *content) requestersBundle(planned *plannedPlay) (bundle, error) {
 		if own := planned.Own[host]; own != nil {
 			named.add(wanted(own.Files).only(needs.Delegated))
 			for path, want := range own.Vars {
-				file := asReceived(path, planned.Play.Units.VarsFiles[path], want)
+				file := planned.asReceived(path, want)
 				requesters.VarsFiles[path] = &play.VarsFile{Vars: reads.Filter(file.Vars)}
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"krikri/controller/publish/needs"
-	"krikri/internal/ansible/hosts"
 	"krikri/internal/value"
 	"krikri/protocol/play"
 )
@@ -19,8 +18,7 @@ type peerHost struct {
 	gained map[string]bool
 	// isPool and isOwnControl are the answers of IsPool and answersItself.
 	isPool, isOwnControl bool
-	// isIdle is set if no play can gather or set anything on it, so that it has what the inventory gives.
-	isIdle bool
+	learning
 	// asDelegate names what requesters must know of it, and asLocalDelegate what they may if it is no secret.
 	asDelegate, asLocalDelegate []string
 
@@ -44,11 +42,11 @@ func (p peerPlanner) newPeerHosts() (hosts []*peerHost, err error) {
 	readsPeers := func(task *needs.ReachedTask) bool { return len(task.PeerReads) > 0 }
 	areRead := slices.ContainsFunc(p.plays, func(planned *plannedPlay) bool { return slices.ContainsFunc(planned.Tasks, readsPeers) })
 	connection := p.connectionVars()
-	mayLearn := p.mayLearn()
+	learningOf := p.findLearning()
 	for _, name := range sortedSet(p.allHosts()) {
 		host := &peerHost{name: name, done: map[string]bool{}, provisional: map[string]bool{}, gained: map[string]bool{}}
 		host.sharesGained = map[string]bool{}
-		host.isIdle = !mayLearn(name)
+		host.learning = learningOf(name)
 		if p.isNamedAsDelegate(name) {
 			host.asDelegate = connection
 		}
@@ -62,22 +60,6 @@ func (p peerPlanner) newPeerHosts() (hosts []*peerHost, err error) {
 		hosts = append(hosts, host)
 	}
 	return hosts, nil
-}
-
-// mayLearn returns a test for whether a host can have facts or results when a peer reads it.
-func (p peerPlanner) mayLearn() func(host string) bool {
-	g := gatePlanner{Builder: p.Builder}
-	if g.isLimited() || g.cachesFacts() {
-		return func(string) bool { return true }
-	}
-	learning := map[string]bool{}
-	for _, planned := range p.plays {
-		maps.Copy(learning, planned.isCandidate)
-		for _, task := range planned.Tasks {
-			maps.Copy(learning, setOf(g.factTargets(task)))
-		}
-	}
-	return func(host string) bool { return learning[host] || hosts.IsLocalhost(host) }
 }
 
 // connectionVars names what a requester reads of its delegate without hostvars. The address

@@ -40,6 +40,8 @@ type peerRenderer struct {
 	isNamed bool
 	// isUnsettled is set once it has read what a run can change, or wanted another control machine.
 	isUnsettled bool
+	// looked names the variables that it has read, but for magic ones.
+	looked []string
 }
 
 func newPeerRenderer(ctx context.Context, b *Builder, shared *sync.Mutex) *peerRenderer {
@@ -138,6 +140,7 @@ func (r *peerRenderer) share(name string) {
 // the variable to the reader or the owner, and returns what the release is to hold.
 func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	r.isUnsettled = false
+	r.looked = nil
 	c := r.engine().Context(r)
 	rendered := c.AsData(written, name, r.host.name)
 	if !r.isNamed && c.HasLookedUp() {
@@ -151,18 +154,24 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	}
 
 	uses := r.usesOf(written)
-	readsSecret := slices.ContainsFunc(needs.Closure([]string{name}, r.folder.written), func(read string) bool {
-		return value.HasSecret(get(r.folder.written, read))
-	})
+	closure := needs.Closure([]string{name}, r.folder.written)
+	closure = append(closure, needs.Closure(uses.variables, r.folder.written)...)
+	readsSecret := slices.ContainsFunc(closure, func(read string) bool { return value.HasSecret(get(r.folder.written, read)) })
 	isLive := r.b.control != ""
 	switch {
 	case !r.isNamed && (readsSecret || uses.asksControl || uses.readsEnvironment):
 		return play.NotNamed(name)
-	case readsSecret || uses.isOpen || uses.readsEnvironment || (uses.asksControl && !isLive):
-		if !r.host.isIdle {
-			r.leaveToOwner(name)
-		}
+	case !readsSecret && !uses.isOpen && !uses.readsEnvironment && (!uses.asksControl || isLive):
+	case r.host.isIdle:
 		return rendered
+	case r.host.giverOf(closure, uses.isOpen) == nil:
+		r.leaveToOwner(name)
+		return rendered
+	case uses.isOpen:
+		// The owner may never hear of what another host sets on it, so the reader needs all that it has.
+		uses.variables = append(uses.variables, r.looked...)
+		r.host.reads = append(r.host.reads, needs.PeerRead{Hosts: r.namedHosts(name)})
+		r.note(name, func(variable *sharedVariable) { variable.reads[""] = true })
 	}
 	r.leaveToReader(name, uses)
 	return written
@@ -194,7 +203,7 @@ func (r *peerRenderer) leaveToOwner(name string) {
 
 func (r *peerRenderer) leaveToReader(name string, uses templateUses) {
 	r.note(name, func(variable *sharedVariable) {
-		variable.asksControl = variable.asksControl || uses.asksControl
+		variable.asksControl = variable.asksControl || (uses.asksControl && r.b.control != "")
 		for _, read := range uses.variables {
 			variable.reads[read] = true
 		}
@@ -221,6 +230,7 @@ func (r *peerRenderer) Lookup(name string) (value.Value, bool) {
 	if variable := magic.Find(name); variable != nil && !variable.Weak {
 		return r.lookupMagic(variable)
 	}
+	r.looked = append(r.looked, name)
 	if extra, isExtra := r.b.project.ExtraVars.Get(name); isExtra {
 		return extra, true
 	}

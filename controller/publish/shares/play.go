@@ -44,7 +44,7 @@ func (planned *plannedPlay) common() *play.Play {
 	}
 	for path, want := range planned.Common.Vars {
 		if !isRolePart(&p, path) {
-			files[path] = asReceived(path, files[path], want)
+			files[path] = planned.asReceived(path, want)
 		}
 	}
 	p.Units.VarsFiles = files
@@ -62,9 +62,10 @@ func isRolePart(p *play.Play, key string) bool {
 }
 
 // asReceived returns a file of variables as a host gets it. If only a wildcard matches
-// the file, its secrets are withheld.
-func asReceived(path string, file *play.VarsFile, want needs.Want) *play.VarsFile {
-	if want.Has(needs.Named) || !value.HasSecret(file.Vars) {
+// the file, its secrets are withheld, unless --include names it.
+func (planned *plannedPlay) asReceived(path string, want needs.Want) *play.VarsFile {
+	file := planned.Play.Units.VarsFiles[path]
+	if want.Has(needs.Named) || !value.HasSecret(file.Vars) || planned.included[path].Has(needs.Named) {
 		return file
 	}
 	vars := file.Vars.Clone()

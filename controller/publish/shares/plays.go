@@ -32,6 +32,8 @@ type plannedPlay struct {
 	// actsOnAll is set if add_host can change any host.
 	actsOn    map[string]bool
 	actsOnAll bool
+	// included holds the files that --include names.
+	included wanted
 	// spreadsOnce is that of its entry in the plan.
 	spreadsOnce bool
 	// newGroups holds the patterns of the groups that its tasks can put a host in.
@@ -95,6 +97,10 @@ func (b *Builder) analyse() error {
 		}
 		b.grants.Add(planned.Grants)
 		b.plays = append(b.plays, planned)
+	}
+	included, _ := b.included() // the fleet's bundle reports any fault
+	for _, planned := range b.plays {
+		planned.included = included
 	}
 	b.grants.Own.Add(b.finder.UnexplainedFacts())
 	b.findUnforeseen()

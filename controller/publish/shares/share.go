@@ -160,7 +160,7 @@ func (s *hostShare) addOwn(planned *plannedPlay, name string) {
 		if s.document.VarsFiles == nil {
 			s.document.VarsFiles = map[string]*play.VarsFile{}
 		}
-		s.document.VarsFiles[path] = asReceived(path, planned.Play.Units.VarsFiles[path], want)
+		s.document.VarsFiles[path] = planned.asReceived(path, want)
 	}
 }
 

@@ -50,6 +50,7 @@ func (q *querier) newWorker() *worker {
 		return tree.Opened[path], err
 	}
 	w.machine = &control.Machine{Tree: tree, Link: w, Env: q.b.options.Env, Passwords: q.b.project.Keyring.Files()}
+	w.machine.Deadline = context.Background
 	return w
 }
 

@@ -1,0 +1,63 @@
+package shares
+
+import (
+	"strings"
+
+	"krikri/controller/publish/needs"
+	"krikri/internal/ansible/hosts"
+	"krikri/protocol/play"
+)
+
+// learning says how a host can come by facts and results that its peers then read.
+type learning struct {
+	// isIdle is set if it cannot, so that it has what the inventory gives.
+	isIdle bool
+	// givers lists the tasks that set variables on it with delegate_facts, but for those that
+	// gather facts which it has gathered itself by then.
+	givers []*needs.ReachedTask
+}
+
+// findLearning returns a function that tells how each host learns.
+func (p peerPlanner) findLearning() func(host string) learning {
+	g := gatePlanner{Builder: p.Builder}
+	runs := map[string]bool{}
+	gathers := map[string]bool{}
+	givers := map[string][]*needs.ReachedTask{}
+	for _, planned := range p.plays {
+		gathersFirst := false
+		for _, task := range planned.Tasks {
+			gathersFirst = gathersFirst || task.Kind == play.Gather
+		}
+		for _, host := range planned.candidates {
+			runs[host] = true
+			gathers[host] = gathers[host] || gathersFirst
+		}
+		for _, task := range planned.Tasks {
+			for _, host := range g.factTargets(task) {
+				if !gathers[host] || !task.Traits().GathersFacts {
+					givers[host] = append(givers[host], task)
+				}
+			}
+		}
+	}
+	hasLastValues := g.isLimited() || g.cachesFacts()
+	return func(host string) learning {
+		isIdle := !hasLastValues && !runs[host] && givers[host] == nil && !hosts.IsLocalhost(host)
+		return learning{isIdle: isIdle, givers: givers[host]}
+	}
+}
+
+// giverOf returns a task that can set on the host one of some variables, or with isOpen any.
+func (l learning) giverOf(names []string, isOpen bool) *needs.ReachedTask {
+	for _, task := range l.givers {
+		if isOpen {
+			return task
+		}
+		for _, name := range names {
+			if task.Gives.Has(name) || (task.Gives.Facts && strings.HasPrefix(name, "ansible_")) {
+				return task
+			}
+		}
+	}
+	return nil
+}
