@@ -50,10 +50,11 @@ func newFleet(t testing.TB, programs Programs, machine Machine, dir string) *Fle
 	return f
 }
 
-// Serve starts the controller, at the same address as before.
-func (f *Fleet) Serve() {
+// Serve starts the controller, at the same address as before, with any further flags.
+func (f *Fleet) Serve(flags ...string) {
 	f.t.Helper()
-	f.Server = f.start(f.Dir, f.Programs.Controller(), "controller", "serve", "--listen", f.address)
+	args := append([]string{"serve", "--listen", f.address}, flags...)
+	f.Server = f.start(f.Dir, f.Programs.Controller(), "controller", args...)
 	listening := regexp.MustCompile(`listen=(127\.0\.0\.1:\d+)`)
 	Await(f.t, "the controller listens", func() bool { return listening.MatchString(f.Server.Output()) })
 	f.address = listening.FindStringSubmatch(f.Server.Output())[1]
