@@ -30,6 +30,8 @@ type Config struct {
 	Backlog   Backlog
 	// Journal is nil if the run need not outlive its process.
 	Journal Journal
+	// OnceStore is nil unless the run is one of many of a standing release.
+	OnceStore OnceStore
 	// Shelf is nil unless the run shares its Python processes with other runs.
 	Shelf *helper.Shelf
 	// Trace is nil unless somebody wants to know which variables are read.
@@ -108,9 +110,14 @@ func (e *Executor) Run(ctx context.Context) error {
 	defer e.run.fleet.Close()
 	for {
 		more, err := e.Step(ctx)
-		if !more {
-			return err
+		if more {
+			continue
 		}
+		// A run that was stopped may not have acted on what it has read.
+		if progress := e.run.progress; ctx.Err() == nil && !errors.Is(err, ErrSuspended) {
+			e.run.onceChanges.endRun(err == nil && !progress.Failed && !progress.Unreachable)
+		}
+		return err
 	}
 }
 

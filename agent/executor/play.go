@@ -143,6 +143,7 @@ func (p *playRun) evaluate(s *step) *evaluation {
 	}
 	eval := newEvaluation(p.variables, p.run.out, host, s.task, s.scope)
 	eval.secretItems = s.SecretItems
+	p.run.onceChanges.watch(eval)
 	p.run.now.asker = taskAsker{eval, s}
 	return eval
 }
@@ -182,6 +183,7 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	case verdict == peers.Skip:
 		p.handlers.unnotify(next)
 		p.pending.noteEnded(next.task, func() bool { return false })
+		return false, p.followOnce(next)
 	case verdict == peers.SkipAndFail:
 		p.handlers.unnotify(next)
 		p.pending.finish()
@@ -224,6 +226,7 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 		RunOnce:           s.once,
 		RunOnceIsTemplate: slices.ContainsFunc(eval.written(play.RunOnce), value.HasTemplate),
 		OnceByNature:      eval.traits.Once,
+		IsHandler:         s.AsHandler,
 		AddsHost:          eval.traits.AddsHost,
 		Throttle:          throttle,
 		MayPrompt:         p.run.mayPrompt(eval),
@@ -241,6 +244,7 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 	}
 	permit, err := gates.AwaitTask(ctx, p.entry, task)
 	s.Awaited = permit.Awaited
+	s.leadersChange = permit.Change
 	return permit.Verdict, err
 }
 

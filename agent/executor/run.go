@@ -33,6 +33,8 @@ type run struct {
 	varsFiles *varsFiles
 	tasks     taskIndex
 	python    *pythonFinder
+
+	onceChanges *onceChanges
 }
 
 func newRun(config Config, fleet *peers.Fleet, state State) *run {
@@ -49,6 +51,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 		tasks:        taskIndex{},
 		python:       newPythonFinder(&release.Fleet.Settings),
 	}
+	r.onceChanges = &onceChanges{store: config.OnceStore, release: release.Sequence, unread: map[string]*OnceRecord{}}
 	if config.Journal != nil {
 		r.journal = &journal{Journal: config.Journal, state: state}
 	}

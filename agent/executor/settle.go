@@ -66,7 +66,9 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 		s.play.rolesRan[role.key] = true
 	}
 	if s.step.once {
-		s.run.fleet.News.NoteForAll(&gate.Effect{Values: forAll})
+		if err := s.leadOnce(r, forAll); err != nil {
+			return err
+		}
 	}
 	if !r.shown {
 		s.run.out.emit(event.Event{Result: shown})

@@ -110,7 +110,7 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 func (c *conversation) applyEffects(effects []*gate.Effect, areKnown bool) {
 	for _, effect := range effects {
 		if !c.trust.maySteer() {
-			*effect = gate.Effect{Values: effect.Values, Fail: effect.Fail, OnLocalhost: effect.OnLocalhost}
+			*effect = gate.Effect{Values: effect.Values, Fail: effect.Fail, OnLocalhost: effect.OnLocalhost, Change: effect.Change}
 		}
 		if effect.ClearErrors {
 			c.run.ClearErrors()

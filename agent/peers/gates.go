@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -31,7 +32,9 @@ type Task struct {
 	// with pause. EachHost is set if every host gets a banner of its own.
 	OnceByNature, EachHost bool
 	AddsHost               bool
-	Throttle               int
+	// IsHandler is set for a handler, and for all that a handler includes.
+	IsHandler bool
+	Throttle  int
 	// MayPrompt is set if the task may ask the operator, who must then know that the host is in it.
 	MayPrompt bool
 	// Steers is set for a meta task that ends the play for all hosts, or clears their errors.
@@ -71,6 +74,8 @@ type Permit struct {
 	Verdict Verdict
 	// Awaited is set if other hosts wait for Gates.EndTask.
 	Awaited bool
+	// Change is, with Skip, the latest change that the other host knows the task to have made.
+	Change *gate.OnceChange
 }
 
 // Include is a task file or a role that an include has brought in.
@@ -110,32 +115,37 @@ type taskGates struct {
 
 func (g *taskGates) enterPlay() { g.aloneSince = time.Time{} }
 
-func (g *taskGates) awaitTask(ctx context.Context, task Task) (Verdict, error) {
+func (g *taskGates) awaitTask(ctx context.Context, task Task) (Permit, error) {
 	once := task.RunOnce || task.OnceByNature
 	isOrdinary := !once && !task.EachHost && !task.MayPrompt && !g.news.hasOutcome()
 	if isOrdinary && time.Since(g.aloneSince) < gate.Leeway {
-		return Go, nil
+		return Permit{}, nil
 	}
 	return g.await(ctx, &gate.RunTask{
 		Task:      task.ID,
 		Once:      once,
 		ByNature:  once && !task.RunOnce,
+		IsHandler: once && task.IsHandler,
 		MayFollow: task.RunOnceIsTemplate,
 		Each:      task.EachHost,
 		Throttle:  task.Throttle,
 	})
 }
 
-func (g *taskGates) await(ctx context.Context, question *gate.RunTask) (Verdict, error) {
+func (g *taskGates) await(ctx context.Context, question *gate.RunTask) (Permit, error) {
 	reply, err := g.conversation.ask(ctx, question)
 	g.aloneSince = time.Time{}
 	if err != nil {
-		return Go, err
+		return Permit{}, err
 	}
 	if reply.Alone && reply.Verdict == gate.Go {
 		g.aloneSince = time.Now()
 	}
-	return verdictOf(reply), nil
+	permit := Permit{Verdict: verdictOf(reply)}
+	for _, effect := range reply.Effects {
+		permit.Change = cmp.Or(effect.Change, permit.Change)
+	}
+	return permit, nil
 }
 
 func verdictOf(reply *gate.Reply) Verdict {

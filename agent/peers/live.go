@@ -63,8 +63,7 @@ func (g *liveGates) NextPlay(ctx context.Context, _ bool) (Play, error) {
 }
 
 func (g *liveGates) AwaitTask(ctx context.Context, _ Play, task Task) (Permit, error) {
-	verdict, err := g.tasks.awaitTask(ctx, task)
-	return Permit{Verdict: verdict}, err
+	return g.tasks.awaitTask(ctx, task)
 }
 
 // ResumeTask announces the task again, since the first banner may have been lost with the process.
@@ -81,7 +80,8 @@ func (g *liveGates) RankIncludes(ctx context.Context, _ Play, includes []Include
 }
 
 func (g *liveGates) AwaitEnd(ctx context.Context, _ Play, early bool) (Verdict, error) {
-	return g.tasks.await(ctx, &gate.RunTask{Ended: early})
+	permit, err := g.tasks.await(ctx, &gate.RunTask{Ended: early})
+	return permit.Verdict, err
 }
 
 func (g *liveGates) LeavePlay(ctx context.Context, _ Play, ending gate.LeavePlay) error {

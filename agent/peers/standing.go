@@ -116,11 +116,11 @@ func (g *standingGates) AwaitTask(ctx context.Context, p Play, task Task) (Permi
 	mustCatchUp := g.timeline.moveTo(task)
 	if p.Lockstep {
 		// To catch up first would be to wait for hosts that the batch holds back for this one.
-		verdict, err := g.tasks.awaitTask(ctx, task)
-		if err == nil && verdict == Go && mustCatchUp {
+		permit, err := g.tasks.awaitTask(ctx, task)
+		if err == nil && permit.Verdict == Go && mustCatchUp {
 			err = g.timeline.catchUp(ctx, task.Ties)
 		}
-		return Permit{Verdict: verdict}, err
+		return permit, err
 	}
 	if mustCatchUp {
 		if err := g.timeline.catchUp(ctx, task.Ties); err != nil {
@@ -130,8 +130,14 @@ func (g *standingGates) AwaitTask(ctx context.Context, p Play, task Task) (Permi
 	if !g.isGate(p, task) {
 		return Permit{}, nil
 	}
-	verdict, err := g.tasks.awaitTask(ctx, task)
-	return Permit{Verdict: verdict, Awaited: true}, err
+	// No earlier run of a handler has followed this host's change, so the hosts only take turns at it.
+	if task.IsHandler && task.RunOnce && g.timeline.LaterRun {
+		task.RunOnce = false
+		task.Throttle = 1
+	}
+	permit, err := g.tasks.awaitTask(ctx, task)
+	permit.Awaited = true
+	return permit, err
 }
 
 // isGate reports whether a task is a gate although the hosts are not in lockstep.
@@ -165,7 +171,8 @@ func (g *standingGates) AwaitEnd(ctx context.Context, p Play, early bool) (Verdi
 	if !p.Lockstep {
 		return Go, nil
 	}
-	return g.tasks.await(ctx, &gate.RunTask{Ended: early})
+	permit, err := g.tasks.await(ctx, &gate.RunTask{Ended: early})
+	return permit.Verdict, err
 }
 
 func (g *standingGates) LeavePlay(ctx context.Context, p Play, ending gate.LeavePlay) error {

@@ -97,10 +97,13 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	if err != nil {
 		return r.outcome(ctx, executor.Summary{}, err)
 	}
-	r.memory = loadMemory(r.StateDir, box)
+	r.memory = loadMemory(r.StateDir, box, r.Key)
 	r.journal = &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents}
 	defer r.journal.close()
 	r.config.Journal = r.journal
+	if !r.Live && !r.AirGapped {
+		r.config.OnceStore = r.memory
+	}
 	if r.memory.Sequence == r.Sequence {
 		r.config.RebootStreak = r.memory.RebootStreak
 	}
@@ -158,7 +161,7 @@ func (r *run) remember(summary executor.Summary, stopped bool) (err error) {
 	default:
 		m.RebootStreak = 0
 	}
-	if err := m.store(); err != nil {
+	if err := m.Flush(); err != nil {
 		return err
 	}
 	if stopped {

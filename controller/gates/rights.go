@@ -138,7 +138,7 @@ func (r Rights) restrictOutcome(outcome *gate.Outcome) (dropped []string) {
 		effect.Values = restrict(effect.Values)
 		effect.Fail = false
 		if r.Grants != nil && !r.Grants.Steers {
-			*effect = gate.Effect{Values: effect.Values}
+			*effect = gate.Effect{Values: effect.Values, Change: effect.Change}
 		}
 	}
 	return dropped

@@ -49,6 +49,8 @@ type RunTask struct {
 	MayFollow bool `cbor:"6,keyasint,omitempty"`
 	// ByNature is set if Once is the action's own way, as for pause, and the task has no run_once.
 	ByNature bool `cbor:"20,keyasint,omitempty"`
+	// IsHandler is set with Once for a handler, which must run after the changes of each wave.
+	IsHandler bool `cbor:"21,keyasint,omitempty"`
 }
 
 // RankIncludes asks in which order to run what an include brought in, so that hosts

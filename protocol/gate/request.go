@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"time"
+
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/wire"
@@ -67,6 +69,17 @@ type Effect struct {
 	Fail bool `cbor:"5,keyasint,omitempty"`
 	// OnLocalhost is set if Values are for localhost, for which the host stands.
 	OnLocalhost bool `cbor:"6,keyasint,omitempty"`
+	// Change is the latest change that the host knows a run_once task to have made, in this run or an earlier one.
+	Change *OnceChange `cbor:"7,keyasint,omitempty"`
+}
+
+// OnceChange is one time that a run_once task has changed something.
+type OnceChange struct {
+	ID      string    `cbor:"1,keyasint,omitempty"`
+	Made    time.Time `cbor:"2,keyasint,omitzero"`
+	Release uint64    `cbor:"3,keyasint,omitempty"`
+	// Result is what the task registered then. It is left out if the effect has that very result.
+	Result value.Box `cbor:"4,keyasint,omitzero"`
 }
 
 // Total is one call of set_stats.

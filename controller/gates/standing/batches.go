@@ -307,7 +307,7 @@ func (b batches) beginOnce(leader *host, reply *gate.Reply) {
 	p := b.state()
 	member := leader.Plays[b.index].Member
 	at := b.m.placeOf(leader, gate.Moment{Play: b.index, At: member.At})
-	key := b.m.onceKey(at, member.Task)
+	key := b.m.onceKey(leader, at, member.Task)
 	if !b.m.plan.Marked {
 		at.batch = p.Number
 	}

@@ -8,11 +8,15 @@ import (
 )
 
 // onceKey names one occurrence of a run_once task, which is apart for each batch. It is stored.
-func (m *Machine) onceKey(at place, task gate.RunTask) string {
+func (m *Machine) onceKey(h *host, at place, task gate.RunTask) string {
 	if !m.plan.Marked {
 		return fmt.Sprint(at.Play, " ", task.Task, " ", at.At)
 	}
-	return fmt.Sprint(at.Play, " ", task.Task, " ", at.At, " ", at.batch)
+	key := fmt.Sprint(at.Play, " ", task.Task, " ", at.At, " ", at.batch)
+	if task.IsHandler {
+		key += fmt.Sprint(" ", h.wave)
+	}
+	return key
 }
 
 // replyToOnce tells a host to run a run_once task for all, or gives it the result of the
@@ -20,7 +24,7 @@ func (m *Machine) onceKey(at place, task gate.RunTask) string {
 func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 	index := h.Asked.Play
 	if h.taskKey == "" {
-		h.taskKey = m.onceKey(m.placeNow(h), *task)
+		h.taskKey = m.onceKey(h, m.placeNow(h), *task)
 	}
 	once := remember(&m.Once, h.taskKey, func() *runOnce { return &runOnce{} })
 	candidates, batch := m.hostsOf(index), once.Batch
@@ -59,13 +63,15 @@ func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 }
 
 // leadsAgain reports whether a host is to run a run_once task anew. The leader does so in
-// each of its later runs, and another host takes over from one that has long been away,
-// though not in its own first run.
+// each of its later runs. Another host takes over, though not in its own first run, from one
+// that has long been away, has lost the assignment, or has last failed before the task.
 func (m *Machine) leadsAgain(h *host, once *runOnce) bool {
 	if !h.LaterRun || once.Running || once.Leader == "" {
 		return false
 	}
-	return once.Leader == h.name || (h.HasEndedRun && m.patience.away(m.host(once.Leader)))
+	leader := m.host(once.Leader)
+	failedBefore := !leader.Active && leader.Failed && leader.Run != once.Run
+	return leader == h || (h.HasEndedRun && (failedBefore || !leader.listed || m.patience.away(leader)))
 }
 
 // elect returns the first of candidates that can still come to the task at which a host waits.
