@@ -105,7 +105,9 @@ func (o *onceChanges) follow(record *OnceRecord, latest value.Value, told gate.O
 	case mayCarryOver:
 		told.Result = value.Box{}
 	default:
-		return
+		told.Result = value.Box{}
+		record.Shown = told.ID
+		record.Seen = told.ID
 	}
 	record.Change = &told
 }

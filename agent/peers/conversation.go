@@ -90,6 +90,10 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 		}
 		c.applyEffects(reply.Effects, gate.Asks[*gate.CatchUp](request))
 		c.view.update(reply)
+		for _, peer := range reply.Peers {
+			// A host that has left the play cannot render what run_once has included for it.
+			peer.Values.Included = gate.RestoreTemplates(peer.Values.Included, c.run.VarsFiles)
+		}
 		if reply.Serve != nil {
 			request.News = gate.News{}
 			request.Served = c.serve(ctx, reply.Serve)

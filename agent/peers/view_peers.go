@@ -77,7 +77,9 @@ func (v *View) CheckShared(host, variable string) *diag.Error {
 // peer returns another host's variables as far as they have been read.
 func (v *View) peer(name, dir string) vars.Host {
 	host := v.Published(name, dir)
+	isWhole := false
 	if shared := v.peers[name]; shared != nil {
+		isWhole = shared.IsWhole
 		host.Values = shared.Values
 		if shared.Inventory != nil {
 			// A temporary agent has all of the host's variables, and renders them itself.
@@ -86,7 +88,7 @@ func (v *View) peer(name, dir string) vars.Host {
 		}
 	}
 	host.Values.Apply(v.delegatedFacts[name])
-	if !host.Values.IsEmpty() {
+	if !host.Values.IsEmpty() && !isWhole {
 		host.Inventory = withoutOutdated(host, v.published(name).Provisional)
 	}
 	return host

@@ -204,7 +204,7 @@ func (a *analyzer) hostBehind(e Expr) Expr {
 		}
 		of, key := accessed(e)
 		switch apply, isApplied := e.(*syntax.Apply); {
-		case isApplied && !(fqcn.Short(apply.Name) == "map" && attributeOf(apply) != nil):
+		case isApplied && (fqcn.Short(apply.Name) != "map" || attributeOf(apply) == nil):
 			e = apply.In
 		case constantText(key) == "":
 			e = of

@@ -107,4 +107,7 @@ type Peer struct {
 	Temporary bool `cbor:"3,keyasint,omitempty"`
 	// Final is set if there is no need to ask again in this run.
 	Final bool `cbor:"4,keyasint,omitempty"`
+	// IsWhole is set if Values holds all that the host would have at this place under
+	// ansible-playbook, and nothing that is only known from before.
+	IsWhole bool `cbor:"5,keyasint,omitempty"`
 }

@@ -22,6 +22,7 @@ func (r *run) inventoryOf(name string) (*value.Dict, error) {
 func (r *run) peer(reader *host, name string) *gate.Peer {
 	h := r.hosts.get(name)
 	peer := &gate.Peer{Temporary: r.isTemporary(h)}
+	peer.IsWhole = r.reportedFacts(h) == nil
 	if !reader.temporary {
 		peer.Values = h.values.Shared(name, r.reportedFacts(h), r.Builder.Sharing())
 		return peer

@@ -116,10 +116,6 @@ func (m gifts) of(name string, from, until place) (changes []change) {
 // resultsFor returns what run_once tasks have set on a host from a place on, if it may not
 // have been there to take that. As in Ansible, they count for all of a batch, also for who has failed.
 func (m gifts) resultsFor(target *host, from place) (changes []change) {
-	exits := target.FormerExits
-	if target.Active {
-		exits = target.Exits
-	}
 	for _, key := range slices.Sorted(maps.Keys(m.Once)) {
 		once := m.Once[key]
 		index := once.Moment.Play
@@ -130,6 +126,10 @@ func (m gifts) resultsFor(target *host, from place) (changes []change) {
 		}
 		if once.Leader == target.name {
 			continue
+		}
+		exits := target.FormerExits
+		if target.Active && (!target.HasEndedRun || m.nextPlace(target).compare(at) >= 0) {
+			exits = target.Exits
 		}
 		isAway := m.plan.Plays[index].SpreadsOnce || departures(m).hasLeft(target, exits, at)
 		if isAway && slices.Contains(m.hostsOf(index), target) {

@@ -88,6 +88,7 @@ func (m peerValues) read(reader *host, name string) *gate.Peer {
 	}
 	slices.SortStableFunc(changes, byPlace)
 	values := source.earlier
+	isWhole := values.IsEmpty()
 	isFinal := !source.mayGrow && !m.mayYetGet(reader, name)
 	for _, each := range changes {
 		if each.place.compare(at) < 0 {
@@ -96,7 +97,7 @@ func (m peerValues) read(reader *host, name string) *gate.Peer {
 			isFinal = false
 		}
 	}
-	return &gate.Peer{Values: values.Shared(m.plan.Sharing).AsData(), Final: isFinal}
+	return &gate.Peer{Values: values.Shared(m.plan.Sharing).AsData(), Final: isFinal, IsWhole: isWhole}
 }
 
 // A change is something that is set on a host at a place.

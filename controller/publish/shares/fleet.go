@@ -32,6 +32,11 @@ func (c *content) fleetBundle() (bundle, error) {
 	if err != nil {
 		return bundle{}, err
 	}
+	for _, variable := range b.peerPlan.variables {
+		for _, path := range sortedSet(variable.files) {
+			included[path] |= needs.Named
+		}
+	}
 	view, err := b.viewProject(included)
 	if err != nil {
 		return bundle{}, err

@@ -77,9 +77,6 @@ func (n noter) notePeers(task *needs.ReachedTask, isCrowded, hasPeers bool) {
 	if task.May(play.RunOnce) && !onOwnLocalhost {
 		n.note("run_once: one host runs it in each of its runs, and the others take the latest result", task.Origin)
 	}
-	if action := value.Text(get(task.Args, kv.Raw)); task.Kind == play.Meta && catalog.OfMeta(action).EndsPlay {
-		n.note(action+" is judged by each host for itself", task.Origin)
-	}
 }
 
 // whereLocalhostIs ends a sentence about a task that runs on the control machine.

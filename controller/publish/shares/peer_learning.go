@@ -10,7 +10,7 @@ import (
 
 // learning says how a host can come by facts and results that its peers then read.
 type learning struct {
-	// isIdle is set if it cannot, so that it has what the inventory gives.
+	// isIdle is set if it has no play and no last values, so that it has only what the inventory and others give.
 	isIdle bool
 	// givers lists the tasks that set variables on it with delegate_facts, but for those that
 	// gather facts which it has gathered itself by then.
@@ -42,7 +42,7 @@ func (p peerPlanner) findLearning() func(host string) learning {
 	}
 	hasLastValues := g.isLimited() || g.cachesFacts()
 	return func(host string) learning {
-		isIdle := !hasLastValues && !runs[host] && givers[host] == nil && !hosts.IsLocalhost(host)
+		isIdle := !hasLastValues && !runs[host] && !hosts.IsLocalhost(host)
 		return learning{isIdle: isIdle, givers: givers[host]}
 	}
 }

@@ -40,8 +40,8 @@ type peerRenderer struct {
 	isNamed bool
 	// isUnsettled is set once it has read what a run can change, or wanted another control machine.
 	isUnsettled bool
-	// looked names the variables that it has read, but for magic ones.
-	looked []string
+	// looked names the variables that it has read, but for magic ones, and opened the plain files of the project.
+	looked, opened []string
 }
 
 func newPeerRenderer(ctx context.Context, b *Builder, shared *sync.Mutex) *peerRenderer {
@@ -141,6 +141,7 @@ func (r *peerRenderer) share(name string) {
 func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	r.isUnsettled = false
 	r.looked = nil
+	r.opened = nil
 	c := r.engine().Context(r)
 	rendered := c.AsData(written, name, r.host.name)
 	if !r.isNamed && c.HasLookedUp() {
@@ -162,16 +163,19 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	case !r.isNamed && (readsSecret || uses.asksControl || uses.readsEnvironment):
 		return play.NotNamed(name)
 	case !readsSecret && !uses.isOpen && !uses.readsEnvironment && (!uses.asksControl || isLive):
-	case r.host.isIdle:
-		return rendered
 	case r.host.giverOf(closure, uses.isOpen) == nil:
-		r.leaveToOwner(name)
+		if !r.host.isIdle {
+			r.leaveToOwner(name)
+		}
 		return rendered
 	case uses.isOpen:
 		// The owner may never hear of what another host sets on it, so the reader needs all that it has.
 		uses.variables = append(uses.variables, r.looked...)
 		r.host.reads = append(r.host.reads, needs.PeerRead{Hosts: r.namedHosts(name)})
-		r.note(name, func(variable *sharedVariable) { variable.reads[""] = true })
+		r.note(name, func(variable *sharedVariable) {
+			variable.reads[""] = true
+			variable.files = append(variable.files, r.opened...)
+		})
 	}
 	r.leaveToReader(name, uses)
 	return written
@@ -263,6 +267,9 @@ func (r *peerRenderer) Names() []string {
 func (r *peerRenderer) Holds(kind control.Kind, path string) bool {
 	r.shared.Lock()
 	defer r.shared.Unlock()
+	if kind == control.Content && r.b.finder.InProject(path) && r.b.finder.IsPlain(path, needs.AnyHost) {
+		r.opened = append(r.opened, path)
+	}
 	mayBeWritten := r.b.control != "" && slices.ContainsFunc(r.b.plays, func(planned *plannedPlay) bool { return planned.local || planned.HasLocalTasks })
 	return kind != control.Home && kind != control.Lookup && r.b.finder.InProject(path) && !mayBeWritten
 }

@@ -40,6 +40,8 @@ type sharedVariable struct {
 	isProvisional bool
 	// reads names the variables that a reader needs to render it.
 	reads map[string]bool
+	// files lists the plain files that it needs for that.
+	files []string
 	// asksControl is set if a reader that renders it asks a live control machine.
 	asksControl bool
 }
