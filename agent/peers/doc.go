@@ -3,18 +3,19 @@
 //
 // # Parties
 //
-// The runner picks one of five constructors. Each returns a [Fleet], whose small
+// The runner picks one of six constructors. Each returns a [Fleet], whose small
 // interfaces the executor calls. The fleet calls back through [Run].
 //
 //	[Ungated]     A standing release with no gates. It asks nothing.
 //	[Standing]    A standing release whose gates the controller keeps. While the
 //	              controller is away, a [Cache] of its last answers stands in.
+//	[Serving]     A standing release that the host does not run, but serves delegations of.
 //	[AirGapped]   A standing release with gates, on a host that never connects.
 //	[Live]        An enrolled host under play. Every task is a gate.
 //	[Temporary]   An agent that play starts on the operator's machine, to stand in for a
 //	              host that is not enrolled.
 //
-// All five share the [View] of the fleet and the [News] for the next request. Package
+// All six share the [View] of the fleet and the [News] for the next request. Package
 // delegation holds both ends of delegate_to. The messages are those of protocol/gate.
 //
 // Each also gives the run its control machine; control.go says who answers what.

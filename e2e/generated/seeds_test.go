@@ -19,12 +19,12 @@ import (
 )
 
 // defaultSeeds are run on enrolled hosts if no flag names others.
-const defaultSeeds = ""
+const defaultSeeds = "1-100"
 
 func TestSeeds(t *testing.T) {
 	seeds := cmp.Or(*oneSeed, *seedRange, defaultSeeds)
-	if seeds == "" || *caseFile != "" {
-		t.Skip("give -seed or -seeds")
+	if *caseFile != "" || (testing.Short() && seeds == defaultSeeds) {
+		t.Skip("the seeds run without -case and -short")
 	}
 	trySeeds(t, parseSeeds(t, seeds), parseWays(t, *wayList))
 }

@@ -8,7 +8,8 @@
 //
 //   - Every such host gets the fleet's bundle: the settings, the extra variables, the
 //     names of all hosts, groups and project files, the files of --include, and those
-//     inventory variables of every host that a play reads through hostvars.
+//     inventory variables of every host that a play reads through hostvars, as peerPlan
+//     has rendered them.
 //   - Each host of a play gets the play's bundle: its tasks and variables, and the
 //     files that it can name on all of its hosts. If add_host or group_by can change a
 //     play's hosts, every host within --limit counts as one of them.
