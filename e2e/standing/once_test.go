@@ -22,14 +22,6 @@ const migrating = `
     - {command: "test ! -e $FLEET/last-{{ inventory_hostname }}", changed_when: false}
 `
 
-// runInTurn runs some hosts one after another, and wants each to exit with a code.
-func (s site) runInTurn(code int, hosts string) {
-	s.t.Helper()
-	for host := range strings.FieldsSeq(hosts) {
-		s.Agent(host, "run").Expect(code)
-	}
-}
-
 // wantReactions checks which hosts have reacted since it was last called.
 func (s site) wantReactions(want string) {
 	s.t.Helper()
@@ -42,18 +34,18 @@ func (s site) wantReactions(want string) {
 func rolledOutMigration(t *testing.T) site {
 	s := newSite(t, migrating, "h1", "h2")
 	s.publish().Expect(0)
-	s.runInTurn(0, "h1 h2")
+	s.runInTurn(0, "h1", "h2")
 	s.wantReactions("h1 h2")
 	return s
 }
 
 func TestEachHostSeesAChangeOfARunOnceTaskOnce(t *testing.T) {
 	s := rolledOutMigration(t)
-	s.runInTurn(0, "h2 h2")
+	s.runInTurn(0, "h2", "h2")
 	s.wantReactions("")
 
 	s.remove("migrated")
-	s.runInTurn(0, "h1 h1 h1 h2 h2 h1 h2")
+	s.runInTurn(0, "h1", "h1", "h1", "h2", "h2", "h1", "h2")
 	s.wantReactions("h1 h2")
 	s.wantFile("said", "by h1\n")
 }
@@ -61,14 +53,14 @@ func TestEachHostSeesAChangeOfARunOnceTaskOnce(t *testing.T) {
 func TestAChangeOfARunOnceTaskIsSeenOnceWithTheControllerAway(t *testing.T) {
 	s := rolledOutMigration(t)
 	s.Server.Kill()
-	s.runInTurn(0, "h1 h2 h1 h2")
+	s.runInTurn(0, "h1", "h2", "h1", "h2")
 	s.wantReactions("")
 
 	s.remove("migrated")
-	s.runInTurn(0, "h1 h2 h1")
+	s.runInTurn(0, "h1", "h2", "h1")
 	s.wantReactions("h1")
 	s.Serve()
-	s.runInTurn(0, "h1 h2 h2 h1 h2")
+	s.runInTurn(0, "h1", "h2", "h2", "h1", "h2")
 	s.wantReactions("h2")
 }
 
@@ -79,7 +71,7 @@ func TestAChangeOfARunOnceTaskOutlastsItsRelease(t *testing.T) {
 	s.Write("-- inventory --\nh1\nh2\nnew")
 	s.Enrol("new")
 	s.edit("  tasks:\n", "  tasks:\n    - ping:\n")
-	s.runInTurn(0, "h1 h2 new h1 h2 new")
+	s.runInTurn(0, "h1", "h2", "new", "h1", "h2", "new")
 	s.wantReactions("h1 h2")
 }
 
@@ -88,14 +80,14 @@ func TestAFailureNeitherLosesNorRepeatsAReaction(t *testing.T) {
 	s.remove("migrated")
 	s.touch("late-h1")
 	s.touch("late-h2")
-	s.runInTurn(2, "h1 h2 h1 h2")
+	s.runInTurn(2, "h1", "h2", "h1", "h2")
 	s.wantReactions("")
 
 	s.remove("late-h1")
 	s.remove("late-h2")
 	s.touch("last-h1")
 	s.touch("last-h2")
-	s.runInTurn(2, "h1 h2 h1 h2")
+	s.runInTurn(2, "h1", "h2", "h1", "h2")
 	s.wantReactions("h1 h2")
 }
 
@@ -104,9 +96,9 @@ func TestAnotherHostLeadsWhileTheLeaderFailsBeforeTheTask(t *testing.T) {
 	s.remove("migrated")
 	s.touch("early-h1")
 	s.runInTurn(2, "h1")
-	s.runInTurn(0, "h2 h2")
+	s.runInTurn(0, "h2", "h2")
 	s.remove("early-h1")
-	s.runInTurn(0, "h1 h1")
+	s.runInTurn(0, "h1", "h1")
 	s.wantReactions("h2 h1")
 	s.wantFile("said", "by h2\n")
 }
@@ -122,9 +114,9 @@ func TestARunOnceHandlerFollowsTheChangeOfAnyHostOrWave(t *testing.T) {
     - {name: reload, shell: "echo {{ inventory_hostname }} >> $FLEET/reacted", run_once: true}
 `, "h1", "h2", "h3")
 	s.publish("--waves", "1,100%").Expect(0)
-	s.runInTurn(0, "h1 h2 h3")
+	s.runInTurn(0, "h1", "h2", "h3")
 	s.wantReactions("h1 h2")
 	s.remove("conf-h3")
-	s.runInTurn(0, "h1 h2 h3 h3")
+	s.runInTurn(0, "h1", "h2", "h3", "h3")
 	s.wantReactions("h3")
 }
