@@ -26,6 +26,8 @@ type OnceRecord struct {
 	Release uint64           `cbor:"1,keyasint,omitempty"`
 	At      gate.Moment      `cbor:"2,keyasint,omitzero"`
 	Change  *gate.OnceChange `cbor:"3,keyasint,omitempty"`
+	// Since is the release in which the host first came to it.
+	Since uint64 `cbor:"6,keyasint,omitempty"`
 	// Shown is the ID of the last change that a run was shown, and Seen that of the last that counts as seen.
 	Shown string `cbor:"4,keyasint,omitempty"`
 	Seen  string `cbor:"5,keyasint,omitempty"`
@@ -49,9 +51,9 @@ type onceChanges struct {
 	read []*OnceRecord
 }
 
-// record returns the record of a task at a moment, and whether the host has come to that task before.
-// A task is known by its text, since its place may differ in another release.
-func (o *onceChanges) record(eval *evaluation, at gate.Moment) (record *OnceRecord, isKnown bool) {
+// key returns the key of a task's record. A task is known by its text, since its place may
+// differ in another release. Its moment only tells it from another with the same text.
+func (o *onceChanges) key(eval *evaluation, at gate.Moment) string {
 	task := eval.task
 	text := fmt.Append(nil, task.Module, value.Repr(task.Args), value.Repr(eval.nearest(play.Register)))
 	for s := eval.scope; s != nil; s = s.parent {
@@ -59,57 +61,55 @@ func (o *onceChanges) record(eval *evaluation, at gate.Moment) (record *OnceReco
 			text = fmt.Append(text, value.Repr(s.item))
 		}
 	}
-	records := o.store.Records()
 	key := fmt.Sprintf("%.16x", sha256.Sum256(text))
-	if twin := records[key]; twin != nil && twin.Release == o.release && twin.At.Compare(at) != 0 {
-		key = fmt.Sprint(key, at)
+	if twin := o.store.Records()[key]; twin != nil && twin.Release == o.release && twin.At.Compare(at) != 0 {
+		return fmt.Sprint(key, at)
 	}
-	record, isKnown = records[key]
-	if !isKnown {
-		record = &OnceRecord{}
-		records[key] = record
+	return key
+}
+
+// record returns the record of a task that the host has come to.
+func (o *onceChanges) record(eval *evaluation, at gate.Moment) *OnceRecord {
+	records := o.store.Records()
+	key := o.key(eval, at)
+	if records[key] == nil {
+		records[key] = &OnceRecord{Since: o.release}
 	}
+	record := records[key]
 	record.Release = o.release
 	record.At = at
 	// The result of another release may name what this one no longer has.
 	if record.Change != nil && record.Change.Release != o.release {
 		record.Change.Result = value.Box{}
 	}
-	return record, isKnown
+	return record
 }
 
-// lead notes the result of a task that this host has run for all, and returns what they are to hear of its changes.
-func (o *onceChanges) lead(record *OnceRecord, latest value.Value, hasChanged bool) (*gate.OnceChange, error) {
-	if !hasChanged {
-		return record.Change, nil
-	}
-	told := gate.OnceChange{ID: rand.Text(), Made: time.Now(), Release: o.release}
-	record.Change = new(told)
-	record.Change.Result = value.Box{Value: latest}
-	return &told, o.store.Flush()
+// lead notes a change that this host has made for all, and returns it as they are to hear of it.
+// name is empty if the task has no result that tells of it.
+func (o *onceChanges) lead(record *OnceRecord, name string, latest value.Value) (*gate.OnceChange, error) {
+	told := &gate.OnceChange{ID: rand.Text(), Made: time.Now(), Release: o.release, In: name}
+	record.Change = told.Apart(&gate.Values{Set: value.NewDict().Set(name, latest)})
+	return told, o.store.Flush()
 }
 
-// follow takes in what a leader has told. mayCarryOver is set if a change in a former release concerns this host.
-func (o *onceChanges) follow(record *OnceRecord, latest value.Value, told gate.OnceChange, mayCarryOver bool) {
-	known := record.Change
-	isLatest := told.Result.Value == nil && told.Release == o.release
-	switch {
-	case known != nil && known.ID == told.ID:
+// follow takes in a change that another host has made, if it is news. own holds this host's values.
+// mayCarryOver is set if a change in a former release can concern this host.
+func (o *onceChanges) follow(record *OnceRecord, told *gate.OnceChange, own *gate.Values, mayCarryOver bool) {
+	if !told.Follows(record.Change) {
 		return
-	case isLatest:
-		told.Result = value.Box{Value: latest}
-	case known != nil && !told.Made.After(known.Made):
-		return
-	case told.Release == o.release:
-		told.Result = value.Box{Value: value.AsData(told.Result.Value)}
-	case mayCarryOver:
-		told.Result = value.Box{}
-	default:
-		told.Result = value.Box{}
-		record.Shown = told.ID
-		record.Seen = told.ID
 	}
-	record.Change = &told
+	change := *told.Apart(own)
+	record.Change = &change
+	if change.Release == o.release && change.Result.Value != nil {
+		change.Result.Value = value.AsData(change.Result.Value)
+		return
+	}
+	change.Result = value.Box{}
+	if change.Release != o.release && (!mayCarryOver || change.Release < record.Since) {
+		record.Shown = change.ID
+		record.Seen = change.ID
+	}
 }
 
 // show returns what a task's variable is to hold in this run.
@@ -194,58 +194,101 @@ func (o *onceChanges) endRun(isWhole bool) {
 	}
 }
 
-// onceRecord returns the record of a run_once task, with its variable and that variable's value.
-// The record is nil if the run keeps none for the task.
-func (p *playRun) onceRecord(eval *evaluation) (record *OnceRecord, isKnown bool, name string, latest value.Value) {
-	register := eval.nearest(play.Register)
-	if register == nil || p.run.onceChanges.store == nil {
-		return nil, false, "", nil
-	}
-	name = value.Text(register)
-	record, isKnown = p.run.onceChanges.record(eval, gate.Moment{Play: p.compiled.Index, At: p.position()})
-	return record, isKnown, name, get(p.run.values.of(p.entry.Identity).Set, name)
+// A onceTask is a run_once task whose changes a run keeps a record of.
+type onceTask struct {
+	play *playRun
+	eval *evaluation
+	// name is the variable that it registers.
+	name string
 }
 
-func (p *playRun) showOnce(record *OnceRecord, name string, latest value.Value) error {
-	shown, err := p.run.onceChanges.show(record, name, latest)
+// asOnceTask reports whether a task is a onceTask.
+func (p *playRun) asOnceTask(s *step, eval *evaluation) (onceTask, bool) {
+	if !s.once || p.run.onceChanges.store == nil {
+		return onceTask{}, false
+	}
+	register := eval.nearest(play.Register)
+	if register == nil {
+		return onceTask{}, false
+	}
+	return onceTask{play: p, eval: eval, name: value.Text(register)}, true
+}
+
+func (t onceTask) moment() gate.Moment {
+	return gate.Moment{Play: t.play.compiled.Index, At: t.play.position()}
+}
+
+func (t onceTask) values() *gate.Values { return t.play.run.values.of(t.play.entry.Identity) }
+
+// mayCarryOver is false under serial, where each batch has changes of its own, and a release may make other batches.
+func (t onceTask) mayCarryOver() bool { return !t.play.compiled.Gates.Leases }
+
+// knownChange returns the latest change that the host can tell the gates of, or nil.
+func (t onceTask) knownChange() *gate.OnceChange {
+	o := t.play.run.onceChanges
+	record := o.store.Records()[o.key(t.eval, t.moment())]
+	if record == nil || record.Change == nil || (record.Change.Release != o.release && !t.mayCarryOver()) {
+		return nil
+	}
+	return &gate.OnceChange{ID: record.Change.ID, Made: record.Change.Made, Release: record.Change.Release}
+}
+
+// follow returns the task's record, with the change that the gates have told of.
+func (t onceTask) follow(told *gate.OnceChange) *OnceRecord {
+	o := t.play.run.onceChanges
+	record := o.record(t.eval, t.moment())
+	o.follow(record, told, t.values(), t.mayCarryOver())
+	return record
+}
+
+// show has the task's variable say whether there is a change that the host has not seen.
+func (t onceTask) show(record *OnceRecord) error {
+	p := t.play
+	latest := get(t.values().Set, t.name)
+	shown, err := p.run.onceChanges.show(record, t.name, latest)
 	if shown != latest {
-		p.run.values.store(p.entry.Identity, &gate.Values{Set: value.NewDict().Set(name, shown)})
+		p.run.values.store(p.entry.Identity, &gate.Values{Set: value.NewDict().Set(t.name, shown)})
 	}
 	return err
 }
 
 // followOnce adjusts the result that another host's run of a task has given this one.
 func (p *playRun) followOnce(s *step) error {
-	if !s.once {
+	task, isKept := p.asOnceTask(s, p.evaluate(s))
+	// A leader that tells of no changes has an older agent, and its result counts as it is.
+	if !isKept || (s.toldChange == nil && hasFlag(get(task.values().Set, task.name), "changed")) {
 		return nil
 	}
-	record, isKnown, name, latest := p.onceRecord(p.evaluate(s))
-	if record == nil || (s.leadersChange == nil && hasFlag(latest, "changed")) {
-		return nil
-	}
-	if s.leadersChange != nil {
-		// Under serial each batch has changes of its own, and a release may make other batches.
-		mayCarryOver := isKnown && !p.compiled.Gates.Leases
-		p.run.onceChanges.follow(record, latest, *s.leadersChange, mayCarryOver)
-	}
-	return p.showOnce(record, name, latest)
+	return task.show(task.follow(s.toldChange))
 }
 
 // leadOnce tells the other hosts of a task that this one has run for them.
 func (s *stepRun) leadOnce(r *result, forAll *gate.Values) error {
 	effect := &gate.Effect{Values: forAll}
 	s.run.fleet.News.NoteForAll(effect)
+	task, isKept := s.play.asOnceTask(s.step, s.attempt.eval)
+	if !isKept || (!s.step.Awaited && !s.play.entry.Lockstep) {
+		return nil
+	}
+	record := task.follow(s.step.toldChange)
 	hasFailed := (r.is("failed") || r.is("unreachable")) && !r.Ignored
-	if hasFailed || (!s.step.Awaited && !s.play.entry.Lockstep) {
-		return nil
-	}
-	record, _, name, latest := s.play.onceRecord(s.attempt.eval)
-	if record == nil {
-		return nil
-	}
 	var err error
-	if effect.Change, err = s.run.onceChanges.lead(record, latest, r.is("changed")); err != nil {
+	switch {
+	case !hasFailed && r.is("changed"):
+		effect.Change, err = s.run.onceChanges.lead(record, task.name, r.stored())
+	case hasFailed && s.mayHaveChanged():
+		effect.Change, err = s.run.onceChanges.lead(record, "", nil)
+	default:
+		effect.Change = record.Change
+	}
+	if err != nil || hasFailed {
 		return err
 	}
-	return s.play.showOnce(record, name, latest)
+	return task.show(record)
+}
+
+// mayHaveChanged reports whether a task that has failed was interrupted, or has made the change of some item.
+func (s *stepRun) mayHaveChanged() bool {
+	isChange := func(item *result) bool { return item.is("changed") && !item.is("failed") }
+	return s.step.restored || slices.ContainsFunc(s.step.items, isChange)
 }

@@ -242,9 +242,12 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 		traits := catalog.OfMeta(metaVerb(s.task))
 		task.Steers = traits.EndsPlay || traits.ClearsErrors
 	}
+	if once, isKept := p.asOnceTask(s, eval); isKept {
+		task.KnownChange = once.knownChange()
+	}
 	permit, err := gates.AwaitTask(ctx, p.entry, task)
 	s.Awaited = permit.Awaited
-	s.leadersChange = permit.Change
+	s.toldChange = permit.Change
 	return permit.Verdict, err
 }
 

@@ -21,8 +21,8 @@ type step struct {
 	items []*result
 	// once is the value of run_once.
 	once bool
-	// leadersChange is what the host that has run the task for all has told of its changes, or nil.
-	leadersChange *gate.OnceChange
+	// toldChange is the latest change of a run_once task that the gates know of, or nil.
+	toldChange *gate.OnceChange
 	// restored is set if the step began in an earlier process.
 	restored bool
 	// journaled is set once the journal says that the step may have changed something.

@@ -35,6 +35,8 @@ type Task struct {
 	// IsHandler is set for a handler, and for all that a handler includes.
 	IsHandler bool
 	Throttle  int
+	// KnownChange is the latest change that the host knows a run_once task to have made, or nil.
+	KnownChange *gate.OnceChange
 	// MayPrompt is set if the task may ask the operator, who must then know that the host is in it.
 	MayPrompt bool
 	// Steers is set for a meta task that ends the play for all hosts, or clears their errors.
@@ -74,7 +76,7 @@ type Permit struct {
 	Verdict Verdict
 	// Awaited is set if other hosts wait for Gates.EndTask.
 	Awaited bool
-	// Change is, with Skip, the latest change that the other host knows the task to have made.
+	// Change is the latest change that the gates know a run_once task to have made, or nil.
 	Change *gate.OnceChange
 }
 
@@ -126,6 +128,7 @@ func (g *taskGates) awaitTask(ctx context.Context, task Task) (Permit, error) {
 		Once:      once,
 		ByNature:  once && !task.RunOnce,
 		IsHandler: once && task.IsHandler,
+		Known:     task.KnownChange,
 		MayFollow: task.RunOnceIsTemplate,
 		Each:      task.EachHost,
 		Throttle:  task.Throttle,

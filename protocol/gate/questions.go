@@ -51,6 +51,8 @@ type RunTask struct {
 	ByNature bool `cbor:"20,keyasint,omitempty"`
 	// IsHandler is set with Once for a handler, which must run after the changes of each wave.
 	IsHandler bool `cbor:"21,keyasint,omitempty"`
+	// Known is the latest change that the host knows the task to have made, as in a former release.
+	Known *OnceChange `cbor:"22,keyasint,omitempty"`
 }
 
 // RankIncludes asks in which order to run what an include brought in, so that hosts

@@ -78,8 +78,35 @@ type OnceChange struct {
 	ID      string    `cbor:"1,keyasint,omitempty"`
 	Made    time.Time `cbor:"2,keyasint,omitzero"`
 	Release uint64    `cbor:"3,keyasint,omitempty"`
-	// Result is what the task registered then. It is left out if the effect has that very result.
+	// Result is what the task registered then, if that is known. For a change that the effect's
+	// own run has made, In names the variable of the effect that holds it.
 	Result value.Box `cbor:"4,keyasint,omitzero"`
+	In     string    `cbor:"5,keyasint,omitempty"`
+}
+
+// Follows reports whether a change is a later one than another. Either may be nil.
+func (c *OnceChange) Follows(other *OnceChange) bool {
+	switch {
+	case c == nil || other == nil:
+		return c != nil
+	case c.ID == other.ID:
+		return false
+	}
+	// A change that has just been made is the latest, whatever the hosts' clocks say.
+	return c.In != "" || c.Made.After(other.Made)
+}
+
+// Apart returns a change as it can stand without the effect that has these values.
+func (c *OnceChange) Apart(values *Values) *OnceChange {
+	if c == nil || c.In == "" {
+		return c
+	}
+	apart := *c
+	apart.In = ""
+	if values != nil {
+		apart.Result.Value, _ = values.Set.Get(c.In)
+	}
+	return &apart
 }
 
 // Total is one call of set_stats.

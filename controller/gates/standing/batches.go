@@ -311,17 +311,21 @@ func (b batches) beginOnce(leader *host, reply *gate.Reply) {
 	if !b.m.plan.Marked {
 		at.batch = p.Number
 	}
-	if once := b.m.Once[key]; once != nil && once.Result != nil && once.Batch == at.batch {
+	once := remember(&b.m.Once, key, func() *runOnce { return &runOnce{} })
+	if once.Result != nil && once.Batch == at.batch {
 		reply.Verdict = gate.Skip
-		reply.Effects = append(reply.Effects, once.Result)
+		reply.Effects = append(reply.Effects, once.effect())
 		reply.Changes = b.m.changesUnasked()
 		for _, other := range p.Batch.Members {
 			if other.Phase == gates.Following {
-				other.Effects = append(other.Effects, once.Result)
+				other.Effects = append(other.Effects, once.effect())
 			}
 		}
 		return
 	}
 	leader.Once = key
-	b.m.Once[key] = &runOnce{Leader: leader.name, Running: true, Batch: at.batch, Moment: at.Moment, Run: leader.Run}
+	*once = runOnce{Leader: leader.name, Running: true, Batch: at.batch, Moment: at.Moment, Run: leader.Run, Change: once.Change}
+	if once.Change != nil {
+		reply.Effects = append(reply.Effects, &gate.Effect{Change: once.Change})
+	}
 }

@@ -3,6 +3,7 @@ package standing
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"krikri/protocol/gate"
 )
@@ -37,7 +38,7 @@ func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 	hasResult := once.Result != nil && once.Batch == batch
 	// A later run takes the last result without waiting for the one that is being made.
 	if !m.leadsAgain(h, once) && hasResult && (h.LaterRun || !once.Running) {
-		return &gate.Reply{Verdict: gate.Skip, Effects: []*gate.Effect{once.Result}, Changes: m.changesUnasked()}
+		return &gate.Reply{Verdict: gate.Skip, Effects: []*gate.Effect{once.effect()}, Changes: m.changesUnasked()}
 	}
 	if once.Running && once.Leader != h.name {
 		if m.patience.stalled(m.host(once.Leader)) {
@@ -52,14 +53,41 @@ func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 		}
 	}
 	if once.Batch != batch {
-		*once = runOnce{Batch: batch}
+		*once = runOnce{Batch: batch, Change: once.Change}
 	}
 	once.Leader = h.name
 	once.Running = true
 	once.Run = h.Run
 	once.Moment = h.Asked.Moment()
 	h.Once = h.taskKey
-	return &gate.Reply{}
+	if once.Change == nil {
+		return &gate.Reply{}
+	}
+	return &gate.Reply{Effects: []*gate.Effect{{Change: once.Change}}}
+}
+
+// effect returns the task's latest result, with its latest change.
+func (once *runOnce) effect() *gate.Effect {
+	effect := *once.Result
+	if effect.Change == nil || effect.Change.ID != once.Change.ID {
+		effect.Change = once.Change
+	}
+	return &effect
+}
+
+// takeKnownChange takes from a question the change that its host knows of. Any host may have
+// been the only one to see it, as with the controller away or in a former release.
+func (m *Machine) takeKnownChange(h *host, task *gate.RunTask) {
+	known := task.Known
+	task.Known = nil
+	if known == nil || !task.Once || known.Made.After(m.in.Now.Add(time.Hour)) {
+		return
+	}
+	once := remember(&m.Once, m.onceKey(h, m.placeNow(h), *task), func() *runOnce { return &runOnce{} })
+	change := &gate.OnceChange{ID: known.ID, Made: known.Made, Release: known.Release}
+	if change.Follows(once.Change) {
+		once.Change = change
+	}
 }
 
 // leadsAgain reports whether a host is to run a run_once task anew. The leader does so in
@@ -108,6 +136,11 @@ func (m *Machine) finishOnce(h *host, outcome *gate.Outcome) {
 	if outcome.ForAll != nil {
 		once.Result = new(*outcome.ForAll)
 		once.Result.Fail = outcome.Fatal
+	}
+	// The leader's own account of a change has its result, which a question lacks.
+	told := once.Result.Change
+	if told.Follows(once.Change) || (told != nil && told.ID == once.Change.ID && once.Change.Result.IsZero()) {
+		once.Change = told.Apart(once.Result.Values)
 	}
 }
 

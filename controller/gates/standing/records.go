@@ -62,6 +62,8 @@ type runOnce struct {
 	// Batch is the index of the rollout's batch for which it ran.
 	Result *gate.Effect `cbor:"3,keyasint,omitempty"`
 	Batch  int          `cbor:"4,keyasint,omitempty"`
+	// Change is the latest change that any host knows the task to have made.
+	Change *gate.OnceChange `cbor:"7,keyasint,omitempty"`
 	// Run is the leader's run in which it last began the task.
 	Run string `cbor:"6,keyasint,omitempty"`
 	// Moment is that of the task.

@@ -161,6 +161,9 @@ func (m *Machine) takeQuestion(h *host, request *gate.Request) {
 		question.Moment = request.Moment()
 		h.Changes = append(h.Changes, *question)
 	case *gate.RunTask, *gate.RankIncludes:
+		if task, isTask := question.(*gate.RunTask); isTask {
+			m.takeKnownChange(h, task)
+		}
 		if member := m.lockstepMember(h, request.Play); member != nil {
 			member.TakeQuestion(request)
 		}

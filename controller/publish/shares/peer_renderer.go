@@ -157,12 +157,12 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	uses := r.usesOf(written)
 	closure := needs.Closure([]string{name}, r.folder.written)
 	closure = append(closure, needs.Closure(uses.variables, r.folder.written)...)
-	readsSecret := slices.ContainsFunc(closure, func(read string) bool { return value.HasSecret(get(r.folder.written, read)) })
+	isSecret := readsSecret(closure, r.folder.written)
 	isLive := r.b.control != ""
 	switch {
-	case !r.isNamed && (readsSecret || uses.asksControl || uses.readsEnvironment):
+	case !r.isNamed && (isSecret || uses.asksControl || uses.readsEnvironment):
 		return play.NotNamed(name)
-	case !readsSecret && !uses.isOpen && !uses.readsEnvironment && (!uses.asksControl || isLive):
+	case !isSecret && !uses.isOpen && !uses.readsEnvironment && (!uses.asksControl || isLive):
 	case r.host.giverOf(closure, uses.isOpen) == nil:
 		if !r.host.isIdle {
 			r.leaveToOwner(name)

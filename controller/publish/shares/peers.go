@@ -66,6 +66,7 @@ func (p peerPlanner) plan(ctx context.Context) error {
 			return err
 		}
 		p.prepareOwners(followed)
+		p.readForIncluded(hosts)
 	}
 	for _, host := range hosts {
 		if inventory := host.inventory(); inventory.Vars.Len()+len(inventory.Gained) > 0 {
@@ -173,6 +174,35 @@ func (p peerPlanner) prepareOwners(followed map[string]bool) {
 	for _, planned := range p.plays {
 		planned.RenderForPeers(names)
 	}
+}
+
+// readForIncluded shares the plain variables of each shared template that one host includes for
+// others. Its reader must render it for a peer that has left the play.
+func (p peerPlanner) readForIncluded(hosts []*peerHost) {
+	var reads []string
+	for _, planned := range p.plays {
+		for _, file := range planned.TemplatesForPeers() {
+			for name := range file.Named() {
+				if slices.Contains(p.sharing.Names, name) {
+					reads = append(reads, needs.Closure([]string{name}, file)[1:]...)
+				}
+			}
+		}
+	}
+	for _, name := range sortedSet(reads) {
+		isPlain := magic.Find(name) == nil || name == "ansible_facts"
+		for _, host := range hosts {
+			isPlain = isPlain && !readsSecret(needs.Closure([]string{name}, host.folders[0].written), host.folders[0].written)
+		}
+		if isPlain && len(hosts) > 0 {
+			hosts[0].reads = append(hosts[0].reads, needs.PeerRead{Name: name, Hosts: []string{needs.AnyPeer}})
+		}
+	}
+}
+
+// readsSecret reports whether any of some variables holds a secret.
+func readsSecret(names []string, variables *value.Dict) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return value.HasSecret(get(variables, name)) })
 }
 
 // readsThrough reports whether a task can come to a peer's variable for which match holds,
