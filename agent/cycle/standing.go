@@ -71,14 +71,16 @@ func (c *cycle) update(ctx context.Context, s *slot, sequence uint64) {
 	}
 }
 
-// hold leaves a halted release alone. It reports only if the host has never run
-// that release, since the run that caused a halt is what the recap must show.
+// hold leaves a halted release alone. It reports that if the host has never run the release,
+// or would pass for converged while it misses runs. A run that has failed stays the latest.
 func (c *cycle) hold(ctx context.Context, s *slot, offer api.Offer) {
 	c.exit(exitcode.Unreachable)
 	if !c.onlyNews {
 		c.say("Release %d of %s is halted: %s", offer.Sequence, s.name, offer.Halted)
 	}
-	if last := s.ledger.Last; last == nil || last.Release < offer.Sequence {
+	last := s.ledger.Last
+	isNew := last == nil || last.Release < offer.Sequence
+	if isNew || (last.State == report.Completed && s.release != nil && c.notDue(s, false) == "") {
 		now := c.now()
 		r := &report.Report{
 			Run: rand.Text(), Sequence: offer.Sequence, State: report.Held, Reason: "the release is halted: " + offer.Halted,

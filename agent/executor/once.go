@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"krikri/internal/value"
@@ -26,8 +27,8 @@ type OnceRecord struct {
 	Release uint64           `cbor:"1,keyasint,omitempty"`
 	At      gate.Moment      `cbor:"2,keyasint,omitzero"`
 	Change  *gate.OnceChange `cbor:"3,keyasint,omitempty"`
-	// Since is the release in which the host first came to it.
-	Since uint64 `cbor:"6,keyasint,omitempty"`
+	// Since is when the host first came to it.
+	Since time.Time `cbor:"6,keyasint,omitzero"`
 	// Shown is the ID of the last change that a run was shown, and Seen that of the last that counts as seen.
 	Shown string `cbor:"4,keyasint,omitempty"`
 	Seen  string `cbor:"5,keyasint,omitempty"`
@@ -73,7 +74,7 @@ func (o *onceChanges) record(eval *evaluation, at gate.Moment) *OnceRecord {
 	records := o.store.Records()
 	key := o.key(eval, at)
 	if records[key] == nil {
-		records[key] = &OnceRecord{Since: o.release}
+		records[key] = &OnceRecord{Since: time.Now()}
 	}
 	record := records[key]
 	record.Release = o.release
@@ -106,7 +107,7 @@ func (o *onceChanges) follow(record *OnceRecord, told *gate.OnceChange, own *gat
 		return
 	}
 	change.Result = value.Box{}
-	if change.Release != o.release && (!mayCarryOver || change.Release < record.Since) {
+	if change.Release != o.release && (!mayCarryOver || change.Made.Before(record.Since)) {
 		record.Shown = change.ID
 		record.Seen = change.ID
 	}
@@ -267,7 +268,7 @@ func (s *stepRun) leadOnce(r *result, forAll *gate.Values) error {
 	effect := &gate.Effect{Values: forAll}
 	s.run.fleet.News.NoteForAll(effect)
 	task, isKept := s.play.asOnceTask(s.step, s.attempt.eval)
-	if !isKept || (!s.step.Awaited && !s.play.entry.Lockstep) {
+	if !isKept {
 		return nil
 	}
 	record := task.follow(s.step.toldChange)

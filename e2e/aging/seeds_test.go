@@ -68,14 +68,14 @@ func (w *world) explainFailure() {
 func TestTheJudgeFindsEachFault(t *testing.T) {
 	p := project{hosts: []string{"h1", "h2"}, serial: 1, maxFail: -1}
 	for log, want := range map[string]string{
-		"h1 enter v1\nh2 enter v1\nh1 leave v1":                       "are in the deploy",
+		"h1 enter v1\nh2 enter v1\nh1 leave v1":                        "are in the deploy",
 		"h1 enter v1\nh1 killed\nh1 exit -1\nh2 enter v1\nh1 leave v1": "are in the deploy",
-		"h1 enter v1\nh1 leave v1\nh2 enter v1\nh2 leave v1":          "broken in a row",
-		"h1 change":                            "never reloads",
-		"h1 change\nh1 reload a\nh1 reload a":  "reloads with no change",
-		"h1 change\nh1 reload bad1":            "fails its check",
-		"h1 migrate\nh1 react 7":               "h2 never reacts",
-		"h1 migrate\nh2 react 7\nh2 react 7":   "h2 reacts to a migration again",
+		"h1 enter v1\nh1 leave v1\nh2 enter v1\nh2 leave v1":           "broken in a row",
+		"h1 change":                           "never reloads",
+		"h1 change\nh1 reload a\nh1 reload a": "reloads with no change",
+		"h1 change\nh1 reload bad1":           "fails its check",
+		"h1 migrate\nh1 react 7":              "h2 never reacts",
+		"h1 migrate\nh2 react 7\nh2 react 7":  "h2 reacts to a migration again",
 	} {
 		if err := p.judge(parseLog(log)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the log %q gives %v, want %q", log, err, want)

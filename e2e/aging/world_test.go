@@ -223,7 +223,11 @@ func (w *world) heal() {
 			w.t.Fatalf("the fleet does not converge after resume: %+v", shown)
 		}
 	}
-	// A host learns of a change that another has made on its own in the run after that one's.
+	// Hosts that --limit has kept apart learn of each other's migrations once they share a release.
+	w.publish()
+	if shown, hasConverged = w.settle(); !hasConverged {
+		w.t.Fatalf("the fleet does not converge on a new release: %+v", shown)
+	}
 	w.run(w.hosts)
 	for _, host := range w.hosts {
 		for _, name := range []string{"conf", "app"} {
