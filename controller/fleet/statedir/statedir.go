@@ -2,8 +2,9 @@
 // of the database that holds it. It also makes the changes for which every server must
 // be stopped: moving the store, and sealing it under a new key.
 //
-// A store is used only with the keys of its own fleet. Any number of processes may have
-// the folder open, but only the one that holds its Claim serves from it.
+// A store is used only with the keys of its own fleet, and keys that have had a store are never
+// given an empty one. Any number of processes may have the folder open, but only the one that holds
+// its Claim serves from it.
 package statedir
 
 import (
@@ -105,6 +106,9 @@ func (s *State) open(given string) error {
 	if err := s.tie(moved); err != nil {
 		return err
 	}
+	if err := s.endSetUp(); err != nil {
+		return err
+	}
 	if database == remembered {
 		return nil
 	}
@@ -116,19 +120,14 @@ func (s *State) openStore(database string) (err error) {
 		s.Store, err = store.OpenPostgres(database)
 		return err
 	}
+	if err := s.checkStoreFile(); err != nil {
+		return err
+	}
 	// The keys come first, since a store with none is taken for a loss.
 	if err := s.ensureKeys(); err != nil {
 		return err
 	}
 	s.Store, err = store.Open(store.Path(s.dir))
-	return err
-}
-
-// ensureKeys makes the keys of a new fleet, unless the folder has some.
-func (s *State) ensureKeys() (err error) {
-	if s.Ring == nil {
-		s.Ring, err = keyring.Create(s.dir)
-	}
 	return err
 }
 
@@ -156,6 +155,9 @@ func (s *State) tie(moved bool) error {
 	if stored.fleet == "" {
 		if moved {
 			return errors.New("cannot use that database: it is empty, and this controller's fleet is in another; check --database, or restore a backup into it")
+		}
+		if s.hasHadStore() {
+			return s.lostStore("is empty")
 		}
 		if stored, err = s.startFleet(); err != nil {
 			return err
