@@ -181,6 +181,6 @@ func (a *Agent) disabled() *api.Disabled {
 func (a *Agent) checkIn(known string, wait bool) *api.CheckIn {
 	return &api.CheckIn{
 		Known: known, Wait: wait, Version: a.Version, Clock: a.now(), BootID: bootID(),
-		Disabled: a.disabled(), Copies: a.copies(), PendingHandlers: a.pendingBySlot(),
+		Disabled: a.disabled(), Copies: a.copies(), PendingHandlers: a.pendingBySlot(), Retired: a.standingOrders().Retired,
 	}
 }

@@ -46,7 +46,7 @@ func (c *cycle) askOrders(ctx context.Context) error {
 	}
 	c.online = true
 	if fresh != nil {
-		c.orders = &orders{Orders: *fresh, Issued: c.orders.Issued, known: true}
+		c.orders = c.orders.followedBy(*fresh)
 		c.warn(save(c.path("orders"), c.orders, true))
 	}
 	c.warn(c.followSigner(c.orders.Orders.Successions))
@@ -66,7 +66,10 @@ func (c *cycle) followSigner(chain []release.Signed) error {
 // offers returns what the host is to run. With no orders, that is the installed releases.
 func (c *cycle) offers() (offers []api.Offer) {
 	if c.orders.known {
-		offers = slices.DeleteFunc(slices.Clone(c.orders.Orders.Offers), func(offer api.Offer) bool { return !offer.Slot.Valid() })
+		isVoid := func(offer api.Offer) bool {
+			return !offer.Slot.Valid() || c.orders.Retired.Covers(offer.Slot, offer.Sequence)
+		}
+		offers = slices.DeleteFunc(slices.Clone(c.orders.Orders.Offers), isVoid)
 		slices.SortFunc(offers, func(a, b api.Offer) int { return cmp.Compare(a.Slot, b.Slot) })
 		return offers
 	}

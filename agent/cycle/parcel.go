@@ -92,7 +92,8 @@ func (c *cycle) takeIn(ctx context.Context, p *parcel.Parcel, progress func(done
 		}
 		*c.me = me
 	}
-	fresh := &orders{Orders: part.Orders, Issued: p.Issued, known: true}
+	fresh := c.orders.followedBy(part.Orders)
+	fresh.Issued = p.Issued
 	if err := save(c.path("orders"), fresh, true); err != nil {
 		return err
 	}

@@ -20,11 +20,19 @@ type orders struct {
 	Revoked string `cbor:"2,keyasint,omitempty"`
 	// Issued is when the newest parcel that was applied was made.
 	Issued time.Time `cbor:"3,keyasint,omitzero"`
+	// Retired holds all that these orders and former ones have said to be retired. A controller
+	// that has been restored from a backup may not know of it.
+	Retired api.Retirements `cbor:"30,keyasint,omitempty"`
 	// known is false if there are no orders, or they cannot be read.
 	known bool
 }
 
 func (*orders) Format() wire.Format { return wire.Format{Name: "standing-orders", Version: 1} }
+
+// followedBy returns the orders that take the place of o.
+func (o *orders) followedBy(fresh api.Orders) *orders {
+	return &orders{Orders: fresh, Issued: o.Issued, Retired: o.Retired.With(fresh.Retired), known: true}
+}
 
 func (a *Agent) standingOrders() *orders {
 	var o orders

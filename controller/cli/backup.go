@@ -49,7 +49,7 @@ func restoreCommand() *cobra.Command {
 		if restored.Replaced != "" {
 			say(cmd, "What the folder held is in %s.", restored.Replaced)
 		}
-		say(cmd, "Publish again, and repeat each revoke, halt, disable and enrolment since then.")
+		say(cmd, "Publish again, and repeat each revoke, retire, halt, disable and enrolment since then.")
 		return nil
 	}
 	return cmd

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -126,6 +129,25 @@ func noSuchTask(p *project.Project) *diag.Error {
 	return diag.Errorf(diag.Pos{}, "No matching task \"%s\" found. Note: --start-at-task can only follow static includes.", p.StartAt)
 }
 
+// configuredTags names a setting that selects a part of the playbook by its tags, or returns "".
+func configuredTags(p *project.Project) string {
+	describe := func(tags []string, variable, key string) string {
+		source := fmt.Sprintf("%s under [tags] in %s", key, p.Config.File)
+		if _, isSet := os.LookupEnv(variable); isSet {
+			source = variable
+		}
+		return fmt.Sprintf("the tags %q of %s", strings.Join(tags, ","), source)
+	}
+	selection := p.Settings.Selection
+	switch {
+	case len(selection.Run) > 0 && !slices.Equal(selection.Run, []string{"all"}):
+		return describe(selection.Run, "ANSIBLE_RUN_TAGS", "run")
+	case len(selection.Skip) > 0 && !slices.Equal(selection.Skip, []string{"never"}):
+		return describe(selection.Skip, "ANSIBLE_SKIP_TAGS", "skip")
+	}
+	return ""
+}
+
 // compileForPublish compiles the playbooks in args, and prints the notes on them.
 // It returns nil if only a listing was asked for. The caller applies --name.
 func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]string) (*publish.Content, error) {
@@ -142,6 +164,9 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	p, err := openProject(cmd, true)
 	if err != nil {
 		return nil, err
+	}
+	if source := configuredTags(p); source != "" && !cmd.Flags().Changed("name") && !onlyList {
+		return nil, command.Usage(cmd, "cannot publish with %s under the playbook's own name, since a part would replace the whole: give it a --name", source)
 	}
 	printWarnings := gatherWarnings(p)
 	defer printWarnings()

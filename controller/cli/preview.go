@@ -18,7 +18,7 @@ import (
 	"krikri/protocol/release"
 )
 
-// dryRun tells how content differs from what its hosts have.
+// dryRun tells how content differs from what its hosts have. It fails if the publish would be refused.
 func dryRun(cmd *cobra.Command, content *publish.Content) error {
 	if err := release.CheckAssignment(content.Name); err != nil {
 		return fmt.Errorf("%w; choose another with --name", err)
@@ -41,6 +41,9 @@ func dryRun(cmd *cobra.Command, content *publish.Content) error {
 		return err
 	}
 	printPreview(cmd, content.Name, answer)
+	if answer.Refusal != "" {
+		return errors.New(answer.Refusal)
+	}
 	return nil
 }
 
@@ -67,6 +70,9 @@ func printPreview(cmd *cobra.Command, name string, p *operator.Preview) {
 	}
 	if len(p.New) > 0 {
 		say(cmd, "%s would be new to %s.", name, whom(p.New))
+	}
+	if len(p.Withdrawn) > 0 {
+		say(cmd, "In no play, and so would lose %s: %s.", name, someOf(p.Withdrawn))
 	}
 	if len(p.Unchanged) > 0 {
 		say(cmd, "No change on %s.", whom(p.Unchanged))

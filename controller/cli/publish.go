@@ -32,6 +32,8 @@ func publishCommand() *cobra.Command {
 	flags.String("not-before", "", "start no run before this `TIME`")
 	flags.String("not-after", "", "start no run after this `TIME`")
 	flags.String("expires", "", "no host accepts the release after this `TIME`")
+	flags.Bool("replace-inventory", false, "let a release with no inventory replace one that was made from an inventory")
+	flags.Bool("replace-once", false, "replace a --once release also on hosts that have yet to run it")
 	flags.StringArray("vendor", nil, "put the download at `URL[=FILE]` into the release, for tasks to use in its place")
 	flags.Bool("dry-run", false, "print the notes, and which hosts' plays, variables and files would change, but publish nothing")
 	addWaitForFlag(cmd)
@@ -113,7 +115,10 @@ func runPublish(cmd *cobra.Command, args []string) error {
 	}
 	if name := textFlag(cmd, "name"); name != "" {
 		content.Name = name
+		content.Intent.Named = true
 	}
+	content.Intent.ReplaceInventory = isSet(cmd, "replace-inventory")
+	content.Intent.ReplaceOnce = isSet(cmd, "replace-once")
 	if isSet(cmd, "dry-run") {
 		return dryRun(cmd, content)
 	}
@@ -158,6 +163,9 @@ func announce(cmd *cobra.Command, c *connect.Controller, all ...*operator.Publis
 		}
 		if len(published.Unenrolled) > 0 {
 			say(cmd, "Not enrolled yet: %s.", someOf(published.Unenrolled))
+		}
+		if len(published.Withdrawn) > 0 {
+			say(cmd, "In no play, and so no longer assigned %s: %s. A rollback gives it back.", wording.Title(r.Assignment, r.Mode), someOf(published.Withdrawn))
 		}
 		if len(published.Left) > 0 {
 			say(cmd, "Not in this inventory, and still assigned %s: %s. To take it from them, use krikri-controller retire.",

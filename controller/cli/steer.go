@@ -10,12 +10,13 @@ import (
 
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/wording"
+	"krikri/controller/publish"
 	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
 )
 
-const whichRelease = "\nRELEASE is a number, or an assignment's name for its newest release. With only one assignment it may be left out."
+const whichRelease = "\nRELEASE is a number, or an assignment's name if that fits only one release. With only one assignment it may be left out."
 
 func haltCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -59,6 +60,7 @@ func rollbackCommand() *cobra.Command {
 	}
 	to := cmd.Flags().Uint64("to", 0, "go back to the release with this `NUMBER`")
 	cmd.Flags().Bool("now", false, "skip the gates, so that no host waits for another")
+	cmd.Flags().Bool("rerun-once", false, "go back also to a release that was published with --once, which runs it again")
 	cmd.Flags().Bool("wait", false, "wait for every host's first run, and print the recap")
 	addSigningKeyFlag(cmd)
 	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
@@ -70,7 +72,8 @@ func rollbackCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		published, err := publisher.Rollback(ctx, former, isSet(cmd, "now"))
+		options := publish.RollbackOptions{SkipGates: isSet(cmd, "now"), RerunOnce: isSet(cmd, "rerun-once")}
+		published, err := publisher.Rollback(ctx, former, options)
 		if err != nil && len(published) > 0 {
 			return fmt.Errorf("only %d of %d groups of hosts were rolled back; see krikri-controller releases: %w", len(published), len(former.Publications), err)
 		}
@@ -81,26 +84,6 @@ func rollbackCommand() *cobra.Command {
 			warn(cmd, "These have no such release to go back to, or have a newer one, and stay as they are: %s.", someOf(former.Without))
 		}
 		return announce(cmd, c, published...)
-	})
-	return cmd
-}
-
-func retireCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "retire NAME [PATTERN]", Args: command.Args(1, 2), Short: "Take an assignment away from hosts",
-		Long: "Take an assignment away from the hosts that match, or from all. They stop running it; what it did is not undone.",
-	}
-	audit := cmd.Flags().Bool("check", false, "retire the audit of that name, and not the enforced release")
-	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
-		retired, err := c.Retire(ctx, operator.Selection{Assignment: args[0], Audit: *audit, Pattern: optional(args[1:], "all")})
-		if err != nil {
-			return err
-		}
-		if len(retired.Hosts) == 0 {
-			return fmt.Errorf("cannot retire %q: none of those hosts holds it; see krikri-controller hosts", args[0])
-		}
-		say(cmd, "Retired %s from %s.", args[0], someOf(retired.Hosts))
-		return nil
 	})
 	return cmd
 }

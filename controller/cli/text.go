@@ -16,14 +16,7 @@ import (
 
 func count(n int, noun string) string { return fmt.Sprint(n, " ", wording.Plural(n, noun)) }
 
-// someOf lists names, or the first of many.
-func someOf(names []string) string {
-	const shown = 10
-	if len(names) > shown+2 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+func someOf(names []string) string { return wording.SomeOf(names) }
 
 func ago(at time.Time) string { return wording.Ago(at, time.Now()) }
 

@@ -28,6 +28,8 @@ type Content struct {
 	Plan []byte
 	// Delegations is that of the publication.
 	Delegations []operator.Delegation
+	// Intent is that of the publication too.
+	Intent operator.Intent
 	// Check makes the runs change nothing: a published release is then an audit.
 	Check bool
 }

@@ -80,6 +80,7 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 		Waves:       options.Waves,
 		Session:     options.Session,
 		Delegations: content.Delegations,
+		Intent:      content.Intent,
 	}
 	if publication.Secret, err = p.sealKey.Wrap(secret); err != nil {
 		return nil, err

@@ -9,11 +9,24 @@ import (
 	"krikri/protocol/release"
 )
 
+// RollbackOptions says how former releases are to run.
+type RollbackOptions struct {
+	// SkipGates makes no host wait for another.
+	SkipGates bool
+	// RerunOnce lets hosts go back to a release for one run, which they then run again.
+	RerunOnce bool
+}
+
 // Rollback publishes old content under a new number: one release for each that
 // former holds. It returns those that it has published, also with an error.
 //
-// The old window and expiry do not carry over. With skipGates no host waits for another.
-func (p *Publisher) Rollback(ctx context.Context, former *operator.Former, skipGates bool) (done []*operator.Published, err error) {
+// The old window and expiry do not carry over.
+func (p *Publisher) Rollback(ctx context.Context, former *operator.Former, options RollbackOptions) (done []*operator.Published, err error) {
+	if !options.RerunOnce {
+		if err := p.checkNoJob(former); err != nil {
+			return nil, err
+		}
+	}
 	for _, publication := range former.Publications {
 		number, err := p.client.Reserve(ctx)
 		if err != nil {
@@ -32,7 +45,7 @@ func (p *Publisher) Rollback(ctx context.Context, former *operator.Former, skipG
 				return done, err
 			}
 		}
-		publication.SkipGates = skipGates
+		publication.SkipGates = options.SkipGates
 		published, err := p.client.Publish(ctx, &publication)
 		if err != nil {
 			return done, err
@@ -40,6 +53,23 @@ func (p *Publisher) Rollback(ctx context.Context, former *operator.Former, skipG
 		done = append(done, published)
 	}
 	return done, nil
+}
+
+// checkNoJob refuses a rollback to a release for one run, unless that is an audit.
+func (p *Publisher) checkNoJob(former *operator.Former) error {
+	for _, publication := range former.Publications {
+		for _, share := range publication.Shares {
+			manifest, err := p.own(share.Manifest)
+			if err != nil {
+				return err
+			}
+			if manifest.Terms.Once && manifest.Mode == release.Enforce {
+				return fmt.Errorf("cannot roll back to release %d: it was published with --once, and its hosts would run it again; "+
+					"add --rerun-once for that, choose another with --to, or stop release %d with halt", manifest.Sequence, publication.Replaces)
+			}
+		}
+	}
+	return nil
 }
 
 // own opens a manifest that the controller hands back. Only what this key signed

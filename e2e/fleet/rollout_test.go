@@ -212,7 +212,7 @@ func TestHistoryIsBoundedAndWhatIsInUseStays(t *testing.T) {
 	check(t, f.state.Store.Prune(time.Now().Add(48*time.Hour), keep))
 	equal(t, "the releases", len(decode[operator.Releases](f.do("releases", "--json")).Releases), keep.Releases+1)
 	rare.run().want(0, "<rare's>")
-	f.do("rollback").want(0)
+	f.do("rollback", fmt.Sprint(keep.Releases+6)).want(0)
 	busy.run().want(0, fmt.Sprintf("<%d>", keep.Releases+3))
 	for range 2 * keep.Runs {
 		rare.run().want(0)

@@ -132,6 +132,8 @@ type CheckIn struct {
 	Copies   *Copies   `cbor:"7,keyasint,omitempty"`
 	// PendingHandlers holds those of each slot that has some.
 	PendingHandlers map[release.Slot][]PendingHandler `cbor:"20,keyasint,omitempty"`
+	// Retired holds all that the host's orders have ever said to be retired.
+	Retired Retirements `cbor:"30,keyasint,omitempty"`
 }
 
 // Format frames a check-in.
@@ -150,6 +152,8 @@ type Orders struct {
 	URL string `cbor:"6,keyasint,omitempty"`
 	// MayServe is set if the host is a delegate in any release, and so must ask for Services.
 	MayServe bool `cbor:"20,keyasint,omitempty"`
+	// Retired holds the releases that the host is never to run again, whatever later orders say.
+	Retired Retirements `cbor:"30,keyasint,omitempty"`
 }
 
 // Format frames orders.

@@ -36,6 +36,7 @@ type Draft struct {
 	Slot    release.Slot `cbor:"1,keyasint"`
 	Bundles [][]Print    `cbor:"2,keyasint,omitempty"`
 	Shares  []DraftShare `cbor:"3,keyasint,omitempty"`
+	Intent  Intent       `cbor:"4,keyasint,omitzero"`
 }
 
 // Format frames a draft.
@@ -46,6 +47,8 @@ type DraftShare struct {
 	Host    string  `cbor:"1,keyasint"`
 	Bundles []int   `cbor:"2,keyasint,omitempty"`
 	Own     []Print `cbor:"3,keyasint,omitempty"`
+	// OnlyServes is as in Share.
+	OnlyServes bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Verb is what would happen to a part.
@@ -75,4 +78,8 @@ type Preview struct {
 	New       []string     `json:"new"` // these have no release of the assignment yet
 	Changed   []Difference `json:"changed"`
 	Unchanged []string     `json:"unchanged"`
+	// Withdrawn is as in Published.
+	Withdrawn []string `json:"withdrawn"`
+	// Refusal is the message with which the publish would be refused, if it would.
+	Refusal string `json:"refusal,omitempty"`
 }

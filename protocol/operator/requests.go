@@ -92,6 +92,7 @@ type Publication struct {
 	Session  string `cbor:"11,keyasint,omitempty"` // that leads a live release
 	// Delegations says which hosts must not be in a later wave than which.
 	Delegations []Delegation `cbor:"12,keyasint,omitempty"`
+	Intent      Intent       `cbor:"13,keyasint,omitzero"`
 }
 
 // Format frames a publication.
@@ -125,6 +126,8 @@ type Published struct {
 	Unenrolled []string `json:"not_enrolled"`
 	// Left names hosts that hold the assignment, and are not in the inventory.
 	Left []string `json:"left_inventory"`
+	// Withdrawn names the hosts and pools that have lost the assignment, since they are in no play.
+	Withdrawn []string `json:"withdrawn"`
 }
 
 // Former is what a rollback is to sign again: for each former release, the shares

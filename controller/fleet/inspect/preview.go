@@ -8,6 +8,7 @@ import (
 	"krikri/controller/fleet/core"
 	"krikri/controller/fleet/delivery"
 	"krikri/controller/fleet/store"
+	"krikri/controller/fleet/targets"
 	"krikri/controller/publish/preview"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
@@ -29,13 +30,27 @@ func (i *Inspector) Preview(by access.Operator, draft *operator.Draft) (*operato
 		}
 		comparison.Add(share.Host, before, drafted(draft, share))
 	}
-	err := i.Core.Act(by.Name, "dry run", func(*core.Change) (string, error) {
+	answer := comparison.Preview()
+	err := i.Core.Act(by.Name, "dry run", func(tx *core.Change) (string, error) {
+		effect := targets.Assess(tx.Tx, proposalOf(draft), i.Core.Hosts(tx.Tx), tx.Now)
+		answer.Withdrawn = effect.Withdrawn
+		if effect.Refusal != nil {
+			answer.Refusal = effect.Refusal.Error()
+		}
 		return fmt.Sprintf("%s, hosts: %d", draft.Slot, len(draft.Shares)), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return comparison.Preview(), nil
+	return answer, nil
+}
+
+func proposalOf(draft *operator.Draft) targets.Proposal {
+	proposal := targets.Proposal{Intent: draft.Intent, Slot: draft.Slot, Assigned: map[string]bool{}}
+	for _, share := range draft.Shares {
+		proposal.Assigned[share.Host] = !share.OnlyServes
+	}
+	return proposal
 }
 
 func checkDraft(draft *operator.Draft) error {

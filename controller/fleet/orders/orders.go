@@ -129,6 +129,7 @@ func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 	draft := Draft{host: host.Name}
 	orders := &draft.Orders
 	orders.Disabled = tx.Disables().Get(host.Name).At(now)
+	orders.Retired = tx.Retirements().Of(host.Name)
 	orders.Successions = tx.Successions().All()
 	enabled := orders.Disabled == nil && host.Disabled.At(now) == nil
 	offered := map[release.Slot]bool{}

@@ -16,7 +16,7 @@ const skewTolerance = 30
 // CleanCheckIn makes what a host says of itself fit to store and show, or refuses it.
 func CleanCheckIn(in *api.CheckIn) error {
 	outOfRange := api.Errorf(api.Invalid, "cannot take the check-in: a text or time in it is out of range")
-	if len(in.Version) > 100 || len(in.BootID) > 100 || !cleanHandlers(in.PendingHandlers) {
+	if len(in.Version) > 100 || len(in.BootID) > 100 || len(in.Retired) > api.MaxRetirements || !cleanHandlers(in.PendingHandlers) {
 		return outOfRange
 	}
 	in.Version = harmless.Line(in.Version)
@@ -35,6 +35,9 @@ func CleanCheckIn(in *api.CheckIn) error {
 // saveStatus stores what a host says of itself, unless the store has that already.
 func (d *Dispatcher) saveStatus(host store.Host, in api.CheckIn) error {
 	if err := d.saveHandlers(host, in.PendingHandlers); err != nil {
+		return err
+	}
+	if err := d.saveRetirements(host, in.Retired); err != nil {
 		return err
 	}
 	if withStatus(host, in, d.Core.Now()) == host {

@@ -82,6 +82,7 @@ func saveStatus(tx *core.Change, host store.Host, in api.CheckIn) {
 		return
 	}
 	tx.PendingHandlers().Replace(host.Name, in.PendingHandlers)
+	orders.RetireAgain(tx, host.Name, in.Retired)
 	host.Version = in.Version
 	host.Disabled = in.Disabled
 	host.Seen = in.Clock

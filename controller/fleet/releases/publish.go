@@ -19,7 +19,9 @@ import (
 	"krikri/controller/fleet/sessions"
 	"krikri/controller/fleet/store"
 	"krikri/controller/fleet/survey"
+	"krikri/controller/fleet/targets"
 	"krikri/controller/fleet/waves"
+	"krikri/controller/fleet/wording"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
@@ -68,6 +70,10 @@ func (in *Intake) Publish(ctx context.Context, by access.Operator, publication *
 	var invitation sessions.Invitation
 	err = in.Core.Act(by.Name, "publish", func(tx *core.Change) (string, error) {
 		hosts := in.Core.Hosts(tx.Tx)
+		withdrawn, err := makeWay(tx, p, &r, hosts)
+		if err != nil {
+			return "", err
+		}
 		rows, err := in.addRelease(tx, p, &r, hosts)
 		if err != nil {
 			return "", err
@@ -81,8 +87,13 @@ func (in *Intake) Publish(ctx context.Context, by access.Operator, publication *
 			Release:    survey.Summary(tx.Tx, r),
 			Unenrolled: unenrolled(rows, hosts),
 			Left:       leftInventory(tx.Tx, r.Slot(), p.Inventory),
+			Withdrawn:  withdrawn,
 		}
-		return fmt.Sprintf("release %d of %s (%s), hosts: %d", r.Sequence, r.Assignment, r.Mode, len(rows)), nil
+		subject := fmt.Sprintf("release %d of %s (%s), hosts: %d", r.Sequence, r.Assignment, r.Mode, len(rows))
+		if len(withdrawn) > 0 {
+			subject += ", withdrawn from " + wording.SomeOf(withdrawn)
+		}
+		return subject, nil
 	})
 	if err == nil && r.Mode == release.Live {
 		err = in.Sessions.Invite(ctx, by, p.Session, invitation)
@@ -102,7 +113,7 @@ func (in *Intake) verify(publication *operator.Publication, signer release.Verif
 	}
 	p := &verified{Publication: publication, signer: signer, manifests: make([]release.Manifest, len(publication.Shares))}
 	first := &p.manifests[0]
-	targets := map[string]bool{}
+	named := map[string]bool{}
 	for i, share := range p.Shares {
 		m := &p.manifests[i]
 		if err := signer.Verify(share.Manifest, m); err != nil {
@@ -113,10 +124,10 @@ func (in *Intake) verify(publication *operator.Publication, signer release.Verif
 			return nil, errors.New("it is meant for another fleet")
 		case m.Sequence != first.Sequence || m.Assignment != first.Assignment || m.Mode != first.Mode:
 			return nil, errors.New("its manifests are of different releases")
-		case targets[m.Host]:
+		case named[m.Host]:
 			return nil, fmt.Errorf("it names %q twice", m.Host)
 		}
-		targets[m.Host] = true
+		named[m.Host] = true
 	}
 	switch first.Mode {
 	case release.Live:
@@ -125,6 +136,32 @@ func (in *Intake) verify(publication *operator.Publication, signer release.Verif
 		return p, release.CheckAssignment(first.Assignment)
 	}
 	return nil, fmt.Errorf("its mode %q is unknown", first.Mode)
+}
+
+// makeWay refuses a release that would replace what its publisher may not mean to. Otherwise it
+// takes the assignment from the hosts that are in no play, and returns them. They keep their
+// leases, since a run that is under way goes on.
+func makeWay(tx *core.Change, p *verified, r *store.Release, hosts map[string]*store.Host) ([]string, error) {
+	isRollback := p.Replaces != 0
+	if r.Mode == release.Live || isRollback {
+		return nil, nil
+	}
+	proposal := targets.Proposal{Intent: p.Intent, Slot: r.Slot(), Assigned: map[string]bool{}}
+	for i, m := range p.manifests {
+		proposal.Assigned[m.Host] = !p.Shares[i].OnlyServes
+		// A publish that has overtaken this one has replaced it in advance.
+		if m.Terms.Once && proposal.Assigned[m.Host] && tx.Assignments().HasNewer(m.Host, r) {
+			return nil, api.Errorf(api.Conflict, "cannot take release %d: a newer one of %s has come in between, so it would never run; publish again", r.Sequence, r.Slot())
+		}
+	}
+	effect := targets.Assess(tx.Tx, proposal, hosts, tx.Now)
+	if effect.Refusal != nil {
+		return nil, effect.Refusal
+	}
+	for _, name := range effect.Withdrawn {
+		tx.Retirements().Withdraw(name, r)
+	}
+	return effect.Withdrawn, nil
 }
 
 // addRelease stores a release with its content and assignments, and returns the rows of its hosts.
@@ -174,6 +211,9 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 	r.Published = tx.Now
 	r.Rollout.OpenedAt = tx.Now
 	tx.Releases().Add(*r)
+	if p.Intent.Source != nil {
+		tx.Releases().AddSource(r.Sequence, p.Intent.Source)
+	}
 	return rows, nil
 }
 

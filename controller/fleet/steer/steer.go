@@ -90,11 +90,13 @@ func (s *Steering) Retire(by access.Operator, request operator.Selection) (opera
 	}
 	return s.changeHosts(by, "retire", request, func(tx *core.Change, name string, _ bool) bool {
 		held := slices.ContainsFunc(tx.Assignments().Of(name), func(row store.Assignment) bool { return row.Slot == slot })
-		if held {
-			tx.Assignments().Retire(name, slot)
+		// A host from which a release has withdrawn the assignment may still serve it, or hold a lease.
+		isWithdrawn := tx.Retirements().IsWithdrawn(name, slot)
+		if held || isWithdrawn {
+			tx.Retirements().Retire(name, slot)
 			s.Rollouts.Retired(tx, name, slot)
 		}
-		return held
+		return held || isWithdrawn
 	})
 }
 

@@ -75,7 +75,7 @@ func (s Assignments) Oldest() map[release.Slot]uint64 {
 func (s Assignments) Add(assignments ...Assignment) {
 	rows := make([]args, len(assignments))
 	for i, a := range assignments {
-		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, "", "", nil, false}
+		rows[i] = args{a.Host, a.Sequence, a.Slot, a.Target, a.Pool, a.Position, a.Wave, a.Admitted, false, 0, "", "", nil, false, 0}
 	}
 	s.tx.insert("assignments", rows, `ON CONFLICT DO NOTHING`)
 }
@@ -88,11 +88,6 @@ func (s Assignments) Admit(host string, sequence uint64) {
 // Summon records that the gates want a host to run a release.
 func (s Assignments) Summon(host string, sequence uint64) {
 	s.tx.exec(`UPDATE assignments SET summons = summons + 1 WHERE host = $1 AND sequence = $2`, host, sequence)
-}
-
-// Retire takes all releases of a slot from a host or pool.
-func (s Assignments) Retire(host string, slot release.Slot) {
-	s.tx.exec(`UPDATE assignments SET retired = TRUE WHERE host = $1 AND slot = $2`, host, slot)
 }
 
 // LeavePools removes what a host was assigned as a member of a pool.

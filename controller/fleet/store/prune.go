@@ -96,11 +96,14 @@ func (s *Store) pruneMembers(now time.Time, keep Retention) error {
 }
 
 // A release is in use while some host or pool has fewer than two newer ones of its
-// slot that it was admitted to, so there is always one to roll back to.
+// slot that it was admitted to, so there is always one to roll back to. A host from which it
+// has been withdrawn counts while the release that did so can be rolled back.
 const outOfUse = `SELECT sequence FROM releases r
 	WHERE (SELECT COUNT(*) FROM releases n WHERE n.slot = r.slot AND n.sequence > r.sequence) >= $1
 	AND CASE WHEN r.slot = '+live' THEN r.published_at < $2 ELSE NOT EXISTS (
-		SELECT 1 FROM assignments a WHERE a.sequence = r.sequence AND NOT a.retired AND 2 > (
+		SELECT 1 FROM assignments a WHERE a.sequence = r.sequence
+		AND (NOT a.retired OR EXISTS (SELECT 1 FROM assignments w WHERE w.sequence = a.withdrawn_by AND NOT w.outrun AND NOT w.retired))
+		AND 2 > (
 			SELECT COUNT(*) FROM assignments b JOIN releases n ON n.sequence = b.sequence
 			WHERE b.host = a.host AND b.sequence > a.sequence AND b.slot = a.slot
 			AND (b.admitted OR NOT a.admitted AND n.halted = ''))
@@ -112,7 +115,7 @@ func (s *Store) pruneReleases(now time.Time, keep Retention) error {
 		if !t.row(outOfUse+` AND sequence = $3`, args{keep.Releases, cutoff, sequence}, &sequence) {
 			return
 		}
-		for _, table := range []string{"releases", "manifests", "assignments", "release_listings", "gates", "gate_parts", "plans", "lanes", "services", "leases", "retries"} {
+		for _, table := range []string{"releases", "manifests", "assignments", "release_listings", "gates", "gate_parts", "plans", "lanes", "services", "leases", "retries", "sources"} {
 			t.exec(`DELETE FROM `+table+` WHERE sequence = $1`, sequence)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"krikri/controller/fleet/waves"
+	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
 
@@ -70,6 +71,17 @@ func (s Releases) Add(r Release) {
 		terms.Once, terms.Every, micros(terms.NotBefore), micros(terms.NotAfter), micros(terms.Expires), terms.WaitFor,
 		rollout.Waves, rollout.Open, micros(rollout.OpenedAt), rollout.Halted, rollout.WaveFailed, micros(r.Wake),
 		r.Gated, r.SkipGates, r.Secret)
+}
+
+// AddSource records which playbook a release is.
+func (s Releases) AddSource(sequence uint64, source *operator.Source) {
+	s.tx.exec(`INSERT INTO sources VALUES ($1, $2)`, sequence, s.tx.toJSON(source))
+}
+
+// Source returns which playbook a release is, or nil if its publisher has not told.
+func (s Releases) Source(sequence uint64) (source *operator.Source) {
+	s.tx.row(`SELECT source FROM sources WHERE sequence = $1`, args{sequence}, asJSON(&source))
+	return source
 }
 
 // SaveRollout stores a release's Rollout and Wake.

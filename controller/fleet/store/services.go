@@ -25,14 +25,14 @@ func (s Services) Any(host Host) bool {
 	return len(column[uint64](s.tx, query, host.Name, host.Pool, release.Everyone)) > 0
 }
 
-// Summon records that a requester needs a host, unless the assignment has been retired from it.
+// Summon records that a requester needs a host, unless an operator has retired the assignment from it.
 func (s Services) Summon(host string, sequence uint64) {
 	// A member of a pool gets its row now.
 	s.tx.exec(`INSERT INTO services SELECT a.host, a.sequence, a.target, FALSE, 0 FROM assignments a
 		JOIN services pool ON pool.host = a.target AND pool.sequence = a.sequence
 		WHERE a.host = $1 AND a.sequence = $2 ON CONFLICT DO NOTHING`, host, sequence)
 	s.tx.exec(`UPDATE services SET wanted = TRUE, summons = summons + 1 WHERE host = $1 AND sequence = $2
-		AND NOT EXISTS (SELECT 1 FROM assignments WHERE host = $1 AND sequence = $2 AND retired)`, host, sequence)
+		AND NOT EXISTS (SELECT 1 FROM assignments WHERE host = $1 AND sequence = $2 AND retired AND withdrawn_by = 0)`, host, sequence)
 }
 
 // Dismiss records that no requester needs a host any longer.

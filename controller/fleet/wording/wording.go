@@ -3,6 +3,7 @@ package wording
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"krikri/protocol/operator"
@@ -15,6 +16,23 @@ func Plural(n int, noun string) string {
 		return noun + "s"
 	}
 	return noun
+}
+
+// SomeOf lists names, or the first of many.
+func SomeOf(names []string) string {
+	const shown = 10
+	if len(names) > shown+2 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Target names a host or pool, with words for the pool of all hosts.
+func Target(name string) string {
+	if name == release.Everyone {
+		return "hosts that enrol later"
+	}
+	return name
 }
 
 // Title names an assignment, with its mode unless that is the usual one.

@@ -13,7 +13,7 @@ import (
 
 // Draft returns the prints of content, as it would be published.
 func Draft(content *publish.Content) (*operator.Draft, error) {
-	draft := &operator.Draft{Slot: release.SlotOf(content.Name, release.Enforce)}
+	draft := &operator.Draft{Slot: release.SlotOf(content.Name, release.Enforce), Intent: content.Intent}
 	if content.Check {
 		draft.Slot = release.SlotOf(content.Name, release.Audit)
 	}
@@ -40,7 +40,7 @@ func Draft(content *publish.Content) (*operator.Draft, error) {
 		if prints, err = read.appendTo(prints, share.Files); err != nil {
 			return nil, err
 		}
-		draft.Shares = append(draft.Shares, operator.DraftShare{Host: share.Host, Bundles: share.Bundles, Own: prints})
+		draft.Shares = append(draft.Shares, operator.DraftShare{Host: share.Host, Bundles: share.Bundles, Own: prints, OnlyServes: share.OnlyServes})
 	}
 	return draft, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"krikri/controller/gates/standing"
 	"krikri/controller/publish"
@@ -27,6 +28,7 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 	}
 
 	c := b.newContent()
+	c.Intent.Source = sourceOf(b)
 	if !b.noInventory {
 		c.Inventory = b.namedHosts()
 	}
@@ -48,6 +50,9 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 		case err != nil:
 			return nil, err
 		case share == nil:
+			if inLimit[host] && !hasPlayForLocalhost(b, host) {
+				c.Intent.Idle = append(c.Intent.Idle, host)
+			}
 		case b.noInventory:
 			c.Everyone = share
 		default:
@@ -118,6 +123,14 @@ func (b *Builder) recipients() (recipients []string, inLimit map[string]bool, er
 		}
 	}
 	return recipients, inLimit, nil
+}
+
+// hasPlayForLocalhost reports whether a host stands for localhost in a play that names it, even one that the limit leaves out.
+func hasPlayForLocalhost(b *Builder, host string) bool {
+	namesLocalhost := func(planned *plannedPlay) bool {
+		return slices.ContainsFunc(hosts.Split(strings.Join(planned.schedule.Patterns, ",")), hosts.IsLocalhost)
+	}
+	return (b.control == "" || b.control == host) && b.project.Limit != "" && slices.ContainsFunc(b.plays, namesLocalhost)
 }
 
 // runsLocalhostOn reports whether a host stands for the control machine in some play for localhost.
