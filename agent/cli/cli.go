@@ -46,5 +46,5 @@ func runFlags(cmd *cobra.Command, agent *cycle.Agent) {
 }
 
 func timeoutFlag(cmd *cobra.Command, agent *cycle.Agent) {
-	cmd.Flags().DurationVar(&agent.RunTimeout, "run-timeout", cycle.DefaultRunTimeout, "stop a run that takes longer")
+	cmd.Flags().DurationVar(&agent.RunTimeout, "run-timeout", cycle.DefaultRunTimeout, "fail a run that takes longer, after its rescue and always tasks")
 }

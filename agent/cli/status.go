@@ -62,6 +62,9 @@ func printStatus(out io.Writer, status *cycle.Status) {
 		if a.Stale {
 			fmt.Fprintln(out, "  stale: the release has expired")
 		}
+		if !a.WindowClosed.IsZero() {
+			fmt.Fprintf(out, "  window closed: this host has not applied the release since %s\n", a.WindowClosed.Local().Format(time.RFC3339))
+		}
 		if run := a.LastRun; run != nil {
 			text := fmt.Sprintf("  last run: release %d %s at %s, ok=%d changed=%d failed=%d %s",
 				run.Release, run.State, run.Ended.Local().Format(time.RFC3339), run.Stats.OK, run.Stats.Changed, run.Stats.Failed, run.Reason)

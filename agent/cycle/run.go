@@ -55,6 +55,8 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		Temporary:  c.temporary,
 		AirGapped:  c.client == nil,
 		Resumed:    run.Attempt > 0,
+		Timeout:    cmp.Or(c.RunTimeout, DefaultRunTimeout),
+		NotAfter:   m.Terms.NotAfter,
 		Verbosity:  c.Verbosity,
 	}
 	j.PendingHandlers = s.ledger.Pending
@@ -85,8 +87,8 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 		// A run that has begun is finished even if its files cannot be repaired.
 		c.warn(c.repair(ctx, s))
 	}
-	// The ledger must outlast a loss of power only for --once, --every and a continued run.
-	flush := terms.Once || terms.Every > 0 || former != nil
+	// The ledger must outlast a loss of power only for --once, --every, a window and a continued run.
+	flush := terms.Once || terms.Every > 0 || !terms.NotAfter.IsZero() || former != nil
 	s.ran = true
 	s.ledger.Active = run
 	err := errors.Join(os.MkdirAll(s.path("state"), 0o700), s.save(flush))
@@ -179,11 +181,8 @@ func lastRun(r *report.Report) *LastRun {
 	return &LastRun{Release: r.Sequence, State: r.State, Reason: r.Reason, Stats: r.Stats, Started: r.Started, Ended: r.Ended}
 }
 
-// execute calls the runner, under the run's deadline and with its heartbeat.
+// execute calls the runner, with the run's heartbeat.
 func (c *cycle) execute(ctx context.Context, run job.Func, j job.Job) job.Outcome {
-	timeout := cmp.Or(c.RunTimeout, DefaultRunTimeout)
-	ctx, cancelTimeout := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run took longer than %s; see --run-timeout", timeout))
-	defer cancelTimeout()
 	ctx, cancel := context.WithCancelCause(ctx)
 	var heartbeat sync.WaitGroup
 	defer heartbeat.Wait()

@@ -3,6 +3,7 @@ package cycle
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"krikri/internal/system/durable"
 	"krikri/protocol/api"
@@ -29,7 +30,9 @@ type Assignment struct {
 	Release uint64       `json:"release"`
 	Halted  string       `json:"halted,omitempty"`
 	Stale   bool         `json:"stale,omitempty"`
-	LastRun *LastRun     `json:"last_run,omitempty"`
+	// WindowClosed is when the host stopped repeating the release, if it has.
+	WindowClosed time.Time `json:"window_closed,omitzero"`
+	LastRun      *LastRun  `json:"last_run,omitempty"`
 	// PendingHandlers holds those that have been notified and have not run.
 	PendingHandlers []api.PendingHandler `json:"pending_handlers,omitempty"`
 }
@@ -62,6 +65,9 @@ func (a *Agent) Status() (*Status, error) {
 		}
 		m := s.release.Manifest
 		entry := Assignment{Name: m.Assignment, Mode: m.Mode, Release: m.Sequence, LastRun: s.ledger.Last, Stale: isExpired(m.Terms, a.now())}
+		if m.Terms.HasStoppedRepeating(a.now()) {
+			entry.WindowClosed = m.Terms.NotAfter
+		}
 		// The handlers of a run that is under way are not pending yet.
 		if !status.Running {
 			c.readHandlers(s, nil)

@@ -26,6 +26,8 @@ type actionRun struct {
 	call module.Call
 	// showing gives the paths in the result. It is nil unless the module works in this host's copy of the project.
 	showing *control.Machine
+	// isChanging is set once the attempt has been allowed a change.
+	isChanging bool
 
 	// The rest describes the last try.
 	task         actions.Task
@@ -210,6 +212,9 @@ func (a *actionRun) isUnread() bool {
 // WillChange makes the task's position, and what it would notify, durable. Later
 // items of a loop need that only if they notify something new.
 func (a *actionRun) WillChange() error {
+	if err := a.checkWindow(); err != nil {
+		return err
+	}
 	if !a.isJournaled() {
 		return nil
 	}

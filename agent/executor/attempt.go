@@ -11,6 +11,7 @@ import (
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
+	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
 
@@ -104,6 +105,12 @@ func (a *attempt) try(ctx context.Context) (r *result, final bool, err error) {
 	defer cancel()
 	answer, err := a.action.runOnce(ctx, limited)
 
+	if closed, isClosed := errors.AsType[closedWindowError](a.run.now.stopped); isClosed {
+		return nil, false, closed
+	}
+	if _, isLost := errors.AsType[module.LostError](err); isLost {
+		a.step.mayHaveChanged = true
+	}
 	wentWrong := err != nil || answer.Failed
 	switch {
 	case wentWrong && ctx.Err() != nil:

@@ -37,4 +37,5 @@
 //   - A notified handler either runs, is dropped by a meta task, or goes to the [Backlog].
 //   - A task's variables are layers that are consulted in order, never a merged copy.
 //   - A failure of a task is a result. An error ends the run.
+//   - Passing one of the [Limits] is a failure of a task, so rescue and always parts run.
 package executor

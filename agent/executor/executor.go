@@ -22,6 +22,7 @@ type Config struct {
 	PasswordDir string
 	// RebootStreak is how many runs in a row, just before this one, rebooted.
 	RebootStreak int
+	Limits       Limits
 
 	// JoinFleet returns the rest of the fleet for a run. It is called once for each Executor.
 	JoinFleet func(peers.Run) *peers.Fleet
@@ -88,6 +89,8 @@ type Summary struct {
 	// Stats holds the recap of each identity that has run a task.
 	Stats               map[string]event.Stats
 	Failed, Unreachable bool
+	// Cutoff names the limit that has cut the run off, if one has.
+	Cutoff string
 	// PendingHandlers holds the handlers that were notified and have not run.
 	PendingHandlers []PendingHandler
 	Totals          []gate.Total
@@ -125,6 +128,7 @@ func (e *Executor) Run(ctx context.Context) error {
 // run has more to do.
 func (e *Executor) Step(ctx context.Context) (more bool, err error) {
 	e.run.now.ctx = ctx
+	e.run.now.whole = ctx
 	e.placeBacklog()
 	switch {
 	case ctx.Err() != nil:
@@ -159,7 +163,14 @@ func (e *Executor) placeBacklog() {
 
 func (e *Executor) enterPlay(ctx context.Context) error {
 	progress := e.run.progress
-	next, err := e.run.fleet.Gates.NextPlay(ctx, progress.Failed || progress.Unreachable)
+	var next peers.Play
+	isLate, err := e.run.within(ctx, e.run.limits.Deadline, func(ctx context.Context) (err error) {
+		next, err = e.run.fleet.Gates.NextPlay(ctx, progress.Failed || progress.Unreachable)
+		return err
+	})
+	if isLate {
+		return fmt.Errorf("cannot start the next play, because %s", e.run.limits.Reason)
+	}
 	if err != nil {
 		return err
 	}
@@ -205,6 +216,7 @@ func (e *Executor) Summary() Summary {
 		Stats:           map[string]event.Stats{},
 		Failed:          progress.Failed,
 		Unreachable:     progress.Unreachable,
+		Cutoff:          progress.Cutoff,
 		PendingHandlers: e.PendingHandlers(),
 		Totals:          progress.Totals,
 		Rebooted:        progress.Reboots > 0,

@@ -93,7 +93,13 @@ func (s *stepRun) rank(ctx context.Context, inclusions []inclusion) error {
 	for i, in := range inclusions {
 		includes[i] = peers.Include{Unit: in.Unit, Role: in.Role, Item: in.Item, Shown: in.Shown}
 	}
-	ranks, err := s.run.fleet.Gates.RankIncludes(ctx, s.play.entry, includes)
+	var ranks []int
+	_, err := s.run.briefly(ctx, func(ctx context.Context) (err error) {
+		if !s.play.isOutOfStep {
+			ranks, err = s.run.fleet.Gates.RankIncludes(ctx, s.play.entry, includes)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

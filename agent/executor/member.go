@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"slices"
+	"time"
 
 	"krikri/agent/peers"
 	"krikri/agent/peers/delegation"
@@ -69,6 +70,21 @@ func (m member) FromTemplate(ask func(ctx context.Context) error) error {
 }
 
 func (m member) Context() context.Context { return m.e.run.now.ctx }
+
+func (m member) Outlast(limit time.Duration) (ctx context.Context, done func()) {
+	now := m.e.run.now
+	former := now.ctx
+	cancel := func() {}
+	ctx = now.whole
+	if limit > 0 {
+		ctx, cancel = context.WithTimeout(ctx, limit)
+	}
+	now.ctx = ctx
+	return ctx, func() {
+		cancel()
+		now.ctx = former
+	}
+}
 
 func (m member) Asker() delegation.Asker { return m.e.run.now.asker }
 

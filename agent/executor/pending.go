@@ -167,12 +167,12 @@ func (p *pendingHandlers) noteSet(set *gate.Values) {
 
 // noteFailed notes that a step has failed, before the stack is unwound. unmade lists the
 // notifications that the failure has kept it from making.
-func (p *pendingHandlers) noteFailed(s *step, isRescued, wasInterrupted bool, unmade []string) {
+func (p *pendingHandlers) noteFailed(s *step, isRescued, isBlameless bool, unmade []string) {
 	cause := s.task
 	if p.stack.inRescue() {
 		cause = p.tasks.find(p.play, p.Rescued)
 	}
-	if wasInterrupted && cause == s.task {
+	if isBlameless && cause == s.task {
 		cause = nil
 	}
 	if isRescued {

@@ -33,6 +33,10 @@ type playRun struct {
 	seeking bool
 	// failed is set once the host has failed with no rescue in reach.
 	failed bool
+	// failedByStop is set if it has failed only because its run was stopped.
+	failedByStop bool
+	// isOutOfStep is set once the host, past its deadline, has given up waiting for the others.
+	isOutOfStep bool
 	// endedEarly is set if the play was ended before its tasks were.
 	endedEarly bool
 	// rolesRan holds the keys of the roles that have run a task, and rolesCompleted
@@ -153,7 +157,10 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	if p.current != nil {
 		return false, p.perform(ctx, p.current)
 	}
-	if err := p.shareRendered(); err != nil {
+	if _, err := p.run.briefly(ctx, func(context.Context) error { return p.shareRendered() }); err != nil {
+		return false, err
+	}
+	if err := p.run.withdraw(ctx); err != nil {
 		return false, err
 	}
 	// A host that another's failure fails does so where its last task ended.
@@ -165,7 +172,15 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	verdict, err := p.await(ctx, next)
+	if next == nil {
+		if isOwed, err := p.flushIfOwed(); isOwed {
+			return false, err
+		}
+		p.failIfCutOff()
+	} else {
+		next.isCleanup = p.stack.inCleanup()
+	}
+	verdict, err := p.awaitInTime(ctx, next)
 	if err != nil {
 		return false, err
 	}
@@ -181,6 +196,7 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	case next == nil:
 		return true, nil
 	case verdict == peers.Skip:
+		p.stack.markBegun()
 		p.handlers.unnotify(next)
 		p.pending.noteEnded(next.task, func() bool { return false })
 		return false, p.followOnce(next)
@@ -211,12 +227,8 @@ func (p *playRun) perform(ctx context.Context, s *step) error {
 	return r.perform(ctx)
 }
 
-// await waits at the gate before a step, if there is one. A nil step is the play's end.
+// await waits at the gate before a step, if there is one.
 func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
-	gates := p.run.fleet.Gates
-	if s == nil {
-		return gates.AwaitEnd(ctx, p.entry, p.endedEarly)
-	}
 	// A keyword that cannot be rendered counts as not set.
 	eval := p.evaluate(s)
 	s.once, _ = eval.flag(play.RunOnce, false)
@@ -245,7 +257,7 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 	if once, isKept := p.asOnceTask(s, eval); isKept {
 		task.KnownChange = once.knownChange()
 	}
-	permit, err := gates.AwaitTask(ctx, p.entry, task)
+	permit, err := p.askGate(ctx, s, task)
 	s.Awaited = permit.Awaited
 	s.toldChange = permit.Change
 	return permit.Verdict, err
@@ -370,6 +382,7 @@ func (p *playRun) failHere() (rescued bool) {
 	rescued = p.stack.willRescue()
 	if !rescued {
 		p.failed = true
+		p.failedByStop = false
 		p.run.fleet.News.NoteHostFailed()
 	}
 	p.pass(p.compiled.Root)
@@ -393,11 +406,14 @@ func (p *playRun) end() {
 
 // leave hands on what outlasts the play, and tells the fleet how it has ended.
 func (p *playRun) leave(ctx context.Context) error {
+	p.failIfCutOff()
 	progress := p.run.progress
 	progress.Failed = p.failed
 	p.pending.keepAll()
 	if p.failed || p.endedEarly {
 		p.run.fleet.News.NoteExit(p.failed || progress.Unreachable)
 	}
-	return p.run.fleet.Gates.LeavePlay(ctx, p.entry, gate.LeavePlay{Failed: progress.Failed, Unreachable: progress.Unreachable})
+	ending := gate.LeavePlay{Failed: progress.Failed, Unreachable: progress.Unreachable}
+	_, err := p.run.briefly(ctx, func(ctx context.Context) error { return p.run.fleet.Gates.LeavePlay(ctx, p.entry, ending) })
+	return err
 }

@@ -71,6 +71,7 @@ func restorePlay(r *run, saved *savedPlay) (*playRun, error) {
 			inclusions: f.Inclusions,
 		})
 	}
+	p.stack.markBegun()
 	for _, h := range saved.Handlers {
 		restored := handler{task: r.tasks.find(compiled, h.Task), scope: scopes[h.Scope], group: h.Group, position: h.Position}
 		p.handlers.list = append(p.handlers.list, restored)
@@ -80,13 +81,15 @@ func restorePlay(r *run, saved *savedPlay) (*playRun, error) {
 	}
 	if s := saved.Current; s != nil {
 		p.current = &step{
-			task:         r.tasks.find(compiled, s.Task),
-			scope:        scopes[s.Scope],
-			stepProgress: s.Progress,
-			items:        s.Items,
-			once:         s.Once,
-			restored:     true,
-			journaled:    r.journal != nil,
+			task:           r.tasks.find(compiled, s.Task),
+			scope:          scopes[s.Scope],
+			stepProgress:   s.Progress,
+			items:          s.Items,
+			once:           s.Once,
+			restored:       true,
+			mayHaveChanged: true,
+			isCleanup:      p.stack.inCleanup(),
+			journaled:      r.journal != nil,
 		}
 	}
 	return p, nil

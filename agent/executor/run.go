@@ -23,6 +23,7 @@ type run struct {
 	// journal is nil if the run need not outlive its process.
 	journal      *journal
 	rebootStreak int
+	limits       Limits
 
 	now       *current
 	progress  *progress
@@ -46,7 +47,8 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 		modules:      config.Modules,
 		backlog:      config.Backlog,
 		rebootStreak: config.RebootStreak,
-		now:          &current{identity: release.Host, ctx: context.Background()},
+		limits:       config.Limits,
+		now:          &current{identity: release.Host, ctx: context.Background(), whole: context.Background()},
 		progress:     &progress{Stats: map[string]*event.Stats{}},
 		tasks:        taskIndex{},
 		python:       newPythonFinder(&release.Fleet.Settings),
@@ -84,6 +86,8 @@ type current struct {
 	identity string
 	// ctx is the context of the current step. A template has none of its own.
 	ctx context.Context
+	// whole is the context of the whole run, which outlasts its deadline.
+	whole context.Context
 	// stopped is an error that came up where it could not end the run, as within a
 	// template. The current task ends the run with it.
 	stopped error
@@ -119,6 +123,8 @@ type progress struct {
 	Reboots     int                     `cbor:"10,keyasint,omitempty"`
 	// RebootLoop is set once a reboot has been refused as a loop.
 	RebootLoop bool `cbor:"12,keyasint,omitempty"`
+	// Cutoff names the limit that has cut the run off, if one has.
+	Cutoff string `cbor:"13,keyasint,omitempty"`
 }
 
 func (p *progress) clearErrors() {

@@ -27,7 +27,7 @@ type savedRun struct {
 	Values map[string]*gate.Values `cbor:"6,keyasint,omitempty"`
 }
 
-// savedProgress has the keys 1 to 12, most of them in its embedded structs.
+// savedProgress has the keys 1 to 13, most of them in its embedded structs.
 type savedProgress struct {
 	progress
 	peers.Progress

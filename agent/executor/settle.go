@@ -128,7 +128,7 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 	s.run.fleet.News.NoteTaskFailed(s.isFatal())
 	p.handlers.unnotify(s.step)
 	// An interrupted task may have made its change.
-	if s.step.restored {
+	if s.step.mayHaveChanged {
 		for _, notification := range s.step.WouldNotify {
 			p.handlers.queueIfHeard(notification)
 		}
@@ -142,13 +142,17 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 		}
 	}
 	wasInterrupted := s.step.restored && !s.mayRunAgain()
-	p.pending.noteFailed(s.step, p.stack.willRescue(), wasInterrupted, unmade)
-	if name := s.attempt.eval.nearest(play.Register); wasInterrupted && name != nil {
+	// A task that was stopped, or never started, has found no fault for the handlers to wait on.
+	isBlameless := wasInterrupted || s.step.cut == cutBeforeStart || s.step.cut == cutAtGate
+	p.pending.noteFailed(s.step, p.stack.willRescue(), isBlameless, unmade)
+	if name := s.attempt.eval.nearest(play.Register); s.step.mayHaveChanged && !s.mayRunAgain() && name != nil {
 		// A pending handler that asks whether the task has changed anything must assume so.
 		assumed := r.mark(r.Fields.Clone().Set("changed", value.Bool(true)))
 		p.pending.noteSet(&gate.Values{Set: value.NewDict().Set(value.Text(name), assumed)})
 	}
+	isOnlyStopped := isBlameless && !s.step.AsHandler && !p.stack.inRescue() && (!p.failed || p.failedByStop)
 	if !p.failHere() {
+		p.failedByStop = isOnlyStopped
 		return false
 	}
 	failure := value.NewDict().

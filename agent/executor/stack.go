@@ -45,6 +45,8 @@ type frame struct {
 	failing bool
 	// inHandler is set for all that runs as part of a handler.
 	inHandler bool
+	// isBegun is set once a task within the frame has had its turn.
+	isBegun bool
 	// unit is the file of an inFile frame, and inclusions the list of an inIncludes frame.
 	unit       string
 	inclusions []inclusion
@@ -158,6 +160,25 @@ func (s *stack) inPlayFlush() bool {
 // inRescue reports whether the host is within a rescue part.
 func (s *stack) inRescue() bool {
 	return slices.ContainsFunc(s.frames, func(f frame) bool { return f.kind == inBlock && f.part == rescuePart })
+}
+
+// inCleanup reports whether the host is within a handler, a rescue part or an always part.
+func (s *stack) inCleanup() bool {
+	return slices.ContainsFunc(s.frames, func(f frame) bool { return f.inHandler || (f.kind == inBlock && f.part != bodyPart) })
+}
+
+// markBegun notes that the task last taken has had its turn.
+func (s *stack) markBegun() {
+	for i := len(s.frames) - 1; i >= 0 && !s.frames[i].isBegun; i-- {
+		s.frames[i].isBegun = true
+	}
+}
+
+// dropUnbegun leaves the frames in which no task has had its turn, since they need no cleanup.
+func (s *stack) dropUnbegun() {
+	for !s.isEmpty() && !s.top().isBegun {
+		s.pop()
+	}
 }
 
 // willRescue reports whether a failure at the top of the stack leads into a rescue part.

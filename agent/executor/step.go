@@ -25,6 +25,11 @@ type step struct {
 	toldChange *gate.OnceChange
 	// restored is set if the step began in an earlier process.
 	restored bool
+	// mayHaveChanged is set if the step was broken off, so that it is not known how far it came.
+	mayHaveChanged bool
+	// isCleanup is set for a handler, and within a rescue or always part.
+	isCleanup bool
+	cut       cut
 	// journaled is set once the journal says that the step may have changed something.
 	journaled bool
 	// forRequester is set if the task is another host's, which has delegated it here.
@@ -86,16 +91,14 @@ func (s *stepRun) perform(ctx context.Context) error {
 		announce(eval, asHandler)
 	}
 
-	r, err := s.result(ctx)
-	if stopped := s.run.now.takeStopped(); err == nil {
-		err = stopped
-	}
-	if err == nil {
-		r, err = s.debug(ctx, r, started)
-	}
+	r, err := s.resultInTime(ctx, started)
 	if err != nil {
 		return s.cutShort(ctx, err)
 	}
+	if s.step.cut == cutBeforeStart {
+		s.play.stack.dropUnbegun()
+	}
+	s.play.stack.markBegun()
 	s.play.current = nil
 	if r == nil || !r.is("failed") || r.Ignored {
 		s.play.handlers.unnotify(s.step)
@@ -112,9 +115,9 @@ func (s *stepRun) perform(ctx context.Context) error {
 		}
 	}
 	if s.step.Awaited {
-		return gates.EndTask(ctx)
+		_, err = s.run.briefly(ctx, gates.EndTask)
 	}
-	return nil
+	return err
 }
 
 // result runs the task. A meta task has no result.
@@ -139,7 +142,7 @@ func (s *stepRun) mayRunAgain() bool {
 // cutShort leaves a step that cannot be finished now. One that may run again is
 // saved if the agent is being stopped, as it is when the host goes down.
 func (s *stepRun) cutShort(ctx context.Context, cause error) error {
-	if ctx.Err() == nil || s.run.journal == nil || !s.mayRunAgain() {
+	if !errors.Is(ctx.Err(), context.Canceled) || s.run.journal == nil || !s.mayRunAgain() {
 		return cause
 	}
 	if err := s.run.journal.save(); err != nil {

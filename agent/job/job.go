@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"krikri/protocol/api"
 	"krikri/protocol/event"
@@ -49,7 +50,11 @@ type Job struct {
 	// AirGapped is set if the host never connects, and so has no peers to wait for.
 	AirGapped bool
 	// Resumed is set if the last job of this Run was suspended, stopped or killed.
-	Resumed   bool
+	Resumed bool
+	// Timeout is the agent's own deadline for the run, unless it is zero.
+	Timeout time.Duration
+	// NotAfter is the end of the release's window, if it has one.
+	NotAfter  time.Time
 	Verbosity int
 	// Stdout and Stderr are nil when nobody watches.
 	Stdout, Stderr io.Writer

@@ -26,6 +26,9 @@ func exchange(ctx context.Context, link job.Link, request *gate.Request) (*gate.
 		return nil, err
 	}
 	answer, err := link.Exchange(ctx, encoded)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +47,13 @@ type conversation struct {
 	delegate   *delegation.Delegate
 	// requester is the host whose task is being served, or empty.
 	requester string
+	// hasAbandoned is set if the run has stopped waiting for an answer.
+	hasAbandoned bool
 }
 
 func (f *Fleet) newConversation(run Run, keeper gatekeeper) *conversation {
-	return &conversation{gatekeeper: keeper, run: run, trust: f.trust, view: f.View, news: f.News, delegate: f.delegate}
+	f.conversation = &conversation{gatekeeper: keeper, run: run, trust: f.trust, view: f.View, news: f.News, delegate: f.delegate}
+	return f.conversation
 }
 
 // ask asks a question at the run's position. With a nil question it only sends the news.
@@ -84,7 +90,7 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 		request.News = c.news.take()
 	}
 	for {
-		reply, err := c.gatekeeper.answer(ctx, request)
+		reply, err := c.answer(ctx, request)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +102,7 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 		}
 		if reply.Serve != nil {
 			request.News = gate.News{}
-			request.Served = c.serve(ctx, reply.Serve)
+			request.Served = c.serve(reply.Serve)
 			continue
 		}
 		switch reply.Verdict {
@@ -107,6 +113,23 @@ func (c *conversation) send(ctx context.Context, request *gate.Request) (*gate.R
 		}
 		return reply, nil
 	}
+}
+
+// answer has the gatekeeper answer one request. One that carries the result of a served task is
+// sent even if the deadline has passed meanwhile.
+func (c *conversation) answer(ctx context.Context, request *gate.Request) (*gate.Reply, error) {
+	asking := ctx
+	if request.Served != nil && ctx.Err() != nil {
+		var done func()
+		asking, done = c.run.Outlast(resultPatience)
+		defer done()
+	}
+	reply, err := c.gatekeeper.answer(asking, request)
+	if err != nil && asking.Err() != nil {
+		c.hasAbandoned = c.hasAbandoned || c.requester == ""
+		return nil, context.Cause(ctx)
+	}
+	return reply, err
 }
 
 // applyEffects does to this host what other hosts' tasks have done to it. areKnown is set
@@ -138,8 +161,11 @@ func (c *conversation) applyEffects(effects []*gate.Effect, areKnown bool) {
 	}
 }
 
-// serve runs a delegated task, which sees the fleet as its requester does.
-func (c *conversation) serve(ctx context.Context, request *gate.Delegation) *gate.DelegationResult {
+// serve runs a delegated task, which sees the fleet as its requester does. It has the
+// time that the requester has, since it may be the requester's cleanup after a deadline.
+func (c *conversation) serve(request *gate.Delegation) *gate.DelegationResult {
+	ctx, done := c.run.Outlast(request.TimeLeft)
+	defer done()
 	restore := c.view.showRequesters(request)
 	defer restore()
 	c.requester = request.From
@@ -160,6 +186,7 @@ func (c *conversation) readPeer(name, dir string) (vars.Host, error) {
 // carry sends a delegation, and returns its delegate's answer.
 func (c *conversation) carry(ctx context.Context, request *gate.Delegation) (*gate.DelegationResult, error) {
 	request.View = c.view.playHosts()
+	request.TimeLeft = timeLeft(ctx)
 	reply, err := c.ask(ctx, request)
 	if err != nil {
 		c.run.Stop(err)

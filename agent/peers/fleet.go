@@ -3,6 +3,7 @@ package peers
 import (
 	"context"
 	"errors"
+	"time"
 
 	"krikri/agent/actions"
 	"krikri/agent/job"
@@ -38,6 +39,8 @@ type Fleet struct {
 	playlist *playlist
 	timeline timelineProgress
 	delegate *delegation.Delegate
+	// conversation is nil if the run asks nobody.
+	conversation *conversation
 }
 
 // Gates keeps a run in step with other hosts. An error from any of its methods ends the run.
@@ -127,6 +130,9 @@ type Run interface {
 
 	// Context returns the context of the current task.
 	Context() context.Context
+	// Outlast gives the current task a context that does not end with the run's deadline, but with
+	// its grace period, or after a limit if that is not zero. done puts the former one back.
+	Outlast(limit time.Duration) (ctx context.Context, done func())
 	// Asker returns what the run is evaluating, or nil between plays.
 	Asker() delegation.Asker
 

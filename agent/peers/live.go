@@ -53,7 +53,10 @@ type liveGates struct {
 }
 
 // NextPlay asks also for a host that has failed, since another host may clear its errors.
-func (g *liveGates) NextPlay(ctx context.Context, _ bool) (Play, error) {
+// It waits past the deadline, since others may delegate their cleanup here.
+func (g *liveGates) NextPlay(context.Context, bool) (Play, error) {
+	ctx, done := g.conversation.run.Outlast(0)
+	defer done()
 	g.tasks.enterPlay()
 	reply, err := g.conversation.ask(ctx, &gate.EnterPlay{})
 	if err != nil {

@@ -2,6 +2,7 @@ package peers
 
 import (
 	"context"
+	"errors"
 
 	"krikri/agent/job"
 	"krikri/agent/vars"
@@ -95,12 +96,19 @@ func (g *standingGates) NextPlay(ctx context.Context, failed bool) (Play, error)
 			return p, nil
 		}
 	}
-	// The answer comes once no other host may still delegate to this one.
-	finish := &gate.Request{Play: len(g.release.Fleet.Plays), Question: &gate.Finish{}}
-	if _, err := g.conversation.send(ctx, finish); err != nil {
-		return Play{}, err
+	return Play{}, g.finish()
+}
+
+// finish waits until no other host may still delegate to this one, and returns ErrRunOver.
+// The host's own work is done, so its deadline does not fail it.
+func (g *standingGates) finish() error {
+	ctx, done := g.conversation.run.Outlast(0)
+	defer done()
+	_, err := g.conversation.send(ctx, &gate.Request{Play: len(g.release.Fleet.Plays), Question: &gate.Finish{}})
+	if err == nil || errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ErrRunOver
 	}
-	return Play{}, ErrRunOver
+	return err
 }
 
 // enter asks whether the host may start the playlist's next play, if that has gates.

@@ -113,17 +113,20 @@ func (p *process) run(ctx context.Context, call *module.Call, host module.Host) 
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case p.hung.Load():
-		return nil, fmt.Errorf("cannot finish %q: its plugin process did not answer for %v and was killed. The next task starts a new one",
-			call.Module, p.patience)
+		return nil, lost(call, "did not answer for %v and was killed. The next task starts a new one", p.patience)
 	case stopped:
-		return nil, fmt.Errorf("cannot finish %q: its plugin process was stopped", call.Module)
+		return nil, lost(call, "was stopped")
 	}
 	how := err.Error()
 	if p.exitsWithin(plugin.Grace) && p.cmd.ProcessState != nil && !p.cmd.ProcessState.Success() {
 		how = p.cmd.ProcessState.String()
 	}
-	return nil, fmt.Errorf("cannot finish %q: its plugin process crashed (%s)%s. The next task starts a new one",
-		call.Module, how, p.lastWords.String())
+	return nil, lost(call, "crashed (%s)%s. The next task starts a new one", how, p.lastWords.String())
+}
+
+// lost returns the error of a call, given what has become of its process.
+func lost(call *module.Call, format string, args ...any) error {
+	return module.LostError(fmt.Sprintf("cannot finish %q: its plugin process %s", call.Module, fmt.Sprintf(format, args...)))
 }
 
 // watch stops the plugin if it ceases to answer before done is closed.

@@ -5,7 +5,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
 
@@ -49,13 +48,11 @@ func runSharing(ctx context.Context, j job.Job, modules executor.Modules, shelf 
 		return r.outcome(ctx, executor.Summary{}, err)
 	}
 	settings := &release.Fleet.Settings
-	if deadline := settings.Deadline; deadline > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, deadline, fmt.Errorf("the run has passed its deadline of %v", deadline))
-		defer cancel()
-	}
 	r.config = executor.Config{Release: release, JoinFleet: r.joinFleet, Modules: modules, Events: r, Backlog: &executor.HandlerList{}}
 	r.config.Shelf = shelf
+	r.config.Limits = r.limits()
+	ctx, cancel := untilGraceEnds(ctx, r.config.Limits)
+	defer cancel()
 	writeTrace := r.traceVariables()
 	defer writeTrace()
 	if settings.OwnPasswords {
@@ -117,7 +114,7 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	err = e.Run(ctx)
 	summary := e.Summary()
 	if !errors.Is(err, executor.ErrSuspended) {
-		err = errors.Join(err, r.remember(summary, ctx.Err() != nil))
+		err = errors.Join(err, r.remember(summary, errors.Is(ctx.Err(), context.Canceled)))
 	}
 	return r.outcome(ctx, summary, err)
 }
@@ -261,7 +258,7 @@ func (r *run) ending(ctx context.Context, summary executor.Summary, err error) (
 	case summary.Unreachable:
 		return job.Outcome{State: job.Unreachable, ExitCode: exitcode.Unreachable}, true
 	case summary.Failed:
-		return job.Outcome{State: job.Failed, ExitCode: exitcode.Failed}, true
+		return job.Outcome{State: job.Failed, Reason: summary.Cutoff, ExitCode: exitcode.Failed}, true
 	}
 	return job.Outcome{State: job.Completed}, true
 }

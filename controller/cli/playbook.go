@@ -42,7 +42,7 @@ func addRunFlags(cmd *cobra.Command) {
 	flags.Bool("list-hosts", false, "list the hosts, and run nothing")
 	flags.StringArray("env", nil, "send this machine's variable `NAME` to every host, for an env lookup that acts there or computes its name")
 	flags.StringArray("include", nil, "send the files that this `GLOB` matches to every host too")
-	flags.Duration("deadline", 0, "end a host's run after this long (default 6h for a standing state)")
+	flags.Duration("deadline", 0, "fail a host's run after this long; rescue and always still run (default 6h for a standing state)")
 	// No host is logged in to, so these have nothing to act on.
 	for _, name := range []string{"private-key", "key-file", "ssh-common-args", "ssh-extra-args", "sftp-extra-args", "scp-extra-args"} {
 		flags.String(name, "", "")

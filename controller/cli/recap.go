@@ -80,7 +80,8 @@ func runRecap(cmd *cobra.Command, c *connect.Controller, pattern string) (err er
 		return nil
 	}
 	return command.ExitWith(exitCodeOf(recap.Hosts,
-		operator.Missed, operator.Silent, operator.Stale, operator.Pending, operator.Waiting, operator.Rebooting, operator.Unenrolled))
+		operator.Missed, operator.WindowClosed, operator.Silent, operator.Stale,
+		operator.Pending, operator.Waiting, operator.Rebooting, operator.Unenrolled))
 }
 
 func printRecap(cmd *cobra.Command, recap *operator.Recap) {
@@ -208,7 +209,7 @@ func remarkOn(s operator.Standing) string {
 		return "Nothing assigned"
 	case !s.Reported():
 		return fmt.Sprintf("No report on release %d of %s (%s)", s.Release, wording.Title(s.Assignment, s.Mode), state)
-	case s.State == operator.Disabled:
+	case s.State == operator.Disabled || s.State == operator.WindowClosed:
 		return "Not running (" + state + ")"
 	case s.State == operator.Silent || s.State == operator.Revoked || s.State == operator.Stale || s.State == operator.Rebooting:
 		return "Now " + s.State.Words()

@@ -62,6 +62,10 @@ func (m *Member) TakeQuestion(request *gate.Request) {
 	case *gate.RankIncludes:
 		m.Phase = Ranking
 		m.Keys = question.Keys
+	case *gate.Withdraw:
+		if m.Phase != Left {
+			m.Phase = Busy
+		}
 	case *gate.LeavePlay:
 		m.Leave(question)
 	}

@@ -58,6 +58,8 @@ func (s *script) ownText() string {
 // runScript is a runner whose plays are scripts: steps with semicolons between,
 // each a task. A step that begins "@HOST " is for that host alone.
 func runScript(ctx context.Context, j job.Job) job.Outcome {
+	ctx, cancel := context.WithTimeoutCause(ctx, j.Timeout, fmt.Errorf("the script took longer than %s", j.Timeout))
+	defer cancel()
 	s := &script{Job: j, ctx: ctx, out: j.Stdout, outcome: job.Outcome{State: job.Completed}}
 	if s.out == nil {
 		s.out = io.Discard

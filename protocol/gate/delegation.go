@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"time"
+
 	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
@@ -55,6 +57,8 @@ type Delegation struct {
 	Localhost *Values `cbor:"31,keyasint,omitempty"`
 	// Draws lets the delegate evaluate the task with the requester's chance and time.
 	Draws Draws `cbor:"32,keyasint,omitzero"`
+	// TimeLeft is how long the requester waits for the result, unless it is zero.
+	TimeLeft time.Duration `cbor:"40,keyasint,omitempty"`
 }
 
 // Draws holds what chance and the clock gave to a task's loop, and to its other keywords at one item.

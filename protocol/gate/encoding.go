@@ -30,6 +30,7 @@ type encodedRequest struct {
 	Prompt     *Prompt          `cbor:"20,keyasint,omitempty"`
 	CatchUp    *CatchUp         `cbor:"32,keyasint,omitempty"`
 	Attend     *Attend          `cbor:"33,keyasint,omitempty"`
+	Withdraw   bool             `cbor:"40,keyasint,omitempty"`
 }
 
 func (*Begin) encode(e *encodedRequest)             { e.Begin = true }
@@ -45,6 +46,7 @@ func (*Finish) encode(e *encodedRequest)            { e.Finish = true }
 func (q *Abort) encode(e *encodedRequest)           { e.Abort = q.Err }
 func (q *CatchUp) encode(e *encodedRequest)         { e.CatchUp = q }
 func (q *Attend) encode(e *encodedRequest)          { e.Attend = q }
+func (*Withdraw) encode(e *encodedRequest)          { e.Withdraw = true }
 func (q *Prompt) encode(e *encodedRequest)          { e.Prompt = q }
 
 // questions returns every question whose key is present.
@@ -68,6 +70,7 @@ func (e *encodedRequest) questions() (all []Question) {
 	add(e.Prompt != nil, e.Prompt)
 	add(e.CatchUp != nil, e.CatchUp)
 	add(e.Attend != nil, e.Attend)
+	add(e.Withdraw, &Withdraw{})
 	return all
 }
 

@@ -8,7 +8,7 @@ import (
 
 // A Question is what a host asks at a gate. It is a pointer to one of Begin,
 // EnterPlay, RunTask, RankIncludes, ReadPeer, CatchUp, Delegation, InventoryChange,
-// Load, Prompt, LeavePlay, Finish, Attend and Abort.
+// Load, Prompt, LeavePlay, Finish, Attend, Withdraw and Abort.
 type Question interface {
 	encode(into *encodedRequest)
 }
@@ -79,6 +79,10 @@ type CatchUp struct {
 	// Wants says what else the answer is to hold, or to wait for.
 	Wants play.Ties `cbor:"3,keyasint,omitempty"`
 }
+
+// Withdraw says that the host no longer waits for the answer to its last question, because its
+// deadline has passed. A task that it has delegated is not to start any more.
+type Withdraw struct{}
 
 // Attend says that a host is there to serve delegations, though it does not run the release.
 // The reply comes once no other host may still delegate to it.

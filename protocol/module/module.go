@@ -14,6 +14,12 @@ import (
 // ErrUnknown is the error, perhaps wrapped, for a module that a runner does not have.
 var ErrUnknown = errors.New("no such module")
 
+// LostError is the error of a call whose process has ended in the middle of it. The module may
+// have made its change.
+type LostError string
+
+func (e LostError) Error() string { return string(e) }
+
 // ExceptionPrefix starts the message of a failure that its module did not word itself.
 const ExceptionPrefix = "Task failed: Module failed: "
 

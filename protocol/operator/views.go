@@ -19,31 +19,32 @@ type State string
 
 // The states.
 const (
-	Converged   State = "converged" // the latest run changed nothing
-	Changed     State = "changed"
-	Failed      State = "failed"
-	Unreachable State = "unreachable"
-	Refused     State = "refused"
-	Held        State = "held"
-	Interrupted State = "interrupted"
-	Rebooting   State = "rebooting"
-	Stale       State = "stale"   // it runs a release that has expired
-	Pending     State = "pending" // it has not reported on its release
-	Waiting     State = "waiting" // its wave or the window is not open
-	Missed      State = "missed"  // the window closed before it ran
-	Disabled    State = "disabled"
-	Silent      State = "silent"
-	Offline     State = "offline" // air-gapped, and no report has been imported
-	Unenrolled  State = "not_enrolled"
-	Revoked     State = "revoked"
-	Unassigned  State = "nothing_assigned"
+	Converged    State = "converged" // the latest run changed nothing
+	Changed      State = "changed"
+	Failed       State = "failed"
+	Unreachable  State = "unreachable"
+	Refused      State = "refused"
+	Held         State = "held"
+	Interrupted  State = "interrupted"
+	Rebooting    State = "rebooting"
+	Stale        State = "stale"         // it runs a release that has expired
+	Pending      State = "pending"       // it has not reported on its release
+	Waiting      State = "waiting"       // its wave or the window is not open
+	Missed       State = "missed"        // the window closed before it ran
+	WindowClosed State = "window_closed" // it has run the release, and no longer repeats it
+	Disabled     State = "disabled"
+	Silent       State = "silent"
+	Offline      State = "offline" // air-gapped, and no report has been imported
+	Unenrolled   State = "not_enrolled"
+	Revoked      State = "revoked"
+	Unassigned   State = "nothing_assigned"
 )
 
 // States lists every state, the most urgent first.
 func States() []State {
 	return []State{
 		Revoked, Unenrolled, Disabled, Silent, Failed, Refused, Unreachable, Interrupted, Held, Missed,
-		Rebooting, Stale, Pending, Offline, Waiting, Changed, Converged, Unassigned,
+		WindowClosed, Rebooting, Stale, Pending, Offline, Waiting, Changed, Converged, Unassigned,
 	}
 }
 

@@ -175,3 +175,8 @@ func (m *Manifest) Open(key seal.Key) (*Envelope, error) {
 	var envelope Envelope
 	return &envelope, wire.Decode(plain, &envelope)
 }
+
+// HasStoppedRepeating reports whether the window has closed on a release that was to repeat.
+func (t Terms) HasStoppedRepeating(now time.Time) bool {
+	return !t.Once && !t.NotAfter.IsZero() && now.After(t.NotAfter)
+}

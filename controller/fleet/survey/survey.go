@@ -4,6 +4,7 @@ package survey
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -175,9 +176,19 @@ func (v *Survey) standings(name string) []operator.Standing {
 			s.State = operator.Held
 			s.Reason = s.PendingHandlers[0].String()
 		}
+		if terms := r.Rollout.Terms; terms.HasStoppedRepeating(v.now) && !s.Superseded && looksApplied(s.State) {
+			s.State = operator.WindowClosed
+			s.Reason = fmt.Sprintf("the window of release %d of %s closed at %s, so the host no longer applies it",
+				r.Sequence, r.Slot(), terms.NotAfter.UTC().Format(time.RFC3339))
+		}
 		standings = append(standings, s)
 	}
 	return standings
+}
+
+// looksApplied reports whether a state says that a host goes on applying its release.
+func looksApplied(state operator.State) bool {
+	return state == operator.Converged || state == operator.Changed || state == operator.Stale
 }
 
 // mayBeRunning reports whether a host that has not reported on a release may be in a run of it.

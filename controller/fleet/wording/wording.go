@@ -96,6 +96,7 @@ func HostNotes(host operator.Host) []string {
 	n.add(host.Drifting, "drifts")
 	n.add(host.Disabled != nil, "%s", host.Disabled)
 	for _, standing := range host.Assignments {
+		n.add(standing.State == operator.WindowClosed, "%s", standing.Reason)
 		if pending := standing.PendingHandlers; len(pending) > 0 {
 			n.add(true, "%s", pending[0])
 			n.add(len(pending) > 1, "more pending handlers: %d", len(pending)-1)

@@ -93,7 +93,8 @@ func (o *output) bannerFor(task *event.Task) *event.Task {
 		}
 		return o.sharedBanners[*task]
 	}
-	if o.banner == nil {
+	// A host that has passed its deadline may be at another task than the round's.
+	if o.banner == nil || o.banner.Origin != task.Origin {
 		o.banner = task
 	}
 	return o.banner

@@ -162,11 +162,25 @@ func (r *run) takeQuestion(h *host, request *gate.Request) {
 		r.admit(h)
 	case *gate.Delegation:
 		r.delegate(h, question)
+	case *gate.Withdraw:
+		r.withdraw(h, request)
 	case *gate.Abort:
 		r.failure = question.Err
 	default:
 		r.askBatch(h, request)
 	}
+}
+
+// withdraw takes back the question at which a host was waiting, and the task that it has delegated.
+func (r *run) withdraw(h *host, request *gate.Request) {
+	h.awaitedDelegation = 0
+	for _, delegate := range r.hosts {
+		delegate.conversation.Withdraw(h.name)
+	}
+	if h.inPlay() {
+		h.member.TakeQuestion(request)
+	}
+	r.answer(h, &gate.Reply{})
 }
 
 // askBatch gives the batch a question about a task, an include or the play's end.

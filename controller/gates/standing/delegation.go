@@ -145,6 +145,15 @@ func (m delegates) reroute(from *host) {
 	}
 }
 
+// withdraw takes back the tasks of a requester that no delegate has been handed.
+func (m delegates) withdraw(requester *host) {
+	for delegate := range m.queues.busy {
+		if delegate.Conversation.Withdraw(requester.name) {
+			m.markChanged(delegate)
+		}
+	}
+}
+
 // giveUpServed gives up the task that a host has been handed, if there is one.
 func (m delegates) giveUpServed(taker *host, why string) {
 	if taker.Conversation.Serving {

@@ -155,6 +155,12 @@ func (m *Machine) takeQuestion(h *host, request *gate.Request) {
 		m.answer(h, &gate.Reply{})
 	case *gate.Delegation:
 		delegates{m}.take(h, question)
+	case *gate.Withdraw:
+		delegates{m}.withdraw(h)
+		if member := m.lockstepMember(h, request.Play); member != nil {
+			member.TakeQuestion(request)
+		}
+		m.answer(h, &gate.Reply{})
 	case *gate.Finish:
 		h.Finished = m.in.Now
 	case *gate.InventoryChange:

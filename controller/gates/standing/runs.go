@@ -91,11 +91,7 @@ func (m *Machine) endRun(h *host, how report.State) {
 
 // withdraw takes back what a run that is gone had asked for, or had been let into.
 func (m *Machine) withdraw(h *host) {
-	for delegate := range m.queues.busy {
-		if delegate.Conversation.Withdraw(h.name) {
-			m.markChanged(delegate)
-		}
-	}
+	delegates{m}.withdraw(h)
 	if once := m.Once[h.Once]; once != nil && once.Running {
 		m.finishOnce(h, &gate.Outcome{Fatal: true})
 	}

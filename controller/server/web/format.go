@@ -61,7 +61,7 @@ func tone(state operator.State) string {
 		return "changed"
 	case operator.Failed, operator.Unreachable, operator.Refused, operator.Interrupted:
 		return "bad"
-	case operator.Held, operator.Stale, operator.Missed:
+	case operator.Held, operator.Stale, operator.Missed, operator.WindowClosed:
 		return "held"
 	case operator.Pending, operator.Waiting, operator.Rebooting:
 		return "due"
