@@ -80,6 +80,16 @@ type laid struct {
 // isPrivate reports whether the entry is a file that only its owner may read.
 func (l laid) isPrivate() bool { return l.Content.Type.IsRegular() && !l.Content.Public }
 
+// isAsLaid reports whether a release's file has the length and time with which it was put into the checkout.
+func (r *record) isAsLaid(of *Release, file release.File, info fs.FileInfo) bool {
+	name := file.Path
+	if within(name, of.Checkout) {
+		name = path.Join(r.Home, name[len(of.Checkout):])
+	}
+	entry := r.Entries[name]
+	return entry.Content == contentOf(file) && info.Size() == entry.Size && info.ModTime().UnixNano() == entry.ModTime
+}
+
 func (c checkout) root() string { return filepath.Join(c.dir, files) }
 
 // load returns the record. One that is lost or damaged is empty, so that nothing is removed.

@@ -114,6 +114,9 @@ func (s Slot) stage(ctx context.Context, dir string, r *Release) error {
 	if err := s.layOut(ctx, filepath.Join(dir, files), r); err != nil || s.Volatile {
 		return err
 	}
+	if r.Checkout == "" {
+		stampUnpacked(dir, r)
+	}
 	plain, err := wire.Encode(r)
 	if err != nil {
 		return err

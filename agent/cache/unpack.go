@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -118,7 +117,7 @@ func mode(file release.File, unset fs.FileMode) fs.FileMode {
 	return file.Permissions()
 }
 
-// modTime is never the time of unpacking, so that Intact can tell a later write.
+// modTime is never the time of unpacking, so that a later write can be told.
 func modTime(file release.File) time.Time { return time.Unix(max(file.ModTime, 1), 0) }
 
 func setTime(root *os.Root, file release.File) error {
@@ -138,31 +137,4 @@ func (s Slot) unpackFile(root *os.Root, file release.File) error {
 		err = out.Sync()
 	}
 	return errors.Join(err, out.Close())
-}
-
-// ErrIncomplete means that a checkout lacks some of a release. That is no damage, as
-// tasks may remove its files.
-var ErrIncomplete = errors.New("the project lacks some of the release's files")
-
-// Intact tells whether the installed files still have their length and time. Those
-// of a checkout may have been changed by tasks, and need only be there.
-func (s Slot) Intact(r *Release) error {
-	if r.Checkout != "" {
-		if !s.checkoutOf(r).isAt(r) {
-			return ErrIncomplete
-		}
-		return nil
-	}
-	root := s.Root(r)
-	for _, file := range r.Files {
-		info, err := os.Lstat(root + file.Path)
-		if err != nil {
-			return fmt.Errorf("%q is missing", file.Path)
-		}
-		// Some file systems keep times to two seconds.
-		if file.Content != nil && (info.Size() != file.Content.Length || info.ModTime().Sub(modTime(file)).Abs() >= 2*time.Second) {
-			return fmt.Errorf("%q has been changed", file.Path)
-		}
-	}
-	return nil
 }

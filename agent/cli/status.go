@@ -59,6 +59,9 @@ func printStatus(out io.Writer, status *cycle.Status) {
 		if a.Halted != "" {
 			fmt.Fprintf(out, "  halted: %s\n", a.Halted)
 		}
+		if a.Held != "" {
+			fmt.Fprintf(out, "  held: %s\n", a.Held)
+		}
 		if a.Stale {
 			fmt.Fprintln(out, "  stale: the release has expired")
 		}
@@ -90,13 +93,10 @@ func disableCommand(agent *cycle.Agent) *cobra.Command {
 			return command.Usage(cmd, "cannot disable the host without a reason of up to %d bytes", maxReason)
 		}
 		disabled := &api.Disabled{Reason: args[0], By: command.User() + " (on the host)"}
-		if cmd.Flags().Changed("for") {
-			if *span <= 0 {
-				return command.Usage(cmd, "cannot disable the host --for %s: give a time such as 2h", *span)
-			}
-			disabled.Until = time.Now().Add(*span).UTC()
+		if cmd.Flags().Changed("for") && *span <= 0 {
+			return command.Usage(cmd, "cannot disable the host --for %s: give a time such as 2h", *span)
 		}
-		if err := agent.Disable(disabled); err != nil {
+		if err := agent.Disable(disabled, *span); err != nil {
 			return err
 		}
 		fmt.Fprintf(agent.Out, "This host is %s\n", disabled)
@@ -109,7 +109,7 @@ func enableCommand(agent *cycle.Agent) *cobra.Command {
 	return &cobra.Command{
 		Use: "enable", Args: command.Args(0, 0), Short: "Undo disable",
 		RunE: func(*cobra.Command, []string) error {
-			if err := agent.Disable(nil); err != nil {
+			if err := agent.Enable(); err != nil {
 				return err
 			}
 			if status, err := agent.Status(); err == nil && status.Disabled != nil {

@@ -12,6 +12,7 @@
 //	facts, lock           when facts were last sent; the lock of a cycle
 //	blobs/                sealed content, by digest
 //	assignments/SLOT/     current/ (the release and its files), ledger, events, state/
+//	spares/SLOT           what must outlast the loss of that folder
 //	live/NUMBER/          the same, for a run of play or exec
 //	services/NUMBER/      a release of which the host only serves the delegations, while it does
 //	floors                the oldest release of each slot that it may still serve
@@ -74,6 +75,8 @@ type Agent struct {
 	Impatient bool
 	// Now is the real clock if nil.
 	Now func() time.Time
+	// Uptime is the time since the machine's boot if nil.
+	Uptime func() time.Duration
 
 	// attendant is nil outside Run and Watch.
 	attendant *attendant
@@ -146,36 +149,6 @@ func (a *Agent) identity() (*api.Identity, error) {
 		return nil, fmt.Errorf("cannot find an identity in %q: %w; run krikri-agent enroll with a token from krikri-controller token", a.Dir, ErrNotEnrolled)
 	}
 	return &identity, nil
-}
-
-// Disable stops this host from running anything; with nil it enables it again. It
-// takes no lock, so it does not wait for a run, and does not stop one.
-func (a *Agent) Disable(disabled *api.Disabled) error {
-	if disabled != nil {
-		return errors.Join(os.MkdirAll(a.Dir, 0o700), save(a.path("disabled"), disabled, true))
-	}
-	err := os.Remove(a.path("disabled"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return durable.Sync(a.Dir)
-}
-
-// disabled returns the host's own order to run nothing, or nil. An order that cannot be
-// read still holds.
-func (a *Agent) disabled() *api.Disabled {
-	var disabled api.Disabled
-	found, err := load(a.path("disabled"), &disabled)
-	if err != nil {
-		return &api.Disabled{Reason: "its record cannot be read; run krikri-agent enable"}
-	}
-	if !found {
-		return nil
-	}
-	return disabled.At(a.now())
 }
 
 func (a *Agent) checkIn(known string, wait bool) *api.CheckIn {

@@ -1,7 +1,6 @@
 package cycle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -134,18 +133,19 @@ func (a *Agent) newCycle(me *api.Identity) *cycle {
 // one that a newer agent has written.
 func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 	s := &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.projects(), Blobs: c.blobs(), Key: c.key, Volatile: c.temporary}}
-	_, ledgerErr := load(s.path("ledger"), &s.ledger)
+	if name != release.LiveSlot {
+		s.spareDir = c.path("spares")
+		s.spare = c.loadSpare(name)
+	}
 	installed, releaseErr := s.Load()
+	s.release = installed
+	ledgerErr := s.loadLedger()
 	err := errors.Join(ledgerErr, releaseErr)
 	if _, newer := errors.AsType[*wire.TooNewError](err); newer {
 		return nil, err
 	}
 	c.warn(err)
-	s.release = installed
-	if ledgerErr != nil {
-		// The release counts as run, since to skip one for --once is safer than to repeat it.
-		s.ledger = ledger{Done: s.sequence()}
-	}
+	s.isLedgerLost = ledgerErr != nil
 	s.ledger.Floor = max(s.ledger.Floor, s.sequence())
 	return s, nil
 }
@@ -153,7 +153,7 @@ func (c *cycle) openSlot(name release.Slot, dir string) (*slot, error) {
 func (c *cycle) slot(name release.Slot) *slot {
 	if c.slots[name] == nil {
 		dir := c.path("assignments", string(name))
-		c.slots[name] = &slot{name: name, Slot: cache.Slot{Dir: dir, Projects: c.projects(), Blobs: c.blobs(), Key: c.key}}
+		c.slots[name] = &slot{name: name, spareDir: c.path("spares"), Slot: cache.Slot{Dir: dir, Projects: c.projects(), Blobs: c.blobs(), Key: c.key}}
 	}
 	return c.slots[name]
 }
@@ -189,11 +189,16 @@ func (c *cycle) stopped(ctx context.Context) bool {
 // waiting for, then the standing assignments.
 func (c *cycle) obey(ctx context.Context) error {
 	for _, s := range c.sortedSlots() {
+		if s.isLedgerLost {
+			c.warn(s.save(true))
+		}
 		c.reportKilled(ctx, s)
+		c.warn(s.saveSpare())
 	}
+	c.warn(c.saveCountdowns())
 	c.takeDecisions(ctx)
 	c.deliver(ctx)
-	if disabled := cmp.Or(c.disabled(), c.orders.Orders.Disabled.At(c.now())); disabled != nil {
+	if disabled := c.disabledByAnyone(); disabled != nil {
 		if !c.onlyNews {
 			c.say("This host is %s", disabled)
 		}
@@ -207,7 +212,8 @@ func (c *cycle) obey(ctx context.Context) error {
 		if !c.stopped(ctx) {
 			c.finishSaved(ctx, s, isWithdrawn || isHalted)
 		}
-		if isWithdrawn && s.release != nil && !c.suspended && ctx.Err() == nil {
+		holdsAnything := s.release != nil || (c.orders.known && len(s.ledger.Pending) > 0)
+		if isWithdrawn && holdsAnything && !c.suspended && ctx.Err() == nil {
 			c.retire(s)
 		}
 	}

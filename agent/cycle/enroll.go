@@ -94,7 +94,7 @@ func (a *Agent) claimFolder() error {
 	if exists("identity") || exists("enrolment") {
 		return nil
 	}
-	for _, name := range []string{"assignments", "blobs", "inbox", "live", "orders", "spool"} {
+	for _, name := range []string{"assignments", "blobs", "inbox", "live", "orders", "spares", "spool"} {
 		if exists(name) {
 			return fmt.Errorf("cannot keep state in %q: it holds a %q that is not an enrolled agent's; name an empty folder with --state-dir", a.Dir, name)
 		}
@@ -156,7 +156,7 @@ func (a *Agent) requestCredential(ctx context.Context, token *api.Token, identit
 func (a *Agent) forget(former, next *api.Identity) (err error) {
 	outdated := []string{a.path("orders"), a.path("live"), a.path("inbox")}
 	if former == nil || former.Credential.Fleet != next.Credential.Fleet || former.Credential.Host != next.Credential.Host {
-		outdated = append(outdated, a.path("assignments"), a.path("blobs"), a.path("spool"))
+		outdated = append(outdated, a.path("assignments"), a.path("spares"), a.path("blobs"), a.path("spool"))
 	}
 	for _, slot := range a.slotNames() {
 		outdated = append(outdated, a.path("assignments", string(slot), "current"))

@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,8 +77,10 @@ func (a *Agent) pendingBySlot() map[release.Slot][]api.PendingHandler {
 	all := map[release.Slot][]api.PendingHandler{}
 	for _, name := range a.slotNames() {
 		var l ledger
-		// The next cycle mends a ledger that cannot be read, from the runner's record.
-		_, _ = load(a.path("assignments", string(name), "ledger"), &l)
+		// The next cycle mends a ledger that cannot be read.
+		if found, _ := load(a.path("assignments", string(name), "ledger"), &l); !found {
+			l = ledger{Pending: cmp.Or(a.loadSpare(name), &spare{}).Pending}
+		}
 		if pending := l.pendingHandlers(); len(pending) > 0 {
 			all[name] = pending[:min(len(pending), api.MaxPendingHandlers)]
 		}

@@ -47,6 +47,7 @@ func (c *cycle) askOrders(ctx context.Context) error {
 	c.online = true
 	if fresh != nil {
 		c.orders = c.orders.followedBy(*fresh)
+		c.orders.Countdown = c.countdownOf(fresh.Disabled, fresh.Clock)
 		c.warn(save(c.path("orders"), c.orders, true))
 	}
 	c.warn(c.followSigner(c.orders.Orders.Successions))

@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,6 +95,11 @@ func (c *cycle) takeIn(ctx context.Context, p *parcel.Parcel, progress func(done
 	}
 	fresh := c.orders.followedBy(part.Orders)
 	fresh.Issued = p.Issued
+	fresh.Countdown = c.countdownOf(part.Orders.Disabled, p.Issued)
+	if p.Issued.Equal(c.orders.Issued) {
+		// A parcel that is applied again does not put its countdown back.
+		fresh.Countdown = cmp.Or(c.orders.Countdown, fresh.Countdown)
+	}
 	if err := save(c.path("orders"), fresh, true); err != nil {
 		return err
 	}

@@ -109,7 +109,11 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	j := c.job(s, run, rebooted)
 	var suspending sync.Mutex
 	j.Events = recorder
-	j.KeepEvents = recorder.Write
+	j.KeepEvents = func() {
+		recorder.Write()
+		c.noteChanging(s)
+	}
+	j.MustContinue = s.isInDoubt()
 	j.Suspend = func() error {
 		suspending.Lock()
 		defer suspending.Unlock()
@@ -139,6 +143,10 @@ func (c *cycle) conclude(ctx context.Context, s *slot, j job.Job, r *report.Repo
 	}
 	c.submit(ctx, s, r)
 	s.ledger.Last = lastRun(r)
+	if r.State == report.Held {
+		// A run that a gate has held starts again.
+		s.ledger.Unsettled = 0
+	}
 	switch {
 	case r.State == report.Suspended:
 		c.suspended = true

@@ -43,6 +43,10 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		}
 		return
 	}
+	if s.isInDoubt() {
+		c.holdInDoubt(ctx, s)
+		return
+	}
 	if why := c.notDue(s, offer.Summons != s.ledger.Summons); why != "" {
 		if !c.onlyNews {
 			c.say("Release %d of %s %s.", s.sequence(), s.name, why)
@@ -81,14 +85,8 @@ func (c *cycle) hold(ctx context.Context, s *slot, offer api.Offer) {
 	last := s.ledger.Last
 	isNew := last == nil || last.Release < offer.Sequence
 	if isNew || (last.State == report.Completed && s.release != nil && c.notDue(s, false) == "") {
-		now := c.now()
-		r := &report.Report{
-			Run: rand.Text(), Sequence: offer.Sequence, State: report.Held, Reason: "the release is halted: " + offer.Halted,
-			ExitCode: exitcode.Unreachable, Started: now, Ended: now,
-		}
-		c.submit(ctx, s, r)
-		s.ledger.Last = lastRun(r)
-		c.warn(s.save(false))
+		reason := "the release is halted: " + offer.Halted
+		c.reportWithoutRun(ctx, s, &report.Report{Sequence: offer.Sequence, State: report.Held, Reason: reason, ExitCode: exitcode.Unreachable})
 	}
 }
 
@@ -113,6 +111,10 @@ func (c *cycle) install(ctx context.Context, s *slot, sequence uint64, from cach
 func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, from cache.Source) error {
 	c.switched = true
 	defer c.tellCopies(ctx, c.copies())
+	if s.spareDir != "" && s.spare == nil {
+		// A release with no ledger beside it would count as one whose ledger is lost.
+		c.warn(s.save(true))
+	}
 	if err := c.installBeside(ctx, s, accepted, from); err != nil {
 		return err
 	}
@@ -122,7 +124,9 @@ func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, 
 	s.release = accepted
 	s.ran = false
 	s.ledger.Floor = accepted.Manifest.Sequence
-	s.ledger.Active = nil
+	if run := s.ledger.Active; run != nil && run.Sequence != s.sequence() {
+		s.ledger.Active = nil
+	}
 	if !s.Volatile {
 		c.warn(errors.Join(s.save(true), durable.Sweep(s.Dir)))
 	}

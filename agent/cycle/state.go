@@ -3,6 +3,7 @@ package cycle
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"krikri/agent/cache"
@@ -23,6 +24,8 @@ type orders struct {
 	// Retired holds all that these orders and former ones have said to be retired. A controller
 	// that has been restored from a backup may not know of it.
 	Retired api.Retirements `cbor:"30,keyasint,omitempty"`
+	// Countdown ends the disable in Orders while the controller is away.
+	Countdown *countdown `cbor:"20,keyasint,omitempty"`
 	// known is false if there are no orders, or they cannot be read.
 	known bool
 }
@@ -60,6 +63,8 @@ type ledger struct {
 	// holds those of operators that the record does not show yet.
 	Pending   []api.PendingHandler `cbor:"20,keyasint,omitempty"`
 	Decisions api.HandlerDecisions `cbor:"21,keyasint,omitempty"`
+	// Unsettled is a release that may have changed the host in a run whose end is not on record.
+	Unsettled uint64 `cbor:"30,keyasint,omitempty"`
 }
 
 func (*ledger) Format() wire.Format { return wire.Format{Name: "ledger", Version: 1} }
@@ -106,6 +111,11 @@ type slot struct {
 	cache.Slot
 	name   release.Slot
 	ledger ledger
+	// spareDir is empty unless the slot is an assignment's. spare is nil while none is stored there.
+	spareDir string
+	spare    *spare
+	// isLedgerLost is set if the ledger had to be made anew.
+	isLedgerLost bool
 	// release is nil if none is installed.
 	release *cache.Release
 	// ran is set once this cycle has run the release.
@@ -131,16 +141,21 @@ func (s *slot) save(flush bool) error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	return save(s.path("ledger"), &s.ledger, flush)
+	if err := save(s.path("ledger"), &s.ledger, flush); err != nil {
+		return err
+	}
+	return s.saveSpare()
 }
 
-// slotNames returns the assignments that have a folder, in name order.
+// slotNames returns the assignments that have a folder or a spare, in name order.
 func (a *Agent) slotNames() (names []release.Slot) {
-	entries, _ := os.ReadDir(a.path("assignments"))
-	for _, entry := range entries {
+	folders, _ := os.ReadDir(a.path("assignments"))
+	spares, _ := os.ReadDir(a.path("spares"))
+	for _, entry := range slices.Concat(folders, spares) {
 		if name := release.Slot(entry.Name()); name.Valid() {
 			names = append(names, name)
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -30,6 +30,8 @@ type Assignment struct {
 	Release uint64       `json:"release"`
 	Halted  string       `json:"halted,omitempty"`
 	Stale   bool         `json:"stale,omitempty"`
+	// Held says why a --once release waits for an operator, if it does.
+	Held string `json:"held,omitempty"`
 	// WindowClosed is when the host stopped repeating the release, if it has.
 	WindowClosed time.Time `json:"window_closed,omitzero"`
 	LastRun      *LastRun  `json:"last_run,omitempty"`
@@ -51,7 +53,7 @@ func (a *Agent) Status() (*Status, error) {
 		Controller:  cmp.Or(c.me.Controllers, c.me.URL),
 		Revoked:     c.orders.Revoked != "",
 		Spooled:     c.spool.Len(),
-		Disabled:    cmp.Or(a.disabled(), c.orders.Orders.Disabled.At(a.now())),
+		Disabled:    c.disabledByAnyone(),
 		Assignments: []Assignment{},
 	}
 	lock, err := durable.TryLock(a.path("lock"))
@@ -65,6 +67,9 @@ func (a *Agent) Status() (*Status, error) {
 		}
 		m := s.release.Manifest
 		entry := Assignment{Name: m.Assignment, Mode: m.Mode, Release: m.Sequence, LastRun: s.ledger.Last, Stale: isExpired(m.Terms, a.now())}
+		if s.isInDoubt() && (s.ledger.Active == nil || (entry.LastRun != nil && entry.LastRun.Reason == inDoubt)) {
+			entry.Held = inDoubt
+		}
 		if m.Terms.HasStoppedRepeating(a.now()) {
 			entry.WindowClosed = m.Terms.NotAfter
 		}

@@ -51,6 +51,8 @@ type Job struct {
 	AirGapped bool
 	// Resumed is set if the last job of this Run was suspended, stopped or killed.
 	Resumed bool
+	// MustContinue is set if the job is to fail, and not start again, unless its saved run can go on.
+	MustContinue bool
 	// Timeout is the agent's own deadline for the run, unless it is zero.
 	Timeout time.Duration
 	// NotAfter is the end of the release's window, if it has one.

@@ -88,6 +88,9 @@ func (r *run) joinFleet(member peers.Run) *peers.Fleet {
 	return peers.Standing(r.release, member, r.Link, &r.memory.cache)
 }
 
+var errCannotContinue = errors.New("cannot go on with the run: its saved state is lost or damaged, " +
+	"and a --once release does not start again; look at the host, and publish again if it is to run")
+
 // runDurably runs with a journal, going on from it if the last process was stopped.
 func (r *run) runDurably(ctx context.Context) job.Outcome {
 	box, err := newSealer(r.release.Share.Key)
@@ -105,7 +108,11 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 		r.config.RebootStreak = r.memory.RebootStreak
 	}
 
-	e := r.resume()
+	e, isRestored := r.resume()
+	if r.MustContinue && !isRestored {
+		summary := executor.Summary{PendingHandlers: e.PendingHandlers()}
+		return r.outcome(ctx, summary, errors.Join(errCannotContinue, r.remember(summary, false)))
+	}
 	e.AmendHandlers(func(list []executor.PendingHandler) []executor.PendingHandler {
 		return follow(r.Decisions, withIDs(r.Key, r.Run, list))
 	})
@@ -121,23 +128,23 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 
 // resume returns the saved run if it is this one. Otherwise it returns a new run, which
 // takes over the saved one's pending handlers.
-func (r *run) resume() *executor.Executor {
+func (r *run) resume() (e *executor.Executor, isRestored bool) {
 	records := r.journal.read()
 	pending := recoverHandlers(r.Job, r.memory, r.journal, records)
 	r.config.Backlog.Replace(pending)
 	if len(records) == 0 {
-		return executor.New(r.config)
+		return executor.New(r.config), false
 	}
 	last := records[len(records)-1]
 	if last.Run == r.Run && r.Resumed {
 		e, err := executor.Restore(r.config, r.journal.states(records)...)
 		if err == nil {
-			return e
+			return e, true
 		}
-		warning := diag.Errorf(diag.Pos{}, "The saved run is damaged, so the release starts again: %v", err)
+		warning := diag.Errorf(diag.Pos{}, "The saved run is damaged, so it cannot go on where it was: %v", err)
 		r.Emit(r.Host, event.Event{Notice: &event.Notice{Level: event.Warning, Message: warning}})
 	}
-	return executor.New(r.config)
+	return executor.New(r.config), false
 }
 
 // remember stores what the next run needs. The journal of a run that was stopped

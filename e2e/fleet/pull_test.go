@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -256,6 +257,7 @@ func TestDisableOnEitherSide(t *testing.T) {
 	h.run().want(0, "swapping disks").without("<ran>")
 	f.do("hosts").want(0, "web1 disabled", "(on the host) until", "swapping disks")
 	f.pass(3 * time.Hour)
+	h.Uptime = func() time.Duration { return math.MaxInt64 }
 	h.run().want(0, "<ran>")
 
 	f.do("disable", "web", "freeze").want(0, "Disabled web1.")

@@ -154,6 +154,8 @@ type Orders struct {
 	MayServe bool `cbor:"20,keyasint,omitempty"`
 	// Retired holds the releases that the host is never to run again, whatever later orders say.
 	Retired Retirements `cbor:"30,keyasint,omitempty"`
+	// Clock is the controller's time, if Disabled is set. It is no part of the Tag.
+	Clock time.Time `cbor:"40,keyasint,omitzero"`
 }
 
 // Format frames orders.

@@ -91,6 +91,9 @@ func (d *Dispatcher) ordersOf(caller store.Host) (*api.Orders, error) {
 		return nil, err
 	}
 	orders.Tag = seal.Sum(data).String()[:32]
+	if orders.Disabled != nil {
+		orders.Clock = d.Core.Now()
+	}
 	return orders, nil
 }
 

@@ -13,6 +13,9 @@ import (
 // skewTolerance, in seconds, hides the time that a request spends on its way.
 const skewTolerance = 30
 
+// lastSecond is the end of the year 9999, after which a time cannot be stored.
+const lastSecond = 253402300799
+
 // CleanCheckIn makes what a host says of itself fit to store and show, or refuses it.
 func CleanCheckIn(in *api.CheckIn) error {
 	outOfRange := api.Errorf(api.Invalid, "cannot take the check-in: a text or time in it is out of range")
@@ -69,8 +72,8 @@ func withStatus(host store.Host, in api.CheckIn, now time.Time) store.Host {
 		next.BootID = in.BootID
 		next.FormerBootID = host.BootID
 	}
-	if !sameDisabled(host.Disabled, in.Disabled) {
-		next.Disabled = in.Disabled
+	if disabled := byOwnClock(in.Disabled, next.Skew); !sameDisabled(host.Disabled, disabled) {
+		next.Disabled = disabled
 	}
 	if copies := in.Copies.Bounded(); !copies.Equal(host.Copies) {
 		next.Copies = copies
@@ -80,9 +83,19 @@ func withStatus(host store.Host, in api.CheckIn, now time.Time) store.Host {
 
 func abs(n int64) int64 { return max(n, -n) }
 
+// byOwnClock returns a host's own disable with its end by the controller's clock. The host's is skew seconds ahead.
+func byOwnClock(disabled *api.Disabled, skew int64) *api.Disabled {
+	if disabled == nil || disabled.Until.IsZero() {
+		return disabled
+	}
+	moved := *disabled
+	moved.Until = time.Unix(min(max(disabled.Until.Unix()-skew, 0), lastSecond), 0).UTC()
+	return &moved
+}
+
 func sameDisabled(a, b *api.Disabled) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Reason == b.Reason && a.By == b.By && a.Until.Equal(b.Until)
+	return a.Reason == b.Reason && a.By == b.By && a.Until.Sub(b.Until).Abs() <= time.Second
 }
