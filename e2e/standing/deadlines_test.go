@@ -59,6 +59,15 @@ func TestTheAgentsTimeoutFailsAHostThatIsRescued(t *testing.T) {
 	s.wantFile("log", "rescue\nalways\n")
 }
 
+func TestARescueThatHangsLeavesTimeForAlways(t *testing.T) {
+	s := newSite(t, strings.Replace(hanging("shell: sleep 600"), "echo rescue", "sleep 600; echo rescue", 1), "h1")
+	s.publish("--deadline", "2s").Expect(0)
+
+	s.Agent("h1", "run").Expect(2, "failed=1")
+
+	s.wantFile("log", "always\n")
+}
+
 func TestADeadlineUnderPlay(t *testing.T) {
 	for name, enrolled := range map[string][]string{"enrolled": {"h1"}, "temporary": nil} {
 		t.Run(name, func(t *testing.T) {
