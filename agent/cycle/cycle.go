@@ -195,10 +195,10 @@ func (c *cycle) obey(ctx context.Context) error {
 		c.reportKilled(ctx, s)
 		c.warn(s.saveSpare())
 	}
-	c.warn(c.saveCountdowns())
+	c.warn(c.saveCountdowns(c.orders))
 	c.takeDecisions(ctx)
 	c.deliver(ctx)
-	if disabled := c.disabledByAnyone(); disabled != nil {
+	if disabled := c.disabledByAnyone(c.orders, c.online); disabled != nil {
 		if !c.onlyNews {
 			c.say("This host is %s", disabled)
 		}

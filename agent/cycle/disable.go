@@ -126,12 +126,12 @@ func (a *Agent) disabled() *api.Disabled {
 
 // disabledByAnyone returns the order that keeps the host from running anything, or nil. While the
 // controller answers, it alone says whether its own is in force.
-func (c *cycle) disabledByAnyone() *api.Disabled {
-	ordered := c.orders.Orders.Disabled
-	if !c.online {
-		ordered = c.inForce(ordered, c.orders.Countdown)
+func (a *Agent) disabledByAnyone(o *orders, online bool) *api.Disabled {
+	ordered := o.Orders.Disabled
+	if !online {
+		ordered = a.inForce(ordered, o.Countdown)
 	}
-	return cmp.Or(c.disabled(), ordered)
+	return cmp.Or(a.disabled(), ordered)
 }
 
 // countdownOf starts the countdown of a disable in some orders, given the controller's clock.
@@ -144,21 +144,21 @@ func (a *Agent) countdownOf(disabled *api.Disabled, clock time.Time) *countdown 
 }
 
 // saveCountdowns notes how far the countdowns have come, so that a reboot does not put them back.
-func (c *cycle) saveCountdowns() (err error) {
-	if running := c.orders.Countdown; running != nil && running.Left > 0 {
-		c.orders.Countdown = c.startCountdown(c.timeLeft(running))
-		err = save(c.path("orders"), c.orders, true)
+func (a *Agent) saveCountdowns(o *orders) (err error) {
+	if running := o.Countdown; running != nil && running.Left > 0 {
+		o.Countdown = a.startCountdown(a.timeLeft(running))
+		err = save(a.path("orders"), o, true)
 	}
-	if _, statErr := os.Lstat(c.path("disabled")); statErr != nil {
+	if _, statErr := os.Lstat(a.path("disabled")); statErr != nil {
 		return err
 	}
-	return errors.Join(err, c.changeDisable(func() error {
+	return errors.Join(err, a.changeDisable(func() error {
 		var record ownDisable
-		found, _ := load(c.path("disabled"), &record)
+		found, _ := load(a.path("disabled"), &record)
 		if !found || record.Countdown == nil || record.Countdown.Left <= 0 {
 			return nil
 		}
-		record.Countdown = c.startCountdown(c.timeLeft(record.Countdown))
-		return save(c.path("disabled"), &record, true)
+		record.Countdown = a.startCountdown(a.timeLeft(record.Countdown))
+		return save(a.path("disabled"), &record, true)
 	}))
 }

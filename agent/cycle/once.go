@@ -22,11 +22,12 @@ func (s *slot) isInDoubt() bool {
 }
 
 // noteChanging records that a run of a --once release is about to make its first change.
-func (c *cycle) noteChanging(s *slot) {
-	if s.release.Manifest.Terms.Once && s.ledger.Unsettled != s.sequence() {
-		s.ledger.Unsettled = s.sequence()
-		c.warn(s.save(true))
+func (s *slot) noteChanging() error {
+	if !s.release.Manifest.Terms.Once || s.ledger.Unsettled == s.sequence() {
+		return nil
 	}
+	s.ledger.Unsettled = s.sequence()
+	return s.save(true)
 }
 
 // holdInDoubt leaves a release alone that is in doubt, and reports that once.

@@ -111,7 +111,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	j.Events = recorder
 	j.KeepEvents = func() {
 		recorder.Write()
-		c.noteChanging(s)
+		c.warn(s.noteChanging())
 	}
 	j.MustContinue = s.isInDoubt()
 	j.Suspend = func() error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"krikri/protocol/api"
@@ -48,7 +49,7 @@ func (s *slot) saveSpare() error {
 	if err := os.MkdirAll(s.spareDir, 0o700); err != nil {
 		return err
 	}
-	if err := save(s.spareDir+"/"+string(s.name), kept, true); err != nil {
+	if err := save(filepath.Join(s.spareDir, string(s.name)), kept, true); err != nil {
 		return err
 	}
 	s.spare = kept

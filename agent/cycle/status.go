@@ -53,7 +53,7 @@ func (a *Agent) Status() (*Status, error) {
 		Controller:  cmp.Or(c.me.Controllers, c.me.URL),
 		Revoked:     c.orders.Revoked != "",
 		Spooled:     c.spool.Len(),
-		Disabled:    c.disabledByAnyone(),
+		Disabled:    a.disabledByAnyone(c.orders, false),
 		Assignments: []Assignment{},
 	}
 	lock, err := durable.TryLock(a.path("lock"))
