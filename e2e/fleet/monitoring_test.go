@@ -25,6 +25,7 @@ import (
 	"krikri/controller/server/metrics"
 	"krikri/internal/diag"
 	"krikri/protocol/operator"
+	"krikri/protocol/release"
 )
 
 func (f *fleet) scrape() result {
@@ -63,6 +64,19 @@ func TestMetricsCountTheFleetAndNameNoHost(t *testing.T) {
 		equal(t, match[1]+" is in the manual", strings.Contains(manual, "`"+match[1]), true)
 	}
 	f.logIn().get("/").want(http.StatusOK, `aria-label="3 runs changed in 24 hours"`, `aria-label="1 run failed in 24 hours"`)
+}
+
+func TestAClosedWindowShowsInTheMetricsAndOnThePage(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h := f.enroll("a")
+	f.publishWith(site("say", "a"), publish.Options{Terms: release.Terms{NotAfter: f.now().Add(time.Minute)}})
+	h.run().want(0)
+
+	f.pass(2 * time.Minute)
+
+	f.scrape().want(http.StatusOK, `krikri_hosts{state="window_closed"} 1`, `krikri_hosts{state="converged"} 0`)
+	f.logIn().get("/hosts/a").want(http.StatusOK, "window closed", "so the host no longer applies it")
 }
 
 func TestPromtoolTakesTheRulesAndTheMetrics(t *testing.T) {

@@ -31,7 +31,7 @@ func TestWavesHaltAtAFailureAndRollBack(t *testing.T) {
 	c.run().want(0, "<good>")
 	a.run().want(4, "Release 2 of site is halted: wave 2 of 3 failed: b failed").without("<")
 	b.run().want(4)
-	equal(t, "the states", f.states(), "a=converged b=failed c=held d=held")
+	equal(t, "the states", f.states(), "a=held b=failed c=held d=held")
 	f.do("recap").want(0, "Release 2 of site is halted", "No report on release 2 of site (held): c, d")
 
 	f.do("rollback").want(0, "Published release 3 of site to 4 hosts, with the content of release 1.")
