@@ -119,10 +119,11 @@ type fileCheck struct {
 func (c *fileCheck) verify(file release.File) error {
 	path := c.slot.Root(c.release) + file.Path
 	info, err := os.Lstat(path)
+	exists := err == nil
 	switch {
-	case err != nil && c.record == nil:
+	case !exists && c.record == nil:
 		return fmt.Errorf("%q is missing", file.Path)
-	case err != nil || file.Content == nil:
+	case !exists || file.Content == nil:
 		return nil
 	case c.record != nil && !c.record.isAsLaid(c.release, file, info):
 		return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"krikri/internal/terminal/exitcode"
+	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
 )
@@ -19,6 +20,18 @@ const inDoubt = "it may have run already, and the record of that run is lost or 
 func (s *slot) isInDoubt() bool {
 	l := &s.ledger
 	return s.release != nil && s.release.Manifest.Terms.Once && l.Unsettled == s.sequence() && l.Done != s.sequence()
+}
+
+// compareWith puts the installed release in doubt if the controller knows of a run that the ledger
+// has never heard of. The error says so.
+func (s *slot) compareWith(offer api.Offer) error {
+	l := &s.ledger
+	isKnown := l.spare().Begun >= offer.Sequence || (l.Last != nil && l.Last.Release == offer.Sequence)
+	if !offer.HasRun || isKnown || s.sequence() != offer.Sequence {
+		return nil
+	}
+	l.Unsettled = offer.Sequence
+	return fmt.Errorf("the record of the runs of %s is lost: the controller has a report of release %d", s.name, offer.Sequence)
 }
 
 // noteChanging records that a run of a --once release is about to make its first change.

@@ -43,6 +43,7 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		}
 		return
 	}
+	c.warn(s.compareWith(offer))
 	if s.isInDoubt() {
 		c.holdInDoubt(ctx, s)
 		return

@@ -54,6 +54,7 @@ func TestALostRecordHoldsAOnceJob(t *testing.T) {
 		"the ledger is gone":                func(s site) { s.remove(ledgerOfH1) },
 		"the ledger is empty":               func(s site) { s.touch(ledgerOfH1) },
 		"the ledger and its spare are gone": func(s site) { s.removeAll(ledgerOfH1, spareOfH1) },
+		"only the controller knows":         func(s site) { s.removeAll(folderOfH1, spareOfH1) },
 		"all assignments are gone":          func(s site) { s.removeAll(filepath.Dir(folderOfH1)) },
 	} {
 		t.Run(name, func(t *testing.T) {

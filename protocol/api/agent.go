@@ -170,6 +170,8 @@ type Offer struct {
 	Summons int64 `cbor:"4,keyasint,omitempty"`
 	// Decisions holds those about the slot's pending handlers that the host has yet to follow.
 	Decisions HandlerDecisions `cbor:"20,keyasint,omitempty"`
+	// HasRun is set for a --once release of which this machine has reported a run.
+	HasRun bool `cbor:"30,keyasint,omitempty"`
 }
 
 // Services lists the releases whose delegations a host is to serve, apart from any run of its

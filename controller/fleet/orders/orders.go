@@ -157,7 +157,9 @@ func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 		if r.Rollout.Halted != "" && tx.Retries().Has(row.Sequence, host.Name) {
 			r.Rollout.Halted = ""
 		}
-		orders.Offers = append(orders.Offers, api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted, Summons: row.Summons})
+		offer := api.Offer{Slot: row.Slot, Sequence: row.Sequence, Halted: r.Rollout.Halted, Summons: row.Summons}
+		offer.HasRun = r.Rollout.Terms.Once && row.Run != "" && tx.Runs().HasRun(host.Name, row.Sequence)
+		orders.Offers = append(orders.Offers, offer)
 	}
 	for i, offer := range orders.Offers {
 		orders.Offers[i].Decisions = tx.PendingHandlers().Decisions(host.Name, offer.Slot)

@@ -98,6 +98,12 @@ func (s Runs) LastApplied(host string, slot release.Slot) (sequence uint64) {
 	return sequence
 }
 
+// HasRun reports whether a host has reported running a release, since it was last built anew.
+func (s Runs) HasRun(host string, sequence uint64) bool {
+	const query = `SELECT sequence FROM runs WHERE host = $1 AND sequence = $2 AND number > 0 AND state NOT IN ('refused', 'held') LIMIT 1`
+	return len(column[uint64](s.tx, query, host, sequence)) > 0
+}
+
 // Body returns the body of one run. It is nil if it has been pruned.
 func (s Runs) Body(host, run string) (body []byte, found bool) {
 	found = s.tx.row(`SELECT b.body FROM runs r LEFT JOIN run_bodies b ON b.host = r.host AND b.run = r.run
