@@ -1,6 +1,7 @@
 package shares
 
 import (
+	"slices"
 	"strings"
 
 	"krikri/controller/publish/needs"
@@ -12,6 +13,8 @@ import (
 type learning struct {
 	// isIdle is set if it has no play and no last values, so that it has only what the inventory and others give.
 	isIdle bool
+	// startsLate is set unless it is sure to have begun a play when a peer first reads it.
+	startsLate bool
 	// givers lists the tasks that set variables on it with delegate_facts, but for those that
 	// gather facts which it has gathered itself by then.
 	givers []*needs.ReachedTask
@@ -23,15 +26,16 @@ func (p peerPlanner) findLearning() func(host string) learning {
 	runs := map[string]bool{}
 	gathers := map[string]bool{}
 	givers := map[string][]*needs.ReachedTask{}
+	startsInTime := map[string]bool{}
+	areRead := false
 	for _, planned := range p.plays {
-		gathersFirst := false
-		for _, task := range planned.Tasks {
-			gathersFirst = gathersFirst || task.Kind == play.Gather
-		}
+		gathersFirst := slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool { return task.Kind == play.Gather })
 		for _, host := range planned.candidates {
 			runs[host] = true
 			gathers[host] = gathers[host] || gathersFirst
+			startsInTime[host] = startsInTime[host] || (!areRead && len(planned.schedule.Serial) == 0)
 		}
+		areRead = areRead || slices.ContainsFunc(planned.Tasks, func(task *needs.ReachedTask) bool { return len(task.PeerReads) > 0 })
 		for _, task := range planned.Tasks {
 			for _, host := range g.factTargets(task) {
 				if !gathers[host] || !task.Traits().GathersFacts {
@@ -43,7 +47,7 @@ func (p peerPlanner) findLearning() func(host string) learning {
 	hasLastValues := g.isLimited() || g.cachesFacts()
 	return func(host string) learning {
 		isIdle := !hasLastValues && !runs[host] && !hosts.IsLocalhost(host)
-		return learning{isIdle: isIdle, givers: givers[host]}
+		return learning{isIdle: isIdle, startsLate: !startsInTime[host], givers: givers[host]}
 	}
 }
 

@@ -40,6 +40,8 @@ type peerRenderer struct {
 	isNamed bool
 	// isUnsettled is set once it has read what a run can change, or wanted another control machine.
 	isUnsettled bool
+	// wantedControl is set in the latter case.
+	wantedControl bool
 	// looked names the variables that it has read, but for magic ones, and opened the plain files of the project.
 	looked, opened []string
 }
@@ -142,6 +144,7 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	r.isUnsettled = false
 	r.looked = nil
 	r.opened = nil
+	r.wantedControl = false
 	c := r.engine().Context(r)
 	rendered := c.AsData(written, name, r.host.name)
 	if !r.isNamed && c.HasLookedUp() {
@@ -159,17 +162,20 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	closure = append(closure, needs.Closure(uses.variables, r.folder.written)...)
 	isSecret := readsSecret(closure, r.folder.written)
 	isLive := r.b.control != ""
+	// Until its owner runs, only a reader can put a variable's query to a live control machine.
+	lacksAnswer := isLive && r.wantedControl && r.isNamed && r.host.startsLate
+	uses.asksControl = uses.asksControl || lacksAnswer
 	switch {
 	case !r.isNamed && (isSecret || uses.asksControl || uses.readsEnvironment):
 		return play.NotNamed(name)
 	case !isSecret && !uses.isOpen && !uses.readsEnvironment && (!uses.asksControl || isLive):
-	case r.host.giverOf(closure, uses.isOpen) == nil:
+	case r.host.giverOf(closure, uses.isOpen) == nil && !lacksAnswer:
 		if !r.host.isIdle {
 			r.leaveToOwner(name)
 		}
 		return rendered
 	case uses.isOpen:
-		// The owner may never hear of what another host sets on it, so the reader needs all that it has.
+		// The template does not say what it reads, so the reader needs all that the host has.
 		uses.variables = append(uses.variables, r.looked...)
 		r.host.reads = append(r.host.reads, needs.PeerRead{Hosts: r.namedHosts(name)})
 		r.note(name, func(variable *sharedVariable) {
@@ -278,6 +284,7 @@ func (r *peerRenderer) Holds(kind control.Kind, path string) bool {
 func (r *peerRenderer) Ask(q control.Query, here control.Perform) *control.Answer {
 	isElsewhere := r.host.isOwnControl || (r.b.control != "" && q.Kind != control.Variable)
 	r.isUnsettled = r.isUnsettled || isElsewhere
+	r.wantedControl = r.wantedControl || (isElsewhere && !r.host.isOwnControl)
 	if isElsewhere || !r.isNamed || (r.isUnsettled && q.Kind.Acts()) || !r.mayMakePassword(q) {
 		return control.Withheld("its %s is not known at publish, and the host has not run", q.Kind)
 	}

@@ -19,8 +19,8 @@ import (
 //   - The reader does if it only combines other variables, which are then shared too. That
 //     works with the last facts of a host that is not running.
 //   - The owner does in any other case, as when it reads a secret or a template file. But if
-//     other hosts set what it reads with delegate_facts, the owner may not be running then, so
-//     the reader does.
+//     other hosts set what it reads with delegate_facts, or it needs a live control machine,
+//     the owner may not be running in time, so the reader does.
 type peerPlan struct {
 	// inventories holds what the release tells of each host.
 	inventories map[string]play.Inventory
