@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,8 +90,8 @@ type Summary struct {
 	// Stats holds the recap of each identity that has run a task.
 	Stats               map[string]event.Stats
 	Failed, Unreachable bool
-	// Cutoff names the limit that has cut the run off, if one has.
-	Cutoff string
+	// Cause says why the run has failed, if a limit has cut it off or another host's failure has failed it.
+	Cause string
 	// PendingHandlers holds the handlers that were notified and have not run.
 	PendingHandlers []PendingHandler
 	Totals          []gate.Total
@@ -216,7 +217,7 @@ func (e *Executor) Summary() Summary {
 		Stats:           map[string]event.Stats{},
 		Failed:          progress.Failed,
 		Unreachable:     progress.Unreachable,
-		Cutoff:          progress.Cutoff,
+		Cause:           cmp.Or(progress.Cutoff, progress.FailedWith),
 		PendingHandlers: e.PendingHandlers(),
 		Totals:          progress.Totals,
 		Rebooted:        progress.Reboots > 0,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -79,10 +80,6 @@ func (o *onceChanges) record(eval *evaluation, at gate.Moment) *OnceRecord {
 	record := records[key]
 	record.Release = o.release
 	record.At = at
-	// The result of another release may name what this one no longer has.
-	if record.Change != nil && record.Change.Release != o.release {
-		record.Change.Result = value.Box{}
-	}
 	return record
 }
 
@@ -102,11 +99,9 @@ func (o *onceChanges) follow(record *OnceRecord, told *gate.OnceChange, own *gat
 	}
 	change := *told.Apart(own)
 	record.Change = &change
-	if change.Release == o.release && change.Result.Value != nil {
+	if change.Result.Value != nil {
 		change.Result.Value = value.AsData(change.Result.Value)
-		return
 	}
-	change.Result = value.Box{}
 	if change.Release != o.release && (!mayCarryOver || change.Made.Before(record.Since)) {
 		record.Shown = change.ID
 		record.Seen = change.ID
@@ -121,7 +116,7 @@ func (o *onceChanges) show(record *OnceRecord, name string, latest value.Value) 
 	case change == nil || (hasFlag(latest, "failed") && !isChanged):
 		return latest, nil
 	case change.ID == record.Seen && isChanged:
-		return withChanged(latest, false), nil
+		return asUnchanged(latest), nil
 	case change.ID == record.Seen:
 		return latest, nil
 	}
@@ -131,21 +126,22 @@ func (o *onceChanges) show(record *OnceRecord, name string, latest value.Value) 
 	if !isChanged && change.Result.Value != nil {
 		shown = change.Result.Value
 	} else if !isChanged {
-		shown = withChanged(latest, true)
+		// The latest result's other fields are not those of the change, so reading them is to fail.
+		shown = value.NewDict().Set("changed", value.Bool(true)).Set("failed", value.Bool(false))
 	}
 	// The run may go on in another process, as after a reboot.
 	return shown, o.store.Flush()
 }
 
-// withChanged returns a result that says so, for each item too if it says that nothing has changed.
-func withChanged(result value.Value, isChanged bool) value.Value {
+// asUnchanged returns a result that says that nothing has changed, for each item too.
+func asUnchanged(result value.Value) value.Value {
 	fields, isSecret := asResult(result)
-	fields = fields.Clone().Set("changed", value.Bool(isChanged))
-	if items, isLoop := get(fields, "results").(*value.List); isLoop && !isChanged {
+	fields = fields.Clone().Set("changed", value.Bool(false))
+	if items, isLoop := get(fields, "results").(*value.List); isLoop {
 		unchanged := value.NewList()
 		for _, item := range items.Items() {
 			if hasFlag(item, "changed") {
-				item = withChanged(item, false)
+				item = asUnchanged(item)
 			}
 			unchanged.Append(item)
 		}
@@ -231,7 +227,7 @@ func (t onceTask) knownChange() *gate.OnceChange {
 	if record == nil || record.Change == nil || (record.Change.Release != o.release && !t.mayCarryOver()) {
 		return nil
 	}
-	return &gate.OnceChange{ID: record.Change.ID, Made: record.Change.Made, Release: record.Change.Release}
+	return new(*record.Change)
 }
 
 // follow returns the task's record, with the change that the gates have told of.
@@ -292,4 +288,14 @@ func (s *stepRun) leadOnce(r *result, forAll *gate.Values) error {
 func (s *stepRun) mayHaveChanged() bool {
 	isChange := func(item *result) bool { return item.is("changed") && !item.is("failed") }
 	return s.step.restored || slices.ContainsFunc(s.step.items, isChange)
+}
+
+// explainFollowedFailure says why a standing run has failed with no failed task of its own.
+func (p *playRun) explainFollowedFailure(s *step) {
+	if p.run.onceChanges.store == nil {
+		return
+	}
+	p.run.progress.FailedWith = fmt.Sprintf("the run_once task at %s failed on the host that ran it for all", s.task.Origin)
+	p.run.out.warn(diag.Errorf(s.task.Origin, "This run_once task failed on the host that ran it for all, which fails this host too.").
+		WithHelp("krikri-controller recap shows that host's failure."))
 }

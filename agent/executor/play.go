@@ -203,7 +203,9 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	case verdict == peers.SkipAndFail:
 		p.handlers.unnotify(next)
 		p.pending.finish()
-		p.failHere()
+		if !p.failHere() {
+			p.explainFollowedFailure(next)
+		}
 	default:
 		p.current = next
 		return false, p.perform(ctx, next)

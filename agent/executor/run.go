@@ -125,6 +125,8 @@ type progress struct {
 	RebootLoop bool `cbor:"12,keyasint,omitempty"`
 	// Cutoff names the limit that has cut the run off, if one has.
 	Cutoff string `cbor:"13,keyasint,omitempty"`
+	// FailedWith says which failure of another host has failed this one, if any has.
+	FailedWith string `cbor:"14,keyasint,omitempty"`
 }
 
 func (p *progress) clearErrors() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/magic"
@@ -44,6 +45,7 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 		}
 	case skipped:
 		stats.Skipped++
+		s.noteSkippedFacts()
 	default:
 		if r.is("changed") {
 			if err := s.play.handlers.notify(r.Notify, s.step.AsHandler); err != nil {
@@ -77,6 +79,20 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 		return s.include(ctx, r.Inclusions)
 	}
 	return nil
+}
+
+// noteSkippedFacts tells the peers which shared variables a skipped set_fact would have set.
+func (s *stepRun) noteSkippedFacts() {
+	if s.attempt.eval.traits.Store != catalog.AsSet {
+		return
+	}
+	var names []string
+	for name := range s.step.task.Args.Named() {
+		if s.run.release.Fleet.Sharing.Has(name) {
+			names = append(names, name)
+		}
+	}
+	s.run.fleet.News.NoteSkipped(s.play.entry.Identity, names)
 }
 
 func countOK(stats *event.Stats, r *result) {

@@ -63,6 +63,13 @@ func (n *News) addStep(host string, given bool, change *gate.Values) {
 	n.steps[n.open+at].Values.Apply(change)
 }
 
+// NoteSkipped notes that the run has skipped a task that sets some variables.
+func (n *News) NoteSkipped(identity string, names []string) {
+	if n.withMoments && len(names) > 0 {
+		n.steps = append(n.steps, gate.Step{Moment: n.now, Of: identity, Values: &gate.Values{}, Skipped: names})
+	}
+}
+
 // NoteRestored notes values that an earlier process of the run has stored.
 func (n *News) NoteRestored(identity string, values *gate.Values) {
 	if n.keepsAll && n.trust.sharesValues() {

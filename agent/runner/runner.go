@@ -265,7 +265,7 @@ func (r *run) ending(ctx context.Context, summary executor.Summary, err error) (
 	case summary.Unreachable:
 		return job.Outcome{State: job.Unreachable, ExitCode: exitcode.Unreachable}, true
 	case summary.Failed:
-		return job.Outcome{State: job.Failed, Reason: summary.Cutoff, ExitCode: exitcode.Failed}, true
+		return job.Outcome{State: job.Failed, Reason: summary.Cause, ExitCode: exitcode.Failed}, true
 	}
 	return job.Outcome{State: job.Completed}, true
 }

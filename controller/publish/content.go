@@ -68,6 +68,8 @@ type Share struct {
 	Document []byte // the host's own variables
 	Bundles  []int  // indexes into Content.Bundles
 	Files    []File // this host's alone
+	// WaveRank is that of operator.Share.
+	WaveRank int
 	// UsesControl is that of the host's manifest.
 	UsesControl bool
 	// These are those of the manifest too.

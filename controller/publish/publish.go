@@ -96,7 +96,7 @@ func (p *Publisher) Publish(ctx context.Context, content *Content, options Optio
 			return nil, err
 		}
 		publication.Shares = append(publication.Shares, operator.Share{
-			Manifest: signed, Groups: share.Groups, OnlyServes: share.OnlyServes, GoesAhead: share.Builds,
+			Manifest: signed, Groups: share.Groups, OnlyServes: share.OnlyServes, GoesAhead: share.Builds, WaveRank: share.WaveRank,
 		})
 	}
 	return p.client.Publish(ctx, publication)

@@ -103,13 +103,13 @@ func TestGatesKnowWavesPoolsAndPeers(t *testing.T) {
 	a.Facts = factsAre(factDocument("a's-facts"))
 	check(t, a.enroll(f.do("token", "a").line(), cycle.EnrollOptions{}))
 	check(t, member.enroll(f.do("token", "p", "--pool").line(), cycle.EnrollOptions{Name: "m"}))
-	// The play has no serial, so only the waves part its hosts into batches.
+	// The play has no serial, so its hosts are one batch, whatever their waves are.
 	byBatch := standing.PlannedPlay{Gates: play.Gates{Batches: true}}
 	content := gatedWith(byBatch, "begin; enter; peer a; @a share a's-values", "a", "p")
 	content.Shares[1].Pool = true
 	f.publishWith(content, publish.Options{Waves: "1"})
-	a.run().want(0, "<pools map[p:[m]]> <entered with [a]> <a's-facts/>")
-	member.run().want(0, "<pools map[p:[m]]> <entered with [m]> <a's-facts/a's-values>")
+	a.run().want(0, "<pools map[p:[m]]> <entered with []> <a's-facts/>")
+	member.run().want(0, "<pools map[p:[m]]> <entered with []> <a's-facts/a's-values>")
 	f.pass(time.Hour)
 	a.run().want(0, "<pools map[p:[]]>")
 	wantNowhere(t, f.dir, "a's-facts", "a's-values")

@@ -73,6 +73,7 @@ func TestAChangeOfARunOnceTaskOutlastsItsRelease(t *testing.T) {
 	s.edit("  tasks:\n", "  tasks:\n    - ping:\n")
 	s.runInTurn(0, "h1", "h2", "new", "h1", "h2", "new")
 	s.wantReactions("h1 h2")
+	s.wantFile("said", "by h1\n")
 }
 
 func TestAFailureNeitherLosesNorRepeatsAReaction(t *testing.T) {
@@ -119,4 +120,12 @@ func TestARunOnceHandlerFollowsTheChangeOfAnyHostOrWave(t *testing.T) {
 	s.remove("conf-h3")
 	s.runInTurn(0, "h1", "h2", "h3", "h3")
 	s.wantReactions("h3")
+}
+
+func TestAHostSaysThatItFailsWithTheLeader(t *testing.T) {
+	s := newSite(t, "-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [{command: /bin/false, run_once: true}]}", "h1", "h2")
+	s.publish().Expect(0)
+	s.runInTurn(2, "h1")
+	s.Agent("h2", "run").Expect(2, "This run_once task failed on the host that ran it for all")
+	s.Controller("recap").Expect(0, "failed: the run_once task at ")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"krikri/internal/value"
 	"krikri/protocol/play"
 	"krikri/protocol/wire"
 )
@@ -28,6 +29,8 @@ type Step struct {
 	Of     string  `cbor:"2,keyasint,omitempty"`
 	Given  bool    `cbor:"3,keyasint,omitempty"`
 	Values *Values `cbor:"4,keyasint,omitempty"`
+	// Skipped names variables whose set_fact the run has skipped. What earlier runs set them to no longer counts.
+	Skipped []string `cbor:"5,keyasint,omitempty"`
 }
 
 // An Exit says after which task a host has left a play before its end.
@@ -58,6 +61,31 @@ type History struct {
 	Failed  bool `cbor:"14,keyasint,omitempty"`
 	// Given holds what other hosts' tasks last set on the host.
 	Given *Values `cbor:"15,keyasint,omitempty"`
+	// Shared says which variables the host's runs have told of.
+	Shared play.Sharing `cbor:"16,keyasint,omitzero"`
+	// Changes holds what the host's runs last did to the inventory.
+	Changes []InventoryChange `cbor:"17,keyasint,omitempty"`
+}
+
+// Forget drops the variables that the steps of a later run have skipped.
+func (h *History) Forget(later []Step) {
+	for _, step := range later {
+		for _, name := range step.Skipped {
+			h.forget(name)
+		}
+	}
+}
+
+func (h *History) forget(name string) {
+	all := []*Values{&h.Values}
+	for _, step := range h.Steps {
+		all = append(all, step.Values)
+	}
+	for _, values := range all {
+		if values != nil && values.Set.Has(name) {
+			values.Set.Delete(name)
+		}
+	}
 }
 
 // ReadHistories decodes histories. What cannot be read counts as never sent.
@@ -95,11 +123,12 @@ func (h *History) Add(run *History, sharing play.Sharing) {
 		return
 	}
 	if run.Release != h.Release {
-		*h = History{Values: *h.Latest(), Release: run.Release, Given: h.Given}
+		h.restart(h.Latest(), run.Release)
 	}
 	if !run.Partial {
-		*h = History{Values: *h.Without(sharing), Release: run.Release, Given: h.Given}
+		h.restart(h.Without(sharing), run.Release)
 	}
+	h.Forget(run.Steps)
 	h.Apply(&run.Values)
 	h.Steps = MergeSteps(h.Steps, run.Steps)
 	h.Partial = run.Partial
@@ -107,6 +136,11 @@ func (h *History) Add(run *History, sharing play.Sharing) {
 	if run.Reached.Compare(h.Reached) > 0 {
 		h.Reached = run.Reached
 	}
+}
+
+// restart drops the steps, and has some values lie under those of a release.
+func (h *History) restart(values *Values, release uint64) {
+	*h = History{Values: *values, Release: release, Given: h.Given, Shared: h.Shared, Changes: h.Changes}
 }
 
 // MergeSteps returns the steps of two runs of one identity in order. At one moment, the
@@ -121,4 +155,18 @@ func MergeSteps(older, newer []Step) (merged []Step) {
 		merged[len(merged)-1].Values.Apply(step.Values)
 	}
 	return merged
+}
+
+// Like returns those of the values whose names another has. Either may be nil.
+func (v *Values) Like(other *Values) *Values {
+	if v == nil || other == nil {
+		return &Values{}
+	}
+	var names []string
+	for _, variables := range []*value.Dict{other.Facts, other.Included, other.Set} {
+		for name := range variables.Named() {
+			names = append(names, name)
+		}
+	}
+	return v.Map(play.Sharing{Names: names}.Filter)
 }

@@ -106,6 +106,8 @@ type Share struct {
 	OnlyServes bool `cbor:"3,keyasint,omitempty"`
 	// GoesAhead is set if the host runs the plays for localhost. It joins the first wave, and takes no place in it.
 	GoesAhead bool `cbor:"4,keyasint,omitempty"`
+	// WaveRank orders the hosts for the waves. Those of one rank go in inventory order.
+	WaveRank int `cbor:"5,keyasint,omitempty"`
 }
 
 // Delegation names the hosts and pools of a play, and those to which it can delegate.

@@ -128,6 +128,27 @@ const (
 	beforeWindow
 )
 
+// mustRunOtherFirst reports whether a host is to wait for a release until it has run an older one
+// of another name. Other hosts have begun that without this one, and the two could wait for each other.
+func mustRunOtherFirst(tx *store.Tx, host string, r *store.Release, now time.Time) bool {
+	if !r.Gated {
+		return false
+	}
+	isPassed := map[release.Slot]bool{r.Slot(): true}
+	for _, row := range tx.Assignments().Of(host) {
+		isReplaced := isPassed[row.Slot]
+		isPassed[row.Slot] = true
+		if isReplaced || row.Run != "" || row.Sequence > r.Sequence || row.Slot < r.Slot() {
+			continue
+		}
+		other, _ := tx.Releases().Get(row.Sequence)
+		if other.Gated && other.Rollout.Admits(row.Wave, now) && tx.Assignments().IsBegunBefore(other.Sequence, r.Sequence, host, now.Add(-time.Minute)) {
+			return true
+		}
+	}
+	return false
+}
+
 func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 	draft := Draft{host: host.Name}
 	orders := &draft.Orders
@@ -148,7 +169,7 @@ func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 			r.Rollout.Terms.NotBefore = time.Time{}
 		}
 		if !row.Admitted {
-			if !r.Rollout.Admits(row.Wave, now) {
+			if !r.Rollout.Admits(row.Wave, now) || (when == heedWindow && mustRunOtherFirst(tx, host.Name, &r, now)) {
 				continue
 			}
 			draft.admissions = append(draft.admissions, row.Sequence)

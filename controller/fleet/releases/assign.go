@@ -62,20 +62,21 @@ func checkTarget(m *release.Manifest, namesake *store.Host) error {
 
 // assignWaves sets the wave of each row as sizes says, and returns how many waves there are.
 // Pools, and hosts that are not expected to call, go in the last: they would only hold up the others.
-// The host that is named by ahead goes in the first, beside as many others as sizes says.
-func assignWaves(rows []store.Assignment, sizes, ahead string, hosts map[string]*store.Host, now time.Time) (int, error) {
+// One that goes ahead is in the first, beside as many others as sizes says. shares is by target.
+func assignWaves(rows []store.Assignment, sizes string, shares map[string]operator.Share, hosts map[string]*store.Host, now time.Time) (int, error) {
 	var expected []int
 	for i, row := range rows {
-		if row.Host != ahead && isExpected(row, hosts[row.Host], now) {
+		if !shares[row.Target].GoesAhead && isExpected(row, hosts[row.Host], now) {
 			expected = append(expected, i)
 		}
 	}
+	slices.SortStableFunc(expected, func(a, b int) int { return shares[rows[a].Target].WaveRank - shares[rows[b].Target].WaveRank })
 	waveOf, count, err := waves.Split(sizes, len(expected))
 	if err != nil {
 		return 0, api.Errorf(api.Invalid, "%v", err)
 	}
 	for i := range rows {
-		if rows[i].Host != ahead {
+		if !shares[rows[i].Target].GoesAhead {
 			rows[i].Wave = count - 1
 		}
 	}

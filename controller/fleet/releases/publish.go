@@ -177,11 +177,9 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 	}
 	var assigned []release.Manifest
 	var serving []string
-	var ahead string
+	shares := map[string]operator.Share{}
 	for i, m := range p.manifests {
-		if p.Shares[i].GoesAhead {
-			ahead = m.Host
-		}
+		shares[m.Host] = p.Shares[i]
 		if m.Serves {
 			serving = append(serving, m.Host)
 		}
@@ -197,7 +195,7 @@ func (in *Intake) addRelease(tx *core.Change, p *verified, r *store.Release, hos
 		return nil, err
 	}
 	all := slices.Concat(rows, pools)
-	r.Rollout.Waves, err = assignWaves(all, p.Waves, ahead, hosts, tx.Now)
+	r.Rollout.Waves, err = assignWaves(all, p.Waves, shares, hosts, tx.Now)
 	if err != nil {
 		return nil, err
 	}

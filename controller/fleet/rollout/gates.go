@@ -29,6 +29,7 @@ type loadedGates struct {
 	revision int64
 	usedAt   time.Time
 	roster   rosterCache
+	changes  changesCache
 }
 
 // NewGates returns Gates with none in memory.
@@ -83,8 +84,8 @@ func (g *Gates) complete(tx *core.Change, r *store.Release, gates *loadedGates, 
 	in.Halted = r.Rollout.Halted != ""
 	in.Replaced = tx.Releases().IsReplaced(r)
 	in.SkipGates = r.SkipGates
-	in.Hosts = hostStore{core: g.core, tx: tx, release: r}
-	in.Roster = gates.roster.get(tx.Tx, r, standing.AgentOf(in.Host), tx.Now)
+	in.Hosts = hostStore{core: g.core, tx: tx, release: r, changes: &gates.changes}
+	in.Roster = gates.roster.get(tx.Tx, r, gates.machine.Pools(), standing.AgentOf(in.Host), tx.Now)
 	return in
 }
 
@@ -205,5 +206,5 @@ func (g *Gates) Batches(tx *store.Tx, r *store.Release) ([]standing.PlayBatches,
 	if err := g.loadParts(tx, machine, r.Sequence, 0); err != nil {
 		return nil, err
 	}
-	return machine.Batches(readRoster(tx, r, g.core.Now())), nil
+	return machine.Batches(readRoster(tx, r, machine.Pools(), g.core.Now())), nil
 }

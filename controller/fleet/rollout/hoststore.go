@@ -8,6 +8,7 @@ import (
 	"krikri/controller/fleet/core"
 	"krikri/controller/fleet/store"
 	"krikri/controller/gates/standing"
+	"krikri/protocol/gate"
 	"krikri/protocol/report"
 )
 
@@ -16,6 +17,57 @@ type hostStore struct {
 	core    *core.Core
 	tx      *core.Change
 	release *store.Release
+	changes *changesCache
+}
+
+// changesCache spares each step the reading of every host's history.
+type changesCache struct {
+	byHost map[string][]gate.InventoryChange
+	// basis holds the counters as of which it was read, and checkedIn the write in which they were last compared.
+	basis     [2]int64
+	checkedIn *core.Change
+}
+
+func (h hostStore) LastChanges() map[string][]gate.InventoryChange {
+	cache := h.changes
+	if cache.checkedIn == h.tx {
+		return cache.byHost
+	}
+	cache.checkedIn = h.tx
+	basis := [2]int64{h.tx.Counters().Get(store.InventoryChanges), h.tx.Counters().Get(store.Generation)}
+	if cache.byHost != nil && cache.basis == basis {
+		return cache.byHost
+	}
+	cache.basis = basis
+	cache.byHost = map[string][]gate.InventoryChange{}
+	for _, host := range h.tx.SharedValues().Hosts(h.release.Slot()) {
+		if changes := gate.ReadHistories(h.Shared(host)).Of(host).Changes; len(changes) > 0 {
+			cache.byHost[host] = changes
+		}
+	}
+	return cache.byHost
+}
+
+// NoteChanges has other releases read the changes anew. This one knows them from its own records.
+func (h hostStore) NoteChanges() {
+	if h.tx.Counters().Advance(store.InventoryChanges, 1) == h.changes.basis[0]+1 {
+		h.changes.basis[0]++
+	}
+}
+
+func (h hostStore) HasRun(host string) bool {
+	return h.tx.Assignments().LastState(host, h.release.Slot()) != ""
+}
+
+func (h hostStore) WhyAway(host string) string {
+	stored, _ := h.tx.Hosts().Get(host)
+	switch {
+	case stored.Revoked:
+		return "it has been revoked; enrol it again, or take it out of the inventory"
+	case access.IsDisabled(h.tx.Tx, stored, h.tx.Now):
+		return "it is disabled; krikri-controller hosts says by whom, and enable ends that"
+	}
+	return ""
 }
 
 func (h hostStore) Shared(host string) []byte { return h.core.Shared(h.tx.Tx, host, h.release.Slot()) }

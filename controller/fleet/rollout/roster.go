@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"time"
 
 	"krikri/controller/fleet/store"
@@ -26,14 +27,14 @@ type rosterBasis struct {
 }
 
 // get returns who takes part in a release. caller is the host whose event it is, or "".
-func (c *rosterCache) get(tx *store.Tx, r *store.Release, caller string, now time.Time) *standing.Roster {
+func (c *rosterCache) get(tx *store.Tx, r *store.Release, pools []string, caller string, now time.Time) *standing.Roster {
 	basis := rosterBasis{
 		generation: tx.Counters().Get(store.Generation),
 		enrolments: tx.Counters().Get(store.Enrolments),
 		openWave:   r.Rollout.Open,
 	}
 	if !c.holds(basis, caller, now) {
-		*c = rosterCache{roster: readRoster(tx, r, now), basis: basis, readAt: now}
+		*c = rosterCache{roster: readRoster(tx, r, pools, now), basis: basis, readAt: now}
 	}
 	return c.roster
 }
@@ -54,7 +55,7 @@ func (c *rosterCache) holds(basis rosterBasis, caller string, now time.Time) boo
 	return listed || caller == ""
 }
 
-func readRoster(tx *store.Tx, r *store.Release, now time.Time) *standing.Roster {
+func readRoster(tx *store.Tx, r *store.Release, pools []string, now time.Time) *standing.Roster {
 	roster := &standing.Roster{Wave: map[string]int{}, Pools: map[string][]string{}}
 	for _, assignee := range tx.Assignments().Assignees(r.Sequence) {
 		name := assignee.Host.Name
@@ -76,5 +77,22 @@ func readRoster(tx *store.Tx, r *store.Release, now time.Time) *standing.Roster 
 			roster.Admitted = append(roster.Admitted, name)
 		}
 	}
+	addOtherPools(tx, roster, pools, now)
 	return roster
+}
+
+// addOtherPools lists the members of the pools that have no part in a release, as with --limit.
+func addOtherPools(tx *store.Tx, roster *standing.Roster, pools []string, now time.Time) {
+	others := slices.DeleteFunc(slices.Clone(pools), func(pool string) bool { return roster.Pools[pool] != nil })
+	if len(others) == 0 {
+		return
+	}
+	for _, pool := range others {
+		roster.Pools[pool] = []string{}
+	}
+	for _, host := range tx.Hosts().All() {
+		if slices.Contains(others, host.Pool) && survey.Present(&host, now) {
+			roster.Pools[host.Pool] = append(roster.Pools[host.Pool], host.Name)
+		}
+	}
 }

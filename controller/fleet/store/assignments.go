@@ -1,6 +1,8 @@
 package store
 
 import (
+	"time"
+
 	"krikri/controller/fleet/waves"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
@@ -59,6 +61,14 @@ func (s Assignments) HasNewer(host string, r *Release) bool {
 func (s Assignments) HasTakenNewer(host string, r *Release) bool {
 	const query = `SELECT sequence FROM assignments WHERE host = $1 AND slot = $2 AND sequence > $3 AND admitted AND NOT retired LIMIT 1`
 	return len(column[uint64](s.tx, query, host, r.Slot(), r.Sequence)) > 0
+}
+
+// IsBegunBefore reports whether any host but one, which has called since a time, is in its first
+// run of a release and has yet to take another that is meant for it.
+func (s Assignments) IsBegunBefore(begun, other uint64, except string, since time.Time) bool {
+	return s.tx.row(`SELECT a.sequence FROM assignments a JOIN assignments b ON b.host = a.host JOIN hosts h ON h.name = a.host
+		WHERE a.sequence = $1 AND a.admitted AND a.run = '' AND b.sequence = $2 AND NOT b.admitted AND a.host <> $3 AND h.seen_at >= $4 LIMIT 1`,
+		args{begun, other, except, micros(since)}, &begun)
 }
 
 // Oldest returns, by slot, the oldest standing release that is in force on some host.

@@ -27,10 +27,12 @@ func (s Services) Any(host Host) bool {
 
 // Summon records that a requester needs a host, unless an operator has retired the assignment from it.
 func (s Services) Summon(host string, sequence uint64) {
-	// A member of a pool gets its row now.
+	// A member of a pool gets its row now, whether or not the pool is assigned the release.
 	s.tx.exec(`INSERT INTO services SELECT a.host, a.sequence, a.target, FALSE, 0 FROM assignments a
 		JOIN services pool ON pool.host = a.target AND pool.sequence = a.sequence
 		WHERE a.host = $1 AND a.sequence = $2 ON CONFLICT DO NOTHING`, host, sequence)
+	s.tx.exec(`INSERT INTO services SELECT h.name, pool.sequence, h.pool, FALSE, 0 FROM hosts h JOIN services pool ON pool.host = h.pool
+		WHERE h.name = $1 AND pool.sequence = $2 AND NOT h.revoked ON CONFLICT DO NOTHING`, host, sequence)
 	s.tx.exec(`UPDATE services SET wanted = TRUE, summons = summons + 1 WHERE host = $1 AND sequence = $2
 		AND NOT EXISTS (SELECT 1 FROM assignments WHERE host = $1 AND sequence = $2 AND retired AND withdrawn_by = 0)`, host, sequence)
 }

@@ -34,9 +34,11 @@ const (
 	Sequence Counter = "sequence" // the last release number given out
 	// Generation rises with each change that may alter a host's orders, so that a
 	// server notices what another process did.
-	Generation    Counter = "generation"
-	Enrolments    Counter = "enrolments"
-	activityEntry Counter = "audit"
+	Generation Counter = "generation"
+	Enrolments Counter = "enrolments"
+	// InventoryChanges rises whenever what a host's group_by or add_host has done differs from before.
+	InventoryChanges Counter = "inventory changes"
+	activityEntry    Counter = "audit"
 )
 
 // Get returns a counter.

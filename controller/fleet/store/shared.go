@@ -15,3 +15,9 @@ func (s SharedValues) Get(host string, slot release.Slot) (sealed []byte) {
 func (s SharedValues) Put(host string, slot release.Slot, sealed []byte) {
 	s.tx.exec(`INSERT INTO shared VALUES ($1, $2, $3) ON CONFLICT (host, slot) DO UPDATE SET sealed = $3`, host, slot, sealed)
 }
+
+// Hosts lists the hosts that have a slot, and values for their peers in it.
+func (s SharedValues) Hosts(slot release.Slot) []string {
+	return column[string](s.tx, `SELECT s.host FROM shared s JOIN hosts h ON h.name = s.host WHERE s.slot = $1 AND NOT h.revoked
+		AND EXISTS (SELECT 1 FROM assignments a WHERE a.host = s.host AND a.slot = s.slot AND `+inForce+`)`, slot)
+}

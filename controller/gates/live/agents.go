@@ -11,6 +11,8 @@ import (
 // inviteAhead calls the enrolled hosts of all plays at the start, so that they can come
 // while the earlier plays run. Any other host is called when a batch or a delegation needs it.
 func (r *run) inviteAhead() error {
+	// Plays can read the members of a pool that none of them runs on.
+	r.withMembers(r.Inventory.Graph().Names())
 	var names []string
 	for _, p := range r.Playbook.Plays {
 		// A play whose hosts are not known yet invites them when it begins.

@@ -244,7 +244,7 @@ func (b batches) passOverAbsent() {
 	// Until the batch is late, only a change to a host's record can put that host out.
 	watched := b.m.changed
 	wave := p.batchHosts[0].wave
-	if b.m.patience.overdue(b.m.waitingSince(wave)) {
+	if b.m.patience.overdue(b.m.waitingSince(wave)) || b.m.in.Replaced {
 		watched = p.batchHosts
 	}
 	absent := func(h *host) bool { return b.m.isAbsent(h, wave) }
@@ -260,7 +260,7 @@ func (b batches) passOverAbsent() {
 			continue
 		case h.RolledOut || h.Failed:
 			part.Member.Phase = gates.Left
-		case !b.m.in.Halted && absent(h):
+		case !b.m.in.Halted && (absent(h) || b.m.willNotCome(h)):
 			h.RolledOut = true
 			part.Member.Phase = gates.Left
 		default:
@@ -307,7 +307,7 @@ func (b batches) beginOnce(leader *host, reply *gate.Reply) {
 	p := b.state()
 	member := leader.Plays[b.index].Member
 	at := b.m.placeOf(leader, gate.Moment{Play: b.index, At: member.At})
-	key := b.m.onceKey(leader, at, member.Task)
+	key := onceTasks{b.m}.onceKey(leader, at, member.Task)
 	if !b.m.plan.Marked {
 		at.batch = p.Number
 	}

@@ -169,6 +169,20 @@ func (m delegates) giveUpIfAbsent(taker *host) {
 		return
 	}
 	requester := m.host(queued[0].From)
+	if why := m.whyHopeless(taker, queued[0]); why != "" {
+		m.carrier().GiveUpFirst(taker.name, fmt.Sprintf("%s cannot take the task: %s", queued[0].To, why))
+		m.progressed = true
+		if taker.isService() && len(queued) == 1 {
+			services(m).end(taker)
+		}
+		return
+	}
+	// A delegate that takes a newer release instead serves this one apart from its run.
+	if !taker.Active && !taker.isService() && !taker.Conversation.Serving && m.takerOf(queued[0]) != taker {
+		m.reroute(taker)
+		m.progressed = true
+		return
+	}
 	isHopeless := requester.MissedDelegate && m.patience.away(taker)
 	if !isHopeless && !m.patience.absent(taker, requester.Since) {
 		return
@@ -180,8 +194,19 @@ func (m delegates) giveUpIfAbsent(taker *host) {
 		queued[0].To, m.in.WaitFor))
 	m.progressed = true
 	if taker.isService() && len(queued) == 1 {
-		services{m.Machine}.end(taker)
+		services(m).end(taker)
 	}
+}
+
+// whyHopeless says why a delegate that has not come for a task never will, or returns "".
+func (m delegates) whyHopeless(taker *host, d *gate.Delegation) string {
+	if taker.Active {
+		return ""
+	}
+	if !taker.isService() && m.hasYetToBuild(taker, d) && m.in.Replaced && m.in.Hosts.HasTakenNewer(taker.name) {
+		return "it stands for localhost, and has gone on to a newer release"
+	}
+	return m.in.Hosts.WhyAway(d.To)
 }
 
 // welcome is for how long a delegate with no play left stays for runs that begin. It must not
@@ -220,5 +245,5 @@ func (m delegates) onItsWay(requester *host, index int, taker *host) bool {
 	}
 	// One that has yet to begin will take the newer release, and need the delegate there.
 	expected := requester.admitted && !requester.RolledOut && !m.in.Replaced
-	return expected && !taker.LaterRun && !m.halted() && !m.isAbsent(requester, requester.wave)
+	return expected && !taker.LaterRun && !m.halted() && !m.isAbsent(requester, requester.wave) && !m.willNotCome(requester)
 }

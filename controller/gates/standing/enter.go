@@ -66,7 +66,7 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 		reply.View = b.viewFor(h)
 		b.callOutOfTurn(h)
 		b.enter(h)
-		if m.plan.Marked && m.hasEnded(h, index) {
+		if m.plan.Marked && (onceTasks{m}).hasEnded(h, index) {
 			b.leave(h, &gate.LeavePlay{})
 			reply.Verdict = gate.Skip
 		}

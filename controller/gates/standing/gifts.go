@@ -108,6 +108,14 @@ func (m gifts) of(name string, from, until place) (changes []change) {
 			changes = append(changes, each)
 		}
 	}
+	// A giver that has gone on to a newer release still gives, there.
+	for _, each := range target.Gifts {
+		at := m.placeOf(m.host(each.From), each.Moment)
+		if m.in.Replaced && at.compare(from) >= 0 && m.in.Hosts.HasTakenNewer(each.From) {
+			latest := gate.ReadHistories(m.in.Hosts.Shared(m.plan.agentFor(name))).Of(name).Given
+			changes = append(changes, change{at, latest.Like(each.Values)})
+		}
+	}
 	changes = append(changes, m.resultsFor(target, from)...)
 	slices.SortStableFunc(changes, byPlace)
 	return changes

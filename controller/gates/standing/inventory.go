@@ -1,6 +1,7 @@
 package standing
 
 import (
+	"maps"
 	"slices"
 
 	"krikri/protocol/gate"
@@ -26,11 +27,11 @@ func (m *Machine) changesUnasked() []gate.InventoryChange {
 
 // changesBefore returns what the hosts have done to the inventory before a place, in order.
 func (m *Machine) changesBefore(at place) []gate.InventoryChange {
-	if !slices.ContainsFunc(m.plan.Plays, func(p PlannedPlay) bool { return p.Changes }) {
+	if !m.plan.changesInventory() {
 		return nil
 	}
 	return remember(&m.pass.changes, at.key(), func() (changes []gate.InventoryChange) {
-		for _, h := range m.lineup.admitted {
+		for _, h := range m.changers() {
 			for _, change := range m.changesOf(h) {
 				if !m.plan.Marked || m.placeOf(h, change.Moment).compare(at) < 0 {
 					changes = append(changes, change)
@@ -42,10 +43,50 @@ func (m *Machine) changesBefore(at place) []gate.InventoryChange {
 	})
 }
 
+// changers lists the hosts whose changes count: the admitted ones, and those that a wave or the
+// limit holds back and that have made any in another release.
+func (m *Machine) changers() []*host {
+	if !m.plan.Marked || (!m.plan.Limited && len(m.lineup.admitted) == len(m.lineup.roster.Wave)) {
+		return m.lineup.admitted
+	}
+	changers := slices.Clone(m.lineup.admitted)
+	for _, name := range slices.Sorted(maps.Keys(m.in.Hosts.LastChanges())) {
+		if h := m.host(name); !h.admitted && (h.listed || m.plan.Limited) {
+			changers = append(changers, h)
+		}
+	}
+	return changers
+}
+
+// inheritedChanges returns what a host last did to the inventory under any release, as if it had
+// done so in this one. That is at the same moment, or else in the first play that can.
+func (m *Machine) inheritedChanges(h *host) (changes []gate.InventoryChange) {
+	mayChangeIn := func(index int) bool {
+		return m.hasPlay(index) && m.plan.Plays[index].Changes && (!h.listed || m.runs(h, index))
+	}
+	first := 0
+	for m.hasPlay(first) && !mayChangeIn(first) {
+		first++
+	}
+	if !m.hasPlay(first) {
+		return nil
+	}
+	for _, change := range m.in.Hosts.LastChanges()[h.name] {
+		if !mayChangeIn(change.Moment.Play) {
+			change.Moment = gate.Moment{Play: first}
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
 // changesOf returns the changes of a host's current run, and those of its last that this
-// one has yet to come to.
+// one has yet to come to, or has failed before.
 func (m *Machine) changesOf(h *host) []gate.InventoryChange {
 	former := h.FormerChanges
+	if !h.HasEndedRun && m.plan.Marked {
+		former = m.inheritedChanges(h)
+	}
 	if !h.Active {
 		return former
 	}
@@ -57,6 +98,9 @@ func (m *Machine) changesOf(h *host) []gate.InventoryChange {
 		return slices.Concat(former, h.Changes)
 	}
 	now := gate.Moment{Play: h.Play, At: h.At}
+	if exit := (departures{m}).exitBefore(h, h.Exits, m.placeNow(h)); exit.Failed {
+		now = exit.Moment
+	}
 	isPast := func(change gate.InventoryChange) bool { return change.Moment.Compare(now) < 0 }
 	return slices.Concat(h.Changes, slices.DeleteFunc(slices.Clone(former), isPast))
 }

@@ -35,6 +35,8 @@ type pass struct {
 	changes map[string][]gate.InventoryChange
 	// throttled counts the hosts that are in each throttled task.
 	throttled map[string]int
+	// willNotCome holds the answers of the method of that name.
+	willNotCome map[*host]bool
 	// promoting keeps hosts that elect each other from doing so for ever.
 	promoting bool
 }
@@ -225,7 +227,7 @@ func (m *Machine) replyTo(h *host) *gate.Reply {
 			return nil
 		}
 		if question.Once {
-			return m.replyToOnce(h, question)
+			return onceTasks{m}.replyToOnce(h, question)
 		}
 		return m.replyToThrottle(h, question)
 	}

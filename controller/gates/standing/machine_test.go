@@ -68,8 +68,14 @@ type world struct {
 func (w *world) Shared(string) []byte { return nil }
 func (w *world) Facts(string) []byte  { return nil }
 
-func (w *world) PutShared(string, []byte)  {}
-func (w *world) WasWell(string) bool       { return false }
+func (w *world) PutShared(string, []byte) {}
+func (w *world) WasWell(string) bool      { return false }
+func (w *world) HasRun(string) bool       { return false }
+func (w *world) NoteChanges()             {}
+func (w *world) WhyAway(string) string    { return "" }
+
+func (w *world) LastChanges() map[string][]gate.InventoryChange { return nil }
+
 func (w *world) HasNewer(string) bool      { return true }
 func (w *world) HasTakenNewer(string) bool { return false }
 func (w *world) LeasesElsewhere() []Lease  { return nil }

@@ -8,8 +8,11 @@ import (
 	"krikri/protocol/gate"
 )
 
+// onceTasks decides which host runs a run_once task, and keeps its result for the others.
+type onceTasks struct{ *Machine }
+
 // onceKey names one occurrence of a run_once task, which is apart for each batch. It is stored.
-func (m *Machine) onceKey(h *host, at place, task gate.RunTask) string {
+func (m onceTasks) onceKey(h *host, at place, task gate.RunTask) string {
 	if !m.plan.Marked {
 		return fmt.Sprint(at.Play, " ", task.Task, " ", at.At)
 	}
@@ -22,7 +25,7 @@ func (m *Machine) onceKey(h *host, at place, task gate.RunTask) string {
 
 // replyToOnce tells a host to run a run_once task for all, or gives it the result of the
 // host that has.
-func (m *Machine) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
+func (m onceTasks) replyToOnce(h *host, task *gate.RunTask) *gate.Reply {
 	index := h.Asked.Play
 	if h.taskKey == "" {
 		h.taskKey = m.onceKey(h, m.placeNow(h), *task)
@@ -77,23 +80,23 @@ func (once *runOnce) effect() *gate.Effect {
 
 // takeKnownChange takes from a question the change that its host knows of. Any host may have
 // been the only one to see it, as with the controller away or in a former release.
-func (m *Machine) takeKnownChange(h *host, task *gate.RunTask) {
+func (m onceTasks) takeKnownChange(h *host, task *gate.RunTask) {
 	known := task.Known
 	task.Known = nil
 	if known == nil || !task.Once || known.Made.After(m.in.Now.Add(time.Hour)) {
 		return
 	}
 	once := remember(&m.Once, m.onceKey(h, m.placeNow(h), *task), func() *runOnce { return &runOnce{} })
-	change := &gate.OnceChange{ID: known.ID, Made: known.Made, Release: known.Release}
-	if change.Follows(once.Change) {
-		once.Change = change
+	known.In = ""
+	if known.Follows(once.Change) {
+		once.Change = known
 	}
 }
 
 // leadsAgain reports whether a host is to run a run_once task anew. The leader does so in
 // each of its later runs. Another host takes over, though not in its own first run, from one
 // that has long been away, has lost the assignment, or has last failed before the task.
-func (m *Machine) leadsAgain(h *host, once *runOnce) bool {
+func (m onceTasks) leadsAgain(h *host, once *runOnce) bool {
 	if !h.LaterRun || once.Running || once.Leader == "" {
 		return false
 	}
@@ -103,7 +106,7 @@ func (m *Machine) leadsAgain(h *host, once *runOnce) bool {
 }
 
 // elect returns the first of candidates that can still come to the task at which a host waits.
-func (m *Machine) elect(h *host, candidates []*host) *host {
+func (m onceTasks) elect(h *host, candidates []*host) *host {
 	for _, other := range candidates {
 		if other == h || other.waitsAtTask(h.Asked) {
 			return other
@@ -116,7 +119,7 @@ func (m *Machine) elect(h *host, candidates []*host) *host {
 }
 
 // promote decides for an elected host that waits at the task, wherever it is in its queue.
-func (m *Machine) promote(elected *host, asked *gate.Request) {
+func (m onceTasks) promote(elected *host, asked *gate.Request) {
 	if elected.waitsAtTask(asked) && !m.pass.promoting {
 		m.pass.promoting = true
 		m.decideFor(elected)
@@ -125,7 +128,7 @@ func (m *Machine) promote(elected *host, asked *gate.Request) {
 }
 
 // finishOnce keeps the result of the run_once task that a host has just run, if it has run one.
-func (m *Machine) finishOnce(h *host, outcome *gate.Outcome) {
+func (m onceTasks) finishOnce(h *host, outcome *gate.Outcome) {
 	once := m.Once[h.Once]
 	h.Once = ""
 	if once == nil || once.Leader != h.name || !once.Running {
@@ -137,15 +140,13 @@ func (m *Machine) finishOnce(h *host, outcome *gate.Outcome) {
 		once.Result = new(*outcome.ForAll)
 		once.Result.Fail = outcome.Fatal
 	}
-	// The leader's own account of a change has its result, which a question lacks.
-	told := once.Result.Change
-	if told.Follows(once.Change) || (told != nil && told.ID == once.Change.ID && once.Change.Result.IsZero()) {
+	if told := once.Result.Change; told.Follows(once.Change) {
 		once.Change = told.Apart(once.Result.Values)
 	}
 }
 
 // hasEnded reports whether meta: end_play has ended a play in a batch before a host's.
-func (m *Machine) hasEnded(h *host, index int) bool {
+func (m onceTasks) hasEnded(h *host, index int) bool {
 	for _, once := range m.Once {
 		if once.Result != nil && once.Result.EndPlay && once.Moment.Play == index && once.Batch < m.batchOf(h, index) {
 			return true
@@ -155,7 +156,7 @@ func (m *Machine) hasEnded(h *host, index int) bool {
 }
 
 // forgetPassed drops the results of the run_once tasks that a leader's whole run has not come to.
-func (m *Machine) forgetPassed(h *host) {
+func (m onceTasks) forgetPassed(h *host) {
 	if m.plan.Marked && m.hasRunAll(h) && !h.Failed {
 		maps.DeleteFunc(m.Once, func(_ string, once *runOnce) bool { return once.Leader == h.name && once.Run != h.Run })
 	}

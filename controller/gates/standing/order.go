@@ -75,7 +75,15 @@ func (m *Machine) isAwaited(h, other *host, beyond bool) bool {
 		return false
 	}
 	lead := m.nextPlace(other).compare(m.placeNow(h))
-	return lead < 0 || (lead == 0 && beyond)
+	return (lead < 0 || (lead == 0 && beyond)) && !m.willNotCome(other)
+}
+
+// willNotCome reports whether a host that is in no run of this release cannot be expected to
+// begin one: it is disabled or revoked, or will take a newer release instead.
+func (m *Machine) willNotCome(h *host) bool {
+	return !h.Active && remember(&m.pass.willNotCome, h, func() bool {
+		return (m.in.Replaced && m.plan.Marked && m.in.Hosts.HasNewer(h.name)) || m.in.Hosts.WhyAway(h.name) != ""
+	})
 }
 
 // awaits is isAwaited, but gives the other host up as absent if it has been waited for long enough.

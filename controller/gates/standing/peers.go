@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"krikri/internal/ansible/hosts"
+	"krikri/internal/diag"
+	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
 )
@@ -82,7 +84,7 @@ func (m peerValues) read(reader *host, name string) *gate.Peer {
 		return &gate.Peer{Values: values.Shared(targetName(name), source.earlier, m.plan.Sharing), Final: reader.LaterRun}
 	}
 
-	changes := gifts{m.Machine}.of(targetName(name), place{}, at)
+	changes := gifts(m).of(targetName(name), place{}, at)
 	for _, step := range source.steps {
 		changes = append(changes, change{m.placeOf(owner, step.Moment), step.Values})
 	}
@@ -154,6 +156,9 @@ func (m peerValues) sourceOf(owner *host, identity string, at place) source {
 	if !hasFailed && (!isOfRelease || !history.Failed) {
 		found.earlier.Apply(m.reportedFacts(identity))
 	}
+	if identity != play.Localhost {
+		history.Forget(current)
+	}
 	if isOfRelease {
 		found.earlier.Apply(&history.Values)
 		found.steps = gate.MergeSteps(history.Steps, current)
@@ -161,7 +166,29 @@ func (m peerValues) sourceOf(owner *host, identity string, at place) source {
 		found.earlier.Apply(history.Latest())
 		found.steps = current
 	}
+	if !isOfRelease && !hasFailed && (isInRelease || m.plan.Limited) && identity != play.Localhost {
+		m.markUntold(owner, history.Shared, found.earlier)
+	}
 	return found
+}
+
+// markUntold puts an error in the place of each variable that a host's tasks may set, and that it has had
+// no reason to tell of. A host that has never run, and is not just waiting for its wave, has set nothing.
+func (m peerValues) markUntold(owner *host, told play.Sharing, values *gate.Values) {
+	untold := slices.DeleteFunc(slices.Clone(m.plan.SetByTasks), func(name string) bool {
+		return told.Has(name) || values.Set.Has(name) || values.Included.Has(name) || values.Facts.Has(name)
+	})
+	awaitsWave := owner.listed && !owner.admitted
+	if len(untold) == 0 || (!awaitsWave && !m.in.Hosts.HasRun(owner.name)) {
+		return
+	}
+	failures := value.NewDict()
+	for _, name := range untold {
+		err := diag.Errorf(diag.Pos{}, "cannot read %q of %s: a task may set it, and that host has not run since the playbook reads it", name, owner.name).
+			WithHelp("Let %s run this release: start its agent, or publish with no --limit or wave that holds it back.", owner.name).Of(diag.Withheld)
+		failures.Set(name, value.Unavailable{Err: err})
+	}
+	values.Apply(&gate.Values{Included: failures})
 }
 
 // historyOf returns what a host has set in its runs. The values of a host outlive a release.
@@ -193,7 +220,7 @@ func stepsOf(steps []gate.Step, identity string) []gate.Step {
 
 // keepRun adds a host's run, as far as it has come, to the history that outlives this release.
 func (m peerValues) keepRun(h *host) {
-	if !m.plan.Marked || !m.plan.Sharing.Any() {
+	if !m.plan.Marked || (!m.plan.Sharing.Any() && !m.plan.changesInventory()) {
 		return
 	}
 	run := gate.History{Release: m.in.Release, Reached: gate.Moment{Play: h.Play, At: h.At}}
@@ -214,6 +241,14 @@ func (m peerValues) keepRun(h *host) {
 		if identity == play.Localhost {
 			h.OfLocalhost = histories.Of(identity)
 		}
+	}
+	own := histories.Of(h.name)
+	own.Shared.Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(own.Shared.Names, m.plan.Sharing.Names))))
+	own.Shared.Computed = own.Shared.Computed || m.plan.Sharing.Computed
+	isSame := func(a, b gate.InventoryChange) bool { return a.Equal(b) && a.Moment.Compare(b.Moment) == 0 }
+	if changes := m.changesOf(h); !slices.EqualFunc(changes, own.Changes, isSame) {
+		own.Changes = changes
+		m.in.Hosts.NoteChanges()
 	}
 	m.putHistories(h.name, histories)
 }

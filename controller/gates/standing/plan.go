@@ -1,6 +1,8 @@
 package standing
 
 import (
+	"slices"
+
 	"krikri/internal/ansible/hosts"
 	"krikri/protocol/play"
 	"krikri/protocol/wire"
@@ -25,6 +27,14 @@ type Plan struct {
 	Limited bool `cbor:"6,keyasint,omitempty"`
 	// CachesFacts is set if the project has a fact cache, so that facts need not be gathered to be read.
 	CachesFacts bool `cbor:"7,keyasint,omitempty"`
+	// Pools names the inventory's pools, also those that get no part of the release.
+	Pools []string `cbor:"8,keyasint,omitempty"`
+	// SetByTasks names those of the shared variables that a task can set.
+	SetByTasks []string `cbor:"9,keyasint,omitempty"`
+}
+
+func (p *Plan) changesInventory() bool {
+	return slices.ContainsFunc(p.Plays, func(planned PlannedPlay) bool { return planned.Changes })
 }
 
 // agentFor returns the host whose agent acts for an inventory name.

@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// Pools names the inventory's pools, whose members a roster must list.
+func (s *state) Pools() []string { return s.plan.Pools }
+
 // Serial reports, from the plan alone, whether any play has serial.
 func (m *Machine) Serial() bool {
 	return slices.ContainsFunc(m.plan.Plays, func(p PlannedPlay) bool { return len(p.Serial) > 0 })

@@ -133,7 +133,7 @@ func (m *Machine) takeNews(h *host, request *gate.Request) {
 	case *gate.ReadPeer, *gate.CatchUp, *gate.Delegation, *gate.InventoryChange:
 		// These are asked from within a task, so that task has not ended.
 	default:
-		m.finishOnce(h, outcome)
+		onceTasks{m}.finishOnce(h, outcome)
 		h.Throttle = ""
 	}
 }
@@ -168,7 +168,7 @@ func (m *Machine) takeQuestion(h *host, request *gate.Request) {
 		h.Changes = append(h.Changes, *question)
 	case *gate.RunTask, *gate.RankIncludes:
 		if task, isTask := question.(*gate.RunTask); isTask {
-			m.takeKnownChange(h, task)
+			onceTasks{m}.takeKnownChange(h, task)
 		}
 		if member := m.lockstepMember(h, request.Play); member != nil {
 			member.TakeQuestion(request)

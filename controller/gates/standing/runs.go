@@ -60,7 +60,7 @@ func (m *Machine) endRun(h *host, how report.State) {
 		return
 	}
 	gifts{m}.endRun(h)
-	m.forgetPassed(h)
+	onceTasks{m}.forgetPassed(h)
 	delegates{m}.giveUpServed(h, "the delegate's run ended in the middle of the task")
 	if how != report.Held {
 		for index, part := range h.Plays {
@@ -69,8 +69,8 @@ func (m *Machine) endRun(h *host, how report.State) {
 			}
 		}
 		h.RolledOut = true
-		h.HasEndedRun = true
 		h.FormerChanges = m.changesOf(h)
+		h.HasEndedRun = true
 		h.FormerExits = h.Exits
 		// A run can fail outside any task, as when it passes its deadline.
 		if how != report.Completed && !h.Failed && m.hasPlay(h.Play) {
@@ -93,7 +93,7 @@ func (m *Machine) endRun(h *host, how report.State) {
 func (m *Machine) withdraw(h *host) {
 	delegates{m}.withdraw(h)
 	if once := m.Once[h.Once]; once != nil && once.Running {
-		m.finishOnce(h, &gate.Outcome{Fatal: true})
+		onceTasks{m}.finishOnce(h, &gate.Outcome{Fatal: true})
 	}
 	for index := range h.Plays {
 		if member := m.lockstepMember(h, index); member != nil {

@@ -3,6 +3,7 @@ package standing
 import (
 	"time"
 
+	"krikri/protocol/gate"
 	"krikri/protocol/report"
 )
 
@@ -57,6 +58,13 @@ type HostStore interface {
 	PutShared(host string, histories []byte)
 	// WasWell reports whether a host has run this assignment, and its latest run has not failed.
 	WasWell(host string) bool
+	// HasRun reports whether a host has run this assignment at all.
+	HasRun(host string) bool
+	// LastChanges returns, by host, the Changes of its history. NoteChanges is called before any differ.
+	LastChanges() map[string][]gate.InventoryChange
+	NoteChanges()
+	// WhyAway says why a host cannot come however long it is waited for, or returns "".
+	WhyAway(host string) string
 	// HasNewer reports whether a host has been assigned a newer release under the same name.
 	HasNewer(host string) bool
 	// HasTakenNewer reports whether it has been admitted to one.

@@ -35,6 +35,8 @@ func (b *Builder) planGates() *standing.Plan {
 	plan := &standing.Plan{Localhost: b.control, Sharing: b.sharing, Marked: true}
 	plan.Limited = g.isLimited()
 	plan.CachesFacts = g.cachesFacts()
+	plan.Pools = slices.DeleteFunc(slices.Clone(b.graph().Names()), func(name string) bool { return !b.IsPool(name) || b.noInventory })
+	plan.SetByTasks = slices.DeleteFunc(slices.Clone(b.sharing.Names), func(name string) bool { return !b.grants.Own.Has(name) })
 	needed := false
 	for _, planned := range b.plays {
 		entry, asks := g.planPlay(planned)

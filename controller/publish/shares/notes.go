@@ -67,7 +67,7 @@ func (b *Builder) hasPeers() bool {
 // notePeers notes what differs because hosts do not run in step. isCrowded says that more
 // than one machine can run the task's play.
 func (n noter) notePeers(task *needs.ReachedTask, isCrowded, hasPeers bool) {
-	if hasPeers && (peerPlanner{n.Builder}).readsValues(task) {
+	if hasPeers && peerPlanner(n).readsValues(task) {
 		n.note("hostvars waits for its peers during the rollout, and then reads what they last reported", task.Origin)
 	}
 	if !isCrowded || (task.Kind != play.Module && task.Kind != play.Meta) {

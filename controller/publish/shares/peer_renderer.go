@@ -160,7 +160,7 @@ func (r *peerRenderer) render(name string, written value.Value) value.Value {
 	uses := r.usesOf(written)
 	closure := needs.Closure([]string{name}, r.folder.written)
 	closure = append(closure, needs.Closure(uses.variables, r.folder.written)...)
-	isSecret := readsSecret(closure, r.folder.written)
+	isSecret := readsSecret(closure, r.folder.written) && (!r.isNamed || r.hidesSecret(written, uses))
 	isLive := r.b.control != ""
 	// Until its owner runs, only a reader can put a variable's query to a live control machine.
 	lacksAnswer := isLive && r.wantedControl && r.isNamed && r.host.startsLate

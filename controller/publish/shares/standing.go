@@ -44,6 +44,7 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 	if err != nil {
 		return nil, err
 	}
+	ranks := gatePlanner{Builder: b}.waveRanks()
 	for _, host := range recipients {
 		share, err := c.share(host)
 		switch {
@@ -57,6 +58,7 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 			c.Everyone = share
 		default:
 			share.StandsForLocalhost = host == b.control
+			share.WaveRank = ranks[host]
 			share.Builds = b.runsLocalhostOn(host)
 			share.OnlyServes = share.Serves && !inLimit[host] && !share.Builds
 			c.Shares = append(c.Shares, *share)

@@ -2,7 +2,9 @@ package shares
 
 import (
 	"slices"
+	"strings"
 
+	"krikri/controller/publish/needs"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/value"
@@ -37,6 +39,17 @@ func (r *peerRenderer) usesOf(written value.Value) (all templateUses) {
 		return false
 	})
 	return all
+}
+
+// hidesSecret reports whether a value's templates read a secret that they do not show as it is.
+// To share one that they show gives a reader no more than the value does.
+func (r *peerRenderer) hidesSecret(written value.Value, uses templateUses) bool {
+	return slices.ContainsFunc(uses.variables, func(name string) bool {
+		shows := func(text string) bool {
+			return !strings.Contains(text, "{%") && strings.Contains(strings.ReplaceAll(text, " ", ""), "{{"+name+"}}")
+		}
+		return readsSecret(needs.Closure([]string{name}, r.folder.written), r.folder.written) && !slices.ContainsFunc(textsIn(written), shows)
+	})
 }
 
 func usesOfText(text string) (uses templateUses) {
