@@ -73,7 +73,7 @@ func Assess(tx *store.Tx, p Proposal, hosts map[string]*store.Host, now time.Tim
 			losses = append(losses, loss{row, host, releases[row.Sequence]})
 		}
 	}
-	reasons := []string{p.lacksInventory(losses), p.isAnotherPlaybook(tx, losses), p.dropsJob(losses, now)}
+	reasons := []string{p.lacksInventory(losses), p.isAnotherPlaybook(tx, losses), p.dropsJob(tx, losses, now)}
 	reasons = slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" })
 	if len(reasons) > 0 {
 		effect.Refusal = api.Errorf(api.Conflict, "cannot publish %s: %s", p.Slot, strings.Join(reasons, ". Also, "))
@@ -140,11 +140,11 @@ func (p Proposal) isAnotherPlaybook(tx *store.Tx, losses []loss) string {
 }
 
 // dropsJob gives the reason against replacing a release for one run before it has had that, or "".
-func (p Proposal) dropsJob(losses []loss, now time.Time) string {
+func (p Proposal) dropsJob(tx *store.Tx, losses []loss, now time.Time) string {
 	if p.ReplaceOnce {
 		return ""
 	}
-	r, hosts := firstLost(losses, func(l loss) bool { return l.awaitsOnlyRun(now) })
+	r, hosts := firstLost(losses, func(l loss) bool { return l.awaitsOnlyRun(tx, now) })
 	if r == nil {
 		return ""
 	}
@@ -153,7 +153,7 @@ func (p Proposal) dropsJob(losses []loss, now time.Time) string {
 }
 
 // awaitsOnlyRun reports whether the release is for one run, which the host has not ended and still can.
-func (l loss) awaitsOnlyRun(now time.Time) bool {
+func (l loss) awaitsOnlyRun(tx *store.Tx, now time.Time) bool {
 	rollout := l.release.Rollout
 	if l.Pool || !rollout.Terms.Once || rollout.Closed(now) {
 		return false
@@ -163,6 +163,10 @@ func (l loss) awaitsOnlyRun(now time.Time) bool {
 	}
 	if l.Run == nil || l.Run.Release != l.Sequence {
 		return true
+	}
+	// A host that has lost its record of the run holds the release, and never runs it again by itself.
+	if l.Run.State == report.Held {
+		return !tx.Runs().HasRun(l.Host, l.Sequence)
 	}
 	return !slices.Contains([]report.State{report.Completed, report.Failed, report.Unreachable}, l.Run.State)
 }

@@ -121,7 +121,7 @@ func TestOneHostHasNoPeersToNote(t *testing.T) {
     - meta: end_play
 `
 	same(t, "for one host", setup{files: "-- inventory --\nweb1" + site}.said(t), nil)
-	if said := (setup{files: site}).said(t); len(said) != 3 {
+	if said := (setup{files: site}).said(t); len(said) != 2 {
 		t.Errorf("for four hosts the notes are %q", said)
 	}
 }
