@@ -98,7 +98,10 @@ func TestSavedAfterEveryTask(t *testing.T) {
 			}
 			want, straight := run(false)
 			got, interrupted := run(true)
-			if diff := cmp.Diff(want, got) + cmp.Diff(straight.Stats, interrupted.Stats) + cmp.Diff(straight.PendingHandlers, interrupted.PendingHandlers); diff != "" || want == "" {
+			byNames := cmp.Transformer("names", func(variables *value.Dict) string { return value.Repr(value.NewList(variables.Keys()...)) })
+			diff := cmp.Diff(want, got) + cmp.Diff(straight.Stats, interrupted.Stats)
+			diff += cmp.Diff(straight.PendingHandlers, interrupted.PendingHandlers, byNames)
+			if diff != "" || want == "" {
 				t.Errorf("the runs differ (-straight +restored):\n%s", diff)
 			}
 		})

@@ -67,6 +67,10 @@ func TestABadReleaseIsRefusedAndTheFormerRunsOn(t *testing.T) {
 	signed := func(change func(*release.Manifest)) func(*fleet) {
 		return func(f *fleet) { f.resign(f.signingKey(), change) }
 	}
+	forgetNewer := func(f *fleet) {
+		f.tamper(`DELETE FROM assignments WHERE sequence > 1`)
+		f.tamper(`UPDATE assignments SET outrun = FALSE`)
+	}
 	for name, test := range map[string]struct {
 		spoil  func(*fleet)
 		reason string
@@ -80,7 +84,7 @@ func TestABadReleaseIsRefusedAndTheFormerRunsOn(t *testing.T) {
 		"a live run":        {signed(func(m *release.Manifest) { m.Mode = release.Live }), `signed as "site" (live)`},
 		"renumbered":        {signed(func(m *release.Manifest) { m.Sequence = 1 }), "signed as release 1"},
 		"expired":           {signed(func(m *release.Manifest) { m.Terms.Expires = time.Now().Add(-time.Hour) }), "it expired at"},
-		"older":             {statement(`UPDATE assignments SET retired = sequence > 1, outrun = FALSE`), "it is older than release 2"},
+		"older":             {forgetNewer, "it is older than release 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

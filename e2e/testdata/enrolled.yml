@@ -243,6 +243,19 @@ playbooks/fleet/serial-one-any-errors-fatal:
         h1 : ok=2
     - {in: [second-run], hosts: [h1], now: rc 4}
 
+playbooks/fleet/run-once-handlers:
+  reason: In a later run h3 changes after h2 has run the handler, so the handler must run again.
+  differences:
+    - in: [second-run]
+      hosts: [h3]
+      was: "h3 : ok=1"
+      now: |-
+        RUNNING HANDLER [single]
+        ok: [h3] => {
+            "msg": "single on h3"
+        }
+        h3 : ok=2
+
 playbooks/fleet/play-hosts-after-failure:
   reason: h2 must learn of the failure of h1, even if it has entered the play first.
   late: h1

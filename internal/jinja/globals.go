@@ -99,7 +99,7 @@ func newJoiner(c *py.Call) (value.Value, error) {
 }
 
 func now(c *py.Call) (value.Value, error) {
-	t := c.Host.Chance().Now()
+	t := c.Chance().Now()
 	if c.Bool("utc") {
 		t = t.UTC()
 	}

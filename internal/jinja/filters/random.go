@@ -18,7 +18,7 @@ func randomFilters() []*py.Def {
 }
 
 func random(c *py.Call) (value.Value, error) {
-	source, err := py.NewRandom(c.Arg("seed"), c.Host.Chance())
+	source, err := py.NewRandom(c.Arg("seed"), c.Chance())
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func shuffle(c *py.Call) (value.Value, error) {
 	if c.Bool("seed") {
 		seed = c.Arg("seed")
 	}
-	source, err := py.NewRandom(seed, c.Host.Chance())
+	source, err := py.NewRandom(seed, c.Chance())
 	if err != nil {
 		return nil, err
 	}

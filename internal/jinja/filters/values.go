@@ -124,7 +124,7 @@ func follow(c *py.Call, v value.Value, keys []value.Value, fallback value.Value)
 }
 
 func strftime(c *py.Call, layout string) string {
-	t := c.Host.Chance().Now()
+	t := c.Chance().Now()
 	if c.Given("second") {
 		seconds, err := py.ToFloat(c.Arg("second"))
 		if err != nil || seconds < -6e10 || seconds > 25e10 {
