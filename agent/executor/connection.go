@@ -151,7 +151,8 @@ func (c *connection) connect(eval *evaluation) error {
 	var address string
 	// A task that runs within the executor needs no connection.
 	if !eval.traits.Inside {
-		if address, _ = settings.variable(magic.AddressVars()); settings.err != nil {
+		address, _ = settings.variable(magic.AddressVars())
+		if settings.err != nil {
 			return settings.err
 		}
 		if err := settings.checkDestination(kind, c.host.Name, c.host.Inventory); err != nil {
