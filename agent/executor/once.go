@@ -197,22 +197,20 @@ type onceTask struct {
 	eval *evaluation
 	// name is the variable that it registers.
 	name string
+	at   gate.Moment
 }
 
-// asOnceTask reports whether a task is a onceTask.
-func (p *playRun) asOnceTask(s *step, eval *evaluation) (onceTask, bool) {
+// asOnceTask returns the task at which the host stands, or nil if that is no onceTask.
+func (p *playRun) asOnceTask(s *step, eval *evaluation) *onceTask {
 	if !s.once || p.run.onceChanges.store == nil {
-		return onceTask{}, false
+		return nil
 	}
 	register := eval.nearest(play.Register)
 	if register == nil {
-		return onceTask{}, false
+		return nil
 	}
-	return onceTask{play: p, eval: eval, name: value.Text(register)}, true
-}
-
-func (t onceTask) moment() gate.Moment {
-	return gate.Moment{Play: t.play.compiled.Index, At: t.play.position()}
+	at := gate.Moment{Play: p.compiled.Index, At: p.position()}
+	return &onceTask{play: p, eval: eval, name: value.Text(register), at: at}
 }
 
 func (t onceTask) values() *gate.Values { return t.play.run.values.of(t.play.entry.Identity) }
@@ -223,7 +221,7 @@ func (t onceTask) mayCarryOver() bool { return !t.play.compiled.Gates.Leases }
 // knownChange returns the latest change that the host can tell the gates of, or nil.
 func (t onceTask) knownChange() *gate.OnceChange {
 	o := t.play.run.onceChanges
-	record := o.store.Records()[o.key(t.eval, t.moment())]
+	record := o.store.Records()[o.key(t.eval, t.at)]
 	if record == nil || record.Change == nil || (record.Change.Release != o.release && !t.mayCarryOver()) {
 		return nil
 	}
@@ -233,7 +231,7 @@ func (t onceTask) knownChange() *gate.OnceChange {
 // follow returns the task's record, with the change that the gates have told of.
 func (t onceTask) follow(told *gate.OnceChange) *OnceRecord {
 	o := t.play.run.onceChanges
-	record := o.record(t.eval, t.moment())
+	record := o.record(t.eval, t.at)
 	o.follow(record, told, t.values(), t.mayCarryOver())
 	return record
 }
@@ -251,20 +249,19 @@ func (t onceTask) show(record *OnceRecord) error {
 
 // followOnce adjusts the result that another host's run of a task has given this one.
 func (p *playRun) followOnce(s *step) error {
-	task, isKept := p.asOnceTask(s, p.evaluate(s))
+	task := p.asOnceTask(s, p.evaluate(s))
 	// A leader that tells of no changes has an older agent, and its result counts as it is.
-	if !isKept || (s.toldChange == nil && hasFlag(get(task.values().Set, task.name), "changed")) {
+	if task == nil || (s.toldChange == nil && hasFlag(get(task.values().Set, task.name), "changed")) {
 		return nil
 	}
 	return task.show(task.follow(s.toldChange))
 }
 
-// leadOnce tells the other hosts of a task that this one has run for them.
-func (s *stepRun) leadOnce(r *result, forAll *gate.Values) error {
+// leadOnce tells the other hosts of a task that this one has run for them. task may be nil.
+func (s *stepRun) leadOnce(task *onceTask, r *result, forAll *gate.Values) error {
 	effect := &gate.Effect{Values: forAll}
 	s.run.fleet.News.NoteForAll(effect)
-	task, isKept := s.play.asOnceTask(s.step, s.attempt.eval)
-	if !isKept {
+	if task == nil {
 		return nil
 	}
 	record := task.follow(s.step.toldChange)

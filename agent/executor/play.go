@@ -256,7 +256,7 @@ func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
 		traits := catalog.OfMeta(metaVerb(s.task))
 		task.Steers = traits.EndsPlay || traits.ClearsErrors
 	}
-	if once, isKept := p.asOnceTask(s, eval); isKept {
+	if once := p.asOnceTask(s, eval); once != nil {
 		task.KnownChange = once.knownChange()
 	}
 	permit, err := p.askGate(ctx, s, task)

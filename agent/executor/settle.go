@@ -24,6 +24,8 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 	// forAll gathers what run_once gives the other hosts.
 	forAll := &gate.Values{}
 	s.register(r, forAll)
+	// A failure takes the host away from the task, so its place is noted first.
+	once := s.play.asOnceTask(s.step, s.attempt.eval)
 
 	failed := r.is("failed")
 	unreachable := r.is("unreachable")
@@ -68,7 +70,7 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 		s.play.rolesRan[role.key] = true
 	}
 	if s.step.once {
-		if err := s.leadOnce(r, forAll); err != nil {
+		if err := s.leadOnce(once, r, forAll); err != nil {
 			return err
 		}
 	}

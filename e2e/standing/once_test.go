@@ -92,6 +92,20 @@ func TestAFailureNeitherLosesNorRepeatsAReaction(t *testing.T) {
 	s.wantReactions("h1 h2")
 }
 
+func TestARunOnceTaskThatOnceFailedIsStillOneTaskInTheNextRelease(t *testing.T) {
+	s := newSite(t, strings.Replace(migrating, "shell: echo by", "shell: test ! -e $FLEET/broken && echo by", 1), "h1", "h2")
+	s.publish().Expect(0)
+	s.touch("broken")
+	s.runInTurn(2, "h1", "h2")
+	s.remove("broken")
+	s.runInTurn(0, "h1", "h2")
+	s.wantReactions("h1 h2")
+
+	s.edit("  tasks:\n", "  tasks:\n    - ping:\n")
+	s.runInTurn(0, "h1", "h2", "h1", "h2")
+	s.wantReactions("")
+}
+
 func TestAnotherHostLeadsWhileTheLeaderFailsBeforeTheTask(t *testing.T) {
 	s := rolledOutMigration(t)
 	s.remove("migrated")
