@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"krikri/controller/cli/connect"
+	"krikri/controller/cli/vaultcli"
 	"krikri/controller/gates/relay"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/command"
@@ -38,6 +39,7 @@ func New(version string) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands()...)},
+		{"Keeping secrets:", []*cobra.Command{vaultcli.New()}},
 		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), historyCommand(), releasesCommand(), showCommand(), activityLogCommand(), webCommand()}},
 		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand(), handlersCommand()}},
 		{"Air-gapped hosts:", []*cobra.Command{exportCommand(), importCommand()}},

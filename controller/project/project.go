@@ -125,18 +125,8 @@ func openLog(path string, options console.Options) (*console.Console, error) {
 
 func (p *Project) openVault() (err error) {
 	c := p.Config
-	options := vault.Options{
-		IDs:           slices.Concat(c.VaultIdentityList, p.VaultIDs),
-		PasswordFiles: p.VaultPasswordFiles,
-		Ask:           p.AskVaultPassword || c.AskVaultPass,
-		MatchID:       c.VaultIDMatch,
-		DefaultID:     c.VaultIdentity,
-		Warn:          p.Console.Warn,
-	}
-	if c.VaultPasswordFile != "" {
-		options.PasswordFiles = append(slices.Clip(options.PasswordFiles), c.VaultPasswordFile)
-	}
-	if p.Keyring, err = vault.Open(options); err != nil {
+	options := vault.Options{IDs: p.VaultIDs, PasswordFiles: p.VaultPasswordFiles, Ask: p.AskVaultPassword, Warn: p.Console.Warn}
+	if p.Keyring, err = vault.Open(options.With(c)); err != nil {
 		return err
 	}
 	p.Loader = loader.NewLoader(p.Keyring, func(warning *diag.Error) { p.Warn(warning) })

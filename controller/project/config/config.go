@@ -50,6 +50,10 @@ type Config struct {
 	VaultIdentityList                []string
 	VaultIDMatch, AskVaultPass       bool
 
+	// These concern only the vault command.
+	VaultEncryptIdentity, VaultEncryptSalt string
+	Editor, Pager                          string
+
 	HostPatternMismatch, TransformInvalidGroupChars string
 	UnparsedIsFailed, AnyUnparsedIsFailed           bool
 	UnparsedWarning, LocalhostWarning               bool

@@ -48,6 +48,9 @@ func (r *reader) lookup(s setting) (g given, found bool) {
 			}
 		}
 	}
+	if text, ok := r.getenv(s.commonEnv); ok && s.commonEnv != "" {
+		return given{text: text, spelling: s.commonEnv, base: r.cwd}, true
+	}
 	if text, ok := r.getenv("ANSIBLE_" + s.env); ok && s.env != "" {
 		return given{text: text, spelling: "ANSIBLE_" + s.env, base: r.cwd}, true
 	}

@@ -18,6 +18,7 @@ const (
 type setting struct {
 	name       string // as the config lookup knows it
 	env        string // the variable, after ANSIBLE_
+	commonEnv  string // a variable that other programs read too; as in Ansible, it beats env
 	ini        string // its spellings in the file: key for [defaults], or section.key
 	kind       kind
 	field      any    // where it goes in a Config
@@ -96,6 +97,10 @@ func honoured(c *Config) []setting {
 		{name: "DEFAULT_VAULT_IDENTITY", env: "VAULT_IDENTITY", ini: "vault_identity", kind: text, field: &c.VaultIdentity, fallback: "default"},
 		{name: "DEFAULT_VAULT_IDENTITY_LIST", env: "VAULT_IDENTITY_LIST", ini: "vault_identity_list", kind: words, field: &c.VaultIdentityList},
 		{name: "DEFAULT_VAULT_ID_MATCH", env: "VAULT_ID_MATCH", ini: "vault_id_match", kind: flag, field: &c.VaultIDMatch},
+		{name: "DEFAULT_VAULT_ENCRYPT_IDENTITY", env: "VAULT_ENCRYPT_IDENTITY", ini: "vault_encrypt_identity", kind: text, field: &c.VaultEncryptIdentity},
+		{name: "VAULT_ENCRYPT_SALT", env: "VAULT_ENCRYPT_SALT", ini: "vault_encrypt_salt", kind: text, field: &c.VaultEncryptSalt},
+		{name: "EDITOR", env: "EDITOR", commonEnv: "EDITOR", ini: "editor", kind: text, field: &c.Editor, fallback: "vi"},
+		{name: "PAGER", env: "PAGER", commonEnv: "PAGER", ini: "pager", kind: text, field: &c.Pager, fallback: "less"},
 		{name: "DEFAULT_ASK_VAULT_PASS", env: "ASK_VAULT_PASS", ini: "ask_vault_pass", kind: flag, field: &c.AskVaultPass},
 		{name: "HOST_PATTERN_MISMATCH", env: "HOST_PATTERN_MISMATCH", ini: "inventory.host_pattern_mismatch", kind: text, field: &c.HostPatternMismatch, fallback: "warning", choices: "warning error ignore"},
 		{name: "TRANSFORM_INVALID_GROUP_CHARS", env: "TRANSFORM_INVALID_GROUP_CHARS", ini: "force_valid_group_names", kind: text, field: &c.TransformInvalidGroupChars, fallback: "never", choices: "never always ignore silently"},
@@ -185,8 +190,8 @@ func irrelevant(section, key string) bool {
 	switch key {
 	case "remote_tmp", "system_tmpdirs", "allow_world_readable_tmpfiles", "common_remote_group", "module_compression",
 		"internal_poll_interval", "connection_password_file", "become_password_file", "agnostic_become_prompt",
-		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "editor", "pager", "fact_caching_prefix",
-		"vault_encrypt_identity", "collections_scan_sys_path", "collections_on_ansible_version_mismatch",
+		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "fact_caching_prefix",
+		"collections_scan_sys_path", "collections_on_ansible_version_mismatch",
 		"command_warnings", "callback_whitelist", "cow_whitelist", "hostfile", "collections_paths", "sudo_user", "sudo_flags", "ask_sudo_pass",
 		"gather_subset", "gather_timeout", "fact_path", "module_lang", "module_set_locale", "squash_actions", "string_conversion_action":
 		return true

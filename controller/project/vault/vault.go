@@ -1,5 +1,5 @@
 // Package vault gathers vault passwords from files, scripts and the terminal,
-// and opens vaulted text with them. The passwords never leave this process.
+// and opens and makes vaulted text with them. The passwords never leave this process.
 package vault
 
 import (
@@ -11,8 +11,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"krikri/controller/project/config"
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
+	"krikri/internal/terminal/command"
 )
 
 // Options lists where passwords come from.
@@ -22,21 +24,33 @@ type Options struct {
 	Ask           bool
 	MatchID       bool   // try only the passwords whose label the text names
 	DefaultID     string // the label of a source that has none
-	// Prompt asks for a password. If nil, the terminal is asked.
+	// New says that a password is to encrypt with, so that one which is typed is asked twice.
+	New bool
+	// Prompt asks for a password. If nil, the terminal is asked. After
+	// command.ErrInterrupted no further source is tried.
 	Prompt func(question string) ([]byte, error)
 	// Warn is told of each source that gives no password. It may be nil.
 	Warn func(*diag.Error)
 }
 
-type secret struct {
-	label    string
-	password []byte
+// With returns o with the sources and settings of a configuration added.
+func (o Options) With(c *config.Config) Options {
+	o.IDs = slices.Concat(c.VaultIdentityList, o.IDs)
+	if c.VaultPasswordFile != "" {
+		o.PasswordFiles = append(slices.Clip(o.PasswordFiles), c.VaultPasswordFile)
+	}
+	o.Ask = o.Ask || c.AskVaultPass
+	o.MatchID = c.VaultIDMatch
+	o.DefaultID = c.VaultIdentity
+	return o
 }
 
 // Keyring holds passwords. A nil *Keyring holds none. It is safe for concurrent use.
 type Keyring struct {
-	secrets []secret
-	files   []string
+	keys  []Key
+	files []string
+	// failed holds the labels of the sources that gave no password.
+	failed []string
 	// suspicion names a password file whose encoding may be why no password fits.
 	suspicion string
 	matchID   bool
@@ -52,7 +66,7 @@ func Open(opts Options) (*Keyring, error) {
 		opts.DefaultID = vaultfmt.DefaultID
 	}
 	if opts.Prompt == nil {
-		opts.Prompt = askTerminal
+		opts.Prompt = AskTerminal
 	}
 	ids := slices.Clone(opts.IDs)
 	for _, file := range opts.PasswordFiles {
@@ -65,17 +79,22 @@ func Open(opts Options) (*Keyring, error) {
 	var last error
 	for _, id := range ids {
 		label, source := splitID(id, opts.DefaultID)
-		password, step, err := k.obtain(label, source, opts.Prompt)
+		key := Key{Label: label}
+		step, err := k.obtain(&key, source, opts)
 		if err == nil {
-			k.secrets = append(k.secrets, secret{label, password})
+			k.keys = append(k.keys, key)
 			continue
 		}
+		if errors.Is(err, command.ErrInterrupted) {
+			return nil, err
+		}
+		k.failed = append(k.failed, label)
 		last = err
 		if opts.Warn != nil {
 			opts.Warn(diag.Errorf(diag.Pos{}, "Error %s (%s): %v", step, label, err))
 		}
 	}
-	if last != nil && len(k.secrets) == 0 {
+	if last != nil && len(k.keys) == 0 {
 		return nil, diag.From(last)
 	}
 	return k, nil
@@ -101,7 +120,7 @@ func (k *Keyring) Files() []string {
 
 // Decrypt opens vaulted text. An error is a *diag.Error of kind Parse with no place.
 func (k *Keyring) Decrypt(data []byte) ([]byte, error) {
-	plain, err := k.decrypt(data)
+	plain, _, err := k.Unlock(data)
 	if err != nil {
 		return nil, diag.From(err).Of(diag.Parse)
 	}
@@ -109,29 +128,31 @@ func (k *Keyring) Decrypt(data []byte) ([]byte, error) {
 }
 
 // Empty reports whether k holds no password.
-func (k *Keyring) Empty() bool { return k == nil || len(k.secrets) == 0 }
+func (k *Keyring) Empty() bool { return k == nil || len(k.keys) == 0 }
 
-func (k *Keyring) decrypt(data []byte) ([]byte, error) {
+// Unlock opens vaulted text. It also returns the key that makes such text again, which
+// has the password that fitted and the label that the text had.
+func (k *Keyring) Unlock(data []byte) ([]byte, Key, error) {
 	if k.Empty() {
-		return nil, errors.New("Attempting to decrypt but no vault secrets found.")
+		return nil, Key{}, errors.New("Attempting to decrypt but no vault secrets found.")
 	}
 	envelope, err := vaultfmt.Parse(bytes.ReplaceAll(data, []byte("\r"), []byte("\n")))
 	if err != nil {
-		return nil, err
+		return nil, Key{}, err
 	}
 	first := int(k.lastFit.Load())
-	for n := range k.secrets {
-		i := (first + n) % len(k.secrets)
-		if k.matchID && k.secrets[i].label != envelope.ID {
+	for n := range k.keys {
+		i := (first + n) % len(k.keys)
+		if k.matchID && k.keys[i].Label != envelope.ID {
 			continue
 		}
-		if plain, err := envelope.Open(k.secrets[i].password); !errors.Is(err, vaultfmt.ErrWrongPassword) {
+		if plain, err := envelope.Open(k.keys[i].password); !errors.Is(err, vaultfmt.ErrWrongPassword) {
 			k.lastFit.Store(int32(i))
-			return plain, err
+			return plain, Key{Label: envelope.ID, File: k.keys[i].File, password: k.keys[i].password}, err
 		}
 	}
 	if k.suspicion != "" {
-		return nil, fmt.Errorf("%w %s", vaultfmt.ErrWrongPassword, k.suspicion)
+		return nil, Key{}, fmt.Errorf("%w %s", vaultfmt.ErrWrongPassword, k.suspicion)
 	}
-	return nil, vaultfmt.ErrWrongPassword
+	return nil, Key{}, vaultfmt.ErrWrongPassword
 }
