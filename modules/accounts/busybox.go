@@ -48,16 +48,12 @@ func (a *account) createWithBusyBox() error {
 }
 
 // modifyWithBusyBox does what it can of the options for usermod, and refuses the rest before any change.
-func (a *account) modifyWithBusyBox(usermod options, stored string, join, leave []string) error {
-	var password *string
+func (a *account) modifyWithBusyBox(usermod options, password *string, stored string, join, leave []string) error {
 	for i := 0; i < len(usermod); i++ {
 		switch usermod[i] {
 		case "-a":
 		case "-G":
 			i++
-		case "-p":
-			i++
-			password = a.Password
 		case "-L", "-U":
 			password = new(strings.TrimLeft(stored, "!"))
 		default:
@@ -79,15 +75,11 @@ func (a *account) finishWithBusyBox(join, leave []string, password *string) erro
 	if password == nil {
 		return nil
 	}
-	if strings.ContainsAny(*password, ":\n") {
-		return sdk.Failf("cannot use the password of %q: a hash holds no colon or line break", a.Name)
-	}
-	a.result.Changed = true
-	return a.t.Change(func() error {
-		line := a.Name + ":" + sdk.Pick(sdk.Or(a.Lock, false), "!", "") + *password + "\n"
-		_, err := a.t.Exec(sdk.Cmd{Argv: []string{"chpasswd", "-e"}, Stdin: strings.NewReader(line), MustSucceed: true})
+	store, err := a.passwordCommand(sdk.Pick(sdk.Or(a.Lock, false), "!", "") + *password)
+	if err != nil {
 		return err
-	})
+	}
+	return a.storePassword(store)
 }
 
 // forBusyBox returns the applet and options that stand for one of shadow's group tools.

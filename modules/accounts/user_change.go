@@ -83,10 +83,6 @@ func (a *account) membership() (wanted, join, leave []string, err error) {
 	return wanted, join, leave, nil
 }
 
-func (a *account) storedPassword() string {
-	return sdk.Pick(sdk.Or(a.Lock, false), "!", "") + *a.Password
-}
-
 func (a *account) create() error {
 	if onBusyBox(a.t, "useradd", "adduser") {
 		return a.createWithBusyBox()
@@ -116,9 +112,6 @@ func (a *account) create() error {
 	if a.Expires != nil && !a.Local {
 		o = append(o, "-e", a.expiryDate())
 	}
-	if a.Password != nil {
-		o = append(o, "-p", a.storedPassword())
-	}
 	if a.CreateHome {
 		o.addIf(!a.Local, "-m")
 		addSet(&o, "-k", "", a.Skeleton)
@@ -133,7 +126,12 @@ func (a *account) create() error {
 			return sdk.Failf("cannot make the folder for the home %q: %s", *a.Home, sdk.OSErrorText(err))
 		}
 	}
-	if err := a.run(a.Local, "useradd", o, a.Name); err != nil || !a.Local {
+	if a.Password != nil {
+		err = a.runWithPassword("useradd", o)
+	} else {
+		err = a.run(a.Local, "useradd", o, a.Name)
+	}
+	if err != nil || !a.Local {
 		return err
 	}
 	return a.finishLocal(groups, nil, a.Expires != nil)
@@ -175,16 +173,18 @@ func (a *account) modify(user sdk.User) error {
 		addSet(&o, "-f", "", a.Inactive)
 	}
 	stored := sdk.Pick(len(user.Password) > 1, user.Password, shadow[shadowPassword])
-	if locked := strings.HasPrefix(stored, "!"); a.Password != nil && a.UpdatePassword == "always" &&
-		strings.TrimLeft(stored, "!") != strings.TrimLeft(*a.Password, "!") {
-		o = append(o, "-p", a.storedPassword())
-	} else if sdk.Or(a.Lock, locked) != locked {
+	locked := strings.HasPrefix(stored, "!")
+	newPassword := a.Password != nil && a.UpdatePassword == "always" && strings.TrimLeft(stored, "!") != strings.TrimLeft(*a.Password, "!")
+	if !newPassword && sdk.Or(a.Lock, locked) != locked {
 		o = append(o, sdk.Pick(locked, "-U", "-L"))
 	}
-	if len(o) > 0 && onBusyBox(a.t, "usermod", "adduser") {
-		return a.modifyWithBusyBox(o, stored, join, leave)
-	}
-	if len(o) > 0 {
+	switch {
+	case len(o) == 0 && !newPassword:
+	case onBusyBox(a.t, "usermod", "adduser"):
+		return a.modifyWithBusyBox(o, sdk.Pick(newPassword, a.Password, nil), stored, join, leave)
+	case newPassword:
+		err = a.runWithPassword("usermod", o)
+	default:
 		err = a.run(a.Local, "usermod", o, a.Name)
 	}
 	if err != nil || !a.Local {

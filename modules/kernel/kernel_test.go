@@ -51,3 +51,12 @@ func TestModprobeLoadsAndPersists(t *testing.T) {
 	h.WantFile("log", "dummy n=2 m=3\n-r dummy\n")
 	h.Run("modprobe", args{"name": "none"}).WantFailure("not found\n").Want("rc", 1)
 }
+
+func TestACIFSPasswordStaysOffTheCommandLine(t *testing.T) {
+	h := sdktest.New(t, mountModule("."))
+	h.Program("mount", `echo "$* with $PASSWD" >>log`)
+	for _, state := range []string{"ephemeral", "remounted"} {
+		h.Run("mount", sdktest.Args{"path": "share", "src": "//s/a", "fstype": "cifs", "opts": "user=ada,password=hu,,sh,ro", "state": state}).WantChanged(true)
+	}
+	h.WantFile("log", "-t cifs -o user=ada,ro //s/a share with hu,sh\n-o remount,user=ada,ro share with hu,sh\n")
+}

@@ -17,7 +17,7 @@ type mountParams struct {
 	Path      string `arg:"path,required,path" aliases:"name" doc:"The mount point."`
 	Source    string `arg:"src,path" doc:"What is mounted there."`
 	Type      string `arg:"fstype" doc:"The type of the file system."`
-	Options   string `arg:"opts" doc:"The mount options, separated by commas."`
+	Options   string `arg:"opts" doc:"The mount options, separated by commas. Other users can read them, in fstab and on command lines, so keep a secret in a file such as that of credentials=. Only the password of cifs or smb3, under ephemeral and remounted, is passed unseen."`
 	OptsNoLog bool   `arg:"opts_no_log" default:"false" doc:"Mask the options in the result."`
 	Dump      string `arg:"dump" default:"0" doc:"The fifth field of the line."`
 	Pass      string `arg:"passno" default:"0" doc:"The sixth field: when fsck checks it."`
@@ -173,7 +173,8 @@ func (m mounter) command(doing, name string, args ...string) error {
 	if name == "mount" && m.State != "ephemeral" && m.Fstab != defaultFstab {
 		args = append(args, "-T", m.Fstab)
 	}
-	out, err := m.t.Exec(sdk.Command(slices.Concat([]string{program}, args, []string{m.Path})...))
+	_, env := m.publicOptions()
+	out, err := m.t.Exec(sdk.Cmd{Argv: slices.Concat([]string{program}, args, []string{m.Path}), Env: env})
 	if err == nil && out.RC != 0 {
 		return sdk.Failf("Error %s %s: %s%s", doing, m.Path, out.Stdout, out.Stderr)
 	}
@@ -182,7 +183,8 @@ func (m mounter) command(doing, name string, args ...string) error {
 
 func (m mounter) mount(doing string) error {
 	if m.State == "ephemeral" {
-		return m.command(doing, "mount", "-t", m.Type, "-o", m.Options, m.Source)
+		options, _ := m.publicOptions()
+		return m.command(doing, "mount", "-t", m.Type, "-o", options, m.Source)
 	}
 	return m.command(doing, "mount")
 }
@@ -198,7 +200,8 @@ func (m mounter) unmount() error {
 // remount changes a mount in place, or else unmounts it and mounts it again.
 func (m mounter) remount(doing string) error {
 	explicit := m.State != "mounted" && m.Options != "defaults"
-	if m.command(doing, "mount", "-o", "remount"+sdk.Pick(explicit, ","+m.Options, "")) == nil {
+	options, _ := m.publicOptions()
+	if m.command(doing, "mount", "-o", "remount"+sdk.Pick(explicit, ","+options, "")) == nil {
 		return nil
 	}
 	if explicit && m.State == "remounted" {

@@ -18,23 +18,44 @@ func (p *dbParams) targetPath() string {
 	return sdk.RealPath(sdk.Pick(filepath.IsAbs(p.Target), p.Target, filepath.Join(p.Dir, p.Target)))
 }
 
-// commandLine collects a client program's arguments.
-type commandLine []string
+// commandLine collects a client program's arguments, and the option file with its password.
+type commandLine struct {
+	argv         []string
+	passwordFile string
+}
+
+// in returns the command, to run in a folder.
+func (c commandLine) in(dir string) sdk.Cmd {
+	cmd := sdk.Cmd{Argv: c.argv, Dir: dir, Secret: c.passwordFile}
+	if c.passwordFile != "" {
+		// MySQL's programs read ~/.mylogin.cnf after any option file, unless this names another.
+		cmd.Env = []string{"MYSQL_TEST_LOGIN_FILE=/nonexistent"}
+	}
+	return cmd
+}
 
 func (c *commandLine) add(wanted bool, words ...string) {
 	if wanted {
-		*c = append(*c, words...)
+		c.argv = append(c.argv, words...)
 	}
 }
 
 // client starts the command line of a program, under MariaDB's name for it or else MySQL's.
 func (p *dbParams) client(s *server, mariaName, name string) (commandLine, error) {
 	program, err := s.t.FindProgram(sdk.Pick(s.mariaDB && s.t.HasProgram(mariaName), mariaName, name))
-	c := commandLine{program}
-	c.add(sdk.IsFile(p.ConfigFile), sdk.Pick(p.RestrictConfig, "--defaults-file=", "--defaults-extra-file=")+sdk.RealPath(p.ConfigFile))
+	if err != nil {
+		return commandLine{}, err
+	}
+	c := commandLine{argv: []string{program}}
+	if !s.implicit && sdk.Or(p.Password, "") != "" {
+		c.passwordFile, err = p.passwordFile(s.t, program)
+		c.add(true, "--defaults-file="+sdk.SecretPath)
+	} else {
+		c.add(sdk.IsFile(p.ConfigFile), sdk.Pick(p.RestrictConfig, "--defaults-file=", "--defaults-extra-file=")+sdk.RealPath(p.ConfigFile))
+	}
 	c.add(s.implicit, "--user=root", "--password=")
 	c.add(!s.implicit && p.User != "", "--user="+p.User)
-	c.add(!s.implicit && p.Password != nil, "--password="+sdk.Or(p.Password, ""))
+	c.add(!s.implicit && p.Password != nil && *p.Password == "", "--password=")
 	c.add(p.ClientCert != "", "--ssl-cert="+p.ClientCert)
 	c.add(p.ClientKey != "", "--ssl-key="+p.ClientKey)
 	c.add(p.CACert != "", "--ssl-ca="+p.CACert)
@@ -49,11 +70,11 @@ func (p *dbParams) client(s *server, mariaName, name string) (commandLine, error
 func (p *dbParams) dumpCommand(s *server) (commandLine, error) {
 	c, err := p.client(s, "mariadb-dump", "mysqldump")
 	if err != nil {
-		return nil, err
+		return c, err
 	}
 	extra, err := sdk.SplitWords(p.DumpExtraArgs)
 	if err != nil {
-		return nil, sdk.Failf("cannot split dump_extra_args: %s; close each quote", err)
+		return c, sdk.Failf("cannot split dump_extra_args: %s; close each quote", err)
 	}
 	c.add(p.all(), "--all-databases")
 	c.add(len(p.Names) > 1, "--databases")
@@ -66,12 +87,13 @@ func (p *dbParams) dumpCommand(s *server) (commandLine, error) {
 	}
 	c.add(p.HexBlob, "--hex-blob")
 	c.add(p.MasterData != 0, "--master-data="+strconv.Itoa(p.MasterData))
-	return append(c, extra...), nil
+	c.add(true, extra...)
+	return c, nil
 }
 
 // dump replaces the target only with a whole dump, or under force with what there is of one.
 func (p *dbParams) dump(s *server) (out *sdk.Output, err error) {
-	argv, err := p.dumpCommand(s)
+	c, err := p.dumpCommand(s)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +113,9 @@ func (p *dbParams) dump(s *server) (out *sdk.Output, err error) {
 	}()
 	packed, err := codec.Pack(p.format(), writer)
 	if err == nil {
-		out, err = s.t.Exec(sdk.Cmd{Argv: argv, Dir: p.Dir, Stdout: packed})
+		cmd := c.in(p.Dir)
+		cmd.Stdout = packed
+		out, err = s.t.Exec(cmd)
 		err = cmp.Or(err, packed.Close())
 	}
 	if err == nil && out.RC != 0 && !p.Force {
@@ -136,7 +160,9 @@ func (p *dbParams) restore(s *server) (out *sdk.Output, err error) {
 	c.add(!p.Binlog, "--init-command=SET SQL_LOG_BIN=0")
 	c.add(!p.all(), "--one-database", p.Names[0])
 	err = p.readTarget(func(statements io.Reader) (err error) {
-		out, err = s.t.Exec(sdk.Cmd{Argv: c, Dir: p.Dir, Stdin: statements})
+		cmd := c.in(p.Dir)
+		cmd.Stdin = statements
+		out, err = s.t.Exec(cmd)
 		return err
 	})
 	return out, err

@@ -8,11 +8,12 @@ import (
 	"strings"
 	"syscall"
 
+	"krikri/modules/internal/logins"
 	"krikri/modules/sdk"
 )
 
 type gitParams struct {
-	Repo             string    `arg:"repo,required" aliases:"name" doc:"The repository's address."`
+	Repo             string    `arg:"repo,required" aliases:"name" doc:"The repository's address. A login in an HTTP URL stays off command lines, and is stored in the checkout as in Ansible."`
 	Dest             string    `arg:"dest,path" doc:"The directory of the checkout. It is needed unless clone is false."`
 	Version          string    `arg:"version" default:"HEAD" doc:"A branch, tag or commit."`
 	Remote           string    `arg:"remote" default:"origin" doc:"The remote's name."`
@@ -53,9 +54,12 @@ func gitModule() *sdk.Module {
 type checkout struct {
 	*sdk.Task
 	*gitParams
-	env    []string
-	before string
-	result *sdk.Result
+	env []string
+	// address is Repo as command lines name it, and login is what that hides, if anything.
+	address string
+	login   *logins.Login
+	before  string
+	result  *sdk.Result
 }
 
 func git(t *sdk.Task, p *gitParams) (_ *sdk.Result, err error) {
@@ -77,7 +81,7 @@ func git(t *sdk.Task, p *gitParams) (_ *sdk.Result, err error) {
 	switch exists := p.Dest != "" && sdk.Exists(filepath.Join(c.gitDir(), "config")); {
 	case !exists && (t.Check || !p.Clone):
 		c.result.Changed = true
-		after, err = c.remoteCommit(p.Repo)
+		after, err = c.remoteCommit(c.address)
 	case !exists:
 		after, err = c.create()
 	default:
@@ -129,6 +133,7 @@ func (c *checkout) prepare() (err error) {
 		ssh += " -i " + sdk.JoinWords(c.KeyFile) + " -o IdentitiesOnly=yes"
 	}
 	c.env = []string{"LC_ALL=C", "LANGUAGE=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_SSH_COMMAND=" + ssh}
+	c.hideLogin()
 	return nil
 }
 
@@ -201,10 +206,13 @@ func (c *checkout) refresh() (after string, err error) {
 	}
 	c.result.Set("remote_url_changed", moved)
 	if c.result.Changed = c.result.Changed || moved; c.Check {
-		return c.remoteCommit(c.Repo)
+		return c.remoteCommit(c.address)
 	}
 	if moved {
-		if err := c.do("Failed to set a new url "+c.Repo+" for "+c.Remote+": %s", "remote", sdk.Pick(address == c.Remote, "add", "set-url"), c.Remote, c.Repo); err != nil {
+		err := c.storeLogin(func() error {
+			return c.do("Failed to set a new url "+c.address+" for "+c.Remote+": %s", "remote", sdk.Pick(address == c.Remote, "add", "set-url"), c.Remote, c.address)
+		})
+		if err != nil {
 			return "", err
 		}
 	}

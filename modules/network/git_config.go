@@ -20,7 +20,8 @@ type gitConfigParams struct {
 
 func gitConfigModule() *sdk.Module {
 	return sdk.New(sdk.Spec{
-		Name: "community.general.git_config", Doc: "Sets or removes one of git's settings.", Check: true, Diff: true,
+		Name: "community.general.git_config", Doc: "Sets or removes one of git's settings. Git takes them only as arguments, which other users can see: write one that holds a token with ini_file or template.",
+		Check: true, Diff: true,
 		Rules: sdk.Rules{RequiredIf: []sdk.RequiredIf{
 			{Option: "scope", Equals: "local", Needs: []string{"repo"}},
 			{Option: "scope", Equals: "file", Needs: []string{"file"}},

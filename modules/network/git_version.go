@@ -65,9 +65,9 @@ func (c *checkout) tracking(branch string) string { return "refs/remotes/" + c.R
 
 // create clones, and returns the commit that it checked out.
 func (c *checkout) create() (string, error) {
-	named, err := c.remoteRef(c.Repo, "-h", c.Version)
+	named, err := c.remoteRef(c.address, "-h", c.Version)
 	if named == "" && err == nil && c.Version != "HEAD" && (c.Depth > 0 || c.SingleBranch) {
-		named, err = c.remoteRef(c.Repo, "-t", c.Version)
+		named, err = c.remoteRef(c.address, "-t", c.Version)
 	}
 	if err != nil {
 		return "", err
@@ -93,9 +93,9 @@ func (c *checkout) create() (string, error) {
 	if err := c.Change(func() error { return os.MkdirAll(filepath.Dir(c.Dest), 0o777) }); err != nil {
 		return "", err
 	}
-	err = c.do("", append(args, c.Repo, c.Dest)...)
+	err = c.storeLogin(func() error { return c.do("", append(args, c.address, c.Dest)...) })
 	if err == nil && c.Bare && c.Remote != "origin" {
-		err = c.do("", "remote", "add", c.Remote, c.Repo)
+		err = c.storeLogin(func() error { return c.do("", "remote", "add", c.Remote, c.address) })
 	}
 	if err == nil && c.Refspec != "" {
 		err = c.do("", slices.Concat([]string{"fetch"}, c.depthOption(), []string{c.Remote, c.Refspec})...)
@@ -178,7 +178,7 @@ func (c *checkout) settle() (string, error) {
 		err = c.do("Failed to checkout "+c.Version, "checkout", "--force", target)
 	}
 	if err == nil && c.Recursive && !c.Bare && sdk.Exists(filepath.Join(c.Dest, ".gitmodules")) {
-		err = c.updateSubmodules()
+		err = c.withoutLogin(c.updateSubmodules)
 	}
 	if err != nil {
 		return "", err

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/modules/internal/logins"
 	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
 )
@@ -30,6 +31,8 @@ type apk struct {
 	*apkParams
 	t      *sdk.Task
 	prefix []string // the program, with the options of every call
+	// repositories is the list of them as a file's text, if one has a login that must stay off the command line.
+	repositories string
 }
 
 func runApk(t *sdk.Task, p *apkParams) (*sdk.Result, error) {
@@ -40,9 +43,14 @@ func runApk(t *sdk.Task, p *apkParams) (*sdk.Result, error) {
 	if slices.ContainsFunc(p.Name, func(name string) bool { return strings.TrimSpace(name) == "" }) {
 		return nil, sdk.Failf("Package name(s) cannot be empty or whitespace-only")
 	}
-	a := apk{p, t, sdk.Pick(p.NoCache, []string{program, "--no-cache"}, []string{program})}
-	for _, repository := range p.Repository {
-		a.prefix = append(a.prefix, "--repository", repository, "--repositories-file", "/dev/null")
+	a := apk{apkParams: p, t: t, prefix: sdk.Pick(p.NoCache, []string{program, "--no-cache"}, []string{program})}
+	if slices.ContainsFunc(p.Repository, logins.Present) {
+		a.repositories = strings.Join(p.Repository, "\n") + "\n"
+		a.prefix = append(a.prefix, "--repositories-file", sdk.SecretPath)
+	} else {
+		for _, repository := range p.Repository {
+			a.prefix = append(a.prefix, "--repository", repository, "--repositories-file", "/dev/null")
+		}
 	}
 	if p.UpdateCache {
 		if result, err := a.update(); err != nil || len(p.Name) == 0 && !p.Upgrade {
@@ -61,7 +69,9 @@ func runApk(t *sdk.Task, p *apkParams) (*sdk.Result, error) {
 }
 
 func (a apk) command(args ...string) sdk.Cmd {
-	return machine.Untranslated(slices.Concat(a.prefix, args)...)
+	c := machine.Untranslated(slices.Concat(a.prefix, args)...)
+	c.Secret = a.repositories
+	return c
 }
 
 // ask returns what a query prints, and whether it succeeded.

@@ -40,7 +40,9 @@ type pip struct {
 
 func pipModule() *sdk.Module {
 	return sdk.New(sdk.Spec{
-		Name: "ansible.builtin.pip", Doc: "Installs and removes Python packages with the host's pip.", Check: true,
+		Name: "ansible.builtin.pip", Check: true,
+		Doc: "Installs and removes Python packages with the host's pip. A login in an HTTP URL stays off pip's command line, except for the index and proxy under --isolated. " +
+			"pip itself shows one to other users when it fetches the build tools of a source package, or starts git for an editable package or a requirements file: ~/.netrc avoids that.",
 		Rules: sdk.Rules{RequiredOneOf: [][]string{{"name", "requirements"}}, MutuallyExclusive: [][]string{{"name", "requirements"}, {"executable", "virtualenv"}}},
 	}, func(t *sdk.Task, p *pipParams) (*sdk.Result, error) {
 		if p.Umask != "" {
@@ -74,8 +76,9 @@ func (p *pip) cmd(argv ...string) sdk.Cmd {
 	return c
 }
 
-func (p *pip) step(argv []string) (*sdk.Output, error) {
-	out, err := p.t.Exec(p.cmd(argv...))
+// step runs a command that changes the host. A failure names it as argv.
+func (p *pip) step(c sdk.Cmd, argv []string) (*sdk.Output, error) {
+	out, err := p.t.Exec(c)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,8 @@ func (p *pip) makeEnvironment() error {
 	} else if python := cmp.Or(p.VenvPython, machine.Python(p.t)); !builtIn && python != "" {
 		argv = append(argv, "-p"+python)
 	}
-	_, err = p.step(append(argv, *p.Virtualenv))
+	argv = append(argv, *p.Virtualenv)
+	_, err = p.step(p.cmd(argv...), argv)
 	return err
 }
 
@@ -158,7 +162,7 @@ func (p *pip) run() (_ *sdk.Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	changed, err := p.apply(argv, p.Requirements != nil || slices.ContainsFunc(wanted, requirement.fromVCS))
+	changed, err := p.apply(argv, wanted)
 	return sdk.Changed(changed || created).Set("cmd", argv).Set("name", sdk.Pick[any](p.Names == nil, nil, p.Names)).Set("version", p.Version).Set("state", p.State).
 		Set("requirements", p.Requirements).Set("virtualenv", p.Virtualenv).Set("stdout", p.stdout).Set("stderr", p.stderr), err
 }
@@ -187,16 +191,17 @@ func (p *pip) freeze() (*sdk.Output, error) {
 	return p.t.Query(c)
 }
 
-// apply runs pip. With compare, what changed is judged by the lists before and
-// after, since pip reinstalls some things every time.
-func (p *pip) apply(argv []string, compare bool) (changed bool, err error) {
+// apply runs pip. For a requirements file or a repository, what changed is judged by the
+// lists before and after, since pip reinstalls some things every time.
+func (p *pip) apply(argv []string, wanted []requirement) (changed bool, err error) {
 	var before *sdk.Output
-	if compare = compare && p.State != "absent"; compare {
+	compare := p.State != "absent" && (p.Requirements != nil || slices.ContainsFunc(wanted, requirement.fromVCS))
+	if compare {
 		if before, err = p.freeze(); err != nil {
 			return false, err
 		}
 	}
-	out, err := p.step(argv)
+	out, err := p.step(p.hideLogins(p.cmd(argv...), wanted), argv)
 	if err != nil || !compare {
 		return err == nil && strings.Contains(out.Stdout, sdk.Pick(p.State == "absent", "Successfully uninstalled", "Successfully installed")), err
 	}

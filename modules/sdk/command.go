@@ -39,6 +39,9 @@ type Cmd struct {
 	Dir   string
 	Env   []string  // NAME=value, laid over the task's environment
 	Stdin io.Reader // nil reads as empty
+	// Secret is the content of a private file that the program finds at SecretPath. It is
+	// for what must stay out of Argv, which every user of the host can read.
+	Secret string
 	// Stdout takes standard output in place of Output.Stdout, with no bound.
 	Stdout io.Writer
 	// Timeout ends the program and sets Output.TimedOut. Zero leaves it to the task.
@@ -105,7 +108,13 @@ func (t *Task) Query(c Cmd) (*Output, error) {
 	defer runtime.UnlockOSThread()
 	p := &process{spec: c, stop: stop}
 	defer p.close()
-	err := p.start(func() (*exec.Cmd, error) { return t.prepare(ctx, c) })
+	err := p.start(func() (*exec.Cmd, error) {
+		cmd, err := t.prepare(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		return cmd, p.passSecret(cmd)
+	})
 	if err != nil {
 		return nil, startFailure(c.Argv, err)
 	}
