@@ -41,7 +41,7 @@ func (s *session) page(text []byte) error {
 		const notFound = 127
 		switch {
 		case err == nil || s.ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // A pager that Ctrl-C has ended did not fail.
 		case pager.ProcessState.ExitCode() != notFound:
 			return fmt.Errorf("the pager %q failed: %w; set PAGER to another", s.config.Pager, err)
 		}

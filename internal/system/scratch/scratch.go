@@ -97,9 +97,9 @@ func claim(path string) (*Folder, error) {
 func (f *Folder) Wipe() error {
 	defer f.lock.Close()
 	var failures []error
-	_ = filepath.WalkDir(f.Path, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(f.Path, func(path string, entry fs.DirEntry, _ error) error {
 		switch {
-		case err != nil:
+		case entry == nil:
 			// The removal below reports what stays.
 		case entry.IsDir():
 			_ = os.Chmod(path, 0o700)

@@ -69,11 +69,11 @@ func GitEnv(getenv func(string) string, logins ...Login) (env []string) {
 			settings = append(settings, helper)
 		}
 	}
-	parameters := getenv("GIT_CONFIG_PARAMETERS")
+	parameters := []string{getenv("GIT_CONFIG_PARAMETERS")}
 	for _, setting := range settings {
-		parameters += " '" + strings.ReplaceAll(setting, "'", `'\''`) + "'"
+		parameters = append(parameters, "'"+strings.ReplaceAll(setting, "'", `'\''`)+"'")
 	}
-	return append(env, "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(parameters))
+	return append(env, "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(strings.Join(parameters, " ")))
 }
 
 // unescape leaves text with a stray % as it is, as git does.
