@@ -39,9 +39,14 @@ func (p project) mostBroken() int {
 var places = []string{"start", "change", "migration", "between", "reaction", "handler", "deploy"}
 
 // tools is what each task's shell starts with. A host's files are in a folder of its name.
+// Starting programs is most of a seed's time, so the shell's own commands do the work.
 const tools = `
 cd "$FLEET/$AGENT"
 log() { echo "$AGENT $*" >> ../log; }
+load() { text=; test ! -e "$1" || read -r text < "$1"; }
+differs() { load "../$1"; offered=$text; load "$1"; test "$text" != "$offered"; }
+take() { load "../$1"; printf %s "$text" > "$1"; }
+good() { load "$1"; test "${text#good}" != "$text"; }
 place() {
 	test ! -e "fail-$1" || exit 1
 	if test -e "kill-$1"; then
@@ -60,19 +65,19 @@ const playbook = `
   gather_facts: false
   tasks:
     - {shell: ". $FLEET/tools; place start", changed_when: false}
-    - shell: ". $FLEET/tools; cmp -s ../conf conf || { cp ../conf conf; log change; place change; echo changed; }"
+    - shell: ". $FLEET/tools; ! differs conf || { take conf; log change; place change; echo changed; }"
       register: conf
       changed_when: conf.stdout != ''
       notify: reload
-    - {shell: ". $FLEET/tools; grep -q good conf", changed_when: false}
-    - shell: ". $FLEET/tools; mkdir ../migrated 2>/dev/null || exit 0; log migrate; place migration; echo $$"
+    - {shell: ". $FLEET/tools; good conf", changed_when: false}
+    - shell: ". $FLEET/tools; test ! -e ../migrated && mkdir ../migrated 2>/dev/null || exit 0; log migrate; place migration; echo $$"
       run_once: true
       register: migration
       changed_when: migration.stdout != ''
     - {shell: ". $FLEET/tools; place between", changed_when: false}
     - {shell: ". $FLEET/tools; log react {{ migration.stdout }}; place reaction", when: migration is changed}
   handlers:
-    - {name: reload, shell: ". $FLEET/tools; place handler; log reload $(cat conf)"}
+    - {name: reload, shell: ". $FLEET/tools; place handler; load conf; log reload $text"}
 - name: deploy
   hosts: all
   gather_facts: false
@@ -80,8 +85,8 @@ const playbook = `
   %s
   tasks:
     - block:
-        - {shell: ". $FLEET/tools; log enter {{ version }}; cp ../app app; place deploy; sleep 0.03", changed_when: false}
-        - {shell: ". $FLEET/tools; grep -q good app && log pass {{ version }}", changed_when: false}
+        - {shell: ". $FLEET/tools; log enter {{ version }}; take app; place deploy; sleep 0.03", changed_when: false}
+        - {shell: ". $FLEET/tools; good app && log pass {{ version }}", changed_when: false}
       always:
         - {shell: ". $FLEET/tools; log leave {{ version }}", changed_when: false}
 - name: finish
