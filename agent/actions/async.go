@@ -90,6 +90,7 @@ func (j *Job) status(ctx context.Context, id, dir, mode string) (*module.Result,
 		Set("mode", value.Str(mode)).
 		Set("_async_dir", value.Str(dir))
 	call := &module.Call{Module: catalog.Builtin + "async_status", Written: fqcn.Legacy + "async_status", Dir: j.Call.Dir, Become: j.Call.Become, Args: args}
+	call.JobKey = j.Call.JobKey
 	return j.Modules.Run(ctx, call, nil)
 }
 
@@ -102,7 +103,7 @@ func (j *Job) tooLate(lastStatus *module.Result) *module.Result {
 	return r
 }
 
-// asyncStatus tells the module where the play keeps the status of its jobs.
+// asyncStatus tells the module where the play keeps the status of its jobs, and gives it the key of one that is sealed.
 func asyncStatus(ctx context.Context, t *Task) (*module.Result, error) {
 	dir, defined, err := t.Run.Var(magic.AsyncDir)
 	if err != nil {
@@ -111,5 +112,15 @@ func asyncStatus(ctx context.Context, t *Task) (*module.Result, error) {
 	if defined && !t.Args.Has("_async_dir") {
 		t.Args = t.Args.Clone().Set("_async_dir", dir)
 	}
-	return t.Run.Module(ctx, t.legacyCall(), Streams{})
+	call := t.legacyCall()
+	status, err := t.Run.Module(ctx, call, Streams{})
+	if err != nil || !status.Fields.Has(module.JobSalt) {
+		return status, err
+	}
+	t.Run.UsedSecret()
+	call.JobKey = t.Run.JobKey(value.Text(get(status.Fields, module.JobSalt)))
+	if call.JobKey == nil {
+		return module.Fail("cannot open the job's result: it has used a secret, and only the enrolled agent that started it has the key"), nil
+	}
+	return t.Run.Module(ctx, call, Streams{})
 }

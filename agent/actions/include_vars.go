@@ -51,6 +51,7 @@ func includeVars(_ context.Context, t *Task, o *includeVarsOptions) (*module.Res
 		return nil, err
 	}
 	loaded = loaded.Clone()
+	t.Notes.OpenedVault = err == nil && slices.ContainsFunc(loaded.Values(), isOfVaultedFile)
 	r := &module.Result{}
 	if err != nil {
 		r.Failed = true
@@ -69,6 +70,14 @@ func includeVars(_ context.Context, t *Task, o *includeVarsOptions) (*module.Res
 	t.Notes.HoldsSecrets = value.HasSecret(loaded)
 	r.Set("ansible_included_var_files", t.Files.Shown(value.Strings(files)))
 	return r.Set("ansible_facts", loaded), nil
+}
+
+// isOfVaultedFile reports whether a variable is secret because all of its file is. The text
+// of a single vaulted value has no place.
+func isOfVaultedFile(v value.Value) bool {
+	v, isSecret := value.Reveal(v)
+	text, isText := v.(value.String)
+	return isSecret && (!isText || text.Origin != nil)
 }
 
 // loadVars returns the variables and the paths of the files that it has read, also after an error.

@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
@@ -13,6 +14,7 @@ import (
 
 	"krikri/internal/ansible/fqcn"
 	"krikri/internal/control"
+	"krikri/internal/masking"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/module"
@@ -69,7 +71,8 @@ func (o *offer) copy(ctx context.Context, t *Task, args *value.Dict) (*module.Re
 	call.Module = catalog.Builtin + "copy"
 	call.Written = fqcn.Legacy + "copy"
 	call.Args = args.Set("_offer", value.NewList(o.entries...))
-	call.NoFields = t.Unread
+	// The path of a file that is written from a secret is recorded.
+	call.NoFields = t.Unread && !t.Run.Secret() && !call.NoLog
 	return t.Run.Module(ctx, &call, Streams{Open: o.send})
 }
 
@@ -104,8 +107,7 @@ func openSource(t *Task, path string) (io.ReadCloser, error) {
 		return file.ReadCloser, nil
 	}
 	if t.traits().Decrypts(catalog.Rendered(t.Args)) == catalog.Yes {
-		t.Run.UsedSecret()
-		return file.ReadCloser, nil
+		return noteVaulted(t, file)
 	}
 	file.Close()
 	raw, err := os.Open(path)
@@ -114,6 +116,19 @@ func openSource(t *Task, path string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("cannot copy %q with decrypt: false: this host has only its plain text", t.Files.Tree.Published(path))
 	}
 	return raw, err
+}
+
+// noteVaulted marks a task with the content of a vaulted file, and returns all of that.
+func noteVaulted(t *Task, file io.ReadCloser) (io.ReadCloser, error) {
+	start, err := io.ReadAll(io.LimitReader(file, masking.MaxLength+1))
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	t.Templates.NoteSecret(value.Bytes(start))
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), file), file}, nil
 }
 
 // stagedLabel returns what a diff calls text that exists only in memory. Ansible's name for it has this form.

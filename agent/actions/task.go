@@ -59,6 +59,8 @@ type Notes struct {
 	AlwaysShown string
 	// HoldsSecrets is set if the result has secret values that carry their own marks.
 	HoldsSecrets bool
+	// OpenedVault is set if it has the variables of a file that is vaulted as a whole, and so is not shown.
+	OpenedVault bool
 	// Cacheable has the result's variables stored as facts too.
 	Cacheable bool
 	// OwnFailure is set if a failure counts as the action's, though a module ran.
@@ -84,9 +86,11 @@ type Run interface {
 	// Template renders the template file at path as the template module does.
 	// options holds those of the module's arguments that shape the rendering.
 	Template(path string, options *value.Dict) (string, error)
-	// UsedSecret marks the task's result as secret, and Secret reports whether it is.
+	// UsedSecret marks the task's result as secret, with no word of what the secret is. Secret reports whether it is marked.
 	UsedSecret()
 	Secret() bool
+	// JobKey returns the key of a background job's result, or nil if this agent keeps no keys.
+	JobKey(salt string) *module.JobKey
 	// Warn adds a warning to the task's result.
 	Warn(msg string)
 	// Reboots returns the run's record of reboots, as this task sees it.

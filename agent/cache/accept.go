@@ -43,16 +43,17 @@ func (r *Release) Refs() (refs []release.Ref) {
 // entries returns all that is laid out of the release, sorted by path. A link or a
 // placeholder through which the release names files gives way to a folder.
 func (r *Release) entries() []release.File {
+	files := r.plainFiles()
 	byPath := map[string]release.File{}
-	for _, file := range slices.Concat(r.Outline, r.Files) {
+	for _, file := range slices.Concat(r.Outline, files) {
 		byPath[file.Path] = file
 	}
 	// What the outline says lies behind a link of Files is not laid out.
 	isKeptLink := map[string]bool{}
-	for _, file := range r.Files {
+	for _, file := range files {
 		isKeptLink[file.Path] = file.Link != ""
 	}
-	for _, file := range r.Files {
+	for _, file := range files {
 		for dir := path.Dir(file.Path); dir != "/"; dir = path.Dir(dir) {
 			if above, ok := byPath[dir]; ok && !isFolder(above) {
 				byPath[dir] = release.File{Path: dir}

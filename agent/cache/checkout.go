@@ -136,7 +136,7 @@ func (c checkout) isAt(r *Release) bool {
 		_, err := os.Lstat(c.root() + file.Path)
 		return err != nil
 	}
-	return record.Sequence == r.Manifest.Sequence && !slices.ContainsFunc(r.Files, isGone)
+	return record.Sequence == r.Manifest.Sequence && !slices.ContainsFunc(r.plainFiles(), isGone)
 }
 
 // unpacker writes files, which are sorted by path, under dir.

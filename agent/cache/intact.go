@@ -19,8 +19,8 @@ import (
 	"krikri/protocol/wire"
 )
 
-// ErrIncomplete means that a checkout lacks some of a release. That is no damage, as
-// tasks may remove its files.
+// ErrIncomplete means that a release is to be installed again, though nothing has gone wrong:
+// tasks may remove a checkout's files, and an earlier agent has unpacked the secret ones.
 var ErrIncomplete = errors.New("the project lacks some of the release's files")
 
 const (
@@ -94,8 +94,11 @@ func (s Slot) Intact(r *Release) (damage error) {
 	if r.Checkout != "" {
 		check.record = s.checkoutOf(r).load()
 	}
-	for _, file := range r.Files {
+	for _, file := range r.plainFiles() {
 		damage = cmp.Or(damage, check.verify(file))
+	}
+	if damage == nil && !s.hasSecrets(r) {
+		return ErrIncomplete
 	}
 	if damage == nil && r.Checkout != "" && !s.checkoutOf(r).isAt(r) {
 		return ErrIncomplete

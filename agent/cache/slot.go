@@ -111,6 +111,9 @@ func (s Slot) stage(ctx context.Context, dir string, r *Release) error {
 			return err
 		}
 	}
+	if err := s.shelveSecrets(dir, r); err != nil {
+		return err
+	}
 	if err := s.layOut(ctx, filepath.Join(dir, files), r); err != nil || s.Volatile {
 		return err
 	}

@@ -33,7 +33,7 @@ func New(runner cycle.Runner, version string) *cobra.Command {
 	root.AddCommand(
 		enrollCommand(agent), runCommand(agent), watchCommand(agent), temporaryCommand(agent),
 		applyCommand(agent), exportCommand(agent), statusCommand(agent), disableCommand(agent), enableCommand(agent),
-		handlersCommand(agent), onceCommand(agent),
+		handlersCommand(agent), onceCommand(agent), logCommand(agent),
 	)
 	return root
 }

@@ -39,7 +39,7 @@ func finished(state report.State) bool {
 // abandon reports the slot's active run as interrupted.
 func (c *cycle) abandon(ctx context.Context, s *slot, reason string) {
 	run := s.ledger.Active
-	recorder := spool.Record(s.path("events"), true)
+	recorder := spool.Record(s.path("events"), true, nil)
 	recorder.Close()
 	stats, task := recorder.Progress()
 	if task != "" {

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"krikri/agent/job"
+	"krikri/agent/secrets"
 	"krikri/agent/spool"
+	"krikri/internal/masking"
 	"krikri/protocol/api"
 	"krikri/protocol/release"
 	"krikri/protocol/report"
@@ -59,6 +61,10 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		NotAfter:   m.Terms.NotAfter,
 		Verbosity:  c.Verbosity,
 	}
+	if !c.temporary {
+		j.Known = &masking.Known{}
+		j.SecretFiles = &secrets.Files{Dir: c.path("secret-files")}
+	}
 	j.PendingHandlers = s.ledger.Pending
 	j.Decisions = s.ledger.Decisions
 	if m.Pool {
@@ -104,11 +110,12 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	if r.Stale {
 		c.warn(fmt.Errorf("release %d of %s expired at %s, and runs on as stale", r.Sequence, s.name, terms.Expires.Local().Format(time.RFC3339)))
 	}
-	recorder := spool.Record(s.path("events"), rebooted)
-	defer recorder.Close()
 	j := c.job(s, run, rebooted)
+	recorder := spool.Record(s.path("events"), rebooted, j.Known)
+	defer recorder.Close()
+	whole := spool.RecordWhole()
 	var suspending sync.Mutex
-	j.Events = recorder
+	j.Events = everySink{recorder, whole}
 	j.KeepEvents = func() {
 		recorder.Write()
 		c.warn(s.noteChanging())
@@ -119,7 +126,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 		defer suspending.Unlock()
 		return c.suspend(ctx, s, recorder)
 	}
-	outcome := c.execute(ctx, c.Runner.Run, j)
+	outcome := c.execute(ctx, c.Runner.Run, s, j)
 
 	r.State = outcome.State
 	r.Reason = outcome.Reason
@@ -129,6 +136,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	recorder.Fill(r)
 	c.exit(outcome.ExitCode)
 	c.conclude(ctx, s, j, r, outcome.Shared, flush || run.Suspended)
+	c.logRun(s, *r, whole)
 }
 
 func isExpired(terms release.Terms, now time.Time) bool {
@@ -189,8 +197,11 @@ func lastRun(r *report.Report) *LastRun {
 	return &LastRun{Release: r.Sequence, State: r.State, Reason: r.Reason, Stats: r.Stats, Started: r.Started, Ended: r.Ended}
 }
 
-// execute calls the runner, with the run's heartbeat.
-func (c *cycle) execute(ctx context.Context, run job.Func, j job.Job) job.Outcome {
+// execute calls the runner, with the run's heartbeat and the secret files of the slot's release.
+func (c *cycle) execute(ctx context.Context, run job.Func, s *slot, j job.Job) job.Outcome {
+	secretFiles := s.SecretFiles(s.release)
+	defer secretFiles.Close()
+	j.Reveal = secretFiles.Reveal
 	ctx, cancel := context.WithCancelCause(ctx)
 	var heartbeat sync.WaitGroup
 	defer heartbeat.Wait()

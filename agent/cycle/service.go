@@ -184,7 +184,7 @@ func (t *attendant) serve(c *cycle, s *service) error {
 	j.Leave = s.leave
 	j.Link = c.client.ServiceLink(m.Sequence, j.Run, cmp.Or(m.Terms.WaitFor, release.DefaultWaitFor))
 	t.say("Serving the tasks that release %d of %s delegates here.", m.Sequence, s.slot.name)
-	if outcome := c.execute(t.ctx, t.Serve, j); outcome.State != job.Completed {
+	if outcome := c.execute(t.ctx, t.Serve, s.slot, j); outcome.State != job.Completed {
 		return fmt.Errorf("cannot go on serving release %d of %s: %s", m.Sequence, s.slot.name, outcome.Reason)
 	}
 	return nil

@@ -98,7 +98,7 @@ func (a *Agent) runTemporary(ctx context.Context, me *api.Identity) error {
 	j.Suspend = func() error {
 		return errors.New("cannot save a run on a temporary agent, which would not survive the reboot; enrol this host")
 	}
-	if outcome := c.execute(ctx, c.Runner.Run, j); outcome.Reason != "" {
+	if outcome := c.execute(ctx, c.Runner.Run, s, j); outcome.Reason != "" {
 		return errors.New(outcome.Reason)
 	}
 	return nil

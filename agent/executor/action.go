@@ -144,6 +144,9 @@ func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
 		return nil, fmt.Errorf("This action (%s) does not support async.", a.call.Written)
 	}
 	answer, err := a.dispatch(ctx, task)
+	if err == nil {
+		secretKeeper{a}.followFiles(answer)
+	}
 	if err == nil && a.showing != nil {
 		a.showPaths(answer)
 	}
@@ -196,7 +199,7 @@ func (a *actionRun) newTask(call module.Call) *actions.Task {
 
 // isUnread reports whether nothing will look at a result's fields, unless it fails.
 func (a *actionRun) isUnread() bool {
-	if !a.call.NoInvocation || a.call.Verbosity > 0 || a.call.Diff {
+	if !a.call.NoInvocation || a.call.Verbosity > 0 || a.call.Diff || a.call.NoLog || a.Secret() {
 		return false
 	}
 	for _, keyword := range []play.Keyword{play.ChangedWhen, play.FailedWhen, play.Until, play.Async} {

@@ -162,6 +162,8 @@ func (a *attempt) finish(r *result) *result {
 		r.Notify = notifications
 	}
 	r.Secret = r.Secret || eval.secret()
+	r.used = eval.templates.Used()
+	secretKeeper{&a.action}.learn(r)
 	values := a.valuesOf(r)
 	if values != nil && !r.is("failed") {
 		r.Updates = []update{{Values: values}}

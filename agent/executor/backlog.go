@@ -35,6 +35,8 @@ type PendingHandler struct {
 	// that it has followed. The executor only hands these on.
 	ID      string `cbor:"13,keyasint,omitempty"`
 	Decided int64  `cbor:"14,keyasint,omitempty"`
+	// Masked holds, for each of its titles that has a secret, what is shown in its place.
+	Masked map[string]string `cbor:"15,keyasint,omitempty"`
 }
 
 // waits reports whether the handler must not run yet.

@@ -82,6 +82,13 @@ func (e *evaluation) variablesOf(host vars.Host) *variableSet {
 // secret reports whether the task has touched a secret.
 func (e *evaluation) secret() bool { return e.templates.Secret() || e.secretItems }
 
+// takeSecrets marks the task with the secrets that one of its contexts has touched.
+func (e *evaluation) takeSecrets(c *jinja.Context) {
+	if c != e.templates {
+		e.templates.TakeSecrets(c)
+	}
+}
+
 // checkWhen returns the result of a task whose when does not hold, or nil.
 func (e *evaluation) checkWhen() (skip *result, err error) {
 	// Whether a secret meets a condition is no secret, but its error may be.
@@ -90,9 +97,7 @@ func (e *evaluation) checkWhen() (skip *result, err error) {
 	for _, condition := range e.gathered(play.When) {
 		holds, err := c.Condition(condition)
 		if err != nil {
-			if c.Secret() {
-				e.templates.MarkSecret()
-			}
+			e.takeSecrets(c)
 			return nil, labelled("A 'when' expression failed: ", err)
 		}
 		if !holds {

@@ -9,11 +9,14 @@ import (
 
 	"krikri/agent/job"
 	"krikri/agent/peers"
+	"krikri/agent/secrets"
 	"krikri/internal/ansible/helper"
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/module"
+	"krikri/protocol/seal"
 )
 
 // Config is what a run needs.
@@ -36,6 +39,11 @@ type Config struct {
 	OnceStore OnceStore
 	// Shelf is nil unless the run shares its Python processes with other runs.
 	Shelf *helper.Shelf
+	// Known and SecretFiles are those of job.Job.
+	Known       *masking.Known
+	SecretFiles *secrets.Files
+	// JobKey seals the results of background jobs that have used a secret, unless it is zero.
+	JobKey seal.Key
 	// Trace is nil unless somebody wants to know which variables are read.
 	Trace Trace
 }

@@ -7,6 +7,7 @@ import (
 	"krikri/agent/actions"
 	"krikri/agent/vars"
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
@@ -55,6 +56,9 @@ func renderLoopTerms(eval *evaluation) (terms value.Value, err error) {
 		terms, err = c.Resolve(terms)
 	}
 	eval.secretItems = c.Secret()
+	if err != nil {
+		eval.takeSecrets(c)
+	}
 	return terms, err
 }
 
@@ -149,10 +153,11 @@ func (l *loop) endItem(a *attempt, r *result, item value.Value) (isLast bool) {
 		}
 	}
 
+	a.eval.takeSecrets(c)
 	shown := a.display().show(r)
 	shown.Secret = shown.Secret || c.Secret()
 	shown.Label = value.Text(label)
-	if r.NoLog {
+	if shown.NoLog {
 		shown.Label = "(censored due to no_log)"
 	}
 	for i := range r.Inclusions {
@@ -184,7 +189,7 @@ func leftBy(eval *evaluation, items ...*result) *gate.Values {
 
 // summarise joins the results of a loop's items into that of the task.
 func summarise(items []*result) *result {
-	all := &result{Fields: value.NewDict(), looped: true, Ignored: true}
+	all := &result{Fields: value.NewDict(), looped: true, Ignored: true, used: &masking.Used{}}
 	results := value.NewList()
 	allSkipped := true
 	anyChanged := false

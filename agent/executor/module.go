@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"krikri/protocol/event"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
+	"krikri/protocol/seal"
 )
 
 // defaultPoll is the default of the keyword poll, in seconds.
@@ -97,6 +99,9 @@ func (a *actionRun) runJob(ctx context.Context, call *module.Call, limit time.Du
 	if err != nil {
 		return nil, err
 	}
+	if a.Secret() || call.NoLog {
+		call.JobKey = a.JobKey(rand.Text())
+	}
 	job := &actions.Job{Call: call, Limit: limit, Poll: time.Duration(poll) * time.Second, Modules: a.run.modules.As(a.link.user)}
 	job.Start = func(ctx context.Context, dir string) (*module.Result, error) {
 		if err := a.WillChange(); err != nil {
@@ -105,6 +110,14 @@ func (a *actionRun) runJob(ctx context.Context, call *module.Call, limit time.Du
 		return a.run.modules.StartJob(ctx, a.link.user, call, limit, dir)
 	}
 	return job.Run(ctx, &a.task)
+}
+
+// JobKey implements actions.Run.
+func (a *actionRun) JobKey(salt string) *module.JobKey {
+	if a.run.jobKey == (seal.Key{}) {
+		return nil
+	}
+	return &module.JobKey{Key: a.run.jobKey.Derive("job", salt), Salt: salt}
 }
 
 // moduleHost answers what a running module asks. It implements module.Host.

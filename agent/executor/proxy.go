@@ -166,4 +166,6 @@ func (t proxyTask) OnControlMachine() (*actions.Task, error) {
 	return a.action.newTask(module.Call{Module: a.eval.module, Args: a.action.argsInCopy(args, false)}), nil
 }
 
-func (t proxyTask) Secret() bool { return t.attempt.eval.secret() }
+func (t proxyTask) NoteSecrets(served *gate.DelegationResult) {
+	secretKeeper{&t.attempt.action}.tellRequester(served)
+}

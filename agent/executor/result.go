@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/internal/value"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
@@ -28,6 +29,8 @@ type result struct {
 	delegate                  string
 	// shown is set if the debugger has emitted the result already.
 	shown bool
+	// used is what the task has made of secrets. It is nil if that is not known.
+	used *masking.Used
 }
 
 // An update is facts or variables that a task sets on a host.
@@ -55,7 +58,7 @@ func (r *result) is(flag string) bool { return value.Truth(get(r.Fields, flag)) 
 
 // mark returns v, which was computed along with r, as secret as r is.
 func (r *result) mark(v value.Value) value.Value {
-	if r.Secret {
+	if r.Secret || r.NoLog {
 		return value.MarkSecret(v)
 	}
 	return v

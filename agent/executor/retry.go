@@ -120,7 +120,7 @@ func (a *attempt) judge(c *jinja.Context, r *result) {
 		}
 		holds, err := allHold(c, conditions)
 		if err != nil {
-			r.Secret = c.Secret()
+			a.eval.takeSecrets(c)
 			r.setFlag("failed", true).setText(string(keyword)+"_result", err.Error())
 			return
 		}

@@ -6,11 +6,14 @@ import (
 	"krikri/agent/job"
 	"krikri/agent/peers"
 	"krikri/agent/peers/delegation"
+	"krikri/agent/secrets"
 	"krikri/internal/control"
+	"krikri/internal/masking"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
+	"krikri/protocol/seal"
 )
 
 // run holds the parts that all plays of a run share.
@@ -36,6 +39,10 @@ type run struct {
 	python    *pythonFinder
 
 	onceChanges *onceChanges
+	// These are those of Config.
+	known       *masking.Known
+	secretFiles *secrets.Files
+	jobKey      seal.Key
 }
 
 func newRun(config Config, fleet *peers.Fleet, state State) *run {
@@ -48,6 +55,9 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 		backlog:      config.Backlog,
 		rebootStreak: config.RebootStreak,
 		limits:       config.Limits,
+		known:        config.Known,
+		secretFiles:  config.SecretFiles,
+		jobKey:       config.JobKey,
 		now:          &current{identity: release.Host, ctx: context.Background(), whole: context.Background()},
 		progress:     &progress{Stats: map[string]*event.Stats{}},
 		tasks:        taskIndex{},

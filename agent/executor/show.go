@@ -3,6 +3,7 @@ package executor
 import (
 	"krikri/agent/actions"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/event"
 	"krikri/protocol/play"
 )
@@ -21,8 +22,9 @@ func (d display) show(r *result) *event.Result {
 		Delegate: r.delegate,
 		Verbose:  r.verbose && !r.NoLog,
 		Looped:   r.looped,
-		NoLog:    r.NoLog,
+		NoLog:    d.isCensored(r),
 		Secret:   r.Secret || d.notes.HoldsSecrets,
+		Used:     r.used,
 	}
 	switch {
 	case r.is("unreachable"):
@@ -46,6 +48,9 @@ func (d display) show(r *result) *event.Result {
 	return shown
 }
 
+// isCensored reports whether the console hides a result, as under no_log.
+func (d display) isCensored(r *result) bool { return r.NoLog || d.notes.OpenedVault }
+
 func (d display) showsFields(shown *event.Result) bool {
 	settings := d.eval.settings()
 	if shown.Verbose || shown.Status >= event.Failed || settings.AllFields {
@@ -58,7 +63,7 @@ func (d display) showsFields(shown *event.Result) bool {
 
 // fields returns the fields that the console shows. If terse is set, that is only the message.
 func (d display) fields(r *result, terse bool) *value.Dict {
-	if r.NoLog {
+	if d.isCensored(r) {
 		return censoredFields(r)
 	}
 	if msg, ok := r.Fields.Get("msg"); ok && terse {
@@ -79,6 +84,9 @@ func (d display) fields(r *result, terse bool) *value.Dict {
 		hidden = append(hidden, "changed", "invocation", "skip_reason", "ansible_loop_var", "ansible_index_var", "ansible_loop")
 	}
 	fields := r.Fields.Clone()
+	if facts, ok := fields.Get("ansible_facts"); ok && d.eval.traits.Store == catalog.AsIncluded {
+		fields.Set("ansible_facts", redacted(facts))
+	}
 	for _, key := range hidden {
 		if key != d.notes.AlwaysShown {
 			fields.Delete(key)

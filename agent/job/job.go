@@ -8,6 +8,8 @@ import (
 	"io"
 	"time"
 
+	"krikri/agent/secrets"
+	"krikri/internal/masking"
 	"krikri/protocol/api"
 	"krikri/protocol/event"
 	"krikri/protocol/report"
@@ -35,6 +37,12 @@ type Job struct {
 	Root string
 	// Checkout is set if Root is a control machine's, where all of the project is laid out.
 	Checkout bool
+	// Reveal returns where this process reads one of the release's secret files, which are not under Root.
+	Reveal func(path string) (string, error)
+	// Known gathers the secrets that the run comes to know, and SecretFiles records the files that are
+	// written from any. Both are nil if nothing of the run is stored.
+	Known       *masking.Known
+	SecretFiles *secrets.Files
 	// StateDir is private to this assignment, and outlives its releases.
 	StateDir string
 	// Key seals what is kept in StateDir.

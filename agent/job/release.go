@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 
+	"krikri/agent/secrets"
 	"krikri/internal/project"
 	"krikri/internal/project/listing"
 	"krikri/protocol/play"
@@ -40,11 +41,14 @@ func (j *Job) Open() (*Release, error) {
 	}
 	maps.Copy(r.Files.Opened, r.Share.Opened)
 	var pieces []listing.Piece
+	var bundles []play.Bundle
 	for _, document := range j.Bundles {
 		var bundle play.Bundle
 		if err := play.BundleFormat.Unmarshal(document, &bundle); err != nil {
 			return r, err
 		}
+		bundle.Complete(r.Share)
+		bundles = append(bundles, bundle)
 		r.add(bundle)
 		if bundle.Listed != nil {
 			pieces = append(pieces, *bundle.Listed)
@@ -59,6 +63,7 @@ func (j *Job) Open() (*Release, error) {
 	// A temporary agent reads the project folder itself.
 	if !j.Temporary {
 		r.Files.Root = j.Root
+		r.Files.Reveal = j.Reveal
 		r.Files.Checkout = j.Checkout
 		if r.Share.Control != nil {
 			r.Files.Move = r.Share.Control.Move
@@ -69,8 +74,9 @@ func (j *Job) Open() (*Release, error) {
 			return r, err
 		}
 	}
-	for path, opened := range r.Files.Opened {
-		r.Files.Opened[path] = r.Files.Local(opened)
+	if j.Known != nil {
+		secrets.LearnDocuments(j.Known, r.Share, bundles)
+		secrets.LearnFiles(j.Known, r.Files)
 	}
 	return r, nil
 }

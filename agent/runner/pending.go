@@ -7,6 +7,7 @@ import (
 
 	"krikri/agent/executor"
 	"krikri/agent/job"
+	"krikri/internal/masking"
 	"krikri/protocol/api"
 	"krikri/protocol/seal"
 	"krikri/protocol/wire"
@@ -110,9 +111,28 @@ func follow(decisions api.HandlerDecisions, list []executor.PendingHandler) (lef
 	return left
 }
 
+// withMasks returns pending handlers whose titles are not shown with any known secret.
+func withMasks(known *masking.Known, list []executor.PendingHandler) []executor.PendingHandler {
+	list = slices.Clone(list)
+	for i, h := range list {
+		titles := []string{h.Name, h.Handler.Title, h.Play}
+		for _, failure := range h.Failures {
+			titles = append(titles, failure.Task.Title)
+		}
+		masked := map[string]string{}
+		for _, title := range titles {
+			if cleared := known.Clear(cmp.Or(h.Masked[title], title)); cleared != title {
+				masked[title] = cleared
+			}
+		}
+		list[i].Masked = masked
+	}
+	return list
+}
+
 // describe returns what may be shown of a pending handler.
 func describe(h executor.PendingHandler) api.PendingHandler {
-	clip := func(text string) string { return fmt.Sprintf("%.*s", api.MaxHandlerText, text) }
+	clip := func(text string) string { return fmt.Sprintf("%.*s", api.MaxHandlerText, cmp.Or(h.Masked[text], text)) }
 	shown := api.PendingHandler{ID: h.ID, Name: clip(cmp.Or(h.Handler.Title, h.Name)), Play: clip(h.Play), State: api.HandlerDue, Decided: h.Decided}
 	switch {
 	case h.Lost:

@@ -50,6 +50,11 @@ func runSharing(ctx context.Context, j job.Job, modules executor.Modules, shelf 
 	settings := &release.Fleet.Settings
 	r.config = executor.Config{Release: release, JoinFleet: r.joinFleet, Modules: modules, Events: r, Backlog: &executor.HandlerList{}}
 	r.config.Shelf = shelf
+	r.config.Known = r.Known
+	r.config.SecretFiles = r.SecretFiles
+	if !r.Temporary {
+		r.config.JobKey = r.Key.Derive("background jobs", "")
+	}
 	r.config.Limits = r.limits()
 	ctx, cancel := untilGraceEnds(ctx, r.config.Limits)
 	defer cancel()
@@ -116,7 +121,7 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	e.AmendHandlers(func(list []executor.PendingHandler) []executor.PendingHandler {
 		return follow(r.Decisions, withIDs(r.Key, r.Run, list))
 	})
-	r.journal.sealHandlers = func() ([]byte, error) { return sealHandlers(r.Key, r.Run, e.PendingHandlers()) }
+	r.journal.sealHandlers = func() ([]byte, error) { return sealHandlers(r.Key, r.Run, withMasks(r.Known, e.PendingHandlers())) }
 	r.console.DryRun()
 	err = e.Run(ctx)
 	summary := e.Summary()
@@ -152,7 +157,7 @@ func (r *run) resume() (e *executor.Executor, isRestored bool) {
 func (r *run) remember(summary executor.Summary, stopped bool) (err error) {
 	m := r.memory
 	m.PlainHandlers = nil
-	m.SealedHandlers, err = sealHandlers(r.Key, r.Run, summary.PendingHandlers)
+	m.SealedHandlers, err = sealHandlers(r.Key, r.Run, withMasks(r.Known, summary.PendingHandlers))
 	if err != nil {
 		return err
 	}
@@ -217,6 +222,7 @@ func (r *run) Emit(identity string, e event.Event) {
 // outcome prints the end of the run, and says how it ended.
 func (r *run) outcome(ctx context.Context, summary executor.Summary, err error) job.Outcome {
 	o, hasRecap := r.ending(ctx, summary, err)
+	o.Reason = r.Known.Clear(o.Reason)
 	for _, stats := range summary.Stats {
 		o.Stats.Add(stats)
 	}

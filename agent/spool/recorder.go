@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/report"
@@ -28,6 +29,8 @@ const (
 // them in a file, from which a run that was killed or suspended is read back.
 type Recorder struct {
 	mu sync.Mutex
+	// masker is nil if the events are kept as they are.
+	masker *masker
 	// file is nil if it cannot be written, which does not stop a run.
 	file *os.File
 	// log holds the encoded events, and written counts those of its bytes that are in the file.
@@ -46,9 +49,12 @@ type Recorder struct {
 	changes    []report.Task
 }
 
-// Record opens a recorder on path. With resume it starts from the events there.
-func Record(path string, resume bool) *Recorder {
-	r := &Recorder{}
+// RecordWhole returns a recorder that masks nothing, and has no file.
+func RecordWhole() *Recorder { return &Recorder{} }
+
+// Record opens a recorder on path. With resume it starts from the events there. known may be nil.
+func Record(path string, resume bool, known *masking.Known) *Recorder {
+	r := &Recorder{masker: &masker{known: known}}
 	if resume {
 		log, _ := os.ReadFile(path)
 		for e, end := range report.ReadEvents(log) {
@@ -77,7 +83,16 @@ func (r *Recorder) closeFile() {
 func (r *Recorder) Emit(e event.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e = e.Masked()
+	if r.masker == nil {
+		r.record(e)
+		return
+	}
+	for _, masked := range r.masker.masked(e) {
+		r.record(masked)
+	}
+}
+
+func (r *Recorder) record(e event.Event) {
 	r.note(e)
 	failed := e.Result != nil && e.Result.Status >= event.Failed
 	switch {

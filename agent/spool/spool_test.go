@@ -31,7 +31,7 @@ func filled(t *testing.T, r *Recorder) (*report.Report, []event.Event) {
 }
 
 func TestALongRunIsCutAndStillShowsItsFailure(t *testing.T) {
-	r := Record(filepath.Join(t.TempDir(), "events"), false)
+	r := Record(filepath.Join(t.TempDir(), "events"), false, nil)
 	defer r.Close()
 	for range 40 {
 		r.Emit(task("noisy"))
@@ -50,7 +50,7 @@ func TestALongRunIsCutAndStillShowsItsFailure(t *testing.T) {
 }
 
 func TestWhatIsKeptOfResults(t *testing.T) {
-	r := Record(filepath.Join(t.TempDir(), "missing", "events"), false)
+	r := Record(filepath.Join(t.TempDir(), "missing", "events"), false, nil)
 	shown, rescued, item := result(event.OK, "debug"), result(event.Failed, "rescued"), result(event.Failed, "no such user")
 	shown.Result.Verbose, rescued.Result.Rescued = true, true
 	quiet := result(event.OK, "slurped")
@@ -69,7 +69,7 @@ func TestWhatIsKeptOfResults(t *testing.T) {
 func TestARecorderGoesOnAfterATornWrite(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "events")
 	for i, name := range []string{"before", "after"} {
-		r := Record(path, i > 0)
+		r := Record(path, i > 0, nil)
 		r.Emit(task(name))
 		r.Close()
 		log, _ := os.ReadFile(path)
@@ -77,7 +77,7 @@ func TestARecorderGoesOnAfterATornWrite(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	r := Record(path, true)
+	r := Record(path, true, nil)
 	defer r.Close()
 	if _, events := filled(t, r); len(events) != 2 || events[1].Task.Name != "after" {
 		t.Errorf("got %+v", events)

@@ -18,6 +18,7 @@ import (
 	"krikri/controller/project/vault"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/internal/py/ospath"
 	"krikri/internal/terminal/console"
 	"krikri/internal/value"
@@ -104,6 +105,7 @@ func (p *Project) openConsole(out, errs io.Writer) {
 	var err error
 	if p.Config.LogPath != "" {
 		options.Log, err = openLog(p.Config.LogPath, options)
+		options.Secrets = &masking.Known{}
 	}
 	p.Console = console.New(options)
 	if err != nil {
@@ -132,6 +134,7 @@ func (p *Project) openVault() (err error) {
 	p.Loader = loader.NewLoader(p.Keyring, func(warning *diag.Error) { p.Warn(warning) })
 	p.Loader.DuplicateKeys = c.DuplicateDictKey
 	p.Loader.Extensions = c.YAMLExtensions
+	p.Loader.Secrets = p.Console.Secrets
 	return nil
 }
 

@@ -83,6 +83,7 @@ func (p *Published) install(host string) *job.Release {
 	}
 	share := p.content.Shares[at]
 	j := &job.Job{Host: host, Share: share.Document, Root: t.TempDir()}
+	j.Reveal = func(path string) (string, error) { return filepath.Join(j.Root, path), nil }
 	var files []publish.File
 	for _, index := range share.Bundles {
 		bundle := p.content.Bundles[index]

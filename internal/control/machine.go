@@ -77,7 +77,7 @@ func (q Query) Published(root string) Query {
 // Getenv returns an environment variable of the control machine.
 func (m *Machine) Getenv(name string) (text string, isSet, secret bool, err error) {
 	if text, isSet := m.Env[name]; isSet {
-		return text, true, false, nil
+		return text, true, !IsPlainVariable(name), nil
 	}
 	answer := m.Ask(Query{Kind: Variable, Text: name}, func(context.Context) *Answer {
 		text, isSet := os.LookupEnv(name)

@@ -186,7 +186,7 @@ func ForAnother(q Query, answer *Answer) *Answer {
 	isHarmless := answer.Missing || answer.Err != nil
 	switch q.Kind {
 	case Variable:
-		isHarmless = isHarmless || slices.Contains(plainVariables, q.Text)
+		isHarmless = isHarmless || IsPlainVariable(q.Text)
 	case Home, Status, Listing, RealPath:
 		isHarmless = true
 	case Content, Command, URL, Lookup:
@@ -197,6 +197,9 @@ func ForAnother(q Query, answer *Answer) *Answer {
 
 // plainVariables names the environment variables that say who and where a person is, and hold no secret.
 var plainVariables = []string{"HOME", "USER", "LOGNAME", "SUDO_USER", "HOSTNAME", "PWD", "SHELL", "PATH", "LANG", "LC_ALL", "TERM", "TZ", "TMPDIR"}
+
+// IsPlainVariable reports whether an environment variable of that name holds no secret.
+func IsPlainVariable(name string) bool { return slices.Contains(plainVariables, name) }
 
 func tooLarge(kind Kind) *Answer {
 	return Withheld("cannot send what this %s gives: it is over %d MiB. Put it in a file, and use copy", kind, MaxAnswer>>20)

@@ -15,7 +15,7 @@ const removedIn223 = " This feature will be removed from ansible-core version 2.
 func (c *Context) Condition(stored value.Value) (bool, error) {
 	stored, secret := value.Reveal(stored)
 	if secret {
-		c.MarkSecret()
+		c.NoteSecret(stored)
 	}
 	switch v := stored.(type) {
 	case value.Bool:

@@ -18,7 +18,7 @@ type Context struct {
 	scope  Scope
 	// root is the context that answers Secret, for those derived from it.
 	root        *Context
-	secret      bool
+	secrecy     secrecy
 	hasLookedUp bool
 	chance      py.Chance
 }
@@ -37,17 +37,11 @@ func (c *Context) within(scope Scope) *Context {
 // Scope returns the variables.
 func (c *Context) Scope() Scope { return c.scope }
 
-// Secret reports whether anything evaluated so far touched a secret.
-func (c *Context) Secret() bool { return c.root.secret }
-
 // HasLookedUp reports whether anything evaluated so far called a lookup that can read more than variables.
 func (c *Context) HasLookedUp() bool { return c.root.hasLookedUp }
 
 // Chance returns where templates get random bytes and the time. The caller may replace it.
 func (c *Context) Chance() *py.Chance { return &c.root.chance }
-
-// MarkSecret makes Secret true.
-func (c *Context) MarkSecret() { c.root.secret = true }
 
 // begin gives an evaluation that is within no other a fresh budget.
 func (c *Context) begin() {
@@ -176,7 +170,7 @@ func (c *Context) FileValue(path string, searchDirs []string, options, extra *va
 func (c *Context) read(path string) (string, error) {
 	data, secret, err := c.engine.config.Control.ReadFile(path)
 	if secret {
-		c.MarkSecret()
+		c.NoteSecret(value.Str(string(data)))
 	}
 	return string(data), err
 }

@@ -78,7 +78,9 @@ func (r *render) exec(s syntax.Stmt, f *frame, out *output) error {
 }
 
 func (r *render) print(e syntax.Expr, f *frame, out *output) error {
+	before := r.now()
 	v, err := r.eval(e, f)
+	r.noteOutput(e, f, v, before)
 	if r.mutates && out.count == 0 {
 		v = (*adopter)(r.Context).Resolve(v)
 	}

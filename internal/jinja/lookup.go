@@ -157,6 +157,7 @@ func (g lookupGlobal) Call(h py.Host, args py.Args) (value.Value, error) {
 // lookupFault applies the option "errors", which never hides what was withheld.
 func (r *render) lookupFault(name string, err error, onError string, asList bool) value.Value {
 	_, own := errors.AsType[TemplateFault](err)
+	r.noteFailure(err)
 	switch failure := diag.From(err); {
 	case failure.Kind == diag.Undefined:
 		return &py.Marker{Msg: failure.Error(), Source: value.Trusted(failure.Subject, failure.Origin), Wire: &r.engine.wire}

@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"krikri/internal/control"
@@ -29,6 +30,8 @@ type render struct {
 	top  frame
 	// serial tells this rendering from every other of its engine.
 	serial int
+	// touchesBefore is how often its context had read a secret when it began.
+	touchesBefore int
 }
 
 type binding struct {
@@ -84,6 +87,7 @@ func (r *render) run(p *program, notes *lenience) value.Value {
 	r.program, r.read, e.active = p, r.room[:0], append(e.active, r)
 	e.renderings++
 	r.serial = e.renderings
+	r.touchesBefore = r.root.secrecy.touches
 	tripped := e.wire.Take()
 	out := output{resolver: (*resolver)(r.Context), notes: notes}
 	err := e.enter()
@@ -155,6 +159,7 @@ func (r *render) fault(err error) *py.Marker {
 	if errors.Is(err, py.ErrRecursion) {
 		return r.failed("Recursive loop detected in "+r.kind()+": "+py.ErrRecursion.Error(), nil)
 	}
+	r.noteFailure(err)
 	return r.failed("Error rendering "+r.kind()+".", err)
 }
 
@@ -240,6 +245,7 @@ func (r *render) Apply(def *py.Def, in value.Value, args py.Args) value.Value {
 	if m := r.blame(err); m != nil {
 		result = m
 	} else if err != nil {
+		r.noteOperands(in, slices.Concat(args.Pos, args.Named.Values()))
 		name := def.Names[0]
 		if def.Collection != "" {
 			name = def.Collection + "." + name

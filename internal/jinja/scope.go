@@ -102,8 +102,12 @@ func (r *resolver) Resolve(stored value.Value) value.Value {
 		if _, isText := v.Value.(value.String); isText {
 			c.engine.secrets++
 		}
-		c.MarkSecret()
-		return r.Resolve(v.Value)
+		c.NoteSecret(v.Value)
+		resolved := r.Resolve(v.Value)
+		if text, isText := v.Value.(value.String); isText && text.IsTemplate() {
+			c.note(&c.Used().Made, resolved)
+		}
+		return resolved
 	case value.Unavailable:
 		if v.Err.Kind == diag.Undefined {
 			return &py.Marker{Msg: v.Err.Msg, Wire: &c.engine.wire}

@@ -31,9 +31,10 @@ type Tree struct {
 	Root string
 	// Move says where under Root the publisher's paths lie.
 	Move Move
-	// Opened maps the publisher's path of each vaulted file to its plain text's
-	// path on this host.
+	// Opened maps the publisher's path of each vaulted file to its plain text's path. Reveal, if
+	// set, returns where this process reads such a path, which is then the release's.
 	Opened map[string]string
+	Reveal func(opened string) (string, error)
 	// Unseal, if set, returns the path of the plain text of a vaulted file that
 	// is not in Opened.
 	Unseal func(path string) (string, error)
@@ -158,9 +159,12 @@ func (t *Tree) IsDir(path string) bool {
 // error is of kind diag.Withheld.
 func (t *Tree) Stat(path string) (fs.FileInfo, error) {
 	e := t.find(path, true)
-	actual, secret, _ := t.plain(e)
+	actual, secret, err := t.plain(e)
 	if !secret {
 		return t.describe(e)
+	}
+	if err != nil {
+		return nil, err
 	}
 	plain, err := os.Stat(actual)
 	if err != nil {
@@ -204,7 +208,12 @@ func (t *Tree) Readlink(path string) (string, error) {
 
 // plain returns the path of an entry's plain text.
 func (t *Tree) plain(e entry) (actual string, secret bool, err error) {
-	if opened := t.opened(e); opened != "" {
+	opened := t.opened(e)
+	if opened != "" && opened != e.disk && t.Reveal != nil {
+		actual, err = t.Reveal(opened)
+		return actual, true, err
+	}
+	if opened != "" {
 		return opened, true, nil
 	}
 	if t.Unseal == nil || !vaulted(e.disk) {

@@ -56,6 +56,41 @@ func Contains(v Value, match func(Value) bool) bool {
 	return false
 }
 
+// EachHeld calls visit with each value within v that is no container. It resolves nothing, so
+// of a lazy view it visits the stored values that have not been read yet.
+func EachHeld(v Value, visit func(Value)) {
+	seen := map[Value]bool{}
+	var walk func(Value)
+	walk = func(v Value) {
+		var inner []Value
+		switch v := v.(type) {
+		case Secret:
+			walk(v.Value)
+			return
+		case *List:
+			if v != nil {
+				inner = v.items
+			}
+		case *Dict:
+			if v != nil {
+				inner = v.vals
+			}
+		default:
+			visit(v)
+			return
+		}
+		// A template can make a container hold itself.
+		if seen[v] {
+			return
+		}
+		seen[v] = true
+		for _, item := range inner {
+			walk(item)
+		}
+	}
+	walk(v)
+}
+
 // HasSecret reports whether v, or any value within it, is secret.
 func HasSecret(v Value) bool {
 	return Contains(v, func(v Value) bool {

@@ -34,6 +34,9 @@ func asyncStatus(t *sdk.Task, p *asyncStatusParams) (*sdk.Result, error) {
 	if !ok {
 		return nil, r.Failf("Could not parse job output: %s", content)
 	}
+	if state, err = t.OpenJob(state); err != nil {
+		return nil, r.Failf("%v", err)
+	}
 	take := func(key string) sdk.Value {
 		v, _ := state.Get(key)
 		state.Delete(key)

@@ -3,6 +3,7 @@ package sdk
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -130,7 +131,42 @@ func runJob(runner *Runner) (exitCode int) {
 			state = jobOutcome(nil, ctx.Err())
 		}
 	}
-	return Pick(j.record(state) == nil, 0, 1)
+	state, err = j.sealed(state)
+	return Pick(err == nil && j.record(state) == nil, 0, 1)
+}
+
+// sealed returns what stands for a result in the job's file.
+func (j *job) sealed(state *Dict) (*Dict, error) {
+	key := j.Call.JobKey
+	if key == nil {
+		return state, nil
+	}
+	text, err := FormatJSON(state)
+	sealed := base64.StdEncoding.EncodeToString(key.Key.Seal([]byte(text)))
+	return DictOf(module.JobSalt, key.Salt, module.JobSealed, sealed), err
+}
+
+// OpenJob returns the result that a job's file holds. If that is sealed and the agent has not
+// given the key, it returns only what the agent needs to do so.
+func (t *Task) OpenJob(state *Dict) (*Dict, error) {
+	encoded, isSealed := state.Get(module.JobSealed)
+	if !isSealed {
+		return state, nil
+	}
+	if t.call.JobKey == nil {
+		state.Delete(module.JobSealed)
+		return state, nil
+	}
+	sealed, err := base64.StdEncoding.DecodeString(Text(encoded))
+	if err == nil {
+		sealed, err = t.call.JobKey.Key.Open(sealed)
+	}
+	if err != nil {
+		return nil, errors.New("cannot open the job's result: it has used a secret, and only the agent that started it has the key")
+	}
+	parsed, err := ParseJSON(sealed)
+	opened, _ := parsed.(*Dict)
+	return opened, err
 }
 
 func jobOutcome(result *module.Result, err error) *Dict {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/internal/value"
 )
 
@@ -81,6 +82,8 @@ type Result struct {
 	NoLog    bool          `cbor:"12,keyasint,omitempty"` // Fields is already censored
 	Secret   bool          `cbor:"13,keyasint,omitempty"` // the task used a secret
 	Duration time.Duration `cbor:"14,keyasint,omitempty"`
+	// Used is what a task that used a secret has made of it, or nil. It stays in the agent.
+	Used *masking.Used `cbor:"-"`
 }
 
 // Retry is an attempt that did not meet the task's until condition.

@@ -97,4 +97,11 @@ type DelegationResult struct {
 	Transfer    *Transfer `cbor:"6,keyasint,omitempty"`
 	// Answers has the answer to a Query, and may have those to the queries that follow it.
 	Answers []*SignedAnswer `cbor:"7,keyasint,omitempty"`
+	// Secrets holds the pieces of Result and Err that the delegate knows to be secret. NamesAllSecrets
+	// is set if the task's own secrets show nowhere else in what explains a failure.
+	Secrets         []string `cbor:"8,keyasint,omitempty"`
+	NamesAllSecrets bool     `cbor:"9,keyasint,omitempty"`
 }
+
+// MaxSecretPieces bounds the Secrets of a DelegationResult.
+const MaxSecretPieces = 256

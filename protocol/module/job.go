@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"krikri/internal/value"
+	"krikri/protocol/seal"
 )
 
 // StartJob is the module by which a plugin runs another call in the background.
@@ -21,3 +22,17 @@ func JobCall(call *Call, limit time.Duration, dir string) *Call {
 		Set("dir", value.Str(dir))
 	return &job
 }
+
+// A JobKey seals the result of one background job.
+type JobKey struct {
+	Key seal.Key `cbor:"1,keyasint"`
+	// Salt is what the agent derives the key from. It is kept beside the result.
+	Salt string `cbor:"2,keyasint,omitempty"`
+}
+
+// The file of a job whose result is sealed has these keys alone. Without the key, async_status
+// gives the first as a field.
+const (
+	JobSalt   = "_krikri_salt"
+	JobSealed = "_krikri_sealed"
+)

@@ -58,6 +58,8 @@ type Call struct {
 	NoInvocation bool `cbor:"11,keyasint,omitempty"`
 	// NoFields is set if nothing will read its Fields, unless it fails or they hold facts.
 	NoFields bool `cbor:"12,keyasint,omitempty"`
+	// JobKey is set for a background job whose result is to be sealed, and to read such a result.
+	JobKey *JobKey `cbor:"13,keyasint,omitempty"`
 }
 
 // PythonVariable holds the play's ansible_python_interpreter, in a Call's Env.

@@ -34,6 +34,12 @@ type Share struct {
 	Control *Control `cbor:"9,keyasint,omitempty"`
 	// ActedOnIn lists the plays in which other hosts' tasks can run on this one, or set its variables.
 	ActedOnIn []int `cbor:"20,keyasint,omitempty"`
+	// Secrets holds those that its bundles withhold and that this host needs, by the id of Withheld.
+	// Env adds to Settings.Env in the same way.
+	Secrets map[string]value.Box `cbor:"40,keyasint,omitempty"`
+	Env     map[string]string    `cbor:"41,keyasint,omitempty"`
+	// Needs says why the host holds each of its secrets. Only operators read it.
+	Needs []Need `cbor:"42,keyasint,omitempty"`
 }
 
 // PlayRef is one play that a host runs.

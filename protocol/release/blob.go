@@ -21,6 +21,9 @@ const (
 	MaxPath     = 4096
 )
 
+// OpenedRoot is the folder of a release that holds the plain text of its secret files.
+const OpenedRoot = "/.opened"
+
 // Ref names encrypted content by its digest and length.
 type Ref struct {
 	_      struct{} `cbor:",toarray"`

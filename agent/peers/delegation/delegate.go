@@ -61,7 +61,7 @@ func (d *Delegate) Serve(ctx context.Context, request *gate.Delegation) *gate.De
 	d.serving = nil
 	if unreachable, ok := errors.AsType[*actions.UnreachableError](err); ok {
 		served.Unreachable = unreachable.Reason
-	} else {
+	} else if err != nil {
 		served.Err = diag.From(err)
 	}
 	return served
@@ -100,7 +100,9 @@ func (d *Delegate) serve(ctx context.Context, request *gate.Delegation, served *
 	}
 	if request.Transfer != nil {
 		err = d.transfer(ctx, c, task, served)
-		served.Secret = served.Secret || task.Secret()
+		sendsSecret := served.Secret
+		task.NoteSecrets(served)
+		served.NamesAllSecrets = served.NamesAllSecrets && !sendsSecret && err == nil
 		return err
 	}
 	if d.isControlMachine() {
@@ -109,8 +111,12 @@ func (d *Delegate) serve(ctx context.Context, request *gate.Delegation, served *
 	}
 	served.Result, err = task.Run(ctx)
 	served.Transfer = d.serving.fetched
-	served.Secret = task.Secret()
-	return err
+	if _, isUnreachable := errors.AsType[*actions.UnreachableError](err); isUnreachable {
+		return err
+	}
+	served.Err = diag.From(err)
+	task.NoteSecrets(served)
+	return nil
 }
 
 // checkTarget refuses a task that is not for this host, and otherwise has it run on the

@@ -87,8 +87,8 @@ type Task interface {
 	// OnControlMachine renders the task's arguments, for an action that the caller runs
 	// on a local connection as the agent's own user.
 	OnControlMachine() (*actions.Task, error)
-	// Secret reports whether the task has touched a secret.
-	Secret() bool
+	// NoteSecrets adds to the task's answer what its requester must know of secrets.
+	NoteSecrets(served *gate.DelegationResult)
 }
 
 // LoopControl says which variables a loop gives each of its items.

@@ -50,6 +50,8 @@ type Attempt interface {
 	WillChange() error
 	// UsedSecret marks the attempt's result as secret.
 	UsedSecret()
+	// HeardOfSecrets takes in what a delegate has said of the secrets in its answer.
+	HeardOfSecrets(served *gate.DelegationResult)
 }
 
 // Request is all that a requester knows of an attempt. The delegate gets only a part of it.
@@ -128,8 +130,8 @@ func (r *Requester) send(ctx context.Context, attempt Attempt, to string, transf
 	// The task may change the control machine's files.
 	defer func() { clear(r.answers.current) }()
 	served, err := r.carry(ctx, request, to, func(d *gate.Delegation) { d.Transfer = transfer })
-	if served != nil && served.Secret {
-		attempt.UsedSecret()
+	if served != nil {
+		attempt.HeardOfSecrets(served)
 	}
 	return served, err
 }

@@ -18,6 +18,7 @@ import (
 	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/ansible/yaml"
 	"krikri/internal/diag"
+	"krikri/internal/masking"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
 )
@@ -28,6 +29,8 @@ type Loader struct {
 	DuplicateKeys string
 	// Extensions are those that a variable file may have.
 	Extensions []string
+	// Secrets, if set, is told of each value that comes from the vault.
+	Secrets *masking.Known
 
 	keyring *vault.Keyring
 	warn    func(*diag.Error)
@@ -70,6 +73,7 @@ func (l *Loader) load(path string) (value.Value, error) {
 		for key, item := range dict.All() {
 			dict.SetKey(key, value.MarkSecret(item))
 		}
+		l.Secrets.AddMarked(dict)
 	}
 	return v, err
 }
@@ -111,6 +115,7 @@ func (l *Loader) openValue(ciphertext string, at diag.Pos) value.Value {
 	if err != nil {
 		return value.Unavailable{Err: diag.Errorf(at, "Attempt to use undecryptable variable: %v", err)}
 	}
+	l.Secrets.Add(string(plain))
 	return value.Secret{Value: value.Str(string(plain))}
 }
 

@@ -11,10 +11,8 @@ import (
 	"krikri/controller/publish"
 	"krikri/controller/publish/needs"
 	"krikri/internal/diag"
+	"krikri/protocol/release"
 )
-
-// openedRoot is the folder of a release that holds the plain text of its secret files.
-const openedRoot = "/.opened"
 
 // wanted holds files of the project, by path, with how each is wanted.
 type wanted map[string]needs.Want
@@ -191,11 +189,11 @@ func (r *fileReader) playFolder(path string) []publish.File {
 	return files
 }
 
-// open returns the plain text of a secret file, under openedRoot.
+// open returns the plain text of a secret file, under release.OpenedRoot.
 func (r *fileReader) open(path string, info fs.FileInfo, want needs.Want) (publish.File, bool) {
 	text, _, err := r.b.project.Loader.Read(path)
 	if err == nil {
-		return publish.File{Path: openedRoot + path, Data: text, Mode: info.Mode(), ModTime: info.ModTime()}, true
+		return publish.File{Path: release.OpenedRoot + path, Data: text, Mode: info.Mode(), ModTime: info.ModTime()}, true
 	}
 	// A file that is also sent as it is needs no password.
 	if !want.Has(needs.Raw) {

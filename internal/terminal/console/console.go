@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 
+	"krikri/internal/masking"
 	"krikri/internal/terminal/harmless"
 	"krikri/protocol/event"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	Source func(file string) (text string, ok bool)
 	// Log, if set, prints the run again, with its secrets masked.
 	Log *Console
+	// Secrets holds the values that are masked in Log, or is nil.
+	Secrets *masking.Known
 }
 
 // Console prints events. It may be used from several goroutines.

@@ -12,7 +12,7 @@ import (
 // share its banner.
 func (c *Console) Event(host string, e event.Event) {
 	if c.Log != nil {
-		c.Log.Event(host, e.Masked())
+		c.Log.Event(host, e.Masked(c.Secrets))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -42,7 +42,7 @@ func (c *Console) Event(host string, e event.Event) {
 // Included prints that several hosts brought in the same file or role.
 func (c *Console) Included(hosts []string, what *event.Included) {
 	if c.Log != nil {
-		c.Log.Included(hosts, event.Event{Included: what}.Masked().Included)
+		c.Log.Included(hosts, event.Event{Included: what}.Masked(c.Secrets).Included)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
