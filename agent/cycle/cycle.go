@@ -3,6 +3,7 @@ package cycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -248,12 +249,21 @@ func (c *cycle) retire(s *slot) {
 	c.say("%s is no longer assigned to this host.", s.name)
 	c.attendant.freeSlot(s.name)
 	c.warn(s.Withdraw(s.release))
+	c.readHandlers(s, nil)
 	s.release = nil
 	s.ledger.Active = nil
 	s.ledger.Last = nil
+	c.switched = true
+	pending := s.ledger.pendingHandlers()
+	for _, h := range pending {
+		c.warn(fmt.Errorf("the handler %q of %s has not run, and stays pending in case this host gets %[2]s again", h.Name, s.name))
+	}
+	if len(pending) > 0 {
+		c.warn(errors.Join(s.save(true), s.Clear()))
+		return
+	}
 	s.ledger.Pending = nil
 	s.ledger.Decisions = nil
-	c.switched = true
 	c.warn(errors.Join(s.save(true), s.Clear(), os.RemoveAll(s.path("state"))))
 }
 

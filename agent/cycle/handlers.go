@@ -94,6 +94,9 @@ func (a *Agent) DecideHandlers(ctx context.Context, name string, drop bool) (cou
 	_, err = a.cycle(ctx, func(c *cycle) (err error) {
 		c.online = c.client != nil
 		for _, s := range c.sortedSlots() {
+			if s.release == nil {
+				continue
+			}
 			err = errors.Join(err, c.noteHandlers(ctx, s, nil))
 			decisions := api.Decide(s.ledger.pendingHandlers(), name, drop, c.now().UnixMicro())
 			count += len(decisions)

@@ -65,6 +65,9 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		j.Known = &masking.Known{}
 		j.SecretFiles = &secrets.Files{Dir: c.path("secret-files")}
 	}
+	if last := s.ledger.Last; last != nil && last.Release == m.Sequence && last.State == report.Completed {
+		j.LastCompleted = last.Ended
+	}
 	j.PendingHandlers = s.ledger.Pending
 	j.Decisions = s.ledger.Decisions
 	if m.Pool {
@@ -194,7 +197,7 @@ func inBrackets(text string) string {
 }
 
 func lastRun(r *report.Report) *LastRun {
-	return &LastRun{Release: r.Sequence, State: r.State, Reason: r.Reason, Stats: r.Stats, Started: r.Started, Ended: r.Ended}
+	return &LastRun{Release: r.Sequence, State: r.State, Reason: r.Reason, Stats: r.Stats, Started: r.Started, Ended: r.Ended, Run: r.Run}
 }
 
 // execute calls the runner, with the run's heartbeat and the secret files of the slot's release.
@@ -207,14 +210,18 @@ func (c *cycle) execute(ctx context.Context, run job.Func, s *slot, j job.Job) j
 	defer heartbeat.Wait()
 	defer cancel(nil)
 	if j.Link != nil {
-		heartbeat.Go(func() { c.beat(ctx, j, cancel) })
+		// The controller gives a host up that is silent for as long as the release says to wait.
+		interval := min(api.Heartbeat, cmp.Or(s.release.Manifest.Terms.WaitFor, release.DefaultWaitFor)/4)
+		heartbeat.Go(func() { c.beat(ctx, j, max(interval, minHeartbeat), cancel) })
 	}
 	return run(ctx, j)
 }
 
+const minHeartbeat = 100 * time.Millisecond
+
 // beat tells the controller that the run lives, and stops it if it may not go on.
-func (c *cycle) beat(ctx context.Context, j job.Job, stop context.CancelCauseFunc) {
-	ticker := time.NewTicker(api.Heartbeat)
+func (c *cycle) beat(ctx context.Context, j job.Job, interval time.Duration, stop context.CancelCauseFunc) {
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {

@@ -48,6 +48,7 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 		c.holdInDoubt(ctx, s)
 		return
 	}
+	c.reportAgain(ctx, s, offer)
 	if why := c.notDue(s, offer.Summons != s.ledger.Summons); why != "" {
 		if !c.onlyNews {
 			c.say("Release %d of %s %s.", s.sequence(), s.name, why)
@@ -60,6 +61,19 @@ func (c *cycle) apply(ctx context.Context, offer api.Offer) {
 	}
 	s.ledger.Summons = offer.Summons
 	c.run(ctx, s, nil)
+}
+
+// reportAgain tells a controller that has been restored from a backup how a --once release has ended.
+func (c *cycle) reportAgain(ctx context.Context, s *slot, offer api.Offer) {
+	last := s.ledger.Last
+	isUntold := c.online && !offer.HasRun && s.isDoneForGood(offer.Sequence) && c.spool.Len() == 0
+	if !isUntold || last == nil || last.Run == "" || last.Release != offer.Sequence || !finished(last.State) {
+		return
+	}
+	c.submit(ctx, s, &report.Report{
+		Run: last.Run, Sequence: last.Release, State: last.State, Reason: last.Reason, Stats: last.Stats, Started: last.Started, Ended: last.Ended,
+	})
+	c.deliver(ctx)
 }
 
 // update installs a release from the controller or the inbox, if either has it.
@@ -82,6 +96,7 @@ func (c *cycle) hold(ctx context.Context, s *slot, offer api.Offer) {
 	c.exit(exitcode.Unreachable)
 	if !c.onlyNews {
 		c.say("Release %d of %s is halted: %s", offer.Sequence, s.name, offer.Halted)
+		c.say("krikri-controller resume %d lets it go on.", offer.Sequence)
 	}
 	last := s.ledger.Last
 	isNew := last == nil || last.Release < offer.Sequence

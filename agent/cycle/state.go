@@ -77,6 +77,8 @@ type LastRun struct {
 	Stats   event.Stats  `cbor:"4,keyasint" json:"stats"`
 	Started time.Time    `cbor:"5,keyasint" json:"started"`
 	Ended   time.Time    `cbor:"6,keyasint" json:"ended"`
+	// Run is the id of its report.
+	Run string `cbor:"7,keyasint,omitempty" json:"-"`
 }
 
 // active is a run that has begun and not ended.

@@ -35,6 +35,8 @@ type PendingHandler struct {
 	// that it has followed. The executor only hands these on.
 	ID      string `cbor:"13,keyasint,omitempty"`
 	Decided int64  `cbor:"14,keyasint,omitempty"`
+	// Stop is where the run that left it has stopped. It is zero once a later run has come past that.
+	Stop Stop `cbor:"16,keyasint,omitzero"`
 	// Masked holds, for each of its titles that has a secret, what is shown in its place.
 	Masked map[string]string `cbor:"15,keyasint,omitempty"`
 }
@@ -48,6 +50,8 @@ type Failure struct {
 	// Rescuer is set if Task's failure led into a rescue part, where this one failed in turn.
 	// The failure is also over once this one has passed.
 	Rescuer TaskMark `cbor:"2,keyasint,omitzero"`
+	// Items tells the task from its runs for other items of the includes around it.
+	Items string `cbor:"3,keyasint,omitempty"`
 }
 
 // Backlog holds the handlers that failed or killed runs have left.

@@ -37,6 +37,11 @@ type Config struct {
 	Journal Journal
 	// OnceStore is nil unless the run is one of many of a standing release.
 	OnceStore OnceStore
+	// SeenUntil is when the last run of this release that completed ended. The changes of run_once
+	// tasks before that count as seen, if the OnceStore has lost its records.
+	SeenUntil time.Time
+	// FailedTasks is nil with OnceStore. The run changes it.
+	FailedTasks *FailedTasks
 	// Shelf is nil unless the run shares its Python processes with other runs.
 	Shelf *helper.Shelf
 	// Known and SecretFiles are those of job.Job.

@@ -23,6 +23,10 @@ type hostVariables struct {
 	// shownPaths gives the paths by which playbooks know the project.
 	shownPaths magic.Paths
 
+	// kept holds what earlier runs have left for the pending handler that is under way, or is nil.
+	kept *gate.Values
+	once *onceChanges
+
 	// all is the variable hostvars, as it was made for the inventory of allGeneration.
 	all           *value.Dict
 	allGeneration int
@@ -33,6 +37,14 @@ func (h *hostVariables) own(identity string) vars.Host {
 	return vars.Host{Name: identity, Inventory: h.view.Inventory(identity, h.now.play.Dir), Values: h.values.of(identity)}
 }
 
+// withKept returns the current identity as a pending handler sees it, and any other host as it is.
+func (h *hostVariables) withKept(host vars.Host) vars.Host {
+	if h.kept != nil && host.Name == h.now.identity {
+		host.Values = withKept(host.Values, h.kept)
+	}
+	return host
+}
+
 // known returns a host whose variables are all here, if a name means one. While a task is
 // served that is its requester, for this host's own run is at another moment.
 func (h *hostVariables) known(name string) (host vars.Host, isKnown bool) {
@@ -40,7 +52,7 @@ func (h *hostVariables) known(name string) (host vars.Host, isKnown bool) {
 	actor := h.now.actor
 	switch {
 	case actor == nil && isOwn:
-		return h.own(identity), true
+		return h.withKept(h.own(identity)), true
 	case actor == nil:
 	case h.view.Canonical(actor.Host.Name) == h.view.Canonical(name):
 		return actor.Host, true

@@ -61,7 +61,7 @@ func joinValues(earlier, later *gate.Values) *gate.Values {
 // of which the earlier tells. The results of loops are joined item by item.
 func joinResults(earlier, later value.Value) value.Value {
 	if !hasFlag(earlier, "changed") {
-		return later
+		return joinPlain(earlier, later)
 	}
 	if !hasFlag(later, "changed") {
 		return earlier
@@ -87,6 +87,30 @@ func joinResults(earlier, later value.Value) value.Value {
 		}
 	}
 	joined := after.Clone().Set("results", value.NewList(items...))
+	if wasSecret || isSecret {
+		return value.MarkSecret(joined)
+	}
+	return joined
+}
+
+// joinPlain is joinResults for what set_fact has set. A list or a flag may say what is to be done, so neither shrinks.
+func joinPlain(earlier, later value.Value) value.Value {
+	before, wasSecret := value.Reveal(earlier)
+	after, isSecret := value.Reveal(later)
+	if before == value.Bool(true) && after == value.Bool(false) {
+		return earlier
+	}
+	first, isList := before.(*value.List)
+	second, isListToo := after.(*value.List)
+	if !isList || !isListToo {
+		return later
+	}
+	isLater := map[string]bool{}
+	for _, item := range second.Items() {
+		isLater[value.Repr(item)] = true
+	}
+	onlyEarlier := slices.DeleteFunc(slices.Clone(first.Items()), func(item value.Value) bool { return isLater[value.Repr(item)] })
+	joined := value.NewList(append(onlyEarlier, second.Items()...)...)
 	if wasSecret || isSecret {
 		return value.MarkSecret(joined)
 	}

@@ -158,11 +158,12 @@ func (h *PendingHandler) placeIn(release *job.Release) {
 	h.Index = home.Index
 	h.Handler = hearer
 	h.Notifier = h.Notifier.findIn(home)
+	h.Stop.Task = h.Stop.Task.findIn(home)
 	plays = slices.Insert(plays, 0, home)
 	var failures []Failure
 	for _, former := range h.Failures {
 		if task := former.Task.findIn(plays...); task.Digest != "" {
-			failures = append(failures, Failure{Task: task, Rescuer: former.Rescuer.findIn(home)})
+			failures = append(failures, Failure{Task: task, Rescuer: former.Rescuer.findIn(home), Items: former.Items})
 		}
 	}
 	h.Failures = failures

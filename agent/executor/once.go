@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -10,8 +11,10 @@ import (
 
 	"krikri/internal/diag"
 	"krikri/internal/value"
+	"krikri/protocol/event"
 	"krikri/protocol/gate"
 	"krikri/protocol/play"
+	"krikri/protocol/seal"
 )
 
 // Hosts of a standing release run at their own times, so one may come to a run_once task
@@ -33,6 +36,21 @@ type OnceRecord struct {
 	// Shown is the ID of the last change that a run was shown, and Seen that of the last that counts as seen.
 	Shown string `cbor:"4,keyasint,omitempty"`
 	Seen  string `cbor:"5,keyasint,omitempty"`
+	// ShownNumber and SeenNumber are the numbers of those changes.
+	ShownNumber uint64 `cbor:"7,keyasint,omitempty"`
+	SeenNumber  uint64 `cbor:"8,keyasint,omitempty"`
+	// Likeness is what stays of the key if the task's arguments are edited.
+	Likeness string `cbor:"9,keyasint,omitempty"`
+}
+
+func (r *OnceRecord) noteShown() {
+	r.Shown = r.Change.ID
+	r.ShownNumber = r.Change.Number
+}
+
+func (r *OnceRecord) noteSeen() {
+	r.Seen = r.Shown
+	r.SeenNumber = r.ShownNumber
 }
 
 // OnceStore keeps the records between runs.
@@ -47,64 +65,110 @@ type OnceStore interface {
 type onceChanges struct {
 	store   OnceStore
 	release uint64
-	// unread holds the records whose change is shown in a variable that no task has read yet, by that variable.
-	unread map[string]*OnceRecord
-	// read holds those whose variable has been read.
-	read []*OnceRecord
+	// seenUntil is that of Config.
+	seenUntil time.Time
+	// shown holds the results that the run has been shown, by their variables.
+	shown map[string]shownResult
+	// unseen holds, by variable, the records whose changes it tells of, or is worked out from.
+	unseen map[string][]*OnceRecord
+	// reading holds those whose variables the current task has read, and actedOn those that a task has acted on.
+	reading, actedOn []*OnceRecord
+}
+
+// A shownResult is the result of a run_once task in some play.
+type shownResult struct {
+	play   int
+	result value.Value
+}
+
+func newOnceChanges(config Config) *onceChanges {
+	return &onceChanges{
+		store:     config.OnceStore,
+		release:   config.Release.Sequence,
+		seenUntil: config.SeenUntil,
+		shown:     map[string]shownResult{},
+		unseen:    map[string][]*OnceRecord{},
+	}
 }
 
 // key returns the key of a task's record. A task is known by its text, since its place may
 // differ in another release. Its moment only tells it from another with the same text.
 func (o *onceChanges) key(eval *evaluation, at gate.Moment) string {
-	task := eval.task
-	text := fmt.Append(nil, task.Module, value.Repr(task.Args), value.Repr(eval.nearest(play.Register)))
-	for s := eval.scope; s != nil; s = s.parent {
-		if s.item != nil {
-			text = fmt.Append(text, value.Repr(s.item))
-		}
-	}
-	key := fmt.Sprintf("%.16x", sha256.Sum256(text))
+	key := digestOfTask(eval, value.Repr(eval.task.Args))
 	if twin := o.store.Records()[key]; twin != nil && twin.Release == o.release && twin.At.Compare(at) != 0 {
 		return fmt.Sprint(key, at)
 	}
 	return key
 }
 
-// record returns the record of a task that the host has come to.
-func (o *onceChanges) record(eval *evaluation, at gate.Moment) *OnceRecord {
+func digestOfTask(eval *evaluation, arguments string) string {
+	text := fmt.Append(nil, eval.task.Module, arguments, value.Repr(eval.nearest(play.Register)))
+	for s := eval.scope; s != nil; s = s.parent {
+		if s.item != nil {
+			text = fmt.Append(text, value.Repr(s.item))
+		}
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(text))
+}
+
+// find returns the record of a task, or nil. One whose arguments have been edited takes over
+// the record that a former release has of its module and variable, if there is just one.
+func (o *onceChanges) find(eval *evaluation, at gate.Moment) *OnceRecord {
 	records := o.store.Records()
 	key := o.key(eval, at)
-	if records[key] == nil {
-		records[key] = &OnceRecord{Since: time.Now()}
+	if records[key] != nil {
+		return records[key]
 	}
-	record := records[key]
+	likeness := digestOfTask(eval, "")
+	alike := slices.DeleteFunc(slices.Collect(maps.Keys(records)), func(other string) bool { return records[other].Likeness != likeness })
+	if len(alike) != 1 || records[alike[0]].Release == o.release {
+		return nil
+	}
+	records[key] = records[alike[0]]
+	delete(records, alike[0])
+	return records[key]
+}
+
+// record returns the record of a task that the host has come to.
+func (o *onceChanges) record(eval *evaluation, at gate.Moment) *OnceRecord {
+	record := o.find(eval, at)
+	if record == nil {
+		record = &OnceRecord{Since: time.Now()}
+		o.store.Records()[o.key(eval, at)] = record
+	}
 	record.Release = o.release
 	record.At = at
+	record.Likeness = digestOfTask(eval, "")
 	return record
 }
 
-// lead notes a change that this host has made for all, and returns it as they are to hear of it.
-// name is empty if the task has no result that tells of it.
-func (o *onceChanges) lead(record *OnceRecord, name string, latest value.Value) (*gate.OnceChange, error) {
-	told := &gate.OnceChange{ID: rand.Text(), Made: time.Now(), Release: o.release, In: name}
+// lead notes a change that this host has made for a batch, and returns it as the others are to
+// hear of it. name is empty if the task has no result that tells of it.
+func (o *onceChanges) lead(record *OnceRecord, batch, name string, latest value.Value) (*gate.OnceChange, error) {
+	told := &gate.OnceChange{ID: rand.Text(), Made: time.Now(), Release: o.release, In: name, Batch: batch, Number: 1}
+	if record.Change != nil {
+		told.Number = record.Change.Number + 1
+		told.Earlier = earlierItems(record.Change, latest)
+	}
 	record.Change = told.Apart(&gate.Values{Set: value.NewDict().Set(name, latest)})
 	return told, o.store.Flush()
 }
 
 // follow takes in a change that another host has made, if it is news. own holds this host's values.
-// mayCarryOver is set if a change in a former release can concern this host.
-func (o *onceChanges) follow(record *OnceRecord, told *gate.OnceChange, own *gate.Values, mayCarryOver bool) {
+func (o *onceChanges) follow(record *OnceRecord, told *gate.OnceChange, own *gate.Values, batch string) {
 	if !told.Follows(record.Change) {
 		return
 	}
+	hasLostRecord := record.Change == nil && told.Made.Before(o.seenUntil) && record.Since.After(o.seenUntil)
 	change := *told.Apart(own)
 	record.Change = &change
 	if change.Result.Value != nil {
 		change.Result.Value = value.AsData(change.Result.Value)
 	}
-	if change.Release != o.release && (!mayCarryOver || change.Made.Before(record.Since)) {
-		record.Shown = change.ID
-		record.Seen = change.ID
+	isOthers := change.Release != o.release && (change.Batch != batch || change.Made.Before(record.Since))
+	if isOthers || hasLostRecord {
+		record.noteShown()
+		record.noteSeen()
 	}
 }
 
@@ -120,14 +184,12 @@ func (o *onceChanges) show(record *OnceRecord, name string, latest value.Value) 
 	case change.ID == record.Seen:
 		return latest, nil
 	}
-	record.Shown = change.ID
-	o.unread[name] = record
-	shown := latest
-	if !isChanged && change.Result.Value != nil {
-		shown = change.Result.Value
-	} else if !isChanged {
-		// The latest result's other fields are not those of the change, so reading them is to fail.
-		shown = value.NewDict().Set("changed", value.Bool(true)).Set("failed", value.Bool(false))
+	record.noteShown()
+	o.unseen[name] = []*OnceRecord{record}
+	// The latest result may be that of an earlier change, or of none.
+	var shown value.Value = value.NewDict().Set("changed", value.Bool(true)).Set("failed", value.Bool(false))
+	if change.Result.Value != nil {
+		shown = withMissedItems(change, record.SeenNumber)
 	}
 	// The run may go on in another process, as after a reboot.
 	return shown, o.store.Flush()
@@ -153,17 +215,19 @@ func asUnchanged(result value.Value) value.Value {
 	return fields
 }
 
-// watch has an evaluation note when it reads a variable that shows a change.
+// watch has an evaluation note when it reads a variable that tells of a change.
 func (o *onceChanges) watch(eval *evaluation) {
-	if len(o.unread) == 0 {
+	o.reading = nil
+	if len(o.unseen) == 0 {
 		return
 	}
 	watched := *eval.vars
 	trace := watched.Trace
 	watched.Trace = func(name string, layer *value.Dict) {
-		if record := o.unread[name]; record != nil {
-			o.read = append(o.read, record)
-			delete(o.unread, name)
+		for _, record := range o.unseen[name] {
+			if !slices.Contains(o.reading, record) {
+				o.reading = append(o.reading, record)
+			}
 		}
 		if trace != nil {
 			trace(name, layer)
@@ -173,13 +237,30 @@ func (o *onceChanges) watch(eval *evaluation) {
 	eval.templates = eval.freshContext()
 }
 
-// endRun marks what counts as seen: all that was shown if the run is whole, and otherwise what a task has read.
+// noteActed notes that a task has ended. One that only sets variables or shows them
+// has not acted on the changes that it has read, and hands them on.
+func (o *onceChanges) noteActed(eval *evaluation, r *result) {
+	if len(o.reading) == 0 {
+		return
+	}
+	for _, u := range r.Updates {
+		for name := range u.Values.Set.Named() {
+			o.unseen[name] = o.reading
+		}
+	}
+	onlyTells := eval.traits.Inside && eval.task.Include == nil && len(r.Notify) == 0
+	if !onlyTells && !r.is("skipped") {
+		o.actedOn = append(o.actedOn, o.reading...)
+	}
+}
+
+// endRun marks what counts as seen: all that was shown if the run is whole, and otherwise what a task has acted on.
 func (o *onceChanges) endRun(isWhole bool) {
 	if o.store == nil {
 		return
 	}
-	for _, record := range o.read {
-		record.Seen = record.Shown
+	for _, record := range o.actedOn {
+		record.noteSeen()
 	}
 	if !isWhole {
 		return
@@ -187,7 +268,7 @@ func (o *onceChanges) endRun(isWhole bool) {
 	records := o.store.Records()
 	maps.DeleteFunc(records, func(_ string, record *OnceRecord) bool { return record.Release != o.release })
 	for _, record := range records {
-		record.Seen = record.Shown
+		record.noteSeen()
 	}
 }
 
@@ -215,14 +296,20 @@ func (p *playRun) asOnceTask(s *step, eval *evaluation) *onceTask {
 
 func (t onceTask) values() *gate.Values { return t.play.run.values.of(t.play.entry.Identity) }
 
-// mayCarryOver is false under serial, where each batch has changes of its own, and a release may make other batches.
-func (t onceTask) mayCarryOver() bool { return !t.play.compiled.Gates.Leases }
+// batch stands for the host's batch under serial, and is otherwise empty. Each batch has changes
+// of its own, and a release may make other batches.
+func (t onceTask) batch() string {
+	if !t.play.compiled.Gates.Leases {
+		return ""
+	}
+	return seal.Sum(fmt.Append(nil, t.play.run.fleet.View.WrittenBatch())).String()[:16]
+}
 
 // knownChange returns the latest change that the host can tell the gates of, or nil.
 func (t onceTask) knownChange() *gate.OnceChange {
 	o := t.play.run.onceChanges
-	record := o.store.Records()[o.key(t.eval, t.at)]
-	if record == nil || record.Change == nil || (record.Change.Release != o.release && !t.mayCarryOver()) {
+	record := o.find(t.eval, t.at)
+	if record == nil || record.Change == nil || (record.Change.Release != o.release && record.Change.Batch != t.batch()) {
 		return nil
 	}
 	return new(*record.Change)
@@ -232,7 +319,7 @@ func (t onceTask) knownChange() *gate.OnceChange {
 func (t onceTask) follow(told *gate.OnceChange) *OnceRecord {
 	o := t.play.run.onceChanges
 	record := o.record(t.eval, t.at)
-	o.follow(record, told, t.values(), t.mayCarryOver())
+	o.follow(record, told, t.values(), t.batch())
 	return record
 }
 
@@ -244,7 +331,32 @@ func (t onceTask) show(record *OnceRecord) error {
 	if shown != latest {
 		p.run.values.store(p.entry.Identity, &gate.Values{Set: value.NewDict().Set(t.name, shown)})
 	}
+	p.run.onceChanges.shown[t.name] = shownResult{p.compiled.Index, get(t.values().Set, t.name)}
 	return err
+}
+
+// deriveFromOnce works out, with no output, the variables of a task that has FollowsOnce and that another host has run.
+func (p *playRun) deriveFromOnce(ctx context.Context, s *step) error {
+	p.run.out.isMuted = true
+	defer func() { p.run.out.isMuted = false }()
+	own := stepRun{run: p.run, play: p, step: s, attempt: newAttempt(p.run, s, p.evaluate(s))}
+	r, err := own.result(ctx)
+	if err != nil {
+		return err
+	}
+	if r.is("failed") && !r.Ignored {
+		return abort(diag.Errorf(s.task.Origin, "cannot work out this run_once set_fact from the changes that this host has yet to see: %s", failureText(r)))
+	}
+	own.storeUpdates(r, &gate.Values{})
+	p.run.onceChanges.noteActed(own.attempt.eval, r)
+	return nil
+}
+
+func failureText(r *result) string {
+	if r.Secret || r.NoLog {
+		return event.Hidden
+	}
+	return value.Text(get(r.Fields, "msg"))
 }
 
 // followOnce adjusts the result that another host's run of a task has given this one.
@@ -269,9 +381,9 @@ func (s *stepRun) leadOnce(task *onceTask, r *result, forAll *gate.Values) error
 	var err error
 	switch {
 	case !hasFailed && r.is("changed"):
-		effect.Change, err = s.run.onceChanges.lead(record, task.name, r.stored())
+		effect.Change, err = s.run.onceChanges.lead(record, task.batch(), task.name, r.stored())
 	case hasFailed && s.mayHaveChanged():
-		effect.Change, err = s.run.onceChanges.lead(record, "", nil)
+		effect.Change, err = s.run.onceChanges.lead(record, task.batch(), "", nil)
 	default:
 		effect.Change = record.Change
 	}

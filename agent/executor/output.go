@@ -15,9 +15,15 @@ type output struct {
 	events Events
 	now    *current
 	warned map[string]bool
+	// isMuted is set while the host repeats a task that another has run for it.
+	isMuted bool
 }
 
-func (o *output) emit(e event.Event) { o.events.Emit(o.now.identity, e) }
+func (o *output) emit(e event.Event) {
+	if !o.isMuted {
+		o.events.Emit(o.now.identity, e)
+	}
+}
 
 // notice emits a message, unless the run has emitted it before.
 func (o *output) notice(level event.Level, message *diag.Error, secret bool) {

@@ -34,6 +34,9 @@ func (s *peerScope) Lookup(name string) (value.Value, bool) {
 			return value.Unavailable{Err: err}, true
 		}
 	}
+	if result := s.onceResult(name); result != nil {
+		return result, true
+	}
 	if s.hosts.release.Fleet.Extra.Has(name) && view.KnowsPeers() {
 		return s.extra(name), true
 	}
@@ -47,6 +50,20 @@ func (s *peerScope) Lookup(name string) (value.Value, bool) {
 		s.published = s.hosts.of(view.Published(s.name, dir))
 	}
 	return s.published.Lookup(name)
+}
+
+// onceResult returns the result of a run_once task of this host's batch, or nil if a name means none.
+// All hosts of the batch have one result, and only this host's own tells whether it has seen the change.
+func (s *peerScope) onceResult(name string) value.Value {
+	h := s.hosts
+	shown, isShown := h.once.shown[name]
+	if !isShown || h.now.actor != nil || shown.play != h.now.play.Index || shown.result != get(h.values.of(h.now.identity).Set, name) {
+		return nil
+	}
+	if !slices.Contains(h.view.PlayHosts(magic.ActiveBatch), s.name) {
+		return nil
+	}
+	return shown.result
 }
 
 // extra returns an extra variable, which no task can change, as the host has it.

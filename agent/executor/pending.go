@@ -48,6 +48,8 @@ type pendingProgress struct {
 	RunningFor string `cbor:"4,keyasint,omitempty"`
 	// Rescued is the ID of the task whose failure led into the rescue part that the host is in.
 	Rescued int `cbor:"5,keyasint,omitempty"`
+	// Met holds, by the ID of a task that a handler waits for, the Items with which this run has come to it.
+	Met map[int][]string `cbor:"6,keyasint,omitempty"`
 }
 
 func (p *pendingHandlers) owns(h *PendingHandler) bool { return h.Index == p.play.Index && !h.Gone }
@@ -76,6 +78,9 @@ func (p *pendingHandlers) update(change func(*PendingHandler) (done bool)) {
 func (p *pendingHandlers) notifyDue(isOwn bool) {
 	isLast := isOwn && p.flushesBegun == lastFlush
 	p.update(func(h *PendingHandler) bool {
+		if isOwn {
+			h.Failures = slices.DeleteFunc(slices.Clone(h.Failures), p.hasLeftLoop)
+		}
 		isDue := h.Ordered || slices.Contains(p.Reached, h.Name) || isLast || (isOwn && h.Flush <= p.flushesBegun)
 		if !isDue || h.waits() {
 			return false
@@ -93,6 +98,12 @@ func (p *pendingHandlers) notifyDue(isOwn bool) {
 		}
 		return len(listeners) == 0
 	})
+}
+
+// hasLeftLoop reports whether a failure was for an item that its include no longer has.
+func (p *pendingHandlers) hasLeftLoop(f Failure) bool {
+	met := p.Met[f.Task.ID]
+	return f.Task.Play == p.play.Index && len(met) > 0 && !slices.Contains(met, f.Items)
 }
 
 func (p *pendingHandlers) yetToRun(h *PendingHandler, listeners []int) []int {
@@ -116,9 +127,7 @@ func (p *pendingHandlers) noteNotified(s *step, notifications []string) {
 			}
 		}
 	}
-	if p.Notifiers == nil {
-		p.Notifiers = map[string]int{}
-	}
+	p.Notifiers = orEmpty(p.Notifiers)
 	for _, notification := range notifications {
 		p.Notifiers[notification] = notifier
 	}
@@ -135,12 +144,23 @@ func (p *pendingHandlers) noteNotified(s *step, notifications []string) {
 }
 
 // noteEnded notes that the host has come past a task. passed is set if it ran and did not fail.
-func (p *pendingHandlers) noteEnded(task *play.Task, passed func() bool) {
+func (p *pendingHandlers) noteEnded(s *step, passed func() bool) {
 	list := p.backlog.Handlers()
 	if p.isOff || len(list) == 0 {
 		return
 	}
-	isOver := func(f Failure) bool { return (f.Task.is(p.play, task) || f.Rescuer.is(p.play, task)) && passed() }
+	task := s.task
+	items := itemsAround(s)
+	isOver := func(f Failure) bool {
+		if !f.Task.is(p.play, task) && !f.Rescuer.is(p.play, task) {
+			return false
+		}
+		if f.Items != "" && !slices.Contains(p.Met[task.ID], items) {
+			p.Met = orEmpty(p.Met)
+			p.Met[task.ID] = append(p.Met[task.ID], items)
+		}
+		return (f.Items == "" || f.Items == items) && passed()
+	}
 	for i := range list {
 		h := &list[i]
 		if h.Gone {
@@ -152,6 +172,13 @@ func (p *pendingHandlers) noteEnded(task *play.Task, passed func() bool) {
 		}
 	}
 	p.backlog.Replace(list)
+}
+
+func orEmpty[K comparable, V any](m map[K]V) map[K]V {
+	if m == nil {
+		return map[K]V{}
+	}
+	return m
 }
 
 // noteSet lets the play's pending handlers see what a handler has set.
@@ -184,11 +211,16 @@ func (p *pendingHandlers) noteFailed(s *step, isRescued, isBlameless bool, unmad
 	// A handler that has failed is pending itself, and runs again before those after it.
 	isHandler := p.Running > 0
 	p.Running = 0
-	failure := Failure{Task: markOf(p.play, cause)}
+	failure := Failure{Task: markOf(p.play, cause), Items: itemsAround(s)}
 	if cause != s.task {
+		// The rescue part may lie outside the include whose task has failed.
 		failure.Rescuer = markOf(p.play, s.task)
+		failure.Items = ""
 	}
 	p.update(func(h *PendingHandler) bool {
+		if !isHandler && h.Stop == (Stop{}) {
+			h.Stop = p.stopAt(s, isBlameless)
+		}
 		if isHandler {
 			h.Ordered = false
 		} else if cause != nil && !h.Ordered && !slices.Contains(h.Failures, failure) {
@@ -261,7 +293,13 @@ func (p *pendingHandlers) all(running *step) []PendingHandler {
 	if running == nil {
 		return p.with(notifications, nil)
 	}
-	return p.with(append(notifications, running.WouldNotify...), running.task)
+	list := p.with(append(notifications, running.WouldNotify...), running.task)
+	for i := range list {
+		if p.owns(&list[i]) && list[i].Stop == (Stop{}) && p.Running == 0 {
+			list[i].Stop = p.stopAt(running, true)
+		}
+	}
+	return list
 }
 
 // amend is Executor.AmendHandlers within a play.

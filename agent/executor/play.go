@@ -142,9 +142,8 @@ func (p *playRun) position() gate.Position { return p.stack.position(p.handlers.
 // evaluate returns a step's task with the variables of the play's own identity.
 func (p *playRun) evaluate(s *step) *evaluation {
 	host := p.run.hosts.own(p.entry.Identity)
-	if kept := p.pending.kept(); kept != nil {
-		host.Values = withKept(host.Values, kept)
-	}
+	p.run.hosts.kept = p.pending.kept()
+	host = p.run.hosts.withKept(host)
 	eval := newEvaluation(p.variables, p.run.out, host, s.task, s.scope)
 	eval.secretItems = s.SecretItems
 	p.run.onceChanges.watch(eval)
@@ -198,7 +197,10 @@ func (p *playRun) runNextTask(ctx context.Context) (ended bool, err error) {
 	case verdict == peers.Skip:
 		p.stack.markBegun()
 		p.handlers.unnotify(next)
-		p.pending.noteEnded(next.task, func() bool { return false })
+		p.pending.noteEnded(next, func() bool { return false })
+		if next.task.FollowsOnce && p.run.onceChanges.store != nil {
+			return false, p.deriveFromOnce(ctx, next)
+		}
 		return false, p.followOnce(next)
 	case verdict == peers.SkipAndFail:
 		p.handlers.unnotify(next)
@@ -225,6 +227,9 @@ func (p *playRun) shareRendered() error {
 
 func (p *playRun) perform(ctx context.Context, s *step) error {
 	p.run.fleet.View.ForgetPeers()
+	if !s.restored {
+		p.showUnfinished(s, false)
+	}
 	r := stepRun{run: p.run, play: p, step: s, attempt: newAttempt(p.run, s, p.evaluate(s))}
 	return r.perform(ctx)
 }
@@ -313,6 +318,9 @@ func (p *playRun) take(task *play.Task, f *frame) (*step, error) {
 	case play.ImportRole:
 		p.stack.push(frame{kind: inRole, scope: p.scopes.enterStatic(f.scope, task)})
 	case play.Flush:
+		if !p.failed && p.pending.flushesBegun == lastFlush {
+			p.adoptSkippedRoles(f.scope)
+		}
 		if !p.failed {
 			p.pending.notifyDue(true)
 		}
@@ -415,7 +423,7 @@ func (p *playRun) leave(ctx context.Context) error {
 	if p.failed || p.endedEarly {
 		p.run.fleet.News.NoteExit(p.failed || progress.Unreachable)
 	}
-	ending := gate.LeavePlay{Failed: progress.Failed, Unreachable: progress.Unreachable}
+	ending := gate.LeavePlay{Failed: progress.Failed, Unreachable: progress.Unreachable, IsUnproven: p.isUnproven()}
 	_, err := p.run.briefly(ctx, func(ctx context.Context) error { return p.run.fleet.Gates.LeavePlay(ctx, p.entry, ending) })
 	return err
 }

@@ -40,6 +40,7 @@ type run struct {
 
 	onceChanges *onceChanges
 	// These are those of Config.
+	failedTasks *FailedTasks
 	known       *masking.Known
 	secretFiles *secrets.Files
 	jobKey      seal.Key
@@ -55,6 +56,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 		backlog:      config.Backlog,
 		rebootStreak: config.RebootStreak,
 		limits:       config.Limits,
+		failedTasks:  config.FailedTasks,
 		known:        config.Known,
 		secretFiles:  config.SecretFiles,
 		jobKey:       config.JobKey,
@@ -63,7 +65,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 		tasks:        taskIndex{},
 		python:       newPythonFinder(&release.Fleet.Settings),
 	}
-	r.onceChanges = &onceChanges{store: config.OnceStore, release: release.Sequence, unread: map[string]*OnceRecord{}}
+	r.onceChanges = newOnceChanges(config)
 	if config.Journal != nil {
 		r.journal = &journal{Journal: config.Journal, state: state}
 	}
@@ -73,6 +75,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.templates.helper.Shelf = config.Shelf
 	r.hosts = &hostVariables{release: release, view: fleet.View, peers: fleet.Hosts, now: r.now, values: r.values, engine: r.templates.engine}
 	r.hosts.trace = config.Trace
+	r.hosts.once = r.onceChanges
 	r.hosts.shownPaths = control.ShownPaths{Machine: fleet.Control}
 	r.values.shared = &sharedRenderer{hosts: r.hosts, news: fleet.News, byIdentity: map[string]*renderedVariables{}}
 	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}

@@ -56,13 +56,25 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 			s.play.pending.noteNotified(s.step, r.Notify)
 		}
 		s.storeUpdates(r, forAll)
+		if s.step.task.FollowsOnce && s.run.onceChanges.store != nil {
+			// Each host works these out for itself, from the changes that it has yet to see.
+			forAll = &gate.Values{}
+		}
 		// An include counts once for each thing that it brings in.
 		if !isInclude {
 			countOK(stats, r)
 		}
 	}
 
-	s.play.pending.noteEnded(s.step.task, func() bool { return !failed && !unreachable && (!skipped || s.passesBySkipping()) })
+	hasPassed := func() bool { return !failed && !unreachable && s.hasChecked(skipped) }
+	s.play.pending.noteEnded(s.step, hasPassed)
+	if s.run.failedTasks.has(s.step) && hasPassed() {
+		s.play.noteOutcome(s.step, false)
+	}
+	if r.Ignored || (!failed && !unreachable) {
+		s.play.showUnfinished(s.step, true)
+	}
+	s.run.onceChanges.noteActed(s.attempt.eval, r)
 	if s.step.AsHandler {
 		s.play.pending.noteSet(forAll)
 	}
@@ -104,14 +116,35 @@ func countOK(stats *event.Stats, r *result) {
 	}
 }
 
-// passesBySkipping reports whether a skipped task has done its check. That holds for a fail
-// whose conditions ask neither what has changed, nor anything of a task that was skipped.
-func (s *stepRun) passesBySkipping() bool {
+// hasChecked reports whether a task that has not failed has done its check. One that was skipped has
+// not, but for a fail. That and an assert have not if they only pass for lack of a change.
+func (s *stepRun) hasChecked(isSkipped bool) bool {
 	eval := s.attempt.eval
-	if !eval.traits.Stops || eval.traits.Unevaluated != "" {
+	asserted := eval.traits.Unevaluated
+	switch {
+	case !eval.traits.Stops:
+		return !isSkipped
+	case asserted == "":
+		holds, isSound := s.judgeSoundly(eval.gathered(play.When))
+		return isSound && !holds
+	case isSkipped:
 		return false
 	}
-	isSound := true
+	// Any assert may rest on set_fact, so only a skipped task's result speaks against one.
+	readsSkipped := false
+	watched := *eval.vars
+	watched.Trace = func(name string, layer *value.Dict) {
+		readsSkipped = readsSkipped || hasFlag(get(layer, name), "skipped")
+	}
+	_, _ = allHold(eval.contextWith(&watched), play.AsList(get(eval.task.Args, asserted)))
+	return !readsSkipped
+}
+
+// judgeSoundly evaluates conditions. They are sound if they ask neither what has changed, nor
+// anything of a task that was skipped.
+func (s *stepRun) judgeSoundly(conditions []value.Value) (holds, isSound bool) {
+	eval := s.attempt.eval
+	isSound = true
 	watched := *eval.vars
 	watched.Trace = func(name string, layer *value.Dict) {
 		v := get(layer, name)
@@ -120,10 +153,9 @@ func (s *stepRun) passesBySkipping() bool {
 		isDerived := (layer == eval.host.Values.Set && fields == nil) || strings.Contains(value.Repr(v), "{{")
 		isSound = isSound && !isDerived && !hasFlag(v, "skipped")
 	}
-	conditions := eval.gathered(play.When)
 	holds, err := allHold(eval.contextWith(&watched), conditions)
 	asksForChange := func(condition value.Value) bool { return strings.Contains(value.Text(condition), "change") }
-	return isSound && !holds && err == nil && !slices.ContainsFunc(conditions, asksForChange)
+	return holds, isSound && err == nil && !slices.ContainsFunc(conditions, asksForChange)
 }
 
 // isFatal reports whether the task's failure fails the other hosts too.
@@ -162,6 +194,9 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 	wasInterrupted := s.step.restored && !s.mayRunAgain()
 	// A task that was stopped, or never started, has found no fault for the handlers to wait on.
 	isBlameless := wasInterrupted || s.step.cut == cutBeforeStart || s.step.cut == cutAtGate
+	if !isBlameless && !p.stack.willRescue() {
+		p.noteOutcome(s.step, true)
+	}
 	p.pending.noteFailed(s.step, p.stack.willRescue(), isBlameless, unmade)
 	if name := s.attempt.eval.nearest(play.Register); s.step.mayHaveChanged && !s.mayRunAgain() && name != nil {
 		// A pending handler that asks whether the task has changed anything must assume so.

@@ -63,6 +63,8 @@ type Job struct {
 	MustContinue bool
 	// Timeout is the agent's own deadline for the run, unless it is zero.
 	Timeout time.Duration
+	// LastCompleted is when the latest run ended, if that was of this release and completed.
+	LastCompleted time.Time
 	// NotAfter is the end of the release's window, if it has one.
 	NotAfter  time.Time
 	Verbosity int

@@ -2,8 +2,10 @@ package peers
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"krikri/agent/job"
@@ -43,10 +45,12 @@ type Cache struct {
 	// that in the same run.
 	Peers   gate.Peers                `cbor:"1,keyasint,omitempty"`
 	Earlier map[string][]*earlierRead `cbor:"5,keyasint,omitempty"`
-	// Once holds the last answer at each run_once task, by play and task.
+	// Once holds the last answer at each run_once task, by play and task. It is only read.
 	Once    map[int]map[int]*gate.Reply `cbor:"2,keyasint,omitempty"`
 	Members map[string][]string         `cbor:"3,keyasint,omitempty"`
 	Changes []gate.InventoryChange      `cbor:"4,keyasint,omitempty"`
+	// OnceAt holds the same by moment, which tells a task's runs for the items of an include apart.
+	OnceAt map[string]*gate.Reply `cbor:"7,keyasint,omitempty"`
 	// CaughtUp holds the answers to CatchUp, in order.
 	CaughtUp []*caughtUp `cbor:"6,keyasint,omitempty"`
 
@@ -79,7 +83,9 @@ func (c *Cache) keep(request *gate.Request, reply *gate.Reply) {
 	case *gate.RunTask:
 		isDecided := reply.Verdict == gate.Go || reply.Verdict == gate.Skip || reply.Verdict == gate.EndPlay
 		if question.Once && isDecided {
-			c.keepOnce(request.Play, question.Task, &gate.Reply{Verdict: reply.Verdict, Effects: reply.Effects})
+			c.Once = nil
+			c.OnceAt = orEmpty(c.OnceAt)
+			c.OnceAt[onceKey(request, question)] = &gate.Reply{Verdict: reply.Verdict, Effects: reply.Effects}
 		}
 	case *gate.CatchUp:
 		if !question.Wants.Has(play.ClearsErrors) {
@@ -118,14 +124,8 @@ func sameValues(a, b *gate.Values) bool {
 	return bytes.Equal(first, second)
 }
 
-func (c *Cache) keepOnce(play, task int, reply *gate.Reply) {
-	if c.Once == nil {
-		c.Once = map[int]map[int]*gate.Reply{}
-	}
-	if c.Once[play] == nil {
-		c.Once[play] = map[int]*gate.Reply{}
-	}
-	c.Once[play][task] = reply
+func onceKey(request *gate.Request, task *gate.RunTask) string {
+	return fmt.Sprint(task.Task, request.Moment())
 }
 
 // keepCaughtUp puts an answer in the place of a former run's for the same stretch of the playbook.
@@ -164,7 +164,7 @@ func (c *Cache) answer(request *gate.Request) *gate.Reply {
 		if !question.Once {
 			return hold("a task needs its turn among the hosts")
 		}
-		if last := c.Once[request.Play][question.Task]; last != nil {
+		if last := cmp.Or(c.OnceAt[onceKey(request, question)], c.Once[request.Play][question.Task]); last != nil {
 			return last
 		}
 		return hold("a run_once task has no result yet")

@@ -246,6 +246,9 @@ func (v *View) PlayHosts(which magic.HostSet) []string {
 	return slices.DeleteFunc(list, func(name string) bool { return isOut[name] })
 }
 
+// WrittenBatch returns the hosts of the current batch, with those that have failed.
+func (v *View) WrittenBatch() []string { return v.current.Batch }
+
 // playHosts returns the hosts of the current play, as a delegation carries them.
 func (v *View) playHosts() *gate.View {
 	return &gate.View{All: v.current.All, Batch: v.current.Batch, Out: v.current.Out}

@@ -33,7 +33,8 @@ type memory struct {
 	// Cache is cache, sealed with the release's key.
 	Cache []byte `cbor:"4,keyasint,omitempty"`
 	// SealedOnce is once, sealed with the job's key, since it outlasts a release.
-	SealedOnce []byte `cbor:"21,keyasint,omitempty"`
+	SealedOnce  []byte               `cbor:"21,keyasint,omitempty"`
+	FailedTasks executor.FailedTasks `cbor:"22,keyasint,omitzero"`
 
 	cache peers.Cache
 	once  executor.OnceRecords

@@ -108,6 +108,8 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 	r.config.Journal = r.journal
 	if !r.Live && !r.AirGapped {
 		r.config.OnceStore = r.memory
+		r.config.SeenUntil = r.LastCompleted
+		r.config.FailedTasks = &r.memory.FailedTasks
 	}
 	if r.memory.Sequence == r.Sequence {
 		r.config.RebootStreak = r.memory.RebootStreak

@@ -145,6 +145,7 @@ func printFailure(cmd *cobra.Command, failure operator.Failure) {
 func printHalt(cmd *cobra.Command, r operator.Release) {
 	if r.Halted != "" {
 		say(cmd, "Release %d of %s is halted: %s", r.Number, wording.Title(r.Assignment, r.Mode), harmless.Line(r.Halted))
+		say(cmd, "krikri-controller resume %d lets it go on.", r.Number)
 	}
 }
 

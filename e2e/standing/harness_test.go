@@ -55,3 +55,8 @@ func (s site) wantFile(name, want string) {
 		s.t.Fatalf("%s holds %q, want %q", name, got, want)
 	}
 }
+
+func (s site) exists(name string) bool {
+	_, err := os.Stat(filepath.Join(s.Dir, name))
+	return err == nil
+}

@@ -5,10 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/system/shellcalls"
 	"krikri/internal/value"
 )
 
-// These match commands, at the start of a line or after a shell's separator.
+// These match the words of one call.
 var (
 	restartCommand = commandPattern(
 		`systemctl\s(.*\s)?(restart|reload|try-restart|reload-or-restart|reboot)\b`,
@@ -19,19 +20,26 @@ var (
 		`reboot(\s|$)`,
 		`shutdown\s(.*\s)?-r\b`,
 	)
-	writingRequest = commandPattern(`curl\s(.*\s)?(-X\s*|--request[\s=]+)["']?(POST|PUT|PATCH|DELETE)\b`)
-	// shellCondition matches what can keep a shell from the commands after it.
-	shellCondition = regexp.MustCompile(`(?m)\|\||\{%|(^|[;&(])\s*(if|case|while|until|test|grep|\[\[?)\s`)
+	writingRequest = commandPattern(
+		`curl\s(.*\s)?(-X\s*|--request[\s=]+)(POST|PUT|PATCH|DELETE)\b`,
+		`curl\s(.*\s)?(-d|--data|--data-binary|--data-raw|--json|-F|--form|-T|--upload-file)\s`,
+	)
+	readingRequest = regexp.MustCompile(`\s(-G|--get|-X\s*GET)(\s|$)`)
+	// expression matches a part of a template, which may hold what a shell would take for its own syntax.
+	expression = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
 )
 
 func commandPattern(commands ...string) *regexp.Regexp {
-	return regexp.MustCompile(`(?m)(^|[;&(])\s*((sudo|nohup)\s+)*(\S*/)?(` + strings.Join(commands, "|") + `)`)
+	return regexp.MustCompile(`^(\S*/)?(` + strings.Join(commands, "|") + `)`)
 }
 
-// surelyRuns reports whether a script has a command that no condition of the script comes before.
+// surelyRuns reports whether a script has a command that no condition of the script, or of its template, guards.
 func surelyRuns(command *regexp.Regexp, script string) bool {
-	at := command.FindStringIndex(script)
-	return at != nil && !shellCondition.MatchString(script[:at[0]])
+	script, _, _ = strings.Cut(script, "{%")
+	return slices.ContainsFunc(shellcalls.In(expression.ReplaceAllString(script, "x"), "/"), func(call shellcalls.Call) bool {
+		words := strings.Join(call.Words, " ")
+		return !call.IsGuarded && command.MatchString(words) && (command != writingRequest || !readingRequest.MatchString(words))
+	})
 }
 
 // CommandRestarts reports whether the text of a command plainly restarts or reloads a service, or the host.
@@ -46,9 +54,18 @@ func Restarts(module string, args Args) Answer {
 	if traits := Of(module); traits.Inside || traits.FreeForm {
 		return No
 	}
-	return args.Test("state", func(v value.Value) bool {
-		return slices.Contains([]string{"restarted", "reloaded", "rebooted"}, value.Text(v))
-	})
+	if strings.HasSuffix(module, "docker_container") || strings.HasSuffix(module, "podman_container") {
+		return args.Test("restart", func(v value.Value) bool {
+			truth, _ := value.ParseBool(v)
+			return truth
+		})
+	}
+	return HasState(args, "restarted", "reloaded", "rebooted")
+}
+
+// HasState answers whether a task's state is one of some.
+func HasState(args Args, states ...string) Answer {
+	return args.Test("state", func(v value.Value) bool { return slices.Contains(states, value.Text(v)) })
 }
 
 // messengers names the modules of community.general that send a message each time that they run.

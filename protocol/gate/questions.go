@@ -109,6 +109,8 @@ type Load struct {
 type LeavePlay struct {
 	Failed      bool `cbor:"1,keyasint,omitempty"`
 	Unreachable bool `cbor:"2,keyasint,omitempty"`
+	// IsUnproven is set if the host has not failed, and has not passed the task at which it last did.
+	IsUnproven bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Finish says that a standing run has no play left. The reply comes once no other

@@ -82,6 +82,17 @@ type OnceChange struct {
 	// own run has made, In names the variable of the effect that holds it.
 	Result value.Box `cbor:"4,keyasint,omitzero"`
 	In     string    `cbor:"5,keyasint,omitempty"`
+	// Number counts the task's changes. Earlier holds the last change of each item of its loop that this one has left alone.
+	Number  uint64        `cbor:"6,keyasint,omitempty"`
+	Earlier []ChangedItem `cbor:"7,keyasint,omitempty"`
+	// Batch stands for the hosts that the change was made for, if their play has serial.
+	Batch string `cbor:"8,keyasint,omitempty"`
+}
+
+// A ChangedItem is the result of one item of a run_once loop, in the change of some Number.
+type ChangedItem struct {
+	Number uint64    `cbor:"1,keyasint,omitempty"`
+	Result value.Box `cbor:"2,keyasint,omitzero"`
 }
 
 // Follows reports whether a change is a later one than another. Either may be nil.

@@ -67,7 +67,8 @@ type Play struct {
 	// debug strategy does. With DebugsIgnored, ignore_errors does not keep it shut.
 	DebugsFailures bool `cbor:"30,keyasint,omitempty"`
 	DebugsIgnored  bool `cbor:"31,keyasint,omitempty"`
-	// HandlersRead names the variables that the play's handlers can read. It may hold AnyVariable.
+	// HandlersRead names the variables that the play's handlers can read, and the results that
+	// its conditions do. It may hold AnyVariable.
 	HandlersRead []string `cbor:"50,keyasint,omitempty"`
 }
 

@@ -60,6 +60,9 @@ type Task struct {
 	MayStayLocal bool `cbor:"31,keyasint,omitempty"`
 	// Ties says what the task has to do with other hosts of a standing release.
 	Ties Ties `cbor:"40,keyasint,omitempty"`
+	// FollowsOnce is set for a run_once set_fact that only works something out from the results
+	// of run_once tasks. Each host of a standing release does that for itself.
+	FollowsOnce bool `cbor:"41,keyasint,omitempty"`
 }
 
 // AnyVariable stands among a task's Reads if the control machine may need any variable to evaluate it.

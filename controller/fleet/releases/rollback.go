@@ -112,9 +112,10 @@ func (b *rollback) addWithdrawn() {
 	}
 }
 
-// choose returns the release to go back to among a target's former rows, or 0. Unless one is
-// chosen, it is the newest with other content that was not halted.
-func (b *rollback) choose(rows []store.Assignment) uint64 {
+// choose returns the release to go back to among a target's former rows, or 0. Unless one is chosen,
+// it is the newest with other content that was not halted, and that the host has run. If it has
+// run none, as a pool never has, it is the newest of those whose window has opened.
+func (b *rollback) choose(rows []store.Assignment) (back uint64) {
 	for _, row := range rows {
 		if row.Target != row.Host {
 			continue
@@ -124,11 +125,17 @@ func (b *rollback) choose(rows []store.Assignment) uint64 {
 		}
 		r, _ := b.tx.Releases().Get(row.Sequence)
 		sameContent := cmp.Or(r.Restores, r.Sequence) == b.current.Restores
-		if b.chosen == 0 && r.Rollout.Halted == "" && !sameContent {
+		if b.chosen != 0 || r.Rollout.Halted != "" || sameContent {
+			continue
+		}
+		if row.Run != "" && b.tx.Runs().HasRun(row.Host, row.Sequence) {
 			return row.Sequence
 		}
+		if back == 0 && !r.Rollout.Terms.NotBefore.After(b.current.Published) {
+			back = row.Sequence
+		}
 	}
-	return 0
+	return back
 }
 
 // republication returns a stored release, for some of its targets, as a publication that replaces another.

@@ -86,7 +86,9 @@ func (b batches) leave(h *host, how *gate.LeavePlay) {
 	p := b.state()
 	failed := how.Failed || how.Unreachable
 	part := h.Plays[b.index]
-	if part.InPlay {
+	// A host that has only skipped the task at which it broke is as broken as before.
+	isStillBroken := how.IsUnproven && !failed && part.Broken && !part.Accepted
+	if part.InPlay && !isStillBroken {
 		failureLimit{b}.notePass(h, failed)
 	}
 	if part.InPlay && h.inBatch(b.index) {

@@ -95,6 +95,7 @@ func (f failureLimit) notePass(h *host, failed bool) {
 	part := &h.Plays[f.index]
 	wasBroken := part.Broken
 	part.Broken = failed && !part.Dragged
+	part.Accepted = part.Accepted && wasBroken && part.Broken
 	if !failed {
 		f.forgive(h)
 	}

@@ -79,4 +79,12 @@ func (m halts) resume() {
 	for _, p := range m.Plays {
 		p.Recent = nil
 	}
+	for _, h := range m.hosts {
+		for i := range h.Plays {
+			if h.Plays[i].Broken {
+				m.markChanged(h)
+				h.Plays[i].Accepted = true
+			}
+		}
+	}
 }

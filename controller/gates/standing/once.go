@@ -95,14 +95,14 @@ func (m onceTasks) takeKnownChange(h *host, task *gate.RunTask) {
 
 // leadsAgain reports whether a host is to run a run_once task anew. The leader does so in
 // each of its later runs. Another host takes over, though not in its own first run, from one
-// that has long been away, has lost the assignment, or has last failed before the task.
+// that has long been away, has lost the assignment, is disabled, or has last failed before the task.
 func (m onceTasks) leadsAgain(h *host, once *runOnce) bool {
 	if !h.LaterRun || once.Running || once.Leader == "" {
 		return false
 	}
 	leader := m.host(once.Leader)
 	failedBefore := !leader.Active && leader.Failed && leader.Run != once.Run
-	return leader == h || (h.HasEndedRun && (failedBefore || !leader.listed || m.patience.away(leader)))
+	return leader == h || (h.HasEndedRun && (failedBefore || !leader.listed || m.willNotCome(leader) || m.patience.away(leader)))
 }
 
 // elect returns the first of candidates that can still come to the task at which a host waits.

@@ -139,6 +139,8 @@ type playRecord struct {
 	Place  int           `cbor:"4,keyasint,omitempty"`
 	// Broken is set while the host's latest pass through the play has failed.
 	Broken bool `cbor:"7,keyasint,omitempty"`
+	// Accepted is set if an operator has resumed the release since it broke.
+	Accepted bool `cbor:"20,keyasint,omitempty"`
 	// Fatal is set once a task of this pass has failed under any_errors_fatal or run_once,
 	// and Dragged once another host's has failed this one.
 	Fatal   bool `cbor:"8,keyasint,omitempty"`

@@ -77,7 +77,8 @@ func (m *Machine) endRun(h *host, how report.State) {
 			h.FormerExits = append(h.FormerExits, gate.Exit{Moment: gate.Moment{Play: h.Play, At: h.At}, Failed: true})
 		}
 	}
-	if h.Retries {
+	// A host that was given up as absent may still end its run well.
+	if h.Retries || how == report.Completed {
 		halts{m}.endRetry()
 	}
 	m.withdraw(h)

@@ -16,6 +16,12 @@ func (a *Analysis) AlwaysRuns(task *ReachedTask, trial Trial, does func(catalog.
 	if does(task.KnownArgs) == catalog.No {
 		return false
 	}
+	if task.Handler {
+		return slices.ContainsFunc(a.Tasks, func(notifier *ReachedTask) bool {
+			isSure := alwaysChanges(notifier) && surelyNotifies(notifier, task) && !hasCondition(task.Task)
+			return isSure && does(task.KnownArgs) == catalog.Yes && a.AlwaysRuns(notifier, trial, func(catalog.Args) catalog.Answer { return catalog.Yes })
+		})
+	}
 	var hostSpecific []string
 	tried := map[string]bool{}
 	for _, host := range a.analyser.hosts {
@@ -23,12 +29,32 @@ func (a *Analysis) AlwaysRuns(task *ReachedTask, trial Trial, does func(catalog.
 		if tried[v.signature()] {
 			continue
 		}
-		if a.isSureToReach(v, task) && does(settledArgs{v, task.KnownArgs}) == catalog.Yes {
+		doesFor := func(item value.Value) bool { return does(settledArgs{v, task.KnownArgs, item}) == catalog.Yes }
+		if a.isSureToReach(v, task) && (doesFor(nil) || (task.Loop != nil && slices.ContainsFunc(v.items(task.Task), doesFor))) {
 			return true
 		}
 		tried[v.signature()] = true
 	}
 	return false
+}
+
+// alwaysChanges reports whether a task that is no handler counts as changed whenever it runs, as a command does.
+func alwaysChanges(task *ReachedTask) bool {
+	if task.Kind != play.Module || task.Handler || task.Args.Has("creates") || task.Args.Has("removes") {
+		return false
+	}
+	if written := task.Keyword(play.ChangedWhen); written != nil {
+		return !slices.ContainsFunc(play.AsList(written), func(condition value.Value) bool { return condition != value.Bool(true) })
+	}
+	return task.Traits().FreeForm && !task.Traits().Inside
+}
+
+// surelyNotifies reports whether a task names a handler, or one of its topics, in plain text.
+func surelyNotifies(task, handler *ReachedTask) bool {
+	topics := slices.Concat(play.AsList(handler.Name.Value), play.AsList(handler.Keywords.Get(play.Listen)))
+	return slices.ContainsFunc(play.AsList(task.Keyword(play.Notify)), func(notification value.Value) bool {
+		return slices.ContainsFunc(topics, func(topic value.Value) bool { return value.Text(topic) == value.Text(notification) })
+	})
 }
 
 // isSureToReach reports whether nothing but a failure can keep a host from a task.
@@ -71,6 +97,8 @@ func (v exactView) surelyHasItems(task *play.Task) bool {
 type settledArgs struct {
 	view    exactView
 	written catalog.Args
+	// item is the one item of the task's loop that counts, or nil for all.
+	item value.Value
 }
 
 // Test implements catalog.Args.
@@ -80,7 +108,17 @@ func (s settledArgs) Test(name string, holds func(value.Value) bool) catalog.Ans
 	if answer != catalog.Maybe || !isWritten {
 		return answer
 	}
-	outcomes, complete := s.view.trial.Engine.Outcomes(jinja.UseOf(template), nil, s.view.knowledge())
+	known := s.view.knowledge()
+	known.IsUndefined = s.view.isUndefined
+	if s.item != nil {
+		known.Values = func(name string) []value.Value {
+			if s.view.isLoopVariable(name) {
+				return []value.Value{s.item}
+			}
+			return s.view.values(name)
+		}
+	}
+	outcomes, complete := s.view.trial.Engine.Outcomes(jinja.UseOf(template), nil, known)
 	fails := func(outcome value.Value) bool { return !holds(outcome) }
 	if complete && len(outcomes) > 0 && !slices.ContainsFunc(outcomes, fails) {
 		return catalog.Yes

@@ -75,6 +75,12 @@ func (v exactView) values(name string) []value.Value {
 	if v.isLoopVariable(name) {
 		return v.items(v.task)
 	}
+	if v.trial.Assumed != nil && strings.HasPrefix(name, "ansible_") && !v.project.ExtraVars.Has(name) {
+		v.noteHostSpecific(magic.Hostname)
+		if assumed := v.trial.Assumed(v.host, name); assumed != nil {
+			return []value.Value{assumed}
+		}
+	}
 	if variable := magic.Find(name); variable != nil && !variable.Weak {
 		// A lookup reads its search path, and must not be tried once for each route.
 		if variable.Known == magic.ByRoute && variable.NamesFolders {

@@ -205,7 +205,7 @@ func Analyse(p *project.Project, within *compile.Play, hosts []string, files *Fi
 		a.Grants.Add(grants)
 	}
 	a.markWays()
-	within.HandlersRead = readByHandlers(a.Tasks)
+	within.HandlersRead = readByHandlers(a.Tasks, a.variables.results)
 	root := a.newInspection(a.Tasks[0])
 	root.followPlay()
 	callFinder{root}.noteVarsFiles()

@@ -201,9 +201,14 @@ func reach(p *compile.Play, variables *variables) []*ReachedTask {
 	return all
 }
 
-// readByHandlers names the variables that the handlers among some tasks can read.
-func readByHandlers(tasks []*ReachedTask) (names []string) {
+// readByHandlers names the variables that the handlers among some tasks can read. If there are
+// any handlers, it adds the results on which it rests what the other tasks do.
+func readByHandlers(tasks []*ReachedTask, isResult map[string]bool) (names []string) {
+	hasHandlers := slices.ContainsFunc(tasks, func(task *ReachedTask) bool { return task.Handler })
 	for _, task := range tasks {
+		if hasHandlers && (hasCondition(task.Task) || task.Traits().Store == catalog.AsSet) {
+			names = append(names, slices.DeleteFunc(slices.Clone(task.reads), func(name string) bool { return !isResult[name] })...)
+		}
 		if !task.Handler {
 			continue
 		}

@@ -30,6 +30,7 @@ func checkConsent(b *Builder) error {
 	var lines []string
 	for _, planned := range b.plays {
 		trial := offlineTrial(b, planned)
+		trial.Assumed = planned.assumed
 		tasks := slices.SortedStableFunc(slices.Values(planned.Tasks), func(a, b *needs.ReachedTask) int {
 			return cmp.Or(cmp.Compare(a.Origin.File, b.Origin.File), cmp.Compare(a.Origin.Line, b.Origin.Line))
 		})
@@ -52,6 +53,19 @@ func checkConsent(b *Builder) error {
 	}
 	return diag.Errorf(diag.Pos{}, "cannot publish this playbook to repeat: hosts apply a release every few minutes, and each time\n%s",
 		strings.Join(lines, "\n")).WithHelp(consentHelp)
+}
+
+// assumed returns what a host's runs are taken to have: no check mode, and the platform that it has reported.
+func (planned *plannedPlay) assumed(host, name string) value.Value {
+	if name == "ansible_check_mode" {
+		return value.Bool(false)
+	}
+	for _, on := range planned.branches[host] {
+		if text, isKnown := on.facts[strings.TrimPrefix(name, factPrefix)]; isKnown {
+			return value.Str(text)
+		}
+	}
+	return nil
 }
 
 // isInGuessedFile reports whether a task lies in a file whose name only a run can tell. One that
@@ -87,18 +101,15 @@ func disruptionBy(task *needs.ReachedTask, planned *plannedPlay, trial needs.Tri
 	if task.Args.Has("creates") || task.Args.Has("removes") || isTrue(task.Keyword(play.CheckMode)) {
 		return ""
 	}
-	var script string
-	if task.Traits().FreeForm {
-		script = commandOf(task)
-	}
 	// A restart disrupts even where its author has it reported as no change.
 	mayChange := !neverChanges(task)
 	restarts := func(args catalog.Args) catalog.Answer {
-		return max(catalog.Restarts(task.Module, args), catalog.AnswerOf(catalog.CommandRestarts(script)))
+		return max(catalog.Restarts(task.Module, args), commandDoes(task, args, catalog.CommandRestarts))
 	}
 	writes := func(args catalog.Args) catalog.Answer {
-		return max(catalog.WritesToAPI(task.Module, args), catalog.AnswerOf(catalog.CommandWritesToAPI(script)))
+		return max(catalog.WritesToAPI(task.Module, args), commandDoes(task, args, catalog.CommandWritesToAPI))
 	}
+	reboots := func(catalog.Args) catalog.Answer { return catalog.AnswerOf(task.Traits().Reboots) }
 	changes := func(args catalog.Args) catalog.Answer {
 		return catalog.AnswerOf(!catalog.LeavesAlone(task.Module, args))
 	}
@@ -106,12 +117,40 @@ func disruptionBy(task *needs.ReachedTask, planned *plannedPlay, trial needs.Tri
 	switch {
 	case planned.AlwaysRuns(task, trial, restarts):
 		return "restarts or reloads something"
+	case planned.AlwaysRuns(task, trial, reboots):
+		return "reboots the host"
+	case isStartedAgain(task, planned, trial):
+		return "stops a service that a later task starts"
 	case mayChange && planned.AlwaysRuns(task, trial, writes):
 		return "writes to an API"
 	case mayChange && delegatesInTurn && planned.AlwaysRuns(task, trial, changes):
 		return "changes another host, in a serial play"
 	}
 	return ""
+}
+
+// commandDoes answers whether a free-form task's command, as it is written or else as it is rendered, does something.
+func commandDoes(task *needs.ReachedTask, args catalog.Args, does func(script string) bool) catalog.Answer {
+	if !task.Traits().FreeForm {
+		return catalog.No
+	}
+	holds := func(script value.Value) bool { return does(value.Text(script)) }
+	return max(catalog.AnswerOf(does(commandOf(task))), args.Test(kv.Raw, holds), args.Test("cmd", holds))
+}
+
+// isStartedAgain reports whether a task always stops a service that another of its play always starts.
+func isStartedAgain(task *needs.ReachedTask, planned *plannedPlay, trial needs.Trial) bool {
+	brings := func(state string) func(catalog.Args) catalog.Answer {
+		return func(args catalog.Args) catalog.Answer { return catalog.HasState(args, state) }
+	}
+	name, isNamed := task.Args.Get("name")
+	if !isNamed || task.Loop != nil || !planned.AlwaysRuns(task, trial, brings("stopped")) {
+		return false
+	}
+	return slices.ContainsFunc(planned.Tasks, func(other *needs.ReachedTask) bool {
+		isSame := other.Module == task.Module && value.Equal(get(other.Args, "name"), name)
+		return isSame && other.Task != task.Task && planned.AlwaysRuns(other, trial, brings("started"))
+	})
 }
 
 // commandOf returns the command of a free-form task, as it is written.

@@ -53,6 +53,23 @@ func TestWhichPlaysNeedConsentToRepeat(t *testing.T) {
 		"serial: 1, tasks: [{command: drain, delegate_to: db1}]":                                                 drains,
 		"serial: 1, tasks: [{command: look, delegate_to: db1, changed_when: false}]":                             "",
 		"serial: 1, tasks: [{wait_for: {port: 80}, delegate_to: db1}]":                                           "",
+		`tasks: [{service: {name: a, state: "{{ item }}"}, loop: [started, restarted]}]`:                         restarts,
+		`tasks: [{command: "{{ item }}", loop: [ls, systemctl restart app]}]`:                                    restarts,
+		`tasks: [service: {name: a, state: "{{ wanted | default('restarted') }}"}]`:                              restarts,
+		"tasks: [{command: migrate, notify: h}], handlers: [{name: h, " + restart + "}]":                         restarts,
+		"tasks: [{command: migrate creates=/a, notify: h}], handlers: [{name: h, " + restart + "}]":              "",
+		"tasks: [{command: migrate, notify: h}], handlers: [{name: h, reboot: }]":                                "reboots",
+		"tasks: [service: name=a state=stopped, service: name=a state=started]":                                  "stops a service",
+		"tasks: [service: name=a state=stopped, service: name=b state=started]":                                  "",
+		"tasks: [{" + restart + ", when: not ansible_check_mode}]":                                               restarts,
+		"tasks: [shell: sudo -u app pm2 restart app]":                                                            restarts,
+		"tasks: [shell: A=1 timeout 60 bash -c 'systemctl restart app']":                                         restarts,
+		"tasks: [shell: if true; then ls; fi; systemctl restart app]":                                            restarts,
+		"tasks: [shell: systemctl is-active app || systemctl restart app]":                                       "",
+		"tasks: [shell: cmp a b && exit 0; systemctl restart app]":                                               "",
+		`tasks: [shell: "cat <<END\nsystemctl restart app\nEND"]`:                                                "",
+		"tasks: [command: curl -d a=1 http://api]":                                                               writes,
+		"tasks: [command: curl -G -d a=1 http://api]":                                                            "",
 		"serial: 1, tasks: [command: upgrade]":                                                                   "",
 		"tasks: [{command: tell, delegate_to: db1}]":                                                             "",
 	} {
@@ -89,6 +106,17 @@ func TestAFileNamedByAFactNeedsConsentOnlyOnItsSystem(t *testing.T) {
 		_, err := shares.New(s.open(t), reporting(strings.Fields(families)...)).Standing(t.Context())
 
 		if (err != nil && strings.Contains(err.Error(), "Suse.yml:1")) != isRefused {
+			t.Errorf("on %q: want a refusal: %v, got %v", families, isRefused, err)
+		}
+	}
+}
+
+func TestARebootForOneSystemNeedsConsentOnceAHostHasReportedThat(t *testing.T) {
+	s := setup{files: "-- site.yml --\n- {hosts: web, tasks: [{reboot: , when: ansible_os_family == 'Suse'}]}\n"}
+	for families, isRefused := range map[string]bool{"Debian Debian": false, "Debian Suse": true} {
+		_, err := shares.New(s.open(t), reporting(strings.Fields(families)...)).Standing(t.Context())
+
+		if (err != nil && strings.Contains(err.Error(), "reboots")) != isRefused {
 			t.Errorf("on %q: want a refusal: %v, got %v", families, isRefused, err)
 		}
 	}

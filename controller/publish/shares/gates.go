@@ -91,6 +91,9 @@ func (g gatePlanner) planPlay(planned *plannedPlay) (entry standing.PlannedPlay,
 		return setsForBatch(task) && mayBePassed(task)
 	})
 	entry.SpreadsOnce = planned.spreadsOnce
+	if crowded {
+		markDerivedFromOnce(planned)
+	}
 	ties := planned.MarkTies(func(task *needs.ReachedTask) play.Ties { return g.tiesOf(planned, task, crowded) })
 	g.peerPlan.ties |= ties
 	asks = entry.Gates.Batches || entry.Gates.Lockstep || len(entry.Delegates) > 0 || ties != 0
@@ -114,6 +117,13 @@ func (g gatePlanner) planPlay(planned *plannedPlay) (entry standing.PlannedPlay,
 		asks = true
 	}
 	return entry, asks
+}
+
+// markDerivedFromOnce sets FollowsOnce on the tasks that every host comes to, and can work out for itself.
+func markDerivedFromOnce(planned *plannedPlay) {
+	for _, task := range planned.DerivedFromOnce() {
+		task.FollowsOnce = !mayBePassed(task)
+	}
 }
 
 // setGates sets the gates of a play that more than one machine can run.

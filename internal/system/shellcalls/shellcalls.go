@@ -23,6 +23,9 @@ type Call struct {
 	Dir string
 	// IsPiped is set if it reads the output of another call.
 	IsPiped bool
+	// IsGuarded is set if a condition of the command can keep the shell from it. To follow another call after && is
+	// no condition, unless that call is a test.
+	IsGuarded bool
 }
 
 // Program returns the name of the program, without its folder. It is empty if the call only sets variables.
@@ -48,7 +51,7 @@ func In(command, dir string) []Call {
 	if err != nil {
 		return Of(strings.Fields(command), dir)
 	}
-	w := &walker{dir: dir, piped: map[*syntax.Stmt]bool{}}
+	w := &walker{dir: dir, piped: map[*syntax.Stmt]bool{}, guarded: guardedIn(file)}
 	syntax.Walk(file, w.visit)
 	return w.calls
 }
@@ -71,7 +74,12 @@ func withInner(call Call) []Call {
 		switch {
 		case i == 0:
 		case slices.Contains(shells, program) && isOption && strings.HasSuffix(word, "c") && i+1 < len(call.Words):
-			return In(strings.ReplaceAll(call.Words[i+1], Unknown, "$_"), call.Dir)
+			inner := In(strings.ReplaceAll(call.Words[i+1], Unknown, "$_"), call.Dir)
+			for j := range inner {
+				inner[j].IsGuarded = inner[j].IsGuarded || call.IsGuarded
+			}
+			return inner
+		case program == "sudo" && slices.Contains([]string{"-u", "-g"}, call.Words[i-1]):
 		case !slices.Contains(wrappers, program) || isOption || strings.Trim(word, "0123456789.smh{}") == "" && word != "sh":
 		case isSetting:
 			call.Variables = append(call.Variables, name)
@@ -85,9 +93,12 @@ func withInner(call Call) []Call {
 
 // A walker goes through a command in the order of its text.
 type walker struct {
-	calls []Call
-	dir   string
-	piped map[*syntax.Stmt]bool
+	calls   []Call
+	dir     string
+	piped   map[*syntax.Stmt]bool
+	guarded map[*syntax.Stmt]bool
+	// mayHaveEnded is set once a condition has led to exit.
+	mayHaveEnded bool
 }
 
 func (w *walker) visit(node syntax.Node) (enter bool) {
@@ -116,7 +127,7 @@ func (w *walker) visitApart(statements []*syntax.Stmt) {
 }
 
 func (w *walker) add(statement *syntax.Stmt) {
-	call := Call{Dir: w.dir, IsPiped: w.piped[statement]}
+	call := Call{Dir: w.dir, IsPiped: w.piped[statement], IsGuarded: w.guarded[statement] || w.mayHaveEnded}
 	for _, redirect := range statement.Redirs {
 		if redirect.Hdoc == nil && redirect.Op != syntax.DplOut && redirect.Op != syntax.DplIn {
 			call.Files = append(call.Files, w.text(redirect.Word.Parts))
@@ -138,6 +149,7 @@ func (w *walker) add(statement *syntax.Stmt) {
 	if len(call.Words)+len(call.Files) > 0 {
 		w.calls = append(w.calls, withInner(call)...)
 	}
+	w.mayHaveEnded = w.mayHaveEnded || (call.Program() == "exit" && !slices.Equal(call.Words, []string{"exit", "1"}))
 	if program := call.Program(); program == "cd" || program == "pushd" || program == "popd" {
 		w.dir = Unknown
 		if last := call.Words[len(call.Words)-1]; len(call.Words) > 1 && last != "-" {
