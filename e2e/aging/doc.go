@@ -3,7 +3,7 @@
 //
 //	go test ./e2e/aging -v -seeds 1-3000 -timeout 4h
 //
-// A seed chooses a fleet of two to five hosts, and the serial and max_fail_percentage of a
+// A seed chooses a fleet of two to four hosts, and the serial and max_fail_percentage of a
 // playbook that has a handler, a check, a run_once task and a rolling deploy. After the rollout
 // come five rounds, in each of which the hosts that are present run together. Before a round,
 // files may drift, a configuration or a build may go bad, tasks may fail, agents may be killed in

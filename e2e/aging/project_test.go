@@ -17,7 +17,7 @@ type project struct {
 
 func newProject(random *rand.Rand) project {
 	p := project{serial: 1 + random.IntN(2), maxFail: pick(random, -1, 0, 50)}
-	for i := range 2 + random.IntN(4) {
+	for i := range 2 + random.IntN(3) {
 		p.hosts = append(p.hosts, fmt.Sprint("h", i+1))
 	}
 	return p

@@ -267,3 +267,20 @@ func TestARetryThatSucceedsDoesNotEndAnOperatorsHalt(t *testing.T) {
 	s.runInTurn(4, "h1", "h2")
 	s.wantFile("log", "h2 down\nh2 up\n")
 }
+
+func TestAFailureStopsTheHostsThatARollbackHasGivenTheSameContent(t *testing.T) {
+	s := upgrading(t, oneByOne, "h1", "h2")
+	s.runInTurn(0, "h1", "h2")
+	s.publish("--limit", "h2", "-e", "other=content").Expect(0)
+	s.Controller("rollback", "2").Expect(0)
+	s.runInTurn(0, "h2")
+
+	s.offer("faulty")
+	s.runInTurn(2, "h1")
+	s.Agent("h2", "run").Expect(4, "release 1 has the same content")
+	s.wantInstalled("first", "h2")
+
+	s.offer("mended")
+	s.runInTurn(0, "h1", "h2")
+	s.wantInstalled("mended", "h1", "h2")
+}

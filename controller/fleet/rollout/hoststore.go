@@ -101,6 +101,8 @@ func (h hostStore) HasTakenNewer(host string) bool {
 	return h.tx.Assignments().HasTakenNewer(host, h.release)
 }
 
+func (h hostStore) HaltedTwin() uint64 { return h.tx.Retries().HaltedTwin(h.release) }
+
 func (h hostStore) LeasesElsewhere() (leases []standing.Lease) {
 	for _, lease := range h.tx.Leases().Beside(h.release) {
 		leases = append(leases, standing.Lease{Host: lease.Host, Release: lease.Sequence, Pattern: lease.Pattern, IsHeld: lease.State == report.Held})

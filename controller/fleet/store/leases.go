@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"time"
 
 	"krikri/protocol/release"
@@ -64,4 +65,17 @@ func (s Retries) Set(sequence uint64, hosts []string) (hadAny bool) {
 // Has reports whether a host may run a halted release.
 func (s Retries) Has(sequence uint64, host string) bool {
 	return s.tx.row(`SELECT sequence FROM retries WHERE sequence = $1 AND host = $2`, args{sequence, host}, &sequence)
+}
+
+// HaltedTwin returns a release with the same content as another, that is halted by the failure
+// of a host which still has it. It returns 0 if there is none.
+func (s Retries) HaltedTwin(r *Release) uint64 {
+	const query = `SELECT t.sequence FROM retries t
+		JOIN releases o ON o.sequence = t.sequence
+		JOIN assignments a ON a.host = t.host AND a.sequence = t.sequence
+		WHERE o.sequence <> $1 AND (o.sequence = $2 OR o.restores = $2) AND o.halted <> '' AND ` + isNewest + ` ORDER BY t.sequence LIMIT 1`
+	if found := column[uint64](s.tx, query, r.Sequence, cmp.Or(r.Restores, r.Sequence)); len(found) > 0 {
+		return found[0]
+	}
+	return 0
 }

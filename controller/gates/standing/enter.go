@@ -54,6 +54,9 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 	if batched && e.keepsOut(h, index, planned.Gates.Leases) {
 		return m.holdIfStalled(h, e, index)
 	}
+	if twin := m.haltedTwin(h, index); batched && twin != 0 {
+		return hold("release %d has the same content, and failures have halted it; this host goes on when that halt ends", twin)
+	}
 	reply := &gate.Reply{Play: index}
 	if dynamic {
 		reply.Changes = m.changesBefore(place{Moment: gate.Moment{Play: index}})
@@ -72,6 +75,15 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 		}
 	}
 	return reply
+}
+
+// haltedTwin returns a release whose failures count against a host that is about to take a lease, or 0.
+// A host whose own failure halts this release must be free to try again.
+func (m *Machine) haltedTwin(h *host, index int) uint64 {
+	if !m.plan.Plays[index].Gates.Leases || h.Plays[index].InPlay || h.Retries {
+		return 0
+	}
+	return m.in.Hosts.HaltedTwin()
 }
 
 // leasesElsewhere returns the leases of other releases that count for a play. Releases may

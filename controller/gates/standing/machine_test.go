@@ -78,6 +78,7 @@ func (w *world) LastChanges() map[string][]gate.InventoryChange { return nil }
 
 func (w *world) HasNewer(string) bool      { return true }
 func (w *world) HasTakenNewer(string) bool { return false }
+func (w *world) HaltedTwin() uint64        { return 0 }
 func (w *world) LeasesElsewhere() []Lease  { return nil }
 func (w *world) Seen(host string) time.Time {
 	if a := w.agent(host); a != nil {

@@ -71,6 +71,8 @@ type HostStore interface {
 	HasTakenNewer(host string) bool
 	// LeasesElsewhere lists the leases that hosts hold in other releases under the same name.
 	LeasesElsewhere() []Lease
+	// HaltedTwin returns a release with the same content, as after a rollback, that failures halt. It may be 0.
+	HaltedTwin() uint64
 	// Facts returns what a host last sent of its facts, or nil.
 	Facts(host string) []byte
 	// Seen returns when a host, or its service, last called. A run calls every ten seconds.
