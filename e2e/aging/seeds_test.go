@@ -62,7 +62,7 @@ func (w *world) explainFailure() {
 	for i, line := range strings.Split(w.Read("log"), "\n") {
 		fmt.Fprintf(&numbered, "%d %s\n", i+1, line)
 	}
-	w.t.Logf("%+v\n%sIn the last round:\n%s", w.project, &numbered, w.output)
+	w.t.Logf("%+v\n%sRuns that failed or warned:\n%s", w.project, &numbered, w.output)
 }
 
 func TestTheJudgeFindsEachFault(t *testing.T) {

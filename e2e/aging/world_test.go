@@ -173,10 +173,11 @@ func (w *world) run(hosts []string) []operator.Host {
 		runs[hosts[i]] = w.Agent(hosts[i], "run")
 		w.write(hosts[i]+"/pid", fmt.Sprint(runs[hosts[i]].Process.Pid))
 	}
-	w.output = ""
 	for _, host := range hosts {
 		r := runs[host].Wait()
-		w.output += fmt.Sprintf("%s: %s\n", host, r)
+		if r.Code != 0 || r.Stderr != "" {
+			w.output += fmt.Sprintf("Before line %d, %s: %s\n", strings.Count(w.Read("log"), "\n")+1, host, r)
+		}
 		w.log(host, "exit", fmt.Sprint(r.Code))
 	}
 	shown := ask[operator.Hosts](w, "hosts").Hosts
