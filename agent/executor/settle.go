@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/event"
@@ -194,6 +195,11 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 	wasInterrupted := s.step.restored && !s.mayRunAgain()
 	// A task that was stopped, or never started, has found no fault for the handlers to wait on.
 	isBlameless := wasInterrupted || s.step.cut == cutBeforeStart || s.step.cut == cutAtGate
+	if s.lacksOnceResult(r) {
+		s.run.out.warn(diag.Errorf(s.attempt.eval.task.Origin, "This task reads the result of a run_once task that was interrupted, of which only \"changed\" is known.").
+			WithHelp("Check what that task has done. The next run goes on without this change."))
+		isBlameless = true
+	}
 	if !isBlameless && !p.stack.willRescue() {
 		p.noteOutcome(s.step, true)
 	}

@@ -75,7 +75,7 @@ const playbook = `
       register: migration
       changed_when: migration.stdout != ''
     - {shell: ". $FLEET/tools; place between", changed_when: false}
-    - {shell: ". $FLEET/tools; log react {{ migration.stdout }}; place reaction", when: migration is changed}
+    - {shell: ". $FLEET/tools; log react {{ migration.stdout | default('') }}; place reaction", when: migration is changed}
   handlers:
     - {name: reload, shell: ". $FLEET/tools; place handler; load conf; log reload $text"}
 - name: deploy

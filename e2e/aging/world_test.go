@@ -29,7 +29,7 @@ type world struct {
 	// serving is set while the controller is up, and builds counts the files and releases that were made.
 	serving bool
 	builds  int
-	// output holds what the agents have printed in the latest round.
+	// output holds what the agents have printed in each run that failed or warned.
 	output string
 }
 
@@ -218,11 +218,13 @@ func (w *world) heal() {
 	w.offer("conf", "good")
 	w.offer("app", "good")
 	shown, hasConverged := w.settle()
-	if !hasConverged {
-		w.resumeHalted(shown)
-		if shown, hasConverged = w.settle(); !hasConverged {
+	// A run that was killed before a halt fails only when it goes on, which can halt its wave anew.
+	for resumes := 0; !hasConverged; resumes++ {
+		if resumes == 2 {
 			w.t.Fatalf("the fleet does not converge after resume: %+v", shown)
 		}
+		w.resumeHalted(shown)
+		shown, hasConverged = w.settle()
 	}
 	// Hosts that --limit has kept apart learn of each other's migrations once they share a release.
 	w.publish()

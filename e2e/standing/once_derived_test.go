@@ -171,3 +171,19 @@ func TestARestoredControllerHearsAgainOfAOnceJob(t *testing.T) {
 		t.Fatalf("h1 has run the job, and is shown as pending:\n%s", shown)
 	}
 }
+
+func TestAReactionThatLacksAnInterruptedResultSaysSoAndHoldsNoHandler(t *testing.T) {
+	once := "{shell: 'test -e $FLEET/began || { touch $FLEET/began; sleep 20; }', run_once: true, register: made, changed_when: made.stdout | length > 0}"
+	reaction := "{shell: 'echo {{ made.stdout }}', when: made is changed}"
+	s := newSite(t, "-- site.yml --"+playOf(changing+", "+once+", "+reaction, restart), "h1")
+	s.publish().Expect(0)
+	run := s.Agent("h1", "run")
+	rig.Await(t, "the task has begun", func() bool { return s.exists("began") })
+	run.Kill()
+	s.Agent("h1", "run").Expect(2, "stopped in the middle")
+
+	s.Agent("h1", "run").Expect(2, `only "changed" is known`)
+	s.Agent("h1", "run").Expect(0)
+
+	s.wantFile("log", "restarted\n")
+}
