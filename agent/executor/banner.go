@@ -1,8 +1,10 @@
 package executor
 
 import (
+	"slices"
 	"strings"
 
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/play"
@@ -18,6 +20,11 @@ func announce(eval *evaluation, asHandler bool) {
 	case value.Truth(task.Name.Value):
 		c := eval.freshContext()
 		name, problems := c.ResolveLenient(task.Name.Value)
+		if slices.ContainsFunc(problems, func(problem *diag.Error) bool { return problem.Kind == diag.Withheld }) {
+			// A host is not given the secrets of a task that it is sure to skip.
+			name = task.Name.Value
+			problems = nil
+		}
 		eval.out.warnTemplateErrors(problems, c.Secret())
 		banner.Name = value.Text(name)
 		if c.Secret() {

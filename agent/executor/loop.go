@@ -25,6 +25,12 @@ func renderLoopList(eval *evaluation) (value.Value, *result) {
 		}
 		return nil, raised(eval.task, err)
 	}
+	if diag.Is(err, diag.Withheld) {
+		// A host is not given the secrets of a task that it is sure to skip.
+		if skip, _ := eval.checkWhen(); skip != nil {
+			return nil, skip.set("results", value.Unavailable{Err: diag.From(err)})
+		}
+	}
 	if err != nil {
 		// Ansible evaluates the condition here too, so its warnings appear.
 		_, _ = eval.checkWhen()

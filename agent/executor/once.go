@@ -397,7 +397,7 @@ func (s *stepRun) leadOnce(task *onceTask, r *result, forAll *gate.Values) error
 // lacksOnceResult reports whether a task has failed for want of the result of an interrupted run_once task.
 func (s *stepRun) lacksOnceResult(r *result) bool {
 	hasNoResult := func(record *OnceRecord) bool { return record.Change.Result.Value == nil }
-	return slices.ContainsFunc(s.run.onceChanges.reading, hasNoResult) && strings.Contains(value.Text(get(r.Fields, "msg")), "has no attribute")
+	return slices.ContainsFunc(s.run.onceChanges.reading, hasNoResult) && strings.Contains(value.Repr(r.Fields), "has no attribute")
 }
 
 // mayHaveChanged reports whether a task that has failed was interrupted, or has made the change of some item.

@@ -39,6 +39,7 @@ func (j *Job) Open() (*Release, error) {
 	if err := play.ShareFormat.Unmarshal(j.Share, r.Share); err != nil {
 		return r, err
 	}
+	r.Share.EachHolder(r.Share.Complete)
 	maps.Copy(r.Files.Opened, r.Share.Opened)
 	var pieces []listing.Piece
 	var bundles []play.Bundle
@@ -47,7 +48,7 @@ func (j *Job) Open() (*Release, error) {
 		if err := play.BundleFormat.Unmarshal(document, &bundle); err != nil {
 			return r, err
 		}
-		bundle.Complete(r.Share)
+		r.Share.CompleteBundle(bundle)
 		bundles = append(bundles, bundle)
 		r.add(bundle)
 		if bundle.Listed != nil {

@@ -11,7 +11,6 @@ import (
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/wording"
 	"krikri/internal/terminal/command"
-	"krikri/internal/terminal/harmless"
 	"krikri/protocol/operator"
 )
 
@@ -45,50 +44,6 @@ func notesOn(r operator.Release) string {
 		notes = append([]string{"HALTED: " + r.Halted}, notes...)
 	}
 	return strings.Join(notes, "; ")
-}
-
-func showCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show HOST", Args: command.Args(1, 1), Short: "List the plays, variables and files that a host receives"}
-	addJSONFlag(cmd)
-	cmd.RunE = connected(func(ctx context.Context, c *connect.Controller, args []string) error {
-		contents, err := c.Contents(ctx, args[0])
-		return present(cmd, contents, err, printContents)
-	})
-	return cmd
-}
-
-func printContents(cmd *cobra.Command, contents *operator.Contents) {
-	if len(contents.Assignments) == 0 {
-		say(cmd, "Nothing is assigned to %s.", contents.Host)
-	}
-	for i, received := range contents.Assignments {
-		if i > 0 {
-			say(cmd, "")
-		}
-		say(cmd, "%s receives release %d of %s.", contents.Host, received.Release, wording.Title(received.Assignment, received.Mode))
-		for _, part := range [][2]string{
-			{"Pool", received.Pool}, {"Groups", strings.Join(received.Groups, ", ")},
-			{"Plays", strings.Join(received.Plays, ", ")}, {"Variables", strings.Join(received.Variables, ", ")},
-		} {
-			if part[1] != "" {
-				say(cmd, "%s: %s", part[0], harmless.Line(part[1]))
-			}
-		}
-		rows := [][]string{{"MODE", "SIZE", "FILE"}}
-		for _, file := range received.Files {
-			switch file.Type {
-			case "directory":
-				rows = append(rows, []string{file.Mode, "", strings.TrimSuffix(file.Path, "/") + "/"})
-			case "link":
-				rows = append(rows, []string{"", "", file.Path + " -> " + file.Link})
-			default:
-				rows = append(rows, []string{file.Mode, strconv.FormatInt(file.Size, 10), file.Path})
-			}
-		}
-		if len(rows) > 1 {
-			printTable(cmd, rows)
-		}
-	}
 }
 
 func activityLogCommand() *cobra.Command {

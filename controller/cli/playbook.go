@@ -40,7 +40,8 @@ func addRunFlags(cmd *cobra.Command) {
 	flags.StringArray("vault-password-file", nil, "a `FILE` or script that gives a vault password")
 	flags.BoolP("ask-vault-password", "J", false, "ask for a vault password")
 	flags.Bool("list-hosts", false, "list the hosts, and run nothing")
-	flags.StringArray("env", nil, "send this machine's variable `NAME` to every host, for an env lookup that acts there or computes its name")
+	flags.StringArray("env", nil, "send this machine's variable `NAME` to the hosts that may read it, for an env lookup that acts there or computes its name")
+	flags.StringArray("share", nil, "send the secret variable `NAME`, which may be a glob, to every host that has it, for tasks that compute its name")
 	flags.StringArray("include", nil, "send the files that this `GLOB` matches to every host too")
 	flags.Duration("deadline", 0, "fail a host's run after this long; rescue and always still run (default 6h for a standing state)")
 	// No host is logged in to, so these have nothing to act on.
@@ -110,6 +111,7 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 func assembleOptions(cmd *cobra.Command) (shares.Options, error) {
 	options := shares.Options{Localhost: textFlag(cmd, "localhost"), Include: listFlag(cmd, "include"), Env: map[string]string{},
 		CreatePasswords: isSet(cmd, "create-passwords"), DryRun: isSet(cmd, "dry-run"), Once: isSet(cmd, "once")}
+	options.Share = listFlag(cmd, "share")
 	options.Every = cmd.Flags().Changed("every")
 	options.Deadline, _ = cmd.Flags().GetDuration("deadline")
 	if options.Deadline < 0 {

@@ -32,6 +32,10 @@ func (a readAPI) contents(c *call) error {
 	return c.answerJSON(a.fleet.Inspector.Contents(c.PathValue("host")))
 }
 
+func (a readAPI) holders(c *call) error {
+	return c.answerJSON(a.fleet.Inspector.Holders(c.URL.Query().Get("secret")))
+}
+
 func (a readAPI) facts(c *call) error {
 	facts, err := a.fleet.Views.Facts(c.PathValue("host"))
 	if err != nil {

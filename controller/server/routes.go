@@ -86,6 +86,7 @@ func routes(f *fleet.Fleet, monitor *monitor) []Route {
 		{get, op + "/fleet", read, 0, readers.describeFleet},
 		{get, op + "/hosts", read, 0, readers.hosts},
 		{get, op + "/hosts/{host}/contents", read, 0, readers.contents},
+		{get, op + "/holders", read, 0, readers.holders},
 		{get, op + "/hosts/{host}/facts", publish, 0, readers.facts},
 		{get, op + "/hosts/{host}/runs", read, 0, readers.history},
 		{get, op + "/hosts/{host}/runs/{run}/events", read, 0, readers.runBody},

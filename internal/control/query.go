@@ -126,6 +126,8 @@ type Answer struct {
 	// Saw holds the digest of each variable that a Lookup has read. The answer holds only
 	// where they are the same.
 	Saw map[string]string `cbor:"11,keyasint,omitempty"`
+	// SawSecrets names those of them that are secret. It does not leave the process that has answered.
+	SawSecrets []string `cbor:"-"`
 	// For, In and At are set if the query acts, and so is performed for each inventory name,
 	// in each task and at each place that asks it.
 	For string   `cbor:"12,keyasint,omitempty"`

@@ -21,7 +21,9 @@ type Analysis struct {
 	Vars []string
 	// SureVars are those among them that every path reads.
 	SureVars []string
-	Lookups  []LookupUse
+	// Picks lists each read of those variables, but through lookups and hostvars.
+	Picks   []Pick
+	Lookups []LookupUse
 	// FileUses are the filters and tests that look at the control machine.
 	FileUses []*Use
 	// Includes name the files that are included, imported or extended. Each gives a name or a list of them.
@@ -85,7 +87,7 @@ func AnalyzeFile(text string, options *value.Dict) (*Analysis, error) {
 }
 
 func analyze(text string, isExpression bool, options syntax.Options) (*Analysis, error) {
-	a := &analyzer{locals: map[string]local{}, conditional: isExpression}
+	a := &analyzer{locals: map[string]local{}, conditional: isExpression, picked: map[*syntax.Name]bool{}, called: map[Expr]bool{}}
 	var err error
 	if a.Output, err = a.source(text, isExpression, options); err != nil {
 		kind := (&render{isExpression: isExpression}).kind()
@@ -105,6 +107,9 @@ type analyzer struct {
 	loops []loopUse
 	// wholeHosts holds the expressions that stand for all the variables of some hosts, each with those hosts.
 	wholeHosts map[Expr]Expr
+	// picked holds the names whose Pick has been begun, and called what the calls so far call.
+	picked map[*syntax.Name]bool
+	called map[Expr]bool
 }
 
 // local is what a name that the template binds stands for.
@@ -316,6 +321,16 @@ func (a *analyzer) expr(e Expr) Expr {
 	if a.peer(e) {
 		return a.peerResult()
 	}
+	isPick := a.startsPick(e)
+	replaced := a.replace(e)
+	if isPick {
+		a.notePick(replaced)
+	}
+	return replaced
+}
+
+// replace is expr for what is no use of hostvars.
+func (a *analyzer) replace(e Expr) Expr {
 	switch e := e.(type) {
 	case *syntax.Const:
 		if a.conditional {

@@ -48,6 +48,13 @@ func (c *LookupCall) Variable(name string) (v value.Value, defined bool, err err
 	return v, defined, err
 }
 
+// IsSecret reports whether a variable holds a secret, or is made from one.
+func (c *LookupCall) IsSecret(name string) bool {
+	before := c.root.secrecy.touches
+	v, _, _ := c.Variable(name) // One that fails has no value to keep secret.
+	return c.root.secrecy.touches > before || value.HasSecret(v)
+}
+
 // Rendering returns a number that is the same for the calls of one rendering of a template.
 func (c *LookupCall) Rendering() int {
 	active := c.engine.active

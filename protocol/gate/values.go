@@ -71,6 +71,15 @@ func (v *Values) Shared(sharing play.Sharing) *Values {
 	return shared
 }
 
+// ForReader returns a peer's values without the secrets that a reader may not have.
+func (v *Values) ForReader(readers play.SecretReaders, reader, peer string) *Values {
+	kept := v.Map(func(vars *value.Dict) *value.Dict { return readers.Filter(reader, peer, vars) })
+	if readers.Allows(reader, peer, "ansible_facts") {
+		kept.Facts = v.Facts
+	}
+	return kept
+}
+
 // Without returns the part of v that a release does not share.
 func (v *Values) Without(sharing play.Sharing) *Values {
 	rest := v.Map(func(variables *value.Dict) *value.Dict {

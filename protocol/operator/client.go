@@ -76,6 +76,11 @@ func (c *Client) Contents(ctx context.Context, host string) (*Contents, error) {
 	return call[Contents](ctx, c, http.MethodGet, "/hosts"+segment(host)+"/contents", nil)
 }
 
+// Holders lists the hosts that hold a secret whose name or path fits a glob.
+func (c *Client) Holders(ctx context.Context, name string) (*Holders, error) {
+	return call[Holders](ctx, c, http.MethodGet, "/holders?"+url.Values{"secret": {name}}.Encode(), nil)
+}
+
 // RunBody returns the body of a stored run.
 func (c *Client) RunBody(ctx context.Context, host, run string) ([]byte, error) {
 	return c.API.Bytes(ctx, http.MethodGet, Prefix+"/hosts"+segment(host)+"/runs"+segment(run)+"/events", nil, api.MaxExchange)

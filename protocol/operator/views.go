@@ -224,6 +224,34 @@ type Received struct {
 	Variables  []string     `json:"variables"` // their names
 	Plays      []string     `json:"plays"`
 	Files      []File       `json:"files"`
+	Secrets    []Secret     `json:"secrets"`
+}
+
+// Secret is one that a host holds, without its value.
+type Secret struct {
+	// Label is its entry in Variables, or a file's path. Name is the variable's name alone.
+	Label  string `json:"label"`
+	Name   string `json:"name"`
+	IsFile bool   `json:"file,omitempty"`
+	// Task is one that needs it, at Place. For is set if that is another host's task, which may be delegated to this one.
+	Task  string `json:"task,omitempty"`
+	Place string `json:"place,omitempty"`
+	For   string `json:"for,omitempty"`
+	// Shared is set if --share has sent it.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// Holders lists who has been given the secrets of some name, in any release that is kept.
+type Holders struct {
+	Holders []Holder `json:"holders"`
+}
+
+// Holder is a host or pool with one secret, and the releases that give it that, newest first.
+type Holder struct {
+	Host       string   `json:"host"`
+	Assignment string   `json:"assignment"`
+	Releases   []uint64 `json:"releases"`
+	Secret     Secret   `json:"secret"`
 }
 
 // File is one file, folder or link that a host receives.

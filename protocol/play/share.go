@@ -34,7 +34,7 @@ type Share struct {
 	Control *Control `cbor:"9,keyasint,omitempty"`
 	// ActedOnIn lists the plays in which other hosts' tasks can run on this one, or set its variables.
 	ActedOnIn []int `cbor:"20,keyasint,omitempty"`
-	// Secrets holds those that its bundles withhold and that this host needs, by the id of Withheld.
+	// Secrets holds those that its bundles withhold and that this host needs, by the id of their Placeholder.
 	// Env adds to Settings.Env in the same way.
 	Secrets map[string]value.Box `cbor:"40,keyasint,omitempty"`
 	Env     map[string]string    `cbor:"41,keyasint,omitempty"`
@@ -154,7 +154,7 @@ func (s Sharing) Filter(vars *value.Dict) *value.Dict {
 
 // NotNamed stands for a variable that is shared only if a play reads it of that host by name.
 func NotNamed(name string) value.Value {
-	err := diag.Errorf(diag.Pos{}, "cannot read %q of another host: it is secret or looked up, and no play reads it by name", name)
+	err := diag.Errorf(diag.Pos{}, "cannot read %q of another host: it is secret or looked up, and no task of this host reads it by name", name)
 	return value.Unavailable{Err: err.WithHelp("Write hostvars[host].%s, so that the release shares it.", name).Of(diag.Withheld)}
 }
 

@@ -97,9 +97,15 @@ func (o *opener) received(part *delivery.HostRelease) (*operator.Received, error
 			received.Variables = append(received.Variables, one.Part.Name)
 		}
 	}
+	received.Secrets, err = o.secrets(part)
+	for _, secret := range received.Secrets {
+		if !secret.IsFile {
+			received.Variables = append(received.Variables, secret.Label)
+		}
+	}
 	slices.Sort(received.Variables)
 	received.Variables = slices.Compact(received.Variables)
-	return received, nil
+	return received, err
 }
 
 func describeFile(file release.File) operator.File {

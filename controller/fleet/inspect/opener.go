@@ -27,6 +27,8 @@ type openListing struct {
 	// prints holds those of the play, and once filesRead is set also those of the files.
 	prints    []operator.Print
 	filesRead bool
+	// secrets holds the labels of those in the document.
+	secrets []string
 }
 
 func (i *Inspector) newOpener() *opener {
@@ -85,6 +87,9 @@ func (o *opener) readListing(blob release.Blob) (*openListing, error) {
 		return nil, err
 	}
 	listing.document = play.Bytes()
+	if listing.secrets, err = preview.BundleSecrets(listing.document); err != nil {
+		return nil, err
+	}
 	listing.prints, err = preview.Bundle(listing.document)
 	return listing, err
 }

@@ -44,6 +44,11 @@ func (s Assignments) Of(host string) []Assignment {
 	return list(s.tx, selectAssignments+`WHERE host = $1 AND NOT retired AND slot <> '+live' ORDER BY sequence DESC`, args{host}, assignmentFields)
 }
 
+// Kept returns the standing releases of all hosts and pools, retired ones too, by host and newest first.
+func (s Assignments) Kept() []Assignment {
+	return list(s.tx, selectAssignments+`WHERE slot <> '+live' ORDER BY host, sequence DESC`, nil, assignmentFields)
+}
+
 // LastState returns how a host's latest run in a slot ended, or "" if it has reported none.
 func (s Assignments) LastState(host string, slot release.Slot) (state report.State) {
 	s.tx.row(`SELECT state FROM assignments WHERE host = $1 AND slot = $2 AND state <> '' AND NOT retired

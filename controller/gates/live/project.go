@@ -24,7 +24,8 @@ func (r *run) peer(reader *host, name string) *gate.Peer {
 	peer := &gate.Peer{Temporary: r.isTemporary(h)}
 	peer.IsWhole = r.reportedFacts(h) == nil
 	if !reader.temporary {
-		peer.Values = h.values.Shared(name, r.reportedFacts(h), r.Builder.Sharing())
+		shared := h.values.Shared(name, r.reportedFacts(h), r.Builder.Sharing())
+		peer.Values = shared.ForReader(r.Builder.SecretReaders(), r.Builder.ReaderName(cmp.Or(reader.pool, reader.name)), cmp.Or(h.pool, name))
 		return peer
 	}
 	vars, err := r.inventoryOf(name)

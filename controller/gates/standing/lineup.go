@@ -14,6 +14,8 @@ type lineup struct {
 	// admitted holds the hosts of the open waves, in inventory order.
 	admitted []*host
 	plays    []playHosts
+	// poolOf holds the pool of each member. It is nil until it is needed.
+	poolOf map[string]string
 }
 
 // playHosts says who may do what in one play.

@@ -99,7 +99,28 @@ func (m peerValues) read(reader *host, name string) *gate.Peer {
 			isFinal = false
 		}
 	}
-	return &gate.Peer{Values: values.Shared(m.plan.Sharing).AsData(), Final: isFinal, IsWhole: isWhole}
+	return &gate.Peer{Values: m.forReader(reader, name, values.Shared(m.plan.Sharing).AsData()), Final: isFinal, IsWhole: isWhole}
+}
+
+// forReader returns a peer's values without the secrets that no task of the reader names.
+func (m peerValues) forReader(reader *host, peer string, values *gate.Values) *gate.Values {
+	if !m.plan.GuardsSecrets {
+		return values
+	}
+	return values.ForReader(m.plan.SecretReaders, m.inventoryName(AgentOf(reader.name)), m.inventoryName(targetName(peer)))
+}
+
+// inventoryName returns the pool that a host is a member of, or else its own name.
+func (m *Machine) inventoryName(name string) string {
+	if m.lineup.poolOf == nil {
+		m.lineup.poolOf = map[string]string{}
+		for pool, members := range m.lineup.roster.Pools {
+			for _, member := range members {
+				m.lineup.poolOf[member] = pool
+			}
+		}
+	}
+	return cmp.Or(m.lineup.poolOf[name], name)
 }
 
 // A change is something that is set on a host at a place.

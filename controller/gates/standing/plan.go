@@ -31,6 +31,9 @@ type Plan struct {
 	Pools []string `cbor:"8,keyasint,omitempty"`
 	// SetByTasks names those of the shared variables that a task can set.
 	SetByTasks []string `cbor:"9,keyasint,omitempty"`
+	// SecretReaders bounds who reads a peer's secrets, if GuardsSecrets is set.
+	SecretReaders play.SecretReaders `cbor:"10,keyasint,omitempty"`
+	GuardsSecrets bool               `cbor:"11,keyasint,omitempty"`
 }
 
 func (p *Plan) changesInventory() bool {

@@ -191,6 +191,7 @@ func (in *inspection) wantLocal(hosts []string, found []Found) {
 		}
 		for _, to := range in.recipients(hosts, file) {
 			in.of(to.host).Local[file.Path] |= to.want.onDisk()
+			in.notePrivate(to.host, file, to.want)
 		}
 	}
 }

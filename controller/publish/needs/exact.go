@@ -27,6 +27,9 @@ type exactView struct {
 	// set holds the values that each set_fact gives each variable. An entry is nil while it
 	// is worked out.
 	set map[setKey][]value.Value
+	// isSettling is set while a condition is judged for who needs a secret. No lookup is run for
+	// that, and a variable has only the values that its definitions give.
+	isSettling bool
 }
 
 type setKey struct {
@@ -65,7 +68,7 @@ func (v exactView) knowledge() jinja.Knowledge {
 		Rearranges:  func(name string) bool { return input(name) == lookups.OnlyTerms },
 		MayRun: func(name string) bool {
 			unfit := []lookups.Input{lookups.Template, lookups.Variables, lookups.VariableNames, lookups.Inventory, lookups.PasswordFile}
-			return !slices.Contains(unfit, input(name)) && !isRandom(name)
+			return !v.isSettling && !slices.Contains(unfit, input(name)) && !isRandom(name)
 		},
 	}
 }
@@ -119,7 +122,7 @@ func (v exactView) values(name string) []value.Value {
 	}
 	values = append(distinct(values), items...)
 	// Another play may have set it, or group_by have given it.
-	if v.variables.results[name] || v.trial.SetElsewhere(name) || v.files.InventoryChanges {
+	if v.variables.results[name] || v.trial.SetElsewhere(name) || (v.files.InventoryChanges && !v.isSettling) {
 		values = append(values, value.Str(wildcard))
 	}
 	return values

@@ -14,12 +14,14 @@ type gains struct {
 	joined map[membership]bool
 	// values holds the distinct values of each variable, by host and then by name.
 	values map[string]map[string][]value.Value
+	// patterns holds, by host or AnyHost, those of the groups that the play's own tasks can put it in.
+	patterns map[string][]string
 }
 
 type membership struct{ host, group string }
 
 func newGains() gains {
-	return gains{joined: map[membership]bool{}, values: map[string]map[string][]value.Value{}}
+	return gains{joined: map[membership]bool{}, values: map[string]map[string][]value.Value{}, patterns: map[string][]string{}}
 }
 
 // joinGroups takes in the groups that the play's group_by tasks can name on each host.
@@ -42,6 +44,9 @@ func (l *includeLoader) joinGroupsOf(task *play.Task, argument string) {
 			hosts = l.hosts
 		}
 		pattern := catalog.GroupName(key)
+		for _, host := range hosts {
+			l.gains.patterns[host] = appendNew(l.gains.patterns[host], pattern)
+		}
 		for _, group := range groups {
 			// A wildcard must not bring a host the secrets that the inventory gives to others.
 			isOthers := IsPattern(pattern) && len(graph.Members(group)) > 0

@@ -74,6 +74,10 @@ func (l *includeLoader) includeVars(task *play.Task, hosts []string, found []Fou
 	}
 	for _, loaded := range l.wantVars(hosts, found) {
 		loaded.name = name
+		loaded.by = task
+		if register := task.Keywords.Get(play.Register); register != nil {
+			loaded.register = value.Text(register)
+		}
 		l.include(loaded)
 	}
 }

@@ -221,6 +221,7 @@ func (in *inspection) followValue(v value.Value, only []string) {
 // followExpression follows a value whose texts are expressions, as those of when are.
 func (in *inspection) followExpression(v value.Value) {
 	eachText(v, func(text value.String) {
+		in.task.evaluatesTwice = in.task.evaluatesTwice || text.IsTemplate()
 		if text.Origin != nil && text.Text != "" {
 			in.followText(text, true, nil)
 		}
@@ -297,6 +298,12 @@ func (in *inspection) findInventoryChanges() {
 		}
 		for _, text := range given(catalog.AddedGroupsArgs()...) {
 			task.Groups = append(task.Groups, catalog.AddedGroups(text)...)
+		}
+		for _, host := range task.Added {
+			if IsPattern(host) {
+				host = AnyHost
+			}
+			in.gains.patterns[host] = append(in.gains.patterns[host], task.Groups...)
 		}
 	}
 }

@@ -36,7 +36,8 @@
 //  5. Mark the ways to delegated tasks, so that a delegate can be given only those.
 //
 // Afterwards a [Trial] evaluates each ControlCall for each host. That does apply precedence
-// and "when", because what it asks of the control machine is acted on.
+// and "when", because what it asks of the control machine is acted on. So does
+// [Analysis.EachVisit], which tells who can use which secret.
 //
 // # Invariants
 //
@@ -100,6 +101,8 @@ type Analysis struct {
 	// barriers and notifiers keep what has been found out about the ways to tasks.
 	barriers  map[*play.Task][]barrier
 	notifiers map[*ReachedTask][]*ReachedTask
+	// secrets is the answer of secretNames, once that has been asked.
+	secrets map[string]bool
 }
 
 // MissingPassword is a file that the password lookup would make.

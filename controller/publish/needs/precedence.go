@@ -36,6 +36,10 @@ type candidate struct {
 	hosts map[string]bool
 	// setter is the set_fact that gives the value, which is rendered there.
 	setter *play.Task
+	// from is the task around the reader that defines it, if one does.
+	from *play.Task
+	// isWholeFile is set if it is all the variables of a file, which include_vars gives a name.
+	isWholeFile bool
 }
 
 // precedence tells which definitions of a variable can win. A file that is wanted in vain
@@ -47,6 +51,8 @@ type precedence struct {
 	// ofPlay holds the definitions that do not belong to the tasks around one, by name.
 	ofPlay map[string][]playDefinition
 	around map[*play.Task][]ancestor
+	// exported holds, by name, the vars of the uses of roles, which the whole play may see.
+	exported map[string][]value.Value
 }
 
 // A playDefinition is a candidate whose level may depend on the role of the task that reads it.
@@ -87,11 +93,17 @@ func newPrecedence(a *Analysis) *precedence {
 	for name, paths := range a.analyser.variables.namedInclusions() {
 		for _, path := range paths {
 			if vars := p.Units.VarsFiles[path].Vars; vars != nil {
-				order.add(value.NewDict().Set(name, vars), playDefinition{candidate: candidate{level: setByTask, hosts: loaders[path]}})
+				order.add(value.NewDict().Set(name, vars), playDefinition{candidate: candidate{level: setByTask, hosts: loaders[path], isWholeFile: true}})
 			}
 		}
 	}
+	order.exported = map[string][]value.Value{}
 	for _, task := range p.Tasks() {
+		if task.Kind == play.ImportRole {
+			for name, v := range task.Vars.Named() {
+				order.exported[name] = append(order.exported[name], v)
+			}
+		}
 		if catalog.Of(task.Module).Store == catalog.AsSet {
 			order.add(task.Args, playDefinition{candidate: candidate{level: setByTask, setter: task}})
 		}
@@ -176,6 +188,11 @@ func (o *precedence) ancestors(task *play.Task) []ancestor {
 // winners returns the definitions of a variable that can count for a task, given its host's
 // inventory variables and the values that it can gain by group_by. isDefined is set if one of them always does.
 func (o *precedence) winners(name string, task *play.Task, inventory *value.Dict, gained []value.Value) (winners []candidate, isDefined bool) {
+	return aboveFloor(o.candidates(name, task, inventory, gained))
+}
+
+// candidates is winners with those that lose.
+func (o *precedence) candidates(name string, task *play.Task, inventory *value.Dict, gained []value.Value) []candidate {
 	candidates := o.aroundTask(name, task)
 	if own, ok := inventory.Get(name); ok {
 		candidates = append(candidates, candidate{value: own, level: inInventory, sure: true})
@@ -194,6 +211,11 @@ func (o *precedence) winners(name string, task *play.Task, inventory *value.Dict
 		}
 		candidates = append(candidates, defined.candidate)
 	}
+	return candidates
+}
+
+// aboveFloor drops the candidates that are sure to lose, and reports whether one is always there.
+func aboveFloor(candidates []candidate) (winners []candidate, isDefined bool) {
 	floor := otherRolesDefaults
 	for _, c := range candidates {
 		if c.sure {
@@ -208,9 +230,10 @@ func (o *precedence) winners(name string, task *play.Task, inventory *value.Dict
 func (o *precedence) aroundTask(name string, task *play.Task) (candidates []candidate) {
 	// Of two definitions at one level, the nearer hides the other.
 	hidden := map[level]bool{}
+	from := task
 	add := func(vars *value.Dict, rank level, sure bool) {
 		if v, ok := vars.Get(name); ok && !hidden[rank] {
-			candidates = append(candidates, candidate{value: v, level: rank, sure: sure})
+			candidates = append(candidates, candidate{value: v, level: rank, sure: sure, from: from})
 			hidden[rank] = sure
 		}
 	}
@@ -219,6 +242,7 @@ func (o *precedence) aroundTask(name string, task *play.Task) (candidates []cand
 	}
 	add(task.Vars, inTaskVars, true)
 	for _, outer := range o.ancestors(task) {
+		from = outer.task
 		if outer.task.Role != nil {
 			add(outer.task.Role.Params, inParameters, outer.sure)
 		}

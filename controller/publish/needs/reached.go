@@ -63,6 +63,11 @@ type ReachedTask struct {
 	namesUnsent bool
 	// readsAnything is set if it runs a Python lookup, or renders a template that is not here to be followed.
 	readsAnything bool
+	// evaluatesTwice is set if a template of it gives an expression.
+	evaluatesTwice bool
+	// templates lists the template files that it renders, and private holds, by host or AnyHost, the private files that it names.
+	templates []namedFile
+	private   map[string][]string
 }
 
 // ReadsVariable reports whether match holds for any variable that the task can read.

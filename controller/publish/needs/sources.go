@@ -33,6 +33,7 @@ func (in *inspection) wantFiles(hosts []string, found []Found, more Want) {
 		}
 		for _, to := range in.recipients(hosts, file) {
 			in.of(to.host).Files[file.Path] |= to.want | more
+			in.notePrivate(to.host, file, to.want|more)
 		}
 	}
 }
@@ -46,6 +47,9 @@ func (in *inspection) wantTemplates(hosts []string, found []Found) {
 	}
 	for _, file := range found {
 		use := templateUse{file.Path, hosts[0]}
+		if !file.Dir && !isOtherPartOfRole(file) {
+			noteFile(&in.task.templates, file.Path, hosts...)
+		}
 		if file.Dir || in.templates[use] || isOtherPartOfRole(file) {
 			continue
 		}

@@ -22,6 +22,8 @@ type Trial struct {
 	Selects func(task *play.Task) bool
 	// Assumed, if set, returns the value that a host is taken to have for a fact or a magic variable, or nil.
 	Assumed func(host, name string) value.Value
+	// HostsRunLookups is set if lookups in Python run on enrolled hosts, and not where the release is made.
+	HostsRunLookups bool
 	// At is told for which task the trial evaluates, and whether it is at the call itself
 	// or at something that the call rests on.
 	At func(task *play.Task, isAtCall bool)

@@ -42,8 +42,9 @@ type variables struct {
 type inclusion struct {
 	path, host string
 	want       Want
-	// name is set if the whole file becomes that variable.
-	name string
+	// name is set if the whole file becomes that variable, and register if the task that loads it, by, registers its result.
+	name, register string
+	by             *play.Task
 }
 
 // A definition is one value that a variable may have.

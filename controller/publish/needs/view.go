@@ -30,7 +30,12 @@ type view struct {
 	loopDepth int
 	// atPublisher is set if magic variables are to give the publisher's own paths, with no mark.
 	atPublisher bool
+	// isInventoryFixed is set if group_by and add_host are taken to change nothing but the variables of gains.
+	isInventoryFixed bool
 }
+
+// mayInventoryChange reports whether the hosts and groups can differ from the inventory's.
+func (v view) mayInventoryChange() bool { return v.files.InventoryChanges && !v.isInventoryFixed }
 
 func (e *evaluator) newView(task *play.Task, host string) view {
 	return view{evaluator: e, task: task, host: host, hostSpecific: new([]string)}
@@ -95,7 +100,7 @@ func (v view) magicValues(variable *magic.Variable) (values []value.Value, defin
 	switch {
 	case variable.Known == magic.InRun:
 		return nil, true
-	case variable.Known == magic.UnlessInventoryChanges && v.files.InventoryChanges:
+	case variable.Known == magic.UnlessInventoryChanges && v.mayInventoryChange():
 		return nil, true
 	case variable.PerHost && v.host == ownHost:
 		return v.ownHostValues(variable), true

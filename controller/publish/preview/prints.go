@@ -29,7 +29,9 @@ func (p *prints) add(kind operator.PartKind, name string, meaning ...any) {
 
 func (p *prints) variables(prefix string, vars *value.Dict) {
 	for name, v := range vars.Named() {
-		p.add(operator.VariablePart, prefix+name, v)
+		if !play.IsWithheld(v) {
+			p.add(operator.VariablePart, prefix+name, v)
+		}
 	}
 }
 
@@ -54,7 +56,7 @@ func (p *prints) answers(_ string, answers []*control.Answer) {
 		if entry := answer.Entry; entry != nil {
 			meaning = append(meaning, entry.Mode, entry.Link)
 		}
-		p.add(operator.VariablePart, "lookup: "+answer.Label, meaning...)
+		p.add(operator.VariablePart, lookupLabel+answer.Label, meaning...)
 	}
 }
 
@@ -77,6 +79,8 @@ func Share(document []byte) ([]operator.Print, error) {
 		}
 	})
 	p.varsFiles(share.VarsFiles)
+	eachSorted(share.Secrets, func(id string, secret value.Box) { p.add(operator.VariablePart, play.LabelOf(id), secret.Value) })
+	eachSorted(share.Env, func(name, text string) { p.add(operator.VariablePart, environmentLabel+name, text) })
 	if share.Control != nil {
 		eachSorted(share.Control.Answers, p.answers)
 	}

@@ -86,16 +86,17 @@ func (c *content) checkoutBundle() bundle {
 }
 
 // localBundle holds the files that a play's tasks on a local connection name for all of
-// its hosts, and if forEach is set, also those that they name for any one host.
-func (c *content) localBundle(planned *plannedPlay, forEach bool) bundle {
+// its hosts. One of the kind ofAllLocalFiles also has those that they name for any one host.
+func (c *content) localBundle(key bundleKey) bundle {
+	planned := key.play
 	named := wanted{}
 	named.add(planned.Common.Local)
-	if forEach {
+	if key.kind == ofAllLocalFiles {
 		for _, own := range planned.Own {
 			named.add(own.Local)
 		}
 	}
-	files, _ := c.files.read(named)
+	files, _ := c.files.read(c.withoutPrivate(key, named))
 	return bundle{files: files}
 }
 

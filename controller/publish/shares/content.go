@@ -17,6 +17,9 @@ type content struct {
 	files *fileReader
 	// indexes holds the place in Bundles of each bundle that has been made.
 	indexes map[bundleKey]int
+	// receivers holds the hosts that get each bundle, and secretNames the secret variables of any document.
+	receivers   map[bundleKey][]*receiver
+	secretNames map[string]bool
 }
 
 // A bundle is a document and files that several hosts get.
@@ -53,6 +56,9 @@ func (b *Builder) newContent() *content {
 		b:       b,
 		files:   &fileReader{b: b, onDisk: map[string]*diskEntry{}},
 		indexes: map[bundleKey]int{},
+
+		receivers:   map[bundleKey][]*receiver{},
+		secretNames: map[string]bool{},
 	}
 	if files := b.project.Playbook.Files; len(files) > 0 {
 		c.Playbook = files[0].Name
@@ -97,6 +103,9 @@ func (c *content) index(key bundleKey) (int, error) {
 		return index, nil
 	}
 	made, err := c.makeBundle(key)
+	if err == nil {
+		made.document, err = c.withholdInBundle(key, made.document)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -114,7 +123,7 @@ func (c *content) makeBundle(key bundleKey) (bundle, error) {
 	case ofRequesters:
 		return c.requestersBundle(key.play)
 	case ofLocalFiles, ofAllLocalFiles:
-		return c.localBundle(key.play, key.kind == ofAllLocalFiles), nil
+		return c.localBundle(key), nil
 	case ofOutline:
 		return c.outlineBundle(), nil
 	case ofCheckout:

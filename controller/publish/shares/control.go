@@ -188,7 +188,7 @@ func (b *Builder) controlFor(host string) (settings *play.Control, isUsed bool) 
 		return nil, false
 	}
 	plan := &b.controlPlan
-	settings = &play.Control{Name: b.control, Answers: plan.answers[host]}
+	settings = &play.Control{Name: b.control, Answers: withoutSecretDigests(plan.answers[host])}
 	if b.control == "" || b.live {
 		settings.Name, _ = os.Hostname() // empty if the system has none
 	}

@@ -46,7 +46,7 @@ func (c *content) requestersBundle(planned *plannedPlay) (bundle, error) {
 		}
 		requesters.Hosts[host] = reads.Filter(vars)
 	}
-	files, opened := c.files.read(named)
+	files, opened := c.files.read(c.withoutPrivate(bundleKey{ofRequesters, planned}, named))
 	requesters.Opened = opened
 	return bundle{document: play.Bundle{Requesters: requesters}, files: files}, nil
 }
@@ -76,7 +76,7 @@ func (c *content) addGroupVars(requesters *play.Requesters, host string, reads p
 func (c *content) excerptBundle(planned *plannedPlay) bundle {
 	x := excerpt{served: planned.Served, reads: setOf(planned.delegatedReads())}
 	named := wanted(planned.Common.Files).only(needs.Delegated | needs.Code)
-	return c.withFiles(x.play(planned.common()), named)
+	return c.withFiles(x.play(planned.common()), c.withoutPrivate(bundleKey{ofExcerpt, planned}, named))
 }
 
 // An excerpt cuts a play down to what a delegate needs.

@@ -33,6 +33,8 @@ func (b *Builder) planGates() *standing.Plan {
 	g.several = g.hasPools || len(candidates) > 1
 
 	plan := &standing.Plan{Localhost: b.control, Sharing: b.sharing, Marked: true}
+	plan.SecretReaders = b.SecretReaders()
+	plan.GuardsSecrets = true
 	plan.Limited = g.isLimited()
 	plan.CachesFacts = g.cachesFacts()
 	plan.Pools = slices.DeleteFunc(slices.Clone(b.graph().Names()), func(name string) bool { return !b.IsPool(name) || b.noInventory })

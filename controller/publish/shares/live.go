@@ -44,12 +44,19 @@ func (c *content) addEnrolled(pools map[string]string) error {
 		if err := c.b.planControl(context.Background()); err != nil {
 			return err
 		}
+		secretPlanner{c.b}.plan()
 	}
-	for _, host := range slices.Sorted(maps.Keys(pools)) {
-		share, err := c.share(cmp.Or(pools[host], host))
-		if err != nil {
-			return err
-		}
+	hosts := slices.Sorted(maps.Keys(pools))
+	var targets []string
+	for _, host := range hosts {
+		targets = append(targets, cmp.Or(pools[host], host))
+	}
+	made, err := c.shares(targets)
+	if err != nil {
+		return err
+	}
+	for i, host := range hosts {
+		share := made[i]
 		// A pool's member is called in by its own name.
 		share.Host = host
 		share.Pool = false

@@ -19,7 +19,7 @@ import (
 func (c *content) playBundle(planned *plannedPlay) bundle {
 	p := planned.common()
 	p.Sources = sourcesOf(p, c.b.project.Playbook.Plays)
-	return c.withFiles(p, planned.Common.Files)
+	return c.withFiles(p, c.withoutPrivate(bundleKey{ofPlay, planned}, planned.Common.Files))
 }
 
 // withFiles returns the bundle of a play and files. The play's folder is always among
@@ -103,7 +103,7 @@ func sourcesOf(p *play.Play, all []*compile.Play) map[string]string {
 		if strings.Contains(text, vaultfmt.Magic) {
 			text = ciphertextLine.ReplaceAllString(text, "")
 		}
-		sources[path] = text
+		sources[path] = withoutPasswords(text)
 	}
 	sources[p.Origin.File] = ownLines(sources[p.Origin.File], p.Origin, all)
 	return sources

@@ -20,29 +20,58 @@ type hostShare struct {
 	files   wanted
 	// seesProject is set if the host's modules can come upon its copy of the project.
 	seesProject bool
+	receiver    *receiver
 }
 
-// share returns what one host, or one pool, receives. It is nil if that is nothing.
-func (c *content) share(host string) (*publish.Share, error) {
+// shares returns what each of some hosts or pools receives. An entry is nil if that is nothing.
+func (c *content) shares(hosts []string) ([]*publish.Share, error) {
+	// What a bundle holds rests on all who get it, so they are found first.
+	begun := make([]*hostShare, len(hosts))
+	for i, host := range hosts {
+		begun[i] = c.begin(host)
+	}
+	made := make([]*publish.Share, len(hosts))
+	for i, s := range begun {
+		if s == nil {
+			continue
+		}
+		var err error
+		if made[i], err = c.finish(s); err != nil {
+			return nil, err
+		}
+	}
+	return made, nil
+}
+
+// begin finds the plays and bundles that a host gets. It returns nil if there are none.
+func (c *content) begin(host string) *hostShare {
 	b := c.b
-	s := &hostShare{b: b, host: host, files: wanted{}}
+	s := &hostShare{b: b, host: host, files: wanted{}, receiver: b.newReceiver(host)}
 	for _, planned := range b.plays {
 		s.addPlay(planned)
 	}
 	if len(s.bundles) == 0 && !b.live {
-		return nil, nil
+		return nil
 	}
-
-	isControlMachine := b.isControlMachine(host)
-	if isControlMachine {
+	if b.isControlMachine(host) {
 		s.bundles = slices.Insert(s.bundles, 0, bundleKey{kind: ofCheckout})
 	}
-	if isControlMachine || s.seesProject {
+	if b.isControlMachine(host) || s.seesProject {
 		s.bundles = append(s.bundles, bundleKey{kind: ofOutline})
 	}
+	s.bundles = slices.Insert(s.bundles, 0, bundleKey{kind: ofFleet})
+	for _, key := range s.bundles {
+		c.receivers[key] = append(c.receivers[key], s.receiver)
+	}
+	return s
+}
 
+// finish makes a host's share, and those of its bundles that no other host has needed yet.
+func (c *content) finish(s *hostShare) (*publish.Share, error) {
+	b := c.b
+	host := s.host
 	share := &publish.Share{Host: host, Groups: b.graph().GroupNames(host), Pool: b.IsPool(host)}
-	for _, key := range slices.Insert(s.bundles, 0, bundleKey{kind: ofFleet}) {
+	for _, key := range s.bundles {
 		index, err := c.index(key)
 		if err != nil {
 			return nil, err
@@ -56,7 +85,8 @@ func (c *content) share(host string) (*publish.Share, error) {
 	if s.document.GroupVars, err = b.groupVars(host); err != nil {
 		return nil, err
 	}
-	if isControlMachine {
+	s.addSecrets(c)
+	if b.isControlMachine(host) {
 		s.files.add(matched(c.files.view.plain.Own[host]))
 	}
 	if host == b.control && !b.live {
@@ -74,6 +104,17 @@ func (c *content) share(host string) (*publish.Share, error) {
 
 	share.Document, err = play.ShareFormat.Marshal(s.document)
 	return share, err
+}
+
+// addSecrets cuts the host's own variables and files down to the secrets that it needs, and adds those that its bundles withhold.
+func (s *hostShare) addSecrets(c *content) {
+	r := s.receiver
+	c.withholdInShare(&s.document, r)
+	s.files.add(r.files)
+	s.files = r.neededFiles(s.files)
+	s.document.Secrets = r.secrets
+	s.document.Env = r.env
+	s.document.Needs = r.sortedReasons()
 }
 
 // actsAsLocalhost reports whether the host runs the plays for localhost.

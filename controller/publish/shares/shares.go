@@ -24,6 +24,9 @@
 //   - A control machine gets every plain file of the project, in one bundle for all such
 //     hosts. They, and hosts whose modules can see the project, also get its outline.
 //
+// Those documents are then cut to the secrets that each host can use, as secretPlan has them. One that
+// not all readers of a bundle need goes into the shares of those that do, and so does a private file.
+//
 // A vaulted file is opened only for a host that names it in full, or that it is named after. Of a file of
 // variables that only a wildcard matches, the secrets are withheld. A withheld value
 // or file is an error where it is read, and never looks absent.
@@ -52,9 +55,11 @@ const DefaultDeadline = 6 * time.Hour
 // Options holds the flags that shape a release.
 type Options struct {
 	// Localhost is "each", a host's name, or empty for the default.
-	Localhost       string
-	Env             map[string]string
-	Include         []string
+	Localhost string
+	Env       map[string]string
+	Include   []string
+	// Share holds globs of the secret variables that every host gets.
+	Share           []string
 	CreatePasswords bool
 	// Vendored maps URLs to the files here that every host is to have in their place.
 	Vendored map[string]string
@@ -107,6 +112,7 @@ type Builder struct {
 
 	controlPlan controlPlan
 	peerPlan    peerPlan
+	secretPlan  secretPlan
 	// claims is nil until CheckClaims is called.
 	claims *claimChecker
 	// sent holds, by host, the files that only a trial could name. sentByPath holds what

@@ -45,11 +45,12 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 		return nil, err
 	}
 	ranks := gatePlanner{Builder: b}.waveRanks()
-	for _, host := range recipients {
-		share, err := c.share(host)
-		switch {
-		case err != nil:
-			return nil, err
+	made, err := c.shares(recipients)
+	if err != nil {
+		return nil, err
+	}
+	for i, host := range recipients {
+		switch share := made[i]; {
 		case share == nil:
 			if inLimit[host] && !hasPlayForLocalhost(b, host) {
 				c.Intent.Idle = append(c.Intent.Idle, host)
@@ -68,7 +69,7 @@ func (b *Builder) Standing(ctx context.Context) (*publish.Content, error) {
 		return nil, diag.Errorf(diag.Pos{}, "cannot publish %s: it matches no host", c.Playbook).
 			WithHelp("Check its hosts: lines against the inventory and --limit; --list-hosts shows what each play matches.")
 	}
-	return c.Content, nil
+	return c.Content, c.checkShared()
 }
 
 // prepareStanding analyses the plays, and refuses those that cannot be published as they are.
@@ -104,6 +105,7 @@ func (b *Builder) prepareStanding(ctx context.Context) error {
 	if err := (noter{b}).noteAll(); err != nil {
 		return err
 	}
+	secretPlanner{b}.plan()
 	return checkConsent(b)
 }
 

@@ -21,8 +21,8 @@ var wayVars = slices.Concat(magic.Overrides(play.Connection), magic.Overrides(pl
 
 // needsVersion2 reports whether any play of the share has a task that version 1 does not provide for.
 func (s *hostShare) needsVersion2() bool {
-	// Version 1 knows nothing of the groups that group_by puts localhost in.
-	if s.groupsLocalhost() {
+	// Version 1 knows nothing of the groups that group_by puts localhost in, nor of secrets that complete a bundle.
+	if s.groupsLocalhost() || len(s.document.Secrets)+len(s.document.Env) > 0 {
 		return true
 	}
 	for _, gained := range s.document.GroupVars {

@@ -37,6 +37,9 @@ func (h *Helper) lookup(source python.Source, c *jinja.LookupCall) ([]value.Valu
 		answer.Saw = map[string]string{}
 		for variable := range scope.read {
 			answer.Saw[variable] = q.Sees(variable)
+			if c.IsSecret(variable) {
+				answer.SawSecrets = append(answer.SawSecrets, variable)
+			}
 		}
 		if scope.listed {
 			answer.Saw[everyVariable] = everyVariable
