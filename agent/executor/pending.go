@@ -219,7 +219,7 @@ func (p *pendingHandlers) noteFailed(s *step, isRescued, isBlameless bool, unmad
 	}
 	p.update(func(h *PendingHandler) bool {
 		if !isHandler && h.Stop == (Stop{}) {
-			h.Stop = p.stopAt(s, isBlameless)
+			h.Stop = p.stopAt(s, isBlameless && !s.lacksOnceResult)
 		}
 		if isHandler {
 			h.Ordered = false

@@ -198,6 +198,7 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 	if s.lacksOnceResult(r) {
 		s.run.out.warn(diag.Errorf(s.attempt.eval.task.Origin, "This task reads the result of a run_once task that was interrupted, of which only \"changed\" is known.").
 			WithHelp("Check what that task has done. The next run goes on without this change."))
+		s.step.lacksOnceResult = true
 		isBlameless = true
 	}
 	if !isBlameless && !p.stack.willRescue() {

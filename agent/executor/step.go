@@ -27,6 +27,8 @@ type step struct {
 	restored bool
 	// mayHaveChanged is set if the step was broken off, so that it is not known how far it came.
 	mayHaveChanged bool
+	// lacksOnceResult is set if it has failed for want of the result of an interrupted run_once task.
+	lacksOnceResult bool
 	// isCleanup is set for a handler, and within a rescue or always part.
 	isCleanup bool
 	cut       cut
