@@ -28,6 +28,7 @@ type cycle struct {
 	online    bool
 	orders    *orders
 	spool     spool.Spool
+	log       spool.Log
 	inbox     inbox
 	slots     map[release.Slot]*slot
 	temporary bool
@@ -118,6 +119,7 @@ func (a *Agent) open() (*cycle, error) {
 func (a *Agent) newCycle(me *api.Identity) *cycle {
 	c := &cycle{Agent: a, me: me, key: seal.Key(me.SealKey).Derive("agent state", ""), slots: map[release.Slot]*slot{}, orders: &orders{}}
 	c.spool = spool.Spool{Dir: a.path("spool"), Key: c.key}
+	c.log = spool.Log{Dir: a.path("log"), Key: c.key.Derive("log", "")}
 	c.inbox = inbox(a.path("inbox"))
 	if me.URL != "" {
 		c.client = pull.New(*me, func(renewed api.Identity) {

@@ -139,7 +139,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	recorder.Fill(r)
 	c.exit(outcome.ExitCode)
 	c.conclude(ctx, s, j, r, outcome.Shared, flush || run.Suspended)
-	c.logRun(s, *r, whole)
+	c.warn(c.log.Keep(s.name, *r, whole))
 }
 
 func isExpired(terms release.Terms, now time.Time) bool {

@@ -37,8 +37,18 @@ type LoggedRun struct {
 // Format frames a logged run.
 func (*LoggedRun) Format() wire.Format { return wire.Format{Name: "logged-run", Version: 1} }
 
-// Put adds a run, and drops those that it outdates. Nothing is flushed, since no run depends on the log.
-func (l Log) Put(run *LoggedRun) error {
+// Keep adds a run that has been reported, with the events that whole has recorded.
+func (l Log) Keep(slot release.Slot, reported report.Report, whole *Recorder) error {
+	reported.Body = nil
+	whole.Fill(&reported)
+	if err := l.put(&LoggedRun{Slot: slot, Report: &reported}); err != nil {
+		return fmt.Errorf("cannot keep the run for krikri-agent log: %w", err)
+	}
+	return nil
+}
+
+// put adds a run, and drops those that it outdates. Nothing is flushed, since no run depends on the log.
+func (l Log) put(run *LoggedRun) error {
 	data, err := wire.Encode(run)
 	if err != nil {
 		return err

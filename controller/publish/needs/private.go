@@ -159,6 +159,17 @@ func (v *privacy) isSecret(path string) bool {
 	return secret
 }
 
+// mayBeSecret is isSecret for a file that is sent either way, so that it is no fault if git cannot tell.
+func (v *privacy) mayBeSecret(path string) bool {
+	before := v.err
+	secret := v.isSecret(path)
+	if before == nil && v.err != nil {
+		v.err = nil
+		delete(v.secrets, path)
+	}
+	return secret
+}
+
 // isIgnored reports whether git ignores a path, or what it leads to.
 func (v *privacy) isIgnored(path string) bool {
 	itself := filepath.Join(v.real(filepath.Dir(path)), filepath.Base(path))

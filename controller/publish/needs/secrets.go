@@ -70,7 +70,7 @@ func noteFile(list *[]namedFile, path string, hosts ...string) {
 
 // notePrivate notes that the task names a file for a host, if that file is private whatever its name.
 func (in *inspection) notePrivate(host string, file Found, want Want) {
-	if file.Dir || want.Has(AsLink) || (!want.Has(Password) && !in.files.privacy.isSecret(file.Path)) {
+	if file.Dir || want.Has(AsLink) || (!want.Has(Password) && !in.files.privacy.mayBeSecret(file.Path)) {
 		return
 	}
 	if in.task.private == nil {
