@@ -103,6 +103,9 @@ func (j *Job) tooLate(lastStatus *module.Result) *module.Result {
 	return r
 }
 
+// PlainJob begins the salt of a job that uses no secret, and is sealed since it may print one.
+const PlainJob = "plain-"
+
 // asyncStatus tells the module where the play keeps the status of its jobs, and gives it the key of one that is sealed.
 func asyncStatus(ctx context.Context, t *Task) (*module.Result, error) {
 	dir, defined, err := t.Run.Var(magic.AsyncDir)
@@ -117,10 +120,13 @@ func asyncStatus(ctx context.Context, t *Task) (*module.Result, error) {
 	if err != nil || !status.Fields.Has(module.JobSalt) {
 		return status, err
 	}
-	t.Run.UsedSecret()
-	call.JobKey = t.Run.JobKey(value.Text(get(status.Fields, module.JobSalt)))
+	salt := value.Text(get(status.Fields, module.JobSalt))
+	if !strings.HasPrefix(salt, PlainJob) {
+		t.Run.UsedSecret()
+	}
+	call.JobKey = t.Run.JobKey(salt)
 	if call.JobKey == nil {
-		return module.Fail("cannot open the job's result: it has used a secret, and only the enrolled agent that started it has the key"), nil
+		return module.Fail("cannot open the job's result: it may hold a secret, and only the enrolled agent that started it has the key"), nil
 	}
 	return t.Run.Module(ctx, call, Streams{})
 }

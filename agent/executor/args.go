@@ -121,7 +121,9 @@ func (e *evaluation) renderArgument(name string, written value.Value) (value.Val
 	if name == e.traits.Unevaluated || isApply {
 		return written, nil
 	}
+	e.templates.KeepsWithheld = e.traits.Store == catalog.AsSet
 	v, err := e.templates.Resolve(written)
+	e.templates.KeepsWithheld = false
 	if err != nil {
 		return nil, diag.Wrap(err, value.OriginOf(written), "Error while resolving value for '%s'.", name)
 	}

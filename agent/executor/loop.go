@@ -48,6 +48,7 @@ func renderLoopList(eval *evaluation) (value.Value, *result) {
 func renderLoopTerms(eval *evaluation) (terms value.Value, err error) {
 	loop := eval.task.Loop
 	c := eval.freshContext()
+	c.KeepsWithheld = true
 	*c.Chance() = eval.draws.Loop.For("loop")
 	if loop.Lookup == "" {
 		terms, err = c.Resolve(loop.Terms.Value)

@@ -99,8 +99,11 @@ func (a *actionRun) runJob(ctx context.Context, call *module.Call, limit time.Du
 	if err != nil {
 		return nil, err
 	}
-	if a.Secret() || call.NoLog {
+	switch {
+	case a.Secret() || call.NoLog:
 		call.JobKey = a.JobKey(rand.Text())
+	case !a.run.known.IsEmpty() || !a.run.secretFiles.IsEmpty():
+		call.JobKey = a.JobKey(actions.PlainJob + rand.Text())
 	}
 	job := &actions.Job{Call: call, Limit: limit, Poll: time.Duration(poll) * time.Second, Modules: a.run.modules.As(a.link.user)}
 	job.Start = func(ctx context.Context, dir string) (*module.Result, error) {

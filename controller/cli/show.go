@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,11 +68,15 @@ func printContents(cmd *cobra.Command, contents *operator.Contents) {
 	if len(contents.Assignments) == 0 {
 		say(cmd, "Nothing is assigned to %s.", contents.Host)
 	}
-	for i, received := range contents.Assignments {
+	for i, received := range slices.Concat(contents.Assignments, contents.Served) {
 		if i > 0 {
 			say(cmd, "")
 		}
-		say(cmd, "%s receives release %d of %s.", contents.Host, received.Release, wording.Title(received.Assignment, received.Mode))
+		verb := "receives"
+		if i >= len(contents.Assignments) {
+			verb = "may be a delegate in"
+		}
+		say(cmd, "%s %s release %d of %s.", contents.Host, verb, received.Release, wording.Title(received.Assignment, received.Mode))
 		for _, part := range [][2]string{{"Pool", received.Pool}, {"Groups", strings.Join(received.Groups, ", ")}, {"Plays", strings.Join(received.Plays, ", ")}} {
 			if part[1] != "" {
 				say(cmd, "%s: %s", part[0], harmless.Line(part[1]))

@@ -22,8 +22,10 @@ type Analysis struct {
 	// SureVars are those among them that every path reads.
 	SureVars []string
 	// Picks lists each read of those variables, but through lookups and hostvars.
-	Picks   []Pick
-	Lookups []LookupUse
+	Picks []Pick
+	// Keys holds the literal keys and attributes that it picks from anything, and Bound the names that it binds.
+	Keys, Bound []string
+	Lookups     []LookupUse
 	// FileUses are the filters and tests that look at the control machine.
 	FileUses []*Use
 	// Includes name the files that are included, imported or extended. Each gives a name or a list of them.
@@ -88,10 +90,16 @@ func AnalyzeFile(text string, options *value.Dict) (*Analysis, error) {
 
 func analyze(text string, isExpression bool, options syntax.Options) (*Analysis, error) {
 	a := &analyzer{locals: map[string]local{}, conditional: isExpression, picked: map[*syntax.Name]bool{}, called: map[Expr]bool{}}
+	a.plain = map[Expr]bool{}
 	var err error
 	if a.Output, err = a.source(text, isExpression, options); err != nil {
 		kind := (&render{isExpression: isExpression}).kind()
 		return nil, &diag.Error{Msg: "Syntax error in " + kind + ": " + err.Error(), Subject: text}
+	}
+	for i := range a.Picks {
+		if a.mutates {
+			a.Picks[i].Conditions = nil
+		}
 	}
 	return &a.Analysis, nil
 }
@@ -110,6 +118,11 @@ type analyzer struct {
 	// picked holds the names whose Pick has been begun, and called what the calls so far call.
 	picked map[*syntax.Name]bool
 	called map[Expr]bool
+	// plain holds the conditions that read no local name, and localReads counts such reads.
+	plain      map[Expr]bool
+	localReads int
+	// mutates is set if a method may change a value in place.
+	mutates bool
 }
 
 // local is what a name that the template binds stands for.
@@ -185,6 +198,7 @@ func (a *analyzer) scoped(body []syntax.Stmt, bind func()) Expr {
 
 func (a *analyzer) declare(names ...string) {
 	for _, name := range names {
+		addOnce(&a.Bound, name)
 		a.locals[name] = local{expr: unknown()}
 	}
 }
@@ -192,6 +206,7 @@ func (a *analyzer) declare(names ...string) {
 func (a *analyzer) assign(target, e Expr) {
 	switch target := target.(type) {
 	case *syntax.Name:
+		addOnce(&a.Bound, target.ID)
 		a.locals[target.ID] = local{expr: e}
 	case *syntax.List:
 		for i, item := range target.Items {
@@ -286,7 +301,7 @@ func (a *analyzer) macro(m *syntax.Macro) {
 }
 
 func (a *analyzer) branches(s *syntax.If) Expr {
-	cond, before := a.expr(s.Cond), maps.Clone(a.locals)
+	cond, before := a.condition(s.Cond), maps.Clone(a.locals)
 	out := &syntax.Cond{If: cond, Then: a.guarded(cond, true, func() Expr { return a.body(s.Then) })}
 	after := a.locals
 	a.locals = before
@@ -338,6 +353,9 @@ func (a *analyzer) replace(e Expr) Expr {
 		}
 	case *syntax.Name:
 		l := meaning(a.locals, e.ID)
+		if _, isLocal := a.locals[e.ID]; isLocal {
+			a.localReads++
+		}
 		if l.maybe && !isReserved(e.ID) {
 			addOnce(&a.Vars, e.ID)
 			if len(a.guards) == 0 {
@@ -346,7 +364,7 @@ func (a *analyzer) replace(e Expr) Expr {
 		}
 		return l.expr
 	case *syntax.Cond:
-		condition := a.expr(e.If)
+		condition := a.condition(e.If)
 		return &syntax.Cond{If: condition, Then: a.guardedExpr(condition, true, e.Then), Else: a.guardedExpr(condition, false, e.Else)}
 	case *syntax.Binary:
 		if e.Op == "and" || e.Op == "or" {
@@ -370,6 +388,7 @@ func (a *analyzer) replace(e Expr) Expr {
 		addOnce(&a.Vars, constantText(key))
 	}
 	replaced := syntax.WithOperands(e, a.each(syntax.Operands(e), a.expr))
+	a.noteKey(replaced)
 	a.noteNamesWithin(replaced)
 	a.noteTraits(replaced)
 	return replaced
@@ -404,6 +423,7 @@ func (a *analyzer) mutation(e *syntax.Call) {
 	if !ok || !syntax.IsMutator(method.Name) {
 		return
 	}
+	a.mutates = true
 	if name, ok := method.Of.(*syntax.Name); ok {
 		if l, bound := a.locals[name.ID]; bound {
 			if list, ok := l.expr.(*syntax.List); ok {

@@ -17,6 +17,10 @@ type Context struct {
 	engine *Engine
 	scope  Scope
 	// root is the context that answers Secret, for those derived from it.
+	// KeepsWithheld is set if what Resolve and With give is only stored, so that a dict may keep a
+	// member that fails where it is read. A host's variables are such a dict.
+	KeepsWithheld bool
+
 	root        *Context
 	secrecy     secrecy
 	hasLookedUp bool
@@ -60,7 +64,7 @@ func (c *Context) Resolve(stored value.Value) (value.Value, error) {
 		return stored, nil
 	}
 	c.begin()
-	f := finisher{resolver: (*resolver)(c), storing: true}
+	f := finisher{resolver: (*resolver)(c), storing: true, keepsWithheld: c.KeepsWithheld}
 	v, err := f.finish(stored, 0)
 	return v, c.report(err, stored)
 }

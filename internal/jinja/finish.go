@@ -42,8 +42,10 @@ type finisher struct {
 	// rendered tells that the value is a template's result. A template within its
 	// containers, as a dict's key may be, is then left for whoever reads it next.
 	rendered bool
-	notes    *lenience
-	walk     py.Walk
+	// keepsWithheld leaves a withheld member of a dict for whoever reads it.
+	keepsWithheld bool
+	notes         *lenience
+	walk          py.Walk
 }
 
 func (f *finisher) finish(v value.Value, depth int) (value.Value, error) {
@@ -135,7 +137,16 @@ func (f *finisher) dict(d *value.Dict, depth int) (value.Value, error) {
 			return nil, fmt.Errorf("cannot use '%s' as a dict key in a variable", key.Type())
 		}
 	}
-	values, err := f.each(d.Values(), depth)
+	members, withheld := f.withoutWithheld(d.Values())
+	values, err := f.each(members, depth)
+	if len(withheld) > 0 && err == nil {
+		if values == nil {
+			values = members
+		}
+		for i, member := range withheld {
+			values[i] = member
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -152,4 +163,27 @@ func (f *finisher) dict(d *value.Dict, depth int) (value.Value, error) {
 		}
 	}
 	return finished, nil
+}
+
+// withoutWithheld returns a dict's members with None for each that is to stay withheld, and those by their places.
+func (f *finisher) withoutWithheld(members []value.Value) (rest []value.Value, withheld map[int]value.Value) {
+	if !f.keepsWithheld {
+		return members, nil
+	}
+	rest = slices.Clone(members)
+	withheld = map[int]value.Value{}
+	for i, member := range members {
+		var err *diag.Error
+		switch member := member.(type) {
+		case *py.Marker:
+			err = member.Err
+		case value.Unavailable:
+			err = member.Err
+		}
+		if err != nil && diag.Is(err, diag.Withheld) {
+			rest[i] = value.None
+			withheld[i] = value.Unavailable{Err: err}
+		}
+	}
+	return rest, withheld
 }

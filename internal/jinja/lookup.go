@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"krikri/internal/ansible/fqcn"
@@ -93,6 +94,9 @@ func (c *Context) findLookup(name string) (LookupFunc, error) {
 
 func lookupFailed(name string) string { return "The lookup plugin '" + name + "' failed." }
 
+// loopsOverTerms names the lookups that only rearrange their terms.
+var loopsOverTerms = []string{"items", "list", "dict", "nested", "together", "indexed_items", "subelements"}
+
 // With returns the items of a with_NAME loop.
 func (c *Context) With(name string, storedTerms value.Value) ([]value.Value, error) {
 	run, err := c.findLookup(name)
@@ -101,6 +105,7 @@ func (c *Context) With(name string, storedTerms value.Value) ([]value.Value, err
 	}
 	c.begin()
 	f := finisher{resolver: (*resolver)(c), storing: true, dropUndefined: name[strings.LastIndexByte(name, '.')+1:] == "first_found"}
+	f.keepsWithheld = c.KeepsWithheld && slices.Contains(loopsOverTerms, fqcn.Short(name))
 	terms, err := f.finish(storedTerms, 0)
 	if err != nil {
 		return nil, c.report(err, storedTerms)
@@ -119,7 +124,7 @@ func (c *Context) With(name string, storedTerms value.Value) ([]value.Value, err
 		failure.Subject = "invoke_lookup()"
 		return nil, failure
 	}
-	f = finisher{resolver: (*resolver)(c), storing: true, rendered: true}
+	f = finisher{resolver: (*resolver)(c), storing: true, rendered: true, keepsWithheld: c.KeepsWithheld}
 	resolved, err := f.finish(value.NewList(items...), 0)
 	if err != nil {
 		return nil, c.report(err, storedTerms)

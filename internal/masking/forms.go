@@ -3,6 +3,7 @@ package masking
 import (
 	"encoding/base64"
 	"encoding/json"
+	"html"
 	"net/url"
 	"regexp"
 	"strings"
@@ -40,7 +41,7 @@ func base64Forms(text string) (forms []string) {
 	return forms
 }
 
-// quotedForms returns a text as JSON, Python, a shell and a URL hold it.
+// quotedForms returns a text as JSON, Python, a shell, a URL and XML hold it.
 func quotedForms(text string) []string {
 	var asJSON strings.Builder
 	encoder := json.NewEncoder(&asJSON)
@@ -53,6 +54,7 @@ func quotedForms(text string) []string {
 		strings.ReplaceAll(text, "'", `'"'"'`),
 		strings.ReplaceAll(url.QueryEscape(text), "+", "%20"),
 		url.QueryEscape(text),
+		html.EscapeString(text),
 	}
 }
 

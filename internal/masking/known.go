@@ -62,6 +62,16 @@ func (k *Known) Add(text string) {
 	k.index(text)
 }
 
+// IsEmpty reports whether no value is known.
+func (k *Known) IsEmpty() bool {
+	if k == nil {
+		return true
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return len(k.added) == 0
+}
+
 func (k *Known) index(text string) {
 	if len(text) < MinLength || k.added[text] {
 		return

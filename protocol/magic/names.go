@@ -2,7 +2,6 @@ package magic
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"krikri/internal/ansible/become"
@@ -62,24 +61,3 @@ func Implicit() []string {
 // Settings lists the variables that say where and how a task's module runs, which no task need name.
 // The caller must not change the list.
 var Settings = sync.OnceValue(func() []string { return slices.Concat(Implicit(), AddressVars(), []string{"ansible_port"}) })
-
-// IsPassword reports whether a variable holds a password or a key for logging in to a host, or for
-// becoming a user there. An agent has no use for one.
-func IsPassword(name string) bool {
-	rest, isAnsibles := strings.CutPrefix(name, "ansible_")
-	if !isAnsibles {
-		return false
-	}
-	for _, ending := range []string{"password", "pass", "private_key", "private_key_passphrase"} {
-		if way, isSo := strings.CutSuffix(rest, ending); isSo && slices.Contains(loginWays, strings.TrimSuffix(way, "_")) {
-			return true
-		}
-	}
-	return false
-}
-
-// loginWays names the connections and the methods of become that take a password.
-var loginWays = []string{
-	"", "ssh", "paramiko", "libssh", "winrm", "psrp", "httpapi", "netconf", "local", "become", "sudo", "su", "doas",
-	"dzdo", "pbrun", "pfexec", "pmrun", "ksu", "machinectl", "runas", "sesu", "sudosu", "enable",
-}

@@ -212,6 +212,8 @@ type Releases struct {
 type Contents struct {
 	Host        string     `json:"host"`
 	Assignments []Received `json:"assignments"`
+	// Served holds the releases that it gets only for the tasks that others delegate to it.
+	Served []Received `json:"served,omitempty"`
 }
 
 // Received is a host's part of one release.

@@ -172,6 +172,7 @@ func IsWithheld(v value.Value) bool {
 
 // Complete puts in the place of each Placeholder of a holder the share's secret, or else the reason for its lack.
 func (s *Share) Complete(holder Holder) {
+	var passwords []string
 	for name, v := range holder.Vars.Named() {
 		missing, isMissing := v.(value.Unavailable)
 		if !isMissing || missing.Err.Msg != placeholderText {
@@ -180,11 +181,17 @@ func (s *Share) Complete(holder Holder) {
 		switch secret, isGiven := s.Secrets[missing.Err.Subject]; {
 		case isGiven:
 			holder.Vars.Set(name, secret.Value)
+		case IsPassword(name):
+			passwords = append(passwords, name)
 		case holder.Kind == OfPeer:
 			holder.Vars.Set(name, NotNamed(name))
 		default:
 			holder.Vars.Set(name, Withheld(name))
 		}
+	}
+	// A password for logging in means nothing here, so it must not fail a task that takes all of a host's variables.
+	for _, name := range passwords {
+		holder.Vars.Delete(name)
 	}
 }
 

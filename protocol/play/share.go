@@ -141,7 +141,7 @@ func (s Sharing) Filter(vars *value.Dict) *value.Dict {
 		return out
 	}
 	for name, v := range vars.Named() {
-		if out.Has(name) {
+		if out.Has(name) || IsPassword(name) {
 			continue
 		}
 		if value.HasSecret(v) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"krikri/controller/fleet/core"
 	"krikri/controller/fleet/delivery"
@@ -41,7 +42,33 @@ func (i *Inspector) Contents(host string) (operator.Contents, error) {
 		}
 		contents.Assignments = append(contents.Assignments, *received)
 	}
-	return contents, nil
+	contents.Served, err = i.served(host)
+	return contents, err
+}
+
+// served lists what is in the releases that a host gets only as a delegate.
+func (i *Inspector) served(host string) (served []operator.Received, err error) {
+	parts, err := core.Query(i.Core, func(tx *store.Tx) (parts []*delivery.HostRelease, err error) {
+		for _, row := range tx.Assignments().ServedOnly() {
+			if row.Host != host {
+				continue
+			}
+			part, err := delivery.Load(tx, row)
+			if err != nil {
+				return nil, err
+			}
+			parts = append(parts, part)
+		}
+		return parts, nil
+	})
+	for _, part := range parts {
+		received, err := i.newOpener().received(part)
+		if err != nil {
+			return nil, err
+		}
+		served = append(served, *received)
+	}
+	return served, err
 }
 
 func newestParts(tx *store.Tx, host string) (map[release.Slot]*delivery.HostRelease, error) {
@@ -103,6 +130,11 @@ func (o *opener) received(part *delivery.HostRelease) (*operator.Received, error
 			received.Variables = append(received.Variables, secret.Label)
 		}
 	}
+	isTwin := func(label string) bool {
+		own, isLocalhosts := strings.CutPrefix(label, "localhost: ")
+		return isLocalhosts && slices.ContainsFunc(received.Secrets, func(secret operator.Secret) bool { return secret.Label == own })
+	}
+	received.Variables = slices.DeleteFunc(received.Variables, isTwin)
 	slices.Sort(received.Variables)
 	received.Variables = slices.Compact(received.Variables)
 	return received, err

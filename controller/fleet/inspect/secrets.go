@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"path"
+	"slices"
 
 	"krikri/controller/fleet/core"
 	"krikri/controller/fleet/delivery"
@@ -18,7 +20,9 @@ func (i *Inspector) Holders(glob string) (operator.Holders, error) {
 	if glob == "" {
 		return found, api.Errorf(api.Invalid, "cannot look for a secret with no name; give its name, or a glob")
 	}
-	rows, err := core.Query(i.Core, func(tx *store.Tx) ([]store.Assignment, error) { return tx.Assignments().Kept(), nil })
+	rows, err := core.Query(i.Core, func(tx *store.Tx) ([]store.Assignment, error) {
+		return slices.Concat(tx.Assignments().Kept(), tx.Assignments().ServedOnly()), nil
+	})
 	if err != nil {
 		return found, err
 	}
@@ -44,6 +48,7 @@ func (i *Inspector) Holders(glob string) (operator.Holders, error) {
 			}
 			holder := &found.Holders[places[key]]
 			holder.Releases = append(holder.Releases, row.Sequence)
+			slices.SortFunc(holder.Releases, func(a, b uint64) int { return cmp.Compare(b, a) })
 		}
 	}
 	return found, nil

@@ -49,6 +49,13 @@ func (s Assignments) Kept() []Assignment {
 	return list(s.tx, selectAssignments+`WHERE slot <> '+live' ORDER BY host, sequence DESC`, nil, assignmentFields)
 }
 
+// ServedOnly returns a row for each release that a host or pool may serve and is not assigned, by host and newest first.
+func (s Assignments) ServedOnly() []Assignment {
+	return list(s.tx, `SELECT s.host, s.sequence, r.slot, s.target FROM services s JOIN releases r ON r.sequence = s.sequence
+		WHERE r.slot <> '+live' AND NOT EXISTS (SELECT 1 FROM assignments a WHERE a.host = s.host AND a.sequence = s.sequence)
+		ORDER BY s.host, s.sequence DESC`, nil, func(a *Assignment) []any { return args{&a.Host, &a.Sequence, &a.Slot, &a.Target} })
+}
+
 // LastState returns how a host's latest run in a slot ended, or "" if it has reported none.
 func (s Assignments) LastState(host string, slot release.Slot) (state report.State) {
 	s.tx.row(`SELECT state FROM assignments WHERE host = $1 AND slot = $2 AND state <> '' AND NOT retired

@@ -30,6 +30,8 @@ type exactView struct {
 	// isSettling is set while a condition is judged for who needs a secret. No lookup is run for
 	// that, and a variable has only the values that its definitions give.
 	isSettling bool
+	// unsettled holds the patterns of variables that may have a value which no definition tells.
+	unsettled []string
 }
 
 type setKey struct {
@@ -75,6 +77,9 @@ func (v exactView) knowledge() jinja.Knowledge {
 
 // values is the view's, but for the definitions that lose.
 func (v exactView) values(name string) []value.Value {
+	if v.isUnsettled(name) {
+		return nil
+	}
 	if v.isLoopVariable(name) {
 		return v.items(v.task)
 	}
@@ -166,6 +171,12 @@ func distinct(values []value.Value) []value.Value {
 	})
 }
 
+func (v exactView) isUnsettled(name string) bool {
+	return slices.ContainsFunc(v.unsettled, func(pattern string) bool {
+		return pattern == name || (Matches(pattern, name) && magic.Find(name) == nil && !v.isLoopVariable(name))
+	})
+}
+
 func (v exactView) isLoopVariable(name string) bool {
 	return v.task.Loop != nil && v.loopDepth == 0 && name == v.task.Loop.Var()
 }
@@ -207,6 +218,9 @@ func (v exactView) isDefined(name string) bool {
 }
 
 func (v exactView) isUnheardOf(name string) bool {
+	if v.isUnsettled(name) {
+		return false
+	}
 	return magic.Find(name) == nil && !v.trial.SetElsewhere(name) && !v.variables.settable[name] && !v.isLoopVariable(name) && v.values(name) == nil
 }
 

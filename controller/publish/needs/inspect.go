@@ -39,6 +39,11 @@ type inspection struct {
 	patterns map[string]bool
 	// takenApart holds the texts of which its templates take the base name or the parts.
 	takenApart []jinja.Expr
+	// wholeReads holds its reads of all of a host's variables, and keys what its templates pick from anything.
+	wholeReads []jinja.PeerRead
+	keys       []string
+	// delimiters holds the options of the template lookup that is being followed, or is nil.
+	delimiters *value.Dict
 }
 
 type variableOn struct{ name, host string }
@@ -83,6 +88,7 @@ func (a *analyser) inspect(task *ReachedTask) {
 	in.wantArguments()
 	in.findInventoryChanges()
 	in.findTakenApart()
+	peerReader{in}.followKeysOfWhole()
 	a.programs.wantModule(task)
 	if task.Traits().Fetches {
 		task.Transfers = true
@@ -175,6 +181,7 @@ func (in *inspection) followArgs() {
 			in.followValue(written, nil)
 		}
 	}
+	in.followValue(value.NewList(task.Args.Keys()...), nil)
 	in.followValue(task.Action.Value, nil)
 	for _, from := range task.ArgsFrom {
 		in.followValue(from.Value, nil)
@@ -276,7 +283,14 @@ func (in *inspection) followTemplate(analysis *jinja.Analysis, only []string, fi
 			in.wantTemplates(hosts, in.find(name, candidates...))
 		})
 	}
+	if len(analysis.Includes) > 0 {
+		in.task.shadowed = append(in.task.shadowed, analysis.Bound...)
+	}
+	in.keys = append(in.keys, analysis.Keys...)
 	for _, read := range analysis.Peers {
+		if read.Name == nil {
+			in.wholeReads = append(in.wholeReads, read)
+		}
 		peerReader{in}.followHostvars(read, only)
 	}
 }

@@ -147,6 +147,7 @@ func (in *inspection) followLookup(call lookupCall) {
 		})
 		in.noteUnsent(lookup.Reads.Subfolder, call.terms, isRead)
 	case lookups.Template:
+		defer in.enterTemplateLookup(call)()
 		eachTerm(func(hosts []string, name string) {
 			in.wantTemplates(hosts, search(name))
 			in.wantOutsideTemplate(hosts, name)
@@ -173,6 +174,25 @@ func (in *inspection) followLookup(call lookupCall) {
 	case lookups.OnlyTerms, lookups.Settings, lookups.Inventory, lookups.Environment, lookups.Network:
 		// They read nothing of the project's files.
 	}
+}
+
+// enterTemplateLookup takes in the delimiters and variables that a call gives its templates, until leave is called.
+func (in *inspection) enterTemplateLookup(call lookupCall) (leave func()) {
+	before := in.delimiters
+	in.delimiters = value.NewDict()
+	v := in.newView(in.task.Task, AnyHost)
+	for _, name := range sortedKeys(call.options) {
+		for _, given := range in.expression(call.options[name])(v) {
+			if variables, isDict := given.(*value.Dict); isDict {
+				for variable := range variables.Named() {
+					in.task.shadowed = append(in.task.shadowed, variable)
+				}
+			} else if text := value.Text(given); !IsPattern(text) {
+				in.delimiters.Set(name, value.Str(text))
+			}
+		}
+	}
+	return func() { in.delimiters = before }
 }
 
 // listVariables notes the variables whose names a regular expression finds, since a machine that

@@ -103,6 +103,8 @@ type Analysis struct {
 	notifiers map[*ReachedTask][]*ReachedTask
 	// secrets is the answer of secretNames, once that has been asked.
 	secrets map[string]bool
+	// computed is that of computedFacts.
+	computed []string
 }
 
 // MissingPassword is a file that the password lookup would make.

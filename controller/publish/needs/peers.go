@@ -57,6 +57,28 @@ func (in peerReader) followHostvars(read jinja.PeerRead, only []string) {
 	}
 }
 
+// followKeysOfWhole takes each key that the task picks, and that a variable is named by, for a read of the hosts
+// whose variables it takes whole. They may have come there by way of a variable, a loop or a macro.
+func (in peerReader) followKeysOfWhole() {
+	if len(in.wholeReads) == 0 {
+		return
+	}
+	defer in.moveTo(func(at *position) { at.unsure = true })()
+	in.task.picksKeys = len(in.keys) > 0
+	in.task.keysOfWhole = nil
+	wholeReads := slices.Clone(in.wholeReads)
+	for _, key := range sortedSet(slices.Clone(in.keys)) {
+		if len(in.variables.definitions[key]) == 0 && !in.variables.inInventory[key] {
+			continue
+		}
+		for _, whole := range wholeReads {
+			read := jinja.PeerRead{Host: whole.Host, Var: key, Name: jinja.Key(key)}
+			in.task.keysOfWhole = append(in.task.keysOfWhole, read)
+			in.followHostvars(read, nil)
+		}
+	}
+}
+
 // TurnToControl notes that the task reads a peer's variable whose template asks the control machine.
 func (t *ReachedTask) TurnToControl() { t.leavesProject = true }
 

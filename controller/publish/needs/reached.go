@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"krikri/controller/compile"
+	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -68,6 +69,11 @@ type ReachedTask struct {
 	// templates lists the template files that it renders, and private holds, by host or AnyHost, the private files that it names.
 	templates []namedFile
 	private   map[string][]string
+	// shadowed holds the names that one of its templates may bind for another.
+	shadowed []string
+	// keysOfWhole holds what it may read of the hosts whose variables it takes whole. picksKeys is set if it picks any key.
+	keysOfWhole []jinja.PeerRead
+	picksKeys   bool
 }
 
 // ReadsVariable reports whether match holds for any variable that the task can read.

@@ -40,6 +40,7 @@ func (r *reading) comesTo(task, leaf *play.Task) bool {
 		defer r.at(task)()
 		r.readLoop(task)
 		r.readValue(task.Args)
+		hasWay = !r.hasNoItems(task)
 	}
 	r.passes[key] = hasWay && r.passesConditions(task, leaf)
 	return r.passes[key]
@@ -66,14 +67,48 @@ func (r *reading) passesConditions(task, leaf *play.Task) bool {
 func (r *reading) isSettledAs(truth bool, condition value.Value) bool {
 	v := r.view
 	v.isInventoryFixed = !slices.ContainsFunc(groupsNamedIn(value.Text(condition)), func(group string) bool { return r.mayJoin(v.host, group) })
-	v.isSettling = true
 	expressions := v.expressions(condition)
-	if len(expressions) != 1 {
+	return len(expressions) == 1 && v.settles(truth, expressions[0])
+}
+
+func (v exactView) settles(truth bool, condition jinja.Expr) bool {
+	v.isSettling = true
+	mayHold := v.mayHold([]jinja.Expr{condition})
+	mayFail := v.mayHold([]jinja.Expr{jinja.Not(condition)})
+	return mayHold != mayFail && mayHold == truth
+}
+
+// isRuledOut reports whether a template reads a variable only under a condition that is sure to be false.
+func (r *reading) isRuledOut(pick jinja.Pick) bool {
+	if len(pick.Conditions) == 0 || r.isOutsideTask || !r.mayLeadToSecret(pick.Var) {
 		return false
 	}
-	mayHold := v.mayHold(expressions)
-	mayFail := v.mayHold([]jinja.Expr{jinja.Not(expressions[0])})
-	return mayHold != mayFail && mayHold == truth
+	v := r.view
+	v.isInventoryFixed = !r.mayJoin(v.host, wildcard)
+	return slices.ContainsFunc(pick.Conditions, func(condition jinja.Expr) bool { return v.settles(false, condition) })
+}
+
+// mayLeadToSecret reports whether a variable is a secret, or a template that may read one.
+func (r *reading) mayLeadToSecret(name string) bool {
+	vars := r.view.variables
+	isTemplate := func(defined *definition) bool { return value.HasTemplate(defined.value) }
+	return r.secrets[name] || slices.ContainsFunc(vars.definitions[name], isTemplate) || value.HasTemplate(get(vars.inventory[r.view.host], name))
+}
+
+// hasNoItems reports whether a task's loop is sure to be empty.
+func (r *reading) hasNoItems(task *play.Task) bool {
+	if task.Loop == nil || (task.Loop.Lookup != "" && task.Loop.Lookup != "items") {
+		return false
+	}
+	v := r.view
+	v.view = v.inLoopTerms(task)
+	v.isSettling = true
+	lists, isComplete := v.trial.Engine.Outcomes(jinja.UseOf(task.Loop.Terms.Value), nil, v.knowledge())
+	mayHaveItems := func(terms value.Value) bool {
+		list, isList := terms.(*value.List)
+		return !isList || list.Len() > 0
+	}
+	return isComplete && len(lists) > 0 && !slices.ContainsFunc(lists, mayHaveItems)
 }
 
 var groupName = regexp.MustCompile(`['"]([^'"]*)['"]|groups\.(\w+)`)

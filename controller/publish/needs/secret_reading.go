@@ -10,6 +10,7 @@ import (
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
@@ -36,6 +37,8 @@ type reading struct {
 	isOnWay map[*play.Task]bool
 	// isWayKnown is set once isOnWay is complete.
 	isWayKnown bool
+	// hasReadWhole is set once all of some host's variables have been read.
+	hasReadWhole bool
 	// isOpen is set while a variable is followed that only a computed name may mean.
 	isOpen bool
 	// peerHosts holds the hosts of those reads of hostvars that name the same ones for every reader.
@@ -44,6 +47,7 @@ type reading struct {
 
 func (a *Analysis) newReading(task *ReachedTask, v exactView) *reading {
 	v.task = task.Task
+	v.unsettled = slices.Concat(a.computedFacts(), task.shadowed)
 	return &reading{
 		Analysis:  a,
 		task:      task,
@@ -80,11 +84,17 @@ func (r *reading) visit() Visit {
 	if task.Outer == nil {
 		r.readPlay()
 	}
+	if runs || r.hasReadWhole {
+		r.readKeysOfWhole()
+	}
 	if !runs || task.Static() {
 		return found
 	}
 	r.readValue(task.Name.Value)
 	r.readLoop(task.Task)
+	if r.hasNoItems(task.Task) {
+		return found
+	}
 	r.readKeywords(func(name play.Keyword) bool { return !isActionKeyword(name) })
 	found.IsSurelyDelegated = r.isSurelyDelegated()
 
@@ -98,10 +108,17 @@ func (r *reading) visit() Visit {
 		}
 	}
 	r.readArgs()
-	for _, path := range task.templatesFor(r.view.host) {
-		r.readTemplate(r.view.files.analyses[templateKey{file: path}])
+	for _, key := range task.templatesFor(r.view.host) {
+		r.readTemplate(r.view.files.analyses[key])
 	}
+	r.readKeysOfWhole()
 	return found
+}
+
+func (r *reading) readKeysOfWhole() {
+	for i := range r.task.keysOfWhole {
+		r.readPeer(&r.task.keysOfWhole[i])
+	}
 }
 
 func isActionKeyword(name play.Keyword) bool {
@@ -148,6 +165,7 @@ func (r *reading) readArgs() {
 			r.readValue(written)
 		}
 	}
+	r.readValue(value.NewList(task.Args.Keys()...))
 	r.readValue(task.Action.Value)
 	for _, from := range task.ArgsFrom {
 		r.readValue(from.Value)
@@ -230,9 +248,11 @@ func (r *reading) readTemplate(analysis *jinja.Analysis) {
 		}
 	}
 	for _, pick := range analysis.Picks {
-		if pick.Var == magic.AllVars {
+		switch {
+		case r.isRuledOut(pick):
+		case pick.Var == magic.AllVars:
 			r.readAmongAll(pick.Keys, r.readVariable)
-		} else {
+		default:
 			r.readVariable(pick.Var, pick.Keys)
 		}
 	}
@@ -252,6 +272,11 @@ func (r *reading) evaluate(expressions ...jinja.Expr) (values []value.Value) {
 }
 
 func (r *reading) readLookup(name string, terms func() []value.Value) {
+	r.uses.HasLookup = true
+	if strings.HasSuffix(name, "merge_variables") {
+		r.list(terms())
+		r.withoutNote(func() { r.readNamed([]string{wildcard}, nil, r.readVariable) })
+	}
 	lookup := lookups.Find(name)
 	if lookup == nil || len(r.view.library.Sources(python.Lookup, name, true)) > 0 {
 		r.uses.Env = append(r.uses.Env, wildcard)
@@ -266,12 +291,24 @@ func (r *reading) readLookup(name string, terms func() []value.Value) {
 	case lookups.Variables:
 		r.readNamed(names(terms()), nil, r.readVariable)
 	case lookups.VariableNames:
-		for _, term := range names(terms()) {
-			if expression, err := regexp.Compile(term); err == nil && !IsPattern(term) {
-				r.listed = append(r.listed, expression)
-			}
+		r.list(terms())
+	}
+}
+
+// list notes the regular expressions by which the task lists variables.
+func (r *reading) list(terms []value.Value) {
+	for _, term := range names(terms) {
+		if expression, err := regexp.Compile(term); err == nil && !IsPattern(term) {
+			r.listed = append(r.listed, expression)
 		}
 	}
+}
+
+// withoutNote calls read, and forgets the secrets that it leaves open.
+func (r *reading) withoutNote(read func()) {
+	known := len(r.uses.Open)
+	read()
+	r.uses.Open = r.uses.Open[:known]
 }
 
 // readForPython reads the variables from which a lookup in Python takes its options, if a host may run it.
@@ -280,7 +317,7 @@ func (r *reading) readForPython() {
 		return
 	}
 	for _, name := range sortedKeys(r.secrets) {
-		if strings.HasPrefix(name, "ansible_") && !magic.IsPassword(name) {
+		if strings.HasPrefix(name, "ansible_") && !play.IsPassword(name) {
 			r.readVariable(name, nil)
 		}
 	}
@@ -338,7 +375,12 @@ func (r *reading) readPeer(read *jinja.PeerRead) {
 	if read.Name != nil {
 		key = []jinja.Expr{read.Name}
 	}
-	if mayBeOwn {
+	r.hasReadWhole = r.hasReadWhole || read.Name == nil
+	onlyPicks := r.task.picksKeys || r.task.Loop != nil || r.task.Traits().Store == catalog.AsSet
+	switch {
+	case mayBeOwn && read.Name == nil && onlyPicks:
+		r.withoutNote(func() { r.readAmongAll(key, r.readOwn) })
+	case mayBeOwn:
 		r.readAmongAll(key, r.readOwn)
 	}
 	if len(hosts) == 0 {

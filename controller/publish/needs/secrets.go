@@ -7,12 +7,13 @@ import (
 
 	"krikri/internal/jinja"
 	"krikri/internal/value"
+	"krikri/protocol/catalog"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
 // IsSecret reports whether a variable's definition holds anything that only those hosts get which can use it.
-func IsSecret(name string, v value.Value) bool { return value.HasSecret(v) || magic.IsPassword(name) }
+func IsSecret(name string, v value.Value) bool { return value.HasSecret(v) || play.IsPassword(name) }
 
 // Uses is what one machine reads of secrets as it evaluates a task.
 type Uses struct {
@@ -25,6 +26,8 @@ type Uses struct {
 	Env []string
 	// HasIncluded is set if it reads a variable that include_vars sets.
 	HasIncluded bool
+	// HasLookup is set if it calls any lookup.
+	HasLookup bool
 }
 
 // A SecretUse is a read of one definition of a variable.
@@ -48,20 +51,20 @@ type Visit struct {
 	IsSurelyDelegated bool
 }
 
-// A namedFile is a template, or a private file, that a task names for some hosts or for AnyHost.
+// A namedFile is a template that a task names for some hosts or for AnyHost.
 type namedFile struct {
-	path  string
+	key   templateKey
 	hosts map[string]bool
 }
 
 func (f namedFile) isFor(host string) bool { return f.hosts[AnyHost] || f.hosts[host] }
 
-// noteFile adds hosts to a list's entry for a path.
-func noteFile(list *[]namedFile, path string, hosts ...string) {
-	at := slices.IndexFunc(*list, func(file namedFile) bool { return file.path == path })
+// noteFile adds hosts to a list's entry for a template.
+func noteFile(list *[]namedFile, key templateKey, hosts ...string) {
+	at := slices.IndexFunc(*list, func(file namedFile) bool { return file.key == key })
 	if at < 0 {
 		at = len(*list)
-		*list = append(*list, namedFile{path, map[string]bool{}})
+		*list = append(*list, namedFile{key, map[string]bool{}})
 	}
 	for _, host := range hosts {
 		(*list)[at].hosts[host] = true
@@ -177,6 +180,28 @@ func (a *Analysis) secretNames() map[string]bool {
 	return a.secrets
 }
 
+// computedFacts returns the patterns of the names that the play's set_fact tasks compute.
+func (a *Analysis) computedFacts() []string {
+	if a.computed != nil {
+		return a.computed
+	}
+	a.computed = []string{}
+	for _, task := range a.Tasks {
+		if task.Traits().Store != catalog.AsSet {
+			continue
+		}
+		if len(task.ArgsFrom) > 0 {
+			a.computed = append(a.computed, wildcard)
+		}
+		for _, key := range task.Args.Keys() {
+			if value.HasTemplate(key) {
+				a.computed = append(a.computed, a.analyser.allNames(task.Task, a.analyser.stored(key))...)
+			}
+		}
+	}
+	return a.computed
+}
+
 // IncludedForPeers returns the files of variables that one host's include_vars can set on others.
 func (a *Analysis) IncludedForPeers() (files []*value.Dict) {
 	isForPeers := func(task *ReachedTask) bool { return task.May(play.RunOnce) || task.May(play.DelegateFacts) }
@@ -215,11 +240,11 @@ func (t *ReachedTask) HasSecretArgs() bool {
 	return false
 }
 
-func (t *ReachedTask) templatesFor(host string) (paths []string) {
+func (t *ReachedTask) templatesFor(host string) (keys []templateKey) {
 	for _, file := range t.templates {
 		if file.isFor(host) {
-			paths = append(paths, file.path)
+			keys = append(keys, file.key)
 		}
 	}
-	return paths
+	return keys
 }

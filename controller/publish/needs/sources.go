@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,22 +46,23 @@ func (in *inspection) wantTemplates(hosts []string, found []Found) {
 	if hosts[0] == AnyHost {
 		only = nil
 	}
+	options := delimitersAmong(cmp.Or(in.delimiters, in.task.Args))
 	for _, file := range found {
 		use := templateUse{file.Path, hosts[0]}
-		if !file.Dir && !isOtherPartOfRole(file) {
-			noteFile(&in.task.templates, file.Path, hosts...)
-		}
-		if file.Dir || in.templates[use] || isOtherPartOfRole(file) {
+		if file.Dir || isOtherPartOfRole(file) {
 			continue
 		}
-		in.templates[use] = true
-		key := templateKey{file: file.Path}
+		key := templateKey{file: file.Path, text: value.Repr(options)}
 		analysis, known := in.files.analyses[key]
 		if !known {
-			analysis = in.analyseFile(file)
+			analysis = in.analyseFile(file, options)
 			in.files.analyses[key] = analysis
 		}
-		in.followTemplate(analysis, only, file.Path)
+		noteFile(&in.task.templates, key, hosts...)
+		if !in.templates[use] {
+			in.templates[use] = true
+			in.followTemplate(analysis, only, file.Path)
+		}
 	}
 }
 
@@ -70,21 +72,25 @@ func isOtherPartOfRole(file Found) bool {
 	return file.Want.Has(InAnyRole) && !strings.Contains(file.Path, "/templates/") && filepath.Ext(file.Path) != ".j2"
 }
 
+// delimitersAmong returns the options, such as variable_start_string, that change how a file is parsed.
+func delimitersAmong(all *value.Dict) *value.Dict {
+	options := value.NewDict()
+	for name, v := range all.Named() {
+		if strings.HasSuffix(name, "_string") {
+			options.Set(name, v)
+		}
+	}
+	return options
+}
+
 // analyseFile returns what a template file uses, or nil if it cannot be read as one.
-func (in *inspection) analyseFile(file Found) *jinja.Analysis {
+func (in *inspection) analyseFile(file Found, options *value.Dict) *jinja.Analysis {
 	if info, err := os.Stat(file.Path); err != nil || info.Size() > maxTemplate {
 		return nil
 	}
 	text, _, err := in.project.Loader.Read(file.Path)
 	if err != nil {
 		return nil
-	}
-	// Options such as variable_start_string change how the file is parsed.
-	options := value.NewDict()
-	for name, v := range in.task.Args.Named() {
-		if strings.HasSuffix(name, "_string") {
-			options.Set(name, v)
-		}
 	}
 	analysis, err := jinja.AnalyzeFile(string(text), options)
 	if err != nil && file.Want.Has(Named) {

@@ -65,7 +65,10 @@ func Secrets(document []byte, inBundles, paths []string) ([]operator.Secret, err
 	}
 	secrets := map[string]operator.Secret{}
 	for _, label := range labels {
-		secrets[label] = variableSecret(label, share.Needs)
+		// A host that stands for localhost has the variables of the group "all" twice.
+		if own, isLocalhosts := strings.CutPrefix(label, "localhost: "); !isLocalhosts || !slices.Contains(labels, own) {
+			secrets[label] = variableSecret(label, share.Needs)
+		}
 	}
 	addAnswers(secrets, share.Control)
 	addFiles(secrets, paths, share.Needs)

@@ -3,6 +3,7 @@ package shares
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,18 +66,30 @@ func isRolePart(p *play.Play, key string) bool {
 // the file, its secrets are withheld, unless --include names it.
 func (planned *plannedPlay) asReceived(path string, want needs.Want) *play.VarsFile {
 	file := planned.Play.Units.VarsFiles[path]
-	if want.Has(needs.Named) || !value.HasSecret(file.Vars) || planned.included[path].Has(needs.Named) {
+	if want.Has(needs.Named) || !value.HasSecret(file.Vars) || planned.included[path].Has(needs.Named) || isOfSystem(path) {
 		return file
 	}
 	vars := file.Vars.Clone()
 	for name, v := range file.Vars.Named() {
 		if value.HasSecret(v) {
-			err := diag.Errorf(diag.Pos{File: path}, "cannot read %q: it is vaulted, and only a wildcard matches its file", name).
-				WithHelp("Publish with --include %q to send it.", path).Of(diag.Withheld)
+			err := diag.Errorf(diag.Pos{File: path}, "cannot read %q: it is vaulted, and the name of its file rests on a fact or a result", name).
+				WithHelp("Name the file literally, with a when, or publish with --include %q to send it to every host that reads it.", path).Of(diag.Withheld)
 			vars.Set(name, value.Unavailable{Err: err})
 		}
 	}
 	return &play.VarsFile{Vars: vars}
+}
+
+var systemName = regexp.MustCompile(`^(Linux|Debian|Ubuntu|RedHat|CentOS|Fedora|Rocky|AlmaLinux|Amazon|OracleLinux|Suse|SLES|Archlinux|Alpine|Gentoo)([-_]?[\d.]+)?\.ya?ml$`)
+
+// isOfSystem reports whether a file of variables is named as facts name a kind of system, and is no private file.
+// To choose among such files is no more than a condition on that fact.
+func isOfSystem(path string) bool {
+	if !systemName.MatchString(filepath.Base(path)) {
+		return false
+	}
+	text, err := os.ReadFile(path)
+	return err == nil && !vaultfmt.IsVaulted(text)
 }
 
 var ciphertextLine = regexp.MustCompile(`(?m)^[ \t]*[0-9a-f]{2,80}\r?$`)

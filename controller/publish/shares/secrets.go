@@ -10,7 +10,6 @@ import (
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/value"
-	"krikri/protocol/magic"
 	"krikri/protocol/play"
 )
 
@@ -193,9 +192,11 @@ func (p secretPlanner) takeVisit(planned *plannedPlay, visit needs.Visit) {
 	give := func(agent string, why reason, withAction bool) {
 		n := p.secretPlan.of(agent)
 		n.take(visit.Around, why)
-		// A file may be named by a loop or a condition, and the requester sends it if the delegate lacks it.
-		for _, path := range visit.Files {
-			n.files[path] = cmp.Or(n.files[path], why)
+		// A loop, a condition or a keyword may read a file too.
+		if withAction || task.Loop != nil || visit.Around.HasLookup {
+			for _, path := range visit.Files {
+				n.files[path] = cmp.Or(n.files[path], why)
+			}
 		}
 		if withAction && visit.Action != nil {
 			n.take(visit.Action, why)
@@ -358,7 +359,7 @@ func (p secretPlanner) noteOpen(open []openRead) {
 			}
 		}
 		for _, name := range read.names {
-			if held[read.host][name] || p.isShared(name) || magic.IsPassword(name) || slices.Contains(withheld[read.task], name) {
+			if held[read.host][name] || p.isShared(name) || play.IsPassword(name) || slices.Contains(withheld[read.task], name) {
 				continue
 			}
 			if withheld[read.task] == nil {

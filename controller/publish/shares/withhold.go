@@ -83,7 +83,7 @@ type placedSecret struct {
 // partOf returns as much of a secret as the host needs. It is nil if that is nothing.
 func (r *receiver) partOf(s placedSecret) value.Value {
 	whole := s.value
-	if magic.IsPassword(s.name) {
+	if play.IsPassword(s.name) {
 		whole = value.MarkSecret(whole)
 	}
 	switch s.holder.Kind {
@@ -346,7 +346,7 @@ func withoutPasswords(text string) string {
 	}
 	lines := strings.SplitAfter(text, "\n")
 	for i, line := range lines {
-		if slices.ContainsFunc(word.FindAllString(line, -1), magic.IsPassword) {
+		if slices.ContainsFunc(word.FindAllString(line, -1), play.IsPassword) {
 			lines[i] = "\n"
 		}
 	}
