@@ -30,8 +30,6 @@ type exactView struct {
 	// isSettling is set while a condition is judged for who needs a secret. No lookup is run for
 	// that, and a variable has only the values that its definitions give.
 	isSettling bool
-	// unsettled holds the patterns of variables that may have a value which no definition tells.
-	unsettled []string
 }
 
 type setKey struct {
@@ -168,12 +166,6 @@ func distinct(values []value.Value) []value.Value {
 		isRepeated := seen[text]
 		seen[text] = true
 		return isRepeated
-	})
-}
-
-func (v exactView) isUnsettled(name string) bool {
-	return slices.ContainsFunc(v.unsettled, func(pattern string) bool {
-		return pattern == name || (Matches(pattern, name) && magic.Find(name) == nil && !v.isLoopVariable(name))
 	})
 }
 

@@ -32,6 +32,15 @@ type view struct {
 	atPublisher bool
 	// isInventoryFixed is set if group_by and add_host are taken to change nothing but the variables of gains.
 	isInventoryFixed bool
+	// unsettled holds the patterns of variables that may have a value which no definition tells.
+	unsettled []string
+}
+
+func (v view) isUnsettled(name string) bool {
+	isItem := v.task.Loop != nil && name == v.task.Loop.Var()
+	return slices.ContainsFunc(v.unsettled, func(pattern string) bool {
+		return pattern == name || (Matches(pattern, name) && magic.Find(name) == nil && !isItem)
+	})
 }
 
 // mayInventoryChange reports whether the hosts and groups can differ from the inventory's.
@@ -44,6 +53,9 @@ func (e *evaluator) newView(task *play.Task, host string) view {
 // values returns the values that a variable may have. It returns nil if it may have
 // any, and an empty list if it is undefined.
 func (v view) values(name string) []value.Value {
+	if v.isUnsettled(name) {
+		return nil
+	}
 	if v.task.Loop != nil && v.loopDepth == 0 && name == v.task.Loop.Var() {
 		return v.items(v.task)
 	}

@@ -13,9 +13,6 @@ import (
 	"krikri/protocol/play"
 )
 
-// maxNamedSecrets bounds the secrets that one note names.
-const maxNamedSecrets = 5
-
 // A secretKey is one definition of a variable. Where it stands does not count, since a host that
 // may have a value once may have it anywhere.
 type secretKey struct{ name, repr string }
@@ -153,6 +150,7 @@ func (p secretPlanner) plan() {
 	p.prepareIncluders()
 	p.secretPlan.readers = p.readers()
 	p.noteOpen(open)
+	p.noteUnnamedFiles()
 }
 
 func (p secretPlanner) trial(planned *plannedPlay) needs.Trial {
@@ -343,38 +341,6 @@ func (p secretPlanner) prepareIncluders() {
 				}
 			}
 		}
-	}
-}
-
-// noteOpen tells of the secrets that a computed name may mean, and that its host is not given.
-func (p secretPlanner) noteOpen(open []openRead) {
-	withheld := map[*needs.ReachedTask][]string{}
-	var tasks []*needs.ReachedTask
-	held := map[string]map[string]bool{}
-	for _, read := range open {
-		if held[read.host] == nil {
-			held[read.host] = map[string]bool{}
-			for key := range p.secretPlan.of(read.host).variables {
-				held[read.host][key.name] = true
-			}
-		}
-		for _, name := range read.names {
-			if held[read.host][name] || p.isShared(name) || play.IsPassword(name) || slices.Contains(withheld[read.task], name) {
-				continue
-			}
-			if withheld[read.task] == nil {
-				tasks = append(tasks, read.task)
-			}
-			withheld[read.task] = append(withheld[read.task], name)
-		}
-	}
-	for _, task := range tasks {
-		names := sortedSet(withheld[task])
-		listed := strings.Join(names[:min(len(names), maxNamedSecrets)], ", ")
-		if len(names) > maxNamedSecrets {
-			listed += fmt.Sprintf(" and %d more", len(names)-maxNamedSecrets)
-		}
-		noter(p).note("a name that only a run can tell may mean a secret, which is withheld and fails if it is read; --share NAME sends it: "+listed, task.Origin)
 	}
 }
 
