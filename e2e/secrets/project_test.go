@@ -23,6 +23,8 @@ type project struct {
 	flags, environment []string
 	plays              []play
 	secrets            []*secret
+	// delegate is the host to which any delegated task goes.
+	delegate string
 	// endsInFailure is set if the last task fails on every host.
 	endsInFailure bool
 
@@ -44,6 +46,7 @@ func newProject(seed uint64) *project {
 		mayHold: map[string][]string{},
 	}
 	p.addInventory()
+	p.delegate = pick(p, hosts...)
 	p.plays = []play{{Hosts: "all", Tasks: []task{{"stat": options{"path": "$FLEET/out"}, "register": "probe"}}}}
 	for i := range 3 + p.dice.IntN(3) {
 		p.addSecret(fmt.Sprint("secret_", i))

@@ -70,12 +70,12 @@ func (p *project) addReader(s *secret) {
 		r.expression = alias
 	}
 	if p.oneIn(6) {
-		r.delegate = pick(p, hosts...)
+		r.delegate = p.delegate
 	}
 
 	var tasks []task
 	if s.source == includedVars {
-		tasks = append(tasks, task{"include_vars": "$FLEET/case/vars/" + s.name + ".yml"})
+		tasks = append(tasks, task{"include_vars": s.name + ".yml"})
 	}
 	tasks = append(tasks, r.delegated(p.writingTask(r)))
 	tasks = append(tasks, p.showingTasks(r)...)
@@ -100,7 +100,8 @@ func (r reader) delegated(t task) task {
 func (p *project) writingTask(r reader) task {
 	switch {
 	case r.expression == "":
-		return task{pick(p, "copy", "template"): options{"src": "$FLEET/case/files/" + r.secret.src, "dest": r.dest()}, "diff": true}
+		src := pick(p, "files/", "files/", "$FLEET/case/files/") + r.secret.src
+		return task{pick(p, "copy", "template"): options{"src": src, "dest": r.dest()}, "diff": true}
 	case p.oneIn(3):
 		p.files["templates/"+r.name+".j2"] = braces(r.expression) + "\n"
 		return task{"template": options{"src": r.name + ".j2", "dest": r.dest()}, "diff": true}
@@ -142,8 +143,20 @@ func (p *project) expect(r reader) {
 			// The requester of a delegated task includes the file itself.
 			p.mayHold[marker] = append(p.mayHold[marker], host)
 		}
+		if r.secret.source == pipeLookup {
+			p.allowSentVariables(host, agent)
+		}
 		if slices.Contains(r.when.holds, host) {
 			p.writes = append(p.writes, write{agent, r.file(host), marker})
+		}
+	}
+}
+
+// allowSentVariables lets some hosts hold all that --env sends, since a lookup's command may read any variable.
+func (p *project) allowSentVariables(holders ...string) {
+	for _, s := range p.secrets {
+		if s.source == sentVariable {
+			p.mayHold[s.markers[0]] = append(p.mayHold[s.markers[0]], holders...)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"krikri/e2e/rig"
 	"krikri/protocol/operator"
@@ -45,11 +46,7 @@ func (s *site) try(p *project) (faults []error) {
 	}
 	var quietLines string
 	for range 2 {
-		var runs []*rig.Process
-		for _, host := range hosts {
-			runs = append(runs, s.Agent(host, "run", "-q"))
-		}
-		for _, run := range runs {
+		for _, run := range s.runTogether(p.delegate) {
 			quietLines += run.Expect(exitCode).String()
 		}
 		faults = append(faults, p.checkWrites(s.Read)...)
@@ -68,6 +65,28 @@ func (s *site) try(p *project) (faults []error) {
 		faults = append(faults, p.checkRelease(host, s.openRelease(host, 1), shown.Holders)...)
 	}
 	return faults
+}
+
+// runTogether runs each agent to its end. A delegate whose run ends before it is asked answers
+// only in its next one, so it runs again, as on a timer, while another host still runs.
+func (s *site) runTogether(delegate string) (runs []*rig.Process) {
+	const tick = 3 * time.Second
+	for _, host := range hosts {
+		runs = append(runs, s.Agent(host, "run", "-q"))
+	}
+	runs[slices.Index(hosts, delegate)].Wait()
+	deadline := time.Now().Add(rig.Patience)
+	for i := 0; i < len(hosts) && time.Now().Before(deadline); {
+		select {
+		case <-runs[i].Ended():
+			i++
+		case <-time.After(tick):
+			again := s.Agent(delegate, "run", "-q")
+			again.Wait()
+			runs = append(runs, again)
+		}
+	}
+	return runs
 }
 
 // lay writes a project's files, and gives the operator its environment.
@@ -96,6 +115,7 @@ func TestTheJudgeFindsAPlantedLeak(t *testing.T) {
 			}}}),
 		},
 		secrets:       []*secret{{name: "plain", source: allVault, markers: []string{marker}}},
+		delegate:      "alpha",
 		endsInFailure: true,
 		writes:        []write{{"alpha", "never-written", marker}},
 		mayHold:       map[string][]string{marker: {"alpha", "beta"}},

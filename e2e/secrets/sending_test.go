@@ -45,6 +45,14 @@ func TestVaultedExtraVariablesGoToTheirReaders(t *testing.T) {
 	s.wantHolders(dbPassword, map[string]bool{"db1": true, "web1": false})
 }
 
+func TestASentVariableGoesToTheReadersOfItsAlias(t *testing.T) {
+	plays := strings.Replace(databasePlays, "hosts: web", "hosts: all", 1)
+	s := newSite(t, plays+"-- group_vars/all.yml --\npassword: \"{{ lookup('env', 'PASSWORD') }}\"\n", "web1", "db1")
+	s.environment = []string{"PASSWORD=" + dbPassword}
+	s.publish("--env", "PASSWORD").Expect(0)
+	s.wantHolders(dbPassword, map[string]bool{"db1": true, "web1": false})
+}
+
 func TestAPeersSecretGoesToItsReaders(t *testing.T) {
 	s := newSite(t, strings.Replace(databasePlays, "{{ password }}", "{{ hostvars['db1'].password }}", 1), "web1", "db1", "db2")
 	s.vault("host_vars/db1.yml", "password: password-of-first")
@@ -78,9 +86,10 @@ func TestASkippedRoleKeepsItsVaultedFile(t *testing.T) {
 
 func TestAFeatureThatNothingTurnsOnGetsNoSecret(t *testing.T) {
 	for name, copied := range map[string]string{
-		"a variable": `content: "{{ password }}"`,
-		"a lookup":   `content: "{{ lookup('env', 'PASSWORD') }}"`,
-		"a file":     `src: tls.key`,
+		"a variable":               `content: "{{ password }}"`,
+		"a lookup":                 `content: "{{ lookup('env', 'PASSWORD') }}"`,
+		"a file":                   `src: tls.key`,
+		"a file by its whole path": `src: $FLEET/case/files/tls.key`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, `
@@ -88,7 +97,6 @@ func TestAFeatureThatNothingTurnsOnGetsNoSecret(t *testing.T) {
 - hosts: web
   gather_facts: false
   tasks:
-    - {stat: {path: /}, register: root}
     - copy: {`+copied+`, dest: $FLEET/conf}
       when: wants_database | default(false)
 `, "web1")
@@ -99,6 +107,19 @@ func TestAFeatureThatNothingTurnsOnGetsNoSecret(t *testing.T) {
 			s.wantHolders(dbPassword, map[string]bool{"web1": false})
 		})
 	}
+}
+
+func TestTheVaultedSourceOfADelegatedTaskGoesToTheDelegate(t *testing.T) {
+	s := newSite(t, `
+-- site.yml --
+- hosts: web
+  gather_facts: false
+  tasks:
+    - {copy: {src: tls.key, dest: $FLEET/conf}, delegate_to: db1}
+`, "web1", "db1")
+	s.vault("files/tls.key", dbPassword)
+	s.publish().Expect(0)
+	s.wantHolders(dbPassword, map[string]bool{"db1": true, "web1": false})
 }
 
 func TestAKeyThatAFactNamesGoesToTheHostOfThatName(t *testing.T) {
