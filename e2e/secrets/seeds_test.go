@@ -44,17 +44,17 @@ func (s *site) try(p *project) (faults []error) {
 	if p.endsInFailure {
 		exitCode = 2
 	}
-	var quietLines string
+	var quietLines strings.Builder
 	for range 2 {
 		for _, run := range s.runTogether(p.delegate) {
-			quietLines += run.Expect(exitCode).String()
+			quietLines.WriteString(run.Expect(exitCode).String())
 		}
 		faults = append(faults, p.checkWrites(s.Read)...)
 	}
 
 	stored := s.stored(hosts)
 	stored["the output of publish"] = published.String()
-	stored["the -q lines"] = quietLines
+	stored["the -q lines"] = quietLines.String()
 	stored["the arguments of git"] = s.Read("git.arguments")
 	stored["show --secret"] = s.Controller("show", "--secret", "*", "--json").Expect(0).Stdout
 	faults = append(faults, p.checkStored(stored)...)
