@@ -27,11 +27,11 @@ func TestAnalyzeFindsThePartsThatArePicked(t *testing.T) {
 		}
 		var picks []string
 		for _, pick := range analysis.Picks {
-			path := pick.Var
+			path := []string{pick.Var}
 			for _, key := range pick.Keys {
-				path += "/" + showPatterns(newEngine().Patterns(key, nil))
+				path = append(path, showPatterns(newEngine().Patterns(key, nil)))
 			}
-			picks = append(picks, path)
+			picks = append(picks, strings.Join(path, "/"))
 		}
 		slices.Sort(picks)
 		if got := strings.Join(slices.Compact(picks), " "); got != want {
