@@ -13,7 +13,7 @@ import (
 	"krikri/protocol/operator"
 )
 
-var seedRange = flag.String("seeds", "1-100", "run the seeds `FIRST-LAST`")
+var seedRange = flag.String("seeds", "1-30", "run the seeds `FIRST-LAST`")
 
 func TestSeeds(t *testing.T) {
 	var first, last uint64

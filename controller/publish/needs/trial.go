@@ -1,6 +1,8 @@
 package needs
 
 import (
+	"slices"
+
 	"strings"
 
 	"krikri/internal/control"
@@ -60,8 +62,8 @@ func (a *Analysis) Try(c *ControlCall, host string, trial Trial) Tried {
 	if c.InVariable() && !v.canWin(c.held) {
 		return Tried{Complete: true}
 	}
-	// These are the calls that can change something: among those for files is the password lookup.
-	if (c.Purpose == ForAction || c.Purpose == ForFiles) && !a.mayReach(v, c) {
+	// These are the calls that can change something, as the password lookup does, or bring the host a secret.
+	if slices.Contains([]Purpose{ForAction, ForFiles, ForEnvironment, ForSource}, c.Purpose) && !a.mayReach(v, c) {
 		return Tried{Complete: true}
 	}
 	conditions := v.conditions(c.phase)
