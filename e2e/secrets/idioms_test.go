@@ -76,7 +76,7 @@ func TestAWithheldSecretFailsNoTaskThatOnlyHandsOnAHostsVariables(t *testing.T) 
 
 func TestWhatTheInventoryRulesOutWithinATaskTakesNoSecret(t *testing.T) {
 	for name, tasks := range map[string]string{
-		"an if":         writing("{% if 'db' in group_names %}{{ password }}{% endif %}"),
+		"an if":         writing("{% if 'db' in group_names %}{{ password }}{% endif %}."),
 		"an inline if":  writing("{{ 'none' if 'web' in group_names else password }}"),
 		"an empty loop": `{debug: {msg: "{{ password }}"}, loop: "{{ group_names | select('eq', 'db') | list }}"}`,
 	} {

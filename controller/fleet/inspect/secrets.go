@@ -38,7 +38,8 @@ func (i *Inspector) Holders(glob string) (operator.Holders, error) {
 			return found, err
 		}
 		for _, secret := range secrets {
-			if !fnmatch.Match(glob, secret.Name) && !(secret.IsFile && fnmatch.Match(glob, path.Base(secret.Name))) {
+			fits := fnmatch.Match(glob, secret.Name) || (secret.IsFile && fnmatch.Match(glob, path.Base(secret.Name)))
+			if !fits {
 				continue
 			}
 			key := [3]string{row.Host, part.Manifest.Assignment, secret.Label}

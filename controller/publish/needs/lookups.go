@@ -147,7 +147,7 @@ func (in *inspection) followLookup(call lookupCall) {
 		})
 		in.noteUnsent(lookup.Reads.Subfolder, call.terms, isRead)
 	case lookups.Template:
-		defer in.enterTemplateLookup(call)()
+		defer call.enterTemplates(in)()
 		eachTerm(func(hosts []string, name string) {
 			in.wantTemplates(hosts, search(name))
 			in.wantOutsideTemplate(hosts, name)
@@ -176,8 +176,8 @@ func (in *inspection) followLookup(call lookupCall) {
 	}
 }
 
-// enterTemplateLookup takes in the delimiters and variables that a call gives its templates, until leave is called.
-func (in *inspection) enterTemplateLookup(call lookupCall) (leave func()) {
+// enterTemplates takes in the delimiters and variables that a call gives its templates, until leave is called.
+func (call lookupCall) enterTemplates(in *inspection) (leave func()) {
 	before := in.delimiters
 	in.delimiters = value.NewDict()
 	v := in.newView(in.task.Task, AnyHost)
