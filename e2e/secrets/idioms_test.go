@@ -89,3 +89,34 @@ func TestWhatTheInventoryRulesOutWithinATaskTakesNoSecret(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatAddHostGivesGoesToTheAddedHostAndItsReaders(t *testing.T) {
+	s := newSite(t, `
+-- site.yml --
+- hosts: db1
+  gather_facts: false
+  tasks:
+    - add_host: {name: db2, groups: new, token: "{{ password }}"}
+- hosts: all
+  gather_facts: false
+  tasks:
+    - copy: {content: "{{ token }}", dest: $FLEET/own}
+      when: inventory_hostname == 'db2'
+    - copy: {content: "{{ hostvars[groups.new[0]].token }}", dest: $FLEET/read}
+      when: inventory_hostname == 'db1'
+    - command: echo token
+      register: named
+    - debug: {msg: "{{ hostvars[groups.new[0]][named.stdout] }}"}
+      when: inventory_hostname == 'web1'
+`, "web1", "db1", "db2")
+	s.vault("group_vars/all.yml", "password: "+dbPassword)
+	s.publish().Expect(0)
+
+	runs := s.RunAll("web1", "db1", "db2")
+
+	runs["web1"].Expect(2, `cannot read "token" of another host`)
+	runs["db1"].Expect(0)
+	runs["db2"].Expect(0)
+	s.wantFile("own", dbPassword)
+	s.wantFile("read", dbPassword)
+}

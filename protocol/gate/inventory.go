@@ -5,6 +5,8 @@ import (
 
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
+	"krikri/protocol/play"
 )
 
 // InventoryChange is what add_host, group_by or meta: refresh_inventory does. As a
@@ -23,6 +25,29 @@ type InventoryChange struct {
 // IsGroupBy reports whether the change comes from group_by, with which a host can
 // group only itself.
 func (c InventoryChange) IsGroupBy() bool { return c.Parents != nil }
+
+// ChangesForReader returns some changes without the secrets that add_host gives to others than
+// the hosts of own, unless the reader's tasks name them.
+func ChangesForReader(changes []InventoryChange, readers play.SecretReaders, reader string, own ...string) []InventoryChange {
+	kept := slices.Clone(changes)
+	for i, change := range changes {
+		if !value.HasSecret(change.Vars) || slices.Contains(own, change.Host) || hosts.IsLocalhost(change.Host) {
+			continue
+		}
+		vars := readers.Filter(reader, change.Host, change.Vars).Clone()
+		for name, v := range change.Vars.Named() {
+			switch {
+			case play.IsPassword(name) && !readers.Allows(reader, change.Host, name):
+				vars.Delete(name)
+			case slices.Contains(magic.Settings(), name):
+				// These say where a delegated task runs, and no task need name them.
+				vars.Set(name, v)
+			}
+		}
+		kept[i].Vars = vars
+	}
+	return kept
+}
 
 // Equal reports whether two changes are the same.
 func (c InventoryChange) Equal(other InventoryChange) bool {

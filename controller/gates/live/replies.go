@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"slices"
 
 	"krikri/protocol/gate"
@@ -56,7 +57,13 @@ func (r *run) informOfInventory(h *host, reply *gate.Reply) {
 	reply.View.Graph = r.Inventory.Graph()
 	reply.Members = r.poolMembers()
 	if !h.temporary {
-		reply.Changes = r.fleet.changes[h.told.changes:]
+		reader := r.Builder.ReaderName(cmp.Or(h.pool, h.name))
+		own := []string{h.name, h.pool}
+		if r.Builder.IsDelegate(reader) {
+			// It evaluates the tasks of other hosts, with their variables.
+			own = r.Inventory.Graph().Names()
+		}
+		reply.Changes = gate.ChangesForReader(r.fleet.changes[h.told.changes:], r.Builder.SecretReaders(), reader, own...)
 		h.told.changes = len(r.fleet.changes)
 		return
 	}

@@ -40,7 +40,7 @@ func (m *Machine) replyToCatchUp(h *host, question *gate.CatchUp) *gate.Reply {
 		reply.Effects = gifts{m}.effectsOn(h, question.Since, names...)
 	}
 	if question.Wants.Has(play.ReadsGroups) {
-		reply.Changes = m.changesBefore(at)
+		reply.Changes = changesFor(m, AgentOf(h.name), h.name, at)
 	}
 	if question.Wants.Has(play.ReadsPlayHosts) && h.Play < len(m.plan.Plays) {
 		if out := (departures{m}).outAt(at); len(out) > 0 {

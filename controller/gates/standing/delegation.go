@@ -46,7 +46,7 @@ func (m delegates) take(requester *host, d *gate.Delegation) {
 	d.To = m.plan.agentFor(d.To)
 	d.Play = requester.Asked.Play
 	if m.plan.Marked {
-		d.Changes = m.changesBefore(m.placeNow(requester))
+		d.Changes = changesFor(m.Machine, AgentOf(d.To), requester.name, m.placeNow(requester))
 	}
 	if !m.lineup.plays[d.Play].delegates.has[m.hosts[d.To]] {
 		m.carrier().Refuse(d, fmt.Sprintf("%s is not a host that this play can delegate to", d.To))

@@ -59,7 +59,7 @@ func (m *Machine) replyToEnter(h *host, index int) *gate.Reply {
 	}
 	reply := &gate.Reply{Play: index}
 	if dynamic {
-		reply.Changes = m.changesBefore(place{Moment: gate.Moment{Play: index}})
+		reply.Changes = changesFor(m, AgentOf(h.name), h.name, place{Moment: gate.Moment{Play: index}})
 	}
 	if skips {
 		reply.Verdict = gate.Skip

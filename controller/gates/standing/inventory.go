@@ -43,6 +43,14 @@ func (m *Machine) changesBefore(at place) []gate.InventoryChange {
 	})
 }
 
+// changesFor is changesBefore as one agent may know them, when it acts for a host.
+func changesFor(m *Machine, agent, host string, at place) []gate.InventoryChange {
+	if !m.plan.GuardsSecrets {
+		return m.changesBefore(at)
+	}
+	return gate.ChangesForReader(m.changesBefore(at), m.plan.SecretReaders, m.inventoryName(agent), agent, host, m.inventoryName(host))
+}
+
 // changers lists the hosts whose changes count: the admitted ones, and those that a wave or the
 // limit holds back and that have made any in another release.
 func (m *Machine) changers() []*host {

@@ -347,6 +347,11 @@ func (p secretPlanner) prepareIncluders() {
 // SecretReaders says which enrolled hosts may read which secrets of their peers.
 func (b *Builder) SecretReaders() play.SecretReaders { return b.secretPlan.readers }
 
+// IsDelegate reports whether any play may delegate to a host.
+func (b *Builder) IsDelegate(host string) bool {
+	return slices.ContainsFunc(b.plays, func(planned *plannedPlay) bool { return b.serves(planned, host) })
+}
+
 // ReaderName returns the name under which a host is among the SecretReaders.
 func (b *Builder) ReaderName(host string) string {
 	isAnalysed := func(planned *plannedPlay) bool { return planned.isCandidate[host] || b.serves(planned, host) }
