@@ -31,13 +31,13 @@ func (m peerValues) reply(reader *host, name string) *gate.Reply {
 			return nil
 		}
 	}
-	peers := gate.Peers{name: m.read(reader, name)}
+	peers := gate.Peers{name: m.read(reader, reader, name)}
 	admitted := m.lineup.admitted
 	first := slices.Index(admitted, owner) + 1
 	for i := range min(readAhead, len(admitted)) {
 		next := admitted[(first+i)%len(admitted)]
 		if next != reader && peers[next.name] == nil && !m.isAwaited(reader, next, false) && !m.mayYetGet(reader, next.name) {
-			peers[next.name] = m.read(reader, next.name)
+			peers[next.name] = m.read(reader, reader, next.name)
 		}
 	}
 	return &gate.Reply{Peers: peers}
@@ -70,8 +70,8 @@ func targetName(name string) string {
 	return name
 }
 
-// read returns a host's values, as a reader is to see them now.
-func (m peerValues) read(reader *host, name string) *gate.Peer {
+// read returns a host's values, as a reader is to see them now. They go to asker, which may be its delegate.
+func (m peerValues) read(reader, asker *host, name string) *gate.Peer {
 	agent := m.plan.agentFor(name)
 	owner := cmp.Or(m.hosts[agent], m.newHost(agent))
 	at := m.placeNow(reader)
@@ -99,7 +99,7 @@ func (m peerValues) read(reader *host, name string) *gate.Peer {
 			isFinal = false
 		}
 	}
-	return &gate.Peer{Values: m.forReader(reader, name, values.Shared(m.plan.Sharing).AsData()), Final: isFinal, IsWhole: isWhole}
+	return &gate.Peer{Values: m.forReader(asker, name, values.Shared(m.plan.Sharing).AsData()), Final: isFinal, IsWhole: isWhole}
 }
 
 // forReader returns a peer's values without the secrets that no task of the reader names.

@@ -47,7 +47,7 @@ func (m *Machine) receive(h *host, body []byte) error {
 	case readsAsDelegate:
 		// The requester has waited for the peers before it delegated.
 		requester := m.host(h.Conversation.Delegations[0].From)
-		m.out.send(h, &gate.Reply{Peers: gate.Peers{read.Host: peerValues{m}.read(requester, read.Host)}})
+		m.out.send(h, &gate.Reply{Peers: gate.Peers{read.Host: peerValues{m}.read(requester, h, read.Host)}})
 	default:
 		delegates{m}.giveUpServed(h, delegateRestarted)
 		m.takeNews(h, request)
