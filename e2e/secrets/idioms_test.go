@@ -120,3 +120,25 @@ func TestWhatAddHostGivesGoesToTheAddedHostAndItsReaders(t *testing.T) {
 	s.wantFile("own", dbPassword)
 	s.wantFile("read", dbPassword)
 }
+
+func TestADelegateReadsTheSecretsThatItsTaskNamesInHostvars(t *testing.T) {
+	s := newSite(t, `
+-- site.yml --
+- hosts: web1:db2
+  gather_facts: false
+  tasks:
+    - include_vars: included.yml
+    - set_fact: {made: "{{ token }}"}
+    - copy: {content: "{{ hostvars[inventory_hostname].token }} {{ hostvars.db2.made }}", dest: $FLEET/conf}
+      delegate_to: db1
+      when: inventory_hostname == 'web1'
+`, "web1", "db1", "db2")
+	s.vault("included.yml", "token: "+dbPassword)
+	s.publish().Expect(0)
+
+	for _, run := range s.RunAll("web1", "db1", "db2") {
+		run.Expect(0)
+	}
+
+	s.wantFile("conf", dbPassword+" "+dbPassword)
+}

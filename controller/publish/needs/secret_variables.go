@@ -118,6 +118,7 @@ func (r *reading) hostsOf(read *jinja.PeerRead) (hosts []string, mayBeOwn bool) 
 
 // readOwn reads one of the host's variables as hostvars shows it.
 func (r *reading) readOwn(name string, keys []jinja.Expr) {
+	r.uses.Own = appendNew(r.uses.Own, name)
 	before := r.isOutsideTask
 	r.isOutsideTask = true
 	r.readVariable(name, keys)

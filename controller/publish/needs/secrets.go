@@ -20,6 +20,8 @@ type Uses struct {
 	Secrets []SecretUse
 	// Peers lists what it reads of other hosts by name.
 	Peers []PeerRead
+	// Own names what it reads of the task's own host through hostvars.
+	Own []string
 	// Open names the secrets that a computed name may mean.
 	Open []string
 	// Env holds the patterns of the environment variables that it may read.

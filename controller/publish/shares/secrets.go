@@ -89,6 +89,16 @@ func (n *hostNeeds) take(uses *needs.Uses, why reason) {
 	}
 }
 
+// takeRequesters adds what a delegate reads of its requester through hostvars, where that is a peer like any other.
+func (n *hostNeeds) takeRequesters(uses *needs.Uses, why reason) {
+	if why.requester == "" {
+		return
+	}
+	for _, name := range uses.Own {
+		n.addPeers(name, []string{why.requester}, why)
+	}
+}
+
 func (n *hostNeeds) add(key secretKey, keys [][]string, why reason) {
 	if n.variables[key] == nil {
 		n.variables[key] = &secretNeed{reason: why}
@@ -190,6 +200,7 @@ func (p secretPlanner) takeVisit(planned *plannedPlay, visit needs.Visit) {
 	give := func(agent string, why reason, withAction bool) {
 		n := p.secretPlan.of(agent)
 		n.take(visit.Around, why)
+		n.takeRequesters(visit.Around, why)
 		// A loop, a condition or a keyword may read a file too.
 		if withAction || task.Loop != nil || visit.Around.HasLookup {
 			for _, path := range visit.Files {
@@ -199,6 +210,7 @@ func (p secretPlanner) takeVisit(planned *plannedPlay, visit needs.Visit) {
 		if withAction && visit.Action != nil {
 			n.take(visit.Action, why)
 			n.args[taskKey{planned.Play.Index, task.ID}] = why
+			n.takeRequesters(visit.Action, why)
 		}
 	}
 	servers, runsElsewhere := p.serversOf(planned, visit)
