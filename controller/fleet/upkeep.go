@@ -113,10 +113,5 @@ func (u *Upkeep) Prune() error {
 	return u.core.Store.Prune(now, keep)
 }
 
-// CheckStore tells whether the store answers.
-func (u *Upkeep) CheckStore() error {
-	return u.core.Store.Read(func(tx *store.Tx) error {
-		tx.Counters().Get(store.Generation)
-		return nil
-	})
-}
+// CheckStore tells whether the store answers and takes writes.
+func (u *Upkeep) CheckStore() error { return u.core.Store.Ready() }

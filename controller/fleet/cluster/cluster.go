@@ -221,6 +221,7 @@ func (c *Cluster) connectionLost(cause error) {
 func (c *Cluster) connectionRestored() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.log.Info("can hear the other controllers again")
 	c.disconnected = false
 	c.polls.WakeAll()
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // A broadcast is a row of PostgreSQL notifications, which one transaction delivers
@@ -37,15 +39,19 @@ func (s *Store) Broadcast(message []byte) error {
 }
 
 // Receiver takes broadcasts, and while it is open marks its controller as serving.
-type Receiver struct{ conn *pgx.Conn }
+type Receiver struct {
+	conn *pgx.Conn
+	// checkedAt is when the server was last asked whether it takes writes.
+	checkedAt time.Time
+}
 
 // Receiver connects to a Shared store.
 func (s *Store) Receiver(ctx context.Context) (*Receiver, error) {
-	conn, err := pgx.ConnectConfig(ctx, s.postgres.config)
+	conn, err := connectToPrimary(ctx, s.postgres.servers, pgx.ConnectConfig)
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	r := &Receiver{conn}
+	r := &Receiver{conn: conn, checkedAt: time.Now()}
 	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock_shared(`+serveLock+`); LISTEN `+broadcastChannel); err != nil {
 		r.Close()
 		return nil, s.explain(err)
@@ -56,7 +62,7 @@ func (s *Store) Receiver(ctx context.Context) (*Receiver, error) {
 // Next waits for a message. After an error some may have been missed.
 func (r *Receiver) Next(ctx context.Context) (message []byte, err error) {
 	for {
-		notification, err := r.conn.WaitForNotification(ctx)
+		notification, err := r.wait(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -69,6 +75,36 @@ func (r *Receiver) Next(ctx context.Context) (message []byte, err error) {
 			return message, err
 		}
 	}
+}
+
+// wait returns the next notification. It fails once the server is read-only, since the
+// other controllers then send theirs through its successor.
+func (r *Receiver) wait(ctx context.Context) (*pgconn.Notification, error) {
+	for {
+		if time.Since(r.checkedAt) >= recheckAfter {
+			if err := r.check(ctx); err != nil {
+				return nil, err
+			}
+		}
+		untilCheck, cancel := context.WithDeadline(ctx, r.checkedAt.Add(recheckAfter))
+		notification, err := r.conn.WaitForNotification(untilCheck)
+		cancel()
+		if notification != nil {
+			return notification, nil
+		}
+		if ctx.Err() != nil || !pgconn.Timeout(err) {
+			return nil, err
+		}
+	}
+}
+
+// check is not cut short by the end of ctx, which would break the connection before Close has freed its lock.
+func (r *Receiver) check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deadAfter)
+	defer cancel()
+	err := checkWritable(ctx, r.conn.PgConn())
+	r.checkedAt = time.Now()
+	return err
 }
 
 // Close disconnects.

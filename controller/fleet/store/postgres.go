@@ -1,22 +1,20 @@
 package store
 
 import (
-	"context"
+	"database/sql"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
-	"syscall"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
-	"golang.org/x/sys/unix"
 )
 
 // postgres is how a store's PostgreSQL database is reached.
-type postgres struct{ config *pgx.ConnConfig }
+type postgres struct {
+	servers *servers
+	// stalledAfter is how long a commit may wait for a standby before the store is not ready.
+	stalledAfter time.Duration
+}
 
 // The advisory locks. Writers take turns by the first, and each controller that
 // serves holds a share of the second.
@@ -28,53 +26,69 @@ const (
 // deadAfter is how long either end of a connection waits for a machine that has gone.
 const deadAfter = 20 * time.Second
 
+// recheckAfter is how long a connection that does not write trusts that its server still takes writes.
+const recheckAfter = time.Second
+
 // OpenPostgres opens the PostgreSQL database at a URL, and brings its schema up to date.
+// Of the hosts that the URL lists, the store uses whichever takes writes at the time.
 func OpenPostgres(url string) (*Store, error) {
-	// The URL may hold a password, so no message shows it.
-	config, err := pgx.ParseConfig(url)
-	isURL := strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://")
-	if err != nil || !isURL {
-		return nil, errors.New("cannot read the database's URL: write it as postgres://USER:PASSWORD@HOST/DATABASE, and check the files that it names")
+	parsed, err := parsePostgresURL(url)
+	if err != nil {
+		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
-	}
-	config.DialFunc = dial
-	for name, value := range map[string]string{
-		"application_name": "krikri-controller",
-		// Plans are kept, and one that was made for a small table must also do for a large one.
-		"enable_seqscan": "off", "jit": "off",
-		// A controller that freezes or vanishes must not keep the others from writing.
-		"idle_in_transaction_session_timeout": fmt.Sprint(deadAfter.Milliseconds()), "lock_timeout": "5min",
-		"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "2",
-	} {
-		if config.RuntimeParams[name] == "" {
-			config.RuntimeParams[name] = value
-		}
-	}
-	s, err := open(&Store{db: stdlib.OpenDB(*config), postgres: &postgres{config}, dialect: dialect{
-		read: []string{`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`},
-		// Each statement takes a new snapshot, and so sees all that was written before the lock was won.
-		write: []string{`BEGIN ISOLATION LEVEL READ COMMITTED`, `SELECT pg_advisory_xact_lock(` + writeLock + `)`},
-		text:  `TEXT COLLATE "C"`, analyse: `ANALYZE `, full: postgresFull,
+	p := &postgres{servers: newServers(parsed), stalledAfter: deadAfter}
+	s, err := open(&Store{db: sql.OpenDB(p.servers), postgres: p, dialect: dialect{
+		read: beginPostgresRead, write: beginPostgresWrite,
+		text: `TEXT COLLATE "C"`, analyse: `ANALYZE `, full: postgresFull,
 	}}, 8)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the database %q at %s: %w", config.Database, config.Host, err)
+		return nil, fmt.Errorf("cannot open the database %q at %s: %w", parsed.config.Database, p.servers.hosts(), err)
 	}
 	return s, nil
 }
 
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: deadAfter / 2, Interval: deadAfter / 4, Count: 2},
-		Control: func(_, _ string, conn syscall.RawConn) error {
-			// A Unix socket refuses the option, and needs none.
-			return conn.Control(func(fd uintptr) {
-				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(deadAfter.Milliseconds()))
-			})
-		},
+// beginPostgresRead fails on a server that has become read-only, since another may have taken its place.
+func beginPostgresRead(tx *Tx) {
+	tx.exec(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
+	if time.Since(tx.checkedAt) > recheckAfter {
+		requireWritable(tx, `SELECT `+isReadOnly)
 	}
-	return dialer.DialContext(ctx, network, address)
+}
+
+func beginPostgresWrite(tx *Tx) {
+	// Each statement takes a new snapshot, and so sees all that was written before the lock was won.
+	tx.exec(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+	requireWritable(tx, `SELECT `+isReadOnly+` FROM pg_advisory_xact_lock(`+writeLock+`)`)
+}
+
+// requireWritable fails the transaction if a query, which gives isReadOnly, says so.
+func requireWritable(tx *Tx, query string) {
+	readOnly := false
+	tx.row(query, nil, &readOnly)
+	tx.checkedAt = time.Now()
+	if readOnly {
+		tx.err = errReadOnly
+	}
+}
+
+// Ready returns why the store cannot be read or written now, if it cannot. It does not
+// wait among the writers, so a store that is only busy is ready. So is a full one.
+func (s *Store) Ready() error {
+	return s.Read(func(tx *Tx) error {
+		tx.Counters().Get(Generation)
+		if !s.Shared() {
+			return nil
+		}
+		requireWritable(tx, `SELECT `+isReadOnly)
+		stalled := false
+		tx.row(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename = session_user
+			AND wait_event = 'SyncRep' AND query_start < clock_timestamp() - make_interval(secs => $1))`,
+			args{s.postgres.stalledAfter.Seconds()}, &stalled)
+		if stalled {
+			return errors.New("cannot use the store: commits wait for a synchronous standby; start it, or change synchronous_standby_names")
+		}
+		return nil
+	})
 }
 
 func postgresFull(err error) bool {

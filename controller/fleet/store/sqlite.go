@@ -52,7 +52,11 @@ func openSQLite(name string, readers int) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(&Store{db: db, dialect: dialect{read: []string{`BEGIN`}, write: []string{`BEGIN IMMEDIATE`}, text: `TEXT`, full: sqliteFull}}, readers)
+	return open(&Store{db: db, dialect: dialect{
+		read:  func(tx *Tx) { tx.exec(`BEGIN`) },
+		write: func(tx *Tx) { tx.exec(`BEGIN IMMEDIATE`) },
+		text:  `TEXT`, full: sqliteFull,
+	}}, readers)
 }
 
 // sqliteFull counts a failed write too, which is how a quota or a limit shows.

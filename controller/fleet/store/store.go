@@ -1,5 +1,5 @@
 // Package store keeps a fleet's state in SQLite, for one controller, or in
-// PostgreSQL, for several. What differs is in sqlite.go, postgres.go, broadcast.go
+// PostgreSQL, for several. What differs is in sqlite.go, postgres*.go, broadcast.go
 // and Snapshot; the statements elsewhere are those that both take.
 //
 // All access is through a Tx, which Read or Write lends to a function. A read sees a
@@ -17,7 +17,7 @@ import (
 // dialect is all that differs between the databases.
 type dialect struct {
 	// read begins a transaction on a snapshot, and write one that is alone among writers.
-	read, write []string
+	read, write func(*Tx)
 	// text is the type of a column that sorts byte by byte.
 	text string
 	// analyse, unless empty, has the planner look anew at a table that has grown at once.

@@ -43,10 +43,7 @@ func inSQLite(t *testing.T) opener {
 	return func() (*Store, error) { return Open(path) }
 }
 
-func inPostgres(t *testing.T) opener {
-	url := server.Database(t)
-	return func() (*Store, error) { return OpenPostgres(url) }
-}
+func inPostgres(t *testing.T) opener { return at(server.Database(t)) }
 
 // onBoth runs a test against each kind of store.
 func onBoth(t *testing.T, test func(*testing.T, opener)) {
@@ -219,7 +216,7 @@ func TestBlobsAreWholeOrAbsentAndArePrunedWhenUnused(t *testing.T) {
 
 func TestLostConnectionsAreReplaced(t *testing.T) {
 	url := server.Database(t)
-	s := opener(func() (*Store, error) { return OpenPostgres(url) }).must(t)
+	s := at(url).must(t)
 	cut := func() {
 		check(t, pgtest.Exec(url, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`))
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 // begin starts a transaction. A connection that the database has dropped since its
-// last use is replaced.
-func (s *Store) begin(c *connection, statements []string) error {
+// last use is replaced, and so is one whose server has become read-only.
+func (s *Store) begin(c *connection, start func(*Tx)) error {
 	fresh := c.conn == nil
 	if fresh {
 		conn, err := s.db.Conn(context.Background())
@@ -19,15 +19,16 @@ func (s *Store) begin(c *connection, statements []string) error {
 		*c = connection{conn: conn, dialect: &s.dialect, statements: map[string]*sql.Stmt{}}
 	}
 	tx := &Tx{connection: c}
-	for _, statement := range statements {
-		tx.exec(statement)
-	}
+	start(tx)
 	if tx.err == nil {
 		return nil
 	}
 	s.rollBack(c)
+	if errors.Is(tx.err, errReadOnly) {
+		c.close()
+	}
 	if c.conn == nil && !fresh {
-		return s.begin(c, statements)
+		return s.begin(c, start)
 	}
 	return tx.err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -15,6 +16,8 @@ type connection struct {
 	conn       *sql.Conn
 	dialect    *dialect
 	statements map[string]*sql.Stmt
+	// checkedAt is when a PostgreSQL server was last asked whether it takes writes.
+	checkedAt time.Time
 }
 
 func (c *connection) close() {
