@@ -2,6 +2,9 @@ module krikri
 
 go 1.26.8
 
+// Some appliances have a certificate whose serial number is negative.
+godebug x509negativeserial=1
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/creack/pty v1.1.24

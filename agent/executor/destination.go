@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/ansible/transport"
 	"krikri/internal/diag"
+	"krikri/internal/system/hostnames"
 	"krikri/internal/value"
 	"krikri/protocol/magic"
 	"krikri/protocol/play"
@@ -72,10 +74,13 @@ func isThisMachine(target string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), resolveLimit)
 	defer cancel()
 	// What cannot be resolved or listed is not shown to be this machine.
-	addresses, _ := net.DefaultResolver.LookupIP(ctx, "ip", target)
+	addresses, _ := hostnames.Addresses(ctx, target)
 	own, _ := net.InterfaceAddrs()
 	return slices.ContainsFunc(own, func(address net.Addr) bool {
 		network, ok := address.(*net.IPNet)
-		return ok && !network.IP.IsLoopback() && slices.ContainsFunc(addresses, network.IP.Equal)
+		if !ok || network.IP.IsLoopback() {
+			return false
+		}
+		return slices.ContainsFunc(addresses, func(a netip.Addr) bool { return network.IP.Equal(a.AsSlice()) })
 	})
 }

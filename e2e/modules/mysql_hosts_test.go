@@ -19,6 +19,7 @@ func TestMySQLModules(t *testing.T) {
 		t.Run("users", mysqlUsers)
 		t.Run("variables", mysqlVariables)
 		t.Run("TCP and TLS", mysqlOverTheNetwork)
+		t.Run("localhost", mysqlOnLocalhost)
 	}
 }
 
@@ -142,4 +143,16 @@ func mysqlUsers(t *testing.T) {
 		h.Converge("mysql_user", user(setting))
 	}
 	sqlOf(h, "select 1 from mysql.user where user = 'ada'").Want("rowcount.0", 0)
+}
+
+// mysqlOnLocalhost gives a port that nothing listens on, so that only the socket can answer.
+func mysqlOnLocalhost(t *testing.T) {
+	h := sdktest.New(t, mysql.Table()...)
+	task := args{"name": "near", "login_port": 31306}
+	shell(t, "mkdir -p /usr/lib/python3/dist-packages/MySQLdb")
+	h.Run("mysql_db", task).WantChanged(true)
+	shell(t, "mkdir /usr/lib/python3/dist-packages/pymysql")
+	if msg := h.Run("mysql_db", task).Text("msg"); !strings.Contains(msg, "connection refused") {
+		t.Errorf("with PyMySQL the task says %q", msg)
+	}
 }

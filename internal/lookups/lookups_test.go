@@ -99,6 +99,17 @@ func TestURL(t *testing.T) {
 			t.Errorf("%s: got %s", call, got)
 		}
 	}
+
+	// An agent that watches lives long, so authorities and a proxy that come later must count.
+	environment["SSL_CERT_FILE"] = dir + "/ca.pem"
+	environment["http_proxy"] = plain.URL
+	environment["no_proxy"] = ""
+	environment["https_proxy"] = ""
+	for _, address := range []string{secure.URL, "http://proxied.invalid"} {
+		if got := evaluate(c, "query('url', '"+address+"/private', username='bo', password='p')"); got != "['bo:p']" {
+			t.Errorf("%s: got %s", address, got)
+		}
+	}
 }
 
 func TestPasswordIsStoredOnce(t *testing.T) {

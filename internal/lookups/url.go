@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -115,7 +114,7 @@ func (c *call) texts(option string) (texts []string) {
 }
 
 func send(ctx context.Context, machine *control.Machine, request urllib.Request) (*urllib.Response, error) {
-	target, err := url.Parse(request.URL)
+	target, err := urllib.Parse(request.URL)
 	if err != nil {
 		return nil, err
 	}

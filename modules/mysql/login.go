@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -13,6 +14,8 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
+	"krikri/internal/py/urllib"
+	"krikri/internal/system/hostnames"
 	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
 )
@@ -72,14 +75,41 @@ func (l *Login) config(t *sdk.Task, in intent) (*driver.Config, error) {
 	}
 	c := driver.NewConfig()
 	c.Net, c.Addr = "tcp", net.JoinHostPort(host, port)
-	if socket := cmp.Or(l.Socket, sdk.Pick(host == "localhost", file["socket"], "")); socket != "" {
+	socket := l.Socket
+	if socket == "" && host == "localhost" {
+		socket = cmp.Or(file["socket"], socketOfLocalhost(t))
+	}
+	if socket != "" {
 		c.Net, c.Addr = "unix", socket
+	}
+	c.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		return hostnames.Dial(ctx, network, address, 0)
 	}
 	c.User = cmp.Or(l.User, file["user"], t.UserName(os.Geteuid()))
 	c.Passwd = cmp.Or(sdk.Or(l.Password, ""), file["password"])
 	c.DBName, c.Timeout, c.Logger = in.database, time.Duration(l.Timeout)*time.Second, &driver.NopLogger{}
 	c.TLS, err = l.secure(host, cmp.Or(l.CACert, file["ssl-ca"]), cmp.Or(l.ClientCert, file["ssl-cert"]), cmp.Or(l.ClientKey, file["ssl-key"]))
 	return c, err
+}
+
+// socketOfLocalhost returns the socket that localhost stands for on this host, or "" for TCP.
+// Ansible prefers the driver PyMySQL, which uses TCP. With mysqlclient alone, it uses the socket.
+func socketOfLocalhost(t *sdk.Task) string {
+	if hasPythonPackage("pymysql") || !hasPythonPackage("MySQLdb") {
+		return ""
+	}
+	for _, path := range []string{t.Getenv("MYSQL_UNIX_PORT"), "/run/mysqld/mysqld.sock", "/var/lib/mysql/mysql.sock", "/run/mysql/mysql.sock"} {
+		if sdk.Exists(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func hasPythonPackage(name string) bool {
+	inSystem := sdk.Glob("/usr/lib*/python3*/*-packages/" + name)
+	fromPip := sdk.Glob("/usr/local/lib*/python3*/*-packages/" + name)
+	return len(inSystem)+len(fromPip) > 0
 }
 
 // secure returns nil if no option asks for TLS. With no authority, it encrypts and verifies nothing.
@@ -102,13 +132,9 @@ func (l *Login) secure(host, authority, cert, key string) (*tls.Config, error) {
 	if c.RootCAs = x509.NewCertPool(); err != nil || !c.RootCAs.AppendCertsFromPEM(pem) {
 		return nil, cmp.Or(err, errors.New("cannot find a certificate in "+authority+"; give ca_cert in PEM form"))
 	}
-	c.VerifyConnection = func(s tls.ConnectionState) error { // the chain counts even if the name does not
-		chain := x509.VerifyOptions{Roots: c.RootCAs, Intermediates: x509.NewCertPool()}
-		for _, link := range s.PeerCertificates[1:] {
-			chain.Intermediates.AddCert(link)
-		}
-		_, err := s.PeerCertificates[0].Verify(chain)
-		return err
-	}
+	// The chain counts even if the name does not.
+	name := sdk.Pick(c.InsecureSkipVerify, "", host)
+	c.InsecureSkipVerify = true
+	c.VerifyConnection = func(s tls.ConnectionState) error { return urllib.VerifyServer(s, c.RootCAs, name) }
 	return c, nil
 }

@@ -6,9 +6,7 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"io"
-	"mime"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -117,9 +115,8 @@ func headerOf(given *sdk.Dict) http.Header {
 // nameInURL returns the last part of a URL's path, as it is written.
 func nameInURL(address string) string {
 	name := ""
-	if parsed, err := url.Parse(address); err == nil {
-		path := parsed.EscapedPath()
-		name = path[strings.LastIndexByte(path, '/')+1:]
+	if parsed, err := urllib.Parse(address); err == nil {
+		_, name = filepath.Split(parsed.Path)
 	}
 	return sdk.Pick(strings.Trim(name, ".") == "", "index.html", name)
 }
@@ -129,7 +126,7 @@ func pathFor(dest string, response *urllib.Response) string {
 	if !sdk.IsDir(dest) {
 		return dest
 	}
-	_, params, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition"))
+	_, params := urllib.ParseHeader(response.Header.Get("Content-Disposition"))
 	name := filepath.Base(params["filename"])
 	if strings.Trim(name, "./") == "" {
 		name = nameInURL(response.URL)

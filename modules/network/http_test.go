@@ -1,6 +1,7 @@
 package network_test
 
 import (
+	"bufio"
 	"crypto/md5"
 	"crypto/tls"
 	"encoding/pem"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/textproto"
 	"regexp"
 	"strings"
 	"testing"
@@ -123,7 +125,94 @@ func TestWaitForAPortToDrain(t *testing.T) {
 	h.Run("wait_for", task).WantChanged(false)
 }
 
-func TestASpaceInAQueryIsNotSent(t *testing.T) {
+func TestASpaceInAURLIsNotSent(t *testing.T) {
 	h, address := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the server was asked") })
 	h.Run("uri", args{"url": address + "/f?x=a b"}).WantFailure("An unknown error occurred: URL can't contain control characters. '/f?x=a b' (found at least ' ')")
+	h.Run("get_url", args{"url": address + "/a b", "dest": "f"}).WantFailure("An unknown error occurred: URL can't contain control characters. '/a b' (found at least ' ')")
+}
+
+func TestNamesAreResolvedByTheHostsNameServices(t *testing.T) {
+	h, address := serve(t, func(http.ResponseWriter, *http.Request) {})
+	_, port, _ := net.SplitHostPort(strings.TrimPrefix(address, "http://"))
+	h.Write("nss/getent", "#!/bin/sh\necho 127.0.0.1 STREAM\n")
+	t.Setenv("PATH", h.Path("nss"))
+	h.Run("uri", args{"url": "http://db.invalid:" + port}).Want("status", 200)
+	h.Run("wait_for", args{"host": "db.invalid", "port": port, "state": "stopped", "timeout": 0}).
+		WantFailure("Timeout when waiting for db.invalid:" + port + " to stop.")
+}
+
+func TestAnswersThatBendTheGrammar(t *testing.T) {
+	answers := map[string]string{
+		"/twice":      "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+		"/length":     "HTTP/1.1 200\nContent-Length: some\nno colon\n\nhi",
+		"//a%zz":      "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\nContent-Length: 2\r\nA: b\r\n c\r\n\r\nhi there",
+		"/cookie":     "HTTP/1.1 302 Found\r\nSet-Cookie: a={\"b\":1}\r\nLocation: x/../\xc3\xa9 %\r\n\r\n",
+		"/%C3%A9%20%": "HTTP/1.1 200 OK\r\n\r\n",
+		"/cut":        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n",
+		"/other":      "SSH-2.0\r\n",
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			request := textproto.NewReader(bufio.NewReader(conn))
+			line, _ := request.ReadLine()
+			header, _ := request.ReadMIMEHeader()
+			fmt.Fprint(conn, answers[strings.Fields(line)[1]], header.Get("Cookie"))
+			conn.Close()
+		}
+	}()
+	h, _ := serve(t, nil)
+	base := "http://" + listener.Addr().String()
+	get := func(path string) *sdktest.Result {
+		return h.Run("uri", args{"url": base + path, "return_content": true})
+	}
+	get("/twice").Want("content", "hi")
+	get("/length").Want("content", "hi")
+	get("//a%zz").Want("content", "hi").Want("a", "b c")
+	get("/cookie").Want("content", `a={"b":1}`)
+	get("/other").WantFailure(`Status code was -1 and not [200]: Request failed: <urlopen error the server does not speak HTTP: it said "SSH-2.0\r\n">`)
+	h.Run("get_url", args{"url": base + "/cut", "dest": "a"}).WantFailure("failed to create temporary content file: unexpected EOF")
+}
+
+func TestHTTPSThroughAProxy(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Host, r.RequestURI, r.Header.Get("Proxy-Authorization"))
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	h, proxy := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodConnect || r.Header.Get("Proxy-Authorization") != "Basic YTpi" {
+			w.WriteHeader(http.StatusProxyAuthRequired)
+			return
+		}
+		far, err := net.Dial("tcp", server.Listener.Addr().String())
+		if err != nil {
+			return
+		}
+		defer far.Close()
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(near, far) }()
+		_, _ = io.Copy(far, near)
+	})
+	authority := h.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	task := args{"url": "https://example.com/a", "ca_path": authority, "return_content": true}
+	h.Env = append(h.Env, "no_proxy=", "https_proxy="+proxy)
+	h.Run("uri", task).WantFailure("Status code was -1 and not [200]: Request failed: <urlopen error Tunnel connection failed: 407 Proxy Authentication Required>")
+	h.Env = append(h.Env, "https_proxy="+strings.Replace(proxy, "//", "//a:b@", 1))
+	h.Run("uri", task).Want("content", "example.com/a")
+	task["url"] = "https://other.invalid/"
+	if msg := h.Run("uri", task).Want("status", -1).Text("msg"); !strings.Contains(msg, "[SSL: CERTIFICATE_VERIFY_FAILED]") {
+		t.Errorf("a certificate for another name gives %q", msg)
+	}
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"io"
 	"maps"
-	"mime"
 	"net/http"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -105,9 +103,9 @@ func describe(response *urllib.Response, asked string) *sdk.Result {
 	r := new(sdk.Result).Set("redirected", response.URL != asked).Set("url", response.URL).Set("status", cmp.Or(response.Status, http.StatusOK))
 	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
 		key, text := strings.ToLower(strings.ReplaceAll(name, "-", "_")), strings.Join(response.Header[name], ", ")
-		if base, err := url.Parse(asked); key == "location" && err == nil {
-			if absolute, err := base.Parse(text); err == nil {
-				text = absolute.String()
+		if base, err := urllib.Parse(asked); key == "location" && err == nil {
+			if absolute, err := urllib.Resolve(base, text); err == nil {
+				text = urllib.Format(absolute)
 			}
 		}
 		// A server's header must not pass for one of the keys that steer a play.
@@ -132,7 +130,7 @@ func describe(response *urllib.Response, asked string) *sdk.Result {
 
 // takeBody reads the answer only as far as something is made of it, and streams it to dest if that is all.
 func (p *uriParams) takeBody(t *sdk.Task, response *urllib.Response, expected bool, r *sdk.Result) error {
-	kind, params, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	kind, params := urllib.ParseHeader(response.Header.Get("Content-Type"))
 	isJSON := strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json") || strings.HasSuffix(kind, "/javascript")
 	var body io.Reader = response.Body
 	if p.ReturnContent || isJSON || response.Status >= http.StatusMultipleChoices {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"krikri/internal/py/pyre"
+	"krikri/internal/system/hostnames"
 	"krikri/modules/sdk"
 )
 
@@ -142,8 +143,8 @@ func (w *waiter) fileReady() (_ bool, err error) {
 
 func (w *waiter) portReady() (bool, error) {
 	const window = 1 << 20
-	dialer := net.Dialer{Timeout: max(min(seconds(w.ConnectTimeout), time.Until(w.deadline)), time.Second)}
-	conn, err := dialer.DialContext(w, "tcp", net.JoinHostPort(w.Host, strconv.Itoa(*w.Port)))
+	timeout := max(min(seconds(w.ConnectTimeout), time.Until(w.deadline)), time.Second)
+	conn, err := hostnames.Dial(w, "tcp", net.JoinHostPort(w.Host, strconv.Itoa(*w.Port)), timeout)
 	if err != nil {
 		return false, w.Err()
 	}

@@ -4,25 +4,23 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"krikri/internal/system/hostnames"
 	"krikri/modules/sdk"
 )
 
 func (w *waiter) resolve(hosts ...string) (addresses []netip.Addr, err error) {
 	for _, host := range hosts {
-		found, err := net.DefaultResolver.LookupNetIP(w, "ip", host)
+		found, err := hostnames.Addresses(w, host)
 		if err != nil {
 			return nil, sdk.Failf("cannot resolve %q: %v", host, err)
 		}
-		for _, address := range found {
-			addresses = append(addresses, address.Unmap())
-		}
+		addresses = append(addresses, found...)
 	}
 	return addresses, nil
 }

@@ -24,7 +24,7 @@ func basic(user, password string) string {
 func authorization(challenges []string, r Request, target *url.URL) (proof string) {
 	for _, challenge := range challenges {
 		if scheme, rest, _ := strings.Cut(challenge, " "); strings.EqualFold(scheme, "digest") {
-			if proof := digest(rest, r, target.RequestURI()); proof != "" {
+			if proof := digest(rest, r, requestTarget(target)); proof != "" {
 				return proof
 			}
 		} else if strings.Contains(strings.ToLower(challenge), "basic") {

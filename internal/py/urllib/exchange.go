@@ -1,8 +1,10 @@
 package urllib
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -10,44 +12,46 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // Exchange is a request on its way through redirects and challenges.
 type Exchange struct {
 	Request
-	ctx       context.Context
-	env       Environment
-	transport *http.Transport
-	jar       http.CookieJar
-	cookies   []*http.Cookie
+	ctx     context.Context
+	env     Environment
+	tls     *tls.Config
+	jar     http.CookieJar
+	cookies []*http.Cookie
 }
 
 const maxRedirects = 10
 
-// Send makes the request, and returns the answer at which its redirects end. An error
-// is the network's, or that of a server which does not speak HTTP.
+// Send makes the request to a URL from Parse, and returns the answer at which its redirects end.
+// An error is the network's, or that of a server which does not speak HTTP.
 func (e *Exchange) Send(target *url.URL) (*Response, error) {
 	header := e.firstHeader(target)
 	origin := target.Host
 	shown := ""
 	for redirects := 0; ; redirects++ {
-		answer, err := e.send(target, header)
-		if err == nil && answer.StatusCode == http.StatusUnauthorized && target.Host == origin && header.Get("Authorization") == "" {
-			answer, err = e.authorize(answer, target, header)
+		a, err := e.send(target, header)
+		if err == nil && a.status == http.StatusUnauthorized && target.Host == origin && header.Get("Authorization") == "" {
+			a, err = e.authorize(a, target, header)
 		}
 		if err != nil {
 			return nil, err
 		}
-		next, err := answer.Location()
-		if err != nil || !e.follows(answer.StatusCode) || (next.Scheme != "http" && next.Scheme != "https") {
-			return e.response(answer, shown, "")
+		location := a.header.Get("Location")
+		next, err := Resolve(target, location)
+		if location == "" || err != nil || !e.follows(a.status) || (next.Scheme != "http" && next.Scheme != "https") {
+			return e.response(a, shown, "")
 		}
 		if redirects == maxRedirects {
-			return e.response(answer, "", "The HTTP server returned a redirect error that would lead to an infinite loop.\nThe last 30x error message was:\n")
+			return e.response(a, "", "The HTTP server returned a redirect error that would lead to an infinite loop.\nThe last 30x error message was:\n")
 		}
-		answer.Body.Close()
-		if answer.StatusCode < http.StatusTemporaryRedirect {
+		a.body.Close()
+		if a.status < http.StatusTemporaryRedirect {
 			e.dropBody(header)
 		}
 		for _, name := range e.Unredirected {
@@ -59,7 +63,7 @@ func (e *Exchange) Send(target *url.URL) (*Response, error) {
 			}
 		}
 		target = next
-		shown = next.String()
+		shown = Format(next)
 	}
 }
 
@@ -73,8 +77,8 @@ func (e *Exchange) dropBody(header http.Header) {
 }
 
 // authorize sends the request again with a proof, if it has one for the refusal's challenge.
-func (e *Exchange) authorize(refusal *http.Response, target *url.URL, header http.Header) (_ *http.Response, err error) {
-	challenges, proof := refusal.Header.Values("WWW-Authenticate"), ""
+func (e *Exchange) authorize(refusal *answer, target *url.URL, header http.Header) (_ *answer, err error) {
+	challenges, proof := refusal.header.Values("WWW-Authenticate"), ""
 	if e.UseGSSAPI {
 		proof, err = e.env.Negotiate(challenges, e.Request, target)
 	} else if e.User != "" {
@@ -83,7 +87,7 @@ func (e *Exchange) authorize(refusal *http.Response, target *url.URL, header htt
 	if proof == "" && err == nil {
 		return refusal, nil
 	}
-	refusal.Body.Close()
+	refusal.body.Close()
 	if err != nil {
 		return nil, err
 	}
@@ -124,53 +128,44 @@ func (e *Exchange) firstHeader(target *url.URL) http.Header {
 	return header
 }
 
-func (e *Exchange) send(target *url.URL, header http.Header) (*http.Response, error) {
-	request := (&http.Request{Method: e.Method, URL: target, Header: header.Clone(), Host: header.Get("Host"), Close: true}).WithContext(e.ctx)
-	if e.Body != nil && e.Body.Size() > 0 {
-		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(e.Body, 0, e.Body.Size())), e.Body.Size()
+func (e *Exchange) send(target *url.URL, header http.Header) (*answer, error) {
+	request := message{method: e.Method, header: header.Clone(), body: e.Body}
+	request.header.Set("Host", cmp.Or(header.Get("Host"), authorityOf(target)))
+	request.header.Set("Connection", "close")
+	request.header.Del("Transfer-Encoding")
+	request.header.Del("Content-Length")
+	if e.Body != nil {
+		request.header.Set("Content-Length", strconv.FormatInt(e.Body.Size(), 10))
+	} else if slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, e.Method) {
+		request.header.Set("Content-Length", "0")
 	}
-	if header.Get("Cookie") == "" {
-		for _, cookie := range e.jar.Cookies(target) {
-			request.AddCookie(cookie)
-		}
+	if cookies := e.jar.Cookies(target); len(cookies) > 0 && header.Get("Cookie") == "" {
+		request.header.Set("Cookie", cookieHeader(cookies))
 	}
-	answer, err := e.transport.RoundTrip(request)
-	if err == nil {
-		e.jar.SetCookies(target, answer.Cookies())
-		e.cookies = append(e.cookies, answer.Cookies()...)
+	a, err := e.roundTrip(target, request)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	cookies := cookiesOf(a.header)
+	e.jar.SetCookies(target, cookies)
+	e.cookies = append(e.cookies, cookies...)
+	return a, nil
 }
 
-func (e *Exchange) response(answer *http.Response, shown, remark string) (*Response, error) {
-	_, reason, _ := strings.Cut(answer.Status, " ")
+func (e *Exchange) response(a *answer, shown, remark string) (*Response, error) {
 	r := &Response{
-		Status: answer.StatusCode, Msg: fmt.Sprintf("HTTP Error %d: %s%s", answer.StatusCode, remark, reason),
-		URL: shown, Header: answer.Header, Cookies: e.cookies, Body: answer.Body,
-	}
-	// The http package takes these out of the headers.
-	if answer.TransferEncoding != nil {
-		r.Header["Transfer-Encoding"] = answer.TransferEncoding
-	}
-	if answer.Close && answer.ProtoAtLeast(1, 1) {
-		r.Header.Set("Connection", "close")
+		Status: a.status, Msg: fmt.Sprintf("HTTP Error %d: %s%s", a.status, remark, a.reason),
+		URL: shown, Header: a.header, Cookies: e.cookies, Body: a.body,
 	}
 	if e.Decompress && strings.EqualFold(r.Header.Get("Content-Encoding"), "gzip") {
-		plain, err := gzip.NewReader(answer.Body)
+		plain, err := gzip.NewReader(a.body)
 		if errors.Is(err, io.EOF) {
 			return r, nil
 		} else if err != nil {
-			answer.Body.Close()
+			a.body.Close()
 			return nil, err
 		}
-		r.Body = body{plain, answer.Body.Close}
+		r.Body = body{plain, a.body.Close}
 	}
 	return r, nil
 }
-
-type body struct {
-	io.Reader
-	close func() error
-}
-
-func (b body) Close() error { return b.close() }

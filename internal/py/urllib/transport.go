@@ -1,61 +1,196 @@
 package urllib
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
+	"syscall"
 	"time"
 
-	"krikri/internal/py/ospath"
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/idna"
+
+	"krikri/internal/system/hostnames"
 )
 
-func newTransport(env Environment, r Request) (*http.Transport, error) {
-	config := &tls.Config{InsecureSkipVerify: !r.ValidateCerts, MinVersion: tls.VersionTLS12}
-	var err error
-	if config.CipherSuites, err = cipherSuites(r.Ciphers); err != nil {
+// roundTrip sends one request on a connection of its own, which ends with the answer's body.
+func (e *Exchange) roundTrip(target *url.URL, request message) (*answer, error) {
+	for name, texts := range request.header {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(texts, "")) {
+			return nil, fmt.Errorf("cannot send the header %q: its name or its value holds a character that HTTP does not allow", name)
+		}
+	}
+	proxy, err := e.proxy(target)
+	if err != nil {
 		return nil, err
 	}
-	if r.ClientCert != "" {
-		pair, err := tls.LoadX509KeyPair(r.ClientCert, cmp.Or(r.ClientKey, r.ClientCert))
+	conn, err := e.dial(cmp.Or(proxy, target))
+	if err != nil {
+		return nil, err
+	}
+	forget := context.AfterFunc(e.ctx, func() { conn.Close() })
+	hangUp := func() error {
+		forget()
+		return conn.Close()
+	}
+	a, err := e.converse(conn, proxy, target, request)
+	if err != nil {
+		_ = hangUp()
+		return nil, cmp.Or(e.ctx.Err(), err)
+	}
+	a.body = body{a.body, hangUp}
+	return a, nil
+}
+
+// proxy returns the proxy that leads to a URL, or nil.
+func (e *Exchange) proxy(target *url.URL) (*url.URL, error) {
+	if !e.UseProxy || e.UnixSocket != "" {
+		return nil, nil
+	}
+	proxy, err := proxyFor(e.env, target)
+	if proxy != nil && proxy.Scheme != "http" && proxy.Scheme != "https" {
+		return nil, fmt.Errorf("cannot use a %s proxy: set %s_proxy to an HTTP one, or use_proxy to false", proxy.Scheme, target.Scheme)
+	}
+	return proxy, err
+}
+
+func (e *Exchange) dial(server *url.URL) (net.Conn, error) {
+	if e.UnixSocket != "" {
+		return Dial(e.ctx, "unix", e.UnixSocket, e.Timeout)
+	}
+	return Dial(e.ctx, "tcp", addressOf(server), e.Timeout)
+}
+
+// hostOf returns the name of a URL's host, as DNS and certificates spell it.
+func hostOf(u *url.URL) string {
+	if ascii, err := idna.Punycode.ToASCII(strings.ToLower(u.Hostname())); err == nil {
+		return ascii
+	}
+	return u.Hostname()
+}
+
+// authorityOf returns a URL's host with any port, as a request spells them.
+func authorityOf(u *url.URL) string {
+	if ascii, err := httpguts.PunycodeHostPort(u.Host); err == nil {
+		return ascii
+	}
+	return u.Host
+}
+
+func addressOf(u *url.URL) string {
+	usual := "80"
+	if u.Scheme == "https" {
+		usual = "443"
+	}
+	return net.JoinHostPort(hostOf(u), cmp.Or(u.Port(), usual))
+}
+
+// converse sends a request on a connection to its proxy, or else to its server.
+func (e *Exchange) converse(conn net.Conn, proxy, target *url.URL, request message) (_ *answer, err error) {
+	line := requestTarget(target)
+	if proxy != nil {
+		if conn, err = e.secure(conn, proxy); err != nil {
+			return nil, err
+		}
+		if target.Scheme == "https" {
+			err = tunnel(conn, proxy, target)
+		} else {
+			line = "http://" + authorityOf(target) + line
+			logInToProxy(request.header, proxy)
+		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot load the client certificate %q: %w", r.ClientCert, err)
+			return nil, err
 		}
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
-	transport := &http.Transport{DisableCompression: true, DisableKeepAlives: true, TLSClientConfig: config}
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if r.UnixSocket != "" {
-			network, address = "unix", r.UnixSocket
-		}
-		return Dial(ctx, network, address, r.Timeout)
+	if conn, err = e.secure(conn, target); err != nil {
+		return nil, err
 	}
-	// The transport asks for the proxy before each connection, which is the moment to read the authorities.
-	transport.Proxy = func(request *http.Request) (*url.URL, error) {
-		if request.URL.Scheme == "https" && r.ValidateCerts && config.RootCAs == nil {
-			if config.RootCAs, err = authorities(env, r.CAPath); err != nil {
-				return nil, err
-			}
-		}
-		if !r.UseProxy || r.UnixSocket != "" {
-			return nil, nil
-		}
-		return proxyFor(env, request.URL)
+	return ask(conn, line, request)
+}
+
+// secure starts TLS with a server, if its scheme asks for that.
+func (e *Exchange) secure(conn net.Conn, server *url.URL) (net.Conn, error) {
+	if server.Scheme != "https" {
+		return conn, nil
 	}
-	return transport, nil
+	config := e.tls.Clone()
+	config.ServerName = hostOf(server)
+	if config.ServerName == "" {
+		return nil, errors.New("no host given")
+	}
+	if e.ValidateCerts {
+		config.VerifyConnection = func(state tls.ConnectionState) error { return verify(e.env, e.CAPath, config.ServerName, state) }
+	}
+	secured := tls.Client(conn, config)
+	return secured, secured.HandshakeContext(e.ctx)
+}
+
+// tunnel has a proxy join the connection to a server.
+func tunnel(conn net.Conn, proxy, target *url.URL) error {
+	request := message{method: http.MethodConnect, header: http.Header{"Host": {addressOf(target)}}}
+	logInToProxy(request.header, proxy)
+	a, err := ask(conn, addressOf(target), request)
+	if err == nil && a.status != http.StatusOK {
+		return fmt.Errorf("Tunnel connection failed: %d %s", a.status, a.reason)
+	}
+	return err
+}
+
+func logInToProxy(header http.Header, proxy *url.URL) {
+	if proxy.User != nil {
+		password, _ := proxy.User.Password()
+		header.Set("Proxy-Authorization", basic(proxy.User.Username(), password))
+	}
+}
+
+// A message is a request, less the target that its first line names.
+type message struct {
+	method string
+	header http.Header
+	// body is nil for none.
+	body *io.SectionReader
+}
+
+// write sends the message. The http package would respell the target.
+func (m message) write(to io.Writer, target string) error {
+	out := bufio.NewWriter(to)
+	fmt.Fprintf(out, "%s %s HTTP/1.1\r\nHost: %s\r\n", m.method, target, m.header.Get("Host"))
+	// The buffer keeps its first error for Flush.
+	_ = m.header.WriteSubset(out, map[string]bool{"Host": true})
+	_, _ = out.WriteString("\r\n")
+	if m.body != nil {
+		if _, err := io.CopyN(out, io.NewSectionReader(m.body, 0, m.body.Size()), m.body.Size()); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// ask sends a request, and reads the answer.
+func ask(conn net.Conn, target string, request message) (*answer, error) {
+	writeErr := request.write(conn, target)
+	// A server may refuse a request, and hang up, before it has read all of it.
+	if writeErr != nil && !errors.Is(writeErr, syscall.EPIPE) && !errors.Is(writeErr, syscall.ECONNRESET) {
+		return nil, writeErr
+	}
+	a, err := readAnswer(conn, request.method)
+	if err != nil {
+		return nil, cmp.Or(writeErr, err)
+	}
+	return a, nil
 }
 
 // Dial opens a connection that fails once nothing has moved on it for a time, unless that is zero.
 func Dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+	conn, err := hostnames.Dial(ctx, network, address, timeout)
 	if err != nil || timeout <= 0 {
 		return conn, err
 	}
@@ -100,67 +235,4 @@ func proxyFor(env Environment, target *url.URL) (*url.URL, error) {
 		proxy = "http://" + proxy
 	}
 	return url.Parse(proxy)
-}
-
-// authorities reads the host's as they are now: an earlier task may have added one.
-func authorities(env Environment, caPath string) (*x509.CertPool, error) {
-	pool := x509.NewCertPool()
-	if caPath != "" {
-		certificates, err := env.ReadFile(caPath)
-		if err == nil && !pool.AppendCertsFromPEM(certificates) {
-			return nil, fmt.Errorf("cannot use %q as ca_path: it holds no PEM certificate", caPath)
-		}
-		return pool, err
-	}
-	files := []string{env.getenv("SSL_CERT_FILE"), systemBundle()}
-	for _, dir := range append(filepath.SplitList(env.getenv("SSL_CERT_DIR")), "/etc/ansible", "/usr/local/share/ca-certificates") {
-		files = append(files, ospath.GlobOnDisk(dir+"/*")...)
-	}
-	for _, path := range files {
-		if content, err := env.ReadFile(path); err == nil {
-			pool.AppendCertsFromPEM(content)
-		}
-	}
-	return pool, nil
-}
-
-// systemBundle returns the file in which this distribution keeps its authorities, or "".
-func systemBundle() string {
-	for _, path := range []string{
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem",
-	} {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			return path
-		}
-	}
-	return ""
-}
-
-// cipherSuites reads OpenSSL's list: whole names, or words of a name joined by +, which ! or - removes.
-func cipherSuites(list []string) ([]uint16, error) {
-	if len(list) == 0 {
-		return nil, nil
-	}
-	respell := strings.NewReplacer("TLS_RSA_WITH_", "", "TLS_", "", "_WITH", "", "_CBC", "", "AES_", "AES", "_POLY1305_SHA256", "-POLY1305", "_", "-")
-	classes := strings.NewReplacer("EECDH", "ECDHE", "ECDHE", "ECDHE", "ECDH", "ECDHE", "AESGCM", "GCM", "DEFAULT", "", "HIGH", "", "ALL", "")
-	var allowed, banned []uint16
-	for word := range strings.SplitSeq(strings.Join(list, ":"), ":") {
-		for _, suite := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
-			name, plain := respell.Replace(suite.Name), strings.TrimLeft(word, "!-+")
-			lacks := func(part string) bool { return !strings.Contains(name, classes.Replace(part)) }
-			switch inClass := !suite.Insecure && !strings.Contains(plain, "-") && !slices.ContainsFunc(strings.Split(plain, "+"), lacks); {
-			case plain == "" || (plain != name && !inClass):
-			case word[0] == '!' || word[0] == '-':
-				banned = append(banned, suite.ID)
-			default:
-				allowed = append(allowed, suite.ID)
-			}
-		}
-	}
-	allowed = slices.DeleteFunc(allowed, func(id uint16) bool { return slices.Contains(banned, id) })
-	if len(allowed) == 0 {
-		return nil, fmt.Errorf("cannot use the ciphers %q: none of them is available", strings.Join(list, ":"))
-	}
-	return allowed, nil
 }

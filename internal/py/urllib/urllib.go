@@ -96,10 +96,10 @@ func (env Environment) getenv(name string) string {
 
 // Prepare checks a request's settings for TLS, and returns the exchange that sends it.
 func Prepare(ctx context.Context, env Environment, r Request) (*Exchange, error) {
-	transport, err := newTransport(env, r)
+	config, err := tlsConfig(r)
 	if err != nil {
 		return nil, err
 	}
 	jar, err := cookiejar.New(nil)
-	return &Exchange{Request: r, ctx: ctx, env: env, transport: transport, jar: jar}, err
+	return &Exchange{Request: r, ctx: ctx, env: env, tls: config, jar: jar}, err
 }

@@ -2,9 +2,10 @@ package machine
 
 import (
 	"context"
-	"net"
 	"slices"
 	"strings"
+
+	"krikri/internal/system/hostnames"
 )
 
 // FQDN returns the first dotted name of the address that node resolves to.
@@ -21,8 +22,8 @@ func (r Root) FQDN(ctx context.Context, node string) string {
 		return slices.ContainsFunc(row[1:], func(name string) bool { return strings.EqualFold(name, node) })
 	}); i >= 0 {
 		names = rows[slices.IndexFunc(rows, func(row []string) bool { return row[0] == rows[i][0] })][1:]
-	} else if addresses, err := net.DefaultResolver.LookupHost(ctx, node); err == nil {
-		names, _ = net.DefaultResolver.LookupAddr(ctx, addresses[0])
+	} else if addresses, err := hostnames.Addresses(ctx, node); err == nil {
+		names = hostnames.Names(ctx, addresses[0])
 	}
 	for _, name := range names {
 		if name = strings.TrimSuffix(name, "."); strings.Contains(name, ".") {

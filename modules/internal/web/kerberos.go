@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/spnego"
 
 	"krikri/internal/py/urllib"
+	"krikri/internal/system/hostnames"
 	"krikri/modules/sdk"
 )
 
@@ -41,6 +43,7 @@ func kerberosLogin(t *sdk.Task, r urllib.Request) (*client.Client, error) {
 	if settings == nil { // otherwise the error only names a setting that does not apply
 		return nil, err
 	}
+	resolveKDCs(t, settings)
 	if r.Password != "" {
 		user, realm, _ := strings.Cut(r.User, "@")
 		return client.NewWithPassword(user, cmp.Or(realm, settings.LibDefaults.DefaultRealm), r.Password, settings, client.DisablePAFXFAST(true)), nil
@@ -57,6 +60,25 @@ func kerberosLogin(t *sdk.Task, r urllib.Request) (*client.Client, error) {
 		return nil, fmt.Errorf("the tickets in %q are those of %s. Give url_password for %s", path, holder, r.User)
 	}
 	return client.NewFromCCache(tickets, settings, client.DisablePAFXFAST(true))
+}
+
+// resolveKDCs replaces the names of the realms' servers by their addresses, since the library
+// would resolve them without the machine's name services.
+func resolveKDCs(t *sdk.Task, settings *config.Config) {
+	for i, realm := range settings.Realms {
+		var servers []string
+		for _, server := range realm.KDC {
+			host, port, _ := net.SplitHostPort(server)
+			addresses, err := hostnames.Addresses(t, host)
+			if err != nil {
+				servers = append(servers, server)
+			}
+			for _, address := range addresses {
+				servers = append(servers, net.JoinHostPort(address.String(), port))
+			}
+		}
+		settings.Realms[i].KDC = servers
+	}
 }
 
 // kerberosSettings returns a krb5.conf, after the files of the folders that it includes.

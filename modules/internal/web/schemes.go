@@ -17,7 +17,7 @@ import (
 )
 
 func openFile(target *url.URL) (*urllib.Response, error) {
-	file, err := sdk.OpenFile(target.Path)
+	file, err := sdk.OpenFile(urllib.Unquote(target.Path))
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func openFTP(t *sdk.Task, target *url.URL, r urllib.Request) (*urllib.Response, 
 	}
 	var file *ftp.Response
 	if err = conn.Login(cmp.Or(r.User, "anonymous"), cmp.Or(r.Password, "anonymous@")); err == nil {
-		file, err = conn.Retr(strings.TrimPrefix(target.Path, "/"))
+		file, err = conn.Retr(strings.TrimPrefix(urllib.Unquote(target.Path), "/"))
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Quit())

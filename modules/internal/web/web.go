@@ -19,12 +19,12 @@ import (
 
 // Do sends a request. An error is the task's own fault; the server's or the network's is in the Response.
 func Do(t *sdk.Task, r urllib.Request) (*urllib.Response, error) {
-	target, err := url.Parse(strings.TrimSpace(r.URL))
+	target, err := urllib.Parse(r.URL)
 	if err != nil || target.Scheme == "" {
 		return nil, sdk.Failf("unknown url type: %s", sdk.Repr(r.URL)).With("url", r.URL).With("status", -1)
 	}
-	if strings.Contains(target.RawQuery, " ") { // it would be sent as it is, and break the request
-		return nil, sdk.Failf("An unknown error occurred: URL can't contain control characters. %s (found at least ' ')", sdk.Repr(target.RequestURI())).
+	if strings.HasPrefix(target.Scheme, "http") && strings.Contains(urllib.PathAndQuery(target), " ") {
+		return nil, sdk.Failf("An unknown error occurred: URL can't contain control characters. %s (found at least ' ')", sdk.Repr(urllib.PathAndQuery(target))).
 			With("url", r.URL).With("status", -1)
 	}
 	if t.Vendored(r.URL) && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
