@@ -37,7 +37,7 @@ func (c *connection) chooseUser(settings *connectionSettings) error {
 		login = ""
 	}
 	c.user = login
-	c.way = become.Way{Tool: become.NoTool}
+	c.way = become.Way{Tool: become.NoTool, Remote: !c.local}
 	if !becomes || eval.traits.Inside {
 		// As in Ansible, a fault in become_user fails the task all the same.
 		settings.keyword(play.BecomeUser)
@@ -61,6 +61,7 @@ func (c *connection) chooseUser(settings *connectionSettings) error {
 	c.user = target
 	c.way = way
 	c.way.From = login
+	c.way.Remote = !c.local
 	return nil
 }
 

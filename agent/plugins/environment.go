@@ -39,50 +39,40 @@ func ownEnvironment() environment {
 	return append(defaults, env...)
 }
 
-// loginEnvironment is what a task has as a user, with no become. Another user has nothing
-// of the agent's environment but its locale.
-func (a *account) loginEnvironment() environment {
-	if a.isAgents() {
-		return ownEnvironment()
-	}
-	return slices.Concat(ownEnvironment().only(isLocale), a.identityVariables(),
-		environment{"PATH=" + securePath, "MAIL=/var/mail/" + a.name})
-}
-
 func (a *account) identityVariables() environment {
 	return environment{"HOME=" + a.home, "USER=" + a.name, "LOGNAME=" + a.name, "SHELL=" + a.shell}
 }
 
 // environment is what the persona's tool leaves for the next program.
 func (p *persona) environment() environment {
-	// Where su follows, the tool leads to root and su to the user.
-	target := p.account
-	if p.way.Su {
-		target = p.agent
-	}
+	target := p.toolsTarget()
 	switch {
 	case p.way.Tool == become.Sudo:
 		return p.sudoEnvironment(target)
 	case p.way.Tool == become.Doas:
 		return slices.Concat(p.carriedTo(target), target.identityVariables(), environment{"PATH=" + doasPath, "DOAS_USER=" + p.from.name})
 	case p.way.Su:
-		return p.from.loginEnvironment().only(isForTasks)
+		return p.login.environmentOf(p.from).only(isForTasks)
 	}
-	return p.loginEnvironment()
+	return p.login.environmentOf(p.account)
 }
 
-// carriedTo returns what a tool keeps with no flags. The agent's own user keeps the agent's
-// environment, which is where a host sets such things as a proxy for its tasks.
+// carriedTo returns what a tool with no flags keeps, over the variables of its own PAM session.
+// The agent's own user keeps what it has from the agent, and from its own login.
 func (p *persona) carriedTo(target *account) environment {
-	if target.isAgents() && !p.way.UsesShell() {
-		return ownEnvironment()
+	kept := p.login.environmentOf(p.from)
+	switch {
+	case !target.isAgents() || p.way.UsesShell():
+		kept = kept.only(isLocale)
+	case !p.from.isAgents():
+		kept = append(p.login.inherited(), kept.only(isLocale)...)
 	}
-	return ownEnvironment().only(isLocale)
+	return slices.Concat(p.tool.Environment(), kept)
 }
 
 // sudoEnvironment follows sudo with its usual settings, env_reset and secure_path.
 func (p *persona) sudoEnvironment(target *account) environment {
-	before := p.from.loginEnvironment().only(isForTasks)
+	before := p.login.environmentOf(p.from).only(isForTasks)
 	env := slices.Concat(p.carriedTo(target), target.identityVariables())
 	if p.way.KeepAll {
 		env = slices.Concat(env, before.only(isSafeToKeep), environment{"USER=" + target.name, "LOGNAME=" + target.name})
@@ -101,6 +91,10 @@ func (p *persona) sudoEnvironment(target *account) environment {
 
 func isLocale(name string) bool {
 	return strings.HasPrefix(name, "LC_") || slices.Contains([]string{"LANG", "LANGUAGE", "TZ", "TERM"}, name)
+}
+
+func isProxy(name string) bool {
+	return slices.Contains([]string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"}, strings.ToLower(name))
 }
 
 // isForTasks reports whether a variable is not one of the agent's own settings.

@@ -20,7 +20,7 @@ import (
 )
 
 // launch starts a plugin as a user, or as the agent's own for nil.
-func launch(config Config, as *persona) (_ *process, err error) {
+func launch(config Config, as *persona, login *login) (_ *process, err error) {
 	if len(config.Command) == 0 {
 		return nil, errors.New("cannot start a plugin: no command is configured")
 	}
@@ -50,7 +50,7 @@ func launch(config Config, as *persona) (_ *process, err error) {
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	socketVariable := goplugin.EnvUnixSocketDir + "=" + sockets
 	if as == nil {
-		p.cmd.Env = append(ownEnvironment(), socketVariable)
+		p.cmd.Env = append(login.agentsEnvironment(), socketVariable)
 	} else {
 		program, err := openProgram(p.cmd.Path)
 		if err != nil {
@@ -59,6 +59,9 @@ func launch(config Config, as *persona) (_ *process, err error) {
 		}
 		defer program.Close()
 		p.impersonate(program, socketVariable)
+		if len(as.limits) > 0 {
+			limit(p.cmd, as.limits)
+		}
 	}
 	if err := p.connect(config); err != nil {
 		p.abandon()

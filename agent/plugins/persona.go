@@ -2,12 +2,15 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"syscall"
 
+	"krikri/agent/plugins/pam"
 	"krikri/internal/ansible/become"
 	"krikri/internal/py/shlex"
 	"krikri/protocol/module"
@@ -19,15 +22,20 @@ type persona struct {
 	way become.Way
 	// from is the user whom the way starts from, and agent the agent's own.
 	from, agent *account
+	login       *login
+	// tool is the PAM session of sudo or doas, or nil if the way has neither.
+	tool *pam.Session
+	// limits is what the login and the tool set. su, which is the host's own, adds its own.
+	limits pam.Limits
 }
 
 // newPersona looks up the accounts that a way involves.
-func newPersona(ctx context.Context, user string, way become.Way) (*persona, error) {
+func newPersona(ctx context.Context, user string, way become.Way, login *login) (*persona, error) {
 	target, err := lookUp(ctx, user)
 	if err != nil {
 		return nil, err
 	}
-	p := &persona{account: target, way: way, agent: target}
+	p := &persona{account: target, way: way, agent: target, login: login, tool: sessionOf(way)}
 	if !target.isAgents() {
 		if os.Geteuid() != 0 {
 			return nil, fmt.Errorf("cannot become %q: the agent runs as user %d, and only root can become another user. "+
@@ -40,21 +48,65 @@ func newPersona(ctx context.Context, user string, way become.Way) (*persona, err
 	p.from = p.agent
 	// Nobody logs in as remote_user, so a task that becomes another can do without it.
 	if way.From != "" {
-		if from, err := lookUp(ctx, way.From); err == nil {
+		from, err := lookUp(ctx, way.From)
+		if err == nil {
 			p.from = from
+		} else if !errors.Is(err, errNoSuchUser) {
+			return nil, err
 		}
 	}
-	return p, nil
+	return p, p.findLimits(ctx)
 }
 
+// sessionOf reads the PAM settings of a way's tool.
+func sessionOf(way become.Way) *pam.Session {
+	switch {
+	case way.Tool == become.Doas:
+		return pam.Read("", "doas")
+	case way.Tool == become.NoTool:
+		return nil
+	case way.Login:
+		return pam.Read("", "sudo-i", "sudo")
+	}
+	return pam.Read("", "sudo")
+}
+
+// toolsTarget returns the user whom the tool leads to. Where su follows, that is root.
+func (p *persona) toolsTarget() *account {
+	if p.way.Su {
+		return p.agent
+	}
+	return p.account
+}
+
+// findLimits lays the limits of the tool over those of the login.
+func (p *persona) findLimits(ctx context.Context) error {
+	loggedIn := p.from
+	if p.way.Tool == become.NoTool && !p.way.Su {
+		loggedIn = p.account
+	}
+	ofLogin, err := loggedIn.limitsIn(ctx, p.login.settings())
+	if err != nil {
+		return err
+	}
+	ofTool, err := p.toolsTarget().limitsIn(ctx, p.tool)
+	p.limits = pam.Limits{}
+	maps.Copy(p.limits, ofLogin)
+	maps.Copy(p.limits, ofTool)
+	return err
+}
+
+// same reports whether one plugin can serve both personas.
 func (p *persona) same(other *persona) bool {
-	return p.account.same(other.account) && p.from.same(other.from)
+	sameSessions := maps.Equal(p.limits, other.limits) && slices.Equal(p.environment(), other.environment())
+	return p.account.same(other.account) && p.from.same(other.from) && sameSessions
 }
 
 // isPlainAgent reports whether the plugin of the agent's own user is all that p asks for.
 func (p *persona) isPlainAgent() bool {
-	hasFlags := p.way != become.Way{From: p.way.From, Tool: p.way.Tool}
-	return p.isAgents() && p.from.isAgents() && !hasFlags
+	hasFlags := p.way != become.Way{From: p.way.From, Tool: p.way.Tool, Remote: p.way.Remote}
+	hasSettings := len(p.limits) > 0 || len(p.tool.Environment()) > 0
+	return p.isAgents() && p.from.isAgents() && !hasFlags && !hasSettings
 }
 
 // credential returns the ids that the first process takes. It is nil if it keeps the agent's.

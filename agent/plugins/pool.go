@@ -37,6 +37,7 @@ type Config struct {
 // take turns, unless it is shared.
 type Pool struct {
 	config  Config
+	logins  logins
 	warming sync.WaitGroup
 
 	mu     sync.Mutex
@@ -80,7 +81,9 @@ func (p *Pool) As(user string) module.Runner { return runner{p, user} }
 // fails, the first call tries again and reports why.
 func (p *Pool) Warm() {
 	p.warming.Go(func() {
-		if s, err := p.take(context.Background(), slotKey{}); err == nil {
+		// A shared pool is that of the operator's machine, whose tasks have the local connection.
+		login := p.logins.of(become.Way{Remote: !p.config.Shared})
+		if s, err := p.take(context.Background(), login.plainKey(), login); err == nil {
 			s.leave()
 		}
 	})
@@ -95,6 +98,7 @@ func (p *Pool) StartJob(ctx context.Context, user string, call *module.Call, lim
 // Reset stops every plugin, and with it any call. Later calls start them anew. A shared
 // pool spares the plugins that are at work, since those calls are other runs'.
 func (p *Pool) Reset() {
+	p.logins.reset()
 	if p.config.Shared {
 		p.stopIdle()
 	} else {
@@ -185,20 +189,20 @@ func (p *Pool) awaitSlot(ctx context.Context, key slotKey) (*slot, error) {
 }
 
 // take waits for a user's slot, and returns it with a running plugin.
-func (p *Pool) take(ctx context.Context, key slotKey) (*slot, error) {
+func (p *Pool) take(ctx context.Context, key slotKey, login *login) (*slot, error) {
 	s, err := p.awaitSlot(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	if key.user != "" {
-		err = s.refresh(ctx, key)
+		err = s.refresh(ctx, key, login)
 		if err == nil && s.persona.isPlainAgent() {
 			s.leave()
-			return p.take(ctx, slotKey{})
+			return p.take(ctx, login.plainKey(), login)
 		}
 	}
 	if err == nil && (s.process == nil || s.process.ended()) {
-		err = p.start(s)
+		err = p.start(s, login)
 	}
 	if err != nil {
 		s.leave()
@@ -219,14 +223,14 @@ func (s *slot) tryEnter() bool {
 
 func (s *slot) leave() { <-s.turn }
 
-// refresh looks the user up again if the account files have changed, so that a
-// task sees the groups that an earlier one granted.
-func (s *slot) refresh(ctx context.Context, key slotKey) error {
+// refresh looks the user up again if the account files or the PAM settings have changed, so
+// that a task sees the groups and the limits that an earlier one granted.
+func (s *slot) refresh(ctx context.Context, key slotKey, login *login) error {
 	version := accountsVersion()
-	if s.persona != nil && s.version == version {
+	if s.persona != nil && s.version == version && s.persona.login == login && !s.persona.tool.IsStale() {
 		return nil
 	}
-	found, err := newPersona(ctx, key.user, key.way)
+	found, err := newPersona(ctx, key.user, key.way, login)
 	if s.process != nil && (err != nil || !found.same(s.persona)) {
 		s.process.stop()
 	}
@@ -237,11 +241,11 @@ func (s *slot) refresh(ctx context.Context, key slotKey) error {
 	return err
 }
 
-func (p *Pool) start(s *slot) error {
+func (p *Pool) start(s *slot, login *login) error {
 	if s.process != nil {
 		s.process.stop()
 	}
-	started, err := launch(p.config, s.persona)
+	started, err := launch(p.config, s.persona, login)
 	if err != nil {
 		return err
 	}
@@ -269,11 +273,9 @@ func (r runner) Run(ctx context.Context, call *module.Call, host module.Host) (*
 	if r.pool.config.Shared {
 		r.pool.warming.Wait()
 	}
-	var key slotKey
-	if r.user != "" {
-		key = slotKey{r.user, call.Become}
-	}
-	s, err := r.pool.of(call.Program).take(ctx, key)
+	login := r.pool.logins.of(call.Become)
+	key := login.keyFor(r.user, call.Become)
+	s, err := r.pool.of(call.Program).take(ctx, key, login)
 	if err != nil {
 		return nil, err
 	}

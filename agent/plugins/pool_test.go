@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"krikri/agent/plugins"
+	"krikri/internal/ansible/become"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 	"krikri/protocol/plugin"
@@ -27,6 +28,8 @@ func TestMain(m *testing.M) {
 	switch append(os.Args, "")[1] {
 	case "plugin":
 		plugin.Serve(tricks{})
+	case plugins.LimitedCommand:
+		plugins.ExecLimited(os.Args[2])
 	case "agent":
 		_, _ = newPool(0).As("").Run(context.Background(), call("child", os.Args[2]), nil)
 	default:
@@ -46,6 +49,8 @@ func (tricks) Run(ctx context.Context, c *module.Call, host module.Host) (*modul
 	case "who":
 		groups, _ := os.Getgroups()
 		return r.Set("text", value.Str(fmt.Sprint(os.Getuid(), len(groups), " ", os.Getenv("USER"), " ", os.Getenv("PRIVATE")))), nil
+	case "getenv":
+		return r.Set("text", value.Str(os.Getenv(text))), nil
 	case "relay":
 		from, err := host.Open(text)
 		if err != nil {
@@ -308,6 +313,24 @@ func TestBecome(t *testing.T) {
 		}
 		run(t, pool.As(""), "a.user", "")
 		awaitEnd(t, pid)
+	}
+}
+
+func TestOnlyLocalTasksGetTheAgentsProxy(t *testing.T) {
+	t.Setenv("ALL_PROXY", "the agent's")
+	pool := start(t)
+	for _, user := range []string{"", strconv.Itoa(os.Geteuid())} {
+		for remote, want := range map[bool]string{false: "the agent's", true: ""} {
+			c := call("getenv", "ALL_PROXY")
+			c.Become = become.Way{Remote: remote, KeepAll: true}
+			r, err := pool.As(user).Run(t.Context(), c, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, _ := r.Fields.Get("text"); value.Text(got) != want {
+				t.Errorf("the user %q by the way %+v has %q", user, c.Become, value.Text(got))
+			}
+		}
 	}
 }
 

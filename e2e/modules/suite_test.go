@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	if slices.Contains(os.Args[1:], "plugin") {
 		builtin.Serve()
 	}
+	if len(os.Args) == 3 && os.Args[1] == plugins.LimitedCommand {
+		plugins.ExecLimited(os.Args[2])
+	}
 	os.Exit(m.Run())
 }
 

@@ -42,6 +42,11 @@ playbooks/keywords/failed-when:
       was: '"stderr_lines": []'
       now: "\"stderr_lines\": [\n            \"Shared connection to h1 closed.\"\n        ]"
 
+playbooks/keywords/session-settings:
+  reason: Over ssh, the login gives root the variables of /etc/environment.
+  differences:
+    - {in: [play, publish, second-run], was: "root has []", now: "root has [north $HOME]"}
+
 playbooks/executor/gather-subset: &hosts-environment
   reason: Facts tell of the host's environment, and not of the operator's.
   differences:

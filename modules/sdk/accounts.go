@@ -43,17 +43,25 @@ func parseAccounts(content []byte) (accountFile, error) {
 	return file, nil
 }
 
-// account looks in the local file, then asks getent for LDAP and the like.
+// account looks in the local file, then asks getent for LDAP and the like. If getent gives
+// no answer, the account may well exist, so the task changes nothing more and fails.
 func (t *Task) account(database, key string, byID bool) []string {
 	file, _ := Cached(t, "/etc/"+database, parseAccounts)
 	if row := Pick(byID, file.byID, file.byName)[key]; row != nil {
 		return row
 	}
-	getent, err := t.FindProgram("getent", "/usr/bin")
-	if err != nil || key == "" {
+	getent, err := t.FindProgram("getent")
+	if err != nil {
+		getent = "/usr/bin/getent"
+	}
+	if key == "" || t.unanswered.Load() != nil {
 		return nil
 	}
 	out, err := t.Query(Cmd{Argv: []string{getent, database, "--", key}, Timeout: getentLimit})
+	if err == nil && (out.TimedOut || out.RC < 0) {
+		how := Pick(out.TimedOut, "gave no answer within "+getentLimit.String(), "was killed")
+		t.unanswered.Store(Failf("cannot look up %q in the %s database: getent %s. Check the host's directory service", key, database, how))
+	}
 	if err != nil || out.RC != 0 {
 		return nil
 	}

@@ -70,6 +70,10 @@ func (r *Runner) Run(ctx context.Context, call *module.Call, host module.Host) (
 	default:
 		result, err = t.invoke(m, options, args)
 	}
+	if failure := t.unanswered.Load(); failure != nil {
+		failure.Result.Changed = t.announced
+		err = failure
+	}
 	if t.tempDir != "" {
 		os.RemoveAll(t.tempDir)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"krikri/protocol/module"
@@ -32,6 +33,8 @@ type Task struct {
 	host    module.Host
 	runner  *Runner
 	secrets []string
+	// unanswered is the failure of a look-up of an account that got no answer, or nil.
+	unanswered atomic.Pointer[Failure]
 
 	mu           sync.Mutex
 	announced    bool
@@ -60,6 +63,9 @@ func (t *Task) Given(name string) string {
 func (t *Task) WillChange() error {
 	if t.Check {
 		return errors.New("cannot change the host in check mode: this is a fault in the module")
+	}
+	if failure := t.unanswered.Load(); failure != nil {
+		return failure
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

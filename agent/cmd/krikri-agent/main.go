@@ -7,6 +7,7 @@ import (
 
 	"krikri/agent/cli"
 	"krikri/agent/cycle"
+	"krikri/agent/plugins"
 	"krikri/agent/runner"
 	"krikri/internal/terminal/command"
 	"krikri/modules"
@@ -18,6 +19,9 @@ var version string
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == "plugin" {
 		modules.Serve()
+	}
+	if len(os.Args) == 3 && os.Args[1] == plugins.LimitedCommand {
+		plugins.ExecLimited(os.Args[2])
 	}
 	process := &runner.Process{}
 	jobs := cycle.Runner{

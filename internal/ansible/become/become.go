@@ -23,7 +23,9 @@ const (
 type Way struct {
 	// From is the user whom Ansible would have logged in as. Empty means the agent's own.
 	From string
-	Tool Tool
+	// Remote is set if Ansible would have logged in at all, as it does unless the connection is local.
+	Remote bool
+	Tool   Tool
 	// Login, SetHome and KeepAll are sudo's -i, -H and -E. Keep holds the names that
 	// --preserve-env lists, with commas.
 	Login, SetHome, KeepAll bool
