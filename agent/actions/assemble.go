@@ -42,7 +42,15 @@ func assemble(ctx context.Context, t *Task, o *assembleOptions) (*module.Result,
 	}
 	args := without(t.Args, "remote_src", "regexp", "ignore_hidden", "delimiter", "decrypt")
 	args.Set("src", value.Str(t.Files.Tree.Published(dir)))
-	return files.copy(ctx, t, args)
+	result, err := files.copy(ctx, t, args)
+	if err != nil {
+		return nil, err
+	}
+	// copy has a diff for each file, and assemble has one.
+	if diffs, isList := get(result.Fields, "diff").(*value.List); isList && diffs.Len() == 1 {
+		result.Set("diff", diffs.At(0))
+	}
+	return result, nil
 }
 
 func joinFragments(t *Task, o *assembleOptions, dir string) (string, error) {

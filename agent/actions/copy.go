@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"krikri/internal/control"
 	"krikri/internal/value"
@@ -135,7 +137,7 @@ func (w *sourceWalk) folder(local, name string, ancestors []fs.FileInfo) (hasFil
 func (w *sourceWalk) entry(local, name string, ancestors []fs.FileInfo) (hasFiles bool, err error) {
 	info, err := w.task.Files.Stat(local)
 	if target, _ := w.task.Files.Readlink(local); target != "" {
-		isBroken := os.IsNotExist(err)
+		isBroken := os.IsNotExist(err) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENOTDIR)
 		isLoop := slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return control.SameFile(above, info) })
 		if !w.followLinks || isBroken || isLoop {
 			w.files.addLink(name, target)

@@ -1,11 +1,9 @@
 package lookups
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
-	"krikri/internal/jinja/py"
 	"krikri/internal/py/configparser"
 	"krikri/internal/value"
 )
@@ -71,7 +69,7 @@ func iniFile(c *call, term string) ([]value.Value, error) {
 	if !section.entries.Has(fold(key)) {
 		return one(c.text("default", "")), nil
 	}
-	v, err := section.get(key, 0)
+	v, err := section.get(key)
 	if value.IsNone(v) {
 		return nil, err
 	}
@@ -111,7 +109,7 @@ func (s iniSection) matching(c *call, pattern string) (values []value.Value, err
 		m, err := re.Match(key)
 		c.fail(err)
 		if m != nil {
-			v, err := s.get(key, 0)
+			v, err := s.get(key)
 			c.fail(err)
 			values = append(values, v)
 		}
@@ -120,34 +118,17 @@ func (s iniSection) matching(c *call, pattern string) (values []value.Value, err
 }
 
 // get returns a key's value, with each %(name)s replaced.
-func (s iniSection) get(key string, depth int) (value.Value, error) {
-	const maxDepth = 10
-	v, ok := s.entries.Get(s.fold(key))
-	if !ok || depth > maxDepth {
-		return nil, fmt.Errorf("Bad value substitution: '%s' is not a valid option name, or refers to itself", key)
-	} else if value.IsNone(v) || !s.interpolate {
+func (s iniSection) get(key string) (value.Value, error) {
+	v, _ := s.entries.Get(s.fold(key))
+	if value.IsNone(v) || !s.interpolate {
 		return v, nil
 	}
-	var out strings.Builder
-	for rest := value.Text(v); ; {
-		plain, after, found := strings.Cut(rest, "%")
-		out.WriteString(plain)
-		name, tail, closed := strings.Cut(after, ")s")
-		switch {
-		case !found:
-			return value.Str(out.String()), nil
-		case strings.HasPrefix(after, "%"):
-			out.WriteByte('%')
-			rest = after[1:]
-		case closed && strings.HasPrefix(name, "("):
-			inner, err := s.get(name[1:], depth+1)
-			if err = errors.Join(err, py.CheckText(float64(out.Len()))); err != nil {
-				return nil, err
-			}
-			out.WriteString(value.Text(inner))
-			rest = tail
-		default:
-			return nil, fmt.Errorf("'%%' must be followed by '%%' or '(', found: %s", value.Repr(value.Str("%"+after)))
-		}
+	text, err := configparser.Interpolate(value.Text(v), func(name string) (string, bool) {
+		inner, found := s.entries.Get(s.fold(name))
+		return value.Text(inner), found
+	})
+	if err != nil {
+		return nil, err
 	}
+	return value.Str(text), nil
 }

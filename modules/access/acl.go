@@ -66,6 +66,8 @@ func acl(t *sdk.Task, p *aclParams) (*sdk.Result, error) {
 // settle takes entry apart, and returns what is wrong with the options.
 func (p *aclParams) settle() string {
 	switch colons := strings.Count(p.Entry, ":"); {
+	case p.State == "query" && p.Recursive:
+		return "'recursive' MUST NOT be set when 'state=query'."
 	case p.State == "query" && p.Mask != "default":
 		return "'recalculate_mask' MUST NOT be set to 'mask' or 'no_mask' when 'state=query'."
 	case p.Entry == "" && p.State == "absent" && p.Permissions != "" && !p.NFSv4:

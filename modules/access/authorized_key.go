@@ -42,11 +42,22 @@ func splitUnquoted(text, separators string) []string {
 	})
 }
 
+// isKeyType reports whether a word names a type of key that OpenSSH has, or of certificate.
+func isKeyType(word string) bool {
+	name, isExtension := strings.CutSuffix(word, "@openssh.com")
+	name, isCertificate := strings.CutSuffix(name, "-cert-v01")
+	switch name {
+	case "ssh-ed25519", "ssh-rsa", "rsa-sha2-256", "rsa-sha2-512", "ssh-dss", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521":
+		return isExtension == isCertificate
+	case "sk-ssh-ed25519", "sk-ecdsa-sha2-nistp256", "webauthn-sk-ecdsa-sha2-nistp256", "ssh-xmss":
+		return isExtension
+	}
+	return false
+}
+
 func parseUserKey(line string) userKey {
 	words := splitUnquoted(line, " \t\r\n")
-	at := slices.IndexFunc(words, func(word string) bool {
-		return slices.ContainsFunc([]string{"ssh-", "ecdsa-sha2-", "sk-", "rsa-sha2-", "webauthn-sk-"}, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
-	})
+	at := slices.IndexFunc(words, isKeyType)
 	if at < 0 || at+1 == len(words) || words[0][0] == '#' {
 		return userKey{}
 	}
@@ -86,8 +97,9 @@ func authorizedKey(t *sdk.Task, p *authorizedKeyParams) (*sdk.Result, error) {
 	if err != nil && !os.IsNotExist(err) {
 		return nil, err
 	}
-	after := strings.Join(p.edit(slices.Collect(strings.Lines(string(content))), keys), "")
-	r := sdk.Changed(after != string(content)).Update(sdk.DictOf(
+	lines, edited := p.edit(slices.Collect(strings.Lines(string(content))), keys)
+	after := strings.Join(lines, "")
+	r := sdk.Changed(edited || after != string(content)).Update(sdk.DictOf(
 		"user", p.User, "key", p.Key, "path", p.Path, "manage_dir", p.ManageDir, "state", p.State, "exclusive", p.Exclusive,
 		"validate_certs", p.ValidateCerts, "follow", p.Follow, "key_options", p.KeyOptions, "comment", p.Comment, "keyfile", path))
 	if !r.Changed {
@@ -122,15 +134,16 @@ func (p *authorizedKeyParams) keys(t *sdk.Task) (keys []userKey, err error) {
 	return keys, nil
 }
 
-func (p *authorizedKeyParams) edit(lines []string, keys []userKey) []string {
+// edit returns the file's new lines, and whether it has put in a key. As in Ansible, a key that
+// the task gives with two comments is put in each time.
+func (p *authorizedKeyParams) edit(lines []string, keys []userKey) (_ []string, added bool) {
 	if p.Exclusive && p.State == "present" {
 		lines = slices.DeleteFunc(lines, func(line string) bool {
 			return !slices.ContainsFunc(keys, func(key userKey) bool { return key.blob == parseUserKey(line).blob })
 		})
 	}
-	for i, key := range keys {
-		superseded := slices.ContainsFunc(keys[i+1:], func(later userKey) bool { return later.blob == key.blob })
-		if p.State == "present" && (superseded || slices.ContainsFunc(lines, func(line string) bool { return parseUserKey(line).canonical() == key.canonical() })) {
+	for _, key := range keys {
+		if p.State == "present" && slices.ContainsFunc(lines, func(line string) bool { return parseUserKey(line).canonical() == key.canonical() }) {
 			continue
 		}
 		if lines = slices.DeleteFunc(lines, func(line string) bool { return parseUserKey(line).blob == key.blob }); p.State == "absent" {
@@ -140,8 +153,9 @@ func (p *authorizedKeyParams) edit(lines []string, keys []userKey) []string {
 			lines[last] += "\n"
 		}
 		lines = append(lines, key.String())
+		added = true
 	}
-	return lines
+	return lines, added
 }
 
 func (p *authorizedKeyParams) write(t *sdk.Task, user sdk.User, path, content string) error {

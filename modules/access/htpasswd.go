@@ -40,7 +40,7 @@ func htpasswd(t *sdk.Task, p *htpasswdParams) (*sdk.Result, error) {
 		msg, lines = "Remove "+p.Name, slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, p.Name+":") })
 	case !existed && !p.Create:
 		return nil, sdk.Failf("Destination %s does not exist", p.Path)
-	case p.Password == nil || strings.ContainsAny(p.Name, ":\r\n\t"):
+	case p.Password == nil || strings.ContainsAny(p.Name, ":\r\n\t\x00"):
 		return nil, sdk.Failf("cannot add the user %q: it needs a password, and a name without colons or line ends", p.Name)
 	case !existed && t.Check:
 		return sdk.Changed(true).Msgf("Create %s", p.Path), nil

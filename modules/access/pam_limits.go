@@ -37,7 +37,7 @@ func (p *pamLimitsParams) amount(text string) (size float64, advice string) {
 		return float64(n), sdk.Pick(err != nil || n < -20 || n > 19, "Value must be a number in the range -20 to 19 inclusive.", "")
 	case text == "unlimited" || text == "infinity" || text == "-1":
 		return math.Inf(1), ""
-	case p.Item != "chroot" && (err != nil || n < 0):
+	case p.Item != "chroot" && (err != nil || strings.ContainsAny(text, "+-")):
 		return 0, "Value must either be 'unlimited', 'infinity' or -1, all of which indicate no limit, or a limit of 0 or larger."
 	}
 	return float64(n), ""

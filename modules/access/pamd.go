@@ -84,6 +84,9 @@ func (l pamLine) is(other pamLine) bool {
 
 // check refuses a control that PAM would not understand, since that locks everyone out.
 func (l pamLine) check() error {
+	if l.module == "" {
+		return nil
+	}
 	inner, bracketed := strings.CutPrefix(l.control, "[")
 	if !bracketed && !slices.Contains(strings.Fields("required requisite sufficient optional include substack definitive"), l.control) {
 		return sdk.Failf("Rule control, %s, is not valid in rule %s", l.control, l)
@@ -119,12 +122,13 @@ func pamd(t *sdk.Task, p *pamdParams) (*sdk.Result, error) {
 	for i, line := range lines {
 		replacement := []pamLine{line}
 		if line.is(sought) {
-			if replacement, err = p.edit(lines, i); err != nil {
-				return nil, err
-			}
+			replacement = p.edit(lines, i)
 			changes += sdk.Pick(len(replacement) != 1 || replacement[0].String() != line.String(), 1, 0)
 		}
 		for _, line := range replacement {
+			if err := line.check(); err != nil {
+				return nil, err
+			}
 			texts = append(texts, line.String())
 		}
 	}
@@ -140,35 +144,39 @@ func pamd(t *sdk.Task, p *pamdParams) (*sdk.Result, error) {
 	}
 	const stamp = "# Updated by Ansible - "
 	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.HasPrefix(text, stamp) })
-	texts = slices.Insert(texts, min(1, len(texts)), stamp+time.Now().Format("2006-01-02T15:04:05.000000"))
+	// The stamp is the second line, and never the last.
+	if len(texts) <= 1 {
+		texts = slices.Insert(texts, 0, "")
+	}
+	texts = slices.Insert(texts, 1, stamp+time.Now().Format("2006-01-02T15:04:05.000000"))
 	return r, t.WriteFile(sdk.RealPath(path), strings.NewReader(strings.Join(texts, "\n")+"\n"), sdk.Write{})
 }
 
 // edit returns what takes the place of a rule that was found.
-func (p *pamdParams) edit(lines []pamLine, at int) ([]pamLine, error) {
+func (p *pamdParams) edit(lines []pamLine, at int) []pamLine {
 	old, args := lines[at], pamWords(strings.ReplaceAll(strings.Join(p.Arguments, " "), " = ", "="))
 	next := pamLine{kind: cmp.Or(p.NewType, old.kind), control: cmp.Or(tidyControl(p.NewControl), old.control), module: cmp.Or(p.NewModulePath, old.module), args: args}
 	switch p.State {
 	case "absent":
-		return nil, nil
+		return nil
 	case "updated":
 		next.args = sdk.Pick(p.Arguments == nil, old.args, args)
-		return []pamLine{next}, next.check()
+		return []pamLine{next}
 	case "args_absent":
 		old.args = slices.DeleteFunc(slices.Clone(old.args), func(arg string) bool { return slices.Contains(args, arg) })
-		return []pamLine{old}, nil
+		return []pamLine{old}
 	case "args_present":
 		old.args = mergeArguments(old.args, args)
-		return []pamLine{old}, nil
+		return []pamLine{old}
 	}
 	step := sdk.Pick(p.State == "before", -1, 1)
 	for at += step; at >= 0 && at < len(lines) && lines[at].module == ""; {
 		at += step
 	}
 	if at >= 0 && at < len(lines) && lines[at].is(next) {
-		return []pamLine{old}, nil
+		return []pamLine{old}
 	}
-	return sdk.Pick(step < 0, []pamLine{next, old}, []pamLine{old, next}), next.check()
+	return sdk.Pick(step < 0, []pamLine{next, old}, []pamLine{old, next})
 }
 
 // mergeArguments gives a name=value that is there its new value, in its place.

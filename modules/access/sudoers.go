@@ -44,6 +44,9 @@ func sudoers(t *sdk.Task, p *sudoersParams) (*sdk.Result, error) {
 	if p.User == "" && p.Group == "" {
 		return nil, sdk.Failf("cannot write the rule %q: it needs a user or a group", p.Name)
 	}
+	if p.Commands == nil {
+		return nil, sdk.Failf("cannot write the rule %q: it needs commands", p.Name)
+	}
 	rule := sdk.Pick(p.User != "", p.User, "%"+p.Group) + " " + p.Host + "=" + sdk.Pick(p.RunAs != nil, "("+sdk.Or(p.RunAs, "")+")", "") +
 		sdk.Pick(p.NoExec, "NOEXEC:", "") + sdk.Pick(p.NoPassword, "NOPASSWD:", "") + sdk.Pick(p.SetEnv, "SETENV:", "") +
 		" " + strings.Join(p.Commands, ", ") + "\n"

@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"cmp"
+	"math"
 	"strings"
 
 	"krikri/modules/sdk"
@@ -90,12 +91,17 @@ func (a *account) remove() error {
 	return a.run(a.Local, "userdel", o, a.Name)
 }
 
+// lastExpiry is the end of the year 9999, in seconds since 1970.
+const lastExpiry = 253402300799
+
 func (a *account) validate() error {
 	switch {
 	case a.Local && a.Umask != nil:
 		return sdk.Failf("'umask' can not be used with 'local'")
 	case a.Local && (a.UIDMin != nil || a.UIDMax != nil):
 		return sdk.Failf("'%s' can not be used with 'local'", sdk.Pick(a.UIDMin != nil, "uid_min", "uid_max"))
+	case a.Expires != nil && (math.IsNaN(*a.Expires) || math.Abs(*a.Expires) > lastExpiry):
+		return sdk.Failf("Invalid value for 'expires' %v: give the seconds since 1970, or -1 for never", *a.Expires)
 	case a.Append && a.Groups == nil:
 		a.t.Warnf("'append' is set, but no 'groups' are specified. Use 'groups' for appending new groups.This will change to an error in Ansible 2.14.")
 	}
@@ -114,8 +120,9 @@ func looksHashed(password string) bool {
 		return false
 	}
 	hash := fields[len(fields)-1]
-	length := map[string]int{"1": 22, "5": 43, "6": 86}[fields[1]]
-	return cmp.Or(length, len(hash)) == len(hash)
+	length := map[string]int{"1": 22, "5": 43, "6": 86, "y": 43}[fields[1]]
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./="
+	return cmp.Or(length, len(hash)) == len(hash) && strings.Trim(hash, alphabet) == ""
 }
 
 func (a *account) find() (sdk.User, bool) {

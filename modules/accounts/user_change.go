@@ -30,6 +30,11 @@ func (a *account) shadow() shadowEntry {
 	return append(rowOf("/etc/shadow", a.Name), make([]string, shadowExpires+1)...)
 }
 
+// lacksShadowRow reports whether a local account has no row in a /etc/shadow that can be read.
+func (a *account) lacksShadowRow() bool {
+	return rowOf("/etc/shadow", a.Name) == nil && len(rowsOf("/etc/shadow")) > 0 && rowOf("/etc/passwd", a.Name) != nil
+}
+
 // differs reports whether a count of days is wanted and is not the field's. An empty field is -1.
 func (s shadowEntry) differs(field int, wanted *int) bool {
 	return wanted != nil && cmp.Or(s[field], "-1") != strconv.Itoa(max(*wanted, -1))
@@ -165,7 +170,7 @@ func (a *account) modify(user sdk.User) error {
 		o.addIf(a.MoveHome, "-m")
 	}
 	shadow := a.shadow()
-	expiry := shadow.differs(shadowExpires, a.expiryDay())
+	expiry := shadow.differs(shadowExpires, a.expiryDay()) || (a.Expires != nil && a.lacksShadowRow())
 	if expiry && !a.Local {
 		o = append(o, "-e", a.expiryDate())
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"krikri/internal/py/configparser"
@@ -56,22 +57,54 @@ func (p *probe) localFact(path string) (sdk.Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("error loading facts as JSON or ini - please check content: %s", path)
 	}
-	fact, shared := sdk.NewDict(), sdk.NewDict()
-	for _, section := range sections {
-		options := sdk.NewDict()
-		for _, option := range section.Options {
-			options.Set(option.Name, sdk.Str(option.Value))
-		}
-		if section.Name == "DEFAULT" {
-			shared = options
-		} else {
-			fact.Set(section.Name, options)
-		}
-	}
-	for name, options := range fact.Named() {
-		fact.Set(name, shared.Clone().Update(options.(*sdk.Dict)))
+	fact, err := iniFact(sections)
+	if err != nil {
+		return nil, fmt.Errorf("error loading facts as ini - please check content: %s (%w)", path, err)
 	}
 	return fact, nil
+}
+
+// iniFact returns each section's options, with the defaults and with each %(name)s replaced.
+func iniFact(sections []*configparser.Section) (*sdk.Dict, error) {
+	var defaults []configparser.Option
+	for _, section := range sections {
+		if section.Name == configparser.Defaults {
+			defaults = section.Options
+		}
+	}
+	fact := sdk.NewDict()
+	for _, section := range sections {
+		if section.Name == configparser.Defaults {
+			continue
+		}
+		options, err := interpolated(slices.Concat(defaults, section.Options))
+		if err != nil {
+			return nil, err
+		}
+		fact.Set(section.Name, options)
+	}
+	return fact, nil
+}
+
+// interpolated returns the values of options. Of two with one name, the later holds.
+func interpolated(options []configparser.Option) (*sdk.Dict, error) {
+	written := map[string]string{}
+	for _, option := range options {
+		written[option.Name] = option.Value
+	}
+	lookUp := func(name string) (string, bool) {
+		text, found := written[strings.ToLower(name)]
+		return text, found
+	}
+	values := sdk.NewDict()
+	for _, option := range options {
+		text, err := configparser.Interpolate(written[option.Name], lookUp)
+		if err != nil {
+			return nil, err
+		}
+		values.Set(option.Name, sdk.Str(text))
+	}
+	return values, nil
 }
 
 func (p *probe) foreignFacts(argv ...string) *sdk.Dict {

@@ -69,7 +69,7 @@ func archive(t *sdk.Task, p *archiveParams) (*sdk.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, state := new(sdk.Result), sdk.Pick(k.lone, "compress", "archive")
+	r, state := new(sdk.Result), sdk.Pick(k.lone && p.Format != "zip", "compress", "archive")
 	switch {
 	case len(missing) < len(paths):
 		if r.Changed, err = k.update(paths); err != nil {
@@ -80,6 +80,8 @@ func archive(t *sdk.Task, p *archiveParams) (*sdk.Result, error) {
 		state = "absent"
 	case slices.ContainsFunc([]string{"*.tar", "*.tar.*", "*.tgz", "*.tbz2", "*.zip"}, func(kind string) bool { return sdk.MatchName(kind, p.Dest) }):
 		state = "archive"
+	default:
+		state = "compress"
 	}
 	if sdk.Exists(p.Dest) {
 		adjusted, err := t.ApplyAttrs(p.Dest, &p.FileAttrs, nil)

@@ -40,6 +40,9 @@ func blockinfile(t *sdk.Task, p *blockinfileParams) (*sdk.Result, error) {
 	case !e.existed && p.State == "absent":
 		return sdk.Changed(false).Msgf("File %s not present", p.Path), nil
 	}
+	if err := checkAnchor(p.InsertAfter, p.InsertBefore); err != nil {
+		return nil, err
+	}
 	begin := strings.ReplaceAll(p.Marker, "{mark}", p.MarkerBegin) + "\n"
 	end := strings.ReplaceAll(p.Marker, "{mark}", p.MarkerEnd) + "\n"
 	var block []string

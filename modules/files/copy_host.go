@@ -23,7 +23,8 @@ func (c copier) fromHost() (*sdk.Result, error) {
 		return nil, sdk.Failf("Source %s not readable", c.Src)
 	}
 	dest := c.Dest
-	if strings.HasSuffix(dest, "/") && !sdk.Exists(dest) {
+	makesDest := strings.HasSuffix(dest, "/") && !sdk.Exists(dest)
+	if makesDest {
 		if c.Check {
 			return sdk.Changed(true).Msgf("dest directory %s would be created", dirOf(dest)).Set("src", c.Src), nil
 		}
@@ -36,7 +37,7 @@ func (c copier) fromHost() (*sdk.Result, error) {
 		dest = join(dest, sdk.Pick(c.Basename != "", c.Basename, base(c.Src)))
 	}
 	dest, existing := c.lookAt(dest)
-	if existing != nil && !c.Force {
+	if existing != nil && !c.Force && !makesDest {
 		return sdk.Changed(false).Msgf("file already exists").Set("src", c.Src).Set("dest", dest), nil
 	}
 	attrs := c.attrsFor(int(sdk.Sys(info).Mode))
@@ -50,7 +51,7 @@ func (c copier) fromHost() (*sdk.Result, error) {
 		return r, err
 	}
 	adjusted, err := c.ApplyAttrs(dest, attrs, nil)
-	r.Changed = r.Changed || adjusted
+	r.Changed = r.Changed || adjusted || makesDest
 	return r, err
 }
 

@@ -9,10 +9,10 @@ import (
 )
 
 type timeOptions struct {
-	Modified       string `arg:"modification_time" doc:"A time, now or preserve. The default is now for touch, else preserve."`
-	ModifiedFormat string `arg:"modification_time_format" default:"%Y%m%d%H%M.%S" doc:"How that time is written, for strptime."`
-	Accessed       string `arg:"access_time" doc:"A time, now or preserve. The default is now for touch, else preserve."`
-	AccessedFormat string `arg:"access_time_format" default:"%Y%m%d%H%M.%S" doc:"How that time is written, for strptime."`
+	Modified       *string `arg:"modification_time" doc:"A time, now or preserve. The default is now for touch, else preserve."`
+	ModifiedFormat string  `arg:"modification_time_format" default:"%Y%m%d%H%M.%S" doc:"How that time is written, for strptime."`
+	Accessed       *string `arg:"access_time" doc:"A time, now or preserve. The default is now for touch, else preserve."`
+	AccessedFormat string  `arg:"access_time_format" default:"%Y%m%d%H%M.%S" doc:"How that time is written, for strptime."`
 }
 
 // wantedTimes holds a zero time for one that is to stay as it is.
@@ -23,11 +23,12 @@ type wantedTimes struct {
 
 func (o timeOptions) resolve(touch bool) (w wantedTimes, err error) {
 	now := time.Now()
-	parse := func(text, format string) (time.Time, error) {
-		switch {
-		case text == "now" || (text == "" && touch):
+	parse := func(option *string, format string) (time.Time, error) {
+		text := sdk.Or(option, sdk.Pick(touch, "now", "preserve"))
+		switch text {
+		case "now":
 			return now, nil
-		case text == "preserve" || text == "":
+		case "preserve":
 			return time.Time{}, nil
 		}
 		at, err := py.Strptime(text, format)

@@ -63,7 +63,7 @@ func iniFile(t *sdk.Task, p *iniFileParams) (*sdk.Result, error) {
 	} else if err != nil && !os.IsNotExist(err) {
 		return nil, err
 	}
-	before, marked := strings.CutPrefix(string(content), byteOrderMark)
+	before := strings.TrimPrefix(string(content), byteOrderMark)
 	e := iniEdit{iniFileParams: p, msg: "OK"}
 	for _, v := range oneOrMany(p.Value, p.Values) {
 		if !slices.Contains(e.pending, v) {
@@ -80,7 +80,7 @@ func iniFile(t *sdk.Task, p *iniFileParams) (*sdk.Result, error) {
 			if err := cmp.Or(os.MkdirAll(cmp.Or(dirOf(path), "."), 0o777), t.BackupIf(p.Backup, p.Path, r)); err != nil {
 				return err
 			}
-			return t.WriteFile(path, strings.NewReader(sdk.Pick(marked, byteOrderMark, "")+after), sdk.Write{Attrs: &p.FileAttrs})
+			return t.WriteFile(path, strings.NewReader(after), sdk.Write{Attrs: &p.FileAttrs})
 		})
 	} else {
 		err = nil

@@ -116,6 +116,9 @@ func withNewline(line string) string { return strings.TrimSuffix(line, "\n") + "
 
 func (p *lineinfileParams) ensure(e *edit) error {
 	lines, line, at := e.lines(), *p.Line, -1
+	if err := checkAnchor(p.InsertAfter, p.InsertBefore); err != nil {
+		return err
+	}
 	test, re, err := p.selector()
 	if err == nil && cmp.Or(p.Regexp, p.SearchString) != nil {
 		at, err = findLine(lines, p.FirstMatch, test)
@@ -140,6 +143,16 @@ func (p *lineinfileParams) ensure(e *edit) error {
 		e.set(strings.Join(insertLines(lines, insertAt, line+"\n"), ""), "line added")
 	}
 	return nil
+}
+
+// checkAnchor refuses an insertafter or insertbefore that is no regular expression, also where it is not needed.
+func checkAnchor(after, before *string) error {
+	anchor := cmp.Or(after, before)
+	if anchor == nil {
+		return nil
+	}
+	_, err := pyre.Compile(*anchor, pyre.ASCII)
+	return err
 }
 
 func expandLine(re *pyre.Regexp, matched, line string) (string, error) {

@@ -2,6 +2,8 @@ package files
 
 import (
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"krikri/internal/jinja/py"
 	"krikri/internal/py/pyre"
@@ -50,6 +52,9 @@ func replace(t *sdk.Task, p *replaceParams) (*sdk.Result, error) {
 		return nil, sdk.Failf("Unable to process replace due to error: %v", err)
 	}
 	if replaced != before[start:end] {
+		if err := p.checkLossless(e.before, before); err != nil {
+			return nil, err
+		}
 		after := before[:start] + replaced + before[end:]
 		encoded, err := py.Encode(after, p.Encoding, "strict")
 		if err != nil {
@@ -66,6 +71,17 @@ func replace(t *sdk.Task, p *replaceParams) (*sdk.Result, error) {
 		r.Set("backup_file", e.backup)
 	}
 	return r.Set("msg", e.msg), nil
+}
+
+// checkLossless refuses a file with bytes that its encoding lacks, and that would not be written back.
+func (p *replaceParams) checkLossless(content, decoded string) error {
+	if !strings.Contains(decoded, string(utf8.RuneError)) {
+		return nil
+	}
+	if again, err := py.Encode(decoded, p.Encoding, "strict"); err != nil || again != content {
+		return sdk.Failf("cannot edit %q: it holds bytes that are not %s. Correct encoding, or use latin-1", p.Path, p.Encoding)
+	}
+	return nil
 }
 
 func (p *replaceParams) sectionPattern() string {

@@ -45,3 +45,11 @@ func TestContentThatChangedOnItsWayIsNotPutInPlace(t *testing.T) {
 		WantFailure("Copied file does not match the expected checksum. Transfer failed.")
 	h.WantFile("a", "old")
 }
+
+func TestReplaceKeepsBytesThatItCannotRead(t *testing.T) {
+	h := sdktest.New(t, files.Table()...)
+	h.Write("a", "x \xff\n")
+	h.Run("replace", sdktest.Args{"path": "a", "regexp": "x", "replace": "y", "encoding": "gb18030"}).
+		WantFailure(`cannot edit "a": it holds bytes that are not gb18030. Correct encoding, or use latin-1`)
+	h.WantFile("a", "x \xff\n")
+}

@@ -60,6 +60,12 @@ func synchronize(t *sdk.Task, p *synchronizeParams) (*sdk.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, dir := range p.LinkDest {
+		parent := absolute(filepath.Dir(p.Dest))
+		if !isRemote(p.Dest) && strings.HasPrefix(parent+"/", filepath.Clean(absolute(dir))+"/") {
+			return nil, sdk.Failf("Hardlinking into a subdirectory of the source would cause recursion. %s and %s", parent, p.Dest)
+		}
+	}
 	if p.Offered && (p.Altered || !sdk.Exists(p.Src)) {
 		if p.Src, err = receiveTree(t, p.Src); err != nil {
 			return nil, err

@@ -97,9 +97,11 @@ func stage(t *sdk.Task, name string, program []byte, args *sdk.Dict) ([]string, 
 func resultOf(t *sdk.Task, output *sdk.Output) (*sdk.Result, error) {
 	text := "\n" + output.Stdout
 	var fields *sdk.Dict
+	var after string
 	if start, end := strings.Index(text, "\n{"), strings.LastIndex(text, "}"); start >= 0 && end > start {
 		parsed, _ := sdk.ParseJSON([]byte(text[start : end+1]))
 		fields, _ = parsed.(*sdk.Dict)
+		after = strings.Trim(text[end+1:], "\r\n")
 	}
 	if fields == nil {
 		return nil, sdk.Changed(false).Set("module_stdout", output.Stdout).Set("module_stderr", output.Stderr).Set("rc", output.RC).
@@ -111,6 +113,13 @@ func resultOf(t *sdk.Task, output *sdk.Output) (*sdk.Result, error) {
 		return v, ok
 	}
 	passOnNotices(t, fields)
+	// Ansible tells of a program's other output only if that has run in the background.
+	if t.InBackground() && strings.TrimSpace(after) != "" {
+		t.Warnf("Module invocation had junk after the JSON data: %s", after)
+	}
+	if t.InBackground() && output.Stderr != "" {
+		fields.Set("stderr", sdk.Str(output.Stderr))
+	}
 	fields.Delete("exception")
 	changed, _ := take("changed")
 	skipped, _ := take("skipped")

@@ -39,13 +39,17 @@ const defaultFstab = "/etc/fstab"
 
 func mountModule(root machine.Root) *sdk.Module {
 	var rules sdk.Rules
-	for _, state := range []string{"mounted", "present", "ephemeral"} {
+	statesWithSource := []string{"mounted", "present", "ephemeral"}
+	for _, state := range statesWithSource {
 		rules.RequiredIf = append(rules.RequiredIf, sdk.RequiredIf{Option: "state", Equals: state, Needs: []string{"src", "fstype"}})
 	}
 	return sdk.New(sdk.Spec{
 		Name: "ansible.posix.mount", Check: true, Rules: rules,
 		Doc: "Keeps a line of fstab, and the mount that it describes. If mounting fails, the table is put back.",
 	}, func(t *sdk.Task, p *mountParams) (*sdk.Result, error) {
+		if slices.Contains(statesWithSource, p.State) && (p.Source == "" || p.Type == "") {
+			return nil, sdk.Failf("cannot make %q %s: src and fstype must not be empty", p.Path, p.State)
+		}
 		m := mounter{p, t, root, new(sdk.Result)}
 		m.settle()
 		if err := m.run(); err != nil {

@@ -27,9 +27,12 @@ func sysctlModule(root machine.Root) *sdk.Module {
 
 func (p *sysctlParams) run(t *sdk.Task, root machine.Root) (*sdk.Result, error) {
 	present := p.State == "present"
+	given, _ := t.Args().Get("value")
 	switch {
 	case p.Name == "":
 		return nil, sdk.Failf("name cannot be blank")
+	case present && given == sdk.None:
+		return nil, sdk.Failf("value cannot be None")
 	case present && p.Value == "":
 		return nil, sdk.Failf("value cannot be blank")
 	}

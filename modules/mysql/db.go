@@ -41,6 +41,8 @@ func dbModule() *sdk.Module {
 			p.Names[i] = strings.TrimSpace(name)
 		}
 		switch copies := p.State == "dump" || p.State == "import"; {
+		case slices.Contains(p.IgnoreTables, ""):
+			return nil, sdk.Failf("Name of ignored table cannot be empty")
 		case len(p.Names) == 0:
 			return nil, sdk.Failf("Please provide at least one database name")
 		case p.State == "import" && len(p.Names) > 1:

@@ -31,6 +31,9 @@ func gitConfigModule() *sdk.Module {
 }
 
 func gitConfig(t *sdk.Task, p *gitConfigParams) (*sdk.Result, error) {
+	if p.State == "present" && p.Value == "" {
+		return nil, sdk.Failf("If state=present, a value must be specified. Use the community.general.git_config_info module to read a config value.")
+	}
 	program, err := t.FindProgram("git")
 	if err != nil {
 		return nil, err

@@ -40,6 +40,8 @@ func parseHostKey(line string) (k hostKey) {
 	return k
 }
 
+func (k hostKey) isHashed() bool { return strings.HasPrefix(k.hosts, "|") }
+
 func (k hostKey) isFor(host string) (matches bool) {
 	if parts := strings.Split(k.hosts, "|"); len(parts) == 4 {
 		salt, _ := base64.StdEncoding.DecodeString(parts[2])
@@ -95,8 +97,11 @@ func knownHosts(t *sdk.Task, p *knownHostsParams) (*sdk.Result, error) {
 func (p *knownHostsParams) edit(lines []string, host string, wanted hostKey, given []string) []string {
 	at := slices.IndexFunc(lines, func(line string) bool {
 		k := parseHostKey(line)
-		hashed := strings.HasPrefix(k.hosts, "|") && (p.HashHost || strings.HasPrefix(wanted.hosts, "|"))
-		return k.isFor(host) && k.marker == wanted.marker && k.key == wanted.key && (hashed || k.hosts == wanted.hosts)
+		sameSpelling := k.hosts == wanted.hosts
+		if p.HashHost || wanted.isHashed() {
+			sameSpelling = k.isHashed()
+		}
+		return k.isFor(host) && k.marker == wanted.marker && k.key == wanted.key && sameSpelling
 	})
 	if at >= 0 && p.State == "present" {
 		return lines

@@ -3,6 +3,7 @@ package sdk
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -91,7 +92,7 @@ func (f *attrTarget) applyAllButFlags(a *FileAttrs) error {
 // OwnerID returns the number for an owner option. Its error is Ansible's failure for path.
 func (t *Task) OwnerID(owner, path string) (int, error) {
 	if uid, err := strconv.Atoi(strings.TrimSpace(owner)); err == nil {
-		return uid, nil
+		return uid, checkID("uid", uid)
 	}
 	if user, ok := t.UserByName(owner); ok {
 		return user.UID, nil
@@ -102,10 +103,18 @@ func (t *Task) OwnerID(owner, path string) (int, error) {
 	return 0, Failf("chown failed: failed to look up user %s", owner).With("path", path)
 }
 
+// checkID refuses a number that the kernel would cut down to that of another account, such as root.
+func checkID(kind string, id int) error {
+	if id < -1 || int64(id) > math.MaxUint32 {
+		return Failf("cannot use %d as a %s: it must lie between 0 and %d", id, kind, uint32(math.MaxUint32))
+	}
+	return nil
+}
+
 // GroupID returns the number for a group option. Its error is Ansible's failure for path.
 func (t *Task) GroupID(group, path string) (int, error) {
 	if gid, err := strconv.Atoi(strings.TrimSpace(group)); err == nil {
-		return gid, nil
+		return gid, checkID("gid", gid)
 	}
 	if found, ok := t.GroupByName(group); ok {
 		return found.GID, nil

@@ -189,6 +189,12 @@ func jobOutcome(result *module.Result, err error) *Dict {
 	return state.Set("invocation", DictOf("module_args", result.Invocation))
 }
 
+// InBackground reports whether the task runs as a job, as the async keyword asks.
+func (t *Task) InBackground() bool {
+	_, isJob := t.host.(jobHost)
+	return isJob
+}
+
 // jobHost stands in for the agent, which a job may outlive.
 type jobHost struct{}
 

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,7 +18,7 @@ func FormatMode(mode uint32) string { return fmt.Sprintf("0%03o", mode&permissio
 // current, a stat mode whose file type decides what X means.
 func (t *Task) ParseMode(mode Value, current uint32) (uint32, error) {
 	if n, ok := mode.(Int); ok {
-		return uint32(n) & permissionBits, nil
+		return permissionsIn(int64(n))
 	}
 	if flag, ok := mode.(Bool); ok {
 		return Pick[uint32](bool(flag), 1, 0), nil
@@ -28,8 +29,8 @@ func (t *Task) ParseMode(mode Value, current uint32) (uint32, error) {
 			With("details", fmt.Sprintf("'%s' object has no attribute 'split'", mode.Type()))
 	}
 	octal := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text.Text)), "0o")
-	if n, err := strconv.ParseUint(octal, 8, 32); err == nil {
-		return uint32(n) & permissionBits, nil
+	if n, err := strconv.ParseInt(strings.ReplaceAll(octal, "_", ""), 8, 64); err == nil {
+		return permissionsIn(n)
 	}
 	for clause := range strings.SplitSeq(text.Text, ",") {
 		if current, ok = applyClause(clause, current, uint32(t.runner.umask)); !ok {
@@ -39,16 +40,28 @@ func (t *Task) ParseMode(mode Value, current uint32) (uint32, error) {
 	return current & permissionBits, nil
 }
 
+// permissionsIn returns the permission bits of a number, unless chmod could not be given that.
+func permissionsIn(n int64) (uint32, error) {
+	if n < math.MinInt32 || n > math.MaxInt32 {
+		return 0, Failf("chmod failed").With("details", fmt.Sprintf("the mode %#o is too large", n))
+	}
+	return uint32(n) & permissionBits, nil
+}
+
 // applyClause applies one clause, such as ug+rw-x, to a stat mode.
 func applyClause(clause string, mode, umask uint32) (uint32, bool) {
 	who, actions := cutAtOperator(clause)
+	// Unlike chmod, Ansible takes "a" only by itself.
+	if who == "a" {
+		who = "ugo"
+	}
 	var reach uint32 // the bits that the clause may touch
 	for _, class := range who {
-		i := strings.IndexRune("ugoa", class)
+		i := strings.IndexRune("ugo", class)
 		if i < 0 {
 			return 0, false
 		}
-		reach |= [...]uint32{0o4700, 0o2070, 0o1007, 0o7777}[i]
+		reach |= [...]uint32{0o4700, 0o2070, 0o1007}[i]
 	}
 	if who == "" {
 		reach = permissionBits

@@ -67,8 +67,10 @@ func (p *cronParams) validate(t *sdk.Task) error {
 		return sdk.Failf("You must specify 'job' to install a new cron job or variable")
 	case present && !p.Env && p.InsertAfter+p.InsertBefore != "":
 		return sdk.Failf("Insertafter and insertbefore parameters are valid only with env=yes")
-	case p.Env && strings.Contains(p.Name, " "):
+	case p.Env && strings.ContainsAny(p.Name, " \r\n"):
 		return sdk.Failf("Invalid name for environment variable")
+	case present && p.Env && strings.ContainsAny(strings.Trim(*p.Job, "\r\n"), "\r\n"):
+		return sdk.Failf("cannot set %s to several lines: cron reads a variable from one. Join the lines", p.Name)
 	case present && !p.Env && strings.ContainsAny(strings.Trim(*p.Job, "\r\n"), "\r\n"):
 		t.Warnf("Job should not contain line breaks")
 	}
@@ -80,10 +82,7 @@ func (p *cronParams) run(table crontab) (*sdk.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var old []string
-	for line := range strings.Lines(before) {
-		old = append(old, strings.TrimRight(line, "\r\n"))
-	}
+	old := linesOf(before)
 	lines, err := sdk.Pick(p.Env, p.editVariable, p.editJob)(slices.Clone(old))
 	if err != nil {
 		return nil, err
@@ -131,30 +130,64 @@ func describeTable(lines []string, result *sdk.Result) {
 	result.Set("jobs", jobs).Set("envs", variables)
 }
 
-func (p *cronParams) editJob(lines []string) ([]string, error) {
-	label := jobLabel + p.Name
-	at := slices.Index(lines, label)
-	end := min(at+2, len(lines))
-	if at >= 0 && strings.HasPrefix(lines[end-1], jobLabel) { // its job was deleted by hand
-		end = at + 1
+// linesOf splits text into lines, without their ends.
+func linesOf(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimRight(line, "\r\n"))
 	}
-	if p.State == "absent" {
-		if at >= 0 {
-			lines = slices.Delete(lines, at, end)
+	return lines
+}
+
+// endOfJob returns the end of the job that starts at a line. A table does not show
+// which lines continue one, so those count that also continue the wanted job.
+func endOfJob(lines []string, start int, wanted []string) int {
+	continues := func(line string) bool {
+		return slices.ContainsFunc(wanted[1:], func(own string) bool { return strings.TrimLeft(own, "#") == strings.TrimLeft(line, "#") })
+	}
+	end := start + 1
+	for end < len(lines) && continues(lines[end]) {
+		end++
+	}
+	return end
+}
+
+// jobLines returns the job as the table is to hold it.
+func (p *cronParams) jobLines() []string {
+	schedule := sdk.Pick(p.Special != "", "@"+p.Special, p.schedule())
+	user := sdk.Pick(p.File != "", p.User+" ", "")
+	lines := linesOf(schedule + " " + user + strings.Trim(sdk.Or(p.Job, ""), "\r\n"))
+	if p.Disabled {
+		for i := range lines {
+			lines[i] = "#" + lines[i]
 		}
+	}
+	return lines
+}
+
+func (p *cronParams) editJob(lines []string) ([]string, error) {
+	label := jobLabel + strings.Join(linesOf(p.Name), " ")
+	job := p.jobLines()
+	entry := slices.Concat([]string{label}, job)
+	if p.State == "absent" {
+		entry = nil
+	}
+	if at := slices.Index(lines, label); at >= 0 {
+		end := at + 1
+		// The job under a label may have been deleted by hand.
+		if end < len(lines) && !strings.HasPrefix(lines[end], jobLabel) {
+			end = endOfJob(lines, end, job)
+		}
+		return slices.Replace(lines, at, end, entry...), nil
+	}
+	switch same := slices.Index(lines, job[0]); {
+	case entry == nil:
 		return lines, nil
-	}
-	job := sdk.Pick(p.Disabled, "#", "") + sdk.Pick(p.Special != "", "@"+p.Special, p.schedule()) + " " +
-		sdk.Pick(p.File != "", p.User+" ", "") + strings.Trim(*p.Job, "\r\n")
-	switch same := slices.Index(lines, job); {
-	case at >= 0:
-		return slices.Replace(lines, at, end, label, job), nil
 	case same > 0 && lines[same-1] == jobLabel:
-		return slices.Replace(lines, same-1, same, label), nil
+		return slices.Replace(lines, same-1, endOfJob(lines, same, job), entry...), nil
 	case same == 0 || same > 0 && !strings.HasPrefix(lines[same-1], jobLabel): // adopt a job written by hand
-		return slices.Insert(lines, same, label), nil
+		return slices.Replace(lines, same, endOfJob(lines, same, job), entry...), nil
 	}
-	return append(lines, label, job), nil
+	return append(lines, entry...), nil
 }
 
 func (p *cronParams) editVariable(lines []string) ([]string, error) {
@@ -164,7 +197,7 @@ func (p *cronParams) editVariable(lines []string) ([]string, error) {
 	if p.State == "absent" {
 		return slices.DeleteFunc(lines, sets(p.Name)), nil
 	}
-	assignment, found := p.Name+`="`+*p.Job+`"`, false
+	assignment, found := p.Name+`="`+strings.Trim(*p.Job, "\r\n")+`"`, false
 	for i, line := range lines {
 		if sets(p.Name)(line) {
 			lines[i], found = assignment, true

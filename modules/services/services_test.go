@@ -46,3 +46,39 @@ func TestCronFile(t *testing.T) {
 	}
 	h.WantFile("etc/cron.d/site", "A=1\nB=\"x y\"\n#Ansible: kept\n#@reboot root kept\n#Ansible: adopted\n5 * * * * root by hand\n")
 }
+
+func TestSystemdThatCannotShowAUnit(t *testing.T) {
+	h := sdktest.New(t, systemdModule())
+	h.Write("active", "inactive")
+	h.Program("systemctl", `case $1 in
+show) echo Type=simple; echo 'Failed to parse bus message: Invalid argument' >&2; exit 1 ;;
+is-enabled) [ "$2" = web ] && echo enabled ;;
+is-active) cat active; grep -q ^active active ;;
+start) echo active >active ;;
+stop) echo inactive >active ;;
+esac`)
+	h.Converge("systemd_service", sdktest.Args{"name": "web", "state": "started"}).Want("status.Type", "simple")
+	h.Converge("systemd_service", sdktest.Args{"name": "web", "state": "stopped"})
+	h.Run("systemd_service", sdktest.Args{"name": "x", "state": "started"}).WantFailure("Could not find the requested service x: host")
+}
+
+func TestCronJobOfSeveralLines(t *testing.T) {
+	h := sdktest.New(t, cronModule("."))
+	const byHand = "5 * * * * root by hand\n"
+	h.Write("etc/cron.d/site", "#Ansible: both\n@daily root a\n@hourly root b\n@hourly root b\n"+byHand)
+	task := sdktest.Args{"cron_file": "site", "user": "root", "name": "both\n", "special_time": "daily", "job": "a\r\n@hourly root b\n"}
+	h.Converge("cron", task)
+	h.WantFile("etc/cron.d/site", "#Ansible: both\n@daily root a\n@hourly root b\n"+byHand)
+	task["disabled"] = true
+	h.Converge("cron", task)
+	h.WantFile("etc/cron.d/site", "#Ansible: both\n#@daily root a\n#@hourly root b\n"+byHand)
+	task["state"] = "absent"
+	h.Converge("cron", task)
+	h.WantFile("etc/cron.d/site", byHand)
+
+	variable := sdktest.Args{"cron_file": "site", "user": "root", "env": true, "name": "A", "job": "x\n"}
+	h.Converge("cron", variable)
+	variable["job"] = "x\ny"
+	h.Run("cron", variable).WantFailure("cannot set A to several lines: cron reads a variable from one. Join the lines")
+	h.WantFile("etc/cron.d/site", "A=\"x\"\n"+byHand)
+}

@@ -147,7 +147,12 @@ func (u *unit) look() (found bool, err error) {
 		if found = state != "" && state != "not-found"; found && state != "masked" && u.status.Has("LoadError") {
 			return false, sdk.Failf("Error loading unit file '%s': %s", u.name, u.property("LoadError"))
 		}
-	} else if found, err = u.lookForFile(); err != nil {
+	} else if strings.Contains(out.Stderr, "Failed to parse bus message") {
+		found, err = u.lookInPart(out.Stdout)
+	} else {
+		found, err = u.lookForFile()
+	}
+	if err != nil {
 		return false, err
 	}
 	if !found && sdk.Exists("/etc/init.d/"+u.name) {
@@ -155,6 +160,23 @@ func (u *unit) look() (found bool, err error) {
 		return true, nil
 	}
 	return found, nil
+}
+
+// lookInPart is for a systemctl that stops showing properties at one which it cannot print,
+// as old ones do on a kernel with capabilities that they do not know.
+func (u *unit) lookInPart(shown string) (bool, error) {
+	parseProperties(shown, u.status)
+	out, err := u.ask("is-active")
+	if err != nil {
+		return false, err
+	}
+	state := strings.TrimSpace(out.Stdout)
+	u.status.Set("ActiveState", sdk.Str(state))
+	// A unit that runs need not have a file.
+	if out.RC == 0 {
+		return true, nil
+	}
+	return u.lookForFile()
 }
 
 // lookForFile is for a unit that has no properties: a template, or any while systemd is not running.

@@ -7,6 +7,10 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/korean"
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/traditionalchinese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
@@ -36,6 +40,20 @@ func codec(name string) (encoding.Encoding, error) {
 		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), nil
 	case "latin1", "latin", "l1":
 		return charmap.ISO8859_1, nil
+	case "gbk", "cp936", "gb2312", "euccn":
+		return simplifiedchinese.GBK, nil
+	case "gb18030":
+		return simplifiedchinese.GB18030, nil
+	case "big5", "cp950", "big5hkscs":
+		return traditionalchinese.Big5, nil
+	case "shiftjis", "sjis", "cp932":
+		return japanese.ShiftJIS, nil
+	case "eucjp":
+		return japanese.EUCJP, nil
+	case "iso2022jp":
+		return japanese.ISO2022JP, nil
+	case "euckr", "cp949":
+		return korean.EUCKR, nil
 	default:
 		spellings := strings.NewReplacer("ibmcodepage", "cp", "windows", "cp")
 		for _, e := range charmap.All {
