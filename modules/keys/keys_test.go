@@ -42,3 +42,10 @@ func TestPrivateKeyIsConvertedOrReplacedAsAsked(t *testing.T) {
 	h.WantFile(backup, converted)
 	h.WantMode(backup, "0600")
 }
+
+func TestANewSSHKeyKeepsTheModeOfTheOld(t *testing.T) {
+	h := sdktest.New(t, keys.Table()...)
+	h.Converge("openssh_keypair", args{"path": "k", "type": "ed25519", "mode": "0640"})
+	h.Run("openssh_keypair", args{"path": "k", "type": "ed25519", "force": true}).WantChanged(true)
+	h.WantMode("k", "0640")
+}

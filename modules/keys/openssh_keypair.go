@@ -142,7 +142,7 @@ func (p *keypairParams) ensure(t *sdk.Task, k sshKey, condition keyCondition, pu
 			return k, true, nil
 		}
 		k.Comment = comment
-		attrs := sdk.Pick(sdk.Exists(p.Path+".pub"), &p.FileAttrs, withMode(p.FileAttrs, 0o644))
+		attrs := p.attrsOf(p.Path+".pub", 0o644)
 		err = t.WriteFile(p.Path+".pub", strings.NewReader(strings.TrimSpace(k.PublicKey+" "+comment)+"\n"), sdk.Write{Attrs: attrs})
 	}
 	for _, path := range []string{p.Path, p.Path + ".pub"} {
@@ -157,7 +157,15 @@ func (p *keypairParams) generate(t *sdk.Task) (sshKey, error) {
 	if err != nil {
 		return sshKey{}, err
 	}
-	return describeSSH(public), t.WriteFile(p.Path, bytes.NewReader(content), sdk.Write{Attrs: withMode(p.FileAttrs, 0o600)})
+	return describeSSH(public), t.WriteFile(p.Path, bytes.NewReader(content), sdk.Write{Attrs: p.attrsOf(p.Path, 0o600)})
+}
+
+// attrsOf returns the attributes of one half. Unless the task names a mode, a file keeps its own.
+func (p *keypairParams) attrsOf(path string, modeOfNew int) *sdk.FileAttrs {
+	if sdk.Exists(path) {
+		return &p.FileAttrs
+	}
+	return withMode(p.FileAttrs, modeOfNew)
 }
 
 func (p *keypairParams) newKey(t *sdk.Task) ([]byte, ssh.PublicKey, error) {
