@@ -12,7 +12,11 @@ import (
 type request struct {
 	relation
 	text string
+	// fromWildcard is set for a name that a wildcard has matched, which the architecture may lack.
+	fromWildcard bool
 }
+
+func requestFor(name string) request { return request{relation: relation{name: name}, text: name} }
 
 // fits reports whether a version is one that the task asks for.
 func (r request) fits(version string) bool {
@@ -22,16 +26,23 @@ func (r request) fits(version string) bool {
 	return r.allows(version)
 }
 
+// followsNewest reports whether a later version that fits is wanted in any state. Ansible treats a wildcard in the version so.
+func (r request) followsNewest() bool { return r.operator == "=" && fnmatch.HasWildcard(r.version) }
+
 // parseNames splits off versions, and expands wildcards over the known packages.
 func (a *apt) parseNames() ([]request, error) {
 	var wanted []request
 	var known []string
 	for _, text := range a.Names {
+		// A lone star stands for the installed packages under latest, and otherwise for none.
+		if text == "*" {
+			continue
+		}
 		text = strings.TrimSpace(text)
 		if strings.Count(text, "=") > 1 {
 			return nil, sdk.Failf("invalid package spec: %s", text)
 		}
-		r := request{relation{name: text}, text}
+		r := requestFor(text)
 		if name, version, ok := strings.Cut(text, "="); ok {
 			r.relation = relation{strings.TrimSuffix(name, ">"), sdk.Pick(strings.HasSuffix(name, ">"), ">=", "="), version}
 		}
@@ -50,8 +61,9 @@ func (a *apt) parseNames() ([]request, error) {
 		pattern, arch, foreign := strings.Cut(r.name, ":")
 		for _, name := range known {
 			if fnmatch.Match(pattern, name) {
-				name += flag(foreign, ":"+arch)
-				wanted = append(wanted, request{relation{name: name}, name})
+				match := requestFor(name + flag(foreign, ":"+arch))
+				match.fromWildcard = true
+				wanted = append(wanted, match)
 			}
 		}
 		if len(wanted) == before {
@@ -74,35 +86,6 @@ func (a *apt) aptCache(verb string, names ...string) (string, error) {
 		return "", sdk.Failf("%s", aptProblems(out.Stderr))
 	}
 	return out.Stdout, nil
-}
-
-// offer is what apt knows of a name. A virtual package has no versions.
-type offer struct {
-	candidate string
-	versions  []string // the newest first
-	origin    string   // the list that the installed version is in
-}
-
-func (a *apt) offers(names []string) (map[string]*offer, error) {
-	out, err := a.aptCache("policy", names...)
-	offers, current, installed := map[string]*offer{}, new(offer), false
-	for line := range strings.Lines(out) {
-		switch words := strings.Fields(line); {
-		case len(words) == 1 && line[0] != ' ':
-			current = new(offer)
-			offers[strings.TrimSuffix(words[0], ":")] = current
-		case len(words) < 2:
-		case words[0] == "Candidate:" && words[1] != "(none)":
-			current.candidate = words[1]
-		case words[0] == "***":
-			current.versions, installed = append(current.versions, words[1]), true
-		case len(words) == 2 && strings.HasPrefix(line, "     ") && line[5] != ' ':
-			current.versions, installed = append(current.versions, words[0]), false
-		case installed && current.origin == "" && len(words) > 2:
-			current.origin = strings.Join(words[1:], " ")
-		}
-	}
-	return offers, err
 }
 
 // providers returns the packages that provide a virtual one.

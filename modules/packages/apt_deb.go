@@ -1,7 +1,6 @@
 package packages
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,26 +21,15 @@ func (a *apt) installFiles() (*sdk.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var due, names, needs []string
-	for _, file := range files {
-		control, err := a.control(file, status)
-		if err != nil {
-			return nil, err
-		}
-		if control != nil {
-			due, names = append(due, file), append(names, control["Package"])
-			needs = append(needs, control["Pre-Depends"], control["Depends"], flag(sdk.Or(a.Recommends, false), control["Recommends"]))
-		}
+	due, err := a.dueFiles(files, status)
+	if err != nil {
+		return nil, err
 	}
 	result := sdk.Changed(false).Set("stdout", "").Set("stderr", "").Set("diff", "")
 	if due == nil {
 		return result, nil
 	}
-	missing, err := a.missing(strings.Join(needs, ","), names, status)
-	if err == nil {
-		_, err = a.install(missing, result)
-	}
-	if err != nil {
+	if err := a.prepareFor(due, status, result); err != nil {
 		return nil, err
 	}
 	argv := []string{"dpkg"}
@@ -50,7 +38,10 @@ func (a *apt) installFiles() (*sdk.Result, error) {
 			argv = append(argv, "--"+option)
 		}
 	}
-	argv = slices.Concat(argv, []string{"-i"}, due)
+	argv = append(argv, "-i")
+	for _, file := range due {
+		argv = append(argv, file.path)
+	}
 	out, err := a.changePackages(sdk.Cmd{Argv: argv, Env: aptEnvironment()})
 	if err != nil {
 		return nil, err
@@ -64,83 +55,80 @@ func (a *apt) installFiles() (*sdk.Result, error) {
 	return a.report(sdk.Changed(true), out), nil
 }
 
-// control returns the fields of a file that is due to be installed, or nil.
-func (a *apt) control(file string, status *dpkgStatus) (map[string]string, error) {
-	if !sdk.Exists(file) {
-		return nil, sdk.Failf("Unable to install package: E:Could not open file %s - open (2: No such file or directory)", file)
+// debFile is what a .deb says of itself.
+type debFile struct {
+	*debPackage
+	path, recommends    string
+	conflicts, replaces []relation
+	isDowngrade         bool
+}
+
+func (a *apt) readDeb(path string) (*debFile, error) {
+	if !sdk.Exists(path) {
+		return nil, sdk.Failf("Unable to install package: E:Could not open file %s - open (2: No such file or directory)", path)
 	}
-	out, err := a.t.Query(sdk.Cmd{Argv: []string{"dpkg-deb", "--field", "--", file}, Env: aptEnvironment()})
+	out, err := a.t.Query(sdk.Cmd{Argv: []string{"dpkg-deb", "--field", "--", path}, Env: aptEnvironment()})
 	if err != nil {
 		return nil, err
 	}
-	var fields map[string]string
-	for paragraph := range paragraphs(out.Stdout) {
-		fields = maps.Clone(paragraph)
+	var file *debFile
+	for fields := range paragraphs(out.Stdout) {
+		file = &debFile{
+			debPackage: newDebPackage(fields), path: path, recommends: fields["Recommends"],
+			conflicts: slices.Concat(parseRelations(fields["Conflicts"])...), replaces: slices.Concat(parseRelations(fields["Replaces"])...),
+		}
 	}
-	if out.RC != 0 || fields == nil {
+	if out.RC != 0 || file == nil {
 		return nil, sdk.Failf("Unable to install package: %s", strings.TrimSpace(out.Stderr))
 	}
-	switch p := status.find(fields["Package"] + flag(fields["Architecture"] != "all", ":"+fields["Architecture"])); {
-	case !p.installed():
-		if a.OnlyUpgrade {
-			return nil, nil
-		}
-	case p.whole() && compareDebian(p.version, fields["Version"]) == 0:
-		return nil, nil
-	case compareDebian(p.version, fields["Version"]) > 0 && !a.Force && !a.AllowDowngrade:
-		return nil, sdk.Failf("A later version is already installed")
-	}
-	return fields, nil
+	return file, nil
 }
 
-// missing picks, for each dependency that is not met, the first alternative that apt offers.
-func (a *apt) missing(depends string, coming []string, status *dpkgStatus) ([]request, error) {
-	var groups [][]relation
-	var names []string
-	for text := range strings.SplitSeq(depends, ",") {
-		var group []relation
-		for alternative := range strings.SplitSeq(text, "|") {
-			group = append(group, parseRelation(alternative))
+// dueFiles returns the files that are to be installed, and refuses one that cannot be.
+func (a *apt) dueFiles(paths []string, status *dpkgStatus) (due []*debFile, _ error) {
+	architectures := append(strings.Fields(a.root.Read("/var/lib/dpkg/arch")), status.native)
+	for _, path := range paths {
+		file, err := a.readDeb(path)
+		if err != nil {
+			return nil, err
 		}
-		if !slices.ContainsFunc(group, func(r relation) bool { return r.name == "" || slices.Contains(coming, r.name) || status.satisfies(r) }) {
-			groups = append(groups, group)
-			for _, r := range group {
-				names = append(names, r.name)
-			}
+		arch := status.archOf(file.debPackage)
+		p := status.find(file.name + ":" + arch)
+		file.isDowngrade = p.installed() && compareDebian(p.version, file.version) > 0
+		switch {
+		case !p.installed() && a.OnlyUpgrade, p.whole() && compareDebian(p.version, file.version) == 0:
+			continue
+		case a.Force:
+		case !slices.Contains(architectures, arch):
+			return nil, sdk.Failf("Wrong architecture '%s' -- Run dpkg --add-architecture to add it and update afterwards", arch)
+		case file.isDowngrade && !a.AllowDowngrade:
+			return nil, sdk.Failf("A later version is already installed")
 		}
+		due = append(due, file)
 	}
-	if groups == nil {
-		return nil, nil
-	}
-	if err := a.fetchFirstLists(status); err != nil {
-		return nil, err
-	}
-	offers, err := a.offers(names)
-	if err != nil {
-		return nil, err
-	}
+	return due, nil
+}
+
+// prepareFor installs what some files depend on, once it is known that they fit the host.
+func (a *apt) prepareFor(files []*debFile, status *dpkgStatus, result *sdk.Result) error {
 	var wanted []request
-	for _, group := range groups {
-		if r, ok := a.firstOffered(group, offers); ok {
-			wanted = append(wanted, r)
-		} else if r := group[0]; !a.Force {
-			return nil, sdk.Failf("Dependency is not satisfiable: %s%s\n", r.name, flag(r.operator != "", " ("+r.operator+" "+r.version+")"))
-		}
-	}
-	return wanted, nil
-}
-
-func (a *apt) firstOffered(group []relation, offers map[string]*offer) (request, bool) {
-	for _, r := range group {
-		switch o := offers[r.name]; {
-		case o == nil:
-		case o.candidate != "" && r.allows(o.candidate):
-			return request{relation{r.name, "=", o.candidate}, r.name}, true
-		case len(o.versions) == 0:
-			if providers, _ := a.providers(r.name); len(providers) == 1 {
-				return request{relation{name: providers[0]}, providers[0]}, true
+	for _, file := range files {
+		// Packages that belong together are often taken back one by one, which Ansible lets pass.
+		if !a.Force && !file.isDowngrade {
+			if err := checkFit(file, files, status); err != nil {
+				return err
 			}
 		}
+		missing, err := a.missing(file, files, status)
+		if err != nil {
+			return err
+		}
+		wanted = append(wanted, missing...)
 	}
-	return request{}, false
+	// These options are not meant for the dependencies.
+	params := *a.aptParams
+	params.OnlyUpgrade = false
+	params.Autoremove = false
+	_, err := (&apt{&params, a.t, a.root}).install(wanted, result)
+	return err
 }

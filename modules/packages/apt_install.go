@@ -1,7 +1,6 @@
 package packages
 
 import (
-	"slices"
 	"strings"
 
 	"krikri/modules/sdk"
@@ -36,7 +35,7 @@ func (a *apt) plan(wanted []request, status *dpkgStatus, result *sdk.Result) ([]
 	for _, r := range wanted {
 		if p := status.find(r.name); a.State == "build-dep" {
 			targets = append(targets, quoted(r.text))
-		} else if a.State == "latest" || !p.whole() || !r.fits(p.version) {
+		} else if a.State == "latest" || r.followsNewest() || !p.whole() || !r.fits(p.version) {
 			open, names = append(open, r), append(names, r.name)
 		}
 	}
@@ -68,49 +67,48 @@ func (a *apt) plan(wanted []request, status *dpkgStatus, result *sdk.Result) ([]
 
 // target returns what apt-get must be asked for to meet r, or "" if it is met.
 func (a *apt) target(r request, o *offer, status *dpkgStatus, result *sdk.Result) (string, error) {
-	if o == nil {
+	switch {
+	case r.fromWildcard && (o == nil || len(o.versions) == 0):
+		return "", nil
+	case o == nil:
 		return "", sdk.Failf("No package matching '%s' is available", r.name)
+	case len(o.versions) == 0:
+		return a.virtualTarget(r, status, result)
 	}
-	if len(o.versions) == 0 {
-		return a.virtualTarget(r, status)
-	}
-	p, best := status.find(r.name), o.candidate
-	if r.operator != "" && (best == "" || !r.fits(best)) {
-		best = append(slices.DeleteFunc(slices.Clone(o.versions), func(v string) bool { return !r.fits(v) }), "")[0]
-	}
-	switch met := p.whole() && r.fits(p.version); {
+	p := status.find(r.name)
+	best := a.bestVersion(r, o)
+	met := p.whole() && r.fits(p.version)
+	switch {
 	case a.OnlyUpgrade && !p.installed():
 		return "", nil
-	case met && (best == "" || compareDebian(best, p.version) <= 0 || a.State != "latest"):
+	case met && (best == "" || best == p.version):
 		return "", nil
-	case best == "" && r.operator != "":
-		return "", result.Failf("no available installation candidate for %s", r.text)
+	case met && a.State != "latest" && (!r.followsNewest() || compareDebian(best, p.version) < 0):
+		return "", nil
 	case best == "":
-		return r.name, nil
+		return "", result.Failf("no available installation candidate for %s", r.text)
 	}
 	return r.name + "=" + best, nil
 }
 
 // virtualTarget counts a virtual package as present if its only provider is.
-func (a *apt) virtualTarget(r request, status *dpkgStatus) (string, error) {
+func (a *apt) virtualTarget(r request, status *dpkgStatus, result *sdk.Result) (string, error) {
 	providers, err := a.providers(r.name)
-	switch {
-	case err != nil || a.OnlyUpgrade && len(providers) != 1:
+	if err != nil {
 		return "", err
-	case len(providers) == 0:
+	}
+	if len(providers) == 0 {
 		return "", sdk.Failf("No package matching '%s' is available", r.name)
-	case len(providers) > 1:
-		return r.name, nil
+	}
+	if len(providers) > 1 || !status.find(providers[0]).installed() {
+		return flag(!a.OnlyUpgrade, r.name+flag(r.operator != "", "="+r.version)), nil
 	}
 	offers, err := a.offers(providers)
 	if err != nil {
 		return "", err
 	}
-	if o := offers[providers[0]]; o != nil && len(o.versions) > 0 {
-		target, err := a.target(request{relation{name: providers[0]}, providers[0]}, o, status, new(sdk.Result))
-		return flag(target != "", r.name), err
-	}
-	return r.name, nil
+	r.name = providers[0]
+	return a.target(r, offers[r.name], status, result)
 }
 
 func (a *apt) installTargets(targets []string, result *sdk.Result) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"strings"
 
 	"krikri/modules/internal/machine"
 	"krikri/modules/sdk"
@@ -60,17 +61,33 @@ func aptKeyModule(root machine.Root) *sdk.Module {
 		if len(id) != 8 && len(id) < 16 {
 			return nil, sdk.Failf("Invalid key_id").With("id", sdk.Pick[any](p.ID == "", nil, p.ID))
 		}
-		rings := make([]*keyring, 1)
-		if p.Keyring != "" {
-			rings[0], err = readKeyring(p.Keyring)
-		} else {
-			rings, err = trustedKeyrings(root)
-		}
+		rings, err := p.keyrings(t, root)
 		if err != nil {
 			return nil, err
 		}
 		return p.apply(t, id, keys, rings)
 	})
+}
+
+// keyrings returns the keyrings that the task is about. The first takes new keys.
+func (p *aptKeyParams) keyrings(t *sdk.Task, root machine.Root) ([]*keyring, error) {
+	legacy := string(root) + legacyKeyring
+	if p.Keyring != "" {
+		if p.State == "present" && sdk.RealPath(p.Keyring) == sdk.RealPath(legacy) && ignoresLegacyKeyring(t, root) {
+			return nil, sdk.Failf("cannot add the key to %s: this host's apt ignores that file; leave out keyring, or name a file in /etc/apt/trusted.gpg.d", legacyKeyring)
+		}
+		ring, err := readKeyring(p.Keyring)
+		return []*keyring{ring}, err
+	}
+	rings, err := trustedKeyrings(t, root)
+	if err != nil || p.State == "present" || rings[0].path == legacy {
+		return rings, err
+	}
+	// A source can still name the former keyring in signed-by, so a key that is to go leaves that too.
+	if ring, err := readKeyring(legacy); err == nil {
+		rings = append(rings, ring)
+	}
+	return rings, nil
 }
 
 func (p *aptKeyParams) apply(t *sdk.Task, id string, keys []*publicKey, rings []*keyring) (_ *sdk.Result, err error) {
@@ -102,7 +119,7 @@ func (p *aptKeyParams) apply(t *sdk.Task, id string, keys []*publicKey, rings []
 		}
 	}
 	for _, ring := range edited {
-		if len(ring.keys) == 0 && ring != rings[0] {
+		if len(ring.keys) == 0 && p.Keyring == "" && !strings.HasSuffix(ring.path, legacyKeyring) {
 			err = t.Change(func() error { return os.Remove(ring.path) })
 		} else {
 			err = ring.save(t)

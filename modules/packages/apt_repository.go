@@ -197,7 +197,7 @@ func (l launchpad) trust(t *sdk.Task, root machine.Root, ppa string, verify bool
 	if err != nil || len(id) < 40 {
 		return sdk.Failf("failed to fetch PPA information, error was: %v", cmp.Or(err, errors.New("it names no signing key")))
 	}
-	rings, err := trustedKeyrings(root)
+	rings, err := trustedKeyrings(t, root)
 	if err != nil || slices.Contains(idsIn(rings, 16), keyID(id)) {
 		return err
 	}

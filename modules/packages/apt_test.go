@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ printf 'broken:\n  Candidate: 1\n  Version table:\n     1 500\n'`)
 func TestAptAnswersFromTheDatabase(t *testing.T) {
 	h := debianHost(t)
 	h.Program("apt-cache", "echo asked >>log")
-	h.Run("apt", sdktest.Args{"name": "dpkg:amd64,web=1:2.*,web>=1:1"}).WantChanged(false)
+	h.Run("apt", sdktest.Args{"name": "dpkg:amd64,web=1:2.0-3,web>=1:1"}).WantChanged(false)
 	h.Run("apt", sdktest.Args{"name": "old,unknown,web=3", "state": "absent"}).WantChanged(false)
 	h.Run("apt", sdktest.Args{"cache_valid_time": 3600}).Want("cache_updated", false)
 	h.Check("dpkg_selections", sdktest.Args{"name": "web", "selection": "install"}).WantChanged(true).Want("before", "hold")
@@ -76,10 +77,14 @@ func TestAptMendsThePolicyOfAKilledRun(t *testing.T) {
 func TestPackageFacts(t *testing.T) {
 	h := debianHost(t)
 	h.Program("dpkg", "")
-	h.Program("apk", "")
-	h.Write("lib/apk/db/installed", "P:musl\nV:1.2.5-r0\n\nP:zlib\nV:1.3-r1\n")
+	h.Program("apk", "echo musl-utils-1.2.5-r0; echo zlib-1.3-r1")
 	h.Run("package_facts", sdktest.Args{"manager": "apt,apk", "strategy": "all"}).Want("ansible_facts.packages.web.0.version", "1:2.0-3").
-		Want("ansible_facts.packages.old", nil).Want("ansible_facts.packages.zlib.0.release", "r1")
+		Want("ansible_facts.packages.old", nil).Want("ansible_facts.packages.zlib.0.release", "r1").Want("ansible_facts.packages.musl-utils.0.version", "1.2.5")
+	h.Program("apk", "echo no database >&2; exit 3")
+	result := h.Run("package_facts", sdktest.Args{"manager": "apk,apt"})
+	if want := "Failed to retrieve packages with apk: Unable to list packages rc=3 : no database\n"; !slices.Contains(result.Warnings, want) {
+		t.Errorf("the warnings are %q", result.Warnings)
+	}
 }
 
 func TestVersionOrder(t *testing.T) {

@@ -30,18 +30,48 @@ func debconfModule(root machine.Root) *sdk.Module {
 			question, answer, _ := strings.Cut(line, ":")
 			answers.Set(strings.Trim(question, "* "), sdk.Str(strings.TrimSpace(answer)))
 		}
-		if p.Question != nil && p.Value == nil {
-			return nil, sdk.Failf("when supplying a question you must supply a valid vtype and value")
+		unchanged := sdk.Changed(false).Set("msg", "").Set("current", answers)
+		if p.Question == nil {
+			return unchanged, nil
 		}
-		answer := field{value: sdk.ValueOf(p.Value)}.text("True", "False", ", ")
-		if p.Type == "boolean" {
-			answer = strings.ToLower(answer)
+		stored, known := answers.Get(*p.Question)
+		answer, err := p.answer(known)
+		if err != nil {
+			return nil, err
 		}
-		if p.Question == nil || p.holds(root, answers, answer) {
-			return sdk.Changed(false).Set("msg", "").Set("current", answers), nil
+		if known && p.holds(root, sdk.Text(stored), answer) {
+			return unchanged, nil
 		}
 		return p.set(t, answers, answer)
 	})
+}
+
+// answer returns the value as debconf is to store it. The choices for a known question are sorted.
+func (p *debconfParams) answer(known bool) (string, error) {
+	const cure = "; put it in quotes, or use the string filter"
+	list, isList := p.Value.(*sdk.List)
+	_, isText := p.Value.(sdk.String)
+	switch {
+	case p.Value == nil:
+		return "", sdk.Failf("when supplying a question you must supply a valid vtype and value")
+	case p.Type == "boolean":
+		return strings.ToLower(sdk.Text(p.Value)), nil
+	case isText:
+		return sdk.Text(p.Value), nil
+	case !isList || p.Type != "multiselect":
+		return "", sdk.Failf("cannot answer %q: the value is not text%s", *p.Question, cure)
+	}
+	choices := []string{}
+	for _, item := range list.Items() {
+		if _, isText := item.(sdk.String); !isText {
+			return "", sdk.Failf("Invalid value provided for 'multiselect': %s is not text%s", sdk.Repr(item), cure)
+		}
+		choices = append(choices, sdk.Text(item))
+	}
+	if known {
+		slices.Sort(choices)
+	}
+	return strings.Join(choices, ", "), nil
 }
 
 func runDebconf(t *sdk.Task, run func(sdk.Cmd) (*sdk.Output, error), input, program string, args ...string) (*sdk.Output, error) {
@@ -56,14 +86,13 @@ func runDebconf(t *sdk.Task, run func(sdk.Cmd) (*sdk.Output, error), input, prog
 	return out, err
 }
 
-func (p *debconfParams) holds(root machine.Root, answers *sdk.Dict, answer string) bool {
-	stored, known := answers.Get(*p.Question)
-	choices := func(text string) []string { return slices.Sorted(strings.SplitSeq(text, ", ")) }
+func (p *debconfParams) holds(root machine.Root, stored, answer string) bool {
+	_, isList := p.Value.(*sdk.List)
 	switch {
-	case !known:
-		return false
-	case p.Type == "multiselect":
-		return slices.Equal(choices(sdk.Text(stored)), choices(answer))
+	case p.Type == "boolean":
+		return strings.ToLower(stored) == answer
+	case isList:
+		return slices.Equal(sortedChoices(stored), sortedChoices(answer))
 	case p.Type == "password": // debconf-show hides it
 		for entry := range paragraphs(root.Read("/var/cache/debconf/passwords.dat")) {
 			if entry["Name"] == *p.Question {
@@ -71,12 +100,19 @@ func (p *debconfParams) holds(root machine.Root, answers *sdk.Dict, answer strin
 			}
 		}
 	}
-	return sdk.Text(stored) == answer
+	return stored == answer
+}
+
+func sortedChoices(answer string) []string {
+	return slices.Sorted(slices.Values(splitItems([]string{answer})))
 }
 
 func (p *debconfParams) set(t *sdk.Task, before *sdk.Dict, answer string) (*sdk.Result, error) {
 	if strings.Contains(answer, "\n") {
 		return nil, sdk.Failf("cannot answer %q: the value holds a line break", *p.Question)
+	}
+	if strings.ContainsAny(p.Name+*p.Question, " \t\n") {
+		return nil, sdk.Failf("cannot answer %q of %q: the names of a question and a package hold no blanks", *p.Question, p.Name)
 	}
 	if !t.Check {
 		line := strings.Join([]string{p.Name, *p.Question, p.Type, answer}, " ") + "\n"
@@ -84,7 +120,11 @@ func (p *debconfParams) set(t *sdk.Task, before *sdk.Dict, answer string) (*sdk.
 			return nil, err
 		}
 	}
-	current, previous := sdk.DictOf(*p.Question, sdk.Pick[any](p.Type == "boolean", answer, p.Value)), before
+	current := sdk.DictOf(*p.Question, answer)
+	if _, isList := p.Value.(*sdk.List); isList && t.Check {
+		current = sdk.DictOf(*p.Question, splitItems([]string{answer}))
+	}
+	previous := before
 	if old, known := before.Get(*p.Question); known {
 		previous = sdk.DictOf(*p.Question, old)
 	} else {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/py/fnmatch"
 	"krikri/modules/sdk"
 )
 
@@ -22,7 +21,7 @@ type DNFOptions struct {
 	NoBest           *bool    `arg:"nobest" doc:"The opposite of best."`
 	Bugfix           bool     `arg:"bugfix" default:"false" doc:"With latest, take only bug fixes."`
 	Security         bool     `arg:"security" default:"false" doc:"With latest, take only security updates."`
-	UpdateOnly       bool     `arg:"update_only" default:"false" doc:"With latest, pass over packages that are not installed."`
+	UpdateOnly       bool     `arg:"update_only" default:"false" doc:"Pass over packages that are not installed."`
 	SkipBroken       bool     `arg:"skip_broken" default:"false" doc:"Pass over packages that cannot be installed."`
 	WeakDependencies bool     `arg:"install_weak_deps" default:"true" doc:"Install recommended packages."`
 	UpdateCache      bool     `arg:"update_cache" default:"false" aliases:"expire-cache" doc:"Fetch the metadata anew."`
@@ -79,10 +78,13 @@ type dnf struct {
 	*DNFOptions
 	t         *sdk.Task
 	program   string
+	isDNF5    bool
 	installed []rpmPackage
 	notes     []string
 	// The specs that are left for dnf once rpm's database has been consulted.
 	install, upgrade, remove []string
+	// reset lists the modules whose streams are to be enabled no longer.
+	reset []string
 }
 
 func runDNF(t *sdk.Task, p *DNFOptions, programs []string) (_ *sdk.Result, err error) {
@@ -91,9 +93,15 @@ func runDNF(t *sdk.Task, p *DNFOptions, programs []string) (_ *sdk.Result, err e
 		return nil, err
 	}
 	state := cmp.Or(strings.NewReplacer("installed", "present", "removed", "absent").Replace(p.State), sdk.Pick(p.Autoremove, "absent", "present"))
+	d.isDNF5 = filepath.Base(sdk.RealPath(d.program)) == "dnf5"
+	for _, list := range []*[]string{&p.Names, &p.EnableRepos, &p.DisableRepos, &p.EnablePlugins, &p.DisablePlugins, &p.Exclude} {
+		*list = splitItems(*list)
+	}
 	switch {
-	case p.Autoremove && state != "absent" && len(p.Names) == 0:
+	case p.Autoremove && p.State != "" && p.State != "absent":
 		return nil, sdk.Failf("Autoremove should be used alone or with state=absent").With("results", []string{})
+	case p.ConfFile != "" && !sdk.Exists(p.ConfFile):
+		return nil, sdk.Failf("cannot read configuration file").With("conf_file", p.ConfFile).With("results", []string{})
 	case p.List != "":
 		return d.list()
 	case p.UpdateCache && len(p.Names) == 0 && !p.Autoremove:
@@ -105,12 +113,15 @@ func runDNF(t *sdk.Task, p *DNFOptions, programs []string) (_ *sdk.Result, err e
 	if d.installed, err = d.rpm("-qa"); err != nil {
 		return nil, err
 	}
-	for spec := range strings.SplitSeq(strings.Join(p.Names, ","), ",") {
-		if err := d.consider(strings.TrimSpace(spec), state); err != nil {
+	for _, spec := range p.Names {
+		if err := d.consider(spec, state); err != nil {
 			return nil, err
 		}
 	}
-	return d.transact(p.Autoremove && state == "absent")
+	if err := d.guardDependents(); err != nil {
+		return nil, err
+	}
+	return d.transact()
 }
 
 func dnfResult(changed bool, msg string, results []string) *sdk.Result {
@@ -118,89 +129,8 @@ func dnfResult(changed bool, msg string, results []string) *sdk.Result {
 }
 
 func (d *dnf) rpm(args ...string) ([]rpmPackage, error) {
-	if filepath.Clean(d.InstallRoot) != "/" {
+	if d.hasOwnRoot() {
 		args = append([]string{"--root", d.InstallRoot}, args...)
 	}
 	return queryRPMs(d.t, args...)
-}
-
-// consider decides what, if anything, dnf must be asked about one spec.
-func (d *dnf) consider(spec, state string) error {
-	switch {
-	case spec == "":
-		return nil
-	case strings.Contains(spec, " ") && !strings.ContainsAny(spec, "@<>=(/"):
-		return sdk.Failf("It appears that a space separated string of packages was passed in as an argument. " +
-			"To operate on several packages, pass a comma separated string of packages or a list of packages.")
-	case strings.HasSuffix(spec, ".rpm") || strings.Contains(spec, "://"):
-		return d.considerFile(spec, state)
-	case spec == "*" && state == "latest":
-		d.upgrade = append(d.upgrade, spec)
-		return nil
-	case spec[0] == '@':
-		d.considerGroup(spec, state)
-		return nil
-	}
-	present := slices.ContainsFunc(d.installed, func(p rpmPackage) bool { return p.matches(spec) })
-	if !present && !strings.ContainsAny(spec, "*<>=") {
-		providers, err := d.rpm("-q", "--whatprovides", "--", spec)
-		if present = len(providers) > 0; err != nil {
-			return err
-		}
-	}
-	switch wildcard := fnmatch.HasWildcard(spec); {
-	case state == "absent" && present:
-		d.remove = append(d.remove, spec)
-	case state == "absent":
-		d.notes = append(d.notes, "No match for argument: "+spec)
-	case state == "latest" && d.UpdateOnly && !present:
-		d.notes = append(d.notes, "Packages providing "+spec+" not installed due to update_only specified")
-	case !present && !d.AllowDowngrade && slices.ContainsFunc(d.installed, func(p rpmPackage) bool { return p.newerThan(spec) }):
-	case !present || wildcard && !d.UpdateOnly:
-		d.install = append(d.install, spec)
-	}
-	if state == "latest" && present {
-		d.upgrade = append(d.upgrade, spec)
-	}
-	return nil
-}
-
-func (d *dnf) considerGroup(spec, state string) {
-	switch state {
-	case "absent":
-		d.remove = append(d.remove, spec)
-		return
-	case "latest":
-		d.upgrade = append(d.upgrade, spec)
-	}
-	if state == "present" || !d.UpdateOnly {
-		d.install, d.notes = append(d.install, spec), append(d.notes, sdk.Pick(strings.Contains(spec, ":"), "Module ", "Group ")+spec[1:]+" installed.")
-	}
-}
-
-func (d *dnf) considerFile(spec, state string) (err error) {
-	if strings.Contains(spec, "://") {
-		if spec, err = downloadFile(d.t, spec, d.Verify); err != nil {
-			return err
-		}
-	}
-	held, err := queryRPMs(d.t, "-qp", "--nosignature", "--", spec)
-	if err != nil {
-		return err
-	}
-	if len(held) == 0 {
-		return sdk.Failf("Error occurred attempting remote rpm operation: Could not open: %s", spec).With("results", []string{}).With("rc", 1)
-	}
-	file := held[0]
-	i := slices.IndexFunc(d.installed, func(p rpmPackage) bool { return p.name == file.name && p.arch == file.arch })
-	same := slices.Contains(d.installed, file)
-	if state == "absent" {
-		d.remove = append(d.remove, sdk.Pick(same, []string{file.String()}, nil)...)
-		return nil
-	}
-	d.notes = append(d.notes, "Installed "+spec)
-	if i < 0 && !d.UpdateOnly || i >= 0 && !same && (d.AllowDowngrade || d.installed[i].compareTo(cmp.Or(file.epoch, "0")+":"+file.version+"-"+file.release) < 0) {
-		d.install = append(d.install, spec)
-	}
-	return nil
 }

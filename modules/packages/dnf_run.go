@@ -2,54 +2,37 @@ package packages
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"krikri/modules/sdk"
 )
 
-func (d *dnf) options(verb string) []string {
-	changing := verb == "install" || verb == "upgrade"
-	options := []string{
-		sdk.Pick(d.t.Check && verb != "repoquery", "--assumeno", "-y"), "--setopt=exit_on_lock=1", "--setopt=clean_requirements_on_remove=" + strconv.FormatBool(d.Autoremove),
-		sdk.Pick(d.DisableGPGCheck, "--nogpgcheck", "--setopt=localpkg_gpgcheck=1"), flag(!d.WeakDependencies, "--setopt=install_weak_deps=0"),
-		flag(!d.SSLVerify, "--setopt=sslverify=0"), flag(d.ConfFile != "", "--config="+d.ConfFile), flag(d.ReleaseVer != "", "--releasever="+d.ReleaseVer),
-		flag(filepath.Clean(d.InstallRoot) != "/", "--installroot="+d.InstallRoot), flag(d.DisableExcludes != "", "--setopt=disable_excludes="+d.DisableExcludes),
-		flag(d.UpdateCache, "--refresh"), flag(d.CacheOnly, "--cacheonly"),
-		flag(d.Best != nil || d.NoBest != nil, "--setopt=best="+strconv.FormatBool(sdk.Or(d.Best, !sdk.Or(d.NoBest, false)))),
-		flag(changing && d.AllowErasing, "--allowerasing"), flag(changing && d.SkipBroken, "--setopt=strict=0"),
-		flag(changing && d.DownloadOnly, "--downloadonly"), flag(changing && d.DownloadOnly && d.DownloadDir != "", "--destdir="+d.DownloadDir),
-		flag(verb == "upgrade" && d.Security, "--security"), flag(verb == "upgrade" && d.Bugfix, "--bugfix"),
-	}
-	for _, list := range []struct {
-		option string
-		names  []string
-	}{{"disablerepo", d.DisableRepos}, {"enablerepo", d.EnableRepos}, {"disableplugin", d.DisablePlugins}, {"enableplugin", d.EnablePlugins}, {"exclude", d.Exclude}} {
-		for _, name := range list.names {
-			options = append(options, flag(name != "", "--"+list.option+"="+name))
-		}
-	}
-	return slices.DeleteFunc(options, func(option string) bool { return option == "" })
-}
+func dnfEnvironment() []string { return []string{"LC_ALL=C.UTF-8", "LANGUAGE=C"} }
 
-// call runs dnf. In check mode it declines the transaction, once dnf has shown it.
+// call runs dnf, and waits up to lock_timeout for its locks. In check mode it declines the transaction, once dnf has shown it.
 func (d *dnf) call(verb string, args ...string) (*sdk.Output, error) {
-	const locked = 200
-	c := sdk.Cmd{Argv: slices.Concat([]string{d.program, verb}, d.options(verb), args), Env: []string{"LC_ALL=C.UTF-8", "LANGUAGE=C"}}
 	run := sdk.Pick(d.t.Check || strings.HasPrefix(verb, "repo"), d.t.Query, d.t.Exec)
-	for deadline := time.Now().Add(time.Duration(d.LockTimeout) * time.Second); ; {
-		out, err := run(c)
-		switch {
-		case err != nil || out.RC == 0 || d.t.Check && strings.Contains(out.Stderr+out.Stdout, "Operation aborted"):
-			return out, err
-		case verb == "upgrade" && strings.Contains(out.Stderr, "No packages marked for upgrade"), verb == "remove" && strings.Contains(out.Stderr, "marked for removal"):
-			return out, nil
-		case out.RC != locked && !strings.Contains(out.Stderr, "Lock already taken"):
-			return nil, dnfFailure(out)
-		case time.Now().After(deadline):
+	deadline := time.Now().Add(time.Duration(d.LockTimeout) * time.Second)
+	for {
+		if !d.wouldBlock() {
+			argv := slices.Concat([]string{d.program}, strings.Fields(verb), d.options(verb), args)
+			out, err := run(sdk.Cmd{Argv: argv, Env: dnfEnvironment()})
+			switch {
+			case err != nil || d.hasSucceeded(verb, out):
+				return out, err
+			case d.dropUnknownRepos(out.Stderr):
+				continue
+			case !wasLockedOut(out):
+				return nil, dnfFailure(out)
+			}
+		}
+		if time.Now().After(deadline) {
 			return nil, sdk.Failf("dnf lockfile is held by another process")
 		}
 		if err := d.t.Sleep(time.Second); err != nil {
@@ -58,10 +41,37 @@ func (d *dnf) call(verb string, args ...string) (*sdk.Output, error) {
 	}
 }
 
+func (d *dnf) hasSucceeded(verb string, out *sdk.Output) bool {
+	return out.RC == 0 ||
+		d.declines(verb) && strings.Contains(out.Stderr+out.Stdout, "Operation aborted") ||
+		verb == "upgrade" && strings.Contains(out.Stderr, "No packages marked for upgrade") ||
+		verb == "remove" && strings.Contains(out.Stderr, "marked for removal")
+}
+
+func wasLockedOut(out *sdk.Output) bool {
+	const locked = 200
+	return out.RC == locked || strings.Contains(out.Stderr, "Lock already taken") || strings.Contains(out.Stderr, "Failed to obtain rpm transaction lock")
+}
+
+// wouldBlock reports whether another process holds the lock for which dnf5 waits without end.
+func (d *dnf) wouldBlock() bool {
+	if !d.isDNF5 {
+		return false
+	}
+	file, err := os.Open(filepath.Join(d.InstallRoot, "var/lib/dnf/system-repo.lock"))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	return unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
+}
+
 func dnfFailure(out *sdk.Output) error {
 	var missing []string
 	msg := cmp.Or(strings.TrimPrefix(strings.TrimSpace(out.Stderr), "Error: "), strings.TrimSpace(out.Stdout))
 	for line := range strings.SplitSeq(out.Stdout+out.Stderr, "\n") {
+		line = strings.Replace(line, "All matches were filtered out by exclude filtering for", "No match for", 1)
 		if name, ok := strings.CutPrefix(line, "No match for argument: "); ok {
 			missing, msg = append(missing, "No package "+name+" available."), "Failed to install some of the specified packages"
 		} else if rest, ok := strings.CutPrefix(line, "Module or Group '"); ok {
@@ -74,22 +84,27 @@ func dnfFailure(out *sdk.Output) error {
 		problem, _, _ = strings.Cut(problem, "\n(try to add")
 		msg = "Depsolve Error occurred: \n Problem" + strings.TrimSuffix(problem, "\n")
 	}
+	// dnf5 words these two otherwise.
+	if _, problem, ok := strings.Cut(out.Stderr, "Failed to resolve the transaction:\n"); ok && missing == nil {
+		msg = "Depsolve Error occurred"
+		missing = []string{strings.TrimSpace(problem)}
+	}
+	if _, problem, ok := strings.Cut(out.Stderr, "Signature verification failed."); ok {
+		msg = "Failed to validate GPG signatures: " + strings.TrimSpace(problem)
+	}
 	return sdk.Failf("%s", msg).With("failures", missing).With("results", []string{}).With("rc", 1)
 }
 
 // transact runs what consider left for dnf. What changed is read from rpm's
 // database, or from dnf's plan if nothing was installed.
-func (d *dnf) transact(autoremove bool) (*sdk.Result, error) {
+func (d *dnf) transact() (*sdk.Result, error) {
 	var plans []string
 	for _, step := range []struct {
 		verb  string
 		specs []string
-	}{{"remove", d.remove}, {"autoremove", nil}, {"install", d.install}, {"upgrade", d.upgrade}} {
-		if step.specs == nil && (step.verb != "autoremove" || !autoremove) {
+	}{{"remove", d.remove}, {"module reset", d.reset}, {"autoremove", nil}, {"install", d.install}, {"upgrade", d.upgrade}} {
+		if step.specs == nil && (step.verb != "autoremove" || !d.Autoremove) {
 			continue
-		}
-		if i := slices.IndexFunc(step.specs, func(spec string) bool { return spec[0] == '-' }); i >= 0 {
-			return nil, sdk.Failf("cannot use %q as a package: it starts with a dash", step.specs[i])
 		}
 		out, err := d.call(step.verb, sdk.Pick(step.verb == "upgrade" && slices.Contains(step.specs, "*"), nil, step.specs)...)
 		if err != nil {
@@ -111,7 +126,7 @@ func (d *dnf) transact(autoremove bool) (*sdk.Result, error) {
 	for _, p := range sdk.Pick(d.DownloadOnly, nil, removed) {
 		d.notes = append(d.notes, "Removed: "+p.String())
 	}
-	if len(added)+len(removed) == 0 {
+	if len(added)+len(removed)+len(d.reset) == 0 {
 		return dnfResult(false, "Nothing to do", d.notes), nil
 	}
 	return dnfResult(true, flag(d.t.Check, "Check mode: No changes made, but would have if not in check mode"), d.notes), nil
@@ -133,7 +148,11 @@ func (d *dnf) readPlan(text string) (added, removed []rpmPackage) {
 			heading, row = sdk.Pick(strings.HasSuffix(line, ":\n"), line, ""), nil
 			continue
 		}
-		if row = append(row, strings.Fields(line)...); len(row) < 5 { // a long row is wrapped
+		if strings.HasPrefix(strings.TrimSpace(line), "replacing ") {
+			continue
+		}
+		row = append(row, strings.Fields(line)...)
+		if len(row) < 5 { // A long row is wrapped.
 			continue
 		}
 		p := rpmPackage{name: row[0], arch: row[1]}
@@ -141,7 +160,7 @@ func (d *dnf) readPlan(text string) (added, removed []rpmPackage) {
 		p.epoch, row = epoch, nil
 		p.version, p.release, _ = strings.Cut(rest, "-")
 		switch verb, _, _ := strings.Cut(strings.TrimSuffix(heading, ":\n"), " "); {
-		case p.release == "" || p.name == "replacing" || strings.Contains(heading, "Groups"):
+		case p.release == "" || strings.Contains(heading, "Groups"):
 		case verb == "Removing":
 			removed = append(removed, p)
 		case verb == "Upgrading" || verb == "Downgrading":

@@ -12,18 +12,29 @@ import (
 )
 
 // paragraphs yields the fields of each paragraph of a Debian control file.
-// Continuation lines are dropped.
 func paragraphs(text string) iter.Seq[map[string]string] {
 	return func(yield func(map[string]string) bool) {
 		fields := map[string]string{}
+		name := ""
+		// The value of the field that is being read is text[start:end].
+		start, end := 0, 0
 		for line := range strings.Lines(text) {
-			if name, v, ok := strings.Cut(line, ":"); ok && line[0] != ' ' && line[0] != '\t' {
-				fields[name] = strings.TrimSpace(v)
-			} else if line == "\n" && len(fields) > 0 {
-				if !yield(fields) {
+			end += len(line)
+			if line == "\n" {
+				if len(fields) > 0 && !yield(fields) {
 					return
 				}
 				clear(fields)
+				name = ""
+				continue
+			}
+			if line[0] != ' ' && line[0] != '\t' {
+				var rest string
+				name, rest, _ = strings.Cut(line, ":")
+				start = end - len(rest)
+			}
+			if name != "" {
+				fields[name] = strings.TrimSpace(text[start:end])
 			}
 		}
 		if len(fields) > 0 {
@@ -36,6 +47,17 @@ func paragraphs(text string) iter.Seq[map[string]string] {
 type debPackage struct {
 	name, arch, version, section, provides string
 	selection, state                       string
+	// depends includes Pre-Depends.
+	depends, multiArch string
+}
+
+func newDebPackage(fields map[string]string) *debPackage {
+	status := append(strings.Fields(fields["Status"]), "", "", "")
+	return &debPackage{
+		name: fields["Package"], arch: fields["Architecture"], version: fields["Version"], section: fields["Section"],
+		provides: fields["Provides"], depends: fields["Pre-Depends"] + "," + fields["Depends"], multiArch: fields["Multi-Arch"],
+		selection: status[0], state: status[2],
+	}
 }
 
 // installed reports whether any of the package's programs are on the host.
@@ -57,9 +79,10 @@ func readStatus(t *sdk.Task, root machine.Root) (*dpkgStatus, error) {
 	status, err := sdk.Cached(t, string(root)+"/var/lib/dpkg/status", func(content []byte) (*dpkgStatus, error) {
 		s := &dpkgStatus{byName: map[string][]*debPackage{}, native: runtime.GOARCH}
 		for f := range paragraphs(string(content)) {
-			words := append(strings.Fields(f["Status"]), "", "", "")
-			p := &debPackage{f["Package"], f["Architecture"], f["Version"], f["Section"], f["Provides"], words[0], words[2]}
-			if s.all, s.byName[p.name] = append(s.all, p), append(s.byName[p.name], p); p.name == "dpkg" {
+			p := newDebPackage(f)
+			s.all = append(s.all, p)
+			s.byName[p.name] = append(s.byName[p.name], p)
+			if p.name == "dpkg" {
 				s.native = p.arch
 			}
 		}
@@ -82,14 +105,37 @@ func (s *dpkgStatus) find(name string) *debPackage {
 	return nil
 }
 
-// relation is one alternative of a Depends field, such as "libc6 (>= 2.36)".
+// archOf returns the architecture that a package counts as.
+func (s *dpkgStatus) archOf(p *debPackage) string { return sdk.Pick(p.arch == "all", s.native, p.arch) }
+
+// relation is one alternative of a Depends field, such as "libc6 (>= 2.36)" or "perl:any".
 type relation struct{ name, operator, version string }
 
 func parseRelation(text string) relation {
 	name, rest, _ := strings.Cut(text, "(")
-	rest = strings.Trim(rest, " )")
-	version := strings.TrimLeft(rest, "<=> ")
-	return relation{strings.TrimSuffix(strings.TrimSpace(name), ":any"), strings.TrimSpace(strings.TrimSuffix(rest, version)), version}
+	rest = strings.Trim(rest, " \t\n)")
+	version := strings.TrimLeft(rest, "<=> \t\n")
+	return relation{strings.TrimSpace(name), strings.TrimSpace(strings.TrimSuffix(rest, version)), version}
+}
+
+// parseRelations returns the groups of alternatives in a field such as Depends.
+func parseRelations(field string) (groups [][]relation) {
+	for text := range strings.SplitSeq(field, ",") {
+		var group []relation
+		for alternative := range strings.SplitSeq(text, "|") {
+			group = append(group, parseRelation(alternative))
+		}
+		if group[0].name != "" {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// bareName returns the name without an architecture.
+func (r relation) bareName() string {
+	name, _, _ := strings.Cut(r.name, ":")
+	return name
 }
 
 func (r relation) allows(version string) bool {
@@ -99,15 +145,27 @@ func (r relation) allows(version string) bool {
 	return admits(r.operator, compareDebian(version, r.version))
 }
 
-// satisfies reports whether an installed package is, or provides, what r asks for.
-func (s *dpkgStatus) satisfies(r relation) bool {
-	if p := s.find(r.name); p.installed() && r.allows(p.version) {
+// offers reports whether the package is, or provides, what r asks for, in whatever architecture.
+func (p *debPackage) offers(r relation) bool {
+	name := r.bareName()
+	if p.name == name && r.allows(p.version) {
 		return true
 	}
-	return slices.ContainsFunc(s.all, func(p *debPackage) bool {
-		return p.installed() && strings.Contains(p.provides, r.name) && slices.ContainsFunc(strings.Split(p.provides, ","), func(text string) bool {
-			offer := parseRelation(text)
-			return offer.name == r.name && r.allows(offer.version)
-		})
+	return strings.Contains(p.provides, name) && slices.ContainsFunc(parseRelations(p.provides), func(group []relation) bool {
+		return group[0].name == name && r.allows(group[0].version)
 	})
+}
+
+// isMet reports whether one of some packages meets one alternative of a dependency of another.
+func (s *dpkgStatus) isMet(group []relation, of *debPackage, among []*debPackage) bool {
+	for _, r := range group {
+		_, arch, _ := strings.Cut(r.name, ":")
+		for _, p := range among {
+			fits := s.archOf(p) == cmp.Or(arch, s.archOf(of)) || arch == "any" || arch == "" && p.multiArch == "foreign"
+			if fits && p.offers(r) {
+				return true
+			}
+		}
+	}
+	return false
 }

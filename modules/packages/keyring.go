@@ -15,8 +15,9 @@ import (
 
 // keyring is a file of keys. It is edited directly: neither gpg nor apt-key is needed.
 type keyring struct {
-	path string
-	keys []*publicKey
+	path      string
+	keys      []*publicKey
+	isArmored bool
 }
 
 func readKeyring(path string) (*keyring, error) {
@@ -28,7 +29,7 @@ func readKeyring(path string) (*keyring, error) {
 	if err != nil {
 		return nil, sdk.Failf("cannot read the keyring %q: it is not in a format that apt reads; make it with gpg --export", path)
 	}
-	return &keyring{path, keys}, nil
+	return &keyring{path: path, keys: keys, isArmored: bytes.Contains(data, []byte(armorHead))}, nil
 }
 
 func (r *keyring) drop(id string) bool {
@@ -52,16 +53,41 @@ func (r *keyring) save(t *sdk.Task) error {
 	return t.WriteFile(sdk.RealPath(r.path), bytes.NewReader(data), sdk.Write{Attrs: &attrs})
 }
 
-// trustedKeyrings returns apt's keyrings, the main one first. Like apt it passes over unreadable ones.
-func trustedKeyrings(root machine.Root) ([]*keyring, error) {
-	main, err := readKeyring(string(root) + "/etc/apt/trusted.gpg")
+// legacyKeyring is where apt-key put its keys. apt has ignored it since 2.9.24, and so since Debian 13.
+const legacyKeyring = "/etc/apt/trusted.gpg"
+
+func ignoresLegacyKeyring(t *sdk.Task, root machine.Root) bool {
+	status, err := readStatus(t, root)
+	if err != nil {
+		return false
+	}
+	p := status.find("apt")
+	return p.installed() && compareDebian(p.version, "2.9.24") >= 0
+}
+
+// trustedKeyrings returns the keyrings that apt reads. The first, which may not exist yet, takes new keys.
+func trustedKeyrings(t *sdk.Task, root machine.Root) ([]*keyring, error) {
+	const folder = "/etc/apt/trusted.gpg.d/"
+	first := sdk.Pick(ignoresLegacyKeyring(t, root), folder+"apt-key.gpg", legacyKeyring)
+	main, err := readKeyring(string(root) + first)
+	if err != nil {
+		return nil, err
+	}
 	rings := []*keyring{main}
-	for _, name := range root.List("/etc/apt/trusted.gpg.d") {
-		if ring, err := readKeyring(string(root) + "/etc/apt/trusted.gpg.d/" + name); err == nil && slices.Contains([]string{".gpg", ".asc"}, filepath.Ext(name)) {
+	for _, name := range root.List(folder) {
+		ring, err := readKeyring(string(root) + folder + name)
+		if err == nil && folder+name != first && ring.isReadByApt() {
 			rings = append(rings, ring)
 		}
 	}
-	return rings, err
+	return rings, nil
+}
+
+// isReadByApt reports whether apt takes this file in trusted.gpg.d. It needs a plain name, whose ending tells the format.
+func (r *keyring) isReadByApt() bool {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-:."
+	name := filepath.Base(r.path)
+	return name[0] != '.' && strings.Trim(name, plain) == "" && filepath.Ext(name) == sdk.Pick(r.isArmored, ".asc", ".gpg")
 }
 
 // idsIn lists the ids, of so many digits, of the keys that have not expired.

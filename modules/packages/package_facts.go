@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,8 +23,9 @@ type packageSource struct {
 
 func packageSources() []packageSource {
 	return []packageSource{
-		{"apt", "dpkg", listDebs}, {"rpm", "rpm", listRPMs}, {"apk", "apk", listAPKs}, {"pacman", "pacman", listPacman}, {"portage", "emerge", listPortage},
+		{"apk", "apk", listAPKs}, {"apt", "dpkg", listDebs}, {"pacman", "pacman", listPacman},
 		{name: "pkg", program: "pkg"}, {name: "pkg_info", program: "pkg_info"},
+		{"portage", "emerge", listPortage}, {"rpm", "rpm", listRPMs},
 	}
 }
 
@@ -50,7 +52,8 @@ func packageFactsModule(root machine.Root) *sdk.Module {
 			entries, err := source.list(t, root)
 			if err != nil {
 				t.Warnf("Failed to retrieve packages with %s: %v", source.name, err)
-			} else if len(entries) == 0 {
+			}
+			if len(entries) == 0 {
 				t.Warnf(`Found "%s" but no associated packages`, source.name)
 			}
 			for _, entry := range entries {
@@ -117,10 +120,19 @@ func listRPMs(t *sdk.Task, _ machine.Root) (entries []*sdk.Dict, err error) {
 	return entries, err
 }
 
-func listAPKs(_ *sdk.Task, root machine.Root) (entries []*sdk.Dict, _ error) {
-	for fields := range paragraphs(root.Read("/lib/apk/db/installed")) {
-		version, release, _ := strings.Cut(fields["V"], "-")
-		entries = append(entries, sdk.DictOf("name", fields["P"], "version", version, "release", release))
+func listAPKs(t *sdk.Task, _ machine.Root) (entries []*sdk.Dict, _ error) {
+	out, err := t.Query(sdk.Command("apk", "info", "-v"))
+	if err != nil {
+		return nil, err
+	}
+	if out.RC != 0 {
+		return nil, fmt.Errorf("Unable to list packages rc=%d : %s", out.RC, out.Stderr)
+	}
+	for line := range strings.FieldsSeq(out.Stdout) {
+		parts := strings.Split(line, "-")
+		if n := len(parts) - 2; n > 0 {
+			entries = append(entries, sdk.DictOf("name", strings.Join(parts[:n], "-"), "version", parts[n], "release", parts[n+1]))
+		}
 	}
 	return entries, nil
 }

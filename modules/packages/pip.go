@@ -55,6 +55,13 @@ func pipModule() *sdk.Module {
 		if p.State == "latest" && p.Version != nil {
 			return nil, sdk.Failf("version is incompatible with state=latest")
 		}
+		if sdk.Or(p.Virtualenv, "") == "" {
+			p.Virtualenv = nil
+		}
+		if text := strings.TrimSpace(sdk.Or(p.Version, "")); text != "" && !strings.ContainsAny(text[:1], "0123456789<>=!~") {
+			t.Warnf("%q is neither a version nor a specifier, so any version will do.", text)
+			p.Version = nil
+		}
 		if p.Virtualenv != nil && !filepath.IsAbs(*p.Virtualenv) {
 			path, err := filepath.Abs(filepath.Join(p.Dir, *p.Virtualenv))
 			if p.Virtualenv = &path; err != nil {
@@ -83,7 +90,8 @@ func (p *pip) step(c sdk.Cmd, argv []string) (*sdk.Output, error) {
 		return nil, err
 	}
 	p.stdout, p.stderr = p.stdout+out.Stdout, p.stderr+out.Stderr
-	if out.RC != 0 && (p.State != "absent" || !strings.Contains(out.Stdout+out.Stderr, "not installed")) {
+	wasAbsent := p.State == "absent" && out.RC == 1 && strings.Contains(out.Stdout+out.Stderr, "not installed")
+	if out.RC != 0 && !wasAbsent {
 		return nil, sdk.Failf("%s%s", flag(p.stdout != "", "stdout: "+p.stdout), flag(p.stderr != "", "\n:stderr: "+p.stderr)).With("cmd", argv)
 	}
 	return out, nil
@@ -94,7 +102,7 @@ func (p *pip) makeEnvironment() error {
 	if err != nil || len(argv) == 0 {
 		return sdk.Failf("cannot use %q as virtualenv_command: it is no command line", p.VenvCommand)
 	}
-	builtIn := slices.Contains(argv[1:], "venv") || argv[0] == "pyvenv"
+	builtIn := slices.Contains(argv[1:], "venv") || slices.Contains(argv[1:], "-mvenv") || argv[0] == "pyvenv"
 	if !strings.Contains(argv[0], "/") {
 		if argv[0], err = p.t.FindProgram(argv[0]); err != nil {
 			return err
@@ -125,7 +133,7 @@ func (p *pip) locate() ([]string, error) {
 	}
 	if python := machine.Python(p.t); p.Executable == "" && python != "" {
 		if out, err := p.t.Query(p.cmd(python, "-c", "import pip")); err == nil && out.RC == 0 {
-			return []string{python, "-m", "pip.__main__"}, nil
+			return []string{python, "-m", "pip"}, nil
 		}
 	}
 	name := cmp.Or(p.Executable, "pip3")

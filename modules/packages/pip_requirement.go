@@ -41,7 +41,7 @@ func parseRequirements(names []string, version *string) ([]requirement, error) {
 			wanted[i] = requirement{strings.TrimSpace(text[:at]), slices.Sorted(strings.SplitSeq(strings.ReplaceAll(text[at:], " ", ""), ","))}
 		}
 	}
-	switch text := sdk.Or(version, ""); {
+	switch text := strings.TrimSpace(sdk.Or(version, "")); {
 	case text == "" || len(wanted) == 0:
 	case len(wanted) > 1:
 		return nil, sdk.Failf("'version' argument is ambiguous when installing multiple package distributions. " +

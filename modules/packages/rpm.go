@@ -25,13 +25,17 @@ func queryRPMs(t *sdk.Task, args ...string) ([]rpmPackage, error) {
 	if err != nil {
 		return nil, err
 	}
-	var found []rpmPackage
-	for line := range strings.Lines(strings.ReplaceAll(out.Stdout, "(none)", "")) {
+	return parseRPMs(out.Stdout), nil
+}
+
+// parseRPMs reads lines of name, epoch, version, release and architecture, with tabs.
+func parseRPMs(text string) (found []rpmPackage) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "(none)", "")) {
 		if f := strings.Split(strings.TrimSuffix(line, "\n"), "\t"); len(f) == 5 {
 			found = append(found, rpmPackage{f[0], f[1], f[2], f[3], f[4]})
 		}
 	}
-	return found, nil
+	return found
 }
 
 // matches reports whether a spec names p, in any of dnf's forms.
@@ -48,9 +52,6 @@ func (p rpmPackage) matches(spec string) bool {
 // newerThan reports whether a spec such as name-1.2 asks for an older build of p.
 func (p rpmPackage) newerThan(spec string) bool {
 	version, ok := strings.CutPrefix(strings.TrimSuffix(spec, "."+p.arch), p.name+"-")
-	if i := strings.IndexAny(spec, "<="); i > 0 && strings.TrimSpace(spec[:i]) == p.name {
-		version, ok = strings.TrimLeft(spec[i:], "<= "), true
-	}
 	return ok && version != "" && version[0] >= '0' && version[0] <= '9' && strings.Count(version, "-") < 2 &&
 		!fnmatch.HasWildcard(version) && p.compareTo(version) > 0
 }

@@ -43,6 +43,27 @@ func TestAptKey(t *testing.T) {
 	h.WantFile("etc/apt/trusted.gpg", "")
 }
 
+func TestAptKeyCountsOnlyWhatAptReads(t *testing.T) {
+	h, server := sourcesHost(t)
+	key := sdktest.Args{"url": server}
+	h.Write("etc/apt/trusted.gpg.d/armored.gpg", sampleKey)
+	h.Write("etc/apt/trusted.gpg.d/my key.asc", sampleKey)
+	h.Converge("apt_key", key)
+	binary := h.Read("etc/apt/trusted.gpg")
+
+	// The host is upgraded to Debian 13, whose apt ignores that file.
+	h.Write("var/lib/dpkg/status", sampleStatus+"\nPackage: apt\nStatus: install ok installed\nArchitecture: amd64\nVersion: 3.0.3\n")
+	h.Converge("apt_key", key)
+	h.WantFile("etc/apt/trusted.gpg.d/apt-key.gpg", binary)
+	h.Run("apt_key", sdktest.Args{"url": server, "keyring": "etc/apt/trusted.gpg"}).WantFailure("cannot add the key to /etc/apt/trusted.gpg: " +
+		"this host's apt ignores that file; leave out keyring, or name a file in /etc/apt/trusted.gpg.d")
+	h.Converge("apt_key", sdktest.Args{"id": sampleFingerprint, "state": "absent"})
+	h.WantFile("etc/apt/trusted.gpg", "")
+	if sdk.Exists("etc/apt/trusted.gpg.d/apt-key.gpg") {
+		t.Error("the empty keyring is still there")
+	}
+}
+
 func TestAptRepositoryKeepsOtherLines(t *testing.T) {
 	h, _ := sourcesHost(t)
 	h.Write("etc/apt/sources.list", "# note\n#deb  http://a s main\ndeb  http://b s main # why\n")
