@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"krikri/modules/keys"
+	"krikri/modules/sdk"
 	"krikri/modules/sdk/sdktest"
 )
 
@@ -48,4 +49,13 @@ func TestANewSSHKeyKeepsTheModeOfTheOld(t *testing.T) {
 	h.Converge("openssh_keypair", args{"path": "k", "type": "ed25519", "mode": "0640"})
 	h.Run("openssh_keypair", args{"path": "k", "type": "ed25519", "force": true}).WantChanged(true)
 	h.WantMode("k", "0640")
+}
+
+func TestARemovedKeyHasNoContent(t *testing.T) {
+	h := sdktest.New(t, keys.Table()...)
+	h.Converge("openssl_privatekey", args{"path": "k", "type": "Ed25519"})
+	removed := h.Converge("openssl_privatekey", args{"path": "k", "state": "absent", "return_content": true})
+	if content, found := removed.Fields.Get("privatekey"); !found || content != sdk.None {
+		t.Errorf("the result has the content %v", content)
+	}
 }

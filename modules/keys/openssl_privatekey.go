@@ -50,6 +50,9 @@ func openSSLPrivateKey(t *sdk.Task, p *privateKeyParams) (*sdk.Result, error) {
 	if p.Type == "ECC" {
 		r.Set("curve", p.Curve)
 	}
+	if p.ReturnContent {
+		r.Set("privatekey", nil)
+	}
 	content, err := sdk.ReadFile(p.Path)
 	if err != nil && !os.IsNotExist(err) {
 		return nil, err
