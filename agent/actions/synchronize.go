@@ -28,6 +28,10 @@ func synchronize(ctx context.Context, t *Task, o *synchronizeOptions) (*module.R
 	if o.Src == "" || o.Dest == "" {
 		return refusef("synchronize requires both src and dest parameters are set")
 	}
+	o.Src = unquotedPath(o.Src)
+	o.Dest = unquotedPath(o.Dest)
+	t.Args.Set("src", value.Str(o.Src))
+	t.Args.Set("dest", value.Str(o.Dest))
 	usesSSH := catalog.NamesHost(o.Src) || catalog.NamesHost(o.Dest)
 	if t.Delegate != "" && !usesSSH {
 		return nil, failf("cannot synchronize between %q and %q, which have no SSH connection of Krikri's: "+
@@ -69,6 +73,15 @@ func synchronize(ctx context.Context, t *Task, o *synchronizeOptions) (*module.R
 	}
 	t.Args.Set("src", value.Str(src))
 	return t.Run.Module(ctx, &t.Call, streams)
+}
+
+// unquotedPath drops the quotes around a local path, which playbooks once had to write for a shell.
+func unquotedPath(path string) string {
+	last := len(path) - 1
+	if last > 0 && strings.IndexAny(path, `'"`) == 0 && path[last] == path[0] && !strings.Contains(path, ":") {
+		return path[1:last]
+	}
+	return path
 }
 
 // addSSHSettings gives the module the variables that say how to log in to the other end.
