@@ -32,7 +32,9 @@ func (t *translator) escape(start int) error {
 	c := t.src[t.at]
 	if members, ok := t.category(c); ok {
 		t.at++
-		t.item("[" + members + "]")
+		var set charSet
+		set.add(members)
+		t.item(set.pattern(false))
 		return nil
 	}
 	if i := strings.IndexRune("AZbB", c); i >= 0 {
@@ -115,13 +117,11 @@ func (t *translator) member() (text string, char rune, err error) {
 }
 
 func (t *translator) class(start int) error {
-	set := "["
-	if t.take("^") {
-		set = "[^"
-	}
+	var set charSet
+	negated := t.take("^")
 	for first := true; t.at < len(t.src); first = false {
 		if !first && t.take("]") {
-			t.item(set + "]")
+			t.item(set.pattern(negated))
 			return nil
 		}
 		from := t.at
@@ -140,7 +140,7 @@ func (t *translator) class(start int) error {
 			}
 			text += "-" + upper
 		}
-		set += text
+		set.add(text)
 	}
 	return errorAt(t.src, start, "unterminated character set")
 }

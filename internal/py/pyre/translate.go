@@ -25,11 +25,16 @@ type translator struct {
 	// atom is where the last repeatable item starts in out, or -1.
 	atom     int
 	repeated bool
+	// measure is that of the innermost open group.
+	measure measure
 }
 
 type openGroup struct {
 	source, out, number int
 	flags               Flags
+	// opening is how the group starts in out, and outer the measure of the group around it.
+	opening string
+	outer   measure
 }
 
 func errorAt(src []rune, at int, format string, args ...any) error {
@@ -63,6 +68,7 @@ func (t *translator) take(prefix string) bool {
 }
 
 func (t *translator) item(text string) {
+	t.measure.add(1)
 	t.atom, t.repeated = t.out.Len(), false
 	t.out.WriteString(text)
 }
@@ -109,18 +115,16 @@ func (t *translator) step() error {
 	case '(':
 		return t.group(start)
 	case ')':
-		if len(t.open) == 0 {
-			return errorAt(t.src, start, "unbalanced parenthesis")
-		}
-		g := t.open[len(t.open)-1]
-		t.open, t.flags = t.open[:len(t.open)-1], g.flags
-		t.out.WriteByte(')')
-		t.atom, t.repeated = g.out, false
-	case '|', '^', '$':
+		return t.pop(start)
+	case '|':
+		t.measure.endAlternative()
+		t.anchor("|")
+	case '^', '$':
 		t.anchor(string(c))
 	case '.':
 		t.item(".")
 	case '*', '+', '?':
+		t.measure.repeat(varying)
 		return t.repeat(start, string(c))
 	case '{':
 		return t.braces(start)
@@ -157,6 +161,11 @@ func (t *translator) braces(start int) error {
 	if high != "" && most < least {
 		return errorAt(t.src, start+1, "min repeat greater than max repeat")
 	}
+	if high != "" && most == least {
+		t.measure.repeat(width(least))
+	} else {
+		t.measure.repeat(varying)
+	}
 	return t.repeat(start, fmt.Sprintf("{%d,%s}", least, high))
 }
 
@@ -183,8 +192,31 @@ func (t *translator) push(start, number int, opening string) error {
 	if len(t.open) >= maxNesting {
 		return errorAt(t.src, start, "groups nest too deeply")
 	}
-	t.open = append(t.open, openGroup{start, t.out.Len(), number, t.flags})
+	t.open = append(t.open, openGroup{start, t.out.Len(), number, t.flags, opening, t.measure})
+	t.measure = measure{}
 	t.anchor(opening)
+	return nil
+}
+
+// pop ends the innermost open group.
+func (t *translator) pop(start int) error {
+	if len(t.open) == 0 {
+		return errorAt(t.src, start, "unbalanced parenthesis")
+	}
+	g := t.open[len(t.open)-1]
+	t.open = t.open[:len(t.open)-1]
+	t.flags = g.flags
+	matched := t.measure.end()
+	if matched == varying && strings.HasPrefix(g.opening, "(?<") {
+		return errors.New("look-behind requires fixed-width pattern")
+	}
+	if slices.Contains([]string{"(?=", "(?!", "(?<=", "(?<!"}, g.opening) {
+		matched = 0
+	}
+	t.measure = g.outer
+	t.measure.add(matched)
+	t.out.WriteByte(')')
+	t.atom, t.repeated = g.out, false
 	return nil
 }
 
