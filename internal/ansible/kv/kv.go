@@ -92,13 +92,17 @@ func split(text string) (words []word, balanced bool) {
 // wordEnd finds the first blank from at that is outside quotes and templates.
 func wordEnd(text string, at int) (end int, balanced bool) {
 	var quote byte
-	var open [3]int
-	for ; at < len(text); at++ {
-		c := text[at]
-		if (c == ' ' || c == '\n') && quote == 0 && open == [3]int{} {
-			return at, true
+	var open templateDepths
+	for piece := at; ; at++ {
+		if at == len(text) || text[at] == ' ' || text[at] == '\n' {
+			open.count(text[piece:at])
+			piece = at
+			balanced = quote == 0 && open == templateDepths{}
+			if balanced || at == len(text) {
+				return at, balanced
+			}
 		}
-		if (c == '"' || c == '\'') && (at == 0 || text[at-1] != '\\') {
+		if c := text[at]; (c == '"' || c == '\'') && (at == 0 || text[at-1] != '\\') {
 			switch quote {
 			case 0:
 				quote = c
@@ -106,20 +110,18 @@ func wordEnd(text string, at int) (end int, balanced bool) {
 				quote = 0
 			}
 		}
-		for kind, marks := range [3][2]string{{"{{", "}}"}, {"{%", "%}"}, {"{#", "#}"}} {
-			if strings.HasPrefix(text[at:], marks[0]) {
-				open[kind]++
-				at++
-				break
-			}
-			if open[kind] > 0 && strings.HasPrefix(text[at:], marks[1]) {
-				open[kind]--
-				at++
-				break
-			}
-		}
 	}
-	return len(text), quote == 0 && open == [3]int{}
+}
+
+// templateDepths holds how many expressions, statements and comments are open.
+type templateDepths [3]int
+
+// count takes in the text between two blanks. Each kind of delimiter is counted by itself,
+// so one brace may be part of two.
+func (d *templateDepths) count(piece string) {
+	for kind, marks := range [3][2]string{{"{{", "}}"}, {"{%", "%}"}, {"{#", "#}"}} {
+		d[kind] = max(0, d[kind]+strings.Count(piece, marks[0])-strings.Count(piece, marks[1]))
+	}
 }
 
 // equalsSign finds the first "=" that is neither leading, escaped nor within a template.
