@@ -33,19 +33,60 @@ type Job struct {
 
 // Run starts the job for a task, and waits for it if it is to be polled.
 func (j *Job) Run(ctx context.Context, t *Task) (*module.Result, error) {
-	configured, defined, err := t.Run.Var(magic.AsyncDir)
+	dir, err := jobDir(t)
 	if err != nil {
 		return nil, err
-	}
-	dir := "~/.ansible_async"
-	if defined {
-		dir = value.Text(configured)
 	}
 	started, err := j.Start(ctx, dir)
 	if err != nil || started.Failed || j.Poll <= 0 {
 		return started, err
 	}
 	return j.await(ctx, t, value.Text(get(started.Fields, "ansible_job_id")), dir)
+}
+
+// jobDir returns the folder in which a task's jobs keep their status.
+func jobDir(t *Task) (string, error) {
+	configured, defined, err := t.Run.Var(magic.AsyncDir)
+	if !defined || err != nil {
+		return "~/.ansible_async", err
+	}
+	return value.Text(configured), nil
+}
+
+// begin starts the job, and returns a function that waits for its result and shows nothing.
+func (j *Job) begin(ctx context.Context, t *Task) (wait func(context.Context) (*module.Result, error), err error) {
+	dir, err := jobDir(t)
+	if err != nil {
+		return nil, err
+	}
+	started, err := j.Start(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	id := value.Text(get(started.Fields, "ansible_job_id"))
+	return func(ctx context.Context) (*module.Result, error) {
+		if started.Failed {
+			return started, nil
+		}
+		return j.awaitQuietly(ctx, id, dir)
+	}, nil
+}
+
+// awaitQuietly relies on the job to end itself at its limit.
+func (j *Job) awaitQuietly(ctx context.Context, id, dir string) (*module.Result, error) {
+	for {
+		status, err := j.status(ctx, id, dir, "status")
+		if err != nil {
+			return nil, err
+		}
+		if status.Failed || value.Truth(get(status.Fields, "finished")) {
+			_, err := j.status(ctx, id, dir, "cleanup")
+			return status, err
+		}
+		if err := Sleep(ctx, statusInterval); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (j *Job) await(ctx context.Context, t *Task, id, dir string) (*module.Result, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 
 	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/python"
@@ -14,22 +15,31 @@ import (
 
 // Foreign runs a module that is not native but a file, whose path on the publisher is
 // published. The file is a Go plugin, a Python module or any other program.
-func Foreign(ctx context.Context, t *Task, library *python.Library, published string) (*module.Result, error) {
+func Foreign(ctx context.Context, t *Task, published string) (*module.Result, error) {
+	call, err := foreignCall(t, published)
+	if err != nil {
+		return nil, err
+	}
+	return foreignResult(t.Run.Module(ctx, call, Streams{}))
+}
+
+// foreignCall returns the call that runs such a module.
+func foreignCall(t *Task, published string) (*module.Call, error) {
 	path := t.Files.Tree.Local(published)
 	if obstacle := python.ActionObstacle(t.Module, path); obstacle != nil {
 		return nil, &UnrunnableError{obstacle}
 	}
 	if stem, ok := module.ProgramStem(published); ok {
-		return goPlugin(ctx, t, stem+runtime.GOARCH)
+		return goPluginCall(t, stem+runtime.GOARCH)
 	}
 	content, _, err := t.Files.Tree.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	if !python.IsModule(content) {
-		return program(ctx, t, content, false)
+		return programCall(t, content, false)
 	}
-	gathered, obstacle := library.Module(t.Module, path)
+	gathered, obstacle := t.Library.Module(t.Module, path)
 	if obstacle != nil {
 		return nil, &UnrunnableError{obstacle}
 	}
@@ -37,23 +47,23 @@ func Foreign(ctx context.Context, t *Task, library *python.Library, published st
 	if err != nil {
 		return nil, err
 	}
-	return program(ctx, t, archive, true)
+	return programCall(t, archive, true)
 }
 
-// goPlugin runs a module of a third party's plugin, whose binary the publisher has at published.
-func goPlugin(ctx context.Context, t *Task, published string) (*module.Result, error) {
+// goPluginCall is for a module of a third party's plugin, whose binary the publisher has at published.
+func goPluginCall(t *Task, published string) (*module.Call, error) {
 	call := t.Call
 	call.Module = fqcn.Short(call.Module)
 	call.Program = &module.Program{Path: t.Files.Tree.Local(published), Digest: t.Compiled.Digests[published]}
 	if _, err := os.Stat(call.Program.Path); err != nil {
 		return nil, fmt.Errorf("cannot run the module '%s' on this architecture: build it with GOARCH=%s, as %s", call.Module, runtime.GOARCH, published)
 	}
-	return t.Run.Module(ctx, &call, Streams{})
+	return &call, nil
 }
 
-// program runs a module that is a program of its own. isArchive is set for a Python
+// programCall is for a module that is a program of its own. isArchive is set for a Python
 // module's zip file. The program travels with the call, so that it can run as a job.
-func program(ctx context.Context, t *Task, content []byte, isArchive bool) (*module.Result, error) {
+func programCall(t *Task, content []byte, isArchive bool) (*module.Call, error) {
 	if err := namePython(t); err != nil {
 		return nil, err
 	}
@@ -65,13 +75,23 @@ func program(ctx context.Context, t *Task, content []byte, isArchive bool) (*mod
 		Set("args", t.Args).
 		Set("program", value.Bytes(content)).
 		Set("archive", value.Bool(isArchive))
-	answer, err := t.Run.Module(ctx, &call, Streams{})
+	return &call, nil
+}
+
+// foreignResult tidies what such a module has answered. It may not say which interpreter the host has.
+func foreignResult(answer *module.Result, err error) (*module.Result, error) {
 	if answer == nil {
 		return nil, err
 	}
 	if invocation, ok := get(answer.Fields, "invocation").(*value.Dict); ok {
 		answer.Invocation, _ = get(invocation, "module_args").(*value.Dict)
 		answer.Fields.Delete("invocation")
+	}
+	facts, _ := get(answer.Fields, "ansible_facts").(*value.Dict)
+	for name := range facts.Clone().Named() {
+		if strings.HasPrefix(strings.TrimPrefix(name, "ansible_"), "discovered_interpreter_") {
+			facts.Delete(name)
+		}
 	}
 	return answer, err
 }

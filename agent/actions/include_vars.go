@@ -51,7 +51,7 @@ func includeVars(_ context.Context, t *Task, o *includeVarsOptions) (*module.Res
 		return nil, err
 	}
 	loaded = loaded.Clone()
-	t.Notes.OpenedVault = err == nil && slices.ContainsFunc(loaded.Values(), isOfVaultedFile)
+	t.Notes.OpenedVault = err == nil && hasVaultedFile(loaded.Values())
 	r := &module.Result{}
 	if err != nil {
 		r.Failed = true
@@ -70,6 +70,13 @@ func includeVars(_ context.Context, t *Task, o *includeVarsOptions) (*module.Res
 	t.Notes.HoldsSecrets = value.HasSecret(loaded)
 	r.Set("ansible_included_var_files", t.Files.Shown(value.Strings(files)))
 	return r.Set("ansible_facts", loaded), nil
+}
+
+// hasVaultedFile reports whether some values come from a file that is vaulted as a whole. A
+// host that is given none of them cannot tell, and assumes so.
+func hasVaultedFile(values []value.Value) bool {
+	isGiven := func(v value.Value) bool { return !play.IsWithheld(v) }
+	return slices.ContainsFunc(values, isOfVaultedFile) || (len(values) > 0 && !slices.ContainsFunc(values, isGiven))
 }
 
 // isOfVaultedFile reports whether a variable is secret because all of its file is. The text
@@ -125,7 +132,10 @@ func varsPaths(t *Task, o *includeVarsOptions) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return varsFilesIn(t, o, dir, depth)
+	paths, err := varsFilesIn(t, o, dir, depth)
+	// Ansible sorts the folders by their whole paths, so "b-2" comes before "b/c".
+	slices.SortStableFunc(paths, func(a, b string) int { return strings.Compare(filepath.Dir(a), filepath.Dir(b)) })
+	return paths, err
 }
 
 // varsFilesIn lists a folder's files of variables, and then those of its subfolders.

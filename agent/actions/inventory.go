@@ -26,6 +26,12 @@ func addHost(ctx context.Context, t *Task) (*module.Result, error) {
 		return nil, errors.New("name, host or hostname needs to be provided")
 	}
 	name, port := catalog.AddedHost(value.Text(written))
+	if name == "" {
+		return nil, errors.New("Invalid empty host name provided:")
+	}
+	if groups, _ := firstGiven(t.Args, catalog.AddedGroupsArgs()); value.Truth(groups) && groups.Type() != "str" && groups.Type() != "list" {
+		return nil, failf("Groups must be specified as a list.")
+	}
 	change := gate.InventoryChange{Host: name, Groups: addedGroups(t.Args), Vars: value.NewDict()}
 	if port != 0 {
 		change.Vars.Set(catalog.AddedPort, value.Int(port))
@@ -73,6 +79,9 @@ func groupBy(ctx context.Context, t *Task, o *groupByOptions) (*module.Result, e
 		return refusef("the 'key' param is required when using group_by")
 	}
 	group := catalog.GroupName(value.Text(o.Key))
+	if group == "" {
+		return nil, errors.New("Invalid empty/false group name provided:")
+	}
 	var parents []string
 	for _, parent := range play.AsList(o.Parents) {
 		parents = append(parents, catalog.GroupName(value.Text(parent)))

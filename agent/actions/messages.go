@@ -1,10 +1,12 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"krikri/internal/diag"
+	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
@@ -51,6 +53,9 @@ type assertOptions struct {
 
 // assert fails at the first of its conditions that does not hold.
 func assert(_ context.Context, t *Task, o *assertOptions) (*module.Result, error) {
+	if err := cmp.Or(checkMessage("fail_msg", o.FailMsg), checkMessage("success_msg", o.SuccessMsg)); err != nil {
+		return nil, err
+	}
 	t.Notes.Verbose = !o.Quiet
 	for _, condition := range conditionsOf(t, o.That) {
 		holds, err := t.Templates.Condition(condition)
@@ -65,6 +70,16 @@ func assert(_ context.Context, t *Task, o *assertOptions) (*module.Result, error
 		}
 	}
 	return new(module.Result).Set("msg", messageOr(o.SuccessMsg, "All assertions passed")), nil
+}
+
+// checkMessage returns an error unless a message of assert is a text, or a list of them.
+func checkMessage(name string, msg value.Value) error {
+	for _, line := range play.AsList(msg) {
+		if _, isText := py.AsText(line); !isText {
+			return fmt.Errorf("argument '%s' is of type %s and we were unable to convert to str_or_list_of_str: a string or list of strings is required", name, msg.Type())
+		}
+	}
+	return nil
 }
 
 // conditionsOf returns the conditions of an assert. A template that gives a list stands for that list.

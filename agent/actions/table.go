@@ -20,7 +20,7 @@ var table = map[string]Action{
 	// These choose a module, or give it what only the agent knows.
 	catalog.Builtin + "async_status":           asyncStatus,
 	catalog.Builtin + "command":                command,
-	catalog.Builtin + "gather_facts":           gatherFacts,
+	catalog.Builtin + "gather_facts":           withOptions(gatherFacts),
 	catalog.Builtin + "package":                withOptions(packageAction),
 	catalog.Builtin + "pip":                    withPython,
 	catalog.Builtin + "raw":                    raw,

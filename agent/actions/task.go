@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"krikri/internal/ansible/fqcn"
+	"krikri/internal/ansible/python"
 	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
@@ -42,6 +43,10 @@ type Task struct {
 	Python string
 	// MergeHashes is set under hash_behaviour=merge.
 	MergeHashes bool
+	// Config holds the settings of ansible.cfg, by the names that the config lookup takes.
+	Config *value.Dict
+	// Library finds the modules that are files.
+	Library *python.Library
 	// Templates evaluates templates and conditions with the task's variables.
 	Templates *jinja.Context
 	Run       Run
@@ -78,6 +83,8 @@ type Streams struct {
 type Run interface {
 	// Module runs a module as the task's user.
 	Module(ctx context.Context, call *module.Call, streams Streams) (*module.Result, error)
+	// Job prepares a call that is to run in the background and change nothing.
+	Job(call *module.Call, limit time.Duration) (*Job, error)
 	// Defaults returns args laid over the module_defaults for another module.
 	Defaults(module string, args *value.Dict) (*value.Dict, error)
 	// Var returns a variable, rendered. Facts are those of the host that the task

@@ -159,7 +159,7 @@ func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
 
 func (a *actionRun) dispatch(ctx context.Context, task *actions.Task) (*module.Result, error) {
 	if a.eval.library != "" {
-		return actions.Foreign(ctx, task, a.run.templates.library, a.eval.library)
+		return actions.Foreign(ctx, task, a.eval.library)
 	}
 	action := actions.For(a.eval.module)
 	switch {
@@ -184,6 +184,8 @@ func (a *actionRun) newTask(call module.Call) *actions.Task {
 		Files:       control.Search{Machine: a.run.fleet.Control, Dirs: localPaths(files, eval.scope.searchDirs(eval.task)), Playbook: a.playbookDir()},
 		Python:      a.run.python.configured,
 		MergeHashes: a.run.settings.MergeHashes,
+		Config:      a.run.settings.Config,
+		Library:     a.run.templates.library,
 		Templates:   eval.templates,
 		Run:         a,
 		Play:        playServices{a.run},

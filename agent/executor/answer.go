@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -49,9 +50,28 @@ func (a *actionRun) emitWarnings(r *result, answer *module.Result) {
 	if len(warnings) > 0 {
 		r.set("warnings", value.Strings(warnings))
 	}
+	deprecations := value.NewList()
 	for _, deprecation := range answer.Deprecations {
 		a.run.out.notice(event.Deprecation, &diag.Error{Msg: deprecationText(deprecation)}, false)
+		deprecations.Append(deprecationFields(deprecation))
 	}
+	if deprecations.Len() > 0 {
+		r.set("deprecations", deprecations)
+	}
+}
+
+// deprecationFields returns a deprecation as a registered result holds it.
+func deprecationFields(d module.Deprecation) *value.Dict {
+	fields := value.NewDict().
+		Set("msg", value.Str(d.Msg)).
+		Set("collection_name", value.Str(cmp.Or(d.Collection, "ansible.builtin")))
+	switch {
+	case d.Date != "":
+		return fields.Set("date", value.Str(d.Date))
+	case d.Version != "":
+		return fields.Set("version", value.Str(d.Version))
+	}
+	return fields.Set("version", value.None)
 }
 
 // failsAsAction reports whether a failure counts as the action's, even if it is a module's.
@@ -84,7 +104,9 @@ func deprecationText(d module.Deprecation) string {
 		from = "collection '" + d.Collection + "'"
 	}
 	when := " version " + d.Version
-	if d.Version == "" {
+	if d.Date != "" {
+		when = " in a release after " + d.Date
+	} else if d.Version == "" {
 		when = " in a future release"
 	}
 	msg := strings.TrimSuffix(strings.TrimSpace(d.Msg), ".")

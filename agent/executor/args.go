@@ -2,7 +2,9 @@ package executor
 
 import (
 	"slices"
+	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
@@ -33,7 +35,15 @@ func (e *evaluation) resolveModule(library *python.Library) error {
 	}
 	e.module = module
 	e.traits = catalog.Of(module)
-	return nil
+	return e.checkRejected(name)
+}
+
+// checkRejected returns an error if plugin_filters_cfg forbids a module by the name that it is called by.
+func (e *evaluation) checkRejected(written string) error {
+	if strings.HasPrefix(written, fqcn.Builtin) {
+		return nil
+	}
+	return e.settings().Rejected.Check(written)
 }
 
 // args renders the task's arguments, over those from templates and from module_defaults.

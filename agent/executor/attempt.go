@@ -70,6 +70,9 @@ func (a *attempt) decide(ctx context.Context) (*result, error) {
 			return skip, err
 		}
 	}
+	if invalid := checkKeywords(a.eval); invalid != nil {
+		return invalid, nil
+	}
 	if err := a.eval.resolveModule(a.run.templates.library); err != nil {
 		return nil, err
 	}
@@ -152,8 +155,8 @@ func (a *attempt) finish(r *result) *result {
 	switch {
 	case r.is("unreachable"):
 		r.Ignored, _ = eval.flag(play.IgnoreUnreachable, false)
-	case r.is("failed"):
-		r.Ignored, _ = eval.flag(play.IgnoreErrors, false)
+	case r.hasFailed():
+		r.Ignored, _ = eval.flag(play.IgnoreErrors, r.Ignored)
 	case !r.is("skipped"):
 		notifications, err := eval.notifications()
 		if err != nil {
@@ -165,7 +168,7 @@ func (a *attempt) finish(r *result) *result {
 	r.used = eval.templates.Used()
 	secretKeeper{&a.action}.learn(r)
 	values := a.valuesOf(r)
-	if values != nil && !r.is("failed") {
+	if values != nil && !r.hasFailed() {
 		r.Updates = []update{{Values: values}}
 		if forDelegate, _ := eval.flag(play.DelegateFacts, false); forDelegate {
 			r.Updates[0].Host = a.action.run.fleet.View.Canonical(a.action.link.target)
@@ -184,7 +187,7 @@ func (a *attempt) valuesOf(r *result) *gate.Values {
 	kept := value.NewDict()
 	for key, v := range facts.All() {
 		name := value.Text(key)
-		if traits.Store == catalog.AsFacts && play.Restricted(name) {
+		if traits.Store == catalog.AsFacts && isBarredFact(name) {
 			a.run.out.warnf("Removed restricted key from module data: %s", name)
 			continue
 		}
@@ -203,6 +206,12 @@ func (a *attempt) valuesOf(r *result) *gate.Values {
 		return &gate.Values{Set: kept, Facts: kept}
 	}
 	return &gate.Values{Set: kept}
+}
+
+// isBarredFact reports whether a module's fact would change how tasks run, or stand in
+// for the host's facts or for an action's result.
+func isBarredFact(name string) bool {
+	return play.Restricted(name) || name == "ansible_facts" || name == "add_host" || name == "add_group"
 }
 
 // The keywords that ansible_failed_task shows: first those that add up, then those of which the nearest counts.

@@ -123,6 +123,7 @@ func (c *connection) settings(eval *evaluation) connectionSettings {
 // runOn has the task run on a host, whose connection variables it then sees where its own host has none.
 func (c *connection) runOn(eval *evaluation, host vars.Host) {
 	c.host = host
+	eval.out.warnReserved(host.Inventory.Keys()...)
 	eval.vars.Fallback = (*delegateDefaults)(eval.variablesOf(host))
 }
 

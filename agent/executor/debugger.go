@@ -41,7 +41,7 @@ func (e *evaluation) needsDebugger(r *result) bool {
 		return false
 	}
 	compiled := e.play.compiled
-	failed := r.is("failed") && (!r.Ignored || compiled.DebugsIgnored)
+	failed := r.hasFailed() && (!r.Ignored || compiled.DebugsIgnored)
 	switch {
 	case mode == "always":
 		return true
@@ -96,8 +96,8 @@ func (d *debugger) show(r *result, took time.Duration) {
 	s := d.step
 	shown := s.attempt.display().show(r)
 	shown.Duration = took
-	shown.Ignored = r.Ignored && (r.is("failed") || r.is("unreachable"))
-	shown.Rescued = r.is("failed") && !r.Ignored && s.play.stack.willRescue()
+	shown.Ignored = r.Ignored && (r.hasFailed() || r.is("unreachable"))
+	shown.Rescued = r.hasFailed() && !r.Ignored && s.play.stack.willRescue()
 	s.run.out.emit(event.Event{Result: shown})
 	r.shown = true
 }
@@ -220,7 +220,7 @@ func (d *debugger) evaluate() *evaluation {
 // made still notifies.
 func (d *debugger) redo(ctx context.Context, former *result) (*result, error) {
 	s := d.step
-	if former.is("changed") && !former.is("failed") {
+	if former.is("changed") && !former.hasFailed() {
 		if err := s.play.handlers.notify(former.Notify, s.step.AsHandler); err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ type handler struct {
 	position gate.Position
 }
 
-// answersTo reports whether a notification names the handler, whose rendered name is given.
+// answersTo reports whether a notification is a name or topic of the handler, which may follow its role's name.
 func (h handler) answersTo(name, notification string) bool {
 	if name == notification {
 		return true
@@ -33,7 +33,7 @@ func (h handler) answersTo(name, notification string) bool {
 
 func (h handler) listensTo(notification string) bool {
 	return slices.ContainsFunc(h.scope.gathered(h.task, play.Listen), func(topic value.Value) bool {
-		return value.Text(topic) == notification
+		return h.answersTo(value.Text(topic), notification)
 	})
 }
 

@@ -42,6 +42,9 @@ func renderInclude(eval *evaluation) (*result, error) {
 	in := inclusion{Task: eval.task.ID, Item: eval.item, Shown: event.Included{Secret: eval.secret()}}
 	r := newResult().setFlag("changed", false)
 	if eval.task.Kind == play.IncludeRole {
+		if err := checkRoleFlags(eval.task, args); err != nil {
+			return nil, err
+		}
 		in.Name = value.Text(get(args, "name"))
 		in.Role = new(eval.task.Role.With(args, true))
 	} else {

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"strings"
 	"time"
 
 	"krikri/agent/vars"
@@ -50,9 +51,17 @@ func (e *evaluation) flag(name play.Keyword, otherwise bool) (bool, error) {
 	if v == nil {
 		return otherwise, err
 	}
+	truth, err := toFlag(name, v, at)
+	if err != nil {
+		return otherwise, err
+	}
+	return truth, nil
+}
+
+func toFlag(name play.Keyword, v value.Value, at diag.Pos) (bool, error) {
 	truth, ok := value.ParseBool(v)
 	if !ok {
-		return otherwise, conversionError(name, v, at, "bool")
+		return false, conversionError(name, v, at, "bool")
 	}
 	return truth, nil
 }
@@ -127,19 +136,17 @@ func (e *evaluation) notifications() ([]string, error) {
 func (e *evaluation) environment() ([]string, error) {
 	merged := value.NewDict()
 	for _, written := range e.gathered(play.Environment) {
-		v, err := e.templates.Resolve(written)
-		// A play's environment may build on the facts that are being gathered.
-		if err != nil && diag.Is(err, diag.Undefined) && e.gathersFacts() {
+		settings, isDict := written.(*value.Dict)
+		if !isDict {
+			if err := e.addEnvironment(merged, written); err != nil {
+				return nil, keywordError(play.Environment, value.OriginOf(written), err)
+			}
 			continue
 		}
-		if err != nil {
-			return nil, keywordError(play.Environment, value.OriginOf(written), err)
-		}
-		for _, entry := range play.AsList(v) {
-			if settings, ok := entry.(*value.Dict); ok {
-				merged.Update(settings)
-			} else if !value.IsOmit(entry) {
-				e.out.warnf("could not parse environment value, skipping: %s", value.Repr(value.NewList(written)))
+		for name, v := range settings.All() {
+			err := e.addEnvironment(merged, value.NewDict().SetKey(name, v))
+			if err != nil && !lacksGatheredEnvironment(err) {
+				return nil, keywordError(play.Environment, value.OriginOf(written), err)
 			}
 		}
 	}
@@ -148,6 +155,32 @@ func (e *evaluation) environment() ([]string, error) {
 		env = append(env, name+"="+value.Text(v))
 	}
 	return env, nil
+}
+
+// addEnvironment renders a part of the environment keyword, and lays it over merged.
+func (e *evaluation) addEnvironment(merged *value.Dict, written value.Value) error {
+	v, err := e.templates.Resolve(written)
+	// A play's environment may build on the facts that are being gathered.
+	if diag.Is(err, diag.Undefined) && e.gathersFacts() {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, entry := range play.AsList(v) {
+		if settings, ok := entry.(*value.Dict); ok {
+			merged.Update(settings)
+		} else if !value.IsOmit(entry) {
+			e.out.warnf("could not parse environment value, skipping: %s", value.Repr(value.NewList(written)))
+		}
+	}
+	return nil
+}
+
+// lacksGatheredEnvironment reports whether a template has failed for want of ansible_env.
+// Ansible leaves such a setting out, in any task.
+func lacksGatheredEnvironment(err error) bool {
+	return diag.Is(err, diag.Undefined) && strings.Contains(err.Error(), "ansible_env")
 }
 
 // gathersFacts also holds for a module of the project's own that replaces the one which does.

@@ -147,7 +147,7 @@ func (l *loop) endItem(a *attempt, r *result, item value.Value) (isLast bool) {
 		label, err = c.Resolve(l.control.label)
 		if err != nil {
 			label = value.None
-			r.setFlag("failed", true).setText("msg", "Failed to template loop_control.label: "+err.Error())
+			r.fail().setText("msg", "Failed to template loop_control.label: "+err.Error())
 			r.Ignored, _ = a.eval.flag(play.IgnoreErrors, false)
 		}
 	}
@@ -155,7 +155,7 @@ func (l *loop) endItem(a *attempt, r *result, item value.Value) (isLast bool) {
 		holds, err := allHold(c, l.control.breakWhen)
 		isLast = holds || err != nil
 		if err != nil {
-			r.setFlag("failed", true).setText("break_when_result", err.Error())
+			r.fail().setText("break_when_result", err.Error())
 			a.reconcile(r)
 		}
 	}
@@ -196,7 +196,7 @@ func leftBy(eval *evaluation, items ...*result) *gate.Values {
 
 // summarise joins the results of a loop's items into that of the task.
 func summarise(items []*result) *result {
-	all := &result{Fields: value.NewDict(), looped: true, Ignored: true, used: &masking.Used{}}
+	all := &result{Fields: value.NewDict(), looped: true, Ignored: true, Excused: true, used: &masking.Used{}}
 	results := value.NewList()
 	allSkipped := true
 	anyChanged := false
@@ -207,8 +207,11 @@ func summarise(items []*result) *result {
 		for _, flag := range []string{"failed", "unreachable"} {
 			if r.is(flag) {
 				all.setFlag(flag, true)
-				all.Ignored = all.Ignored && r.Ignored
 			}
+		}
+		if r.hasFailed() || r.is("unreachable") {
+			all.Ignored = all.Ignored && r.Ignored
+			all.Excused = false
 		}
 		for _, notification := range r.Notify {
 			if !slices.Contains(all.Notify, notification) {
@@ -220,6 +223,7 @@ func summarise(items []*result) *result {
 		all.Updates = append(all.Updates, r.Updates...)
 		all.Inclusions = append(all.Inclusions, r.Inclusions...)
 	}
+	all.Excused = all.Excused && all.is("failed")
 	msg := "All items completed"
 	if all.is("failed") {
 		msg = "One or more items failed"

@@ -53,9 +53,9 @@ func (c *loopControl) set(key string, v value.Value, at diag.Pos) (err error) {
 		c.indexName = v
 		err = play.CheckName(v)
 	case "extended":
-		c.extended, _ = value.ParseBool(v)
+		c.extended, err = toFlag("extended", v, at)
 	case "extended_allitems":
-		c.allItems, _ = value.ParseBool(v)
+		c.allItems, err = toFlag("extended_allitems", v, at)
 	case "pause":
 		c.pause, err = toSeconds("pause", v, at)
 	}

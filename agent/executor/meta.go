@@ -31,10 +31,22 @@ func (s *stepRun) meta(ctx context.Context) error {
 		return err
 	}
 	effect, err := s.obeyMeta(ctx, verb)
-	if err == nil && !metaRunsOnEachHost(verb) {
+	if err != nil {
+		return err
+	}
+	done, _ := s.describeMeta(verb)
+	s.traceMeta(done)
+	if !metaRunsOnEachHost(verb) {
 		s.run.fleet.News.NoteForAll(&effect)
 	}
-	return err
+	return nil
+}
+
+// traceMeta prints what a meta task has come to, under -vv.
+func (s *stepRun) traceMeta(text string) {
+	if s.run.settings.Display.Verbosity >= 2 {
+		s.run.out.emit(event.Event{Notice: &event.Notice{Message: &diag.Error{Msg: "META: " + text}}})
+	}
 }
 
 // metaIsWanted evaluates a meta task's when, which some verbs ignore.
@@ -54,8 +66,7 @@ func (s *stepRun) metaIsWanted(verb string) (bool, error) {
 		return false, abort(err)
 	}
 	if skip != nil {
-		shown := s.attempt.display().show(skippedMeta(verb, s.play.entry.Identity))
-		s.run.out.emit(event.Event{Result: shown})
+		s.showSkippedMeta(verb)
 	}
 	return skip == nil, nil
 }
@@ -104,18 +115,42 @@ func (s *stepRun) obeyMeta(ctx context.Context, verb string) (effect gate.Effect
 	return effect, err
 }
 
-// skippedMeta returns what the console shows of a meta task whose when does not hold.
-func skippedMeta(verb, host string) *result {
+// showSkippedMeta shows a meta task whose when does not hold.
+func (s *stepRun) showSkippedMeta(verb string) {
+	_, instead := s.describeMeta(verb)
+	reason := verb + " conditional evaluated to False" + instead
 	msg := verb
-	reason := verb + " conditional evaluated to False"
-	switch verb {
-	case "end_host":
-		reason += ", continuing execution for " + host
-		msg = "end_host conditional evaluated to false, continuing execution for " + host
-	case "end_play":
-		reason += ", continuing play"
-	case "end_batch":
-		reason += ", continuing current batch"
+	if verb == "end_host" {
+		msg = "end_host conditional evaluated to false" + instead
 	}
-	return newResult().setFlag("skipped", true).setText("msg", msg).setText("skip_reason", reason)
+	s.traceMeta(reason)
+	r := newResult().setFlag("skipped", true).setText("msg", msg).setText("skip_reason", reason)
+	s.run.out.emit(event.Event{Result: s.attempt.display().show(r)})
+}
+
+// describeMeta returns Ansible's words for what a verb does, and for what happens instead if it is skipped.
+func (s *stepRun) describeMeta(verb string) (done, instead string) {
+	host := s.play.entry.Identity
+	switch role := s.step.scope.role; {
+	case verb == "flush_handlers":
+		return "triggered running handlers for " + host, ", not running handlers for " + host
+	case verb == "refresh_inventory":
+		return "inventory successfully refreshed", ""
+	case verb == "clear_facts":
+		return "facts cleared", ", not clearing facts and fact cache for " + host
+	case verb == "clear_host_errors":
+		return "cleared host errors", ", not clearing host error state for " + host
+	case verb == "end_batch":
+		return "ending batch", ", continuing current batch"
+	case verb == "end_play":
+		return "ending play", ", continuing play"
+	case verb == "end_host":
+		return "ending play for " + host, ", continuing execution for " + host
+	case verb == "end_role" && role != nil:
+		which := "role " + role.FullName() + " for " + host
+		return "ending " + which, "continuing " + which
+	case verb == "reset_connection":
+		return "reset connection", ""
+	}
+	return verb, ""
 }

@@ -27,6 +27,10 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 	if err := a.checkReach(); err != nil {
 		return nil, err
 	}
+	// An action may have chosen another module than the task names.
+	if err := a.eval.checkRejected(call.Written); err != nil {
+		return nil, err
+	}
 	if err := checkWithheld(a.run.release.Files, call); err != nil {
 		return nil, err
 	}
@@ -99,20 +103,33 @@ func (a *actionRun) runJob(ctx context.Context, call *module.Call, limit time.Du
 	if err != nil {
 		return nil, err
 	}
+	job, err := a.Job(call, limit)
+	if err != nil {
+		return nil, err
+	}
+	job.Poll = time.Duration(poll) * time.Second
+	if err := a.WillChange(); err != nil {
+		return nil, err
+	}
+	return job.Run(ctx, &a.task)
+}
+
+// Job implements actions.Run.
+func (a *actionRun) Job(call *module.Call, limit time.Duration) (*actions.Job, error) {
+	if err := a.checkReach(); err != nil {
+		return nil, err
+	}
+	call.Become = a.link.way
 	switch {
 	case a.Secret() || call.NoLog:
 		call.JobKey = a.JobKey(rand.Text())
 	case !a.run.known.IsEmpty() || !a.run.secretFiles.IsEmpty():
 		call.JobKey = a.JobKey(actions.PlainJob + rand.Text())
 	}
-	job := &actions.Job{Call: call, Limit: limit, Poll: time.Duration(poll) * time.Second, Modules: a.run.modules.As(a.link.user)}
-	job.Start = func(ctx context.Context, dir string) (*module.Result, error) {
-		if err := a.WillChange(); err != nil {
-			return nil, err
-		}
+	start := func(ctx context.Context, dir string) (*module.Result, error) {
 		return a.run.modules.StartJob(ctx, a.link.user, call, limit, dir)
 	}
-	return job.Run(ctx, &a.task)
+	return &actions.Job{Call: call, Limit: limit, Start: start, Modules: a.run.modules.As(a.link.user)}, nil
 }
 
 // JobKey implements actions.Run.

@@ -345,7 +345,7 @@ func (p *playRun) deriveFromOnce(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	if r.is("failed") && !r.Ignored {
+	if r.hasFailed() && !r.Ignored {
 		return abort(diag.Errorf(s.task.Origin, "cannot work out this run_once set_fact from the changes that this host has yet to see: %s", failureText(r)))
 	}
 	own.storeUpdates(r, &gate.Values{})
@@ -378,7 +378,7 @@ func (s *stepRun) leadOnce(task *onceTask, r *result, forAll *gate.Values) error
 		return nil
 	}
 	record := task.follow(s.step.toldChange)
-	hasFailed := (r.is("failed") || r.is("unreachable")) && !r.Ignored
+	hasFailed := (r.hasFailed() || r.is("unreachable")) && !r.Ignored
 	var err error
 	switch {
 	case !hasFailed && r.is("changed"):
@@ -402,7 +402,7 @@ func (s *stepRun) lacksOnceResult(r *result) bool {
 
 // mayHaveChanged reports whether a task that has failed was interrupted, or has made the change of some item.
 func (s *stepRun) mayHaveChanged() bool {
-	isChange := func(item *result) bool { return item.is("changed") && !item.is("failed") }
+	isChange := func(item *result) bool { return item.is("changed") && !item.hasFailed() }
 	return s.step.restored || slices.ContainsFunc(s.step.items, isChange)
 }
 

@@ -236,8 +236,11 @@ func (p *playRun) perform(ctx context.Context, s *step) error {
 
 // await waits at the gate before a step, if there is one.
 func (p *playRun) await(ctx context.Context, s *step) (peers.Verdict, error) {
-	// A keyword that cannot be rendered counts as not set.
 	eval := p.evaluate(s)
+	if p.compiled.Free && eval.traits.Once {
+		return peers.Go, abort(play.NotUnderFree(s.task))
+	}
+	// A keyword that cannot be rendered counts as not set, until the task fails for it.
 	s.once, _ = eval.flag(play.RunOnce, false)
 	throttle, _ := eval.number(play.Throttle, 0)
 	task := peers.Task{

@@ -23,6 +23,9 @@ type result struct {
 	Notify     []string    `cbor:"6,keyasint,omitempty"`
 	Updates    []update    `cbor:"7,keyasint,omitempty"`
 	Inclusions []inclusion `cbor:"8,keyasint,omitempty"`
+	// Excused is set if the retries have run out while failed_when was false. The fields
+	// then say that the task has failed, but it counts as one that has not.
+	Excused bool `cbor:"9,keyasint,omitempty"`
 
 	// The rest is for the console alone.
 	verbose, showDiff, looped bool
@@ -55,6 +58,15 @@ func (r *result) setFlag(key string, flag bool) *result { return r.set(key, valu
 func (r *result) setText(key, text string) *result { return r.set(key, value.Str(text)) }
 
 func (r *result) is(flag string) bool { return value.Truth(get(r.Fields, flag)) }
+
+// hasFailed reports whether the result counts as a failure.
+func (r *result) hasFailed() bool { return r.is("failed") && !r.Excused }
+
+// fail makes the result a failure, whatever failed_when has said.
+func (r *result) fail() *result {
+	r.Excused = false
+	return r.setFlag("failed", true)
+}
 
 // mark returns v, which was computed along with r, as secret as r is.
 func (r *result) mark(v value.Value) value.Value {

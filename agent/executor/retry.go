@@ -46,7 +46,7 @@ func (p retryPolicy) isMet(c *jinja.Context, r *result) (bool, error) {
 		return true, nil
 	}
 	if len(p.until) == 0 {
-		return !r.is("failed"), nil
+		return !r.hasFailed(), nil
 	}
 	holds, err := allHold(c, p.until)
 	if err != nil {
@@ -73,8 +73,7 @@ func (a *attempt) retry(ctx context.Context, policy retryPolicy) (*result, error
 		}
 		isLast := try == policy.tries
 		if !isMet && isLast {
-			// Ansible counts only the retries of a task that never succeeds.
-			r.set("attempts", value.Int(try-1)).setFlag("failed", true)
+			a.giveUp(r, try-1)
 		}
 		if isMet || isLast {
 			a.reconcile(r)
@@ -85,6 +84,16 @@ func (a *attempt) retry(ctx context.Context, policy retryPolicy) (*result, error
 			return nil, err
 		}
 	}
+}
+
+// giveUp marks the last result of a task that has never succeeded. Ansible counts only
+// the retries of such a task.
+func (a *attempt) giveUp(r *result, retries int) {
+	r.Excused = r.Fields.Has("failed_when_result") && !r.is("failed")
+	if r.Excused {
+		a.reconcile(r)
+	}
+	r.set("attempts", value.Int(retries)).setFlag("failed", true)
 }
 
 // contextSeeing returns a context that sees a result under its register name, and its facts.

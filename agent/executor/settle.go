@@ -28,7 +28,7 @@ func (s *stepRun) settle(ctx context.Context, r *result, took time.Duration) err
 	// A failure takes the host away from the task, so its place is noted first.
 	once := s.play.asOnceTask(s.step, s.attempt.eval)
 
-	failed := r.is("failed")
+	failed := r.hasFailed()
 	unreachable := r.is("unreachable")
 	skipped := r.is("skipped")
 	switch {
@@ -188,7 +188,7 @@ func (s *stepRun) fail(r *result) (rescued bool) {
 	// The items of a loop that came before a failure have made their changes.
 	var unmade []string
 	for _, item := range s.step.items {
-		if item.is("changed") && !item.is("failed") {
+		if item.is("changed") && !item.hasFailed() {
 			unmade = append(unmade, item.Notify...)
 		}
 	}

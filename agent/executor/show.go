@@ -29,7 +29,7 @@ func (d display) show(r *result) *event.Result {
 	switch {
 	case r.is("unreachable"):
 		shown.Status = event.Unreachable
-	case r.is("failed"):
+	case r.hasFailed():
 		shown.Status = event.Failed
 		shown.Looped = shown.Looped && !d.eval.traits.Terse
 	case r.is("skipped"):
@@ -77,7 +77,7 @@ func (d display) fields(r *result, terse bool) *value.Dict {
 	if task.Loop != nil && d.eval.item == nil {
 		hidden = append(hidden, "results")
 	}
-	if task.Kind == play.Gather && !r.is("failed") {
+	if task.Kind == play.Gather && !r.hasFailed() {
 		hidden = append(hidden, "ansible_facts")
 	}
 	if terse {

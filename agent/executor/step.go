@@ -102,7 +102,7 @@ func (s *stepRun) perform(ctx context.Context) error {
 	}
 	s.play.stack.markBegun()
 	s.play.current = nil
-	if r == nil || !r.is("failed") || r.Ignored {
+	if r == nil || !r.hasFailed() || r.Ignored {
 		s.play.handlers.unnotify(s.step)
 	}
 	if r != nil {

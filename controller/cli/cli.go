@@ -38,7 +38,7 @@ func New(version string) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands()...)},
+		{"Running playbooks:", append([]*cobra.Command{publishCommand()}, liveCommands(root.Version)...)},
 		{"Keeping secrets:", []*cobra.Command{vaultcli.New()}},
 		{"Seeing the fleet:", []*cobra.Command{recapCommand(), hostsCommand(), historyCommand(), releasesCommand(), showCommand(), activityLogCommand(), webCommand()}},
 		{"Steering it:", []*cobra.Command{haltCommand(), resumeCommand(), rollbackCommand(), retireCommand(), disableCommand(), enableCommand(), handlersCommand()}},

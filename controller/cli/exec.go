@@ -59,7 +59,8 @@ func runExec(cmd *cobra.Command, args []string) error {
 	if err := p.CompileTask(args[0], task, textFlag(cmd, "playbook-dir")); err != nil {
 		return err
 	}
-	result, err := runLive(cmd, p, &console.Brief{Console: p.Console, OneLine: isSet(cmd, "one-line"), Module: textFlag(cmd, "module-name")})
+	oneLine := isSet(cmd, "one-line") || p.Config.ExecsOnOneLine()
+	result, err := runLive(cmd, p, &console.Brief{Console: p.Console, OneLine: oneLine, Module: textFlag(cmd, "module-name")})
 	if err != nil {
 		return err
 	}

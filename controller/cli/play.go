@@ -21,7 +21,7 @@ import (
 )
 
 // liveCommands returns play and exec.
-func liveCommands() []*cobra.Command {
+func liveCommands(version string) []*cobra.Command {
 	play := &cobra.Command{
 		Use: "play PLAYBOOK...", Args: command.Args(1, math.MaxInt), RunE: runPlay,
 		Short: "Run a playbook once, now, as ansible-playbook does",
@@ -31,7 +31,13 @@ func liveCommands() []*cobra.Command {
 	addRunFlags(play)
 	addSelectionFlags(play)
 	addLiveFlags(play)
-	return []*cobra.Command{play, execCommand()}
+	commands := []*cobra.Command{play, execCommand()}
+	for _, cmd := range commands {
+		cmd.Version = version
+		cmd.SetVersionTemplate("{{.Root.Name}} version {{.Version}}\n")
+		cmd.Flags().Bool("flush-cache", false, "do not read the last reported facts of the hosts that --limit leaves out")
+	}
+	return commands
 }
 
 func runPlay(cmd *cobra.Command, args []string) error {
@@ -48,14 +54,11 @@ func runPlay(cmd *cobra.Command, args []string) error {
 	if what, only := listing(cmd); only {
 		return p.List(what)
 	}
-	p.Console.DryRun()
 	result, err := runLive(cmd, p, p.Console)
 	if err != nil {
 		return err
 	}
-	p.Console.Recap(result.Stats)
-	p.Console.Totals(result.Totals)
-	p.Console.DryRun()
+	p.Console.EndPlaybook(result.Stats, result.Totals)
 	if !p.Started {
 		p.Console.Error(noSuchTask(p))
 	}

@@ -97,7 +97,7 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 		Connection: textFlag(cmd, "connection"), User: textFlag(cmd, "user"), ModulePath: listFlag(cmd, "module-path"),
 		Become: isSet(cmd, "become"), BecomeUser: textFlag(cmd, "become-user"), BecomeMethod: textFlag(cmd, "become-method"),
 		VaultIDs: listFlag(cmd, "vault-id"), VaultPasswordFiles: listFlag(cmd, "vault-password-file"), AskVaultPassword: isSet(cmd, "ask-vault-password"),
-		Strict: strict,
+		FlushCache: isSet(cmd, "flush-cache"), Strict: strict,
 	}
 	flags.Verbosity, _ = cmd.Flags().GetCount("verbose")
 	_, flags.NoPrompts = listing(cmd)

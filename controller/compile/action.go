@@ -65,6 +65,10 @@ func (r taskReader) resolveModule(task *play.Task, name string, at *place) error
 			"This often indicates a misspelling, missing collection, or incorrect module path.", name)
 		return r.finder.withRemedy(missing, name, at)
 	}
+	// As in Ansible, a name that starts with ansible.builtin is never rejected.
+	if err := r.Rejected.Check(module.Name); err != nil && !strings.HasPrefix(name, fqcn.Builtin) {
+		return parseError(task.Origin, "%s", err)
+	}
 	task.Module = module.Name
 	task.Library = module.File
 	return nil

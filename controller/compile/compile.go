@@ -38,6 +38,7 @@ type Options struct {
 	Extra         *value.Dict
 	Magic         magic.Variables
 	ForceHandlers bool
+	Rejected      play.Rejected
 	// Ask answers a vars_prompt. ok is false if nobody can be asked.
 	Ask  func(Prompt) (answer string, ok bool, err error)
 	Warn func(*diag.Error)
@@ -53,7 +54,7 @@ type Playbook struct {
 
 // File is one playbook that was named on the command line.
 type File struct {
-	Name  string // as it was given
+	Name  string // as it was given; empty for the task of OneTask
 	Plays []*Play
 }
 
@@ -88,6 +89,8 @@ type compiler struct {
 	Options
 	Router *routing.Router
 	Engine *jinja.Engine
+	// configured holds the folders of plugins that the configuration names, by their kind.
+	configured map[string][]string
 	// playCount is how many plays have been compiled.
 	playCount int
 }
@@ -118,6 +121,7 @@ func (c *compiler) namedPlaybook(name string) ([]*Play, error) {
 		if path, err = playbookPath(name); err != nil {
 			return nil, err
 		}
+		collection = c.Router.CollectionOf(path)
 	}
 	return c.playbook(path, importedBy{dirs: []string{filepath.Dir(path)}, collection: collection})
 }
@@ -190,18 +194,18 @@ func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Pl
 		return nil, err
 	}
 	p.Plugins = c.PluginPaths()
-	return &Playbook{Plays: []*Play{p}}, nil
+	// The strategy only keeps one host from holding up the results of the others.
+	p.Free = false
+	return &Playbook{Files: []File{{Plays: []*Play{p}}}, Plays: []*Play{p}}, nil
 }
 
 func newCompiler(options Options) *compiler {
-	c := &compiler{Options: options}
+	c := &compiler{Options: options, configured: configuredPlugins(options.Config)}
 	c.Router = &routing.Router{
-		Roots: slices.Clone(c.Config.CollectionsPath),
-		Site:  sync.OnceValue(python.FindSite),
-		Warn:  c.Warn,
-	}
-	for _, dir := range c.Config.Library {
-		c.Router.AddLibrary(dir)
+		Roots:      slices.Clone(c.Config.CollectionsPath),
+		Site:       sync.OnceValue(python.FindSite),
+		Configured: c.configured["library"],
+		Warn:       c.Warn,
 	}
 	env := lookups.Env{Config: c.Config.Values.Get, MatchHosts: c.MatchHosts}
 	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: lookups.Table(env)})

@@ -93,6 +93,9 @@ func setKeyword(task *play.Task, name play.Keyword, v value.Value) {
 
 // readKeywords copies to task those of keys that the host renders.
 func (r taskReader) readKeywords(task *play.Task, keys *value.Dict, at *place) (err error) {
+	if err := checkShapes(keys); err != nil {
+		return err
+	}
 	for name, v := range keys.Named() {
 		if _, rendered := keyword(name); !rendered || value.IsNone(v) {
 			continue
@@ -116,6 +119,31 @@ func (r taskReader) readKeywords(task *play.Task, keys *value.Dict, at *place) (
 			return err
 		}
 		setKeyword(task, play.Keyword(name), v)
+	}
+	return nil
+}
+
+// checkShapes refuses the keywords whose values are of a type that no template can mend.
+func checkShapes(keys *value.Dict) error {
+	for name, v := range keys.Named() {
+		v, _ = value.Reveal(v)
+		isCollection := v.Type() == "list" || v.Type() == "dict"
+		switch name {
+		case "name", "delegate_to", "remote_user", "connection", "become_user", "become_method", "become_exe", "become_flags":
+			if isCollection {
+				return parseError(originOf(v, keys), "The field '%s' is supposed to be a string type, however the incoming data structure is a %s", name, v.Type())
+			}
+		case "collections", "listen":
+			for _, item := range play.AsList(v) {
+				if item.Type() != "str" {
+					return parseError(originOf(item, keys), "Keyword '%s' items must be of type 'str', not '%s'.", name, item.Type())
+				}
+			}
+		case "tags":
+			if v.Type() != "list" && v.Type() != "str" && !value.IsNone(v) {
+				return diag.Errorf(originOf(v, keys), "tags must be specified as a list")
+			}
+		}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ type place struct {
 	role        *roleSource // nil outside a role
 	collections []string    // those in which short names are looked for
 	handlers    bool        // set for a list of handlers
+	inBlock     bool        // set within a block of the same file
 	// search lists the folders of the file and of those that brought it in.
 	search []string
 	// static holds the variables that static names can use here.
@@ -34,6 +35,7 @@ func (at *place) under(task *play.Task) *place {
 // inFile returns the place of the tasks of a file that is brought in at this one.
 func (at *place) inFile(path string) *place {
 	inner := *at
+	inner.inBlock = false
 	dir := filepath.Dir(path)
 	others := slices.DeleteFunc(slices.Clone(at.search), func(other string) bool { return other == dir })
 	inner.search = append([]string{dir}, others...)

@@ -14,6 +14,9 @@ func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, e
 	origin := value.OriginOf(keys)
 	// "user" is the old name of remote_user.
 	if user, ok := keys.Get("user"); ok {
+		if keys.Has("remote_user") {
+			return nil, parseError(origin, "both 'user' and 'remote_user' are set for this play. The use of 'user' is deprecated, and should be removed")
+		}
 		keys = keys.Clone().Set("remote_user", user)
 		keys.Delete("user")
 	}
@@ -54,7 +57,9 @@ func (c *compiler) play(keys *value.Dict, dir string, from importedBy) (*Play, e
 	if err := p.readSections(at, from.when); err != nil {
 		return p, err
 	}
-	p.DebugsFailures = p.Config.TaskDebugger || p.hasDebugStrategy()
+	strategy := Schedule{Strategy: p.staticStrategy()}
+	p.Free = strategy.Free()
+	p.DebugsFailures = p.Config.TaskDebugger || strategy.Strategy == "debug"
 	p.DebugsIgnored = !p.Config.DebuggerHeedsIgnoreErrors
 	return p, nil
 }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,8 +100,9 @@ func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir stri
 	path, collection := c.Router.Playbook(name)
 	if path == "" {
 		path = resolve(dir, name)
+		collection = c.Router.CollectionOf(path)
 	}
-	from.collection = collection
+	from.collection = cmp.Or(collection, from.collection)
 	from.dirs = []string{filepath.Dir(path)}
 	return c.playbook(path, from)
 }

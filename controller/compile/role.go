@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
@@ -151,6 +152,8 @@ func (p *Play) readPart(role *roleSource, from play.From, part play.Part, inner 
 		return "", play.NoPart(from, part)
 	case len(files) == 0:
 		return "", nil
+	case !strings.HasPrefix(filepath.Clean(files[0]), dir+"/"):
+		return "", parseError(diag.Pos{}, "Failed loading '%s/%s' for role (%s) as it is not inside the expected role path: '%[1]s'", dir, name, role.Name)
 	case holdsVars:
 		key := filepath.Join(dir, name)
 		return key, asError(p.varsUnit(key, files).Err)

@@ -3,7 +3,9 @@ package compile
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/play"
@@ -92,7 +94,7 @@ func identity(parts ...value.Value) string {
 
 // nameRole checks the arguments of import_role or include_role.
 func (p *Play) nameRole(task *play.Task, at *place, more ...string) error {
-	allowed := append(more, "name", "role", "public", "allow_duplicates", "rolespec_validate")
+	allowed := slices.Concat(more, []string{"name", "role"}, play.RoleFlags())
 	for _, part := range play.Parts() {
 		allowed = append(allowed, part.Option())
 	}
@@ -107,6 +109,14 @@ func (p *Play) nameRole(task *play.Task, at *place, more ...string) error {
 	}
 	if value.IsNone(get(task.Args, "name")) {
 		return parseError(task.Origin, "'name' is a required field for %s.", value.Text(task.Action.Value))
+	}
+	if task.Args.Has(kv.Raw) {
+		return parseError(task.Origin, "Invalid options for %s: %s", value.Text(task.Action.Value), kv.Raw)
+	}
+	for _, part := range play.Parts() {
+		if v, ok := task.Args.Get(part.Option()); ok && v.Type() != "str" {
+			return parseError(task.Origin, "Expected a string for %s but got %s instead", part.Option(), v.Type())
+		}
 	}
 	task.Role = &play.RoleUse{Identity: "included " + identity(task.Vars)}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
@@ -87,23 +88,26 @@ func (p *Play) renderName(scope jinja.Scope) (string, error) {
 	return value.Text(name), nil
 }
 
-// strategyName returns a strategy without its collection. Mitogen's strategies change
-// only how Ansible connects, so they count as the ones that they are named after.
+// strategyName returns one of Ansible's strategies by its short name. Mitogen's strategies
+// change only how Ansible connects, so they count as the ones that they are named after.
 func strategyName(full string) string {
 	short := full[strings.LastIndex(full, ".")+1:]
-	return strings.TrimPrefix(short, "mitogen_")
+	if plain, isMitogens := strings.CutPrefix(short, "mitogen_"); isMitogens {
+		return plain
+	}
+	return fqcn.Short(full)
 }
 
-// hasDebugStrategy decides from what is known before the run. Schedule reports a
+// staticStrategy returns the strategy as it is known before the run. Schedule reports a
 // strategy that cannot be rendered.
-func (p *Play) hasDebugStrategy() bool {
+func (p *Play) staticStrategy() string {
 	name := p.Config.Strategy
 	if written, ok := p.keys.Get("strategy"); ok {
 		if v, err := p.Engine.Context(p.Static).Resolve(written); err == nil && !value.IsOmit(v) && !value.IsNone(v) {
 			name = value.Text(v)
 		}
 	}
-	return strategyName(name) == "debug"
+	return strategyName(name)
 }
 
 func parsePercentage(text string) (float64, error) {

@@ -68,6 +68,9 @@ func (p *Play) entry(keys *value.Dict, at *place) (*play.Task, error) {
 		return nil, err
 	}
 	if keys.Has("block") || keys.Has("rescue") || keys.Has("always") {
+		if at.handlers && at.inBlock {
+			return nil, parseError(task.Origin, "Using a block as a handler is not supported.")
+		}
 		return task, p.block(task, keys, at)
 	}
 	return task, p.task(task, keys, at)
@@ -82,6 +85,7 @@ func (p *Play) block(task *play.Task, keys *value.Dict, at *place) (err error) {
 		return err
 	}
 	inner := at.under(task)
+	inner.inBlock = true
 	for section, into := range task.BlockLists() {
 		part := []string{play.InBody: "block", play.InRescue: "rescue", play.InAlways: "always"}[section]
 		if *into, err = p.taskList(get(keys, part), "a block", task.Origin, inner); err != nil {
@@ -118,15 +122,26 @@ func (p *Play) task(task *play.Task, keys *value.Dict, at *place) error {
 	task.Kind = traits.Kind
 	switch task.Kind {
 	case play.Meta:
-		if at.handlers && value.Text(get(task.Args, kv.Raw)) == "flush_handlers" {
-			return parseError(task.Origin, "flush_handlers cannot be used as a handler")
-		}
+		return checkMeta(task, at)
 	case play.ImportTasks:
 		return p.importTasks(task, at)
 	case play.ImportRole:
 		return p.importRole(task, at)
 	case play.IncludeTasks, play.IncludeRole:
 		return p.include(task, keys, actionKey, at)
+	}
+	return nil
+}
+
+// checkMeta refuses a meta task that stands where it cannot be obeyed.
+func checkMeta(task *play.Task, at *place) error {
+	switch verb := value.Text(get(task.Args, kv.Raw)); {
+	case verb == "flush_handlers" && at.handlers:
+		return parseError(task.Origin, "flush_handlers cannot be used as a handler")
+	case verb == "end_role" && at.handlers:
+		return parseError(task.Origin, "Cannot execute 'end_role' from a handler")
+	case verb == "end_role" && at.role == nil:
+		return parseError(task.Origin, "Cannot execute 'end_role' from outside of a role")
 	}
 	return nil
 }

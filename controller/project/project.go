@@ -38,6 +38,8 @@ type Flags struct {
 	ModulePath                       []string
 	VaultIDs, VaultPasswordFiles     []string
 	AskVaultPassword                 bool
+	// FlushCache keeps a run from the facts that hosts have reported in earlier ones.
+	FlushCache bool
 	// Strict makes an inventory source that cannot be read an error.
 	Strict bool
 	// NoPrompts answers each vars_prompt with its default, in silence.
@@ -91,6 +93,9 @@ func Open(flags Flags, out, errs io.Writer) (*Project, error) {
 		p.Console.Verbose(1, "Using "+c.File+" as config file")
 	}
 	if err := p.openVault(); err != nil {
+		return nil, err
+	}
+	if p.Settings.Rejected, err = p.readRejectedModules(); err != nil {
 		return nil, err
 	}
 	if p.ExtraVars, err = p.readExtraVars(); err != nil {
@@ -181,7 +186,7 @@ func (p *Project) openInventory() (err error) {
 	if len(sources) == 0 {
 		sources = p.Config.Inventory
 	}
-	options := inventory.Options{Loader: p.Loader, Config: p.Config, Warn: p.Console.Warn, Strict: p.Strict, ExtraVars: p.ExtraVars}
+	options := inventory.Options{Loader: p.Loader, Config: p.Config, Warn: p.Console.Warn, Strict: p.Strict, ExtraVars: p.ExtraVars, Python: ownPython()}
 	// A project for ansible-pull needs no inventory, so its lack is worth no warning.
 	if p.Strict && p.WithoutInventory() {
 		sources = nil
@@ -241,6 +246,7 @@ func (p *Project) compileOptions() compile.Options {
 		Extra:         p.ExtraVars,
 		Magic:         p.Magic(),
 		ForceHandlers: p.ForceHandlers,
+		Rejected:      p.Settings.Rejected,
 		Ask:           p.ask,
 		Warn:          p.Warn,
 		MatchHosts:    matchHosts,

@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"os/exec"
+	"path/filepath"
 
 	"krikri/controller/project/config"
 	"krikri/internal/value"
@@ -71,15 +72,31 @@ func (p *Project) defaultKeywords() play.Keywords {
 
 // invocation describes how the command was run. The inventory must have been read.
 func (p *Project) invocation() magic.Invocation {
-	python, _ := exec.LookPath("python3")
 	return magic.Invocation{
 		Forks:            cmp.Or(p.Forks, p.Config.Forks),
-		Python:           cmp.Or(python, "/usr/bin/python3"),
+		Python:           ownPython(),
 		ConfigFile:       p.Config.File,
 		Limit:            p.Limit,
 		Selection:        p.Settings.Selection,
 		InventorySources: p.Inventory.Sources(),
 	}
+}
+
+// ownPython returns the interpreter that Ansible would run under here, which has the libraries
+// that modules on localhost expect. That is the one beside ansible-playbook, if there is one.
+func ownPython() string {
+	candidates := []string{"python3"}
+	if playbook, err := exec.LookPath("ansible-playbook"); err == nil {
+		installed, _ := filepath.EvalSymlinks(playbook)
+		dir := filepath.Dir(installed)
+		candidates = []string{filepath.Join(dir, "python3"), filepath.Join(dir, "python"), "python3"}
+	}
+	for _, candidate := range candidates {
+		if python, err := exec.LookPath(candidate); err == nil {
+			return python
+		}
+	}
+	return "/usr/bin/python3"
 }
 
 // ForkLimit returns how many hosts may run a task at once, or zero for all.

@@ -59,7 +59,10 @@ func (c recorded) hosts(t *testing.T) []string {
 	listing := w.run(programs.Controller(), append(c.args(t, "play"), "--list-hosts", "--limit", "all")...)
 	var hosts []string
 	for _, found := range listedHost.FindAllStringSubmatch(listing.Stdout, -1) {
-		hosts = append(hosts, found[1])
+		// Each playbook of the case lists its hosts.
+		if !slices.Contains(hosts, found[1]) {
+			hosts = append(hosts, found[1])
+		}
 	}
 	for _, host := range slices.Concat(slices.Sorted(maps.Keys(c.want.parts())), c.want.delegates()) {
 		if host != "localhost" && !slices.Contains(hosts, host) {

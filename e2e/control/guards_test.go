@@ -285,7 +285,6 @@ h1
 -- site.yml --
 - hosts: all
   gather_facts: false
-  strategy: free
   tasks:
     - add_host: {name: new}
     - debug: {msg: "{{ lookup('pipe', 'echo ' ~ lookup('password', '/dev/null chars=ascii_letters')) }}"}

@@ -109,6 +109,10 @@ playbooks/inventory/ini-undefined-child: &unreadable-inventory
 playbooks/inventory/script-fails: *unreadable-inventory
 playbooks/inventory/yaml-faults: *unreadable-inventory
 
+playbooks/errors/pause-under-free:
+  reason: Every host is sure to come to the task.
+  refused: bypasses the host loop
+
 playbooks/inventory/ini-taken-for-yaml:
   reason: The inventory that was given names no host, so the release matches none.
   refused: no host
@@ -148,6 +152,22 @@ playbooks/published/peer-variable-with-indirect-reads:
   reason: A peer renders its own variables, so only it needs those that they read.
   not-needed: [ip, allow_y]
 
+playbooks/fleet/delegate-address-from-variables:
+  reason: A peer renders its own variables, so only it needs those that they read.
+  not-needed: [lan]
+
+playbooks/vault/vaulted-file-test-needs-no-password:
+  reason: The release's list of files says which are vaulted.
+  not-needed: [sealed.txt]
+
+playbooks/vault/vaulted-file-test-of-files-not-sent:
+  reason: The release's list of files says which are vaulted.
+  not-needed: [notes/plain.txt, notes/sealed.txt]
+
+playbooks/vars/include-vars-dir-depth:
+  reason: The name option of include_vars makes these variables during the run.
+  not-needed: [every, some, two]
+
 playbooks/vars/include-dir:
   reason: The name option of include_vars makes these variables during the run.
   not-needed: [some, top]
@@ -161,6 +181,31 @@ playbooks/vault/missing-password-inline:
   not-needed: [word]
 
 # In a standing state each host runs by itself.
+
+playbooks/cli/recap-after-each-playbook: &one-release
+  reason: Several playbooks make one release, whose run has one recap.
+  differences:
+    - in: [publish, second-run]
+      was: "PLAY RECAP *********************************************************************\nh1                         : ok=1    changed=0    unreachable=0    failed=0    skipped=0    rescued=0    ignored=0   \n"
+      now: ""
+playbooks/cli/collection-playbook-by-path: *one-release
+
+playbooks/cli/failure-ends-later-playbooks:
+  reason: Several playbooks make one release, in which a failure stops only its own host.
+  differences:
+    - in: [publish, second-run]
+      hosts: [h2]
+      now: |-
+        PLAY [all]
+        TASK [fail]
+        skipping: [h2]
+        PLAY [all]
+        TASK [debug]
+        ok: [h2] => {
+            "msg": "later"
+        }
+        h2                         : ok=1    changed=0    unreachable=0    failed=0    skipped=1    rescued=0    ignored=0
+        rc 0
 
 playbooks/fleet/task-name-from-first-host:
   reason: Each agent prints its own banners, with its own variables.

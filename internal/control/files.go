@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/diag"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
@@ -90,6 +89,8 @@ func (m *Machine) Inspect(kind Kind, path string) *Answer {
 		answer.Entry, answer.Target, err = m.entries(path)
 	case Listing:
 		answer.Names, err = m.Tree.List(path)
+	case Vaulted:
+		answer.Vaulted, err = m.Tree.IsVaulted(path)
 	case RealPath:
 		answer.Data = []byte(m.ShownPath(m.realPathHere(path)))
 	default:
@@ -331,14 +332,12 @@ func (m *Machine) ReadFile(path string) (data []byte, secret bool, err error) {
 
 // IsVaulted reports whether a file is vaulted.
 func (m *Machine) IsVaulted(path string) (bool, error) {
-	file, err := m.Open(path)
-	if err != nil {
-		return false, err
+	path, isHeld := m.locate(Vaulted, path)
+	if isHeld {
+		return m.Tree.IsVaulted(path)
 	}
-	defer file.Close()
-	const headLength = 64
-	head, err := io.ReadAll(io.LimitReader(file, headLength))
-	return file.Vaulted || vaultfmt.IsVaulted(head), err
+	answer, err := m.askPath(Vaulted, path)
+	return err == nil && answer.Vaulted, err
 }
 
 // RealPath follows the links of a path, which need not exist.

@@ -27,6 +27,8 @@ const (
 	Listing Kind = "folder"
 	// Content wants what a file holds.
 	Content Kind = "file"
+	// Vaulted wants to know whether a file is vaulted, which takes no password and tells no secret.
+	Vaulted Kind = "vault header"
 	// RealPath wants a path with its links followed.
 	RealPath Kind = "real path"
 	// Command wants the output of a shell command.
@@ -42,7 +44,9 @@ const (
 func (k Kind) Acts() bool { return k == Command || k == URL || k == Lookup }
 
 // NamesPath reports whether the text of such a query is a path.
-func (k Kind) NamesPath() bool { return k == Status || k == Listing || k == Content || k == RealPath }
+func (k Kind) NamesPath() bool {
+	return k == Status || k == Listing || k == Content || k == Vaulted || k == RealPath
+}
 
 // Query is one thing that a run wants from the control machine.
 type Query struct {
@@ -121,7 +125,7 @@ type Answer struct {
 	// Err is raised where a run asks the query.
 	Err    *diag.Error `cbor:"7,keyasint,omitempty"`
 	Secret bool        `cbor:"8,keyasint,omitempty"`
-	// Vaulted is set if Data is the plain text of a vaulted file.
+	// Vaulted is set if Data is the plain text of a vaulted file. It also answers a query of that kind.
 	Vaulted bool `cbor:"9,keyasint,omitempty"`
 	// Saw holds the digest of each variable that a Lookup has read. The answer holds only
 	// where they are the same.

@@ -150,7 +150,7 @@ func (c *Context) FileValue(path string, searchDirs []string, options, extra *va
 	c.begin()
 	text, err := c.read(path)
 	if err != nil {
-		return nil, diag.Wrap(err, diag.Pos{}, "cannot read the template %q", path)
+		return nil, diag.Wrap(err, diag.Pos{}, "cannot read the template %q", c.engine.config.Control.Tree.Published(path))
 	}
 	settings := c.engine.options
 	if err := settings.Override(options); err != nil {
@@ -164,7 +164,9 @@ func (c *Context) FileValue(path string, searchDirs []string, options, extra *va
 	}
 	r := &render{Context: c, source: value.Trusted("", diag.Pos{File: path}), searchDirs: searchDirs}
 	f := finisher{resolver: (*resolver)(c), storing: true, rendered: true}
-	v, err := f.finish(r.run(c.engine.parseFile(text, settings), nil), 0)
+	p := c.engine.parseFile(text, settings)
+	r.noteFile(p, path)
+	v, err := f.finish(r.run(p, nil), 0)
 	if err != nil {
 		return nil, r.fault(err).Diag()
 	}

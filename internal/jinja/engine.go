@@ -95,6 +95,8 @@ type program struct {
 	newlines int
 	newline  string
 	err      error
+	// headerLines is how many lines a "#jinja2:" header takes before the template.
+	headerLines int
 }
 
 // New returns an engine.
@@ -148,9 +150,11 @@ func (e *Engine) parseFile(text string, options syntax.Options) *program {
 
 func (e *Engine) parse(text string, options syntax.Options) *program {
 	p := &program{options: options, newlines: trailingNewlines(text), newline: options.Newline}
-	if text, p.err = p.options.Header(text); p.err != nil {
+	whole := text
+	if text, p.err = p.options.Header(whole); p.err != nil {
 		return p
 	}
+	p.headerLines = strings.Count(whole[:len(whole)-len(text)], "\n")
 	if p.template, p.err = syntax.Parse(text, p.options); p.err == nil {
 		p.err = e.checkPlugins(p.template.Plugins)
 	}

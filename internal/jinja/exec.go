@@ -16,11 +16,14 @@ var (
 )
 
 func (r *render) body(body []syntax.Stmt, f *frame, out *output) error {
+	outer := r.statement
 	for _, s := range body {
+		r.statement = s
 		if err := r.exec(s, f, out); err != nil {
 			return err
 		}
 	}
+	r.statement = outer
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
 	"krikri/internal/jinja/syntax"
 	"krikri/internal/value"
@@ -213,6 +212,10 @@ func (r *render) load(e syntax.Expr, f *frame, optional bool) (*syntax.Template,
 			return r.parseIncluded(path)
 		}
 	}
+	dirs = slices.Clone(dirs)
+	for i, dir := range dirs {
+		dirs[i] = r.Control().Tree.Published(dir)
+	}
 	switch {
 	case optional:
 		return nil, nil
@@ -258,8 +261,9 @@ func (r *render) parseIncluded(path string) (*syntax.Template, error) {
 	options := r.program.options
 	options.RawStrings, options.NoHeader = false, true
 	p := r.engine.parseFile(text, options)
+	r.noteFile(p, path)
 	if p.err != nil {
-		return nil, (&render{Context: r.Context, source: value.Trusted("", diag.Pos{File: path})}).syntaxFault(p.err)
+		return nil, r.syntaxFault(p)
 	}
 	return p.template, r.engine.spend(100 + cost(value.Str(text)))
 }

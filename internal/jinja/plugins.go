@@ -26,7 +26,7 @@ func pluginKind(test bool) string {
 func (e *Engine) checkPlugins(uses []syntax.PluginUse) error {
 	for _, use := range uses {
 		if !use.Guarded && e.plugin(use.Name, use.Test) == nil {
-			return fmt.Errorf("No %s named '%s'.", pluginKind(use.Test), use.Name)
+			return &syntax.Error{Msg: fmt.Sprintf("No %s named '%s'.", pluginKind(use.Test), use.Name), Line: use.Line}
 		}
 	}
 	return nil

@@ -28,6 +28,9 @@ type render struct {
 	read []binding
 	room [2]binding
 	top  frame
+	// files holds the path of each file that takes part, and statement is the one being executed.
+	files     map[*program]string
+	statement syntax.Stmt
 	// serial tells this rendering from every other of its engine.
 	serial int
 	// touchesBefore is how often its context had read a secret when it began.
@@ -81,7 +84,7 @@ func (c *Context) render(source value.String, notes *lenience) value.Value {
 
 func (r *render) run(p *program, notes *lenience) value.Value {
 	if p.err != nil {
-		return r.syntaxFault(p.err)
+		return r.syntaxFault(p)
 	}
 	e := r.engine
 	r.program, r.read, e.active = p, r.room[:0], append(e.active, r)
@@ -131,7 +134,8 @@ func (r *render) kind() string {
 }
 
 func (r *render) failure(msg string) *diag.Error {
-	return &diag.Error{Msg: msg, Origin: value.OriginOf(r.source), Subject: r.source.Text}
+	culprit := r.culprit()
+	return &diag.Error{Msg: msg, Origin: value.OriginOf(culprit), Subject: culprit.Text}
 }
 
 // failed returns a marker for an error with a cause.
@@ -141,13 +145,6 @@ func (r *render) failed(msg string, cause error) *py.Marker {
 		err.Kind = err.Cause.Kind
 	}
 	return &py.Marker{Err: err, Wire: &r.engine.wire}
-}
-
-func (r *render) syntaxFault(err error) *py.Marker {
-	if r.isExpression && value.HasTemplateSyntax(r.source.Text) {
-		return r.failed("Syntax error in expression. Template delimiters are not supported in expressions: "+err.Error(), nil)
-	}
-	return r.failed("Syntax error in "+r.kind()+": "+err.Error(), nil)
 }
 
 // fault returns the marker for an error that stopped an evaluation. A marker that
@@ -193,7 +190,7 @@ func (r *render) lookup(name string, f *frame) value.Value {
 	if v := r.global(name, f); v != nil {
 		return v
 	}
-	return &py.Marker{Name: name, Source: r.source, Wire: &r.engine.wire}
+	return &py.Marker{Name: name, Source: r.culprit(), Wire: &r.engine.wire}
 }
 
 // embedded renders a string constant that holds a template, as conditionals and
@@ -214,7 +211,7 @@ func (r *render) Resolve(stored value.Value) value.Value {
 }
 
 func (r *render) Undefined(msg string) *py.Marker {
-	return &py.Marker{Msg: msg, Source: r.source, Wire: &r.engine.wire}
+	return &py.Marker{Msg: msg, Source: r.culprit(), Wire: &r.engine.wire}
 }
 
 func (r *render) Attr(v value.Value, name string) (value.Value, error) {

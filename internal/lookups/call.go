@@ -39,6 +39,19 @@ func eachTerm(run func(c *call, term string) ([]value.Value, error)) func(*call)
 	}
 }
 
+// eachText is eachTerm for a lookup that takes nothing but text.
+func eachText(run func(c *call, term string) ([]value.Value, error)) func(*call) ([]value.Value, error) {
+	each := eachTerm(run)
+	return func(c *call) ([]value.Value, error) {
+		for _, term := range c.Terms {
+			if _, isText := py.AsText(term); !isText && py.Check(term) == nil {
+				return nil, fmt.Errorf("cannot use a term of type %s: give each as text", term.Type())
+			}
+		}
+		return each(c)
+	}
+}
+
 func one(text string) []value.Value { return []value.Value{value.Str(text)} }
 
 func (c *call) fail(err error) {

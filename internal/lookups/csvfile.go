@@ -5,18 +5,53 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"krikri/internal/ansible/kv"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 )
 
-func csvFile(c *call, term string) ([]value.Value, error) {
+var errNoKey = errors.New("Search key is required but was not found")
+
+func csvFile(c *call) ([]value.Value, error) {
+	if len(c.Terms) == 0 {
+		return nil, errNoKey
+	}
+	return eachTerm(csvCell)(c)
+}
+
+// csvTerm takes the options within a term, which is written as a task's key=value
+// arguments are, and returns the key.
+func (c *call) csvTerm(term string) (key string) {
+	pairs, err := kv.Parse(value.Str(term), false)
+	if err != nil {
+		c.fail(err)
+		return ""
+	}
+	c.options = c.options.Clone()
+	for name, v := range pairs.Named() {
+		switch {
+		case name == kv.Raw:
+			key = value.Text(v)
+		case slices.Contains(strings.Fields(c.lookup.Options), name):
+			c.options.Set(name, v)
+		default:
+			c.fail(fmt.Errorf("'%s' is not a valid option", name))
+		}
+	}
+	return key
+}
+
+func csvCell(c *call, term string) ([]value.Value, error) {
 	key := c.parse(term)
 	if key == "" {
-		return nil, errors.New("Search key is required but was not found")
+		return nil, errNoKey
 	}
+	keyColumn := c.integer("keycol", 0)
+	column := c.integer("col", 1)
 	text, err := c.readOption()
 	if err != nil {
 		return nil, err
@@ -36,8 +71,8 @@ func csvFile(c *call, term string) ([]value.Value, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if c.cell(fields, "keycol", 0) == key {
-			return one(c.cell(fields, "col", 1)), nil
+		if c.cell(fields, "keycol", keyColumn) == key {
+			return one(c.cell(fields, "col", column)), nil
 		}
 	}
 	if fallback, ok := c.option("default"); ok {
@@ -46,8 +81,7 @@ func csvFile(c *call, term string) ([]value.Value, error) {
 	return nil, nil
 }
 
-func (c *call) cell(fields []string, option string, fallback int) string {
-	column := c.integer(option, fallback)
+func (c *call) cell(fields []string, option string, column int) string {
 	v, ok := py.At(value.Strings(fields), column)
 	if !ok {
 		c.fail(fmt.Errorf("list index out of range: '%s' is %d, and a row has %d column(s)", option, column, len(fields)))

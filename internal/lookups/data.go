@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"krikri/internal/diag"
 	"krikri/internal/jinja/filters"
 	"krikri/internal/jinja/py"
 	"krikri/internal/value"
@@ -263,28 +262,4 @@ func hostNames(c *call) ([]value.Value, error) {
 	}
 	names, err := c.MatchHosts(strings.Join(patterns, ","))
 	return value.Strings(names).Items(), err
-}
-
-func config(c *call) (values []value.Value, err error) {
-	onMissing := strings.ToLower(c.text("on_missing", "error"))
-	if !slices.Contains([]string{"error", "warn", "skip"}, onMissing) {
-		c.invalid("on_missing", "error, warn or skip", value.Str(onMissing))
-	}
-	if c.text("plugin_type", "")+c.text("plugin_name", "") != "" {
-		return nil, errors.New("cannot read the settings of a plugin: leave out plugin_type and plugin_name, and read its variable instead")
-	}
-	for _, term := range c.Terms {
-		name := value.Text(term)
-		switch v, ok := c.Config(name); {
-		case ok && c.flag("show_origin", false):
-			values = append(values, value.NewTuple(v, value.None))
-		case ok:
-			values = append(values, v)
-		case onMissing == "error":
-			return nil, fmt.Errorf("Setting '%s' does not exist.", name)
-		case onMissing == "warn":
-			c.Warn(&diag.Error{Msg: "Skipping, did not find setting '" + name + "'."}, false)
-		}
-	}
-	return values, nil
 }

@@ -19,6 +19,9 @@ import (
 
 func environment(c *call, term string) ([]value.Value, error) {
 	name, _, _ := strings.Cut(strings.TrimSpace(term), " ")
+	if name == "" {
+		return nil, errors.New("cannot read an environment variable with no name")
+	}
 	text, isSet, secret, err := c.Control.Getenv(name)
 	if secret {
 		c.MarkSecret()

@@ -19,7 +19,7 @@ func sequence(c *call) ([]value.Value, error) {
 	if len(c.Terms) == 0 && c.Options.Len() > 0 {
 		return numbers(c, "")
 	}
-	return eachTerm(numbers)(c)
+	return eachText(numbers)(c)
 }
 
 func numbers(c *call, term string) (items []value.Value, err error) {

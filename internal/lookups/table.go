@@ -56,13 +56,13 @@ type Lookup struct {
 // table lists the lookups. Its entries have no field names, so that none can leave
 // out what it reads. Those with a dot in their name are of community.general.
 var table = []*Lookup{
-	{"config", Reads{Input: Settings}, "on_missing show_origin", config},
-	{"csvfile", Reads{Input: FileOption, Subfolder: "files", DefaultFile: "ansible.csv", parse: (*call).inline},
-		"file col keycol delimiter default encoding", eachTerm(csvFile)},
+	{"config", Reads{Input: Settings}, "on_missing show_origin plugin_type plugin_name", config},
+	{"csvfile", Reads{Input: FileOption, Subfolder: "files", DefaultFile: "ansible.csv", parse: (*call).csvTerm},
+		"file col keycol delimiter default encoding", csvFile},
 	{"dict", Reads{Input: OnlyTerms, items: possibleEntries}, "", dictItems},
-	{"env", Reads{Input: Environment}, "default", eachTerm(environment)},
+	{"env", Reads{Input: Environment}, "default", eachText(environment)},
 	{"file", Reads{Input: File, Subfolder: "files"}, "lstrip rstrip", eachTerm(file)},
-	{"fileglob", Reads{Input: Glob, Subfolder: "files"}, "", eachTerm(fileGlob)},
+	{"fileglob", Reads{Input: Glob, Subfolder: "files"}, "", eachText(fileGlob)},
 	{"first_found", Reads{Input: FirstFound}, "files paths skip", firstFound},
 	{"indexed_items", Reads{Input: OnlyTerms}, "", indexedItems},
 	{"ini", Reads{Input: FileOption, Subfolder: "files", DefaultFile: "ansible.ini", parse: (*call).phrases},
@@ -85,7 +85,7 @@ var table = []*Lookup{
 	{"url", Reads{Input: Network},
 		"split_lines headers username password force_basic_auth use_netrc validate_certs ca_path use_proxy unix_socket " +
 			"timeout http_agent force follow_redirects unredirected_headers", eachTerm(fetch)},
-	{"varnames", Reads{Input: VariableNames}, "", eachTerm(variableNames)},
+	{"varnames", Reads{Input: VariableNames}, "", eachText(variableNames)},
 	{"vars", Reads{Input: Variables}, "default", variables},
 	{"community.general.cartesian", Reads{Input: OnlyTerms}, "", product(1)},
 	{"community.general.filetree", Reads{Input: Tree, Subfolder: "files"}, "", fileTree},

@@ -12,6 +12,7 @@ package project
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -237,6 +238,28 @@ func vaulted(path string) bool {
 	head := make([]byte, 64)
 	n, _ := io.ReadFull(file, head)
 	return vaultfmt.IsVaulted(head[:n])
+}
+
+// IsVaulted reports whether a file is vaulted, without opening the vault. The listing
+// answers for a withheld file.
+func (t *Tree) IsVaulted(path string) (bool, error) {
+	e := t.find(path, true)
+	if opened := t.opened(e); (opened != "" && opened != e.disk) || vaulted(e.disk) {
+		return true, nil
+	}
+	if node := e.node(); e.withheld && node != nil && node.Vaulted != nil {
+		return *node.Vaulted, nil
+	}
+	// What is no readable file gives its error.
+	file, _, err := t.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	if _, err := file.Read(make([]byte, 1)); err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	return false, nil
 }
 
 // Open opens a file, a vaulted one as its plain text. secret tells that it was.

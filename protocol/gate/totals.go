@@ -1,8 +1,7 @@
 package gate
 
 import (
-	"slices"
-
+	"krikri/internal/jinja/py"
 	"krikri/internal/value"
 )
 
@@ -29,18 +28,8 @@ func sum(old, v value.Value) value.Value {
 	if old.Type() != v.Type() {
 		return old
 	}
-	switch a := old.(type) {
-	case value.Int:
-		b, _ := v.(value.Int)
-		return a + b
-	case value.Float:
-		b, _ := v.(value.Float)
-		return a + b
-	case value.String:
-		return value.Str(a.Text + value.Text(v))
-	case *value.List:
-		b, _ := v.(*value.List)
-		return value.NewList(slices.Concat(a.Items(), b.Items())...)
+	if total, err := py.Binary("+", old, v); err == nil {
+		return total
 	}
 	return value.Merge(old, v)
 }

@@ -18,7 +18,6 @@ const (
 const (
 	versionName    = "ansible_version"
 	forksName      = "ansible_forks"
-	pythonName     = "ansible_playbook_python"
 	configFileName = "ansible_config_file"
 	runTagsName    = "ansible_run_tags"
 	skipTagsName   = "ansible_skip_tags"
@@ -57,7 +56,7 @@ func (in Invocation) Record() *value.Dict {
 	record := value.NewDict().
 		Set(versionName, version).
 		Set(forksName, value.Int(in.Forks)).
-		Set(pythonName, value.Str(in.Python)).
+		Set(PlaybookPython, value.Str(in.Python)).
 		Set(configFileName, configFile).
 		Set(runTagsName, value.Strings(runTags)).
 		Set(skipTagsName, value.Strings(in.Selection.Skip))

@@ -21,10 +21,15 @@ const (
 	FailedTask   = "ansible_failed_task"
 )
 
+// PlaybookPython is the variable that holds the path of the control machine's interpreter.
+const PlaybookPython = "ansible_playbook_python"
+
 // The ordinary variables that actions read, though no template names them.
 const (
 	AsyncDir          = "ansible_async_dir"
 	FactsModules      = "ansible_facts_modules"
+	FactsParallel     = "ansible_facts_parallel"
+	NetworkOS         = "ansible_network_os"
 	PackageUse        = "ansible_package_use"
 	PythonInterpreter = "ansible_python_interpreter"
 )
@@ -49,7 +54,7 @@ func AddressVars() []string { return addressVars }
 // Implicit lists the variables, besides AddressVars, that a task can read without
 // naming them. They say how its module runs.
 func Implicit() []string {
-	names := []string{AsyncDir, FactsModules, PackageUse, PythonInterpreter}
+	names := []string{AsyncDir, FactsModules, FactsParallel, NetworkOS, PackageUse, PythonInterpreter}
 	for _, more := range overrides {
 		names = append(names, more...)
 	}

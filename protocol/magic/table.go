@@ -94,7 +94,7 @@ var table = []*Variable{
 
 	recorded(versionName),
 	recorded(forksName),
-	recorded(pythonName),
+	recorded(PlaybookPython),
 	recorded(configFileName),
 	recorded(runTagsName),
 	recorded(skipTagsName),

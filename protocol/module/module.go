@@ -108,6 +108,7 @@ type Deprecation struct {
 	Version    string `cbor:"2,keyasint,omitempty"`
 	Collection string `cbor:"3,keyasint,omitempty"` // empty for ansible-core
 	Help       string `cbor:"4,keyasint,omitempty"` // what to do instead
+	Date       string `cbor:"5,keyasint,omitempty"` // set in place of Version
 }
 
 // Set gives a field a value and returns r.

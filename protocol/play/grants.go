@@ -79,7 +79,7 @@ func Restricted(fact string) bool {
 	}
 	switch name {
 	case "connection", "host", "user", "port", "password", "become", "remote_tmp", "async_dir", "shell_type",
-		"shell_executable", "private_key_file", "timeout", "playbook_python", "search_path",
+		"shell_executable", "private_key_file", "timeout", "playbook_python", "search_path", "rsync_path",
 		"sudo_user", "sudo_exe", "sudo_flags", "sudo_chdir", "su_user", "su_exe", "su_flags", "doas_user", "doas_exe", "doas_flags":
 		return true
 	}

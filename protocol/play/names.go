@@ -92,3 +92,13 @@ func NoModule(name string, at diag.Pos) *diag.Error {
 	return diag.Errorf(at, "cannot run the module '%s': Krikri does not have it, and it is not installed", name).
 		WithHelp("Install it where you publish, and it runs on hosts that have Python: %s", install)
 }
+
+// RoleFlags lists the boolean arguments of import_role and include_role.
+func RoleFlags() []string { return []string{"public", "allow_duplicates", "rolespec_validate"} }
+
+// NotUnderFree is the error for a task that one host runs for all, such as pause, in a play
+// whose hosts do not keep in step.
+func NotUnderFree(task *Task) *diag.Error {
+	return diag.Errorf(task.Origin, "The '%s' module bypasses the host loop, which is currently not supported in the free strategy "+
+		"and would instead execute for every host in the inventory list.", value.Text(task.Action.Value))
+}

@@ -67,6 +67,8 @@ type Play struct {
 	// debug strategy does. With DebugsIgnored, ignore_errors does not keep it shut.
 	DebugsFailures bool `cbor:"30,keyasint,omitempty"`
 	DebugsIgnored  bool `cbor:"31,keyasint,omitempty"`
+	// Free is set if the play's strategy lets its hosts go at their own pace.
+	Free bool `cbor:"32,keyasint,omitempty"`
 	// HandlersRead names the variables that the play's handlers can read, and the results that
 	// its conditions do. It may hold AnyVariable.
 	HandlersRead []string `cbor:"50,keyasint,omitempty"`

@@ -1,5 +1,12 @@
 package play
 
+import (
+	"fmt"
+	"slices"
+
+	"krikri/internal/ansible/fqcn"
+)
+
 // PluginPaths says where the modules and plugins that are files lie.
 type PluginPaths struct {
 	// Folders lists the folders of playbooks and roles. Each may hold library, module_utils,
@@ -12,4 +19,16 @@ type PluginPaths struct {
 	// Site is the folder that holds the publisher's Ansible. It is set only in a
 	// release that has files from there.
 	Site string `cbor:"4,keyasint,omitempty"`
+}
+
+// Rejected holds the short names of modules that no task may run. They mean Ansible's own
+// modules and the project's, and none of a collection.
+type Rejected []string
+
+// Check returns an error if a module is rejected, given its full name.
+func (r Rejected) Check(module string) error {
+	if short := fqcn.Short(module); slices.Contains(r, short) {
+		return fmt.Errorf("cannot run the module '%s': the file of plugin_filters_cfg rejects it", short)
+	}
+	return nil
 }

@@ -193,6 +193,8 @@ type Settings struct {
 	Vendored map[string]string `cbor:"40,keyasint,omitempty"`
 	// Attended is set if play or exec has a terminal, on which a host may ask.
 	Attended bool `cbor:"50,keyasint,omitempty"`
+	// Rejected lists the modules that plugin_filters_cfg forbids.
+	Rejected Rejected `cbor:"60,keyasint,omitempty"`
 	// AllFields makes every result carry its fields, as exec shows them all.
 	AllFields bool `cbor:"13,keyasint,omitempty"`
 }

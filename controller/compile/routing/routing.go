@@ -26,8 +26,9 @@ const (
 type Router struct {
 	// Roots lists the folders that may hold ansible_collections.
 	Roots []string
-	// Libraries lists the folders of modules outside collections.
-	Libraries []string
+	// Libraries lists the folders of modules beside the playbooks and in roles. Those of
+	// the configuration, in Configured, are searched after them.
+	Libraries, Configured []string
 	// Folders lists the folders of the playbooks and roles.
 	Folders []string
 	// Site gives the folder of this machine's Ansible, or "". It is searched after Roots.
@@ -43,8 +44,8 @@ type Module struct {
 	File string // set if the module is a file of the project or of a collection
 }
 
-// AddLibrary adds a folder of modules, if it exists.
-func (r *Router) AddLibrary(dir string) {
+// addLibrary adds a folder of modules, if it exists.
+func (r *Router) addLibrary(dir string) {
 	if info, err := os.Stat(dir); err == nil && info.IsDir() && !slices.Contains(r.Libraries, dir) {
 		r.Libraries = append(r.Libraries, dir)
 	}
@@ -54,8 +55,8 @@ func (r *Router) AddLibrary(dir string) {
 func (r *Router) AddFolder(dir string) {
 	if !slices.Contains(r.Folders, dir) {
 		r.Folders = append(r.Folders, dir)
-		r.AddLibrary(filepath.Join(dir, "action_plugins"))
-		r.AddLibrary(filepath.Join(dir, "library"))
+		r.addLibrary(filepath.Join(dir, "action_plugins"))
+		r.addLibrary(filepath.Join(dir, "library"))
 	}
 }
 
@@ -112,7 +113,7 @@ func (r *Router) warnIfUnknown(name, collection string) {
 func (r *Router) inCollection(collection, name string, redirects int) (Module, bool, error) {
 	if collection == legacy {
 		// The project's own module replaces Ansible's, but for the executor's own actions.
-		file := python.FindProgram(r.Libraries, name)
+		file := python.FindProgram(slices.Concat(r.Libraries, r.Configured), name)
 		if file != "" && !catalog.Of(catalog.Builtin+name).Inside {
 			return Module{Name: fqcn.Legacy + name, File: file}, true, nil
 		}
@@ -186,4 +187,20 @@ func (r *Router) Playbook(name string) (file, collection string) {
 		}
 	}
 	return "", ""
+}
+
+// CollectionOf returns the installed collection within which a file lies, or "".
+func (r *Router) CollectionOf(file string) string {
+	const marker = "/ansible_collections/"
+	root, rest, _ := strings.Cut(file, marker)
+	parts := strings.SplitN(rest, "/", 3)
+	if len(parts) < 3 {
+		return ""
+	}
+	collection := parts[0] + "." + parts[1]
+	// Another copy of the collection may hide this one.
+	if r.CollectionDir(collection) != filepath.Join(root+marker, parts[0], parts[1]) {
+		return ""
+	}
+	return collection
 }

@@ -39,7 +39,7 @@ func (r *run) peer(reader *host, name string) *gate.Peer {
 
 // reportedFacts returns the last facts of an enrolled host that --limit leaves out, and otherwise nil.
 func (r *run) reportedFacts(h *host) *gate.Values {
-	if h.reported != nil || r.Limit == "" || !r.Agents.Enrolled(h.name) {
+	if h.reported != nil || r.Limit == "" || r.FlushCache || !r.Agents.Enrolled(h.name) {
 		return h.reported
 	}
 	if r.inLimit == nil {

@@ -115,10 +115,23 @@ func (r *run) runPlays(ctx context.Context) error {
 	if err := r.inviteAhead(); err != nil {
 		return err
 	}
-	for _, p := range r.Playbook.Plays {
-		goOn, err := r.runPlay(ctx, p)
-		if !goOn {
-			return err
+	for i, file := range r.Playbook.Files {
+		if i > 0 {
+			// As in Ansible, any host's failure keeps all hosts from the later playbooks.
+			soFar := r.result()
+			if soFar.ExitCode != 0 {
+				return nil
+			}
+			r.Console.EndPlaybook(soFar.Stats, soFar.Totals)
+		}
+		if file.Name != "" {
+			r.Console.BeginPlaybook(file.Name, len(file.Plays))
+		}
+		for _, p := range file.Plays {
+			goOn, err := r.runPlay(ctx, p)
+			if !goOn {
+				return err
+			}
 		}
 	}
 	return nil

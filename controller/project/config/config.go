@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
@@ -19,7 +20,7 @@ type Config struct {
 	Inventory, RolesPath, CollectionsPath       []string
 	Library, ModuleUtils                        []string
 	FilterPlugins, TestPlugins, LookupPlugins   []string
-	PlaybookDir                                 string
+	PlaybookDir, PluginFilters                  string
 	YAMLExtensions                              []string
 	HashBehaviour, Gathering, DuplicateDictKey  string
 	ForceHandlers, AnyErrorsFatal               bool
@@ -44,7 +45,7 @@ type Config struct {
 	ShowCustomStats, ShowTaskPathOnFailure   bool
 	CheckModeMarkers, DeprecationWarnings    bool
 	ResultFormat, StdoutCallback, LogPath    string
-	NoColor, ForceColor                      bool
+	NoColor, ForceColor, CallbacksInExec     bool
 
 	VaultPasswordFile, VaultIdentity string
 	VaultIdentityList                []string
@@ -62,6 +63,11 @@ type Config struct {
 
 	// Values holds every known setting under Ansible's name for it, for the config lookup.
 	Values *value.Dict
+}
+
+// ExecsOnOneLine reports whether the settings ask exec for Ansible's oneline callback.
+func (c *Config) ExecsOnOneLine() bool {
+	return c.CallbacksInExec && fqcn.Short(c.StdoutCallback) == "oneline"
 }
 
 // Default returns the settings that hold with no file and no variables.

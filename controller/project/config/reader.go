@@ -109,7 +109,11 @@ func (r *reader) fill(c *Config) error {
 		c.ResultFormat = "yaml"
 	case "default", fqcn.Builtin + "default", fqcn.Legacy + "default":
 	default:
-		r.warn(diag.Pos{}, "Krikri has no '%s' callback, and prints as the default one does.", c.StdoutCallback)
+		if c.ExecsOnOneLine() {
+			r.warn(diag.Pos{}, "Only exec prints as the '%s' callback does.", c.StdoutCallback)
+		} else {
+			r.warn(diag.Pos{}, "Krikri has no '%s' callback, and prints as the default one does.", c.StdoutCallback)
+		}
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package config
 
-import "strings"
+import (
+	"strings"
+
+	"krikri/protocol/catalog"
+)
 
 type kind uint8
 
@@ -47,6 +51,7 @@ func honoured(c *Config) []setting {
 		{name: "DEFAULT_FILTER_PLUGIN_PATH", env: "FILTER_PLUGINS", ini: "filter_plugins", kind: colonPaths, field: &c.FilterPlugins, fallback: plugins("filter")},
 		{name: "DEFAULT_TEST_PLUGIN_PATH", env: "TEST_PLUGINS", ini: "test_plugins", kind: colonPaths, field: &c.TestPlugins, fallback: plugins("test")},
 		{name: "DEFAULT_LOOKUP_PLUGIN_PATH", env: "LOOKUP_PLUGINS", ini: "lookup_plugins", kind: colonPaths, field: &c.LookupPlugins, fallback: plugins("lookup")},
+		{name: "PLUGIN_FILTERS_CFG", ini: "plugin_filters_cfg", kind: path, field: &c.PluginFilters},
 		{name: "PLAYBOOK_DIR", env: "PLAYBOOK_DIR", ini: "playbook_dir", kind: path, field: &c.PlaybookDir},
 		{name: "YAML_FILENAME_EXTENSIONS", env: "YAML_FILENAME_EXT", ini: "yaml_valid_extensions", kind: words, field: &c.YAMLExtensions, fallback: ".yml,.yaml,.json"},
 		{name: "DEFAULT_FORKS", env: "FORKS", ini: "forks", kind: number, field: &c.Forks, fallback: "5"},
@@ -89,6 +94,7 @@ func honoured(c *Config) []setting {
 		{name: "CHECK_MODE_MARKERS", env: "CHECK_MODE_MARKERS", ini: "check_mode_markers", kind: flag, field: &c.CheckModeMarkers},
 		{name: "CALLBACK_RESULT_FORMAT", env: "CALLBACK_RESULT_FORMAT", ini: "callback_result_format", kind: text, field: &c.ResultFormat, fallback: "json", choices: "json yaml"},
 		{name: "DEFAULT_STDOUT_CALLBACK", env: "STDOUT_CALLBACK", ini: "stdout_callback", kind: text, field: &c.StdoutCallback, fallback: "default"},
+		{name: "DEFAULT_LOAD_CALLBACK_PLUGINS", env: "LOAD_CALLBACK_PLUGINS", ini: "bin_ansible_callbacks", kind: flag, field: &c.CallbacksInExec},
 		{name: "DEPRECATION_WARNINGS", env: "DEPRECATION_WARNINGS", ini: "deprecation_warnings", kind: flag, field: &c.DeprecationWarnings, fallback: "true"},
 		{name: "ANSIBLE_NOCOLOR", env: "NOCOLOR", ini: "nocolor", kind: flag, field: &c.NoColor},
 		{name: "ANSIBLE_FORCE_COLOR", env: "FORCE_COLOR", ini: "force_color", kind: flag, field: &c.ForceColor},
@@ -119,6 +125,7 @@ func honoured(c *Config) []setting {
 func forAgents() []setting {
 	settings := []setting{
 		{name: "BECOME_ALLOW_SAME_USER", env: "BECOME_ALLOW_SAME_USER", ini: "privilege_escalation.become_allow_same_user", kind: flag, harmless: true},
+		{name: catalog.FactsModulesSetting, env: "FACTS_MODULES", ini: "facts_modules", kind: words, harmless: true, fallback: "smart"},
 		{name: "SUDO_CHDIR", env: "SUDO_CHDIR", ini: "sudo_become_plugin.chdir", kind: text, harmless: true},
 	}
 	for _, method := range []string{"sudo", "su", "doas"} {
@@ -148,7 +155,7 @@ func others() []setting {
 		{name: "SYSTEM_WARNINGS", env: "SYSTEM_WARNINGS", ini: "system_warnings", kind: flag, harmless: true, fallback: "true"},
 		{name: "DEFAULT_NO_TARGET_SYSLOG", env: "NO_TARGET_SYSLOG", ini: "no_target_syslog", kind: flag, harmless: true},
 		{name: "DEFAULT_JINJA2_NATIVE", env: "JINJA2_NATIVE", ini: "jinja2_native", kind: flag, harmless: true, fallback: "true"},
-		{name: "DEFAULT_LOAD_CALLBACK_PLUGINS", env: "LOAD_CALLBACK_PLUGINS", ini: "bin_ansible_callbacks", kind: flag, harmless: true},
+		{name: "REMOTE_TMP", env: "REMOTE_TMP", ini: "remote_tmp", kind: text, harmless: true, fallback: "~/.ansible/tmp"},
 		{name: "RETRY_FILES_SAVE_PATH", env: "RETRY_FILES_SAVE_PATH", ini: "retry_files_save_path", kind: path, harmless: true},
 		{name: "CACHE_PLUGIN_CONNECTION", env: "CACHE_PLUGIN_CONNECTION", ini: "fact_caching_connection", kind: text, harmless: true},
 		{name: "CACHE_PLUGIN_TIMEOUT", env: "CACHE_PLUGIN_TIMEOUT", ini: "fact_caching_timeout", kind: number, harmless: true, fallback: "86400"},
@@ -172,7 +179,6 @@ func others() []setting {
 		{name: "PLAYBOOK_VARS_ROOT", env: "PLAYBOOK_VARS_ROOT", ini: "playbook_vars_root", kind: text, fallback: "top"},
 		{name: "ALLOW_EMBEDDED_TEMPLATES", env: "ALLOW_EMBEDDED_TEMPLATES", ini: "allow_embedded_templates", kind: flag, fallback: "true"},
 		{name: "INVALID_TASK_ATTRIBUTE_FAILED", env: "INVALID_TASK_ATTRIBUTE_FAILED", ini: "invalid_task_attribute_failed", kind: flag, fallback: "true"},
-		{name: "FACTS_MODULES", env: "FACTS_MODULES", ini: "facts_modules", kind: words, fallback: "smart"},
 		{name: "MAX_FILE_SIZE_FOR_DIFF", env: "MAX_DIFF_SIZE", ini: "max_diff_size", kind: number, fallback: "104448"},
 		{name: "SHOW_PER_HOST_START", env: "SHOW_PER_HOST_START", ini: "show_per_host_start", kind: flag},
 		{name: "VERBOSE_TO_STDERR", env: "VERBOSE_TO_STDERR", ini: "verbose_to_stderr", kind: flag},
@@ -188,7 +194,7 @@ func irrelevant(section, key string) bool {
 		return true
 	}
 	switch key {
-	case "remote_tmp", "system_tmpdirs", "allow_world_readable_tmpfiles", "common_remote_group", "module_compression",
+	case "system_tmpdirs", "allow_world_readable_tmpfiles", "common_remote_group", "module_compression",
 		"internal_poll_interval", "connection_password_file", "become_password_file", "agnostic_become_prompt",
 		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "fact_caching_prefix",
 		"collections_scan_sys_path", "collections_on_ansible_version_mismatch",

@@ -3,10 +3,12 @@
 package inventory
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"krikri/controller/project/charset"
 	"krikri/controller/project/config"
@@ -27,6 +29,8 @@ type Options struct {
 	Warn func(*diag.Error)
 	// Strict makes a source that cannot be read an error.
 	Strict bool
+	// Python is the interpreter of the implicit localhost.
+	Python string
 	// ExtraVars is for a constructed source that sets use_extra_vars.
 	ExtraVars *value.Dict
 }
@@ -133,6 +137,9 @@ func (inv *Inventory) Limit(pattern string) error {
 			continue
 		}
 		data, err := os.ReadFile(path)
+		if errors.Is(err, syscall.EISDIR) {
+			return diag.Errorf(diag.Pos{}, `Limit starting with "@" must be a file, not a directory: %s`, path)
+		}
 		if err != nil {
 			return diag.Errorf(diag.Pos{}, "Unable to find limit file %s", path)
 		}
@@ -230,7 +237,7 @@ func (inv *Inventory) AddToGroup(host, group string, parents []string) (changed 
 			changed = changed || linked
 		}
 		if inv.IsImplicit(host) {
-			inv.hostVars[host] = implicitVars()
+			inv.hostVars[host] = inv.implicitVars()
 		} else if !inv.graph.Has(host) {
 			return changed // it left the inventory in a refresh
 		}

@@ -11,9 +11,17 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/value"
+	"krikri/protocol/magic"
 )
 
-func implicitVars() *value.Dict { return value.NewDict().Set("ansible_connection", value.Str("local")) }
+// implicitVars returns the variables of the localhost that no source names.
+func (inv *Inventory) implicitVars() *value.Dict {
+	vars := value.NewDict()
+	if inv.Python != "" {
+		vars.Set(magic.PythonInterpreter, value.Str(inv.Python))
+	}
+	return vars.Set("ansible_connection", value.Str("local"))
+}
 
 // Vars returns a host's variables from all inventory levels, with the group_vars
 // and host_vars beside the sources and in playbookDirs. The dict is the
@@ -31,7 +39,7 @@ func (inv *Inventory) varsIn(groups []string, host string, playbookDirs []string
 	}
 	vars := inv.combine(layer.Clone(), inv.hostVars[host])
 	if inv.IsImplicit(host) {
-		vars.Update(implicitVars())
+		vars.Update(inv.implicitVars())
 	}
 	return vars, inv.addFiles(vars, slices.Concat(inv.sourceDirs(), playbookDirs), "host_vars", []string{host})
 }

@@ -40,6 +40,8 @@ type Finder struct {
 	project *project.Project
 	top     string
 	privacy *privacy
+	// testsVaults is set once a template has been found to use the test vaulted_file.
+	testsVaults bool
 	// inventoryDirs tells which folders belong to another inventory than the project's.
 	inventoryDirs map[string]bool
 	// guarded holds the paths that no wildcard matches.

@@ -169,7 +169,7 @@ func (l *lister) child(folder listing.Entry, name string) listing.Entry {
 	if err != nil {
 		return entry
 	}
-	entry.Node = l.describe(name, info)
+	entry.Node = l.describe(entry.Path, info)
 	entry.NeverSent = l.finder.privacy.isNeverSent(entry.Path)
 	switch {
 	case entry.IsLink():
@@ -207,7 +207,7 @@ func (l *lister) leads(link listing.Entry) *listing.Node {
 		l.reach(target, 1)
 		return nil
 	}
-	return l.describe(link.Name, info)
+	return l.describe(link.Path, info)
 }
 
 func foldersAbove(path string) []fs.FileInfo {
@@ -221,8 +221,11 @@ func foldersAbove(path string) []fs.FileInfo {
 }
 
 // describe returns the node for a file. That of a folder is cut off until it is listed.
-func (l *lister) describe(name string, info fs.FileInfo) *listing.Node {
-	node := &listing.Node{Name: name, Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().Unix()}
+func (l *lister) describe(path string, info fs.FileInfo) *listing.Node {
+	node := &listing.Node{Name: filepath.Base(path), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().Unix()}
+	if l.finder.testsVaults && info.Mode().IsRegular() {
+		node.Vaulted = new(l.finder.project.Loader.Vaulted(path))
+	}
 	if info.IsDir() {
 		node.Extent = listing.Cut
 	}

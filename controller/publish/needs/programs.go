@@ -6,11 +6,14 @@ import (
 	"path/filepath"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/ansible/python"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
+	"krikri/internal/value"
 	"krikri/protocol/catalog"
+	"krikri/protocol/magic"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
@@ -62,11 +65,38 @@ func (p *programs) wantManifest(collection string) {
 
 // wantModule wants all that a task's module is made of, if that is a file.
 func (p *programs) wantModule(task *ReachedTask) {
-	if task.Kind != play.Module || task.Module != "" {
+	switch {
+	case task.Module == catalog.Builtin+"gather_facts":
+		p.wantNamedModules(task, p.factsModules(task))
+	case task.Kind == play.Module && task.Module == "":
+		p.wantNamedModules(task, p.allNames(task.Task, p.stored(task.Action.Value)))
+	default:
 		p.wantModuleFile(task, moduleFile{task.Module, task.Library})
-		return
 	}
-	for _, pattern := range p.allNames(task.Task, p.stored(task.Action.Value)) {
+}
+
+// factsModules returns patterns for the modules that a task of gather_facts may run.
+func (p *programs) factsModules(task *ReachedTask) []string {
+	valuesOf := func(variable string) []string {
+		if len(p.variables.definitions[variable]) == 0 {
+			return nil
+		}
+		return p.allNames(task.Task, p.stored(value.Trusted("{{ "+variable+" }}", task.Origin)))
+	}
+	asked := append(valuesOf(magic.FactsModules), names([]value.Value{get(p.project.Settings.Config, catalog.FactsModulesSetting)})...)
+	systems := append(valuesOf(magic.NetworkOS), p.allNames(task.Task, p.argument(task.Task, "network_os"))...)
+	var all []string
+	for _, system := range append(systems, "") {
+		// A system that has no module fails the task on its host.
+		modules, _ := catalog.FactsModules(asked, system)
+		all = append(all, modules...)
+	}
+	return all
+}
+
+// wantNamedModules wants the files of all modules that some patterns may name.
+func (p *programs) wantNamedModules(task *ReachedTask, patterns []string) {
+	for _, pattern := range patterns {
 		for _, name := range p.moduleNames(pattern) {
 			if catalog.Native(name) == "" {
 				full, path := p.library.ModuleFile(name)
@@ -170,6 +200,9 @@ func (p *programs) wantPlugin(task *ReachedTask, kind python.Kind, name string) 
 		return
 	}
 	p.plugins[key] = true
+	if kind == python.Test && Matches(fqcn.Short(name), "vaulted_file") {
+		p.files.testsVaults = true
+	}
 	what := string(kind) + " " + Readable(name)
 	native := isNativePlugin(kind, name)
 	sources := p.library.OwnSources(kind, Readable(name))

@@ -15,8 +15,8 @@ import (
 	"krikri/protocol/play"
 )
 
-// checkSettings refuses a task whose connection or become no agent can honour, if it is sure
-// to be reached, and otherwise warns of it. What rests on a template is left to the agent.
+// checkSettings refuses a task whose strategy, connection or become no agent can honour, if it is
+// sure to be reached, and otherwise warns of it. What rests on a template is left to the agent.
 func (n noter) checkSettings(planned *plannedPlay) error {
 	samples, err := n.settingsOfHosts(planned)
 	if err != nil {
@@ -24,6 +24,12 @@ func (n noter) checkSettings(planned *plannedPlay) error {
 	}
 	isSure := n.sureToFail(planned)
 	for _, task := range planned.Tasks {
+		if planned.Play.Free && task.Traits().Once {
+			if isSure(task) {
+				return play.NotUnderFree(task.Task)
+			}
+			n.warnOfFault(play.NotUnderFree(task.Task))
+		}
 		// A delegated task has its delegate's settings.
 		if !runsModule(task) || task.Delegates != nil {
 			continue

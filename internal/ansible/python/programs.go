@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// notPrograms lists the extensions of the files that may lie beside a module under its name.
+var notPrograms = []string{".yml", ".yaml", ".ini", ".md", ".txt", ".rst", ".pyc", ".pyo", ".bak", ".swp", ".rpm", ".ps1"}
+
 // FindProgram returns the file called name, with any extension, in the first of
 // dirs that has one.
 func FindProgram(dirs []string, name string) string {
@@ -15,7 +18,7 @@ func FindProgram(dirs []string, name string) string {
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
 			ext := filepath.Ext(entry.Name())
-			document := slices.Contains([]string{".yml", ".yaml", ".md", ".txt", ".rst", ".pyc", ".bak", ".swp", ".ps1"}, ext)
+			document := slices.Contains(notPrograms, ext) || strings.HasSuffix(ext, "~")
 			if !entry.IsDir() && !document && (entry.Name() == base || entry.Name() == base+ext) {
 				return filepath.Join(folder, entry.Name())
 			}

@@ -111,6 +111,9 @@ func vault(c *py.Call) (value.Value, error) {
 	var salt []byte
 	if c.Given("salt") {
 		salt = []byte(bytesOf(c, c.Arg("salt")))
+		if len(salt) == 0 {
+			return nil, errors.New("Unable to encrypt: Empty or invalid salt passed to encrypt()")
+		}
 	}
 	vaulted, err := vaultfmt.Encrypt([]byte(plain), vaultPassword(c), c.Str("vault_id"), salt)
 	return value.Str(string(vaulted)), err

@@ -140,9 +140,14 @@ func sort(c *py.Call, items []value.Value) []value.Value {
 func unique(c *py.Call, items []value.Value) []value.Value {
 	keys := sortKeys(c, items, c.Arg("attribute"), value.None)
 	for _, key := range keys {
-		if _, unhashable := py.Key(key); unhashable != nil && !c.Given("attribute") {
-			return distinct(c, items, items)
+		_, unhashable := py.Key(key)
+		if unhashable == nil {
+			continue
 		}
+		if c.Given("attribute") || c.Arg("case_sensitive") == value.Bool(false) {
+			c.Fail(fmt.Errorf("Jinja2's unique filter failed and we cannot fall back to Ansible's version as it does not support the parameters supplied: %w", unhashable))
+		}
+		return distinct(c, items, items)
 	}
 	return distinct(c, items, keys)
 }

@@ -12,6 +12,8 @@ type Template struct {
 	Blocks map[string]*Block
 	// Plugins lists each use of a filter or test.
 	Plugins []PluginUse
+	// Lines holds the line on which each statement starts, but for plain text.
+	Lines map[Stmt]int
 	// Mutates tells that a method which changes a list or dict is named.
 	Mutates bool
 }
@@ -22,6 +24,7 @@ type PluginUse struct {
 	Test bool
 	// Guarded is set under a condition, where an unknown name fails only if reached.
 	Guarded bool
+	Line    int
 }
 
 // Expr is a node that has a value.

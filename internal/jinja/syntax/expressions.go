@@ -328,7 +328,7 @@ func (p *parser) pluginName(test bool) string {
 		parts = append(parts, p.expectKind(tokName))
 	}
 	name := strings.Join(parts, ".")
-	p.template.Plugins = append(p.template.Plugins, PluginUse{Name: name, Test: test, Guarded: p.guarded})
+	p.template.Plugins = append(p.template.Plugins, PluginUse{Name: name, Test: test, Guarded: p.guarded, Line: p.line()})
 	return name
 }
 

@@ -31,6 +31,8 @@ type parser struct {
 	guarded  bool
 	inLoop   bool
 	macros   []*Macro
+	// newlines is how many there are before the offset counted.
+	newlines, counted int
 }
 
 // Parse reads a template.
@@ -58,8 +60,27 @@ func ParseExpression(text string) (Expr, []PluginUse, error) {
 	return e, p.template.Plugins, nil
 }
 
+// line returns that of the next token.
 func (p *parser) line() int {
-	return 1 + strings.Count(p.src[:p.tokens[p.next].at], "\n")
+	at := min(p.tokens[p.next].at, len(p.src))
+	if at < p.counted {
+		p.newlines = 0
+		p.counted = 0
+	}
+	p.newlines += strings.Count(p.src[p.counted:at], "\n")
+	p.counted = at
+	return 1 + p.newlines
+}
+
+// place notes the line on which some statements start, and returns them.
+func (p *parser) place(line int, statements ...Stmt) []Stmt {
+	if p.template.Lines == nil {
+		p.template.Lines = map[Stmt]int{}
+	}
+	for _, s := range statements {
+		p.template.Lines[s] = line
+	}
+	return statements
 }
 
 func (p *parser) fail(format string, args ...any) {

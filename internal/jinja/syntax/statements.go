@@ -18,17 +18,18 @@ type openTag struct {
 func (p *parser) body() []Stmt {
 	var body []Stmt
 	for {
+		line := p.line()
 		switch t := p.advance(); t.kind {
 		case tokText:
 			body = append(body, &Text{value.Str(t.text)})
 		case tokPrintBegin:
-			body = append(body, &Print{p.tuple(p.expression)})
+			body = append(body, p.place(line, &Print{p.tuple(p.expression)})...)
 			p.expectKind(tokPrintEnd)
 		case tokBlockBegin:
 			if n := len(p.open); n > 0 && slices.ContainsFunc(p.open[n-1].ends, p.sees) {
 				return body
 			}
-			body = append(body, p.statement()...)
+			body = append(body, p.place(line, p.statement()...)...)
 			p.expectKind(tokBlockEnd)
 		default:
 			if len(p.open) > 0 {
@@ -162,7 +163,8 @@ func (p *parser) conditional() Stmt {
 			return first
 		}
 		next := &If{}
-		s.Else, s = []Stmt{next}, next
+		s.Else = p.place(p.line(), next)
+		s = next
 	}
 }
 

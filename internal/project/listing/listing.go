@@ -46,6 +46,9 @@ type Node struct {
 
 	// NeverSent is set for the inventory and its like, which no flag sends.
 	NeverSent bool `cbor:"10,keyasint,omitempty"`
+	// Vaulted says whether a file is vaulted. That takes a look into every file, so it is nil
+	// unless the playbook has a test that asks.
+	Vaulted *bool `cbor:"16,keyasint,omitempty"`
 	// Inode is set for a file that has several names, and is the same for them all.
 	Inode uint64 `cbor:"15,keyasint,omitempty"`
 }

@@ -179,6 +179,7 @@ func (c *Console) success(host, who string, r *event.Result, item bool) {
 		return
 	}
 	c.taskBanner(host)
+	c.once(c.Out, "[ERROR]: ", r.Error, red)
 	if item {
 		line += " => (item=" + r.Label + ")"
 	}

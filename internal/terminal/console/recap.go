@@ -3,11 +3,13 @@ package console
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
 )
@@ -83,4 +85,20 @@ func (c *Console) DryRun() {
 	if c.Check && c.CheckMarkers {
 		c.banner("DRY RUN")
 	}
+}
+
+// BeginPlaybook prints what comes before the first play of a playbook.
+func (c *Console) BeginPlaybook(name string, plays int) {
+	if c.Verbosity >= 2 {
+		c.Event("", event.Event{Notice: &event.Notice{Level: event.Banner, Message: &diag.Error{Msg: "PLAYBOOK: " + filepath.Base(name)}}})
+	}
+	c.DryRun()
+	c.Verbose(2, fmt.Sprintf("%d plays in %s", plays, name))
+}
+
+// EndPlaybook prints what comes after the last play of a playbook.
+func (c *Console) EndPlaybook(stats map[string]event.Stats, totals map[string]*value.Dict) {
+	c.Recap(stats)
+	c.Totals(totals)
+	c.DryRun()
 }
