@@ -204,7 +204,7 @@ playbooks/cli/failure-ends-later-playbooks:
         ok: [h2] => {
             "msg": "later"
         }
-        h2                         : ok=1    changed=0    unreachable=0    failed=0    skipped=1    rescued=0    ignored=0
+        h2 : ok=1 changed=0 unreachable=0 failed=0 skipped=1 rescued=0 ignored=0
         rc 0
 
 playbooks/fleet/task-name-from-first-host:
