@@ -57,23 +57,31 @@ func staysInside(e entry, later []entry) bool {
 
 // checkBroken returns a fault if more hosts break in a row in one release than its limit allows. A host
 // that had failed before does not break, and the operator accepts all failures by resume or rollback.
+// resume also accepts however a stopped host's pass will end, since others may enter before that is known.
 func (p project) checkBroken(log []entry) error {
 	type inRelease struct{ host, version string }
 	inRow := map[string]int{}
 	hasPassed := map[string]bool{}
 	isBroken := map[inRelease]bool{}
+	isAccepted := map[string]bool{}
 	for i, e := range log {
 		key := inRelease{e.who, e.detail}
 		switch {
-		case e.who == byOperator && (e.what == "resume" || e.what == "rollback"):
+		case e.freesStopped():
+			clear(inRow)
+			for _, host := range p.hosts {
+				isAccepted[host] = true
+			}
+		case e.who == byOperator && e.what == "rollback":
 			clear(inRow)
 		case e.what == "enter":
+			isAccepted[e.who] = false
 			hasPassed[e.who] = false
 		case e.what == "pass":
 			hasPassed[e.who] = true
 			isBroken[key] = false
 			inRow[e.detail] = 0
-		case e.what == "leave" && !hasPassed[e.who] && !isBroken[key]:
+		case e.what == "leave" && !hasPassed[e.who] && !isBroken[key] && !isAccepted[e.who]:
 			isBroken[key] = true
 			inRow[e.detail]++
 			if inRow[e.detail] > p.mostBroken() {

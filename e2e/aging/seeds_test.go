@@ -68,9 +68,10 @@ func (w *world) explainFailure() {
 func TestTheJudgeFindsEachFault(t *testing.T) {
 	p := project{hosts: []string{"h1", "h2"}, serial: 1, maxFail: -1}
 	for log, want := range map[string]string{
-		"h1 enter v1\nh2 enter v1\nh1 leave v1":                        "are in the deploy",
-		"h1 enter v1\nh1 killed\nh1 exit -1\nh2 enter v1\nh1 leave v1": "are in the deploy",
-		"h1 enter v1\nh1 leave v1\nh2 enter v1\nh2 leave v1":           "broken in a row",
+		"h1 enter v1\nh2 enter v1\nh1 leave v1":                               "are in the deploy",
+		"h1 enter v1\nh1 killed\nh1 exit -1\nh2 enter v1\nh1 leave v1":        "are in the deploy",
+		"h1 enter v1\nh1 leave v1\nh2 enter v1\nh2 leave v1":                  "broken in a row",
+		"operator resume\nh1 enter v1\nh1 leave v1\nh2 enter v1\nh2 leave v1": "broken in a row",
 		"h1 change":                           "never reloads",
 		"h1 change\nh1 reload a\nh1 reload a": "reloads with no change",
 		"h1 change\nh1 reload bad1":           "fails its check",
