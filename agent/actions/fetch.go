@@ -6,14 +6,13 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"krikri/internal/py/ospath"
+	"krikri/internal/system/scratch"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 )
@@ -135,6 +134,8 @@ func digestsOf(path string) (sha1sum, md5sum string) {
 type download struct {
 	path   string
 	staged *os.File
+	// notes lets a later run remove the staged file, if this one is killed. It may be nil.
+	notes *scratch.Folder
 }
 
 func (d *download) start(string) (_ io.WriteCloser, err error) {
@@ -146,8 +147,8 @@ func (d *download) start(string) (_ io.WriteCloser, err error) {
 	if old, err := os.Stat(d.path); err == nil {
 		mode = old.Mode().Perm()
 	}
-	name := filepath.Join(filepath.Dir(d.path), fmt.Sprintf(".krikri-%d", rand.Uint32()))
-	d.staged, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	d.notes, _ = scratch.NewIn(os.TempDir()) // the file is fetched also where no note of it can be kept
+	d.staged, err = os.OpenFile(d.notes.StagingPath(d.path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	return d, err
 }
 
@@ -164,5 +165,8 @@ func (d *download) discard() {
 	if d.staged != nil {
 		d.staged.Close()
 		os.Remove(d.staged.Name())
+	}
+	if d.notes != nil {
+		_ = d.notes.Remove()
 	}
 }

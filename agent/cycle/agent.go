@@ -18,6 +18,7 @@
 //	floors                the oldest release of each slot that it may still serve
 //	projects/SLOT/        a control machine's copy of a project, which other users can enter
 //	inbox/                releases from a parcel that are yet to be installed
+//	reserve/              room that is held for when the disk is full
 //	spool/                reports that are yet to be delivered
 package cycle
 

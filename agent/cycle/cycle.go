@@ -32,6 +32,8 @@ type cycle struct {
 	inbox     inbox
 	slots     map[release.Slot]*slot
 	temporary bool
+	// room is nil where the cycle does not hold the lock.
+	room *room
 	// onlyNews leaves out the runs that merely repeat a release.
 	onlyNews bool
 
@@ -71,6 +73,8 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 		return nil, err
 	}
 	defer lock.Close()
+	room := openRoom(a.Dir)
+	defer room.close()
 	if len(a.slotNames()) > 0 {
 		defer a.prepare()()
 	}
@@ -78,6 +82,7 @@ func (a *Agent) cycle(ctx context.Context, fn func(*cycle) error) (*cycle, error
 	if err != nil {
 		return nil, err
 	}
+	c.room = room
 	if c.client != nil {
 		defer c.client.Close()
 	}

@@ -60,6 +60,7 @@ func (c *cycle) job(s *slot, run *active, rebooted bool) job.Job {
 		Timeout:    cmp.Or(c.RunTimeout, DefaultRunTimeout),
 		NotAfter:   m.Terms.NotAfter,
 		Verbosity:  c.Verbosity,
+		MakeRoom:   c.room.lend,
 	}
 	if !c.temporary {
 		j.Known = &masking.Known{}
@@ -131,6 +132,7 @@ func (c *cycle) run(ctx context.Context, s *slot, former *active) {
 	}
 	outcome := c.execute(ctx, c.Runner.Run, s, j)
 
+	c.room.lendIfTight()
 	r.State = outcome.State
 	r.Reason = outcome.Reason
 	r.Stats = outcome.Stats

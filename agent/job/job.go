@@ -75,6 +75,8 @@ type Job struct {
 	// KeepEvents makes the events so far outlive a killed agent, as they otherwise do a
 	// moment later. A runner calls it before a change.
 	KeepEvents func()
+	// MakeRoom, if set, frees the room that the agent holds on the disk, and reports whether there was any.
+	MakeRoom func() bool
 	// Link is nil when no controller could be reached.
 	Link Link
 	// Leave is set if the job only serves the release's delegations. Closing it asks the job to end.

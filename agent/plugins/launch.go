@@ -45,7 +45,7 @@ func launch(config Config, as *persona, login *login) (_ *process, err error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	p := &process{cmd: exec.Command(config.Command[0], config.Command[1:]...), as: as, lifeline: lifeline, patience: config.Patience}
+	p := &process{cmd: exec.Command(config.Command[0], config.Command[1:]...), as: as, lifeline: lifeline, patience: config.Patience, note: config.Note}
 	p.cmd.ExtraFiles = []*os.File{theirs}
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	socketVariable := goplugin.EnvUnixSocketDir + "=" + sockets

@@ -25,6 +25,8 @@ type Config struct {
 	Digest string
 	// Log takes what plugins print. It may be nil.
 	Log io.Writer
+	// Note is told why a stop takes long. It may be nil.
+	Note func(text string)
 	// Patience is how long a plugin may fail to answer before it counts as hung.
 	// It does not limit how long a module runs. Zero means 30 seconds.
 	Patience time.Duration
@@ -39,6 +41,8 @@ type Pool struct {
 	config  Config
 	logins  logins
 	warming sync.WaitGroup
+	// replaced counts the plugins that are still being stopped, and have lost their slots.
+	replaced sync.WaitGroup
 
 	mu     sync.Mutex
 	slots  map[slotKey][]*slot
@@ -67,6 +71,9 @@ func NewPool(config Config) *Pool {
 	}
 	if config.Log == nil {
 		config.Log = io.Discard
+	}
+	if config.Note == nil {
+		config.Note = func(string) {}
 	}
 	config.Log = &lockedWriter{to: config.Log}
 	return &Pool{config: config, slots: map[slotKey][]*slot{}, others: map[module.Program]*Pool{}}
@@ -116,6 +123,7 @@ func (p *Pool) Close() {
 		other.Close()
 	}
 	p.stopAll()
+	p.replaced.Wait()
 }
 
 // stopAll stops every plugin, also in the middle of a call.
@@ -243,7 +251,7 @@ func (s *slot) refresh(ctx context.Context, key slotKey, login *login) error {
 
 func (p *Pool) start(s *slot, login *login) error {
 	if s.process != nil {
-		s.process.stop()
+		p.replaced.Go(s.process.stop)
 	}
 	started, err := launch(p.config, s.persona, login)
 	if err != nil {

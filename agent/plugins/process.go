@@ -34,6 +34,8 @@ type process struct {
 	lifeline  *os.File
 	patience  time.Duration
 	lastWords lastWords
+	// note is Config.Note.
+	note func(string)
 
 	stopping sync.Once
 	stopped  atomic.Bool
@@ -43,30 +45,53 @@ type process struct {
 }
 
 func (p *process) ended() bool {
+	return p.hasExited() || p.stopped.Load()
+}
+
+func (p *process) hasExited() bool {
 	select {
 	case <-p.client.Exited():
 		return true
 	default:
-		return p.stopped.Load()
+		return false
 	}
 }
 
-// stop returns once the plugin and its module's commands are gone.
+// stop returns once the plugin and its module's commands are gone. A change to packages or
+// accounts is never cut short, and goes on by itself if it takes too long.
 func (p *process) stop() {
 	p.stopping.Do(func() {
 		p.stopped.Store(true)
 		p.lifeline.Close()
-		if p.hung.Load() || !p.exitsWithin(plugin.Grace+time.Second) {
+		if p.hung.Load() {
+			p.kill()
+		}
+		for !p.exitsWithin(plugin.Grace+time.Second) && p.isInTransaction() {
+			if !p.awaitTransaction() {
+				p.disconnect()
+				return
+			}
+		}
+		if !p.hasExited() {
 			p.kill()
 		}
 		if p.exitsWithin(plugin.Grace) {
 			p.owner.Kill()
-		} else if connection, err := p.owner.Client(); err == nil {
-			// The process is stuck in the kernel and cannot be waited for, so it is abandoned.
-			connection.(*goplugin.GRPCClient).Conn.Close()
+		} else {
+			// The process is stuck in the kernel and cannot be waited for.
+			p.disconnect()
 		}
-		p.killGroups()
+		if p.awaitTransaction() {
+			p.killGroups()
+		}
 	})
+}
+
+// disconnect ends the current call without the plugin's answer.
+func (p *process) disconnect() {
+	if connection, err := p.owner.Client(); err == nil {
+		connection.(*goplugin.GRPCClient).Conn.Close()
+	}
 }
 
 // kill ends the plugin by force. su stands between it and the agent, and does that when it is told to end.
@@ -88,14 +113,14 @@ func (p *process) exitsWithin(limit time.Duration) bool {
 }
 
 func (p *process) killGroups() {
-	for group := range p.groups.Range {
-		_ = syscall.Kill(-group.(int), syscall.SIGKILL)
+	for _, group := range p.commands() {
+		_ = syscall.Kill(-group, syscall.SIGKILL)
 		p.groups.Delete(group)
 	}
 }
 
 func (p *process) run(ctx context.Context, call *module.Call, host module.Host) (*module.Result, error) {
-	keep := context.AfterFunc(ctx, p.stop)
+	keep := context.AfterFunc(ctx, func() { p.stopInTime(ctx) })
 	done := make(chan struct{})
 	watchdog := time.AfterFunc(p.patience/probes, func() { p.watch(done) })
 	result, err := p.client.Run(ctx, call, host)
@@ -105,8 +130,10 @@ func (p *process) run(ctx context.Context, call *module.Call, host module.Host) 
 	if keep() && !stopped && !errors.Is(err, plugin.ErrBroken) {
 		return result, err
 	}
-	p.stop()
-	p.killGroups()
+	// A command may have been announced after the plugin was stopped.
+	if p.stopInTime(ctx) && !p.isInTransaction() {
+		p.killGroups()
+	}
 	switch {
 	case err == nil:
 		return result, nil

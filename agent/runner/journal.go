@@ -48,6 +48,7 @@ type journal struct {
 	sealHandlers func() ([]byte, error)
 	suspend      func() error
 	keepEvents   func()
+	makeRoom     func() bool
 
 	file *os.File
 	// first and end are where the first and the last record end, and size where the zeros do.
@@ -111,14 +112,30 @@ func (j *journal) Save(state executor.State) error {
 	if j.keepEvents != nil {
 		j.keepEvents()
 	}
-	if err := j.Note(state); err != nil {
-		return err
-	}
-	return j.explain(os.NewSyscallError("fdatasync", syscall.Fdatasync(int(j.file.Fd()))))
+	return j.withRoom(func() error {
+		if err := j.write(state); err != nil {
+			return err
+		}
+		return j.explain(os.NewSyscallError("fdatasync", syscall.Fdatasync(int(j.file.Fd()))))
+	})
 }
 
 // Note implements executor.Journal.
 func (j *journal) Note(state executor.State) error {
+	return j.withRoom(func() error { return j.write(state) })
+}
+
+// withRoom tries a write again if the disk was full, and the agent could make room.
+func (j *journal) withRoom(write func() error) error {
+	err := write()
+	isFull := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	if isFull && j.makeRoom != nil && j.makeRoom() {
+		return write()
+	}
+	return err
+}
+
+func (j *journal) write(state executor.State) error {
 	whole := j.file == nil || j.end-j.first > journalLimit
 	entry, err := j.encode(state, whole)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"krikri/agent/executor"
+	"krikri/agent/plugins"
 )
 
 // The grace period after a deadline is as long as the run was given, within these bounds.
@@ -38,5 +39,7 @@ func untilGraceEnds(ctx context.Context, limits executor.Limits) (context.Contex
 	if limits.Deadline.IsZero() {
 		return ctx, func() {}
 	}
+	// A change to packages may take half of the grace period, which leaves the rest for rescue and always.
+	ctx = plugins.WithWaitLimit(ctx, limits.Deadline.Add(limits.Grace/2))
 	return context.WithDeadlineCause(ctx, limits.Deadline.Add(limits.Grace), errors.New(limits.Reason))
 }

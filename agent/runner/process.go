@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"sync"
@@ -68,7 +69,7 @@ func pluginConfig() plugins.Config {
 	if err != nil {
 		self = os.Args[0]
 	}
-	return plugins.Config{Command: []string{self, "plugin"}}
+	return plugins.Config{Command: []string{self, "plugin"}, Note: func(text string) { fmt.Fprintln(os.Stderr, text) }}
 }
 
 // Saved returns the name of the unfinished run in a job's state folder, if there is one.

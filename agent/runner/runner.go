@@ -103,7 +103,7 @@ func (r *run) runDurably(ctx context.Context) job.Outcome {
 		return r.outcome(ctx, executor.Summary{}, err)
 	}
 	r.memory = loadMemory(r.StateDir, box, r.Key)
-	r.journal = &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents}
+	r.journal = &journal{dir: r.StateDir, run: r.Run, box: box, suspend: r.Suspend, keepEvents: r.KeepEvents, makeRoom: r.MakeRoom}
 	defer r.journal.close()
 	r.config.Journal = r.journal
 	if !r.Live && !r.AirGapped {

@@ -46,6 +46,7 @@ func (u *Upkeep) Start(ctx context.Context, url string) (finish func() error, er
 	if err != nil && !errors.Is(err, store.ErrFull) {
 		return nil, err
 	}
+	c.Store.KeepReserve()
 	var workers sync.WaitGroup
 	if c.Store.Shared() {
 		run, err := c.Cluster.Join(ctx, c.Store, c.Keys.ForRow(clusterRow), u.sessions.ForCluster())
@@ -99,8 +100,9 @@ func (u *Upkeep) Tick() error {
 	return u.rollouts.StepDue()
 }
 
-// Prune removes what is past keeping.
+// Prune removes what is past keeping, and sees to the reserve for a full disk.
 func (u *Upkeep) Prune() error {
+	u.core.Store.KeepReserve()
 	keep := u.retention
 	now := u.core.Now()
 	// After an outage every member of a pool looks silent, until it has had time to call.

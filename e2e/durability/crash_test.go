@@ -168,10 +168,7 @@ func TestAnInterruptedTaskFailsAndIsNotRunAgain(t *testing.T) {
 				t.Fatal(err)
 			}
 			run.Wait()
-			rig.Await(t, "the command is gone", func() bool {
-				state, err := os.ReadFile("/proc/" + strings.TrimSpace(f.Read("pid")) + "/stat")
-				return err != nil || strings.Contains(string(state), ") Z ")
-			})
+			rig.Await(t, "the command is gone", func() bool { return hasEnded(f.Read("pid")) })
 			f.Agent("h", "run").Expect(0, "the agent stopped in the middle of this task", "rescued=1")
 			if got, want := f.Read("log"), "first\nbegan\nrescue kept\nalways\nrestart\n"; got != want {
 				t.Errorf("got %q, want %q", got, want)

@@ -16,17 +16,31 @@ import (
 // boot returns an enrolled host with no Python, whose agent has the project's own units.
 func boot(t *testing.T, f *rig.Fleet, name string, tokenFlags ...string) *testhost.Host {
 	t.Helper()
+	h := bootWith(t, f, name, testhost.Options{Bare: true}, tokenFlags...)
+	h.Shell("! command -v python3")
+	return h
+}
+
+// bootWith is boot for any host.
+func bootWith(t *testing.T, f *rig.Fleet, name string, options testhost.Options, tokenFlags ...string) *testhost.Host {
+	t.Helper()
 	units, err := filepath.Abs("../../packaging/krikri-agent")
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := testhost.Start(t, testhost.Options{Bare: true, ReadOnly: []string{string(programs), units}, Writable: []string{f.Dir}})
-	h.Shell(fmt.Sprintf(`! command -v python3
-		cp %s /usr/bin/
+	options.ReadOnly = []string{string(programs), units}
+	options.Writable = []string{f.Dir}
+	h := testhost.Start(t, options)
+	h.Shell(fmt.Sprintf(`cp %s /usr/bin/
 		install -D %[2]s/supervise /usr/lib/krikri/supervise
 		cp %[2]s/systemd/* /etc/systemd/system/
 		krikri-agent enroll %s`, programs.Agent(), units, f.Token(name, tokenFlags...)))
 	return h
+}
+
+func runOn(t *testing.T, h *testhost.Host) *rig.Process {
+	t.Helper()
+	return rig.Start(t, h.Command(t.Context(), "krikri-agent", "run"))
 }
 
 func watch(h *testhost.Host) { h.Shell("systemctl enable --now krikri-agent-watch.service") }
@@ -137,60 +151,4 @@ func TestAnAirGappedHostRebootsWithinItsRun(t *testing.T) {
 	h.Shell("krikri-agent export -o " + f.Dir + "/reports")
 	f.Controller("import", f.Dir+"/reports").Expect(0)
 	f.Controller("recap", "--exit-code").Expect(0, "ok=3    changed=3")
-}
-
-func TestAFullDiskOnTheHost(t *testing.T) {
-	t.Parallel()
-	f := rig.NewFleet(t, programs)
-	f.Write(`
--- inventory --
-h
--- site.yml --
-- hosts: all
-  gather_facts: false
-  tasks:
-    - {copy: {content: "{{ word * 9000 }}", dest: /srv/disk/file}, notify: load}
-  handlers:
-    - {name: load, command: cp /srv/disk/file /srv/loaded}
-`)
-	h := boot(t, f, "h")
-	h.Shell(`set -e; mkdir /srv/disk; mv /var/lib/krikri-agent /srv/state; mkdir /var/lib/krikri-agent
-		mount -t tmpfs -o size=1m none /srv/disk
-		mount -t tmpfs -o size=1m,mode=700 none /var/lib/krikri-agent; cp -a /srv/state/. /var/lib/krikri-agent`)
-	publish := func(word string) {
-		f.Controller("publish", "-i", "inventory", "site.yml", "-e", "word="+word).Expect(0)
-	}
-	run := func() *rig.Process { return rig.Start(t, h.Command(t.Context(), "krikri-agent", "run")) }
-	holds := func(word string) {
-		t.Helper()
-		if got := h.Shell("cat /srv/disk/file /srv/loaded; ls -A /srv/disk | grep -v filler"); got != strings.Repeat(word, 18000)+"file" {
-			t.Fatalf("want only whole files of %q, got %.20q to %q", word, got, got[max(0, len(got)-30):])
-		}
-	}
-	publish("a")
-	run().Expect(0)
-
-	for i, disk := range []string{"/srv/disk", "/var/lib/krikri-agent"} {
-		former, next := "abc"[i:i+1], "abc"[i+1:i+2]
-		publish(next)
-		h.Shell("cat /dev/zero >" + disk + "/filler 2>/dev/null || true")
-		if r := run().Wait(); r.Code == 0 || !strings.Contains(strings.ToLower(r.String()), "no space left on device") {
-			t.Fatalf("with %s full: %s", disk, r)
-		}
-		holds(former)
-		if r := f.Controller("recap", "--exit-code").Wait(); r.Code == 0 || !strings.Contains(strings.ToLower(r.Stdout), "no space left on device") {
-			t.Errorf("with %s full, the controller shows %s", disk, r)
-		}
-		h.Shell("rm " + disk + "/filler")
-		run().Expect(0, "RUNNING HANDLER [load]")
-		holds(next)
-	}
-
-	// A change that cannot be recorded is not made.
-	h.Shell("echo drift >/srv/disk/file; cat /dev/zero >/var/lib/krikri-agent/filler 2>/dev/null || true")
-	run().Expect(2, "cannot record the run's progress")
-	f.Controller("recap").Expect(0, "cannot record the run's progress")
-	h.Shell("grep -qx drift /srv/disk/file && rm /var/lib/krikri-agent/filler")
-	run().Expect(0, "RUNNING HANDLER [load]")
-	holds("c")
 }

@@ -89,6 +89,15 @@ const offerRPM = `set -e; cd /srv/rpm
 printf 'Name: linux-firmware\nVersion: %d\nRelease: 1\nSummary: -\nLicense: -\nBuildArch: noarch\n%%%%description\n%%%%files\n' >spec
 rpmbuild --quiet -bb --define '_rpmdir /srv/rpm' spec; createrepo_c -q .`
 
+var dnfPackages = []string{"dnf", "dnf-plugins-core", "rpm", "createrepo-c"}
+
+// setUpDnf gives dnf one repository, in /srv/rpm.
+const setUpDnf = `sed -i 's/^enabled *=.*/enabled=0/' /etc/dnf/plugins/local.conf
+	mkdir -p /srv/rpm /etc/rpm /etc/yum.repos.d /etc/dnf/vars
+	echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
+	echo 9 >/etc/dnf/vars/releasever
+	printf '[local]\nname=local\nbaseurl=file:///srv/rpm\ngpgcheck=0\n' >/etc/yum.repos.d/local.repo`
+
 func TestPatchingWithDnf(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFleet(t, programs)
@@ -108,14 +117,8 @@ patching_health_command=/bin/true
 -- up.yml --
 - shell: rpm -q linux-firmware >> /srv/restored
 `)
-	h := boot(t, f, "rocky")
-	h.Shell(`set -e
-		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends dnf dnf-plugins-core rpm createrepo-c >/dev/null
-		sed -i 's/^enabled *=.*/enabled=0/' /etc/dnf/plugins/local.conf
-		mkdir -p /srv/rpm /etc/rpm /etc/yum.repos.d /etc/dnf/vars
-		echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
-		echo 9 >/etc/dnf/vars/releasever
-		printf '[local]\nname=local\nbaseurl=file:///srv/rpm\ngpgcheck=0\n' >/etc/yum.repos.d/local.repo
+	h := bootWith(t, f, "rocky", testhost.Options{Packages: dnfPackages})
+	h.Shell(setUpDnf + `
 		printf 'NAME="Rocky Linux"\nID=rocky\nID_LIKE=rhel\nVERSION_ID=9.4\n' >/usr/lib/os-release
 		echo 'Rocky Linux release 9.4 (Blue Onyx)' >/etc/redhat-release; rm /etc/debian_version`)
 	h.Shell(fmt.Sprintf(offerRPM, 1) + "; rpm -i noarch/*.rpm")

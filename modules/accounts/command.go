@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"krikri/modules/internal/machine"
@@ -31,7 +32,7 @@ func change(t *sdk.Task, local bool, tool string, o options, name string) (*sdk.
 	if err != nil || t.Check {
 		return new(sdk.Output), err
 	}
-	return t.Exec(sdk.Command(append(append([]string{path}, o...), "--", name)...))
+	return t.Exec(sdk.Cmd{Argv: slices.Concat([]string{path}, o, []string{"--", name}), Transaction: true})
 }
 
 // rowsOf returns the fields of each line of a file such as /etc/group.

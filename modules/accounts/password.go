@@ -32,6 +32,7 @@ func (a *account) passwordCommand(hash string) (sdk.Cmd, error) {
 // storePassword runs a passwordCommand, unless in check mode.
 func (a *account) storePassword(c sdk.Cmd) error {
 	if !a.t.Check {
+		c.Transaction = true
 		out, err := a.t.Exec(c)
 		if err != nil {
 			return err

@@ -116,7 +116,7 @@ func (m *mirror) entry(from, to string, ancestors []fs.FileInfo) error {
 		target, _ := os.Readlink(from)
 		if current, _ := os.Readlink(to); current != target {
 			m.changed = true
-			err = m.Change(func() error { return replaceWithLink(os.Symlink, target, to) })
+			err = m.Change(func() error { return replaceWithLink(m.Task, os.Symlink, target, to) })
 		}
 	default:
 		err = m.file(from, to, info)

@@ -1,8 +1,6 @@
 package files
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -94,7 +92,7 @@ func (f *fileTask) link(create func(target, path string) error) error {
 			if err := create(*f.Src, f.Path); err != nil {
 				return f.failf("Error while linking: %s", sdk.OSError(err))
 			}
-		} else if err := replaceWithLink(create, *f.Src, f.Path); err != nil {
+		} else if err := replaceWithLink(f.Task, create, *f.Src, f.Path); err != nil {
 			return f.failf("Error while replacing: %s", sdk.OSError(err))
 		}
 		return nil
@@ -102,9 +100,9 @@ func (f *fileTask) link(create func(target, path string) error) error {
 }
 
 // replaceWithLink is atomic, unless an empty directory is in the way.
-func replaceWithLink(create func(target, path string) error, target, path string) error {
+func replaceWithLink(t *sdk.Task, create func(target, path string) error, target, path string) error {
 	path = filepath.Clean(path)
-	staged := filepath.Join(filepath.Dir(path), fmt.Sprintf(".krikri-%d", rand.Uint32()))
+	staged := t.StagingPath(path)
 	if err := create(target, staged); err != nil {
 		return err
 	}

@@ -4,10 +4,8 @@ import (
 	"archive/tar"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,7 +75,7 @@ func (u *unpacking) makeWay(it *item) error {
 
 // write makes a member under another name, and renames it once it is whole.
 func (u *unpacking) write(it *item, content io.Reader) (err error) {
-	staged := filepath.Join(filepath.Dir(it.path), fmt.Sprintf(".krikri-%d", rand.Uint32()))
+	staged := u.StagingPath(it.path)
 	defer os.Remove(staged)
 	switch it.Typeflag {
 	case tar.TypeSymlink:

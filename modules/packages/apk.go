@@ -86,7 +86,9 @@ func (a apk) ask(args ...string) (string, bool) {
 // change makes a transaction, or in check mode simulates it. Its result lists the packages concerned.
 func (a apk) change(verb, names []string) (*sdk.Result, *sdk.Output, error) {
 	run := sdk.Pick(a.t.Check, a.t.Query, a.t.Exec)
-	out, err := run(a.command(slices.Concat(verb, sdk.Pick(a.t.Check, []string{"--simulate"}, nil), names)...))
+	c := a.command(slices.Concat(verb, sdk.Pick(a.t.Check, []string{"--simulate"}, nil), names)...)
+	c.Transaction = !a.t.Check
+	out, err := run(c)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -52,6 +52,9 @@ func aptModule(root machine.Root) *sdk.Module {
 }
 
 func (a *apt) run() (*sdk.Result, error) {
+	if err := a.mend(); err != nil {
+		return nil, err
+	}
 	upgrading := a.Upgrade != "no"
 	onlyCache := len(a.Names) == 0 && !upgrading && a.Deb == ""
 	if a.Clean {

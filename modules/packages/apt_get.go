@@ -68,12 +68,12 @@ func (a *apt) changePackages(c sdk.Cmd) (*sdk.Output, error) {
 		return nil, err
 	}
 	if a.PolicyRCD == nil {
-		return a.whenUnlocked(c)
+		return a.transact(c)
 	}
 	var out *sdk.Output
 	err := policy.replace(a.t, *a.PolicyRCD)
 	if err == nil {
-		out, err = a.whenUnlocked(c)
+		out, err = a.transact(c)
 	}
 	if failed := policy.restore(); failed != nil {
 		return nil, failed

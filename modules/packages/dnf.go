@@ -110,6 +110,9 @@ func runDNF(t *sdk.Task, p *DNFOptions, programs []string) (_ *sdk.Result, err e
 			return err
 		})
 	}
+	if err := d.mend(); err != nil {
+		return nil, err
+	}
 	if d.installed, err = d.rpm("-qa"); err != nil {
 		return nil, err
 	}

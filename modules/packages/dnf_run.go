@@ -18,6 +18,9 @@ func dnfEnvironment() []string { return []string{"LC_ALL=C.UTF-8", "LANGUAGE=C"}
 // call runs dnf, and waits up to lock_timeout for its locks. In check mode it declines the transaction, once dnf has shown it.
 func (d *dnf) call(verb string, args ...string) (*sdk.Output, error) {
 	run := sdk.Pick(d.t.Check || strings.HasPrefix(verb, "repo"), d.t.Query, d.t.Exec)
+	if d.changesPackages(verb) {
+		run = d.runTransaction
+	}
 	deadline := time.Now().Add(time.Duration(d.LockTimeout) * time.Second)
 	for {
 		if !d.wouldBlock() {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"krikri/internal/py/shlex"
+	"krikri/internal/system/transaction"
 	"krikri/protocol/module"
 )
 
@@ -55,6 +56,8 @@ type Cmd struct {
 	Converse func(screen <-chan []byte, keyboard io.Writer) error
 	// Credential runs the program as another user, which only root may ask for.
 	Credential *syscall.Credential
+	// Transaction is for a program that changes packages or accounts. It goes on even if the plugin is killed.
+	Transaction bool
 }
 
 // Command returns the plain Cmd for a program and its arguments.
@@ -89,8 +92,8 @@ func (t *Task) Exec(c Cmd) (*Output, error) {
 }
 
 // Query runs a program that changes nothing, so also in check mode. The program
-// leads a process group, all of which is killed if the task ends first. A daemon
-// that it leaves behind lives on and is not waited for.
+// leads a process group, all of which is killed if the task ends first, though not in the middle of
+// a change to packages or accounts. A daemon that it leaves behind lives on and is not waited for.
 //
 // An exit code is not an error. A program that cannot start is a *Failure.
 func (t *Task) Query(c Cmd) (*Output, error) {
@@ -117,6 +120,9 @@ func (t *Task) Query(c Cmd) (*Output, error) {
 	})
 	if err != nil {
 		return nil, startFailure(c.Argv, err)
+	}
+	if c.Transaction {
+		defer p.standBy(t.temp.ifMade())()
 	}
 	if supervisor, ok := t.host.(module.Supervisor); ok {
 		defer supervisor.Supervise(p.cmd.Process.Pid)()
@@ -152,8 +158,14 @@ func (t *Task) prepare(ctx context.Context, c Cmd) (*exec.Cmd, error) {
 	}
 	cmd := exec.CommandContext(ctx, "./program") // a path, so that nothing is looked up
 	cmd.Path, cmd.Args, cmd.Env, cmd.Dir = path, c.Argv, env, c.Dir
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Credential: c.Credential}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: c.Credential}
+	if !c.Transaction {
+		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	}
+	cmd.Cancel = func() error {
+		transaction.Await(nil, cmd.Process.Pid)
+		return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	}
 	return cmd, nil
 }
 

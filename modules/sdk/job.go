@@ -127,7 +127,7 @@ func runJob(runner *Runner) (exitCode int) {
 	case <-ctx.Done():
 		select {
 		case state = <-outcome:
-		case <-time.After(plugin.Grace):
+		case <-plugin.AfterGrace():
 			state = jobOutcome(nil, ctx.Err())
 		}
 	}

@@ -74,9 +74,8 @@ func (r *Runner) Run(ctx context.Context, call *module.Call, host module.Host) (
 		failure.Result.Changed = t.announced
 		err = failure
 	}
-	if t.tempDir != "" {
-		os.RemoveAll(t.tempDir)
-	}
+	t.temp.remove()
+	t.notes.remove()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

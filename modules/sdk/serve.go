@@ -16,5 +16,6 @@ func Serve(modules ...*Module) {
 	if os.Getenv(jobVariable) != "" {
 		os.Exit(runJob(runner))
 	}
+	sweepTemp()
 	plugin.Serve(runner)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -35,10 +34,11 @@ type Task struct {
 	secrets []string
 	// unanswered is the failure of a look-up of an account that got no answer, or nil.
 	unanswered atomic.Pointer[Failure]
+	// temp is TempDir, and notes tells of the files at a StagingPath.
+	temp, notes lazyFolder
 
 	mu           sync.Mutex
 	announced    bool
-	tempDir      string
 	warnings     []string
 	deprecations []module.Deprecation
 }
@@ -124,27 +124,6 @@ func (t *Task) Deprecate(msg, version, collection string, help ...string) {
 	t.deprecations = append(t.deprecations, module.Deprecation{Msg: msg, Version: version, Collection: collection, Help: strings.Join(help, " ")})
 }
 
-// TempDir returns a private folder that is removed when the task ends. It lies
-// in ~/.ansible/tmp, where the host's policies expect a task's files, or else
-// in the system's temporary folder.
-func (t *Task) TempDir() (_ string, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.tempDir != "" {
-		return t.tempDir, nil
-	}
-	home := os.Getenv("HOME")
-	if info, err := os.Stat(home); err == nil && int(Sys(info).Uid) == os.Geteuid() {
-		if base := filepath.Join(home, ".ansible", "tmp"); os.MkdirAll(base, 0o700) == nil {
-			t.tempDir, _ = os.MkdirTemp(base, "krikri-")
-		}
-	}
-	if t.tempDir == "" {
-		t.tempDir, err = os.MkdirTemp("", "krikri-")
-	}
-	return t.tempDir, err
-}
-
 // Sleep waits, unless the task ends first; then it returns why.
 func (t *Task) Sleep(pause time.Duration) error {
 	select {
@@ -153,15 +132,6 @@ func (t *Task) Sleep(pause time.Duration) error {
 	case <-t.Done():
 		return t.Err()
 	}
-}
-
-// TempFile returns a new file in TempDir.
-func (t *Task) TempFile() (*os.File, error) {
-	dir, err := t.TempDir()
-	if err != nil {
-		return nil, err
-	}
-	return os.CreateTemp(dir, "tmp")
 }
 
 // Umask returns the permission bits that new files lack.

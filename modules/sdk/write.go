@@ -44,7 +44,7 @@ func (t *Task) WriteFile(path string, content io.Reader, w Write) error {
 		defer checked.Close()
 		content = checked
 	}
-	staged, err := os.CreateTemp(filepath.Dir(path), ".krikri-*")
+	staged, err := os.OpenFile(t.StagingPath(path), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil && w.Attrs.UnsafeWrites {
 		if staged, err = t.spool(path, content); err != nil {
 			return err
@@ -131,6 +131,8 @@ func inherit(staged *os.File, path string, info fs.FileInfo) error {
 	if IsLink(path) {
 		path = RealPath(path)
 	}
+	// The staged file has been given its folder's default list, which the old one may lack.
+	_ = unix.Fremovexattr(int(staged.Fd()), "system.posix_acl_access")
 	return copyXattrs(path, staged.Name())
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"sync"
 	"syscall"
 	"time"
@@ -14,12 +15,28 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"krikri/internal/system/transaction"
 	"krikri/protocol/module"
 	"krikri/protocol/plugin/pb"
 )
 
 // Grace is how long a cancelled module has to clean up before its plugin exits.
 const Grace = 2 * time.Second
+
+// AfterGrace returns a channel that is closed when a module that is cancelled now has had its time.
+// A change to packages or accounts has all the time that it takes.
+func AfterGrace() <-chan struct{} {
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		time.Sleep(Grace)
+		for transaction.UnderWay(syscall.Getpgrp()) {
+			transaction.Await(nil, syscall.Getpgrp())
+			time.Sleep(Grace)
+		}
+	}()
+	return over
+}
 
 // Serve makes this process a plugin that runs modules. It never returns.
 func Serve(runner module.Runner) {
@@ -29,17 +46,26 @@ func Serve(runner module.Runner) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &server{ctx: ctx, runner: runner}
-	exit := func() {
+	exit := func(code int) {
 		cancel()
-		time.AfterFunc(Grace, func() { os.Exit(1) })
+		go func() {
+			<-AfterGrace()
+			os.Exit(1)
+		}()
 		s.running.Lock()
-		os.Exit(0)
+		os.Exit(code)
 	}
 	syscall.CloseOnExec(LifelineFD)
 	syscall.CloseOnExec(ProgramFD)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(LifelineFD, "lifeline"))
-		exit()
+		exit(0)
+	}()
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
+	go func() {
+		<-terminated
+		exit(128 + int(syscall.SIGTERM))
 	}()
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: Handshake(),
@@ -49,7 +75,7 @@ func Serve(runner module.Runner) {
 			return grpc.NewServer(append(options, grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.Creds(newEager()))...)
 		},
 	})
-	exit()
+	exit(0)
 }
 
 type server struct {
@@ -69,6 +95,10 @@ func (s *server) Session(stream grpc.BidiStreamingServer[pb.Frame, pb.Frame]) er
 		outcome := &pb.Frame{Kind: pb.Kind_KIND_RESULT}
 		if outcome.Data, err = s.run(frame.Data, host); errors.Is(err, module.ErrUnknown) {
 			outcome.Kind = pb.Kind_KIND_UNKNOWN
+		}
+		// The agent learns of a call that was cut short by the end of the process.
+		if err != nil && s.ctx.Err() != nil {
+			select {}
 		}
 		outcome.Error = errorText(err)
 		if err := host.tell(outcome); err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"krikri/agent/actions"
+	"krikri/internal/system/scratch"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
@@ -23,12 +24,12 @@ func (d *Delegate) RunAction(ctx context.Context, task *actions.Task, action act
 	if !catalog.Of(task.Module).Fetches || task.Check || !d.serving.returnsFetched {
 		return action(ctx, task)
 	}
-	dir, err := os.MkdirTemp("", transferPrefix)
+	folder, err := scratch.NewIn(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	fetched, result, err := fetchInto(ctx, dir, task, action)
+	defer folder.Remove() //nolint:errcheck // the next run sweeps what stays
+	fetched, result, err := fetchInto(ctx, folder.Path, task, action)
 	if fetched == "" {
 		return result, err
 	}
@@ -42,12 +43,11 @@ func (d *Delegate) RunAction(ctx context.Context, task *actions.Task, action act
 
 // StoreFetched runs a fetch whose file has come from another host. store runs the action.
 func StoreFetched(task *actions.Task, data []byte, store func() (*module.Result, error)) (*module.Result, error) {
-	file, err := os.CreateTemp("", transferPrefix)
+	file, err := scratch.NewFile()
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name())
-	defer file.Close()
+	defer file.Remove()
 	if _, err := file.Write(data); err != nil {
 		return nil, err
 	}

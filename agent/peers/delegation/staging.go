@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"krikri/agent/actions"
+	"krikri/internal/system/scratch"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
@@ -101,6 +102,8 @@ type stagedFiles struct {
 
 type stagedFile struct {
 	*os.File
+	// temporary owns the file.
+	temporary *scratch.File
 	// signature is that of a source's archive.
 	signature []byte
 }
@@ -147,21 +150,20 @@ func (s *stagedFiles) take(ctx context.Context, request *gate.Delegation, task *
 // create gives a requester an empty file, in place of any that it has.
 func (s *stagedFiles) create(requester string) (*stagedFile, error) {
 	s.remove(requester)
-	file, err := os.CreateTemp("", transferPrefix)
+	file, err := scratch.NewFile()
 	if err != nil {
 		return nil, err
 	}
 	if s.byRequester == nil {
 		s.byRequester = map[string]*stagedFile{}
 	}
-	s.byRequester[requester] = &stagedFile{File: file}
+	s.byRequester[requester] = &stagedFile{File: file.File, temporary: file}
 	return s.byRequester[requester], nil
 }
 
 func (s *stagedFiles) remove(requester string) {
 	if file := s.byRequester[requester]; file != nil {
-		_ = file.Close()
-		_ = os.Remove(file.Name())
+		file.temporary.Remove()
 		delete(s.byRequester, requester)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"krikri/agent/actions"
 	"krikri/internal/control"
 	"krikri/internal/py/ospath"
-	"krikri/internal/system/durable"
+	"krikri/internal/system/scratch"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/gate"
@@ -24,9 +24,6 @@ import (
 // pieceSize is how much of a file travels in one delegation.
 const pieceSize = 1 << 20
 
-// transferPrefix starts the names of the temporary files and folders of a transfer.
-const transferPrefix = "krikri-transfer-"
-
 // RunAction runs an action on this host, while another stands for the control machine.
 // It first gets the sources that this host does not hold from there, or afterwards sends
 // there what the action has fetched.
@@ -36,12 +33,12 @@ func (r *Requester) RunAction(ctx context.Context, attempt Attempt, task *action
 	if !anyElsewhere && !uploads {
 		return action(ctx, task)
 	}
-	dir, err := os.MkdirTemp("", transferPrefix)
+	folder, err := scratch.NewIn(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	defer durable.RemoveAll(dir) //nolint:errcheck // it lies among the temporary files
-	t := &transfer{requester: r, attempt: attempt, task: task, dir: dir}
+	defer folder.Remove() //nolint:errcheck // the next run sweeps what stays
+	t := &transfer{requester: r, attempt: attempt, task: task, dir: folder.Path}
 	if uploads {
 		return t.fetchAndUpload(ctx, action)
 	}

@@ -84,22 +84,35 @@ func (c *Change) WakeAll() {
 
 // Write runs fn in a transaction, which also stores when hosts were last seen.
 func (c *Core) Write(fn func(*Change) error) error {
-	change := &Change{}
 	var seen map[string]time.Time
-	err := c.Store.Write(func(tx *store.Tx) error {
+	err := c.writeBy(c.Store.Write, func(change *Change) error {
+		seen = c.lastSeen.addTo(change.Tx)
+		return fn(change)
+	})
+	if err == nil {
+		c.lastSeen.markSaved(seen)
+	}
+	return err
+}
+
+// writeUrgently is Write for what may use the store's reserve. fn may be called twice.
+func (c *Core) writeUrgently(fn func(*Change) error) error {
+	return c.writeBy(c.Store.WriteUrgently, fn)
+}
+
+func (c *Core) writeBy(write func(func(*store.Tx) error) error, fn func(*Change) error) error {
+	var change *Change
+	err := write(func(tx *store.Tx) error {
 		// A controller that was cut off may have missed the rotation.
 		if c.Store.Shared() && tx.Settings().Get(store.SealKey) != c.sealKeyID {
 			return errors.New("cannot write to the store: its seal key has been rotated; copy keys/server.key to this controller, and restart it")
 		}
-		change.Tx = tx
-		change.Now = c.Now()
-		seen = c.lastSeen.addTo(tx)
+		change = &Change{Tx: tx, Now: c.Now()}
 		return fn(change)
 	})
 	if err != nil {
 		return err
 	}
-	c.lastSeen.markSaved(seen)
 	c.wakeAfter(change)
 	return nil
 }
@@ -119,8 +132,17 @@ func (c *Core) wakeAfter(change *Change) {
 // Act is Write for an action of the operator named by. fn returns the subject of the
 // action's entry in the activity log.
 func (c *Core) Act(by, action string, fn func(*Change) (subject string, err error)) error {
+	return c.act(c.Write, by, action, fn)
+}
+
+// ActUrgently is Act for an action that stops harm, and so must work on a full disk too. fn may be called twice.
+func (c *Core) ActUrgently(by, action string, fn func(*Change) (subject string, err error)) error {
+	return c.act(c.writeUrgently, by, action, fn)
+}
+
+func (c *Core) act(write func(func(*Change) error) error, by, action string, fn func(*Change) (subject string, err error)) error {
 	var subject string
-	err := c.Write(func(change *Change) (err error) {
+	err := write(func(change *Change) (err error) {
 		subject, err = fn(change)
 		if err != nil {
 			return err

@@ -181,7 +181,7 @@ func (r *Registry) addWithNewKeys(tx *core.Change, host store.Host) (*api.Identi
 // Revoke shuts out a host, and removes the tokens of a host or pool.
 func (r *Registry) Revoke(by access.Operator, name string) (operator.Affected, error) {
 	revoked := operator.Affected{Hosts: []string{}}
-	err := r.Core.Act(by.Name, "revoke", func(tx *core.Change) (string, error) {
+	err := r.Core.ActUrgently(by.Name, "revoke", func(tx *core.Change) (string, error) {
 		host, enrolled := tx.Hosts().Get(name)
 		hadTokens := tx.Tokens().RemoveOf(name)
 		if !enrolled && !hadTokens {
@@ -192,7 +192,7 @@ func (r *Registry) Revoke(by access.Operator, name string) (operator.Affected, e
 			tx.Hosts().Put(host)
 			r.Rollouts.Revoked(tx, name)
 			tx.WakeAll()
-			revoked.Hosts = append(revoked.Hosts, name)
+			revoked.Hosts = []string{name}
 		}
 		return name, nil
 	})

@@ -62,7 +62,7 @@ func (a *Accounts) Add(by access.Operator, account operator.Account) (issued ope
 
 // Revoke removes an account, and ends its live sessions.
 func (a *Accounts) Revoke(by access.Operator, name string) error {
-	err := a.Core.Act(by.Name, "revoke operator", func(tx *core.Change) (string, error) {
+	err := a.Core.ActUrgently(by.Name, "revoke operator", func(tx *core.Change) (string, error) {
 		if removed := tx.Operators().Remove(name); !removed {
 			return "", api.Errorf(api.NotFound, "cannot find operator %q; see krikri-controller operator list", name)
 		}

@@ -10,6 +10,7 @@ package orders
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -36,7 +37,8 @@ func (d *Dispatcher) CheckIn(ctx context.Context, host store.Host, in api.CheckI
 	if err := CleanCheckIn(&in); err != nil {
 		return nil, err
 	}
-	if err := d.saveStatus(host, in); err != nil {
+	// A full disk must not keep a halt from the host, which will say the same at its next check-in.
+	if err := d.saveStatus(host, in); err != nil && !errors.Is(err, store.ErrFull) {
 		return nil, err
 	}
 	var orders *api.Orders
@@ -57,12 +59,13 @@ func (d *Dispatcher) CheckIn(ctx context.Context, host store.Host, in api.CheckI
 func (d *Dispatcher) ordersOf(caller store.Host) (*api.Orders, error) {
 	var host store.Host
 	var draft Draft
+	when := heedWindow
 	compose := func(tx *store.Tx) (err error) {
 		host, err = access.Recheck(tx, caller)
 		if err != nil {
 			return err
 		}
-		draft = draftFor(tx, host, d.Core.Now(), heedWindow)
+		draft = draftFor(tx, host, d.Core.Now(), when)
 		draft.Orders.MayServe = tx.Services().Any(host)
 		draft.Orders.URL = tx.Settings().Get(store.GivenURL)
 		return nil
@@ -77,6 +80,14 @@ func (d *Dispatcher) ordersOf(caller store.Host) (*api.Orders, error) {
 			draft.Admit(tx.Tx)
 			return nil
 		})
+	}
+	// With no room to admit the host to a new release, it must still hear that its own is halted.
+	if errors.Is(err, store.ErrFull) {
+		when = alreadyAdmitted
+		isHalted := func(offer api.Offer) bool { return offer.Halted != "" }
+		if d.Core.Store.Read(compose) == nil && slices.ContainsFunc(draft.Orders.Offers, isHalted) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -120,12 +131,13 @@ func ForParcel(tx *store.Tx, host store.Host, now time.Time) Draft {
 	return draftFor(tx, host, now, beforeWindow)
 }
 
-// timing says whether a release may be offered before its window opens.
+// timing says from when a release may be offered.
 type timing int
 
 const (
 	heedWindow timing = iota
 	beforeWindow
+	alreadyAdmitted
 )
 
 // mustRunOtherFirst reports whether a host is to wait for a release until it has run an older one
@@ -161,7 +173,7 @@ func draftFor(tx *store.Tx, host store.Host, now time.Time, when timing) Draft {
 		if offered[row.Slot] {
 			continue
 		}
-		if !row.Admitted && !enabled {
+		if !row.Admitted && (!enabled || when == alreadyAdmitted) {
 			continue
 		}
 		r, _ := tx.Releases().Get(row.Sequence)

@@ -19,6 +19,7 @@ import (
 	"krikri/controller/fleet/keyring"
 	"krikri/controller/fleet/store"
 	"krikri/internal/system/durable"
+	"krikri/internal/system/reserve"
 )
 
 // ErrNoState means that a state folder holds no controller.
@@ -230,7 +231,7 @@ func HandOver(dir string) error {
 		return err
 	}
 	defer root.Close()
-	for _, name := range append(store.Files(""), "keys", keyring.ServerPath(""), keyring.NextPath(""), keyring.SigningPath(""), DatabasePath(""), serveLock) {
+	for _, name := range append(store.Files(""), "keys", keyring.ServerPath(""), keyring.NextPath(""), keyring.SigningPath(""), DatabasePath(""), serveLock, reserve.Name) {
 		if err := root.Lchown(name, int(owner.Uid), int(owner.Gid)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -44,7 +44,7 @@ func (s *Steering) Resume(by access.Operator, which string) (operator.Release, e
 
 // changeRelease applies change to one release, and returns the release's summary.
 func (s *Steering) changeRelease(by access.Operator, action, which string, change func(*core.Change, *store.Release)) (summary operator.Release, err error) {
-	err = s.Core.Act(by.Name, action, func(tx *core.Change) (string, error) {
+	err = s.Core.ActUrgently(by.Name, action, func(tx *core.Change) (string, error) {
 		r, err := releases.Find(tx.Tx, which)
 		if err != nil {
 			return "", err
@@ -109,12 +109,13 @@ func (s *Steering) changeHosts(by access.Operator, action string, request operat
 	if request.Pattern == "" {
 		return affected, api.Errorf(api.Invalid, "cannot %s hosts without a pattern; for every host give \"all\"", action)
 	}
-	err := s.Core.Act(by.Name, action, func(tx *core.Change) (string, error) {
+	err := s.Core.ActUrgently(by.Name, action, func(tx *core.Change) (string, error) {
 		census := s.Core.Census(tx.Tx, request.Pattern)
 		names, err := census.Match(request.Pattern)
 		if err != nil {
 			return "", err
 		}
+		affected.Hosts = []string{}
 		for _, name := range names {
 			if change(tx, name, census.IsPool(name)) {
 				affected.Hosts = append(affected.Hosts, name)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"krikri/internal/system/reserve"
+
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 )
@@ -34,10 +36,17 @@ func Open(path string) (*Store, error) {
 	}
 	name := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)" +
 		"&_pragma=synchronous(FULL)&_pragma=journal_size_limit(67108864)&_pragma=temp_store(MEMORY)"}
+	// Even to be read, the database needs two more files.
+	room := reserve.Reserve{Dir: filepath.Dir(path), Size: reserveSize}
+	if room.IsTight() {
+		takeBack, _ := room.Lend()
+		defer takeBack()
+	}
 	s, err := openSQLite(name.String(), 4)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store %q: %w", path, err)
 	}
+	s.reserve = room
 	return s, nil
 }
 

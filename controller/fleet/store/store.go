@@ -11,7 +11,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
+
+	"krikri/internal/system/reserve"
 )
 
 // dialect is all that differs between the databases.
@@ -46,6 +49,9 @@ type Store struct {
 	writer, readers pool
 	// group is the write transaction that is open. It belongs to whoever holds the writer.
 	group *group
+	// reserve keeps no room for PostgreSQL. Each Write holds ordinary for reading, so none takes room that is lent.
+	reserve  reserve.Reserve
+	ordinary sync.RWMutex
 }
 
 // pool holds the connections that are free.

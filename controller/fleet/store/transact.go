@@ -74,6 +74,12 @@ var errAbandoned = errors.New("cannot use the store: the transaction was abandon
 // Write runs fn alone among the writers of all processes. Unless it or a statement
 // fails, its changes are on disk when Write returns; otherwise none is kept.
 func (s *Store) Write(fn func(*Tx) error) error {
+	s.ordinary.RLock()
+	defer s.ordinary.RUnlock()
+	return s.writeAndWait(fn)
+}
+
+func (s *Store) writeAndWait(fn func(*Tx) error) error {
 	g, err := s.join(fn)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -36,6 +37,7 @@ type process struct {
 	lines    *bufio.Reader
 	printed  tail
 	ended    bool
+	stopped  chan struct{}
 	paths    value.Value // what it was last told of them
 	// whileWaiting is Helper.WhileWaiting, or nil.
 	whileWaiting func() (done func())
@@ -57,11 +59,29 @@ func start(interpreter string, env []string) (*process, error) {
 	source := "import sys; sys.path[:] = filter(None, sys.path)\n" + helperSource + templarSource + standInSource
 	p := &process{cmd: exec.Command(interpreter, "-B", "-c", source), to: to, from: from, lines: bufio.NewReader(from)}
 	p.cmd.Env, p.cmd.ExtraFiles, p.cmd.Stderr = env, []*os.File{theirIn, theirOut}, &p.printed
-	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
-	if err := p.cmd.Start(); err != nil {
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	p.cmd.WaitDelay = time.Second
+	if err := p.launch(); err != nil {
 		return nil, errors.Join(err, to.Close(), from.Close())
 	}
 	return p, nil
+}
+
+// launch starts Python from a thread that lasts until it is stopped. The kernel kills Python when
+// that thread ends, so it does not outlive a killed program however busy it is.
+func (p *process) launch() error {
+	p.stopped = make(chan struct{})
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := p.cmd.Start()
+		started <- err
+		if err == nil {
+			<-p.stopped
+		}
+	}()
+	return <-started
 }
 
 // stop ends the process and whatever it started.
@@ -70,6 +90,7 @@ func (p *process) stop() {
 		p.ended = true
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
 		_ = p.cmd.Wait()
+		close(p.stopped)
 		p.to.Close()
 		p.from.Close()
 	}

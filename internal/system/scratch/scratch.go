@@ -1,6 +1,6 @@
-// Package scratch gives a process a private folder for plain secrets, in memory where the
-// machine has a file system there. The process holds a lock on the folder, by which Sweep
-// tells a folder that is in use from one whose process was killed.
+// Package scratch gives a process a private folder that does not stay for ever if the process is
+// killed. The process holds a lock on the folder, by which a sweep tells a folder that is in use
+// from one that was left.
 package scratch
 
 import (
@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,9 +26,14 @@ const prefix = "krikri-scratch-"
 type Folder struct {
 	Path string
 	lock *os.File
+
+	mu sync.Mutex
+	// stagedNames holds, by folder, how the names of the staged files there start.
+	stagedNames map[string]string
+	stagedCount int
 }
 
-// Places lists where a folder may be made, best first. The last is the temporary folder.
+// Places lists where a folder for plain secrets may be made, best first. The last is the temporary folder.
 func Places() []string {
 	places := []string{os.Getenv("XDG_RUNTIME_DIR"), "/dev/shm"}
 	places = slices.DeleteFunc(places, func(dir string) bool { return !inMemory(dir) })
@@ -46,14 +52,15 @@ func inMemory(dir string) bool {
 // New makes a folder in the first of Places that takes one.
 func New() (folder *Folder, err error) {
 	for _, place := range Places() {
-		if folder, err = makeIn(place); err == nil {
+		if folder, err = NewIn(place); err == nil {
 			return folder, nil
 		}
 	}
 	return nil, err
 }
 
-func makeIn(place string) (folder *Folder, err error) {
+// NewIn makes a folder in a given place.
+func NewIn(place string) (folder *Folder, err error) {
 	if place, err = filepath.Abs(place); err != nil {
 		return nil, err
 	}
@@ -90,7 +97,16 @@ func claim(path string) (*Folder, error) {
 		lock.Close()
 		return nil, fmt.Errorf("cannot lock %q: %w", path, err)
 	}
-	return &Folder{path, lock}, nil
+	return &Folder{Path: path, lock: lock, stagedNames: map[string]string{}}, nil
+}
+
+// Lock returns the descriptor that holds the lock. A process that inherits it keeps the folder from being swept.
+func (f *Folder) Lock() *os.File { return f.lock }
+
+// Remove removes the folder.
+func (f *Folder) Remove() error {
+	defer f.lock.Close()
+	return durable.RemoveAll(f.Path)
 }
 
 // Wipe overwrites every file in the folder, and removes it. It follows no link.
@@ -125,23 +141,41 @@ func wipeFile(path string) error {
 	if err := os.Remove(path); err != nil {
 		return err
 	}
+	// A file that has another name is still in use under that.
+	if info, err := file.Stat(); err != nil || info.Sys().(*syscall.Stat_t).Nlink > 0 {
+		return err
+	}
 	return durable.Shred(file)
 }
 
-// Sweep wipes this user's folders whose processes have ended.
+// Sweep wipes this user's folders in Places whose processes have ended.
 func Sweep() (err error) {
 	// The process may have had a login's runtime folder where this one has none.
 	login := "/run/user/" + strconv.Itoa(os.Geteuid())
 	for _, place := range append(Places(), login) {
-		entries, _ := os.ReadDir(place)
-		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), prefix) {
-				continue
-			}
-			if folder, unclaimed := claim(filepath.Join(place, entry.Name())); unclaimed == nil {
-				err = errors.Join(err, folder.Wipe())
-			}
+		err = errors.Join(err, SweepIn(place))
+	}
+	return err
+}
+
+// SweepIn is Sweep for a given place.
+func SweepIn(place string) (err error) {
+	for _, name := range namesIn(place, prefix) {
+		if folder, unclaimed := claim(filepath.Join(place, name)); unclaimed == nil {
+			folder.removeStaged()
+			err = errors.Join(err, folder.Wipe())
 		}
 	}
 	return err
+}
+
+// namesIn returns the names in a folder that have a prefix.
+func namesIn(dir, prefix string) []string {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(0)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
