@@ -246,7 +246,9 @@ func (b batches) passOverAbsent() {
 	// Until the batch is late, only a change to a host's record can put that host out.
 	watched := b.m.changed
 	wave := p.batchHosts[0].wave
-	if b.m.patience.overdue(b.m.waitingSince(wave)) || b.m.in.Replaced {
+	// When failures halt the release, the members in the play finish it, and cannot wait for the rest.
+	isShut := p.Lockstep && p.Entered > 0 && b.m.halted() && !(halts{b.m}).isStopped()
+	if isShut || b.m.patience.overdue(b.m.waitingSince(wave)) || b.m.in.Replaced {
 		watched = p.batchHosts
 	}
 	absent := func(h *host) bool { return b.m.isAbsent(h, wave) }
@@ -262,7 +264,7 @@ func (b batches) passOverAbsent() {
 			continue
 		case h.RolledOut || h.Failed:
 			part.Member.Phase = gates.Left
-		case !b.m.in.Halted && (absent(h) || b.m.willNotCome(h)):
+		case isShut || (!b.m.in.Halted && (absent(h) || b.m.willNotCome(h))):
 			h.RolledOut = true
 			part.Member.Phase = gates.Left
 		default:

@@ -28,7 +28,11 @@ func (m *Machine) entrance(index int) *entrance {
 	return remember(&m.pass.entrances, index, func() *entrance {
 		b := batches{m, index}
 		p := b.state()
-		goesFirst := func(h *host) bool { return h.inBatch(index) && (p.Lockstep || h.waitsToEnter(index)) }
+		goesFirst := func(h *host) bool {
+			// A member that a halt keeps out must not keep out the host whose success would end that halt.
+			isKeptOut := m.halted() && !h.Plays[index].InPlay
+			return h.inBatch(index) && !isKeptOut && (p.Lockstep || h.waitsToEnter(index))
+		}
 		return &entrance{
 			playState: p,
 			leases:    b.size(),
