@@ -62,7 +62,11 @@ func passOnNotices(t *sdk.Task, fields *sdk.Dict) {
 	}
 	for _, deprecation := range takeList(fields, "deprecations") {
 		collection := textAt(deprecation, "deprecator", "resolved_name") + textAt(deprecation, "collection_name")
-		t.Deprecate(noticeText(deprecation), textAt(deprecation, "version"), collection)
+		if date := textAt(deprecation, "date"); date != "" {
+			t.DeprecateAfter(noticeText(deprecation), date, collection)
+		} else {
+			t.Deprecate(noticeText(deprecation), textAt(deprecation, "version"), collection)
+		}
 	}
 }
 

@@ -119,9 +119,18 @@ func (t *Task) Warnf(format string, args ...any) {
 // Deprecate warns that a version of a collection drops something. An empty
 // collection is ansible-core.
 func (t *Task) Deprecate(msg, version, collection string, help ...string) {
+	t.deprecate(module.Deprecation{Msg: msg, Version: version, Collection: collection, Help: strings.Join(help, " ")})
+}
+
+// DeprecateAfter is Deprecate for what the first release after a date drops.
+func (t *Task) DeprecateAfter(msg, date, collection string) {
+	t.deprecate(module.Deprecation{Msg: msg, Date: date, Collection: collection})
+}
+
+func (t *Task) deprecate(deprecation module.Deprecation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.deprecations = append(t.deprecations, module.Deprecation{Msg: msg, Version: version, Collection: collection, Help: strings.Join(help, " ")})
+	t.deprecations = append(t.deprecations, deprecation)
 }
 
 // Sleep waits, unless the task ends first; then it returns why.

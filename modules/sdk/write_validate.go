@@ -21,6 +21,9 @@ func (t *Task) validated(path string, content io.Reader, w Write) (*os.File, err
 	if !strings.Contains(w.Validate, "%s") {
 		return nil, Failf("validate must contain %%s: %s", w.Validate)
 	}
+	if bare := strings.ReplaceAll(w.Validate, "%%", ""); strings.Count(bare, "%") != 1 || !strings.Contains(bare, "%s") {
+		return nil, Failf("cannot use the validate command %q: it takes %%s once, and any other %% must be written %%%%", w.Validate)
+	}
 	argv, err := SplitWords(w.Validate)
 	if err != nil {
 		return nil, err
