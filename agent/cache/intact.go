@@ -23,6 +23,9 @@ import (
 // tasks may remove a checkout's files, and an earlier agent has unpacked the secret ones.
 var ErrIncomplete = errors.New("the project lacks some of the release's files")
 
+// ErrRemoved is the ErrIncomplete of a checkout that was whole, until files were removed from it.
+var ErrRemoved = fmt.Errorf("%w, which have been removed", ErrIncomplete)
+
 const (
 	stampsName = "stamps"
 	// rereadEvery is how often all files are read, to find damage that no program has done.
@@ -101,6 +104,9 @@ func (s Slot) Intact(r *Release) (damage error) {
 		return ErrIncomplete
 	}
 	if damage == nil && r.Checkout != "" && !s.checkoutOf(r).isAt(r) {
+		if check.record.Sequence == r.Manifest.Sequence {
+			return ErrRemoved
+		}
 		return ErrIncomplete
 	}
 	if damage == nil && (check.readsAll || !maps.Equal(known.Files, check.found.Files)) {

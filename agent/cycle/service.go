@@ -153,13 +153,20 @@ func (t *attendant) accept(c *cycle, d *duty) (accepted *cache.Release, err erro
 
 // layOut puts the release's files in place.
 func (t *attendant) layOut(c *cycle, s *service) error {
-	if s.sharesSlot && (!s.holdsLock || s.slot.Intact(s.slot.release) == nil) {
+	if s.sharesSlot && (!s.holdsLock || s.isAsBuilt()) {
 		return nil
 	}
 	t.installing.Lock()
 	defer t.installing.Unlock()
 	t.warn(t.raiseFloor(&s.slot.release.Manifest))
 	return api.Retry(t.ctx, fetchPatience, func() error { return s.slot.Install(t.ctx, s.slot.release, c.client) })
+}
+
+// isAsBuilt reports whether the project is as the host's own run has left it. A service runs no
+// play for localhost, so it must not put back a file that such a play has removed.
+func (s *service) isAsBuilt() bool {
+	damage := s.slot.Intact(s.slot.release)
+	return damage == nil || (s.slot.release.Manifest.Builds && errors.Is(damage, cache.ErrRemoved))
 }
 
 // decline tells the requesters why the host cannot serve them.

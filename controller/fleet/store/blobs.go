@@ -29,19 +29,24 @@ func (s Blobs) Touch(digest seal.Digest, now time.Time) bool {
 // Upload stores blobs in transactions of bounded size, so that neither memory nor
 // other writers suffer from a large one.
 type Upload struct {
-	store   *Store
-	now     time.Time
+	store *Store
+	now   time.Time
+	// next is the number of the next blob's chunks. It tells their age, for pruning those
+	// that were cut off. Only the first is drawn by chance, since among thousands two would meet.
+	next    int64
 	pending []func(*Tx)
 	size    int64
 }
 
 // Upload starts an upload, which ends with Flush.
-func (s *Store) Upload(now time.Time) *Upload { return &Upload{store: s, now: now} }
+func (s *Store) Upload(now time.Time) *Upload {
+	return &Upload{store: s, now: now, next: now.Unix()<<31 | rand.Int64N(1<<31)}
+}
 
 // Add reads one blob from src.
 func (u *Upload) Add(ref release.Ref, src io.Reader) error {
-	// The number tells the upload's age, for pruning those that were cut off.
-	upload := u.now.Unix()<<31 | rand.Int64N(1<<31)
+	upload := u.next
+	u.next++
 	sum := sha256.New()
 	for position := int64(0); position*chunkSize < ref.Size; position++ {
 		chunk := make([]byte, min(chunkSize, ref.Size-position*chunkSize))

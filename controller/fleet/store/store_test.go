@@ -192,6 +192,16 @@ func upload(t *testing.T, s *Store, now time.Time, data []byte) release.Ref {
 	return ref
 }
 
+func TestAnUploadGivesEachBlobANumberOfItsOwn(t *testing.T) {
+	u := (&Store{}).Upload(time.Now())
+	first := u.next
+	for i := range 1000 {
+		data := []byte(fmt.Sprint(i))
+		check(t, u.Add(release.Ref{Digest: seal.Sum(data), Size: int64(len(data))}, bytes.NewReader(data)))
+	}
+	same(t, "the numbers taken", u.next-first, 1000)
+}
+
 func TestBlobsAreWholeOrAbsentAndArePrunedWhenUnused(t *testing.T) {
 	onBoth(t, func(t *testing.T, open opener) {
 		s := open.must(t)

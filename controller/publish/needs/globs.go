@@ -11,7 +11,9 @@ import (
 
 // searchGlob returns what a shell pattern may match in the task's search path.
 func (in *inspection) searchGlob(subfolder, glob string) []Found {
-	return in.findGlob(glob, searchpath.Candidates(in.Play.SearchPath(in.task.Task), in.Play.Dir, subfolder, fromGlob(glob)))
+	candidates := searchpath.Candidates(in.Play.SearchPath(in.task.Task), in.Play.Dir, subfolder, fromGlob(glob))
+	in.noteCandidates(fromGlob(glob), candidates)
+	return in.findGlob(glob, candidates)
 }
 
 // findGlob returns what a shell pattern may match. candidates holds the patterns to try if
