@@ -67,7 +67,7 @@ func TestIncludedVariablesAreNotStoredWhenVerbose(t *testing.T) {
 	s := newSite(t, "-- site.yml --\n- {hosts: web, gather_facts: false, tasks: [include_vars: included.yml]}\n", "web1")
 	s.vault("vars/included.yml", "password: "+dbPassword)
 	s.publish("-v").Expect(0)
-	s.Agent("web1", "run", "-v").Expect(0, "ansible_included_var_files")
+	s.Agent("web1", "run", "-v").Expect(0, `ok: [web1] => {"censored"`)
 	s.wantNotStored([]string{"web1"}, dbPassword)
 }
 
