@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"krikri/internal/ansible/fqcn"
+	"krikri/internal/ansible/vaultfmt"
 	"krikri/internal/control"
 	"krikri/internal/masking"
 	"krikri/internal/value"
@@ -100,6 +101,10 @@ func sha1Of(content io.Reader) (string, error) {
 // openSource opens a file of the project. A vaulted one is opened too, unless the task's decrypt is false.
 func openSource(t *Task, path string) (io.ReadCloser, error) {
 	file, err := t.Files.Open(path)
+	// The error has come from the operator's process, so only its text is left to know it by.
+	if err != nil && err.Error() == vaultfmt.ErrNoPassword.Error() {
+		return nil, fmt.Errorf("A vault password or secret must be specified to decrypt %s", t.Files.Tree.Published(path))
+	}
 	if err != nil {
 		return nil, err
 	}

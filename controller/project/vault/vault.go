@@ -134,7 +134,7 @@ func (k *Keyring) Empty() bool { return k == nil || len(k.keys) == 0 }
 // has the password that fitted and the label that the text had.
 func (k *Keyring) Unlock(data []byte) ([]byte, Key, error) {
 	if k.Empty() {
-		return nil, Key{}, errors.New("Attempting to decrypt but no vault secrets found.")
+		return nil, Key{}, vaultfmt.ErrNoPassword
 	}
 	envelope, err := vaultfmt.Parse(bytes.ReplaceAll(data, []byte("\r"), []byte("\n")))
 	if err != nil {

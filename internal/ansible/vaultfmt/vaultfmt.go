@@ -32,6 +32,9 @@ const (
 // ErrWrongPassword means that the password does not fit, or the text was altered.
 var ErrWrongPassword = errors.New("Decryption failed (no vault secrets were found that could decrypt).")
 
+// ErrNoPassword means that no password was given at all.
+var ErrNoPassword = errors.New("Attempting to decrypt but no vault secrets found.")
+
 // IsVaulted reports whether data starts as vaulted text does.
 func IsVaulted(data []byte) bool { return bytes.HasPrefix(trimBOM(data), []byte(Magic)) }
 
