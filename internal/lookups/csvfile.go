@@ -1,10 +1,8 @@
 package lookups
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -60,16 +58,12 @@ func csvCell(c *call, term string) ([]value.Value, error) {
 	if utf8.RuneCountInString(delimiter) != 1 {
 		c.invalid("delimiter", "one character or TAB", value.Str(delimiter))
 	}
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, _ = utf8.DecodeRuneInString(delimiter)
-	reader.FieldsPerRecord = -1
-	reader.LazyQuotes = true
-	for c.err == nil {
-		fields, err := reader.Read()
-		if errors.Is(err, io.EOF) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	for fields := range csvRows(text, delimiter) {
+		if c.err != nil {
 			break
-		} else if err != nil {
-			return nil, err
 		}
 		if c.cell(fields, "keycol", keyColumn) == key {
 			return one(c.cell(fields, "col", column)), nil

@@ -59,7 +59,7 @@ func (c *call) readOption() (string, error) {
 	path, ok := c.find(name)
 	if !ok {
 		c.warnMissing(name)
-		return "", fmt.Errorf("cannot find the file '%s': put it beside the playbook or in a files folder", name)
+		return "", fmt.Errorf("cannot read '%s': No such file or directory. Put it beside the playbook or in a files folder", name)
 	}
 	data, err := c.read(path)
 	if err != nil {

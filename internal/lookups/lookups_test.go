@@ -161,6 +161,14 @@ func TestTemplatesNameThePublishersPathAndKeepSecrets(t *testing.T) {
 	}
 }
 
+func TestAMissingTableIsNamed(t *testing.T) {
+	c := contextIn(t.TempDir(), lookups.Env{})
+	got := evaluate(c, "lookup('csvfile', 'key', file='absent.csv')")
+	if want := "cannot read 'absent.csv': No such file or directory"; !strings.Contains(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestCommandEndsWithItsTask(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
