@@ -148,7 +148,9 @@ func (inv *Inventory) Limit(pattern string) error {
 		}
 		lines := strings.Fields(strings.TrimPrefix(string(data), "\ufeff"))
 		if len(lines) == 0 {
-			return diag.Errorf(diag.Pos{}, "cannot limit to the hosts in %q: the file is empty", path)
+			// Ansible takes such a file for no limit, so a search that found no host would select them all.
+			return diag.Errorf(diag.Pos{}, "cannot limit to the hosts in %q: the file is empty", path).
+				WithHelp("Name a host in it, or leave out --limit if every host is meant.")
 		}
 		terms = append(terms, lines...)
 	}

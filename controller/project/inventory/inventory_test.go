@@ -103,6 +103,19 @@ func TestAddedHostsOutliveRefreshAndObeyLimit(t *testing.T) {
 	}
 }
 
+func TestALimitFileWithNoNameDoesNotSelectEveryHost(t *testing.T) {
+	inv, err := Load([]string{"a,b"}, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{"", "\n", "\ufeff \r\n"} {
+		err := inv.Limit("@" + project(t, "limit", text) + "/limit")
+		if err == nil || !strings.Contains(err.Error(), "the file is empty") {
+			t.Errorf("%q: got %v, want a refusal", text, err)
+		}
+	}
+}
+
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		"[a:vars]\nx=1":                    "Section [a:vars] not valid for undefined group 'a'.",
