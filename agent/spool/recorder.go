@@ -41,9 +41,9 @@ type Recorder struct {
 	// cut is set once the log has passed softLimit.
 	cut bool
 
-	// The rest is the run's summary. failedItem is the message of the current task's first failed item.
+	// The rest is the run's summary. failedItem is the current task's first failed item, or nil.
 	task       event.Task
-	failedItem string
+	failedItem *event.Result
 	stats      event.Stats
 	failures   []report.Task
 	changes    []report.Task
@@ -194,14 +194,29 @@ func message(r *event.Result) string {
 	return ""
 }
 
+// faultOf returns the innermost line that a result's error points at, unless that is in the file of its task.
+func faultOf(r *event.Result, task diag.Pos) diag.Pos {
+	var at diag.Pos
+	for cause := r.Error; cause != nil; cause = cause.Cause {
+		if cause.Origin.Line > 0 {
+			at = cause.Origin
+		}
+	}
+	if at.File == task.File {
+		return diag.Pos{}
+	}
+	at.File = Clip(at.File)
+	return at
+}
+
 // note keeps the summary up to date.
 func (r *Recorder) note(e event.Event) {
 	switch {
 	case e.Task != nil:
 		r.task = *e.Task
-		r.failedItem = ""
-	case e.Item != nil && e.Item.Status == event.Failed && r.failedItem == "":
-		r.failedItem = message(e.Item)
+		r.failedItem = nil
+	case e.Item != nil && e.Item.Status == event.Failed && r.failedItem == nil && message(e.Item) != "":
+		r.failedItem = e.Item
 	case e.Result != nil:
 		r.count(e.Result)
 	}
@@ -227,7 +242,9 @@ func (r *Recorder) count(result *event.Result) {
 	case result.Rescued:
 		r.stats.Rescued++
 	default:
-		task.Message = cmp.Or(r.failedItem, message(result))
+		failed := cmp.Or(r.failedItem, result)
+		task.Message = message(failed)
+		task.Fault = faultOf(failed, r.task.Origin)
 		r.stats.Failed++
 		if len(r.failures) < report.MaxFailures {
 			r.failures = append(r.failures, task)

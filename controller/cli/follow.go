@@ -141,6 +141,9 @@ func (f *follower) tellOf(s operator.Standing, ran bool) error {
 		if at := slices.IndexFunc(s.Run.Failures, func(task report.Task) bool { return task.Name != "" }); at >= 0 {
 			task := s.Run.Failures[at]
 			line += "; " + taskAt(task.Name, task.Origin) + ": " + task.Message
+			if !task.Fault.IsZero() {
+				line += ", in " + task.Fault.String()
+			}
 		}
 	}
 	if s.Reason != "" {

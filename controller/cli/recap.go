@@ -136,6 +136,9 @@ func printFailure(cmd *cobra.Command, failure operator.Failure) {
 		hosts += " (hosts --cause " + failure.ID + " lists them)"
 	}
 	message := strings.ReplaceAll(strings.TrimSpace(failure.Message), "\n", "\n  ")
+	if !failure.Fault.IsZero() {
+		message += "\n  in " + failure.Fault.String()
+	}
 	if failure.Varies {
 		message += "\n  (That is the message of " + failure.Hosts[0] + "; names and numbers differ by host.)"
 	}

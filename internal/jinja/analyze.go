@@ -80,6 +80,7 @@ func Analyze(text string, isExpression bool) (*Analysis, error) {
 }
 
 // AnalyzeFile is Analyze for a template file, with the template module's options.
+// The origin of a syntax error has the line, but no file.
 func AnalyzeFile(text string, options *value.Dict) (*Analysis, error) {
 	settings := syntax.Defaults()
 	if err := settings.Override(options); err != nil {
@@ -94,7 +95,8 @@ func analyze(text string, isExpression bool, options syntax.Options) (*Analysis,
 	var err error
 	if a.Output, err = a.source(text, isExpression, options); err != nil {
 		kind := (&render{isExpression: isExpression}).kind()
-		return nil, &diag.Error{Msg: "Syntax error in " + kind + ": " + err.Error(), Subject: text}
+		at := diag.Pos{Line: faultLine(err, headerLines(text, options))}
+		return nil, &diag.Error{Msg: "Syntax error in " + kind + ": " + err.Error(), Origin: at, Subject: text}
 	}
 	for i := range a.Picks {
 		if a.mutates {

@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"errors"
+	"strings"
 
 	"krikri/internal/diag"
 	"krikri/internal/jinja/py"
@@ -34,15 +35,29 @@ func (r *render) culprit() value.String {
 	return r.source
 }
 
+// headerLines returns how many lines a well-formed "#jinja2:" header takes at the start of a text.
+func headerLines(text string, options syntax.Options) int {
+	rest, err := options.Header(text)
+	if err != nil {
+		return 0
+	}
+	return strings.Count(text[:len(text)-len(rest)], "\n")
+}
+
+// faultLine returns the line of a file at which parsing failed. A fault with no line is the header's.
+func faultLine(err error, headerLines int) int {
+	if fault, ok := errors.AsType[*syntax.Error](err); ok {
+		return headerLines + fault.Line
+	}
+	return 1
+}
+
 // syntaxFault returns the marker for a program that could not be parsed.
 func (r *render) syntaxFault(p *program) *py.Marker {
 	path, isFile := r.files[p]
 	switch {
 	case isFile:
-		at := diag.Pos{File: path, Line: 1}
-		if fault, ok := errors.AsType[*syntax.Error](p.err); ok {
-			at.Line = p.headerLines + fault.Line
-		}
+		at := diag.Pos{File: path, Line: faultLine(p.err, p.headerLines)}
 		return &py.Marker{Err: diag.Errorf(at, "Syntax error in template: %s", p.err), Wire: &r.engine.wire}
 	case r.isExpression && value.HasTemplateSyntax(r.source.Text):
 		return r.failed("Syntax error in expression. Template delimiters are not supported in expressions: "+p.err.Error(), nil)

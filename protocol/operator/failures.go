@@ -16,13 +16,15 @@ func Failures(standings []Standing) []Failure {
 	index := map[report.Task]int{}
 	for _, standing := range standings {
 		for _, task := range failedTasks(standing.Run) {
-			cause := report.Task{Origin: task.Origin, Name: withoutHost(task.Name, standing.Host), Message: withoutNumbers(withoutHost(task.Message, standing.Host))}
+			cause := task
+			cause.Name = withoutHost(task.Name, standing.Host)
+			cause.Message = withoutNumbers(withoutHost(task.Message, standing.Host))
 			at, known := index[cause]
 			if !known {
 				at = len(failures)
 				index[cause] = len(failures)
 				id := seal.Sum(fmt.Append(nil, cause)).String()[:8]
-				failures = append(failures, Failure{ID: id, Task: task.Name, Origin: task.Origin, Message: task.Message})
+				failures = append(failures, Failure{ID: id, Task: task.Name, Origin: task.Origin, Message: task.Message, Fault: task.Fault})
 			}
 			failure := &failures[at]
 			failure.Varies = failure.Varies || task.Message != failure.Message || task.Name != failure.Task

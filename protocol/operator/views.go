@@ -104,6 +104,8 @@ type Failure struct {
 	Task    string   `json:"task"`
 	Origin  diag.Pos `json:"origin,omitzero"`
 	Message string   `json:"message"` // that of the first host
+	// Fault is where the cause stands, if that is another file than the task's, such as a template.
+	Fault diag.Pos `json:"fault,omitzero"`
 	// Varies tells that other hosts' messages differ from it, in numbers or in the host's name.
 	Varies bool     `json:"varies,omitempty"`
 	Hosts  []string `json:"hosts"`

@@ -63,6 +63,8 @@ type Task struct {
 	Name    string   `cbor:"1,keyasint,omitempty" json:"task"`
 	Origin  diag.Pos `cbor:"2,keyasint,omitzero" json:"origin,omitzero"`
 	Message string   `cbor:"3,keyasint,omitempty" json:"message,omitempty"`
+	// Fault is where the cause of a failure stands, if that is another file than the task's, such as a template.
+	Fault diag.Pos `cbor:"4,keyasint,omitzero" json:"fault,omitzero"`
 }
 
 // Format frames a report.
@@ -90,7 +92,7 @@ func (r *Report) Validate() error {
 	longest := len(r.Reason)
 	for _, tasks := range [][]Task{r.Failures, r.Changes} {
 		for _, task := range tasks {
-			longest = max(longest, len(task.Name), len(task.Message), len(task.Origin.File))
+			longest = max(longest, len(task.Name), len(task.Message), len(task.Origin.File), len(task.Fault.File))
 		}
 	}
 	if longest > MaxText {

@@ -71,6 +71,7 @@ func makeHarmless(r *report.Report) {
 			task := &tasks[i]
 			task.Name = harmless.Line(task.Name)
 			task.Origin.File = harmless.Line(task.Origin.File)
+			task.Fault.File = harmless.Line(task.Fault.File)
 			task.Message = harmless.Text(task.Message)
 		}
 	}

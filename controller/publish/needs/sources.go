@@ -94,7 +94,7 @@ func (in *inspection) analyseFile(file Found, options *value.Dict) *jinja.Analys
 	}
 	analysis, err := jinja.AnalyzeFile(string(text), options)
 	if err != nil && file.Want.Has(Named) {
-		in.fault(diag.Errorf(diag.Pos{File: file.Path}, "%s", err))
+		in.fault(diag.Errorf(diag.Pos{File: file.Path, Line: diag.From(err).Origin.Line}, "%s", err))
 	}
 	return analysis
 }

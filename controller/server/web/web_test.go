@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"krikri/internal/diag"
 	"krikri/protocol/operator"
 	"krikri/protocol/release"
 )
@@ -52,6 +53,15 @@ func TestALongRolloutShowsTheBatchesAroundTheCurrentOne(t *testing.T) {
 	}
 	wantText(t, &Rollout{recap}, "Wave 1 under way Play · Roll 34 earlier Batch 35 over 1 converged web35",
 		"Batch 40 under way 1 pending web40 Batch 41 to come", "web59 41 more to come")
+}
+
+func TestAFailureShowsWhereItsCauseStands(t *testing.T) {
+	failure := operator.Failure{
+		Task: "Write the site", Message: "Task failed.", Hosts: []string{"web1"},
+		Fault: diag.Pos{File: "/srv/site/roles/nginx/templates/site.j2", Line: 4},
+	}
+	recap := operator.Recap{Releases: []operator.Release{{Number: 4, Assignment: "site", Mode: release.Enforce}}, Failures: []operator.Failure{failure}}
+	wantText(t, &Rollout{recap}, "Task failed. in ", "nginx/templates/site.j2:4")
 }
 
 func TestTheListOfHostsComesInPages(t *testing.T) {
