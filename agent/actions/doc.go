@@ -13,6 +13,9 @@
 // from the arguments. What must be known of a module before it runs is not here but in
 // protocol/catalog, since the publisher needs it too.
 //
+// An action plugin is a project's own action, written in Python. It runs in
+// internal/ansible/helper, and its calls come back through the files plugin*.go.
+//
 // # States
 //
 // An action keeps nothing from one call to the next. The exception is reboot, whose task

@@ -98,7 +98,7 @@ func beginGathering(ctx context.Context, t *Task, name string, limit time.Durati
 		args := factsArguments(t, native)
 		return func(ctx context.Context) (*module.Result, error) { return handOver(ctx, t, native, args) }, nil
 	}
-	full, file := t.Library.ModuleFile(name)
+	full, file := t.Library.PlainModuleFile(name)
 	if file == "" {
 		return nil, fmt.Errorf("The module %s was not found in configured module paths", name)
 	}

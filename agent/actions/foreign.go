@@ -14,8 +14,11 @@ import (
 )
 
 // Foreign runs a module that is not native but a file, whose path on the publisher is
-// published. The file is a Go plugin, a Python module or any other program.
+// published. The file is an action plugin, a Go plugin, a Python module or any other program.
 func Foreign(ctx context.Context, t *Task, published string) (*module.Result, error) {
+	if source, isAction := t.Library.ActionSource(t.Module, t.Files.Tree.Local(published)); isAction {
+		return runPlugin(ctx, t, source)
+	}
 	call, err := foreignCall(t, published)
 	if err != nil {
 		return nil, err
@@ -23,12 +26,17 @@ func Foreign(ctx context.Context, t *Task, published string) (*module.Result, er
 	return foreignResult(t.Run.Module(ctx, call, Streams{}))
 }
 
+// ExploreForeign is Explore for a task whose module is a file.
+func ExploreForeign(t *Task, published string) Explored {
+	if source, isAction := t.Library.ActionSource(t.Module, t.Files.Tree.Local(published)); isAction {
+		return explorePlugin(t, source)
+	}
+	return Explored{}
+}
+
 // foreignCall returns the call that runs such a module.
 func foreignCall(t *Task, published string) (*module.Call, error) {
 	path := t.Files.Tree.Local(published)
-	if obstacle := python.ActionObstacle(t.Module, path); obstacle != nil {
-		return nil, &UnrunnableError{obstacle}
-	}
 	if stem, ok := module.ProgramStem(published); ok {
 		return goPluginCall(t, stem+runtime.GOARCH)
 	}
@@ -41,7 +49,8 @@ func foreignCall(t *Task, published string) (*module.Call, error) {
 	}
 	gathered, obstacle := t.Library.Module(t.Module, path)
 	if obstacle != nil {
-		return nil, &UnrunnableError{obstacle}
+		obstacle.Origin = t.Compiled.Origin
+		return nil, obstacle
 	}
 	archive, err := gathered.Archive()
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"krikri/internal/ansible/fqcn"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/ansible/python"
 	"krikri/internal/control"
 	"krikri/internal/diag"
@@ -47,6 +48,9 @@ type Task struct {
 	Config *value.Dict
 	// Library finds the modules that are files.
 	Library *python.Library
+	// Helper runs action plugins, and Login is what only they need to know.
+	Helper *helper.Helper
+	Login  Login
 	// Templates evaluates templates and conditions with the task's variables.
 	Templates *jinja.Context
 	Run       Run
@@ -83,6 +87,8 @@ type Streams struct {
 type Run interface {
 	// Module runs a module as the task's user.
 	Module(ctx context.Context, call *module.Call, streams Streams) (*module.Result, error)
+	// Ends reports whether an error of Module ends the task or the run, so that no action may go on after it.
+	Ends(err error) bool
 	// Job prepares a call that is to run in the background and change nothing.
 	Job(call *module.Call, limit time.Duration) (*Job, error)
 	// Defaults returns args laid over the module_defaults for another module.
@@ -124,11 +130,6 @@ type Play interface {
 type UnreachableError struct{ Reason string }
 
 func (u *UnreachableError) Error() string { return "Task failed: " + u.Reason }
-
-// UnrunnableError is the error of a task that no host could run. It ends the run for all hosts.
-type UnrunnableError struct{ Obstacle *diag.Error }
-
-func (u *UnrunnableError) Error() string { return u.Obstacle.Error() }
 
 func (t *Task) traits() catalog.Traits { return catalog.Of(t.Module) }
 

@@ -2,13 +2,11 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"krikri/agent/actions"
 	"krikri/agent/peers/delegation"
 	"krikri/internal/control"
-	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/module"
 	"krikri/protocol/play"
@@ -140,6 +138,7 @@ func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	task.Login.Async = async
 	if async > 0 && !a.eval.traits.AllowsAsync() {
 		return nil, fmt.Errorf("This action (%s) does not support async.", a.call.Written)
 	}
@@ -149,10 +148,6 @@ func (a *actionRun) runHere(ctx context.Context) (*module.Result, error) {
 	}
 	if err == nil && a.showing != nil {
 		a.showPaths(answer)
-	}
-	if unrunnable, ok := errors.AsType[*actions.UnrunnableError](err); ok {
-		unrunnable.Obstacle.Origin = a.eval.task.Origin
-		return nil, abort(unrunnable.Obstacle.Of(diag.Parse))
 	}
 	return answer, err
 }
@@ -186,6 +181,8 @@ func (a *actionRun) newTask(call module.Call) *actions.Task {
 		MergeHashes: a.run.settings.MergeHashes,
 		Config:      a.run.settings.Config,
 		Library:     a.run.templates.library,
+		Helper:      a.run.templates.helper,
+		Login:       actions.Login{Name: a.link.login, User: a.link.user, IsLocal: a.link.local, IsControlMachine: a.run.fleet.RunsLocalTasks()},
 		Templates:   eval.templates,
 		Run:         a,
 		Play:        playServices{a.run},

@@ -10,6 +10,7 @@ import (
 	"krikri/internal/ansible/become"
 	"krikri/internal/ansible/become/resolve"
 	"krikri/internal/value"
+	"krikri/protocol/module"
 	"krikri/protocol/play"
 )
 
@@ -36,6 +37,7 @@ func (c *connection) chooseUser(settings *connectionSettings) error {
 	if c.local {
 		login = ""
 	}
+	c.login = login
 	c.user = login
 	c.way = become.Way{Tool: become.NoTool, Remote: !c.local}
 	if !becomes || eval.traits.Inside {
@@ -76,4 +78,15 @@ func (s *connectionSettings) becomeSetting(setting become.Setting) string {
 		return value.Text(configured)
 	}
 	return text
+}
+
+// becomes reports whether the task's modules run as another user than the login.
+func (c *connection) becomes() bool { return c.user != c.login }
+
+// runnerOf returns the user whom a call runs as, and the way there.
+func (c *connection) runnerOf(call *module.Call) (string, become.Way) {
+	if call.AsLogin && c.becomes() {
+		return c.login, become.Way{Tool: become.NoTool, Remote: !c.local}
+	}
+	return c.user, c.way
 }

@@ -32,7 +32,9 @@ type connection struct {
 	address string
 	// user runs the module. It is empty for the agent's own user.
 	user string
-	way  become.Way
+	// login is the user whom Ansible would have logged in as, or empty.
+	login string
+	way   become.Way
 }
 
 // isDelegated reports whether the task runs on another host than its own.

@@ -50,12 +50,16 @@ func (a *attempt) exploreAction(ctx context.Context) actions.Explored {
 		return actions.Explored{}
 	}
 	args, err := eval.args()
-	if err != nil || eval.library != "" {
+	if err != nil {
 		return actions.Explored{}
 	}
 	// The task of the last try stays as it is, for its notes.
 	explorer := actionRun{run: a.run, step: a.step, eval: eval, link: connection{host: eval.host}}
-	return actions.Explore(ctx, explorer.newTask(module.Call{Module: eval.module, Args: args}))
+	task := explorer.newTask(module.Call{Module: eval.module, Args: args})
+	if eval.library != "" {
+		return actions.ExploreForeign(task, eval.library)
+	}
+	return actions.Explore(ctx, task)
 }
 
 // exploreJudgement evaluates the conditions that judge the action's result.

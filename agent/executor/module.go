@@ -38,7 +38,7 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 		return nil, err
 	}
 	call.Vendored = slices.Collect(maps.Keys(a.run.settings.Vendored))
-	call.Become = a.link.way
+	_, call.Become = a.link.runnerOf(call)
 	links := a.newLinkMender(call)
 	answer, err := a.callModule(ctx, call, streams)
 	if err == nil && links != nil {
@@ -54,7 +54,14 @@ func (a *actionRun) Module(ctx context.Context, call *module.Call, streams actio
 	if call.Program != nil {
 		return nil, fmt.Errorf("cannot run '%s': its plugin offers no module of that name. Make it the Name of the module's sdk.Spec", call.Module)
 	}
-	return nil, &actions.UnrunnableError{Obstacle: play.NoModule(call.Module, a.eval.task.Origin)}
+	return nil, play.NoModule(call.Module, a.eval.task.Origin)
+}
+
+// Ends implements actions.Run.
+func (a *actionRun) Ends(err error) bool {
+	_, isLost := errors.AsType[module.LostError](err)
+	_, isUnreachable := errors.AsType[*actions.UnreachableError](err)
+	return isLost || isUnreachable || endsRun(err) || a.run.now.stopped != nil
 }
 
 // checkReach returns an error unless this agent can run the task's modules.
@@ -73,7 +80,7 @@ func (a *actionRun) callModule(ctx context.Context, call *module.Call, streams a
 	if limit > 0 {
 		return a.runJob(ctx, call, limit)
 	}
-	user := a.link.user
+	user, _ := a.link.runnerOf(call)
 	if a.eval.traits.Inside {
 		user = ""
 	}
@@ -91,7 +98,7 @@ func (a *actionRun) noteModule(answer *module.Result, err error) {
 // asyncLimit returns how long a call may run as a background job, or zero if it is not to
 // be one. A call by which an action gathers facts for itself never is.
 func (a *actionRun) asyncLimit(call *module.Call) (time.Duration, error) {
-	if call.Module != a.eval.module && catalog.Of(call.Module).GathersFacts {
+	if call.InForeground || (call.Module != a.eval.module && catalog.Of(call.Module).GathersFacts) {
 		return 0, nil
 	}
 	seconds, err := a.eval.number(play.Async, 0)

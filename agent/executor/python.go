@@ -31,6 +31,26 @@ func newPythonFinder(settings *play.Settings) *pythonFinder {
 	return f
 }
 
+// namedPython returns a function that tells which interpreter is named for the current task's host, if any.
+func namedPython(now *current, settings *play.Settings) func() string {
+	configured := newPythonFinder(settings).configured
+	// The variable may itself use a filter that is written in Python.
+	isRendering := false
+	return func() string {
+		asker, isTask := now.asker.(taskAsker)
+		if !isTask || isRendering {
+			return configured
+		}
+		isRendering = true
+		defer func() { isRendering = false }()
+		named, defined, err := asker.eval.freshContext().Var(magic.PythonInterpreter)
+		if !defined || err != nil || asksForDiscovery(named) {
+			return configured
+		}
+		return strings.TrimPrefix(value.Text(named), "/usr/bin/env ")
+	}
+}
+
 func asksForDiscovery(interpreter value.Value) bool {
 	return strings.HasPrefix(value.Text(interpreter), "auto")
 }

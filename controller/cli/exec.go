@@ -32,10 +32,11 @@ func execCommand() *cobra.Command {
 }
 
 func runExec(cmd *cobra.Command, args []string) error {
-	p, err := openProject(cmd, false)
+	p, err := openProject(cmd, nil, false)
 	if err != nil {
 		return err
 	}
+	defer p.Close()
 	if err := p.Inventory.CheckTargets(args[0]); err != nil && p.Limit != "" {
 		return err
 	}

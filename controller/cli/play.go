@@ -41,10 +41,11 @@ func liveCommands(version string) []*cobra.Command {
 }
 
 func runPlay(cmd *cobra.Command, args []string) error {
-	p, err := openProject(cmd, false)
+	p, err := openProject(cmd, args, false)
 	if err != nil {
 		return err
 	}
+	defer p.Close()
 	if err := p.Inventory.CheckTargets(hosts.All); err != nil {
 		return err
 	}

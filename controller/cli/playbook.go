@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"krikri/controller/publish"
 	"krikri/controller/publish/shares"
 	"krikri/internal/diag"
+	"krikri/internal/py/ospath"
 	"krikri/internal/terminal/command"
 	"krikri/protocol/api"
 	"krikri/protocol/operator"
@@ -89,7 +91,8 @@ func listing(cmd *cobra.Command) (what project.Listing, only bool) {
 	return what, what != project.Listing{} || isSet(cmd, "syntax-check")
 }
 
-func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
+// openProject opens the project whose playbooks are to be compiled. The caller closes it.
+func openProject(cmd *cobra.Command, playbooks []string, strict bool) (*project.Project, error) {
 	flags := project.Flags{
 		Inventory: listFlag(cmd, "inventory"), Extra: listFlag(cmd, "extra-vars"), Tags: listFlag(cmd, "tags"), SkipTags: listFlag(cmd, "skip-tags"),
 		Limit: textFlag(cmd, "limit"), StartAt: textFlag(cmd, "start-at-task"),
@@ -99,6 +102,7 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 		VaultIDs: listFlag(cmd, "vault-id"), VaultPasswordFiles: listFlag(cmd, "vault-password-file"), AskVaultPassword: isSet(cmd, "ask-vault-password"),
 		FlushCache: isSet(cmd, "flush-cache"), Strict: strict,
 	}
+	flags.PlaybookDirs = playbookDirs(cmd, playbooks)
 	flags.Verbosity, _ = cmd.Flags().GetCount("verbose")
 	_, flags.NoPrompts = listing(cmd)
 	flags.Forks, _ = cmd.Flags().GetInt("forks")
@@ -106,6 +110,20 @@ func openProject(cmd *cobra.Command, strict bool) (*project.Project, error) {
 		return nil, command.Usage(cmd, "The number of processes (--forks) must be >= 1")
 	}
 	return project.Open(flags, cmd.OutOrStdout(), cmd.ErrOrStderr())
+}
+
+// playbookDirs returns the folders of some playbooks, or the one that --playbook-dir names.
+func playbookDirs(cmd *cobra.Command, playbooks []string) (dirs []string) {
+	if dir := textFlag(cmd, "playbook-dir"); dir != "" {
+		dirs = append(dirs, dir)
+	}
+	for _, playbook := range playbooks {
+		dirs = append(dirs, filepath.Dir(playbook))
+	}
+	for i, dir := range dirs {
+		dirs[i], _ = ospath.Abs(dir) // opening the project reports a working folder that is gone
+	}
+	return dirs
 }
 
 func assembleOptions(cmd *cobra.Command) (shares.Options, error) {
@@ -163,10 +181,11 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	if err != nil {
 		return nil, err
 	}
-	p, err := openProject(cmd, true)
+	p, err := openProject(cmd, args, true)
 	if err != nil {
 		return nil, err
 	}
+	defer p.Close()
 	if source := configuredTags(p); source != "" && !cmd.Flags().Changed("name") && !onlyList {
 		return nil, command.Usage(cmd, "cannot publish with %s under the playbook's own name, since a part would replace the whole: give it a --name", source)
 	}

@@ -16,7 +16,9 @@ import (
 	"krikri/controller/compile/routing"
 	"krikri/controller/project/config"
 	"krikri/controller/project/loader"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/ansible/python"
+	"krikri/internal/control"
 	"krikri/internal/diag"
 	"krikri/internal/jinja"
 	"krikri/internal/lookups"
@@ -44,6 +46,8 @@ type Options struct {
 	Warn func(*diag.Error)
 	// MatchHosts serves the inventory_hostnames lookup.
 	MatchHosts func(pattern string) ([]string, error)
+	// AtEnd, if set, is given what to call once the playbook is no longer used.
+	AtEnd func(release func())
 }
 
 // Playbook is the plays of one or more playbook files, in order.
@@ -88,7 +92,11 @@ type Play struct {
 type compiler struct {
 	Options
 	Router *routing.Router
-	Engine *jinja.Engine
+	// Engine evaluates templates for the analysis, and runs no Python. renderer renders what is
+	// settled before a run, with the plugins of helper.
+	Engine   *jinja.Engine
+	renderer *jinja.Engine
+	helper   *helper.Helper
 	// configured holds the folders of plugins that the configuration names, by their kind.
 	configured map[string][]string
 	// playCount is how many plays have been compiled.
@@ -202,13 +210,24 @@ func OneTask(pattern string, task *value.Dict, dir string, options Options) (*Pl
 func newCompiler(options Options) *compiler {
 	c := &compiler{Options: options, configured: configuredPlugins(options.Config)}
 	c.Router = &routing.Router{
-		Roots:      slices.Clone(c.Config.CollectionsPath),
-		Site:       sync.OnceValue(python.FindSite),
-		Configured: c.configured["library"],
-		Warn:       c.Warn,
+		Roots:             slices.Clone(c.Config.CollectionsPath),
+		Site:              sync.OnceValue(python.FindSite),
+		Configured:        c.configured["library"],
+		ConfiguredActions: c.configured[python.ActionFolder],
+		Warn:              c.Warn,
 	}
-	env := lookups.Env{Config: c.Config.Values.Get, MatchHosts: c.MatchHosts}
-	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: lookups.Table(env)})
+	native := lookups.Table(lookups.Env{Config: c.Config.Values.Get, MatchHosts: c.MatchHosts})
+	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: native})
+	c.helper = &helper.Helper{
+		Library: &python.Library{Paths: c.PluginPaths, Site: c.Router.Site},
+		Control: control.This(),
+		Config:  c.Config.Values,
+		Warn:    c.Warn,
+	}
+	c.renderer = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: c.helper.Lookups(native), Plugins: c.helper.Plugin})
+	if c.AtEnd != nil {
+		c.AtEnd(c.helper.Close)
+	}
 	return c
 }
 

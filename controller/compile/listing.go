@@ -37,7 +37,7 @@ func (p *Play) tagsOf(task *play.Task, inherited []string) []string {
 		return inherited
 	}
 	at := p.places[task.ID-1].under(task)
-	rendered, _ := p.Engine.Context(p.outermost(at.static, p.Dir, at.role)).ResolveLenient(written)
+	rendered, _ := p.renderer.Context(p.outermost(at.static, p.Dir, at.role)).ResolveLenient(written)
 	tags := slices.Concat(inherited, texts(rendered))
 	slices.Sort(tags)
 	return slices.Compact(tags)

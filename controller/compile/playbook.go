@@ -92,7 +92,7 @@ func (c *compiler) importPlaybook(keys *value.Dict, target value.Value, dir stri
 	from.vars = vars.Clone().Update(from.vars)
 	from.when = append(slices.Clip(from.when), play.AsList(get(keys, "when"))...)
 	from.tags = append(slices.Clip(from.tags), tagList(get(keys, "tags"))...)
-	rendered, err := c.Engine.Context(c.outermost(jinja.Vars(from.vars), dir, nil)).Resolve(target)
+	rendered, err := c.renderer.Context(c.outermost(jinja.Vars(from.vars), dir, nil)).Resolve(target)
 	if err != nil {
 		return nil, diag.Wrap(err, value.OriginOf(target), "Error processing keyword 'import_playbook'.").Of(diag.Parse)
 	}

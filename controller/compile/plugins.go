@@ -22,6 +22,7 @@ func (c *compiler) PluginPaths() play.PluginPaths {
 func configuredPlugins(c *config.Config) map[string][]string {
 	return map[string][]string{
 		"library":        withSubfolders(c.Library),
+		"action_plugins": withSubfolders(c.ActionPlugins),
 		"module_utils":   c.ModuleUtils,
 		"filter_plugins": withSubfolders(c.FilterPlugins),
 		"test_plugins":   withSubfolders(c.TestPlugins),

@@ -27,7 +27,7 @@ func (p *Play) readPrompts() error {
 				return parseError(value.OriginOf(entry), "Invalid vars_prompt data structure, found unsupported key '%s'", key)
 			}
 		}
-		rendered, err := p.Engine.Context(p.Static).Resolve(written)
+		rendered, err := p.renderer.Context(p.Static).Resolve(written)
 		if err != nil {
 			return diag.Wrap(err, value.OriginOf(entry), "Error processing keyword 'vars_prompt'.").Of(diag.Parse)
 		}
@@ -76,7 +76,7 @@ func (c *compiler) ask(name string, options *value.Dict, at diag.Pos) (value.Val
 		inputs.Update(options)
 		inputs.Set("answer", value.Str(text))
 		hash := value.Trusted("answer | password_hash(encrypt, salt=salt, salt_size=salt_size)", at)
-		if answer, err = c.Engine.Context(jinja.Vars(inputs)).Expression(hash); err != nil {
+		if answer, err = c.renderer.Context(jinja.Vars(inputs)).Expression(hash); err != nil {
 			return nil, err
 		}
 	}

@@ -38,7 +38,7 @@ func (p *Play) Schedule(now jinja.Scope) (*Schedule, error) {
 	rendered := value.NewDict()
 	for _, key := range []string{"hosts", "serial", "order", "strategy", "max_fail_percentage"} {
 		written := get(p.keys, key)
-		v, err := p.Engine.Context(scope).Resolve(written)
+		v, err := p.renderer.Context(scope).Resolve(written)
 		if err != nil {
 			return nil, keywordError(err, key, written)
 		}
@@ -75,10 +75,10 @@ func (p *Play) WrittenPatterns() []string { return texts(get(p.keys, "hosts")) }
 // its hosts, which must render in full.
 func (p *Play) renderName(scope jinja.Scope) (string, error) {
 	written := p.Name.Value
-	name, err := p.Engine.Context(scope).Resolve(written)
+	name, err := p.renderer.Context(scope).Resolve(written)
 	switch {
 	case err != nil && p.keys.Has("name"):
-		name, _ = p.Engine.Context(scope).ResolveLenient(written)
+		name, _ = p.renderer.Context(scope).ResolveLenient(written)
 	case err != nil:
 		return "", keywordError(err, "name", written)
 	}
@@ -103,7 +103,7 @@ func strategyName(full string) string {
 func (p *Play) staticStrategy() string {
 	name := p.Config.Strategy
 	if written, ok := p.keys.Get("strategy"); ok {
-		if v, err := p.Engine.Context(p.Static).Resolve(written); err == nil && !value.IsOmit(v) && !value.IsNone(v) {
+		if v, err := p.renderer.Context(p.Static).Resolve(written); err == nil && !value.IsOmit(v) && !value.IsNone(v) {
 			name = value.Text(v)
 		}
 	}

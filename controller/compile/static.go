@@ -36,7 +36,7 @@ func (p *Play) staticValue(written value.Value, at *place) (value.Value, error) 
 	}
 	p.staticNames++
 	scope := p.outermost(at.static, p.Dir, at.role)
-	return p.Engine.Context(scope).Resolve(written)
+	return p.renderer.Context(scope).Resolve(written)
 }
 
 func (p *Play) staticText(written value.Value, at *place) (string, error) {
@@ -50,7 +50,7 @@ func (p *Play) staticText(written value.Value, at *place) (string, error) {
 // staticBool renders one of the play's own boolean keywords.
 func (p *Play) staticBool(key string, otherwise bool) (bool, error) {
 	written := get(p.keys, key)
-	v, err := p.Engine.Context(p.Static).Resolve(written)
+	v, err := p.renderer.Context(p.Static).Resolve(written)
 	if err != nil {
 		return false, keywordError(err, key, written)
 	}

@@ -109,6 +109,9 @@ func (p *Play) task(task *play.Task, keys *value.Dict, at *place) error {
 	if keys.Has("local_action") {
 		setKeyword(task, play.DelegateTo, value.Str(play.Localhost))
 	}
+	if p.Router.RunsOnce(task.Library) {
+		setKeyword(task, play.RunOnce, value.Bool(true))
+	}
 	if err := p.reader.readLoop(task, keys); err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (p *Play) readVariables(imported *value.Dict) error {
 
 func (p *Play) staticVarsFile(entry value.Value) (*value.Dict, error) {
 	for _, written := range play.AsList(entry) {
-		name, err := p.Engine.Context(p.Static).Resolve(written)
+		name, err := p.renderer.Context(p.Static).Resolve(written)
 		if diag.Is(err, diag.Undefined) {
 			p.Warn(diag.Errorf(value.OriginOf(written), "skipping vars_file item due to an undefined variable"))
 			return nil, nil

@@ -16,6 +16,7 @@ import (
 	"krikri/controller/project/inventory"
 	"krikri/controller/project/loader"
 	"krikri/controller/project/vault"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/ansible/kv"
 	"krikri/internal/diag"
 	"krikri/internal/masking"
@@ -42,6 +43,8 @@ type Flags struct {
 	FlushCache bool
 	// Strict makes an inventory source that cannot be read an error.
 	Strict bool
+	// PlaybookDirs lists the folders of the playbooks that are to be compiled, where plugins may lie.
+	PlaybookDirs []string
 	// NoPrompts answers each vars_prompt with its default, in silence.
 	NoPrompts bool
 }
@@ -61,7 +64,19 @@ type Project struct {
 	Warn func(*diag.Error)
 	// Started is false if --start-at-task names no task.
 	Started bool
+
+	// releases holds what Close calls.
+	releases []func()
 }
+
+// Close ends the processes that have run the project's plugins.
+func (p *Project) Close() {
+	for _, release := range p.releases {
+		release()
+	}
+}
+
+func (p *Project) atEnd(release func()) { p.releases = append(p.releases, release) }
 
 // Open reads all but the playbooks. Warnings go to errs.
 func Open(flags Flags, out, errs io.Writer) (*Project, error) {
@@ -101,7 +116,11 @@ func Open(flags Flags, out, errs io.Writer) (*Project, error) {
 	if p.ExtraVars, err = p.readExtraVars(); err != nil {
 		return nil, err
 	}
-	return p, p.openInventory()
+	if err := p.openInventory(); err != nil {
+		p.Close()
+		return p, err
+	}
+	return p, nil
 }
 
 // openConsole makes the console, which also writes to the file of log_path if that can be opened.
@@ -187,6 +206,9 @@ func (p *Project) openInventory() (err error) {
 		sources = p.Config.Inventory
 	}
 	options := inventory.Options{Loader: p.Loader, Config: p.Config, Warn: p.Console.Warn, Strict: p.Strict, ExtraVars: p.ExtraVars, Python: ownPython()}
+	options.FlushCache = p.FlushCache
+	options.Plugins = &helper.Sources{Folders: p.PlaybookDirs, Env: p.Keyring.Conceal(os.Environ())}
+	p.atEnd(options.Plugins.Close)
 	// A project for ansible-pull needs no inventory, so its lack is worth no warning.
 	if p.Strict && p.WithoutInventory() {
 		sources = nil
@@ -250,6 +272,7 @@ func (p *Project) compileOptions() compile.Options {
 		Ask:           p.ask,
 		Warn:          p.Warn,
 		MatchHosts:    matchHosts,
+		AtEnd:         p.atEnd,
 	}
 }
 
@@ -258,6 +281,7 @@ func (p *Project) Compile(playbooks []string) (err error) {
 	if p.Playbook, err = compile.Compile(playbooks, p.compileOptions()); err != nil {
 		return err
 	}
+	p.usePluginFolders()
 	p.nameLocalhost()
 	p.Started = p.StartAt == "" || p.Playbook.StartAt(p.StartAt, p.Settings.Selection)
 	return nil
@@ -268,9 +292,17 @@ func (p *Project) CompileTask(pattern string, task *value.Dict, dir string) (err
 	p.Playbook, err = compile.OneTask(pattern, task, cmp.Or(dir, p.Config.PlaybookDir, "."), p.compileOptions())
 	p.Started = true
 	if err == nil {
+		p.usePluginFolders()
 		p.nameLocalhost()
 	}
 	return err
+}
+
+// usePluginFolders tells the inventory where the playbooks and their roles lie.
+func (p *Project) usePluginFolders() {
+	if plays := p.Playbook.Plays; len(plays) > 0 {
+		p.Inventory.UsePluginFolders(plays[0].PluginPaths().Folders)
+	}
 }
 
 // HostVars returns a host's inventory variables for a play.

@@ -46,15 +46,20 @@ func needPython(t *testing.T) {
 
 // withAnsible is fleet for a publisher who has this machine's Ansible in its home.
 func withAnsible(t *testing.T, archive string) *rig.Fleet {
-	if needPython(t); site() == "" {
+	f := fleet(t, archive)
+	giveAnsible(t, f)
+	return f
+}
+
+func giveAnsible(t *testing.T, f *rig.Fleet) {
+	needPython(t)
+	if site() == "" {
 		lacks(t, "ansible-playbook on PATH")
 	}
-	f := fleet(t, archive)
 	lib := filepath.Join(f.Dir, ".local/lib/python3")
 	if err := errors.Join(os.MkdirAll(lib, 0o755), os.Symlink(site(), lib+"/site-packages")); err != nil {
 		t.Fatal(err)
 	}
-	return f
 }
 
 func play(f *rig.Fleet, flags ...string) *rig.Process {
@@ -66,7 +71,7 @@ func publish(t *testing.T, f *rig.Fleet, texts ...string) *rig.Process {
 	t.Helper()
 	f.Enrol("web1")
 	f.Controller("publish", "-i", "inventory", "site.yml").Expect(0, texts...)
-	if err := errors.Join(os.RemoveAll(f.Project), os.RemoveAll(filepath.Join(f.Dir, ".local"))); err != nil {
+	if err := errors.Join(os.RemoveAll(f.Project), os.Mkdir(f.Project, 0o755), os.RemoveAll(filepath.Join(f.Dir, ".local"))); err != nil {
 		t.Fatal(err)
 	}
 	return f.Agent("web1", "run")

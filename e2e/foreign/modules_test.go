@@ -114,16 +114,19 @@ echo '{"changed": true}'
 	rig.Start(t, cmd).Expect(2, "changed: [web1]", "The module interpreter '/no/python' was not found.")
 }
 
-func TestWhatCannotRunIsAWarningAndThenAnError(t *testing.T) {
-	for name, c := range map[string]struct{ files, msg, help string }{
-		"act":    {"-- action_plugins/act.py --\n-- library/act.py --\n", "cannot run 'act': it is an action plugin", "Do its work with modules"},
-		"needy":  {"-- library/needy.py --\nfrom ansible.module_utils.gone import x\n", "cannot run the module 'needy': it imports ansible.module_utils.", "which was not found"},
-		"a.b.by": {"-- collections/ansible_collections/a/b/plugins/action/by.py --\n", "cannot run 'a.b.by': it is an action plugin", "skip the task"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := fleet(t, "-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [{"+name+": {}}]}\n"+c.files)
-			play(f).Expect(4, c.msg, c.help, "site.yml:1")
-			publish(t, f, "[WARNING]", c.msg, c.help).Expect(4, c.msg)
-		})
-	}
+func TestAModuleThatCannotRunFailsOnlyItsTask(t *testing.T) {
+	f := fleet(t, `
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - block: [needy: ]
+      rescue: [debug: msg=rescued]
+      always: [debug: msg=tidied]
+-- library/needy.py --
+from ansible.module_utils.gone import x
+`)
+	const cause = "cannot run the module 'needy': it imports ansible.module_utils."
+	play(f).Expect(0, cause, "site.yml:4", "rescued=1", "tidied")
+	publish(t, f, "[WARNING]", cause).Expect(0, cause, "rescued=1", "tidied")
 }

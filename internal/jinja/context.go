@@ -152,17 +152,42 @@ func (c *Context) FileValue(path string, searchDirs []string, options, extra *va
 	if err != nil {
 		return nil, diag.Wrap(err, diag.Pos{}, "cannot read the template %q", c.engine.config.Control.Tree.Published(path))
 	}
+	if extra.Len() > 0 {
+		c = c.within(Over(extra, c.scope))
+	}
+	return c.whole(text, path, Rendering{Settings: options, SearchDirs: searchDirs})
+}
+
+// A Rendering says how a whole template is rendered.
+type Rendering struct {
+	// Settings holds Jinja's settings under the template module's names. It may be nil.
+	Settings *value.Dict
+	// SearchDirs lists the folders in which its includes are sought.
+	SearchDirs []string
+	// RawStrings keeps the backslashes of its string literals, as in a playbook.
+	RawStrings bool
+}
+
+// Text renders trusted text as FileValue renders a file.
+func (c *Context) Text(text value.String, how Rendering) (value.Value, error) {
+	if text.Origin == nil {
+		return text, nil
+	}
+	c.begin()
+	return c.whole(text.Text, text.Origin.File, how)
+}
+
+// whole renders a template, whose errors name path.
+func (c *Context) whole(text, path string, how Rendering) (value.Value, error) {
 	settings := c.engine.options
-	if err := settings.Override(options); err != nil {
+	settings.RawStrings = how.RawStrings
+	if err := settings.Override(how.Settings); err != nil {
 		return nil, diag.From(err)
 	}
 	if !settings.HasTags(text) {
 		return value.Str(text), nil
 	}
-	if extra.Len() > 0 {
-		c = c.within(Over(extra, c.scope))
-	}
-	r := &render{Context: c, source: value.Trusted("", diag.Pos{File: path}), searchDirs: searchDirs}
+	r := &render{Context: c, source: value.Trusted("", diag.Pos{File: path}), searchDirs: how.SearchDirs}
 	f := finisher{resolver: (*resolver)(c), storing: true, rendered: true}
 	p := c.engine.parseFile(text, settings)
 	r.noteFile(p, path)

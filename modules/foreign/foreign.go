@@ -22,34 +22,44 @@ type params struct {
 
 // Table returns the family's modules.
 func Table() []*sdk.Module {
+	warm := &forks{}
+	run := func(t *sdk.Task, p *params) (*sdk.Result, error) { return run(t, p, warm) }
 	return []*sdk.Module{sdk.New(sdk.Spec{Name: "krikri.internal.program", Check: true, Diff: true,
 		Doc: "Runs the program that the task's action sends, as a module."}, run)}
 }
 
 const jsonArgsMarker = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"
 
-func run(t *sdk.Task, p *params) (*sdk.Result, error) {
+func run(t *sdk.Task, p *params, warm *forks) (*sdk.Result, error) {
 	program, _ := p.Program.(value.Bytes)
 	args := p.Args.Clone().Set("_ansible_check_mode", sdk.Bool(t.Check)).Set("_ansible_no_log", sdk.Bool(t.NoLog)).
 		Set("_ansible_debug", sdk.Bool(false)).Set("_ansible_diff", sdk.Bool(t.Diff)).Set("_ansible_verbosity", sdk.Int(t.Verbosity)).
 		Set("_ansible_version", sdk.Str("2.19.3")).Set("_ansible_module_name", sdk.Str(p.Name))
-	var cmd sdk.Cmd
+	// The program judges check mode for itself.
+	if !t.Check {
+		if err := t.WillChange(); err != nil {
+			return nil, err
+		}
+	}
+	var output *sdk.Output
 	var err error
 	if p.Archive {
-		cmd, err = stageArchive(t, p.Name, []byte(program), args)
+		output, err = runArchive(t, warm, p.Name, []byte(program), args)
 	} else {
-		cmd.Argv, err = stage(t, p.Name, []byte(program), args)
+		output, err = runProgram(t, p.Name, []byte(program), args)
 	}
-	if err != nil {
-		return nil, err
-	}
-	// The program judges check mode for itself.
-	execute := sdk.Pick(t.Check, t.Query, t.Exec)
-	output, err := execute(cmd)
 	if err != nil {
 		return nil, err
 	}
 	return resultOf(t, output)
+}
+
+func runProgram(t *sdk.Task, name string, program []byte, args *sdk.Dict) (*sdk.Output, error) {
+	argv, err := stage(t, name, program, args)
+	if err != nil {
+		return nil, err
+	}
+	return t.Query(sdk.Command(argv...))
 }
 
 // stage writes the program and its arguments, in the form that it asks for, and

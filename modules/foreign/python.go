@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,24 +36,33 @@ func hasProgram(t *sdk.Task, name string) bool {
 	return t.HasProgram(name)
 }
 
-// stageArchive returns the command that runs a Python module. Its arguments travel
-// by pipe, so no secret among them reaches the disk.
-func stageArchive(t *sdk.Task, name string, archive []byte, args *sdk.Dict) (sdk.Cmd, error) {
+// runArchive runs a Python module. Its arguments are its standard input, so no secret among
+// them reaches the disk.
+func runArchive(t *sdk.Task, warm *forks, name string, archive []byte, args *sdk.Dict) (*sdk.Output, error) {
 	argv, err := interpreter(t, name)
 	if err != nil {
-		return sdk.Cmd{}, err
+		return nil, err
 	}
 	dir, err := t.TempDir()
 	if err != nil {
-		return sdk.Cmd{}, err
+		return nil, err
 	}
 	text, err := sdk.FormatJSON(args.Set("_ansible_tmpdir", sdk.Str(dir+"/")).Set("_ansible_remote_tmp", sdk.Str("~/.ansible/tmp")).
 		Set("_ansible_syslog_facility", sdk.Str("LOG_USER")))
 	if err != nil {
-		return sdk.Cmd{}, err
+		return nil, err
 	}
 	path := filepath.Join(dir, "module.zip")
-	return sdk.Cmd{Argv: append(argv, path), Stdin: strings.NewReader(text)}, os.WriteFile(path, archive, 0o600)
+	if err := os.WriteFile(path, archive, 0o600); err != nil {
+		return nil, err
+	}
+	// A background job has a process of its own, which runs no second module.
+	if !t.InBackground() {
+		if output, err := warm.run(t, argv, path, text); !errors.Is(err, errCold) {
+			return output, err
+		}
+	}
+	return t.Query(sdk.Cmd{Argv: append(argv, path), Stdin: strings.NewReader(text)})
 }
 
 // passOnNotices moves a result's warnings and deprecations to the task.

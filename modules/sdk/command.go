@@ -150,6 +150,23 @@ func (t *Task) Query(c Cmd) (*Output, error) {
 	return out, nil
 }
 
+// Supervise treats a process group that another program has started as Query treats its own,
+// until release is called. It is killed if the task ends, or the plugin dies.
+func (t *Task) Supervise(group int) (release func()) {
+	stop := context.AfterFunc(t, func() {
+		transaction.Await(nil, group)
+		_ = syscall.Kill(-group, syscall.SIGKILL) // it may have ended already
+	})
+	forget := func() {}
+	if supervisor, ok := t.host.(module.Supervisor); ok {
+		forget = supervisor.Supervise(group)
+	}
+	return func() {
+		stop()
+		forget()
+	}
+}
+
 func (t *Task) prepare(ctx context.Context, c Cmd) (*exec.Cmd, error) {
 	env := append(t.Environ(), c.Env...)
 	path, err := locate(c.Argv[0], env, c.Dir)

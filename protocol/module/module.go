@@ -54,6 +54,10 @@ type Call struct {
 	Program *Program `cbor:"-"`
 	// Become is the way to the user whom the module runs as. It stays in the agent.
 	Become become.Way `cbor:"-"`
+	// AsLogin has the module run without become, and InForeground without async. An action
+	// plugin decides both for each of its calls. They stay in the agent.
+	AsLogin      bool `cbor:"-"`
+	InForeground bool `cbor:"-"`
 	// NoInvocation is set if nothing will read the result's Invocation, so it may be left out.
 	NoInvocation bool `cbor:"11,keyasint,omitempty"`
 	// NoFields is set if nothing will read its Fields, unless it fails or they hold facts.

@@ -10,7 +10,7 @@ import (
 // PluginPaths says where the modules and plugins that are files lie.
 type PluginPaths struct {
 	// Folders lists the folders of playbooks and roles. Each may hold library, module_utils,
-	// filter_plugins, test_plugins and lookup_plugins.
+	// action_plugins, filter_plugins, test_plugins and lookup_plugins.
 	Folders []string `cbor:"1,keyasint,omitempty"`
 	// Configured holds the folders that ansible.cfg adds, under those same names.
 	Configured map[string][]string `cbor:"2,keyasint,omitempty"`
@@ -20,6 +20,10 @@ type PluginPaths struct {
 	// release that has files from there.
 	Site string `cbor:"4,keyasint,omitempty"`
 }
+
+// PluginOptionsSetting lists, among a release's settings, the options of ansible.cfg that are
+// none of Ansible's own. Each is written as section.key, and has no value there.
+const PluginOptionsSetting = "PLUGIN_OPTIONS"
 
 // Rejected holds the short names of modules that no task may run. They mean Ansible's own
 // modules and the project's, and none of a collection.

@@ -29,6 +29,8 @@ type Router struct {
 	// Libraries lists the folders of modules beside the playbooks and in roles. Those of
 	// the configuration, in Configured, are searched after them.
 	Libraries, Configured []string
+	// Actions and ConfiguredActions are the same for action plugins, which come before modules.
+	Actions, ConfiguredActions []string
 	// Folders lists the folders of the playbooks and roles.
 	Folders []string
 	// Site gives the folder of this machine's Ansible, or "". It is searched after Roots.
@@ -44,19 +46,20 @@ type Module struct {
 	File string // set if the module is a file of the project or of a collection
 }
 
-// addLibrary adds a folder of modules, if it exists.
-func (r *Router) addLibrary(dir string) {
-	if info, err := os.Stat(dir); err == nil && info.IsDir() && !slices.Contains(r.Libraries, dir) {
-		r.Libraries = append(r.Libraries, dir)
+// withFolder adds a folder to a list, if it exists.
+func withFolder(dirs []string, dir string) []string {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return append(dirs, dir)
 	}
+	return dirs
 }
 
 // AddFolder adds the modules that lie beside a playbook, or in a role.
 func (r *Router) AddFolder(dir string) {
 	if !slices.Contains(r.Folders, dir) {
 		r.Folders = append(r.Folders, dir)
-		r.addLibrary(filepath.Join(dir, "action_plugins"))
-		r.addLibrary(filepath.Join(dir, "library"))
+		r.Actions = withFolder(r.Actions, filepath.Join(dir, python.ActionFolder))
+		r.Libraries = withFolder(r.Libraries, filepath.Join(dir, "library"))
 	}
 }
 
@@ -112,9 +115,7 @@ func (r *Router) warnIfUnknown(name, collection string) {
 // inCollection resolves a collection's module. redirects counts those that led here.
 func (r *Router) inCollection(collection, name string, redirects int) (Module, bool, error) {
 	if collection == legacy {
-		// The project's own module replaces Ansible's, but for the executor's own actions.
-		file := python.FindProgram(slices.Concat(r.Libraries, r.Configured), name)
-		if file != "" && !catalog.Of(catalog.Builtin+name).Inside {
+		if file := r.ownFile(name); file != "" {
 			return Module{Name: fqcn.Legacy + name, File: file}, true, nil
 		}
 		collection = builtin
@@ -155,11 +156,30 @@ func (r *Router) inCollection(collection, name string, redirects int) (Module, b
 	return Module{Name: full}, found && target == full, nil
 }
 
+// ownFile returns the project's own action plugin or module of a name, or "".
+func (r *Router) ownFile(name string) string {
+	traits := catalog.Of(catalog.Builtin + name)
+	// Ansible gives these their effect by their names, whichever plugin runs.
+	isFixed := traits.Kind != play.Module || traits.ImportsPlaybook || traits.Store != catalog.AsFacts || traits.ChangesInventory()
+	if file := python.FindAction(slices.Concat(r.Actions, r.ConfiguredActions), name); file != "" && !isFixed {
+		return file
+	}
+	// No module replaces one of the executor's own actions.
+	if traits.Inside {
+		return ""
+	}
+	return python.FindProgram(slices.Concat(r.Libraries, r.Configured), name)
+}
+
+// RunsOnce reports whether a file is an action plugin that one host runs for the whole batch.
+func (r *Router) RunsOnce(file string) bool { return r.installed().RunsOnce(file) }
+
 // redirect returns the full name to which an installed collection sends a module on, or
 // the empty string. It is an error if the collection has removed the module.
 func (r *Router) redirect(collection, name string) (string, error) {
 	route := r.installed().Runtime(collection, "plugin_routing", "modules", name)
-	if route == nil {
+	// Where a module of that name exists, the route of an action only says which plugin runs it.
+	if _, file := r.installed().PlainModuleFile(collection + "." + name); route == nil && file == "" {
 		route = r.installed().Runtime(collection, "plugin_routing", "action", name)
 	}
 	if tombstone := value.At(route, "tombstone"); tombstone != nil {

@@ -10,6 +10,7 @@ import (
 	"krikri/internal/diag"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
+	"krikri/protocol/play"
 )
 
 // Config holds the settings that Krikri honours. Paths are absolute.
@@ -20,6 +21,8 @@ type Config struct {
 	Inventory, RolesPath, CollectionsPath       []string
 	Library, ModuleUtils                        []string
 	FilterPlugins, TestPlugins, LookupPlugins   []string
+	ActionPlugins, VarsPlugins                  []string
+	EnabledVarsPlugins                          []string
 	PlaybookDir, PluginFilters                  string
 	YAMLExtensions                              []string
 	HashBehaviour, Gathering, DuplicateDictKey  string
@@ -94,6 +97,9 @@ func Load(getenv func(string) (string, bool), environ []string, cwd string) (*Co
 		return nil, r.warnings, err
 	}
 	r.warnOfUnknown(environ)
+	if options := r.pluginOptions(); options != nil {
+		c.Values.Set(play.PluginOptionsSetting, value.Strings(options))
+	}
 	return c, r.warnings, nil
 }
 

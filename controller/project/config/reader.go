@@ -189,7 +189,7 @@ func store(field any, v value.Value) {
 // setting of Ansible's may be the user's own, and passes.
 func (r *reader) warnOfUnknown(environ []string) {
 	for _, e := range r.entries {
-		if !e.known && !irrelevant(e.section, e.key) {
+		if !e.known && !irrelevant(e.section, e.key) && !isPlugins(e) {
 			r.noEffect(e.key, e.at.File)
 		}
 	}
@@ -198,4 +198,24 @@ func (r *reader) warnOfUnknown(environ []string) {
 			r.noEffect(name, "")
 		}
 	}
+}
+
+// pluginOptions names the options that the tables do not list, since a plugin may read them.
+func (r *reader) pluginOptions() (names []string) {
+	for _, e := range r.entries {
+		if !e.known && !irrelevant(e.section, e.key) {
+			names = append(names, e.section+"."+e.key)
+		}
+	}
+	return names
+}
+
+// isPlugins reports whether an option stands in a section of a plugin's. One of Ansible's own
+// options in such a section is rather taken for a mistake in the section's name.
+func isPlugins(e *entry) bool {
+	own := []string{"defaults", "privilege_escalation", "inventory", "diff", "colors", "tags", "selinux", "jinja2"}
+	if slices.Contains(own, e.section) || strings.HasSuffix(e.section, "_become_plugin") {
+		return false
+	}
+	return !slices.ContainsFunc(honoured(&Config{}), func(s setting) bool { return s.ini == e.key || strings.HasSuffix(s.ini, "."+e.key) })
 }

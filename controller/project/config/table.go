@@ -51,6 +51,9 @@ func honoured(c *Config) []setting {
 		{name: "DEFAULT_FILTER_PLUGIN_PATH", env: "FILTER_PLUGINS", ini: "filter_plugins", kind: colonPaths, field: &c.FilterPlugins, fallback: plugins("filter")},
 		{name: "DEFAULT_TEST_PLUGIN_PATH", env: "TEST_PLUGINS", ini: "test_plugins", kind: colonPaths, field: &c.TestPlugins, fallback: plugins("test")},
 		{name: "DEFAULT_LOOKUP_PLUGIN_PATH", env: "LOOKUP_PLUGINS", ini: "lookup_plugins", kind: colonPaths, field: &c.LookupPlugins, fallback: plugins("lookup")},
+		{name: "DEFAULT_ACTION_PLUGIN_PATH", env: "ACTION_PLUGINS", ini: "action_plugins", kind: colonPaths, field: &c.ActionPlugins, fallback: plugins("action")},
+		{name: "DEFAULT_VARS_PLUGIN_PATH", env: "VARS_PLUGINS", ini: "vars_plugins", kind: colonPaths, field: &c.VarsPlugins, fallback: plugins("vars")},
+		{name: "VARIABLE_PLUGINS_ENABLED", env: "VARS_ENABLED", ini: "vars_plugins_enabled", kind: words, field: &c.EnabledVarsPlugins, fallback: "host_group_vars"},
 		{name: "PLUGIN_FILTERS_CFG", ini: "plugin_filters_cfg", kind: path, field: &c.PluginFilters},
 		{name: "PLAYBOOK_DIR", env: "PLAYBOOK_DIR", ini: "playbook_dir", kind: path, field: &c.PlaybookDir},
 		{name: "YAML_FILENAME_EXTENSIONS", env: "YAML_FILENAME_EXT", ini: "yaml_valid_extensions", kind: words, field: &c.YAMLExtensions, fallback: ".yml,.yaml,.json"},
@@ -169,13 +172,10 @@ func others() []setting {
 		{name: "DEFAULT_UNDEFINED_VAR_BEHAVIOR", env: "ERROR_ON_UNDEFINED_VARS", ini: "error_on_undefined_vars", kind: flag, fallback: "true"},
 		{name: "DEFAULT_NULL_REPRESENTATION", env: "NULL_REPRESENTATION", ini: "null_representation", kind: text},
 		{name: "DEFAULT_SYSLOG_FACILITY", env: "SYSLOG_FACILITY", ini: "syslog_facility", kind: text, fallback: "LOG_USER"},
-		{name: "DEFAULT_ACTION_PLUGIN_PATH", env: "ACTION_PLUGINS", ini: "action_plugins", kind: colonPaths, fallback: plugins("action")},
 		{name: "DEFAULT_CALLBACK_PLUGIN_PATH", env: "CALLBACK_PLUGINS", ini: "callback_plugins", kind: colonPaths, fallback: plugins("callback")},
 		{name: "DEFAULT_CONNECTION_PLUGIN_PATH", env: "CONNECTION_PLUGINS", ini: "connection_plugins", kind: colonPaths, fallback: plugins("connection")},
-		{name: "DEFAULT_INVENTORY_PLUGIN_PATH", env: "INVENTORY_PLUGINS", ini: "inventory_plugins", kind: colonPaths, fallback: plugins("inventory")},
+		{name: "DEFAULT_INVENTORY_PLUGIN_PATH", env: "INVENTORY_PLUGINS", ini: "inventory_plugins", kind: colonPaths, harmless: true, fallback: plugins("inventory")},
 		{name: "DEFAULT_STRATEGY_PLUGIN_PATH", env: "STRATEGY_PLUGINS", ini: "strategy_plugins", kind: colonPaths, fallback: plugins("strategy")},
-		{name: "DEFAULT_VARS_PLUGIN_PATH", env: "VARS_PLUGINS", ini: "vars_plugins", kind: colonPaths, fallback: plugins("vars")},
-		{name: "VARIABLE_PLUGINS_ENABLED", env: "VARS_ENABLED", ini: "vars_plugins_enabled", kind: words, fallback: "host_group_vars"},
 		{name: "PLAYBOOK_VARS_ROOT", env: "PLAYBOOK_VARS_ROOT", ini: "playbook_vars_root", kind: text, fallback: "top"},
 		{name: "ALLOW_EMBEDDED_TEMPLATES", env: "ALLOW_EMBEDDED_TEMPLATES", ini: "allow_embedded_templates", kind: flag, fallback: "true"},
 		{name: "INVALID_TASK_ATTRIBUTE_FAILED", env: "INVALID_TASK_ATTRIBUTE_FAILED", ini: "invalid_task_attribute_failed", kind: flag, fallback: "true"},
@@ -194,6 +194,9 @@ func irrelevant(section, key string) bool {
 		return true
 	}
 	switch key {
+	case "cache", "cache_plugin", "cache_connection", "cache_prefix", "cache_timeout", "run_vars_plugins":
+		// Ansible's own code reads these, where it runs an inventory or vars plugin.
+		return true
 	case "system_tmpdirs", "allow_world_readable_tmpfiles", "common_remote_group", "module_compression",
 		"internal_poll_interval", "connection_password_file", "become_password_file", "agnostic_become_prompt",
 		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "fact_caching_prefix",

@@ -60,19 +60,13 @@ func (r *reader) readConstructed(settings *value.Dict) error {
 
 // varsOf returns what the expressions see of a host. Each step may have changed that.
 func (c *constructor) varsOf(host string) (vars *value.Dict, err error) {
-	groups := c.graph.GroupNames(host)
 	if truthOption(c.settings, "use_vars_plugins", false) {
 		clear(c.layers)
 		if vars, err = c.Vars(host, nil); err != nil {
 			return nil, err
 		}
 	} else {
-		c.sortGroups(groups)
-		vars = c.groupVars["all"].Clone()
-		for _, group := range groups {
-			c.combine(vars, c.groupVars[group])
-		}
-		c.combine(vars, c.hostVars[host])
+		vars = c.sourceVars(host)
 	}
 	described := magic.Variables{Inventory: c.graph, Host: host}
 	vars.Update(described.OfHost())

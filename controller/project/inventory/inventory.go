@@ -13,6 +13,7 @@ import (
 	"krikri/controller/project/charset"
 	"krikri/controller/project/config"
 	"krikri/controller/project/loader"
+	"krikri/internal/ansible/helper"
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/diag"
 	"krikri/internal/py/ospath"
@@ -33,6 +34,10 @@ type Options struct {
 	Python string
 	// ExtraVars is for a constructed source that sets use_extra_vars.
 	ExtraVars *value.Dict
+	// Plugins runs the plugins that are written in Python. Whoever gives it closes it.
+	Plugins *helper.Sources
+	// FlushCache keeps those from using what they have cached.
+	FlushCache bool
 }
 
 // Inventory is hosts, groups and their variables. It may be read from several
@@ -51,6 +56,9 @@ type Inventory struct {
 	layers  map[string]*value.Dict     // the merged group levels, by groups and playbook folders
 	folders map[string]bool            // whether a group_vars or host_vars folder exists
 	entries map[string]map[string]bool // the names in such a folder, with and without extension
+	// varsPlugins is nil until activeVarsPlugins has found them. fromPython holds what they have returned.
+	varsPlugins []string
+	fromPython  map[string]*value.Dict
 }
 
 // contents is what the sources say.
@@ -75,6 +83,9 @@ func Load(sources []string, opts Options) (*Inventory, error) {
 	if opts.Loader == nil {
 		opts.Loader = loader.NewLoader(nil, opts.Warn)
 	}
+	if opts.Plugins == nil {
+		opts.Plugins = &helper.Sources{}
+	}
 	inv := &Inventory{Options: opts}
 	for _, name := range sources {
 		name = ospath.ExpandUser(name)
@@ -95,7 +106,9 @@ func Load(sources []string, opts Options) (*Inventory, error) {
 // that were added since stay. After an error the inventory is as it was.
 func (inv *Inventory) Refresh() error {
 	inv.Loader.Forget()
+	inv.Plugins.Close()
 	fresh := &Inventory{Options: inv.Options, sources: inv.sources}
+	fresh.FlushCache = true
 	if err := fresh.readSources(); err != nil {
 		return err
 	}

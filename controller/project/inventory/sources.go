@@ -16,6 +16,9 @@ import (
 	"krikri/internal/value"
 )
 
+// nativeFormats lists the inventory plugins that need no Python.
+var nativeFormats = []string{"host_list", "advanced_host_list", "script", "auto", "constructed", "yaml", "ini", "toml"}
+
 // defaultSource need not exist.
 const defaultSource = "/etc/ansible/hosts"
 
@@ -162,11 +165,19 @@ func (r *reader) read() (parsed bool, failures []*diag.Error, err error) {
 	for _, plugin := range r.Config.InventoryPlugins {
 		format := fqcn.Short(plugin)
 		parse := r.parser(format)
+		if !slices.Contains(nativeFormats, format) {
+			parse = func() error { return r.readWithPlugin(plugin) }
+		}
 		if parse == nil {
 			continue
 		}
 		failure := parse()
+		_, isPlugins := errors.AsType[pluginError](failure)
 		switch {
+		case errors.Is(failure, errDeclined):
+			continue
+		case isPlugins && r.Strict:
+			return false, nil, r.pluginFailed(failure)
 		case failure == nil && format == "ini" && r.isProgram():
 			r.misread = r.programFailed(scriptFailure)
 			if r.Strict {
@@ -290,6 +301,9 @@ func (r *reader) readPluginConfig() error {
 	if fqcn.Short(value.Text(plugin)) == "constructed" {
 		return r.readConstructed(settings)
 	}
-	return diag.Errorf(diag.Pos{}, "inventory config '%s' specifies unknown plugin '%s'", r.name, value.Text(plugin)).
-		WithHelp("Krikri runs no Python plugins. Use a script that prints the output of `ansible-inventory --list`.")
+	err = r.readWithPlugin(value.Text(plugin))
+	if errors.Is(err, errDeclined) {
+		return pluginError{fmt.Errorf("inventory source '%s' could not be verified by inventory plugin '%s'", r.name, value.Text(plugin))}
+	}
+	return err
 }

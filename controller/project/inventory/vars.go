@@ -41,13 +41,14 @@ func (inv *Inventory) varsIn(groups []string, host string, playbookDirs []string
 	if inv.IsImplicit(host) {
 		vars.Update(inv.implicitVars())
 	}
-	return vars, inv.addFiles(vars, slices.Concat(inv.sourceDirs(), playbookDirs), "host_vars", []string{host})
+	return vars, inv.addFromPlugins(vars, slices.Concat(inv.sourceDirs(), playbookDirs), entities{host, groups})
 }
 
 // forget drops all that has been worked out, after the inventory or its files have changed.
 func (inv *Inventory) forget() {
 	inv.layers = map[string]*value.Dict{}
 	inv.folders = map[string]bool{}
+	inv.fromPython = map[string]*value.Dict{}
 	inv.entries = map[string]map[string]bool{}
 }
 
@@ -128,9 +129,9 @@ func (inv *Inventory) groupLayer(groups, playbookDirs []string) (*value.Dict, er
 				inv.combine(layer, inv.groupVars[group])
 			}
 		case "plugins_inventory":
-			err = inv.addFiles(layer, inv.sourceDirs(), "group_vars", names)
+			err = inv.addFromPlugins(layer, inv.sourceDirs(), entities{groups: names})
 		case "plugins_play":
-			err = inv.addFiles(layer, playbookDirs, "group_vars", names)
+			err = inv.addFromPlugins(layer, playbookDirs, entities{groups: names})
 		default:
 			inv.warn("Ignoring unknown variable precedence entry: %s", level)
 		}
@@ -142,25 +143,22 @@ func (inv *Inventory) groupLayer(groups, playbookDirs []string) (*value.Dict, er
 	return layer, nil
 }
 
-// addFiles lays over vars the files for names in the folder sub of each of dirs.
-func (inv *Inventory) addFiles(vars *value.Dict, dirs []string, sub string, names []string) error {
-	for _, dir := range dirs {
-		folder := filepath.Join(dir, sub)
-		if !inv.isFolder(folder) {
+// addFiles lays over vars the files for names in a folder.
+func (inv *Inventory) addFiles(vars *value.Dict, folder string, names []string) error {
+	if !inv.isFolder(folder) {
+		return nil
+	}
+	for _, name := range names {
+		if !inv.mayHold(folder, name) {
 			continue
 		}
-		for _, name := range names {
-			if !inv.mayHold(folder, name) {
-				continue
-			}
-			files, err := inv.Loader.VarsFiles(folder, name)
-			if err != nil {
+		files, err := inv.Loader.VarsFiles(folder, name)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			if err := inv.addFile(vars, file); err != nil {
 				return err
-			}
-			for _, file := range files {
-				if err := inv.addFile(vars, file); err != nil {
-					return err
-				}
 			}
 		}
 	}
@@ -210,6 +208,10 @@ func (inv *Inventory) GroupsWithVars(playbookDirs []string) []string {
 				name = strings.TrimSuffix(name, ext)
 			}
 			groups = append(groups, name)
+			// A vars plugin has extensions of its own, such as .sops.yml.
+			if start, _, hasMore := strings.Cut(name, "."); hasMore && len(inv.varsPlugins) > 1 {
+				groups = append(groups, start)
+			}
 		}
 	}
 	slices.Sort(groups)

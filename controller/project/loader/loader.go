@@ -119,6 +119,13 @@ func (l *Loader) openValue(ciphertext string, at diag.Pos) value.Value {
 	return value.Secret{Value: value.Str(string(plain))}
 }
 
+// Decrypt opens a vault's text for a plugin.
+func (l *Loader) Decrypt(vaulted []byte) ([]byte, error) {
+	plain, err := l.keyring.Decrypt(vaulted)
+	l.Secrets.Add(string(plain))
+	return plain, err
+}
+
 // Read returns a file's content, decrypted if it is vaulted.
 func (l *Loader) Read(path string) (data []byte, vaulted bool, err error) {
 	path = absolute(path)

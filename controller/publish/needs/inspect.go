@@ -82,6 +82,8 @@ func (a *analyser) inspect(task *ReachedTask) {
 		in.followInherited()
 	}
 	in.followArgs()
+	a.programs.wantModule(task)
+	pluginInspection{in}.follow()
 	callFinder{in}.noteControlArguments()
 	callFinder{in}.noteWritten()
 	in.wantSources()
@@ -89,7 +91,6 @@ func (a *analyser) inspect(task *ReachedTask) {
 	in.findInventoryChanges()
 	in.findTakenApart()
 	peerReader{in}.followKeysOfWhole()
-	a.programs.wantModule(task)
 	if task.Traits().Fetches {
 		task.Transfers = true
 	}

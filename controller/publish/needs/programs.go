@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"krikri/internal/ansible/fqcn"
@@ -26,6 +27,8 @@ type programs struct {
 	// modules and plugins hold those that have been looked for.
 	modules map[moduleFile]bool
 	plugins map[pluginKey]bool
+	// actions holds the action plugins that have been read, by file.
+	actions map[string]*actionPlugin
 	// seeksFiles holds the Python lookups that look for files of the project.
 	seeksFiles map[string]bool
 }
@@ -43,6 +46,7 @@ func newPrograms(a *analyser) *programs {
 		library:    &python.Library{Paths: a.Play.PluginPaths, Cache: &a.files.python, Site: installed},
 		modules:    map[moduleFile]bool{},
 		plugins:    map[pluginKey]bool{},
+		actions:    map[string]*actionPlugin{},
 		seeksFiles: map[string]bool{},
 	}
 }
@@ -113,7 +117,7 @@ func (p *programs) moduleNames(pattern string) []string {
 		return []string{pattern}
 	}
 	var list []string
-	for _, dir := range p.library.Dirs("library") {
+	for _, dir := range slices.Concat(p.library.Dirs("library"), p.library.Dirs(python.ActionFolder)) {
 		for _, file := range p.files.list(dir, 1) {
 			name := strings.TrimSuffix(filepath.Base(file.Path), filepath.Ext(file.Path))
 			if Matches(pattern, name) {
@@ -128,8 +132,8 @@ func (p *programs) wantModuleFile(task *ReachedTask, file moduleFile) {
 	if file.path == "" {
 		return
 	}
-	if obstacle := python.ActionObstacle(file.name, file.path); obstacle != nil {
-		p.obstacle(task, obstacle)
+	if source, isAction := p.library.ActionSource(file.name, file.path); isAction {
+		p.wantAction(task, source, file.name)
 		return
 	}
 	if stem, ok := module.ProgramStem(file.path); ok {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"krikri/controller/compile"
+	"krikri/internal/ansible/python"
 	"krikri/internal/jinja"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
@@ -69,6 +70,9 @@ type ReachedTask struct {
 	// templates lists the template files that it renders, and private holds, by host or AnyHost, the private files that it names.
 	templates []namedFile
 	private   map[string][]string
+	// plugins holds what the action plugins that it can run may take, and implied the templates that stand for their reads.
+	plugins []*python.Takes
+	implied []value.Value
 	// shadowed holds the names that one of its templates may bind for another.
 	shadowed []string
 	// keysOfWhole holds what it may read of the hosts whose variables it takes whole. picksKeys is set if it picks any key.

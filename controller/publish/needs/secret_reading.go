@@ -162,6 +162,7 @@ func (r *reading) readArgs() {
 	}
 	r.readValue(value.NewList(task.Args.Keys()...))
 	r.readValue(task.Action.Value)
+	r.readValue(value.NewList(task.implied...))
 	for _, from := range task.ArgsFrom {
 		r.readValue(from.Value)
 	}

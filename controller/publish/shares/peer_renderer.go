@@ -84,7 +84,7 @@ func (r *peerRenderer) engine() *jinja.Engine {
 			return planned.Play.Router.Site()
 		}
 		library := &python.Library{Paths: func() play.PluginPaths { return paths }, Site: site}
-		plugins := &helper.Helper{Library: library, Control: r.machine, Warn: r.b.project.Console.Warn}
+		plugins := &helper.Helper{Library: library, Control: r.machine, Warn: r.b.project.Console.Warn, Config: r.b.project.Config.Values}
 		native := lookups.Table(lookups.Env{Control: r.machine, Config: r.b.project.Settings.Config.Get})
 		r.helpers = append(r.helpers, plugins)
 		r.engines[planned] = jinja.New(jinja.Config{Extensions: r.b.project.Settings.Extensions, Control: r.machine, Lookups: plugins.Lookups(native)})

@@ -65,7 +65,7 @@ func (w *worker) engine(planned *plannedPlay) *jinja.Engine {
 	if w.engines[planned] == nil {
 		p := planned.Play
 		library := &python.Library{Paths: p.PluginPaths, Site: p.Router.Site}
-		plugins := &helper.Helper{Library: library, Control: w.machine, Warn: w.b.project.Console.Warn, WhileWaiting: w.unlocked}
+		plugins := &helper.Helper{Library: library, Control: w.machine, Warn: w.b.project.Console.Warn, Config: w.b.project.Config.Values, WhileWaiting: w.unlocked}
 		native := lookups.Table(lookups.Env{Control: w.machine, Config: w.b.project.Settings.Config.Get})
 		w.helpers = append(w.helpers, plugins)
 		w.engines[planned] = jinja.New(jinja.Config{Control: w.machine, Lookups: plugins.Lookups(native)})

@@ -22,6 +22,8 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 	case verb == "yaml":
 		loaded, err := yaml.Load([]byte(text), yaml.Options{})
 		return cmp.Or(loaded, value.None), err
+	case verb == "setting":
+		return h.setting(text, value.Text(operands[1]), value.Truth(operands[2]))
 	case c == nil:
 	case verb == "names":
 		return value.Strings(c.Scope().Names()), nil
@@ -35,7 +37,9 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 		}
 		return value.NewList(v), err
 	case verb == "template" || verb == "expression" || verb == "condition":
-		return evaluate(c, verb, operands[0], operands[1], value.Truth(operands[2]))
+		return evaluate(within(c, operands[1], value.Truth(operands[2])), verb, operands[0])
+	case verb == "text":
+		return renderText(c, operands)
 	case verb == "read":
 		data, secret, err := h.here().ReadFile(text)
 		if secret {
@@ -48,22 +52,33 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 	return nil, fmt.Errorf("cannot answer a plugin that asks for %q here", verb)
 }
 
-// evaluate renders for a plugin, with its own variables and, if inherits is set, the task's under them.
-// Text that is not trusted stays as it is.
-func evaluate(c *jinja.LookupCall, verb string, subject, own value.Value, inherits bool) (value.Value, error) {
+// within returns a context with a plugin's own variables and, if inherits is set, the task's under them.
+func within(c *jinja.LookupCall, own value.Value, inherits bool) *jinja.Context {
 	vars, _ := own.(*value.Dict)
-	scope := jinja.Vars(vars)
 	if inherits {
-		scope = jinja.Over(vars, c.Scope())
+		return c.Within(jinja.Over(vars, c.Scope()))
 	}
+	return c.Within(jinja.Vars(vars))
+}
+
+// renderText renders a trusted text with the settings that a plugin has given its templar.
+func renderText(c *jinja.LookupCall, operands []value.Value) (value.Value, error) {
+	text, _ := operands[0].(value.String)
+	settings, _ := operands[3].(*value.Dict)
+	how := jinja.Rendering{Settings: settings, SearchDirs: texts(operands[4]), RawStrings: value.Truth(operands[5])}
+	return within(c, operands[1], value.Truth(operands[2])).Text(text, how)
+}
+
+// evaluate renders for a plugin. Text that is not trusted stays as it is.
+func evaluate(c *jinja.Context, verb string, subject value.Value) (value.Value, error) {
 	switch text, _ := subject.(value.String); verb {
 	case "expression":
-		return c.Within(scope).Expression(text)
+		return c.Expression(text)
 	case "condition":
-		holds, err := c.Within(scope).Condition(subject)
+		holds, err := c.Condition(subject)
 		return value.Bool(holds), err
 	}
-	return c.Within(scope).Resolve(subject)
+	return c.Resolve(subject)
 }
 
 func (h *Helper) find(c *jinja.LookupCall, sub, name string) (value.Value, error) {

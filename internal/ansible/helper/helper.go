@@ -1,14 +1,12 @@
-// Package helper runs the filter, test and lookup plugins that are written in
-// Python, in a process that starts on first use and lasts for the run.
+// Package helper runs the plugins that are written in Python, in a process that starts on first
+// use. A [Helper] runs filters, tests, lookups and actions wherever a task is evaluated. [Sources]
+// runs inventory and vars plugins on the operator's machine.
 package helper
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 
 	"krikri/internal/ansible/python"
 	"krikri/internal/control"
@@ -23,6 +21,10 @@ type Helper struct {
 	// Control runs lookups. Filters and tests run on this machine, with its Env.
 	Control *control.Machine
 	Warn    func(*diag.Error)
+	// Config holds the settings of ansible.cfg, by the names that the config lookup takes.
+	Config *value.Dict
+	// Interpreter, if set, returns the Python that the current host's variables name, or "".
+	Interpreter func() string
 	// WhileWaiting, if set, is called whenever the helper starts to wait for Python, and
 	// what it returns when the wait is over.
 	WhileWaiting func() (done func())
@@ -30,10 +32,17 @@ type Helper struct {
 	Shelf *Shelf
 
 	borrowing bool
-	// processes holds the process that stands in for Ansible, and under true the one that loads it.
-	processes map[bool]*process
+	processes map[processKey]*process
 	gathered  map[string]*python.Plugin // by file
 	aliases   *value.Dict               // the new names of modules that have moved
+}
+
+// A processKey tells apart the processes that one helper needs.
+type processKey struct {
+	// whole is set for one that loads Ansible itself, and does not stand in for it.
+	whole bool
+	// named is the interpreter that the host's variables name, if any.
+	named string
 }
 
 // Close ends the processes. A later call starts them anew.
@@ -88,7 +97,11 @@ func (h *Helper) Lookups(native func(string) jinja.LookupFunc) func(string) jinj
 
 func (h *Helper) gather(source python.Source) (*python.Plugin, error) {
 	if h.gathered == nil {
-		h.gathered, h.processes, h.aliases = map[string]*python.Plugin{}, map[bool]*process{}, value.NewDict()
+		h.gathered = map[string]*python.Plugin{}
+		h.aliases = value.NewDict()
+	}
+	if h.processes == nil {
+		h.processes = map[processKey]*process{}
 	}
 	if h.gathered[source.File] == nil {
 		plugin, obstacle := h.Library.Plugin(source)
@@ -105,52 +118,62 @@ func (h *Helper) gather(source python.Source) (*python.Plugin, error) {
 
 // call sends a request to the process that can load a source. use is nil if no template is being rendered.
 func (h *Helper) call(source python.Source, use *jinja.LookupCall, verb string, operands ...value.Value) (value.Value, error) {
+	giveBack := h.borrow()
+	defer giveBack()
+	p, err := h.processFor(source)
+	if err != nil {
+		return nil, err
+	}
+	return p.call(h.Control.Context(), h.answererOf(use), verb, operands...)
+}
+
+func (h *Helper) answererOf(use *jinja.LookupCall) answerer {
+	return func(verb string, operands []value.Value) (value.Value, error) { return h.answer(use, verb, operands) }
+}
+
+// processFor returns a running process that can import all that a source does.
+func (h *Helper) processFor(source python.Source) (*process, error) {
 	plugin, err := h.gather(source)
 	if err != nil {
 		return nil, err
 	}
-	giveBack := h.borrow()
-	defer giveBack()
-	p := h.processes[plugin.Whole]
-	if p == nil || p.ended {
-		if p, err = h.start(); err != nil {
-			return nil, fmt.Errorf("cannot run the %s '%s': %w", source.Kind, source.Name, err)
-		}
-		h.processes[plugin.Whole] = p
+	key := processKey{whole: plugin.Whole}
+	if h.Interpreter != nil {
+		key.named = h.Interpreter()
 	}
-	answer := func(verb string, operands []value.Value) (value.Value, error) {
-		return h.answer(use, verb, operands)
+	if p := h.processes[key]; p != nil && !p.ended {
+		return p, h.tellPaths(p, key)
 	}
-	paths := value.NewList(value.Bool(plugin.Whole), value.Str(h.Library.SiteDir()), value.Strings(h.Library.CollectionRoots()),
-		value.Strings(h.Library.Dirs("module_utils")), h.aliases.Clone())
-	if p.paths == nil || !value.Equal(paths, p.paths) {
-		if _, err := p.call(h.Control.Context(), answer, "paths", paths.Items()...); err != nil {
-			p.stop()
-			return nil, err
-		}
-		p.paths = paths
+	p, err := startFirst(interpreters(h.Library.SiteDir(), key.named), h.environment(), func(p *process) error {
+		p.whileWaiting = h.WhileWaiting
+		return h.tellPaths(p, key)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot run the %s '%s': %w", source.Kind, source.Name, err)
 	}
-	return p.call(h.Control.Context(), answer, verb, operands...)
+	h.processes[key] = p
+	return p, nil
 }
 
-func (h *Helper) start() (*process, error) {
+// tellPaths tells a process where to import from, unless it knows.
+func (h *Helper) tellPaths(p *process, key processKey) error {
+	paths := value.NewList(value.Bool(key.whole), value.Str(h.Library.SiteDir()), value.Strings(h.Library.CollectionRoots()),
+		value.Strings(h.Library.Dirs("module_utils")), h.aliases.Clone())
+	if p.paths != nil && value.Equal(paths, p.paths) {
+		return nil
+	}
+	if _, err := p.call(h.Control.Context(), h.answererOf(nil), "paths", paths.Items()...); err != nil {
+		p.stop()
+		return err
+	}
+	p.paths = paths
+	return nil
+}
+
+func (h *Helper) environment() []string {
 	env := os.Environ()
 	for name, text := range h.Control.Env {
 		env = append(env, name+"="+text)
 	}
-	candidates := python.Interpreters()
-	// Where Ansible itself is installed, its own Python has the plugins' libraries.
-	if site := h.Library.SiteDir(); site != "" {
-		candidates = append([]string{filepath.Join(site, "../../../bin", filepath.Base(filepath.Dir(site)))}, candidates...)
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			p, err := start(path, env)
-			if err == nil && h.WhileWaiting != nil {
-				p.whileWaiting = h.WhileWaiting
-			}
-			return p, err
-		}
-	}
-	return nil, errors.New("it is written in Python, which this host lacks. Install python3 in an earlier task")
+	return env
 }

@@ -3,29 +3,31 @@ package helper
 import (
 	"bufio"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"krikri/internal/diag"
+	"krikri/internal/system/scratch"
 	"krikri/internal/value"
 )
 
-var (
-	//go:embed helper.py
-	helperSource string
-	//go:embed templar.py
-	templarSource string
-	//go:embed stand_in.py
-	standInSource string
-)
+//go:embed krikri_helper/*.py
+var sources embed.FS
+
+// bootstrap starts the package in the folder that is its argument. It imports nothing from the working folder.
+const bootstrap = `import sys
+sys.path[:] = [sys.argv.pop(), *filter(None, sys.path)]
+from krikri_helper.serving import main
+main()`
 
 // answerer replies to what a plugin asks while it runs.
 type answerer func(verb string, operands []value.Value) (value.Value, error)
@@ -38,12 +40,29 @@ type process struct {
 	printed  tail
 	ended    bool
 	stopped  chan struct{}
-	paths    value.Value // what it was last told of them
+	// folder holds its code and Ansible's temporary files.
+	folder *scratch.Folder
+	paths  value.Value // what it was last told of them
 	// whileWaiting is Helper.WhileWaiting, or nil.
 	whileWaiting func() (done func())
 }
 
 func start(interpreter string, env []string) (*process, error) {
+	folder, err := scratch.New()
+	if err != nil {
+		return nil, err
+	}
+	p, err := startIn(folder, interpreter, env)
+	if err != nil {
+		return nil, errors.Join(err, folder.Remove())
+	}
+	return p, nil
+}
+
+func startIn(folder *scratch.Folder, interpreter string, env []string) (*process, error) {
+	if err := os.CopyFS(folder.Path, sources); err != nil {
+		return nil, err
+	}
 	theirIn, to, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -55,10 +74,12 @@ func start(interpreter string, env []string) (*process, error) {
 		return nil, err
 	}
 	defer theirOut.Close()
-	// It writes no bytecode into the release, and imports nothing from its working folder.
-	source := "import sys; sys.path[:] = filter(None, sys.path)\n" + helperSource + templarSource + standInSource
-	p := &process{cmd: exec.Command(interpreter, "-B", "-c", source), to: to, from: from, lines: bufio.NewReader(from)}
-	p.cmd.Env, p.cmd.ExtraFiles, p.cmd.Stderr = env, []*os.File{theirIn, theirOut}, &p.printed
+	p := &process{to: to, from: from, lines: bufio.NewReader(from), folder: folder}
+	// It writes no bytecode into the release.
+	p.cmd = exec.Command(interpreter, "-B", "-c", bootstrap, folder.Path)
+	p.cmd.Env = append(slices.Clip(env), "ANSIBLE_LOCAL_TEMP="+folder.Path)
+	p.cmd.ExtraFiles = []*os.File{theirIn, theirOut}
+	p.cmd.Stderr = &p.printed
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	p.cmd.WaitDelay = time.Second
 	if err := p.launch(); err != nil {
@@ -93,6 +114,7 @@ func (p *process) stop() {
 		close(p.stopped)
 		p.to.Close()
 		p.from.Close()
+		_ = p.folder.Remove() // a later sweep takes what stays
 	}
 }
 
@@ -106,6 +128,7 @@ func (p *process) call(ctx context.Context, answer answerer, verb string, operan
 	if err != nil {
 		return nil, err
 	}
+	var withheld error
 	for {
 		message, err := p.exchange(text)
 		if err != nil || ctx.Err() != nil {
@@ -119,9 +142,16 @@ func (p *process) call(ctx context.Context, answer answerer, verb string, operan
 		case "done":
 			return message[1], nil
 		case "failed":
+			// An error that has passed through Python has lost its kind and its help.
+			if withheld != nil && strings.Contains(value.Text(message[1]), withheld.Error()) {
+				return nil, withheld
+			}
 			return nil, errors.New(value.Text(message[1]))
 		default:
 			reply, err := answer(verb, message[1:])
+			if diag.Is(err, diag.Withheld) {
+				withheld = err
+			}
 			if err == nil {
 				text, err = encode("done", reply)
 			}
@@ -136,6 +166,9 @@ func encode(verb string, operands ...value.Value) (string, error) {
 	return value.JSONStyle{ASCII: true}.Format(pack(value.NewList(append([]value.Value{value.Str(verb)}, operands...)...)))
 }
 
+// maxOperands is the most that any of Python's messages has.
+const maxOperands = 6
+
 // exchange returns the next message, padded so that any verb has its operands.
 func (p *process) exchange(text string) ([]value.Value, error) {
 	if p.whileWaiting != nil {
@@ -149,7 +182,7 @@ func (p *process) exchange(text string) ([]value.Value, error) {
 		return nil, err
 	}
 	message, err := value.ParseJSON(line)
-	return append(each(items(message), unpack), value.None, value.None, value.None), err
+	return append(each(items(message), unpack), slices.Repeat([]value.Value{value.None}, maxOperands)...), err
 }
 
 // tail keeps the end of what is written to it.

@@ -17,7 +17,7 @@ func TestTheEndOfTheRunEndsAPluginThatHangs(t *testing.T) {
 	}
 	defer p.stop()
 	file := filepath.Join(t.TempDir(), "stall.py")
-	if err := os.WriteFile(file, []byte("import __main__, time\n__main__.send('warn', 'stalling')\ntime.sleep(20)\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("import krikri_helper.wire, time\nkrikri_helper.wire.send('warn', 'stalling')\ntime.sleep(20)\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -6,21 +6,21 @@ import "sync"
 // are then only as many as have been at work at once. Its zero value is ready.
 type Shelf struct {
 	mu   sync.Mutex
-	idle []map[bool]*process
+	idle []map[processKey]*process
 }
 
-func (s *Shelf) take() map[bool]*process {
+func (s *Shelf) take() map[processKey]*process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.idle) == 0 {
-		return map[bool]*process{}
+		return map[processKey]*process{}
 	}
 	last := s.idle[len(s.idle)-1]
 	s.idle = s.idle[:len(s.idle)-1]
 	return last
 }
 
-func (s *Shelf) put(processes map[bool]*process) {
+func (s *Shelf) put(processes map[processKey]*process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.idle = append(s.idle, processes)

@@ -17,6 +17,8 @@ func pack(v value.Value) value.Value {
 		if v.Origin != nil {
 			return value.NewDict().Set("trusted", value.Str(v.Text))
 		}
+	case value.Secret:
+		return pack(v.Value)
 	case value.Bytes:
 		return value.NewDict().Set("bytes", value.Str(hex.EncodeToString([]byte(v))))
 	case value.Time:
@@ -49,6 +51,8 @@ func unpack(v value.Value) value.Value {
 			return value.Bytes(data)
 		case "trusted":
 			return value.Trusted(value.Text(content), diag.Pos{File: "<a Python plugin>"})
+		case "secret":
+			return value.MarkSecret(unpack(content))
 		case "time":
 			return parseTime(value.Text(content))
 		case "tuple":
@@ -79,6 +83,13 @@ func items(v value.Value) []value.Value {
 		return list.Items()
 	}
 	return nil
+}
+
+func texts(v value.Value) (all []string) {
+	for _, item := range items(v) {
+		all = append(all, value.Text(item))
+	}
+	return all
 }
 
 func each(values []value.Value, convert func(value.Value) value.Value) []value.Value {

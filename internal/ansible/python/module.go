@@ -31,16 +31,6 @@ func IsModule(program []byte) bool {
 	return slices.ContainsFunc(imports(string(program), ""), func(i imported) bool { return strings.Contains(i.name, "module_utils") })
 }
 
-// ActionObstacle returns the error for a task whose file is an action plugin, else nil.
-func ActionObstacle(name, file string) *diag.Error {
-	dir := filepath.Dir(file)
-	if filepath.Base(dir) != "action_plugins" && !strings.Contains(dir+"/", "/plugins/action/") {
-		return nil
-	}
-	return diag.Errorf(diag.Pos{}, "cannot run '%s': it is an action plugin, which runs only inside Ansible", strings.TrimPrefix(name, "ansible.legacy.")).
-		WithHelp("Do its work with modules, or skip the task on this host.")
-}
-
 // Module gathers the module of a full name, which lies in file. The error says why it cannot run.
 func (l *Library) Module(name, file string) (*Module, *diag.Error) {
 	m := &Module{closure: l.newClosure()}

@@ -31,6 +31,9 @@ func (l *Library) Plugin(source Source) (*Plugin, *diag.Error) {
 		p.add(imported{name: parent(source.Module)})
 	}
 	p.addFile(source.Module, source.File)
+	if source.Kind == Action {
+		p.others = append(p.others, imported{name: "ansible.plugins.action", certain: true})
+	}
 	for _, other := range p.others {
 		if within(other.name, "ansible") && !stoodIn(other.name) {
 			if p.Whole = l.SiteDir() != ""; !p.Whole && other.certain {

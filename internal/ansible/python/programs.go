@@ -1,10 +1,14 @@
 package python
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"krikri/internal/ansible/fqcn"
+	"krikri/internal/value"
 )
 
 // notPrograms lists the extensions of the files that may lie beside a module under its name.
@@ -27,32 +31,95 @@ func FindProgram(dirs []string, name string) string {
 	return ""
 }
 
-// ModuleFile returns the full name and the file of a module that is not native,
-// for a task that computes the name. The file is empty if there is none.
-func (l *Library) ModuleFile(name string) (full, file string) {
-	collection, short, ok := SplitName(name)
-	if !ok || collection == "ansible.legacy" {
-		if !filepath.IsLocal(short) {
-			return name, ""
+// FindAction returns the action plugin called name in the first of dirs that has one, or "".
+func FindAction(dirs []string, name string) string {
+	for _, dir := range dirs {
+		if file := filepath.Join(dir, name+".py"); isFile(file) {
+			return file
 		}
-		if file := FindProgram(l.Dirs("library"), short); file != "" {
-			return "ansible.legacy." + short, file
-		}
-		collection = builtin
 	}
-	collection, short = l.follow(collection, "modules", short)
-	return collection + "." + short, l.CollectionModule(collection, short)
+	return ""
 }
 
-// CollectionModule returns the file of a module, or of an action plugin, that a collection holds, or "".
+// ModuleFile returns the full name and the file of an action plugin, or else of a module that
+// is not native, for a name that is computed. The file is empty if there is none.
+func (l *Library) ModuleFile(name string) (full, file string) {
+	if full, file := l.ActionFile(name); file != "" {
+		return full, file
+	}
+	return l.PlainModuleFile(name)
+}
+
+// ActionFile is ModuleFile for action plugins alone. Ansible's own do not count.
+func (l *Library) ActionFile(name string) (full, file string) {
+	collection, short, isOwn := splitOwn(name)
+	if isOwn && filepath.IsLocal(short) {
+		if file := FindAction(l.Dirs(ActionFolder), short); file != "" {
+			return fqcn.Legacy + short, file
+		}
+	}
+	collection, short = l.follow(collection, "modules", short)
+	return collection + "." + short, l.collectionAction(collection, short)
+}
+
+// PlainModuleFile is ModuleFile for modules alone, as an action plugin calls them.
+func (l *Library) PlainModuleFile(name string) (full, file string) {
+	collection, short, isOwn := splitOwn(name)
+	if isOwn && !filepath.IsLocal(short) {
+		return name, ""
+	}
+	if isOwn {
+		if file := FindProgram(l.Dirs("library"), short); file != "" {
+			return fqcn.Legacy + short, file
+		}
+	}
+	collection, short = l.follow(collection, "modules", short)
+	return collection + "." + short, l.collectionModule(collection, short)
+}
+
+// splitOwn is SplitName for a name that may be the project's own. That is otherwise Ansible's.
+func splitOwn(name string) (collection, short string, isOwn bool) {
+	collection, short, isFull := SplitName(name)
+	if !isFull || collection == "ansible.legacy" {
+		return builtin, short, true
+	}
+	return collection, short, false
+}
+
+// CollectionModule returns the file of an action plugin, or else of a module, that a collection holds, or "".
 func (l *Library) CollectionModule(collection, name string) string {
+	return cmp.Or(l.collectionAction(collection, name), l.collectionModule(collection, name))
+}
+
+// collectionAction returns the action plugin that a collection has for a name, or "". Its routing may name another's.
+func (l *Library) collectionAction(collection, name string) string {
+	if collection == builtin {
+		return ""
+	}
+	if shared, isNamed := value.At(l.Runtime(collection, "plugin_routing", "modules", name), "action_plugin").(value.String); isNamed {
+		l.noteFollowed(collection)
+		other, short, isFull := SplitName(shared.Text)
+		name = short
+		if isFull {
+			collection = other
+		}
+	}
+	collection, name = l.follow(collection, "action", name)
+	dir := l.Collection(collection)
+	if dir == "" {
+		return ""
+	}
+	return FindAction([]string{dir + "/plugins/action"}, strings.ReplaceAll(name, ".", "/"))
+}
+
+func (l *Library) collectionModule(collection, name string) string {
 	var dirs []string
 	if collection != builtin {
 		if dir := l.Collection(collection); dir != "" {
-			dirs = []string{dir + "/plugins/action", dir + "/plugins/modules"}
+			dirs = []string{dir + "/plugins/modules"}
 		}
 	} else if site := l.SiteDir(); site != "" {
-		dirs = []string{site + "/ansible/plugins/action", site + "/ansible/modules"}
+		dirs = []string{site + "/ansible/modules"}
 	}
 	return FindProgram(dirs, strings.ReplaceAll(name, ".", "/"))
 }

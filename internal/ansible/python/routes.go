@@ -42,10 +42,16 @@ func (l *Library) Runtime(collection string, keys ...string) value.Value {
 // redirect returns the full name to which a collection has moved a plugin of some kind, or "".
 func (l *Library) redirect(collection, kind, name string) string {
 	target, _ := value.At(l.Runtime(collection, "plugin_routing", kind, name), "redirect").(value.String)
-	if target.Text != "" && !slices.Contains(l.followed, l.runtimeFile(collection)) {
-		l.followed = append(l.followed, l.runtimeFile(collection))
+	if target.Text != "" {
+		l.noteFollowed(collection)
 	}
 	return target.Text
+}
+
+func (l *Library) noteFollowed(collection string) {
+	if file := l.runtimeFile(collection); !slices.Contains(l.followed, file) {
+		l.followed = append(l.followed, file)
+	}
 }
 
 // follow returns where a plugin lies at the end of its redirects.

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Kind is a kind of plugin that templates call.
+// Kind is a kind of plugin that runs where a task is evaluated.
 type Kind string
 
 // The kinds of plugin.
@@ -13,6 +13,7 @@ const (
 	Filter Kind = "filter"
 	Test   Kind = "test"
 	Lookup Kind = "lookup"
+	Action Kind = "action plugin"
 )
 
 // Source is a file that may define a plugin.
