@@ -48,7 +48,8 @@ func (a *actionRun) prepare() (err error) {
 	if eval.task.Module != "" {
 		call.Written = value.Text(eval.task.Action.Value)
 	}
-	call.NoInvocation = call.Verbosity < 3 && !settings.AllFields && eval.nearest(play.Register) == nil
+	showsInvocation := call.Verbosity >= 3 || settings.AllFields || settings.ForCallbacks
+	call.NoInvocation = !showsInvocation && eval.nearest(play.Register) == nil
 	if call.Check, err = eval.flag(play.CheckMode, settings.Check); err != nil {
 		return err
 	}

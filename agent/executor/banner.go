@@ -35,6 +35,9 @@ func announce(eval *evaluation, asHandler bool) {
 	default:
 		banner.Name = banner.Action
 	}
+	if eval.settings().ForCallbacks {
+		banner.Details = taskDetails(eval, banner.Name)
+	}
 	if role := eval.scope.role; role != nil && task.Kind != play.IncludeRole {
 		banner.Name = role.FullName() + " : " + banner.Name
 	}
@@ -42,6 +45,33 @@ func announce(eval *evaluation, asHandler bool) {
 		banner.Name += shownArgs(task.Args)
 	}
 	eval.out.emit(event.Event{Task: banner})
+}
+
+// taskDetails describes a task to callbacks, given its banner's name without the role.
+func taskDetails(eval *evaluation, name string) *event.TaskDetails {
+	task := eval.task
+	details := &event.TaskDetails{Module: task.Module, NoLog: eval.noLog()}
+	if value.Truth(task.Name.Value) || task.Kind == play.IncludeRole {
+		details.Name = name
+	}
+	if !details.NoLog {
+		details.Args, _ = redacted(task.Args).(*value.Dict)
+	}
+	if task.Loop != nil {
+		details.Loop.Value = redacted(task.Loop.Terms.Value)
+	}
+	if task.Loop != nil && details.NoLog {
+		details.Loop.Value = value.Str(censoredLabel)
+	}
+	for _, tag := range eval.gathered(play.Tags) {
+		details.Tags = append(details.Tags, value.Text(tag))
+	}
+	if role := eval.scope.role; role != nil && task.Kind != play.IncludeRole {
+		details.Role = role.Name
+		details.RoleCollection = role.Collection
+		details.RolePath = role.Path
+	}
+	return details
 }
 
 // warnReservedAround warns of the reserved names among the variables of a task, and of

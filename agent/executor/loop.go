@@ -165,7 +165,9 @@ func (l *loop) endItem(a *attempt, r *result, item value.Value) (isLast bool) {
 	shown.Secret = shown.Secret || c.Secret()
 	shown.Label = value.Text(label)
 	if shown.NoLog {
-		shown.Label = "(censored due to no_log)"
+		shown.Label = censoredLabel
+	} else if shown.Whole != nil {
+		shown.Whole.Set("_ansible_item_label", label)
 	}
 	for i := range r.Inclusions {
 		included := &r.Inclusions[i].Shown

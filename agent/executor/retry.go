@@ -163,5 +163,9 @@ func (a *attempt) emitRetry(r *result, tries, try int) {
 		r.NoLog = eval.noLog()
 		retry.Fields = a.display().fields(r, false)
 	}
+	if eval.settings().ForCallbacks {
+		r.NoLog = eval.noLog()
+		retry.Whole = a.display().whole(r).Set("retries", value.Int(tries))
+	}
 	a.run.out.emit(event.Event{Retry: retry})
 }

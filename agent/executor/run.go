@@ -78,6 +78,7 @@ func newRun(config Config, fleet *peers.Fleet, state State) *run {
 	r.hosts.once = r.onceChanges
 	r.hosts.shownPaths = control.ShownPaths{Machine: fleet.Control}
 	r.values.shared = &sharedRenderer{hosts: r.hosts, news: fleet.News, byIdentity: map[string]*renderedVariables{}}
+	r.values.startFrom(release.Share.CachedFacts)
 	r.varsFiles = &varsFiles{release: release, project: fleet.Project, control: fleet.Control, now: r.now, out: r.out}
 	return r
 }

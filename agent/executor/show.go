@@ -10,6 +10,9 @@ import (
 
 const censored = "the output has been hidden due to the fact that 'no_log: true' was specified for this result"
 
+// censoredLabel stands for a loop's item under no_log.
+const censoredLabel = "(censored due to no_log)"
+
 // display decides what the console sees of a task's results.
 type display struct {
 	eval  *evaluation
@@ -45,6 +48,7 @@ func (d display) show(r *result) *event.Result {
 	if d.showsFields(shown) {
 		shown.Fields = d.fields(r, d.eval.traits.Terse)
 	}
+	shown.Whole = d.whole(r)
 	return shown
 }
 
@@ -91,6 +95,30 @@ func (d display) fields(r *result, terse bool) *value.Dict {
 		if key != d.notes.AlwaysShown {
 			fields.Delete(key)
 		}
+	}
+	return fields
+}
+
+// whole returns a result as callbacks get it, or nil if there are none.
+func (d display) whole(r *result) *value.Dict {
+	if !d.eval.settings().ForCallbacks {
+		return nil
+	}
+	if d.isCensored(r) {
+		return censoredFields(r)
+	}
+	fields := r.Fields.Clone()
+	if r.looped {
+		fields.Delete("results")
+	}
+	if facts, ok := fields.Get("ansible_facts"); ok && d.eval.traits.Store == catalog.AsIncluded {
+		fields.Set("ansible_facts", redacted(facts))
+	}
+	if r.verbose {
+		fields.Set("_ansible_verbose_always", value.Bool(true))
+	}
+	if d.eval.traits.GathersFacts && fields.Has("ansible_facts") {
+		fields.Set("_ansible_verbose_override", value.Bool(true))
 	}
 	return fields
 }

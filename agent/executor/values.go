@@ -42,6 +42,15 @@ func (s *valueStore) of(identity string) *gate.Values {
 	return s.byIdentity[identity]
 }
 
+// startFrom gives the host the facts that the operator's cache has of it. The peers know of
+// them, and a run that is restored gets them from its release again.
+func (s *valueStore) startFrom(cached *value.Dict) {
+	if cached.Len() > 0 {
+		s.keep(s.host, &gate.Values{Facts: value.DictAsData(cached)})
+		s.unsaved = nil
+	}
+}
+
 // store makes a change to an identity's values, and notes it for the journal and the peers.
 func (s *valueStore) store(identity string, change *gate.Values) {
 	s.news.NoteValues(identity, s.keep(identity, change))

@@ -67,10 +67,17 @@ func (enrolledTrust) sentInventory(*value.Dict) *value.Dict { return nil }
 
 func (enrolledTrust) ownInventory(signed, _ *value.Dict) *value.Dict { return signed }
 
-func (t enrolledTrust) sharesValues() bool { return t.release.Fleet.Sharing.Any() }
+func (t enrolledTrust) sharesValues() bool {
+	return t.release.Fleet.Sharing.Any() || t.release.Fleet.Settings.CachesFacts
+}
 
+// forPeers keeps all facts for the operator's cache. The operator's process cuts them down for each reader.
 func (t enrolledTrust) forPeers(values *gate.Values) *gate.Values {
-	return values.Shared(t.release.Fleet.Sharing).AsData()
+	shared := values.Shared(t.release.Fleet.Sharing)
+	if t.release.Fleet.Settings.CachesFacts {
+		shared.Facts = values.Facts
+	}
+	return shared.AsData()
 }
 
 // forDelegate renders what include_vars has left unrendered, since the delegate takes it as data.

@@ -62,7 +62,9 @@ func (v *View) MayChange(host, variable string) bool {
 	if magic.Find(variable) != nil {
 		return variable == "ansible_facts"
 	}
-	return v.release.Fleet.Grants.MayChange(variable) || slices.Contains(v.Provisional(host), variable)
+	// A fact cache can hold any name, and not only those that this release's tasks set.
+	mayBeCached := v.release.Fleet.Settings.CachesFacts && v.release.Fleet.Sharing.Has(variable)
+	return mayBeCached || v.release.Fleet.Grants.MayChange(variable) || slices.Contains(v.Provisional(host), variable)
 }
 
 // CheckShared returns an error unless the release shares a variable of another host.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"krikri/controller/callbacks"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/command"
-	"krikri/internal/terminal/console"
 	"krikri/internal/value"
 )
 
@@ -59,8 +59,7 @@ func runExec(cmd *cobra.Command, args []string) error {
 	if err := p.CompileTask(args[0], task, textFlag(cmd, "playbook-dir")); err != nil {
 		return err
 	}
-	oneLine := isSet(cmd, "one-line") || p.Config.ExecsOnOneLine()
-	result, err := runLive(cmd, p, &console.Brief{Console: p.Console, OneLine: oneLine, Module: textFlag(cmd, "module-name")})
+	result, err := runLive(cmd, p, callbacks.Exec)
 	if err != nil {
 		return err
 	}

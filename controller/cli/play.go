@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"krikri/controller/callbacks"
+	"krikri/controller/factcache"
 	"krikri/controller/gates/live"
 	"krikri/controller/gates/live/prompt"
 	"krikri/controller/gates/relay"
@@ -18,6 +20,7 @@ import (
 	"krikri/internal/ansible/hosts"
 	"krikri/internal/terminal/command"
 	"krikri/internal/terminal/keyboard"
+	"krikri/protocol/play"
 )
 
 // liveCommands returns play and exec.
@@ -33,9 +36,10 @@ func liveCommands(version string) []*cobra.Command {
 	addLiveFlags(play)
 	commands := []*cobra.Command{play, execCommand()}
 	for _, cmd := range commands {
+		addCallbackFlag(cmd)
 		cmd.Version = version
 		cmd.SetVersionTemplate("{{.Root.Name}} version {{.Version}}\n")
-		cmd.Flags().Bool("flush-cache", false, "do not read the last reported facts of the hosts that --limit leaves out")
+		cmd.Flags().Bool("flush-cache", false, "clear the fact cache of the inventory's hosts, and do not read their last reported facts")
 	}
 	return commands
 }
@@ -54,20 +58,19 @@ func runPlay(cmd *cobra.Command, args []string) error {
 	if what, only := listing(cmd); only {
 		return p.List(what)
 	}
-	result, err := runLive(cmd, p, p.Console)
+	result, err := runLive(cmd, p, callbacks.Play)
 	if err != nil {
 		return err
 	}
-	p.Console.EndPlaybook(result.Stats, result.Totals)
 	if !p.Started {
 		p.Console.Error(noSuchTask(p))
 	}
 	return command.ExitWith(result.ExitCode)
 }
 
-// runLive runs a compiled project. The first interrupt stops the hosts after
+// runLive runs a compiled project, up to its recap. The first interrupt stops the hosts after
 // their current task, and the second at once.
-func runLive(cmd *cobra.Command, p *project.Project, printer live.Printer) (*live.Result, error) {
+func runLive(cmd *cobra.Command, p *project.Project, mode callbacks.Mode) (*live.Result, error) {
 	options, err := assembleOptions(cmd)
 	if err != nil {
 		return nil, err
@@ -75,6 +78,14 @@ func runLive(cmd *cobra.Command, p *project.Project, printer live.Printer) (*liv
 	where, err := liveOptions(cmd)
 	if err != nil {
 		return nil, err
+	}
+	facts, err := openFactCache(p)
+	if err != nil {
+		return nil, err
+	}
+	if facts != nil {
+		p.Settings.CachesFacts = true
+		options.CachedFacts = facts.EarlierFacts
 	}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
 	defer cancel(nil)
@@ -91,11 +102,17 @@ func runLive(cmd *cobra.Command, p *project.Project, printer live.Printer) (*liv
 		}
 		cancel(command.ErrInterrupted)
 	}()
+	printer, err := openCallbacks(ctx, cmd, p, mode)
+	if err != nil {
+		return nil, err
+	}
+	defer printer.Close()
+	p.Settings.ForCallbacks = printer.NeedsDetails()
 	session, err := relay.Open(ctx, where)
 	if err != nil {
 		return nil, err
 	}
-	config := live.Config{Project: p, Agents: session, Builder: shares.New(p, options), Printer: printer, Interrupt: cmd.Context().Done()}
+	config := live.Config{Project: p, Agents: session, Builder: shares.New(p, options), Printer: printer, Facts: facts, Interrupt: cmd.Context().Done()}
 	if terminal := keyboard.Open(os.Stdin, cmd.OutOrStdout()); terminal != nil {
 		config.Terminal = terminal
 	}
@@ -106,5 +123,18 @@ func runLive(cmd *cobra.Command, p *project.Project, printer live.Printer) (*liv
 	if closing := session.Close(); err == nil && !errors.Is(closing, context.Canceled) {
 		err = closing
 	}
-	return result, err
+	if err != nil {
+		return nil, err
+	}
+	printer.EndPlaybook(result.Stats, result.Totals)
+	return result, nil
+}
+
+// openFactCache returns the project's fact cache, or nil if it keeps none.
+func openFactCache(p *project.Project) (*factcache.Cache, error) {
+	facts, err := factcache.Open(p.Config, p.Console.Warn)
+	if err != nil || facts == nil || !p.FlushCache {
+		return facts, err
+	}
+	return facts, facts.Flush(append([]string{play.Localhost}, p.Inventory.Graph().Names()...))
 }

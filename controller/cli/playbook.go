@@ -151,35 +151,35 @@ func configuredTags(p *project.Project) string {
 }
 
 // compileForPublish compiles the playbooks in args, and prints the notes on them.
-// It returns nil if only a listing was asked for. The caller applies --name.
-func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]string) (*publish.Content, error) {
+// It returns no content if only a listing was asked for. The caller applies --name.
+func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]string) (*project.Project, *publish.Content, error) {
 	what, onlyList := listing(cmd)
 	for _, name := range []string{"tags", "skip-tags", "start-at-task"} {
 		if cmd.Flags().Changed(name) && !cmd.Flags().Changed("name") && !onlyList {
-			return nil, command.Usage(cmd, "cannot publish with --%s under the playbook's own name, since a part would replace the whole: give it a --name", name)
+			return nil, nil, command.Usage(cmd, "cannot publish with --%s under the playbook's own name, since a part would replace the whole: give it a --name", name)
 		}
 	}
 	options, err := assembleOptions(cmd)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p, err := openProject(cmd, true)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if source := configuredTags(p); source != "" && !cmd.Flags().Changed("name") && !onlyList {
-		return nil, command.Usage(cmd, "cannot publish with %s under the playbook's own name, since a part would replace the whole: give it a --name", source)
+		return nil, nil, command.Usage(cmd, "cannot publish with %s under the playbook's own name, since a part would replace the whole: give it a --name", source)
 	}
 	printWarnings := gatherWarnings(p)
 	defer printWarnings()
 	if err := p.Compile(args); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if onlyList {
-		return nil, p.List(what)
+		return nil, nil, p.List(what)
 	}
 	if !p.Started {
-		return nil, noSuchTask(p)
+		return nil, nil, noSuchTask(p)
 	}
 	if cmd.Flags().Changed("forks") {
 		warn(cmd, "--forks has no effect on a standing state, where each host runs by itself. Use serial, throttle or --waves.")
@@ -195,7 +195,7 @@ func compileForPublish(cmd *cobra.Command, args []string, vendored map[string]st
 	bar.Done()
 	printWarnings()
 	printNotes(p, &builder.Notes)
-	return content, err
+	return p, content, err
 }
 
 // reportedCopies asks the controller where a host keeps its copies of projects. It returns nil if the host has not told.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"krikri/controller/callbacks"
 	"krikri/controller/cli/connect"
 	"krikri/controller/fleet/waves"
 	"krikri/controller/fleet/wording"
@@ -37,6 +38,7 @@ func publishCommand() *cobra.Command {
 	flags.StringArray("vendor", nil, "put the download at `URL[=FILE]` into the release, for tasks to use in its place")
 	flags.Bool("dry-run", false, "print the notes, and which hosts' plays, variables and files would change, but publish nothing")
 	addWaitForFlag(cmd)
+	addCallbackFlag(cmd)
 	addSigningKeyFlag(cmd)
 	addPlaybookFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("once", "every")
@@ -109,7 +111,7 @@ func runPublish(cmd *cobra.Command, args []string) error {
 	if err := downloads.collect(cmd); err != nil {
 		return err
 	}
-	content, err := compileForPublish(cmd, args, downloads.files)
+	p, content, err := compileForPublish(cmd, args, downloads.files)
 	if err != nil || content == nil {
 		return err
 	}
@@ -121,6 +123,14 @@ func runPublish(cmd *cobra.Command, args []string) error {
 	content.Intent.ReplaceOnce = isSet(cmd, "replace-once")
 	if isSet(cmd, "dry-run") {
 		return dryRun(cmd, content)
+	}
+	noteUnusedPlugins(cmd, p)
+	var told *callbacks.Dispatcher
+	if isSet(cmd, "wait") {
+		if told, err = openCallbacks(cmd.Context(), cmd, p, callbacks.Wait); err != nil {
+			return err
+		}
+		defer told.Close()
 	}
 	return withController(cmd, args, true, func(ctx context.Context, c *connect.Controller, _ []string) error {
 		publisher, err := publisherOf(ctx, c)
@@ -134,7 +144,7 @@ func runPublish(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		return announce(cmd, c, published)
+		return announce(cmd, c, told, published)
 	})
 }
 
@@ -146,8 +156,8 @@ func publisherOf(ctx context.Context, c *connect.Controller) (*publish.Publisher
 	return publish.New(ctx, c.Client, key)
 }
 
-// announce tells what has been published, and with --wait how it went.
-func announce(cmd *cobra.Command, c *connect.Controller, all ...*operator.Published) error {
+// announce tells what has been published, and with --wait how it went. told may be nil.
+func announce(cmd *cobra.Command, c *connect.Controller, told *callbacks.Dispatcher, all ...*operator.Published) error {
 	var releases []operator.Release
 	for _, published := range all {
 		r := published.Release
@@ -175,5 +185,5 @@ func announce(cmd *cobra.Command, c *connect.Controller, all ...*operator.Publis
 	if !isSet(cmd, "wait") {
 		return nil
 	}
-	return await(cmd, c, releases)
+	return await(cmd, c, told, releases)
 }

@@ -83,7 +83,7 @@ func rollbackCommand() *cobra.Command {
 		if len(former.Without) > 0 {
 			warn(cmd, "These have no such release to go back to, or have a newer one, and stay as they are: %s.", someOf(former.Without))
 		}
-		return announce(cmd, c, published...)
+		return announce(cmd, c, nil, published...)
 	})
 	return cmd
 }

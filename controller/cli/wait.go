@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"krikri/controller/callbacks"
 	"krikri/controller/cli/connect"
 	"krikri/internal/terminal/command"
 	"krikri/internal/terminal/exitcode"
@@ -89,8 +90,9 @@ func (w *watcher) judge(s operator.Standing, now time.Time) (operator.Standing, 
 	return s, false
 }
 
-// await prints each host's first run as it comes, then the recap of them all.
-func await(cmd *cobra.Command, c *connect.Controller, releases []operator.Release) error {
+// await prints each host's first run as it comes, then the recap of them all. It then tells
+// the callbacks of those runs, unless told is nil.
+func await(cmd *cobra.Command, c *connect.Controller, told *callbacks.Dispatcher, releases []operator.Release) error {
 	if fleet, err := c.Fleet(cmd.Context()); err == nil && !fleet.Serving {
 		warn(cmd, "krikri-controller serve is not running, so no host can pull the release until it is started.")
 	}
@@ -111,6 +113,9 @@ func await(cmd *cobra.Command, c *connect.Controller, releases []operator.Releas
 	if problem != nil {
 		say(cmd, "\nThe rollout goes on. To stop it, use krikri-controller halt.")
 		return problem
+	}
+	if told != nil && told.HasCallbacks() {
+		told.Replay(reportedRuns(cmd, c, recap.Hosts))
 	}
 	return command.ExitWith(exitCodeOf(recap.Hosts, operator.Missed))
 }

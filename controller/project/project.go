@@ -38,7 +38,7 @@ type Flags struct {
 	ModulePath                       []string
 	VaultIDs, VaultPasswordFiles     []string
 	AskVaultPassword                 bool
-	// FlushCache keeps a run from the facts that hosts have reported in earlier ones.
+	// FlushCache keeps a run from the facts that earlier ones have cached or reported.
 	FlushCache bool
 	// Strict makes an inventory source that cannot be read an error.
 	Strict bool

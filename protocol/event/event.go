@@ -49,6 +49,24 @@ type Task struct {
 	Unrendered string `cbor:"6,keyasint,omitempty"`
 	// Meta is set for a meta task, whose banner prints even when results are hidden.
 	Meta bool `cbor:"7,keyasint,omitempty"`
+	// Details is nil unless the operator's callbacks need it. It is never stored.
+	Details *TaskDetails `cbor:"20,keyasint,omitempty"`
+}
+
+// TaskDetails is what callbacks can ask of a task beyond its banner.
+type TaskDetails struct {
+	// Name is rendered, and lacks the role. It is empty if the task has none.
+	Name   string `cbor:"1,keyasint,omitempty"`
+	Module string `cbor:"2,keyasint,omitempty"` // the full name
+	// Args and Loop are as written, without their secrets. A task with no_log has no Args.
+	Args  *value.Dict `cbor:"3,keyasint,omitempty"`
+	Loop  value.Box   `cbor:"4,keyasint,omitzero"`
+	Tags  []string    `cbor:"5,keyasint,omitempty"`
+	NoLog bool        `cbor:"6,keyasint,omitempty"`
+
+	Role           string `cbor:"7,keyasint,omitempty"`
+	RoleCollection string `cbor:"8,keyasint,omitempty"`
+	RolePath       string `cbor:"9,keyasint,omitempty"`
 }
 
 // Status is how a task or item ended.
@@ -82,6 +100,9 @@ type Result struct {
 	NoLog    bool          `cbor:"12,keyasint,omitempty"` // Fields is already censored
 	Secret   bool          `cbor:"13,keyasint,omitempty"` // the task used a secret
 	Duration time.Duration `cbor:"14,keyasint,omitempty"`
+	// Whole is the result as callbacks get it, but for a loop's results, which have had events
+	// of their own. It is nil unless the operator's callbacks need it, and is never stored.
+	Whole *value.Dict `cbor:"20,keyasint,omitempty"`
 	// Used is what a task that used a secret has made of it, or nil. It stays in the agent.
 	Used *masking.Used `cbor:"-"`
 }
@@ -92,6 +113,8 @@ type Retry struct {
 	// Fields is the attempt's result, if it is to be shown.
 	Fields *value.Dict `cbor:"2,keyasint,omitempty"`
 	Secret bool        `cbor:"3,keyasint,omitempty"`
+	// Whole is as in Result.
+	Whole *value.Dict `cbor:"20,keyasint,omitempty"`
 }
 
 // Included is a task file or role brought in at run time.

@@ -47,6 +47,7 @@ func (e Event) Masked(known *masking.Known) Event {
 
 func (t *Task) masked(cleared masking.Clearer) *Task {
 	out := *t
+	out.Details = nil
 	if t.Unrendered != "" {
 		out.Name = t.Unrendered
 		out.Unrendered = ""
@@ -59,6 +60,7 @@ func (r *Result) masked(known *masking.Known) *Result {
 	cleared := masking.Clearer(known.Clear)
 	out := *r
 	out.Used = nil
+	out.Whole = nil
 	out.Delegate = cleared(r.Delegate)
 	if !r.Secret && !r.NoLog {
 		out.Fields = cleared.Fields(r.Fields)

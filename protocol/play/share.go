@@ -40,6 +40,8 @@ type Share struct {
 	Env     map[string]string    `cbor:"41,keyasint,omitempty"`
 	// Needs says why the host holds each of its secrets. Only operators read it.
 	Needs []Need `cbor:"42,keyasint,omitempty"`
+	// CachedFacts holds, under play and exec, what the operator's fact cache has of the host.
+	CachedFacts *value.Dict `cbor:"70,keyasint,omitempty"`
 }
 
 // PlayRef is one play that a host runs.
@@ -197,4 +199,8 @@ type Settings struct {
 	Rejected Rejected `cbor:"60,keyasint,omitempty"`
 	// AllFields makes every result carry its fields, as exec shows them all.
 	AllFields bool `cbor:"13,keyasint,omitempty"`
+	// ForCallbacks adds to events what the operator's callbacks need: a task's details, and whole results.
+	ForCallbacks bool `cbor:"70,keyasint,omitempty"`
+	// CachesFacts is set if play or exec keeps a fact cache, for which a host sends all its facts.
+	CachesFacts bool `cbor:"71,keyasint,omitempty"`
 }

@@ -11,11 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"krikri/controller/compile"
 	"krikri/controller/gates/live/prompt"
 	"krikri/controller/gates/relay"
 	"krikri/controller/project"
 	"krikri/controller/publish"
 	"krikri/controller/publish/shares"
+	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 )
@@ -85,6 +87,14 @@ func (s *testRun) Invite(content *publish.Content, _ []string) error {
 	s.shares = append(s.shares, content.Shares...)
 	return nil
 }
+
+func (*testRun) BeginPlaybook(string, int) {}
+
+func (*testRun) BeginBatch(*event.Play, *compile.Schedule, []string) {}
+
+func (*testRun) NoHostsLeft() {}
+
+func (*testRun) EndPlaybook(map[string]event.Stats, map[string]*value.Dict) {}
 
 func (s *testRun) Event(host string, e event.Event) {
 	if e.Result != nil {

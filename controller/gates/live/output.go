@@ -88,10 +88,12 @@ func (o *output) print(host string, e event.Event) {
 // a banner that it has just printed.
 func (o *output) bannerFor(task *event.Task) *event.Task {
 	if o.free || task.Origin.IsZero() {
-		if o.sharedBanners[*task] == nil {
-			o.sharedBanners[*task] = task
+		key := *task
+		key.Details = nil
+		if o.sharedBanners[key] == nil {
+			o.sharedBanners[key] = task
 		}
-		return o.sharedBanners[*task]
+		return o.sharedBanners[key]
 	}
 	// A host that has passed its deadline may be at another task than the round's.
 	if o.banner == nil || o.banner.Origin != task.Origin {

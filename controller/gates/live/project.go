@@ -22,9 +22,13 @@ func (r *run) inventoryOf(name string) (*value.Dict, error) {
 func (r *run) peer(reader *host, name string) *gate.Peer {
 	h := r.hosts.get(name)
 	peer := &gate.Peer{Temporary: r.isTemporary(h)}
-	peer.IsWhole = r.reportedFacts(h) == nil
+	earlier := r.Facts.Earlier(name)
+	if earlier == nil {
+		earlier = r.reportedFacts(h)
+	}
+	peer.IsWhole = earlier == nil || h.entered
 	if !reader.temporary {
-		shared := h.values.Shared(name, r.reportedFacts(h), r.Builder.Sharing())
+		shared := h.values.Shared(name, earlier, r.Builder.Sharing())
 		peer.Values = shared.ForReader(r.Builder.SecretReaders(), r.Builder.ReaderName(cmp.Or(reader.pool, reader.name)), cmp.Or(h.pool, name))
 		return peer
 	}
@@ -32,7 +36,7 @@ func (r *run) peer(reader *host, name string) *gate.Peer {
 	if err != nil {
 		r.failure = err
 	}
-	peer.Values = h.values.Of(name, r.reportedFacts(h))
+	peer.Values = h.values.Of(name, earlier)
 	peer.Inventory = vars
 	return peer
 }

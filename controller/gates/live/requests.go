@@ -84,6 +84,7 @@ func (r *run) takeNews(h *host, news gate.News) {
 		h.stats = *news.Stats
 	}
 	h.values.AddNews(news)
+	r.Facts.Apply(h.name, news.Values[h.name])
 	outcome := news.Outcome
 	if outcome == nil {
 		return
@@ -95,6 +96,7 @@ func (r *run) takeNews(h *host, news gate.News) {
 	for name, values := range outcome.For {
 		target := r.hosts.get(name)
 		target.values.Add(name, values)
+		r.Facts.Apply(name, values)
 		target.effects = append(target.effects, &gate.Effect{Values: values})
 	}
 	if h.member == nil {
@@ -113,6 +115,7 @@ func (r *run) applyToAll(leader *host, effect *gate.Effect) {
 		// The leader has sent its own values, with what it has rendered of them.
 		if name != leader.name {
 			r.hosts.get(name).values.Add(name, effect.Values)
+			r.Facts.Apply(name, effect.Values)
 		}
 	}
 	if !effect.ClearErrors {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"krikri/controller/compile"
+	"krikri/controller/factcache"
 	"krikri/controller/gates"
 	"krikri/controller/gates/live/prompt"
 	"krikri/controller/gates/relay"
@@ -15,6 +16,7 @@ import (
 	"krikri/controller/publish/shares"
 	"krikri/internal/diag"
 	"krikri/internal/terminal/exitcode"
+	"krikri/internal/value"
 	"krikri/protocol/event"
 	"krikri/protocol/gate"
 )
@@ -29,10 +31,17 @@ type Agents interface {
 	Requests() <-chan relay.Request
 }
 
-// Printer shows a run. A *console.Console is one.
+// Printer shows a run. A *callbacks.Dispatcher is one.
 type Printer interface {
+	// BeginPlaybook gets an empty name for the task of exec.
+	BeginPlaybook(name string, plays int)
+	// BeginBatch is also called for a play that has no hosts. hosts lists all of the play's.
+	BeginBatch(banner *event.Play, schedule *compile.Schedule, hosts []string)
 	Event(host string, e event.Event)
 	Included(hosts []string, what *event.Included)
+	NoHostsLeft()
+	// EndPlaybook is left to the caller of Run for the last playbook.
+	EndPlaybook(stats map[string]event.Stats, totals map[string]*value.Dict)
 }
 
 // Config is what a run needs.
@@ -41,6 +50,8 @@ type Config struct {
 	Agents  Agents
 	Builder *shares.Builder
 	Printer Printer
+	// Facts is nil if the project keeps no fact cache.
+	Facts *factcache.Cache
 	// Terminal is nil if there is none to ask on.
 	Terminal prompt.Terminal
 	// Interrupt, once closed, stops each host after its current task.
@@ -122,11 +133,9 @@ func (r *run) runPlays(ctx context.Context) error {
 			if soFar.ExitCode != 0 {
 				return nil
 			}
-			r.Console.EndPlaybook(soFar.Stats, soFar.Totals)
+			r.Printer.EndPlaybook(soFar.Stats, soFar.Totals)
 		}
-		if file.Name != "" {
-			r.Console.BeginPlaybook(file.Name, len(file.Plays))
-		}
+		r.Printer.BeginPlaybook(file.Name, len(file.Plays))
 		for _, p := range file.Plays {
 			goOn, err := r.runPlay(ctx, p)
 			if !goOn {
@@ -142,7 +151,7 @@ func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err erro
 	r.play = p
 	// A host's inventory variables can differ from play to play, by the playbook's folder.
 	r.fleet.inventoryVersion++
-	schedule, err := r.Schedule(p, func(name string) *gate.Values { return r.hosts.get(name).values.Of(name, nil) })
+	schedule, err := r.Schedule(p, func(name string) *gate.Values { return r.hosts.get(name).values.Of(name, r.Facts.Earlier(name)) })
 	if err != nil {
 		return false, err
 	}
@@ -151,13 +160,13 @@ func (r *run) runPlay(ctx context.Context, p *compile.Play) (goOn bool, err erro
 		return false, err
 	}
 	names = schedule.Arrange(r.withMembers(names))
-	banner := &event.Play{Name: schedule.Name, Origin: p.Origin, Check: r.Settings.Check, Free: schedule.Free(), NoHosts: len(names) == 0}
+	banner := &event.Play{Name: schedule.Name, Index: p.Index, Origin: p.Origin, Check: r.Settings.Check, Free: schedule.Free(), NoHosts: len(names) == 0}
 	if banner.NoHosts {
-		r.Printer.Event("", event.Event{Play: banner})
+		r.Printer.BeginBatch(banner, schedule, names)
 	}
 	r.fleet.View = gate.View{All: names}
 	for _, batch := range gates.Batches(names, schedule.Serial) {
-		r.Printer.Event("", event.Event{Play: banner})
+		r.Printer.BeginBatch(banner, schedule, names)
 		if err := r.runBatch(ctx, batch, schedule); err != nil {
 			return false, err
 		}
@@ -220,7 +229,7 @@ func (r *run) endBatch() {
 	}
 	// Ansible prints this banner twice.
 	for range 2 {
-		r.Printer.Event("", event.Event{Notice: &event.Notice{Level: event.Banner, Message: &diag.Error{Msg: "NO MORE HOSTS LEFT"}}})
+		r.Printer.NoHostsLeft()
 	}
 }
 

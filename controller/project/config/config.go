@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/py/ospath"
 	"krikri/internal/value"
@@ -47,6 +46,14 @@ type Config struct {
 	ResultFormat, StdoutCallback, LogPath    string
 	NoColor, ForceColor, CallbacksInExec     bool
 
+	CallbacksEnabled, CallbackPlugins []string
+	// These are the options of native callbacks, which check them only if they are enabled.
+	JSONIndent, ProfileLimit, ProfileOrder string
+	ProfileSummaryOnly                     bool
+
+	CachePlugin, CacheDir, CachePrefix string
+	CacheTimeout                       int // in seconds; zero is none
+
 	VaultPasswordFile, VaultIdentity string
 	VaultIdentityList                []string
 	VaultIDMatch, AskVaultPass       bool
@@ -63,11 +70,6 @@ type Config struct {
 
 	// Values holds every known setting under Ansible's name for it, for the config lookup.
 	Values *value.Dict
-}
-
-// ExecsOnOneLine reports whether the settings ask exec for Ansible's oneline callback.
-func (c *Config) ExecsOnOneLine() bool {
-	return c.CallbacksInExec && fqcn.Short(c.StdoutCallback) == "oneline"
 }
 
 // Default returns the settings that hold with no file and no variables.
@@ -93,7 +95,7 @@ func Load(getenv func(string) (string, bool), environ []string, cwd string) (*Co
 	if err := r.fill(c); err != nil {
 		return nil, r.warnings, err
 	}
-	r.warnOfUnknown(environ)
+	r.warnOfUnknown(c, environ)
 	return c, r.warnings, nil
 }
 

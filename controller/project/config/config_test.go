@@ -22,7 +22,7 @@ func load(t *testing.T, file string, env map[string]string) (string, *Config, []
 
 func TestFileAndEnvironment(t *testing.T) {
 	dir, c, warnings, err := load(t, "\ufeff[defaults]\r\nroles_path = ./a:~/b ; note\r\nForks: 9\r\ngathering = smart\r\nnocows = 1\r\n"+
-		"retry_files_enabled = no\r\nstdout_callback = yaml\r\nfact_caching = redis\r\n[ssh_connection]\r\nssh_args = -C\r\n[tags]\r\nskip = x,\r\n  y",
+		"retry_files_enabled = no\r\nstdout_callback = yaml\r\nkeep_remote_files = yes\r\n[callback_slack]\r\nchannel = x\r\n[ssh_connection]\r\nssh_args = -C\r\n[tags]\r\nskip = x,\r\n  y",
 		map[string]string{"HOME": "/h", "ANSIBLE_GATHERING": "explicit"})
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func TestFileAndEnvironment(t *testing.T) {
 		c.ResultFormat != "yaml" || !slices.Equal(c.TagsSkip, []string{"x", "y"}) || c.CollectionsPath[0] != "/h/.ansible/collections" {
 		t.Errorf("got %+v", c)
 	}
-	if len(warnings) != 1 || !strings.Contains(warnings[0].Msg, "fact_caching in") {
+	if len(warnings) != 1 || !strings.Contains(warnings[0].Msg, "keep_remote_files in") {
 		t.Errorf("warnings: %v", warnings)
 	}
 }

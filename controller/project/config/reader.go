@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 )
@@ -85,7 +84,9 @@ func (r *reader) fill(c *Config) error {
 		if err != nil {
 			return diag.Errorf(g.at, "Invalid value '%s' for config '%s': %v.", g.text, s.name, err).Of(diag.Usage)
 		}
-		c.Values.Set(s.name, v)
+		if !s.ofPlugin {
+			c.Values.Set(s.name, v)
+		}
 		if found && s.deprecated != "" {
 			r.warnings = append(r.warnings, diag.Errorf(diag.Pos{}, "%s option. Reason: %s", s.name, s.deprecated).Of(diag.Deprecated))
 		}
@@ -104,16 +105,8 @@ func (r *reader) fill(c *Config) error {
 	if text, _ := r.getenv("NO_COLOR"); text != "" {
 		c.NoColor = true
 	}
-	switch c.StdoutCallback {
-	case "yaml", "community.general.yaml":
+	if c.StdoutCallback == "yaml" || c.StdoutCallback == "community.general.yaml" {
 		c.ResultFormat = "yaml"
-	case "default", fqcn.Builtin + "default", fqcn.Legacy + "default":
-	default:
-		if c.ExecsOnOneLine() {
-			r.warn(diag.Pos{}, "Only exec prints as the '%s' callback does.", c.StdoutCallback)
-		} else {
-			r.warn(diag.Pos{}, "Krikri has no '%s' callback, and prints as the default one does.", c.StdoutCallback)
-		}
 	}
 	return nil
 }
@@ -187,9 +180,9 @@ func store(field any, v value.Value) {
 
 // warnOfUnknown covers what the tables do not list. A variable that is no
 // setting of Ansible's may be the user's own, and passes.
-func (r *reader) warnOfUnknown(environ []string) {
+func (r *reader) warnOfUnknown(c *Config, environ []string) {
 	for _, e := range r.entries {
-		if !e.known && !irrelevant(e.section, e.key) {
+		if !e.known && !irrelevant(e.section, e.key) && !ofCallback(c, e.section) {
 			r.noEffect(e.key, e.at.File)
 		}
 	}

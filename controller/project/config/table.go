@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"krikri/protocol/catalog"
@@ -29,6 +30,7 @@ type setting struct {
 	fallback   string // $HOME stands for ANSIBLE_HOME
 	choices    string
 	harmless   bool   // no value is worth a warning
+	ofPlugin   bool   // it is a plugin's option, which the config lookup does not know
 	deprecated string // Ansible's reason, if it warns of the setting
 }
 
@@ -95,6 +97,16 @@ func honoured(c *Config) []setting {
 		{name: "CALLBACK_RESULT_FORMAT", env: "CALLBACK_RESULT_FORMAT", ini: "callback_result_format", kind: text, field: &c.ResultFormat, fallback: "json", choices: "json yaml"},
 		{name: "DEFAULT_STDOUT_CALLBACK", env: "STDOUT_CALLBACK", ini: "stdout_callback", kind: text, field: &c.StdoutCallback, fallback: "default"},
 		{name: "DEFAULT_LOAD_CALLBACK_PLUGINS", env: "LOAD_CALLBACK_PLUGINS", ini: "bin_ansible_callbacks", kind: flag, field: &c.CallbacksInExec},
+		{name: "CALLBACKS_ENABLED", env: "CALLBACKS_ENABLED", ini: "callbacks_enabled", kind: words, field: &c.CallbacksEnabled},
+		{name: "DEFAULT_CALLBACK_PLUGIN_PATH", env: "CALLBACK_PLUGINS", ini: "callback_plugins", kind: colonPaths, field: &c.CallbackPlugins, fallback: plugins("callback")},
+		{name: "json_indent", env: "JSON_INDENT", ini: "json_indent", kind: text, field: &c.JSONIndent, fallback: "4", ofPlugin: true},
+		{name: "output_limit", commonEnv: "PROFILE_TASKS_TASK_OUTPUT_LIMIT", ini: "callback_profile_tasks.task_output_limit", kind: text, field: &c.ProfileLimit, fallback: "20", ofPlugin: true},
+		{name: "sort_order", commonEnv: "PROFILE_TASKS_SORT_ORDER", ini: "callback_profile_tasks.sort_order", kind: text, field: &c.ProfileOrder, fallback: "descending", ofPlugin: true},
+		{name: "summary_only", commonEnv: "PROFILE_TASKS_SUMMARY_ONLY", ini: "callback_profile_tasks.summary_only", kind: flag, field: &c.ProfileSummaryOnly, ofPlugin: true},
+		{name: "CACHE_PLUGIN", env: "CACHE_PLUGIN", ini: "fact_caching", kind: text, field: &c.CachePlugin, fallback: "memory"},
+		{name: "CACHE_PLUGIN_TIMEOUT", env: "CACHE_PLUGIN_TIMEOUT", ini: "fact_caching_timeout", kind: number, field: &c.CacheTimeout, fallback: "86400"},
+		{name: "_uri", env: "CACHE_PLUGIN_CONNECTION", ini: "fact_caching_connection", kind: path, field: &c.CacheDir, ofPlugin: true},
+		{name: "_prefix", env: "CACHE_PLUGIN_PREFIX", ini: "fact_caching_prefix", kind: text, field: &c.CachePrefix, ofPlugin: true},
 		{name: "DEPRECATION_WARNINGS", env: "DEPRECATION_WARNINGS", ini: "deprecation_warnings", kind: flag, field: &c.DeprecationWarnings, fallback: "true"},
 		{name: "ANSIBLE_NOCOLOR", env: "NOCOLOR", ini: "nocolor", kind: flag, field: &c.NoColor},
 		{name: "ANSIBLE_FORCE_COLOR", env: "FORCE_COLOR", ini: "force_color", kind: flag, field: &c.ForceColor},
@@ -158,10 +170,7 @@ func others() []setting {
 		{name: "REMOTE_TMP", env: "REMOTE_TMP", ini: "remote_tmp", kind: text, harmless: true, fallback: "~/.ansible/tmp"},
 		{name: "RETRY_FILES_SAVE_PATH", env: "RETRY_FILES_SAVE_PATH", ini: "retry_files_save_path", kind: path, harmless: true},
 		{name: "CACHE_PLUGIN_CONNECTION", env: "CACHE_PLUGIN_CONNECTION", ini: "fact_caching_connection", kind: text, harmless: true},
-		{name: "CACHE_PLUGIN_TIMEOUT", env: "CACHE_PLUGIN_TIMEOUT", ini: "fact_caching_timeout", kind: number, harmless: true, fallback: "86400"},
-		{name: "CACHE_PLUGIN", env: "CACHE_PLUGIN", ini: "fact_caching", kind: text, fallback: "memory"},
 		{name: "RETRY_FILES_ENABLED", env: "RETRY_FILES_ENABLED", ini: "retry_files_enabled", kind: flag},
-		{name: "CALLBACKS_ENABLED", env: "CALLBACKS_ENABLED", ini: "callbacks_enabled", kind: words},
 		{name: "DEFAULT_EXECUTABLE", env: "EXECUTABLE", ini: "executable", kind: text, fallback: "/bin/sh"},
 		{name: "DEFAULT_KEEP_REMOTE_FILES", env: "KEEP_REMOTE_FILES", ini: "keep_remote_files", kind: flag},
 		{name: "DEFAULT_DEBUG", env: "DEBUG", ini: "debug", kind: flag},
@@ -170,7 +179,6 @@ func others() []setting {
 		{name: "DEFAULT_NULL_REPRESENTATION", env: "NULL_REPRESENTATION", ini: "null_representation", kind: text},
 		{name: "DEFAULT_SYSLOG_FACILITY", env: "SYSLOG_FACILITY", ini: "syslog_facility", kind: text, fallback: "LOG_USER"},
 		{name: "DEFAULT_ACTION_PLUGIN_PATH", env: "ACTION_PLUGINS", ini: "action_plugins", kind: colonPaths, fallback: plugins("action")},
-		{name: "DEFAULT_CALLBACK_PLUGIN_PATH", env: "CALLBACK_PLUGINS", ini: "callback_plugins", kind: colonPaths, fallback: plugins("callback")},
 		{name: "DEFAULT_CONNECTION_PLUGIN_PATH", env: "CONNECTION_PLUGINS", ini: "connection_plugins", kind: colonPaths, fallback: plugins("connection")},
 		{name: "DEFAULT_INVENTORY_PLUGIN_PATH", env: "INVENTORY_PLUGINS", ini: "inventory_plugins", kind: colonPaths, fallback: plugins("inventory")},
 		{name: "DEFAULT_STRATEGY_PLUGIN_PATH", env: "STRATEGY_PLUGINS", ini: "strategy_plugins", kind: colonPaths, fallback: plugins("strategy")},
@@ -186,6 +194,12 @@ func others() []setting {
 	}
 }
 
+// ofCallback reports whether a section of the file holds the options of a callback, which reads them itself.
+func ofCallback(c *Config, section string) bool {
+	isNamedSo := func(callback string) bool { return slices.Contains(strings.Split(callback, "."), section) }
+	return strings.HasPrefix(section, "callback_") || isNamedSo(c.StdoutCallback) || slices.ContainsFunc(c.CallbacksEnabled, isNamedSo)
+}
+
 // irrelevant reports whether an option concerns only SSH, another of Ansible's
 // programs, or an Ansible older than 2.19.
 func irrelevant(section, key string) bool {
@@ -196,7 +210,7 @@ func irrelevant(section, key string) bool {
 	switch key {
 	case "system_tmpdirs", "allow_world_readable_tmpfiles", "common_remote_group", "module_compression",
 		"internal_poll_interval", "connection_password_file", "become_password_file", "agnostic_become_prompt",
-		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "fact_caching_prefix",
+		"cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning",
 		"collections_scan_sys_path", "collections_on_ansible_version_mismatch",
 		"command_warnings", "callback_whitelist", "cow_whitelist", "hostfile", "collections_paths", "sudo_user", "sudo_flags", "ask_sudo_pass",
 		"gather_subset", "gather_timeout", "fact_path", "module_lang", "module_set_locale", "squash_actions", "string_conversion_action":

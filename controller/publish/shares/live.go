@@ -22,7 +22,35 @@ func (b *Builder) Live(enrolled map[string]string, temporary []string) (*publish
 	if err := c.addTemporary(temporary); err != nil {
 		return nil, err
 	}
+	if err := c.addCachedFacts(); err != nil {
+		return nil, err
+	}
 	return c.Content, nil
+}
+
+// addCachedFacts puts each host's cached facts into its own document. Facts go before inventory
+// variables, so a host takes them only under the release's signature.
+func (c *content) addCachedFacts() error {
+	if c.b.options.CachedFacts == nil {
+		return nil
+	}
+	for i, share := range c.Shares {
+		facts := c.b.options.CachedFacts(share.Host)
+		if facts.Len() == 0 {
+			continue
+		}
+		var document play.Share
+		err := play.ShareFormat.Unmarshal(share.Document, &document)
+		if err != nil {
+			return err
+		}
+		document.CachedFacts = facts
+		c.Shares[i].Document, err = play.ShareFormat.Marshal(document)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addEnrolled gives enrolled hosts what they would get of a standing release.

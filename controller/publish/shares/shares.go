@@ -71,6 +71,8 @@ type Options struct {
 	// CopiesOf returns where a host keeps its copies of projects, or nil if it has not told.
 	// Without it, hosts know the project by this machine's paths.
 	CopiesOf func(host string) (*api.Copies, error)
+	// CachedFacts, if set, returns the facts that a host starts with under play and exec.
+	CachedFacts func(host string) *value.Dict
 	// DryRun leaves missing passwords unmade.
 	DryRun bool
 	// Once and Every are set if the publisher has said how often the release is to run.
