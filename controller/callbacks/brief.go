@@ -35,7 +35,7 @@ func (m minimal) describe(c *call) string {
 	}
 	fields := r.shown(c.task, m.console.Verbosity)
 	if c.method == onOK && isDebug(c.task) {
-		fields = onlyMessage(fields)
+		return "SUCCESS => " + m.console.Dump(onlyMessage(fields))
 	}
 	return exclaimed(c) + " => " + m.console.Dump(fields)
 }

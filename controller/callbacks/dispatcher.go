@@ -70,10 +70,13 @@ func (d *Dispatcher) dispatch(calls []*call) {
 	}
 }
 
+// adhocPlaybook is the name by which callbacks know the playbook of exec.
+const adhocPlaybook = "__adhoc_playbook__"
+
 // BeginPlaybook tells of the start of a playbook. The task of exec has an empty name.
 func (d *Dispatcher) BeginPlaybook(name string, plays int) {
 	if name == "" {
-		d.dispatch([]*call{{method: onStart, playbook: "__adhoc_playbook__"}})
+		d.dispatch([]*call{{method: onStart, playbook: adhocPlaybook}})
 		return
 	}
 	d.tell(func(c *console.Console) { c.BeginPlaybook(name, plays) }, &call{method: onStart, playbook: name})

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"krikri/controller/project"
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/event"
+	"krikri/protocol/play"
 )
 
 // messages writes what plugins.py reads.
@@ -41,7 +43,53 @@ func (m *messages) setup(chosen choice) *value.Dict {
 		Set("folders", value.Strings(chosen.folders)).
 		Set("collections", value.Strings(collections)).
 		Set("extra_vars", extra).
-		Set("flags", m.flags())
+		Set("flags", m.flags()).
+		Set("plays", m.outlines())
+}
+
+// outlines describes each play as it is written.
+func (m *messages) outlines() *value.List {
+	outlines := value.NewList()
+	for _, file := range m.project.Playbook.Files {
+		for _, compiled := range file.Plays {
+			variables := value.NewDict()
+			if m.hasVariables {
+				variables.Update(compiled.Vars)
+			}
+			outlines.Append(describeOrigin(compiled.Origin).
+				Set("playbook", value.Str(cmp.Or(file.Name, adhocPlaybook))).
+				Set("name", value.Str(writtenName(compiled.Name))).
+				Set("folder", value.Str(compiled.Dir)).
+				Set("patterns", value.Strings(compiled.WrittenPatterns())).
+				Set("vars", variables).
+				Set("tasks", value.NewList(outlineTasks(compiled.Root.Body)...)))
+		}
+	}
+	return outlines
+}
+
+// outlineTasks names the tasks that stand in a play itself, or in its blocks.
+func outlineTasks(tasks []*play.Task) (outlines []value.Value) {
+	for _, task := range tasks {
+		switch {
+		case task.Kind == play.Block:
+			outlines = append(outlines, outlineTasks(task.Body)...)
+		case task.Kind != play.Gather && !task.Action.IsZero():
+			outlines = append(outlines, value.NewDict().Set("name", value.Str(writtenName(task.Name))).Set("action", task.Action.Value))
+		}
+	}
+	return outlines
+}
+
+func writtenName(name value.Box) string {
+	if !value.Truth(name.Value) {
+		return ""
+	}
+	return value.Text(name.Value)
+}
+
+func describeOrigin(origin diag.Pos) *value.Dict {
+	return value.NewDict().Set("file", value.Str(origin.File)).Set("line", value.Int(origin.Line)).Set("column", value.Int(origin.Col))
 }
 
 // flags returns the command line under the names of Ansible's context.CLIARGS.
@@ -92,7 +140,7 @@ func (m *messages) of(c *call) *value.Dict {
 	}
 	if c.play != nil && c.play.id != m.playID {
 		m.playID = c.play.id
-		message.Set("play", m.play(c.play))
+		message.Set("play", m.startedPlay(c.play))
 	}
 	if c.task != nil {
 		message.Set("task", describeTask(c.task))
@@ -115,33 +163,26 @@ func (m *messages) of(c *call) *value.Dict {
 	return message
 }
 
-func (m *messages) play(play *playInfo) *value.Dict {
-	compiled := m.project.Playbook.Plays[play.Index]
-	variables := value.NewDict()
+// startedPlay describes what becomes known of a play when it starts.
+func (m *messages) startedPlay(started *playInfo) *value.Dict {
 	hosts := value.NewDict()
-	for _, host := range play.hosts {
+	for _, host := range started.hosts {
 		hosts.Set(host, value.NewDict())
 		if !m.hasVariables {
 			continue
 		}
 		// The run itself reports a fault in a host's variables.
-		if own, err := m.project.HostVars(host, compiled); err == nil {
+		if own, err := m.project.HostVars(host, m.project.Playbook.Plays[started.Index]); err == nil {
 			hosts.Set(host, own)
 		}
 	}
-	if m.hasVariables {
-		variables.Update(compiled.Vars)
-	}
 	return value.NewDict().
-		Set("id", value.Str(play.id)).
-		Set("name", value.Str(play.Name)).
-		Set("file", value.Str(play.Origin.File)).
-		Set("line", value.Int(play.Origin.Line)).
-		Set("folder", value.Str(compiled.Dir)).
-		Set("patterns", value.Strings(play.patterns)).
-		Set("strategy", value.Str(play.strategy)).
-		Set("check", value.Bool(play.Check)).
-		Set("vars", variables).
+		Set("index", value.Int(started.Index)).
+		Set("id", value.Str(started.id)).
+		Set("name", value.Str(started.Name)).
+		Set("patterns", value.Strings(started.patterns)).
+		Set("strategy", value.Str(started.strategy)).
+		Set("check", value.Bool(started.Check)).
 		Set("hosts", hosts).
 		Set("groups", m.project.Inventory.Graph().Groups())
 }
@@ -162,13 +203,11 @@ func describeTask(task *taskInfo) *value.Dict {
 	if !details.Loop.IsZero() {
 		loop = details.Loop.Value
 	}
-	return value.NewDict().
+	return describeOrigin(task.Origin).
 		Set("id", value.Str(task.id)).
 		Set("name", value.Str(details.Name)).
 		Set("action", value.Str(task.Action)).
 		Set("module", textOrNone(details.Module)).
-		Set("file", value.Str(task.Origin.File)).
-		Set("line", value.Int(task.Origin.Line)).
 		Set("handler", value.Bool(task.Handler)).
 		Set("check", value.Bool(task.Check)).
 		Set("no_log", value.Bool(details.NoLog)).
@@ -186,7 +225,12 @@ func (m *messages) result(r *result) *value.Dict {
 	}
 	var fault value.Value = value.None
 	if r.Error != nil {
-		fault = value.Str(r.Error.Error())
+		// Only a stdout callback quotes the file that an error names.
+		var origin diag.Pos
+		if m.printsRun {
+			origin = r.Error.Origin
+		}
+		fault = describeOrigin(origin).Set("message", value.Str(r.Error.Error()))
 	}
 	delegate, _ := delegateOf(&r.Result)
 	return value.NewDict().

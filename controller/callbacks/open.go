@@ -33,7 +33,7 @@ type Options struct {
 	OneLine bool
 	// PlaybookDir is exec's --playbook-dir.
 	PlaybookDir string
-	// Timeout is how long the Python process may take to load, over one call, and to end.
+	// Timeout is how long the Python process may take over one call, and to end.
 	Timeout time.Duration
 }
 

@@ -35,6 +35,7 @@ try:
 
     from ansible import constants, context
     from ansible._internal._datatag._tags import Origin
+    from ansible._internal._errors._error_utils import SourceContext
     from ansible.executor.stats import AggregateStats
     from ansible.executor.task_queue_manager import TaskQueueManager
     from ansible.executor.task_result import _RawTaskResult
@@ -44,10 +45,12 @@ try:
     from ansible.playbook import Playbook
     from ansible.playbook.block import Block
     from ansible.playbook.handler import Handler
+    from ansible.playbook.handler_task_include import HandlerTaskInclude
     from ansible.playbook.included_file import IncludedFile
     from ansible.playbook.play import Play
     from ansible.playbook.role import Role
     from ansible.playbook.task import Task
+    from ansible.playbook.task_include import TaskInclude
     from ansible.plugins.loader import callback_loader, init_plugin_loader
     from ansible.utils.context_objects import CLIArgs
     from ansible.utils.display import Display
@@ -61,13 +64,15 @@ except Exception as error:  # noqa: BLE001
 class Run:
     """Ansible's objects for the run, as far as the controller has described it."""
 
-    def __init__(self, extra_vars: Message) -> None:
+    def __init__(self, setup: Message) -> None:
         self.loader = DataLoader()
         self.inventory = InventoryManager(self.loader, parse=False)
         self.variables = VariableManager(self.loader, self.inventory)
-        self.variables.extra_vars.update(extra_vars)
+        self.variables.extra_vars.update(setup["extra_vars"])
         # This gives the variable manager its hostvars.
         HostVars(self.inventory, self.variables, self.loader)
+        self.outlines: list[Message] = setup["plays"]
+        self.plays = [self.outlined_play(outline) for outline in self.outlines]
         self.play = Play()
         # The last task is kept with its description, since its results follow it.
         self.last_task: tuple[Message, Any] = ({}, None)
@@ -81,7 +86,21 @@ class Run:
         playbook = Playbook(self.loader)
         playbook._file_name = file
         playbook._basedir = os.path.dirname(os.path.abspath(file))
+        playbook._entries = [play for play, outline in zip(self.plays, self.outlines) if outline["playbook"] == file]
         return playbook
+
+    def outlined_play(self, outline: Message) -> Any:
+        play = Play()
+        self.place(play, outline)
+        play.hosts = outline["patterns"]
+        play.vars = outline["vars"]
+        block = Block(play=play)
+        block.block = [Task(block=block) for _ in outline["tasks"]]
+        for task, written in zip(block.block, outline["tasks"]):
+            task.name = written["name"]
+            task.action = written["action"]
+        play.tasks = [block]
+        return play
 
     def begin_play(self, described: Message) -> None:
         for group, members in described["groups"].items():
@@ -91,30 +110,29 @@ class Run:
         for name, variables in described["hosts"].items():
             self.host(name).vars.update(variables)
         self.inventory.reconcile_inventory()
-        self.loader.set_basedir(described["folder"])
-        self.play = Play()
-        self.identify(self.play, described)
+        self.loader.set_basedir(self.outlines[described["index"]]["folder"])
+        self.play = self.plays[described["index"]]
+        self.play._uuid = described["id"]
+        self.play.name = described["name"]
         self.play.hosts = described["patterns"]
         self.play.strategy = described["strategy"]
-        self.play.vars = described["vars"]
+        self.play.check_mode = described["check"]
 
-    def identify(self, subject: Any, described: Message) -> None:
-        """Gives a play or a task what both have."""
-        subject._uuid = described["id"]
+    def place(self, subject: Any, described: Message) -> None:
+        """Gives a play or a task its name and its place in the project."""
         subject._loader = self.loader
         subject._variable_manager = self.variables
-        if os.path.isabs(described["file"]):
-            subject._origin = Origin(path=described["file"], line_num=described["line"])
+        subject._origin = origin_of(described)
         subject.name = described["name"]
-        subject.check_mode = described["check"]
 
     def task(self, described: Message) -> Any:
         if described == self.last_task[0]:
             return self.last_task[1]
         role = self.role(described["role"]) if described["role"] else None
-        kind = Handler if described["handler"] else Task
-        task = kind(block=Block(play=self.play, role=role), role=role)
-        self.identify(task, described)
+        task = task_class(described)(block=Block(play=self.play, role=role), role=role)
+        self.place(task, described)
+        task._uuid = described["id"]
+        task.check_mode = described["check"]
         task.action = described["action"]
         # Later releases of ansible-core make a property of the first name, over the second.
         vars(task).update(resolved_action=described["module"], _resolved_action=described["module"])
@@ -180,11 +198,26 @@ class Run:
         return [], {}
 
 
-def with_summaries(data: Message, error: str | None) -> Message:
+def task_class(described: Message) -> Any:
+    if described["action"] in constants._ACTION_ALL_INCLUDES:
+        return HandlerTaskInclude if described["handler"] else TaskInclude
+    return Handler if described["handler"] else Task
+
+
+def origin_of(described: Message) -> Any:
+    if not os.path.isabs(described["file"]):
+        return None
+    return Origin(path=described["file"], line_num=described["line"], col_num=described["column"])
+
+
+def with_summaries(data: Message, error: Message | None) -> Message:
     """Gives a result's error and warnings the types that Ansible has for them."""
     data.pop("exception", None)
     if error is not None:
-        data["exception"] = _messages.ErrorSummary(event=_messages.Event(msg=error))
+        origin = origin_of(error)
+        source = str(SourceContext.from_origin(origin)) if origin else None
+        event = _messages.Event(msg=error["message"], formatted_source_context=source)
+        data["exception"] = _messages.ErrorSummary(event=event)
     for key, summary in ("warnings", _messages.WarningSummary), ("deprecations", _messages.DeprecationSummary):
         if isinstance(data.get(key), list):
             texts = [each.get("msg") if isinstance(each, dict) else each for each in data[key]]
@@ -209,11 +242,13 @@ def load(setup: Message) -> tuple[Run, Any]:
     constants.CALLBACKS_ENABLED = setup["enabled"]
     # The controller has read group_vars and host_vars, which may be in a vault.
     constants.VARIABLE_PLUGINS_ENABLED = []
+    # It has also judged the names of the groups.
+    constants.TRANSFORM_INVALID_GROUP_CHARS = "ignore"
     init_plugin_loader(setup["collections"])
     for folder in setup["folders"]:
         callback_loader.add_directory(folder)
     # The variable manager would load the files of --extra-vars, so the flags are set after it is made.
-    run = Run(setup["extra_vars"])
+    run = Run(setup)
     context.CLIARGS = CLIArgs(setup["flags"])
     manager = TaskQueueManager(run.inventory, run.variables, run.loader, {}, setup["stdout"] or "ansible.builtin.default")
     manager.load_callbacks()

@@ -51,6 +51,9 @@ type answer struct {
 	Loaded int `json:"loaded"`
 }
 
+// leastForLoading is how long Python may take to load, however short the time for a call is.
+const leastForLoading = time.Minute
+
 // startPython loads the chosen callbacks that are not native. It returns nil if none of them turns out to be enabled.
 func startPython(ctx context.Context, p *project.Project, chosen choice, options Options) (*process, error) {
 	site := python.FindSite()
@@ -69,7 +72,7 @@ func startPython(ctx context.Context, p *project.Project, chosen choice, options
 	if err := plugins.start(); err != nil {
 		return nil, err
 	}
-	loaded, err := plugins.exchange(plugins.messages.setup(chosen))
+	loaded, err := plugins.exchange(plugins.messages.setup(chosen), max(options.Timeout, leastForLoading))
 	if err != nil {
 		return nil, err
 	}
@@ -152,14 +155,14 @@ func (p *process) handle(c *call) {
 	if p.isOver {
 		return
 	}
-	if _, err := p.exchange(p.messages.of(c)); err != nil {
+	if _, err := p.exchange(p.messages.of(c), p.timeout); err != nil {
 		p.warn(diag.Errorf(diag.Pos{}, "The run goes on without the callback plugins in Python, after their call of %s: %v.", c.method, err))
 	}
 }
 
 // exchange sends a message and waits for its answer. After an error the process is over.
-func (p *process) exchange(message *value.Dict) (got answer, err error) {
-	ctx, cancel := p.limit()
+func (p *process) exchange(message *value.Dict, timeout time.Duration) (got answer, err error) {
+	ctx, cancel := p.limit(timeout)
 	defer cancel()
 	keepWaiting := context.AfterFunc(ctx, func() {
 		_ = p.to.SetDeadline(time.Now())
@@ -184,8 +187,8 @@ func (p *process) exchange(message *value.Dict) (got answer, err error) {
 }
 
 // limit returns a context that ends when Python has been waited for long enough.
-func (p *process) limit() (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(p.ctx, p.timeout, fmt.Errorf("Python has not answered in %s, which --callback-timeout can extend", p.timeout))
+func (p *process) limit(timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(p.ctx, timeout, fmt.Errorf("Python has not answered in %s, which --callback-timeout can extend", timeout))
 }
 
 // close lets Python end by itself, so that a plugin's threads and exit handlers can finish.
@@ -194,7 +197,7 @@ func (p *process) close() {
 		return
 	}
 	p.to.Close()
-	ctx, cancel := p.limit()
+	ctx, cancel := p.limit(p.timeout)
 	defer cancel()
 	select {
 	case <-p.ended:

@@ -29,6 +29,8 @@ type Cache struct {
 	timeout time.Duration
 	warn    func(*diag.Error)
 	hosts   map[string]*entry
+	// isFlushed is set if the run is to start without any facts.
+	isFlushed bool
 }
 
 // entry is one host's facts. Its file is read once, so that they do not expire within a run.
@@ -90,8 +92,10 @@ func (c *Cache) Apply(host string, change *gate.Values) {
 	}
 }
 
-// Flush removes the files of some hosts. It must come before any other call.
+// Flush removes the files of some hosts now, and that of any other once the run meets it, as it
+// does the members of a pool. It must come before any other call.
 func (c *Cache) Flush(hosts []string) error {
+	c.isFlushed = true
 	for _, host := range hosts {
 		if err := c.remove(host); err != nil {
 			return diag.Errorf(diag.Pos{}, "cannot flush the cached facts of %s: %v", host, err)
@@ -138,8 +142,11 @@ func (c *Cache) path(host string) string {
 	return filepath.Join(c.dir, name)
 }
 
-// read returns nil for a host whose file is missing or has expired.
+// read returns nil for a host whose file is missing, flushed or expired.
 func (c *Cache) read(host string) (*value.Dict, error) {
+	if c.isFlushed {
+		return nil, c.remove(host)
+	}
 	path := c.path(host)
 	info, err := os.Stat(path)
 	switch {

@@ -1,0 +1,2 @@
+// Package callbacks tests callback plugins and the fact cache, which live on the operator's machine.
+package callbacks
