@@ -104,10 +104,6 @@ tall text
   gather_facts: false
   tasks:
     - template: {src: "{{ size }}.j2", dest: /absent-from-every-host}
-- hosts: all
-  gather_facts: false
-  tasks:
-    - template: {src: "{{ flavour }}.j2", dest: /absent-from-every-host}
 -- override.yml --
 - {hosts: all, gather_facts: false, tasks: [template: {src: "{{ flavour }}.j2", dest: /absent-from-every-host}]}
 `)
@@ -115,5 +111,7 @@ tall text
 	watch(f, "web1")
 	play(f, "learn.yml").Expect(0)
 	play(f, "recall.yml", "--check", "--diff").Expect(0, "+tall text")
-	play(f, "override.yml", "--check", "--diff").Expect(0, "+sweet text")
+	// The release is made for the inventory's value of a variable.
+	play(f, "override.yml", "--check").Expect(2, "--include")
+	play(f, "override.yml", "--check", "--diff", "--include", "templates/sweet.j2").Expect(0, "+sweet text")
 }
