@@ -64,10 +64,10 @@ func (o oneline) handle(c *call) {
 func (o oneline) lines(c *call) []string {
 	r := c.result
 	start := c.host + " | "
-	switch {
-	case c.method == onSkipped:
+	switch c.method {
+	case onSkipped:
 		return []string{start + "SKIPPED"}
-	case c.method == onUnreachable:
+	case onUnreachable:
 		return []string{start + "UNREACHABLE!: " + r.text("msg")}
 	}
 	dump := r.unindented(r.shown(c.task, o.console.Verbosity), o.console.Verbosity)

@@ -25,7 +25,7 @@ type messages struct {
 // setup returns the first message, which says what to load and how the command was run.
 func (m *messages) setup(chosen choice) *value.Dict {
 	p := m.project
-	var stdout value.Value = value.None
+	stdout := value.None
 	if m.printsRun {
 		stdout = value.Str(chosen.stdout)
 	}
@@ -192,14 +192,14 @@ func describeTask(task *taskInfo) *value.Dict {
 	if details == nil {
 		details = &event.TaskDetails{Name: task.Name}
 	}
-	var role value.Value = value.None
+	role := value.None
 	if details.Role != "" {
 		role = value.NewDict().
 			Set("name", value.Str(details.Role)).
 			Set("collection", textOrNone(details.RoleCollection)).
 			Set("path", value.Str(details.RolePath))
 	}
-	var loop value.Value = value.None
+	loop := value.None
 	if !details.Loop.IsZero() {
 		loop = details.Loop.Value
 	}
@@ -223,7 +223,7 @@ func (m *messages) result(r *result) *value.Dict {
 		// The console has printed these, and a stdout callback would again.
 		data = without(data, "warnings", "deprecations")
 	}
-	var fault value.Value = value.None
+	fault := value.None
 	if r.Error != nil {
 		// Only a stdout callback quotes the file that an error names.
 		var origin diag.Pos

@@ -100,6 +100,8 @@ func TestTheConsoleTakesOverFromAPluginThatDies(t *testing.T) {
             os._exit(7)
         self._display.display("frail saw " + task.name)
 `))
+	configure(f, "stdout_callback = fraill")
+	lacks(t, play(f, "site.yml").Expect(1, "cannot use the callback 'fraill'", "Could not load").Stdout, "PLAY")
 	configure(f, "stdout_callback = frail")
 	got := play(f, "site.yml").Expect(0, "frail saw One", "TASK [Two]", "ok=2",
 		"goes on without the callback plugins in Python, after their call of v2_playbook_on_task_start: Python has ended (exit status 7)")
