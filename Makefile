@@ -59,6 +59,8 @@ lint:
 	go mod tidy -diff
 	go vet -tags hosts ./...
 	golangci-lint run ./...
+	ruff check --no-cache
+	mypy --cache-dir /dev/null
 
 packages:
 	packaging/build dist

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 )
@@ -85,7 +84,9 @@ func (r *reader) fill(c *Config) error {
 		if err != nil {
 			return diag.Errorf(g.at, "Invalid value '%s' for config '%s': %v.", g.text, s.name, err).Of(diag.Usage)
 		}
-		c.Values.Set(s.name, v)
+		if !s.ofPlugin {
+			c.Values.Set(s.name, v)
+		}
 		if found && s.deprecated != "" {
 			r.warnings = append(r.warnings, diag.Errorf(diag.Pos{}, "%s option. Reason: %s", s.name, s.deprecated).Of(diag.Deprecated))
 		}
@@ -104,16 +105,8 @@ func (r *reader) fill(c *Config) error {
 	if text, _ := r.getenv("NO_COLOR"); text != "" {
 		c.NoColor = true
 	}
-	switch c.StdoutCallback {
-	case "yaml", "community.general.yaml":
+	if c.StdoutCallback == "yaml" || c.StdoutCallback == "community.general.yaml" {
 		c.ResultFormat = "yaml"
-	case "default", fqcn.Builtin + "default", fqcn.Legacy + "default":
-	default:
-		if c.ExecsOnOneLine() {
-			r.warn(diag.Pos{}, "Only exec prints as the '%s' callback does.", c.StdoutCallback)
-		} else {
-			r.warn(diag.Pos{}, "Krikri has no '%s' callback, and prints as the default one does.", c.StdoutCallback)
-		}
 	}
 	return nil
 }
@@ -217,5 +210,5 @@ func isPlugins(e *entry) bool {
 	if slices.Contains(own, e.section) || strings.HasSuffix(e.section, "_become_plugin") {
 		return false
 	}
-	return !slices.ContainsFunc(honoured(&Config{}), func(s setting) bool { return s.ini == e.key || strings.HasSuffix(s.ini, "."+e.key) })
+	return strings.HasPrefix(e.section, "callback_") || !slices.ContainsFunc(honoured(&Config{}), func(s setting) bool { return s.ini == e.key || strings.HasSuffix(s.ini, "."+e.key) })
 }

@@ -90,6 +90,9 @@ func (t *ReachedTask) ReadsFact(fact string) bool {
 	return slices.Contains(t.facts, fact) || slices.Contains(t.reads, "ansible_"+fact)
 }
 
+// RunsPlugin reports whether the task can be an action plugin.
+func (t *ReachedTask) RunsPlugin() bool { return len(t.plugins) > 0 }
+
 // Traits returns those of the task's module.
 func (t *ReachedTask) Traits() catalog.Traits { return catalog.Of(t.Module) }
 

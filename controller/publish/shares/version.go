@@ -70,7 +70,7 @@ func (s *hostShare) playNeedsVersion2(bundle bundleKey, host string) bool {
 }
 
 func (s *taskSettings) fitsVersion1(task *needs.ReachedTask) bool {
-	if task.TestsProject || task.MayStayLocal {
+	if task.TestsProject || task.MayStayLocal || task.RunsPlugin() {
 		return false
 	}
 	// A module whose name is a template may be any.

@@ -1,6 +1,7 @@
 """Runs the plugins that templates call: filters, tests and lookups."""
 
 import os
+from collections import abc
 from typing import Any, Callable, Dict, List, Tuple
 
 from .loading import load
@@ -40,7 +41,9 @@ def lookup(whole: bool, module: str, file: str, name: str, terms: List[Any], opt
         plugin._load_name = plugin.ansible_name = name
         plugin._documentation = getattr(load(module, file), "DOCUMENTATION", "")
     found = plugin.run(terms, variables=variables, **options)
-    return found if isinstance(found, list) else [] if found is None else [found]
+    if not isinstance(found, abc.Sequence) or isinstance(found, (str, bytes)):
+        raise TypeError(f"returned {type(found)} instead of {list}")
+    return list(found)
 
 
 def ansibles_lookup(file: str, name: str, variables: Variables) -> Any:
