@@ -113,7 +113,8 @@ func TestAFullDiskOnTheController(t *testing.T) {
 	do("agent a run || true").Expect(0, "halted")
 	do("agent b run").Expect(0, "This host is disabled")
 
-	do("systemctl stop serve").Expect(0)
+	// The server ends with an error, since it cannot store when the hosts last called.
+	do("systemctl stop serve; systemctl reset-failed").Expect(0)
 	fill(h, "/srv/disk")
 	do("ctl revoke c").Expect(0)
 	fill(h, "/srv/disk")

@@ -29,6 +29,12 @@ func (d *dnf) runTransaction(c sdk.Cmd) (*sdk.Output, error) {
 	if err := d.t.WillChange(); err != nil {
 		return nil, err
 	}
+	// rpm numbers a transaction by its second, so no earlier one may share a second with the mark.
+	// The file's time comes from a clock that lags by a tick.
+	const tick = 20 * time.Millisecond
+	if err := d.t.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + tick))); err != nil {
+		return nil, err
+	}
 	c.Transaction = true
 	if d.mark().set() {
 		c.Argv = append([]string{"/bin/sh", "-c", clearsMark, string(d.mark())}, c.Argv...)
