@@ -68,7 +68,7 @@ def pack(v: Any) -> Any:
         return {"dict": [[pack(key), pack(item)] for key, item in v.items()]}
     if isinstance(v, tuple):
         return {"tuple": [pack(item) for item in v]}
-    if isinstance(v, (abc.Sequence, abc.Set, abc.Iterator, abc.MappingView)):
+    if isinstance(v, (abc.Sequence, abc.Set, abc.Iterator, abc.ValuesView)):
         return [pack(item) for item in v]
     raise TypeError(f"cannot keep a value of the type '{type(v).__name__}' in a variable")
 
