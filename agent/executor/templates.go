@@ -48,7 +48,8 @@ func newTemplates(release *job.Release, fleet *peers.Fleet, now *current, out *o
 			return names, err
 		},
 	}
-	t.helper = &helper.Helper{Library: t.library, Control: fleet.Control, Warn: out.warn, Config: settings.Config, Interpreter: namedPython(now, settings)}
+	t.helper = &helper.Helper{Library: t.library, Control: fleet.Control, Config: settings.Config, Interpreter: namedPython(now, settings)}
+	t.helper.Warn = func(warning *diag.Error) { warn(warning, warning.Kind == diag.Deprecated) }
 	t.engine = jinja.New(jinja.Config{
 		Extensions:              settings.Extensions,
 		AllowBrokenConditionals: settings.BrokenConditionals,

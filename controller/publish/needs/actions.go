@@ -69,8 +69,8 @@ func (in pluginInspection) follow() {
 	for _, takes := range task.plugins {
 		task.implied = append(task.implied, takes.Implied(task.Args, task.Origin)...)
 		if takes.ReadsFiles {
-			in.wantSources(takes.Renders)
 			in.wantMentioned()
+			in.wantSources(takes.Renders)
 		}
 	}
 	in.followValue(value.NewList(task.implied...), nil)
@@ -105,23 +105,45 @@ func (in pluginInspection) wantSources(renders bool) {
 	task.readsAnything = task.readsAnything || renders
 }
 
-// wantMentioned wants the plain files of the project that any other argument names in full.
+// wantMentioned wants the plain files of the project that any other argument names in full. Where
+// only a run can tell an argument, the texts of the variables that the task reads stand for it.
 func (in pluginInspection) wantMentioned() {
 	task := in.task
+	isOpen := false
 	for argument, written := range task.Args.Named() {
 		if slices.Contains(python.SourceArguments(), argument) {
 			continue
 		}
 		in.eachName(task.Task, nil, in.stored(written), func(hosts []string, name string) {
-			if IsPattern(name) {
-				return
-			}
-			for _, file := range in.search(name) {
-				if !file.Dir {
-					in.wantFiles(hosts, []Found{{Path: file.Path, Want: Matched}}, 0)
-				}
-			}
+			isOpen = isOpen || IsPattern(name)
+			in.wantPlainFile(hosts, name)
 		})
+	}
+	if !isOpen {
+		return
+	}
+	for _, variable := range sortedKeys(in.reads) {
+		for _, defined := range in.variables.definitions[variable] {
+			hosts := []string{AnyHost}
+			if !in.isShared(defined) {
+				hosts = defined.hosts
+			}
+			for _, text := range python.Texts(defined.value) {
+				in.wantPlainFile(hosts, text)
+			}
+		}
+	}
+}
+
+// wantPlainFile wants the file of the project that a text names, unless that is private.
+func (in pluginInspection) wantPlainFile(hosts []string, name string) {
+	if name == "" || IsPattern(name) || isOutside(name) || strings.ContainsAny(name, "{\n") {
+		return
+	}
+	for _, file := range in.search(name) {
+		if !file.Dir {
+			in.wantFiles(hosts, []Found{{Path: file.Path, Want: Matched}}, 0)
+		}
 	}
 }
 

@@ -19,6 +19,9 @@ func (h *Helper) answer(c *jinja.LookupCall, verb string, operands []value.Value
 	case verb == "warn":
 		h.Warn(&diag.Error{Msg: text})
 		return value.None, nil
+	case verb == "deprecated":
+		h.Warn(&diag.Error{Msg: text, Kind: diag.Deprecated})
+		return value.None, nil
 	case verb == "yaml":
 		loaded, err := yaml.Load([]byte(text), yaml.Options{})
 		return cmp.Or(loaded, value.None), err

@@ -184,6 +184,9 @@ func (s *Sources) answer(verb string, operands []value.Value) (value.Value, erro
 	case "warn":
 		s.Warn(&diag.Error{Msg: value.Text(operands[0])})
 		return value.None, nil
+	case "deprecated":
+		s.Warn(&diag.Error{Msg: value.Text(operands[0]), Kind: diag.Deprecated})
+		return value.None, nil
 	case "decrypt":
 		vaulted, _ := operands[0].(value.Bytes)
 		plain, err := s.Decrypt([]byte(vaulted))

@@ -11,7 +11,7 @@ from typing import Any, Dict, List, Optional
 
 from .stand_in import stand_in, warn
 from .templar import Templar
-from .wire import State
+from .wire import State, ask
 
 loaded: Dict[str, types.ModuleType] = {}
 
@@ -54,15 +54,31 @@ def load_ansible(site: str, roots: List[str]) -> None:
     sys.path.insert(0, site)
     importlib.import_module("ansible")
     sys.path.pop(0)
+    importlib.import_module("ansible.module_utils.common.yaml")
+    separate_dumpers()
     from ansible.plugins.loader import init_plugin_loader
     from ansible.utils.display import Display
 
     Display().warning = warn
+    Display().deprecated = deprecated
     init_plugin_loader([os.path.dirname(root) for root in roots])
     from ansible.template import is_trusted_as_template, trust_as_template
 
     State.trust = trust_as_template
     State.is_trusted = is_trusted_as_template
+
+
+def separate_dumpers() -> None:
+    """Without libyaml, Ansible's dumper derives from PyYAML's, and a plugin could not derive from both."""
+    yaml = vars(importlib.import_module("yaml"))
+    real = yaml["SafeDumper"]
+    yaml["SafeDumper"] = type("SafeDumper", real.__bases__, {"__init__": real.__init__})
+    importlib.import_module("ansible._internal._yaml._dumper")
+    yaml["SafeDumper"] = real
+
+
+def deprecated(msg: Any, *args: Any, **kwargs: Any) -> None:
+    ask("deprecated", str(msg))
 
 
 def load(module: str, file: str) -> types.ModuleType:

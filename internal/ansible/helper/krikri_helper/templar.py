@@ -25,7 +25,9 @@ SETTINGS = (
 
 
 def folders(searchpath: Any) -> List[str]:
-    return [os.fspath(each) for each in ([searchpath] if isinstance(searchpath, (str, os.PathLike)) else searchpath)]
+    if isinstance(searchpath, (str, os.PathLike)):
+        return [os.fspath(searchpath)]
+    return [folder for each in searchpath for folder in folders(each)]
 
 
 class Templar:
