@@ -40,20 +40,31 @@ func (c *pluginCalls) questions() helper.Questions {
 
 // findModule returns a module's full name, and its file unless it is native.
 func (c *pluginCalls) findModule(name string) (full, file string, err error) {
+	names := []string{name}
 	if name == c.task.Written {
-		name = c.task.Module
+		names = python.NamesBehind(name, c.task.Module)
 	}
+	for _, each := range names {
+		if full, file = c.moduleNamed(each); full != "" {
+			return full, file, nil
+		}
+	}
+	return "", "", fmt.Errorf("The module %s was not found in configured module paths", name)
+}
+
+// moduleNamed is findModule for one name. Both results are empty if there is no such module.
+func (c *pluginCalls) moduleNamed(name string) (full, file string) {
 	full, file = c.task.Library.PlainModuleFile(name)
 	isOwn := file != "" && strings.HasPrefix(full, fqcn.Legacy)
 	switch {
 	case !isOwn && catalog.IsNative(full):
-		return full, "", nil
+		return full, ""
 	case file != "":
-		return full, file, nil
-	case full == catalog.Builtin+fqcn.Short(name) && catalog.Native(name) != "":
-		return catalog.Native(name), "", nil
+		return full, file
+	case full == catalog.Builtin+fqcn.Short(name):
+		return catalog.Native(name), ""
 	}
-	return "", "", fmt.Errorf("The module %s was not found in configured module paths", name)
+	return "", ""
 }
 
 // findAction returns the module and file of another action plugin, an empty list for one of

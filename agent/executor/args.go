@@ -81,9 +81,10 @@ func (e *evaluation) moduleDefaults(module string) (layers []value.Value) {
 }
 
 // renderLayers lays arguments over each other, the strongest last. Only the value
-// that counts is rendered, and an omitted one lets the next count.
+// that counts is rendered, and an omitted one hides those under it too.
 func (e *evaluation) renderLayers(layers []value.Value) (*value.Dict, error) {
 	args := value.NewDict()
+	omitted := value.NewDict()
 	for _, layer := range slices.Backward(layers) {
 		written, err := e.layerAsDict(layer)
 		if err != nil {
@@ -94,14 +95,16 @@ func (e *evaluation) renderLayers(layers []value.Value) (*value.Dict, error) {
 			if err != nil {
 				return nil, err
 			}
-			if args.HasKey(key) {
+			if args.HasKey(key) || omitted.HasKey(key) {
 				continue
 			}
 			v, err := e.renderArgument(value.Text(key), writtenValue)
 			if err != nil {
 				return nil, err
 			}
-			if !value.IsOmit(v) {
+			if value.IsOmit(v) {
+				omitted.SetKey(key, value.None)
+			} else {
 				args.SetKey(key, v)
 			}
 		}

@@ -215,6 +215,7 @@ func newCompiler(options Options) *compiler {
 		Configured:        c.configured["library"],
 		ConfiguredActions: c.configured[python.ActionFolder],
 		Warn:              c.Warn,
+		ChecksGroups:      c.Config.ValidateGroupMetadata,
 	}
 	native := lookups.Table(lookups.Env{Config: c.Config.Values.Get, MatchHosts: c.MatchHosts})
 	c.Engine = jinja.New(jinja.Config{Extensions: c.Config.Jinja2Extensions, Lookups: native})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"krikri/internal/ansible/fqcn"
 	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/play"
@@ -188,6 +189,10 @@ func (r taskReader) moduleDefaults(v value.Value, at *place) (value.Value, error
 				return nil, parseError(value.OriginOf(key), "Could not resolve action %s in module_defaults", name)
 			}
 			out.Set(module.Name, args)
+			// The defaults for a project's plugin also hold for the one of Ansible's that it replaces.
+			if short, isOwn := strings.CutPrefix(module.Name, fqcn.Legacy); isOwn && !out.Has(fqcn.Builtin+short) {
+				out.Set(fqcn.Builtin+short, args)
+			}
 		}
 	}
 	return out, nil

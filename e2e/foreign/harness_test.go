@@ -30,7 +30,7 @@ func newFleet(t *testing.T, archive string) *rig.Fleet {
 }
 
 // lacks skips a test for want of a program, which CI must have.
-func lacks(t *testing.T, what string) {
+func lacks(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatal("needs " + what)
@@ -38,7 +38,7 @@ func lacks(t *testing.T, what string) {
 	t.Skip("needs " + what)
 }
 
-func needPython(t *testing.T) {
+func needPython(t testing.TB) {
 	if _, err := os.Stat("/usr/bin/python3"); err != nil {
 		lacks(t, "/usr/bin/python3")
 	}
@@ -51,7 +51,7 @@ func withAnsible(t *testing.T, archive string) *rig.Fleet {
 	return f
 }
 
-func giveAnsible(t *testing.T, f *rig.Fleet) {
+func giveAnsible(t testing.TB, f *rig.Fleet) {
 	needPython(t)
 	if site() == "" {
 		lacks(t, "ansible-playbook on PATH")

@@ -1,6 +1,12 @@
 package foreign
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"krikri/e2e/rig"
+)
 
 const leakyModule = `
 -- library/leaky.py --
@@ -69,4 +75,34 @@ class FilterModule:
         return {"of_process": os.environ.get}
 `)
 	publish(t, f).Expect(0, "ok=3")
+}
+
+// BenchmarkPythonModule times the runs of an enrolled host that call a module which does nothing.
+func BenchmarkPythonModule(b *testing.B) {
+	f := rig.NewFleet(b, programs)
+	giveAnsible(b, f)
+	f.Enrol("web1")
+	timeRuns := func(calls int) time.Duration {
+		f.Write(fmt.Sprintf(`
+-- site.yml --
+- {hosts: all, gather_facts: false, tasks: [{idle: , loop: "{{ range(%d) | list }}"}]}
+-- library/idle.py --
+from ansible.module_utils.basic import AnsibleModule
+AnsibleModule({}).exit_json()
+`, calls))
+		f.Controller("publish", "-i", "web1,", "site.yml").Expect(0)
+		f.Agent("web1", "run").Expect(0)
+		began := time.Now()
+		for range b.N {
+			f.Agent("web1", "run").Expect(0)
+		}
+		return time.Since(began) / time.Duration(b.N)
+	}
+	const further = 50
+	none := timeRuns(0)
+	one := timeRuns(1)
+	many := timeRuns(1 + further)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((one-none).Seconds()*1000, "ms/first-call")
+	b.ReportMetric((many-one).Seconds()*1000/further, "ms/further-call")
 }

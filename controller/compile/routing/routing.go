@@ -36,6 +36,8 @@ type Router struct {
 	// Site gives the folder of this machine's Ansible, or "". It is searched after Roots.
 	Site func() string
 	Warn func(*diag.Error)
+	// ChecksGroups is set if a fault in an action group's metadata gets a warning.
+	ChecksGroups bool
 
 	library *python.Library
 }
@@ -135,10 +137,13 @@ func (r *Router) inCollection(collection, name string, redirects int) (Module, b
 		return Module{Name: full}, true, nil
 	}
 	target, found := known(collection, name)
-	if r.CollectionDir(collection) != "" {
+	if r.CollectionDir(collection) != "" || (collection == builtin && !found) {
 		redirect, err := r.redirect(collection, name)
 		if err != nil {
 			return Module{}, false, err
+		}
+		if action, file := r.installed().CollectionAction(collection, name); file != "" && !catalog.IsNative(action) {
+			return Module{Name: action, File: file}, true, nil
 		}
 		if redirect != "" {
 			target = redirect
@@ -178,8 +183,7 @@ func (r *Router) RunsOnce(file string) bool { return r.installed().RunsOnce(file
 // the empty string. It is an error if the collection has removed the module.
 func (r *Router) redirect(collection, name string) (string, error) {
 	route := r.installed().Runtime(collection, "plugin_routing", "modules", name)
-	// Where a module of that name exists, the route of an action only says which plugin runs it.
-	if _, file := r.installed().PlainModuleFile(collection + "." + name); route == nil && file == "" {
+	if route == nil {
 		route = r.installed().Runtime(collection, "plugin_routing", "action", name)
 	}
 	if tombstone := value.At(route, "tombstone"); tombstone != nil {

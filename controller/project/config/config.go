@@ -26,6 +26,7 @@ type Config struct {
 	YAMLExtensions                              []string
 	HashBehaviour, Gathering, DuplicateDictKey  string
 	ForceHandlers, AnyErrorsFatal               bool
+	ValidateGroupMetadata                       bool
 	ErrorOnMissingHandler                       bool
 	InjectFactsAsVars, PrivateRoleVars          bool
 	Jinja2Extensions                            []string

@@ -52,6 +52,7 @@ func honoured(c *Config) []setting {
 		{name: "DEFAULT_FILTER_PLUGIN_PATH", env: "FILTER_PLUGINS", ini: "filter_plugins", kind: colonPaths, field: &c.FilterPlugins, fallback: plugins("filter")},
 		{name: "DEFAULT_TEST_PLUGIN_PATH", env: "TEST_PLUGINS", ini: "test_plugins", kind: colonPaths, field: &c.TestPlugins, fallback: plugins("test")},
 		{name: "DEFAULT_LOOKUP_PLUGIN_PATH", env: "LOOKUP_PLUGINS", ini: "lookup_plugins", kind: colonPaths, field: &c.LookupPlugins, fallback: plugins("lookup")},
+		{name: "VALIDATE_ACTION_GROUP_METADATA", env: "VALIDATE_ACTION_GROUP_METADATA", ini: "validate_action_group_metadata", kind: flag, field: &c.ValidateGroupMetadata, fallback: "true"},
 		{name: "DEFAULT_ACTION_PLUGIN_PATH", env: "ACTION_PLUGINS", ini: "action_plugins", kind: colonPaths, field: &c.ActionPlugins, fallback: plugins("action")},
 		{name: "DEFAULT_VARS_PLUGIN_PATH", env: "VARS_PLUGINS", ini: "vars_plugins", kind: colonPaths, field: &c.VarsPlugins, fallback: plugins("vars")},
 		{name: "VARIABLE_PLUGINS_ENABLED", env: "VARS_ENABLED", ini: "vars_plugins_enabled", kind: words, field: &c.EnabledVarsPlugins, fallback: "host_group_vars"},

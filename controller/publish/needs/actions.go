@@ -39,7 +39,8 @@ func (p *programs) wantAction(task *ReachedTask, source python.Source, full stri
 	task.plugins = append(task.plugins, action.takes)
 	// An argument may say which of the project's modules the plugin is to call.
 	named := slices.DeleteFunc(python.Texts(task.Args), func(text string) bool { return strings.ContainsAny(text, "/ {") })
-	for _, file := range slices.Concat(action.called, p.filesNamed(append(named, full))) {
+	named = append(named, python.NamesBehind(value.Text(task.Action.Value), full)...)
+	for _, file := range slices.Concat(action.called, p.filesNamed(named)) {
 		p.wantModuleFile(task, file)
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"krikri/internal/ansible/python"
 	"krikri/internal/control"
@@ -33,6 +36,7 @@ type Helper struct {
 
 	borrowing bool
 	processes map[processKey]*process
+	checked   []string                  // the folders that warnOfBrokenFiles has been through
 	gathered  map[string]*python.Plugin // by file
 	aliases   *value.Dict               // the new names of modules that have moved
 }
@@ -65,6 +69,7 @@ func (h *Helper) Plugin(name string, test bool) jinja.PluginFunc {
 		has, err := h.call(source, nil, "has", operands...)
 		failure = cmp.Or(failure, err)
 		if err == nil && value.Truth(has) {
+			h.warnOfBrokenFiles(source)
 			return func(c *jinja.LookupCall) (value.Value, error) {
 				return h.call(source, c, "apply", append(operands[:4:4], value.AsData(value.NewList(c.Terms...)), value.AsData(c.Options))...)
 			}
@@ -78,6 +83,24 @@ func (h *Helper) Plugin(name string, test bool) jinja.PluginFunc {
 		return nil
 	}
 	return func(*jinja.LookupCall) (value.Value, error) { return nil, failure }
+}
+
+// warnOfBrokenFiles warns of the files beside a collection's plugin whose table of names fails.
+// The others there are not loaded, since a collection may have hundreds.
+func (h *Helper) warnOfBrokenFiles(source python.Source) {
+	collection, _, isFull := python.SplitName(source.Name)
+	folder := filepath.Dir(source.File)
+	if !isFull || slices.Contains(h.checked, folder) {
+		return
+	}
+	h.checked = append(h.checked, folder)
+	for _, other := range h.Library.UnreadBeside(source) {
+		_, err := h.call(other, nil, "has", value.Str(string(other.Kind)), value.Str(other.Module), value.Str(other.File), value.Str(""))
+		if err != nil {
+			name := collection + "." + strings.TrimSuffix(filepath.Base(other.File), ".py")
+			h.Warn(diag.Errorf(diag.Pos{}, "Skipping %s plugins in %s; an error occurred while loading: %v", other.Kind, name, err))
+		}
+	}
 }
 
 // Lookups adds the Python lookups to the native ones.

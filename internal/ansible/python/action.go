@@ -29,6 +29,16 @@ func (l *Library) ActionSource(name, file string) (source Source, ok bool) {
 	return source, isInCollection && strings.Contains(within, "/plugins/action/")
 }
 
+// NamesBehind lists the names under which an action plugin's own module is sought, best first,
+// given its task's module as it is written and as it is resolved.
+func NamesBehind(written, full string) []string {
+	collection, _, _ := SplitName(full)
+	if _, _, isFull := SplitName(written); isFull {
+		return []string{written, full}
+	}
+	return []string{collection + "." + written, full}
+}
+
 // Takes is what an action plugin may take from the control machine, as far as its text tells.
 // What it takes beyond that fails its task on a host that was not given it.
 type Takes struct {

@@ -58,8 +58,7 @@ func (l *Library) ActionFile(name string) (full, file string) {
 			return fqcn.Legacy + short, file
 		}
 	}
-	collection, short = l.follow(collection, "modules", short)
-	return collection + "." + short, l.collectionAction(collection, short)
+	return l.CollectionAction(collection, short)
 }
 
 // PlainModuleFile is ModuleFile for modules alone, as an action plugin calls them.
@@ -74,7 +73,7 @@ func (l *Library) PlainModuleFile(name string) (full, file string) {
 		}
 	}
 	collection, short = l.follow(collection, "modules", short)
-	return collection + "." + short, l.collectionModule(collection, short)
+	return collection + "." + short, l.CollectionModule(collection, short)
 }
 
 // splitOwn is SplitName for a name that may be the project's own. That is otherwise Ansible's.
@@ -86,33 +85,34 @@ func splitOwn(name string) (collection, short string, isOwn bool) {
 	return collection, short, false
 }
 
-// CollectionModule returns the file of an action plugin, or else of a module, that a collection holds, or "".
-func (l *Library) CollectionModule(collection, name string) string {
-	return cmp.Or(l.collectionAction(collection, name), l.collectionModule(collection, name))
+// CollectionAction returns the action plugin that runs for a collection's name, and the full name
+// by which module_defaults knows that. The file is empty if there is none.
+func (l *Library) CollectionAction(collection, name string) (full, file string) {
+	home, module := l.follow(collection, "modules", name)
+	shared, isNamed := value.At(l.Runtime(home, "plugin_routing", "modules", module), "action_plugin").(value.String)
+	if isNamed {
+		l.noteFollowed(home)
+		other, short, _ := SplitName(shared.Text)
+		_, file = l.routedAction(cmp.Or(other, home), short)
+		return home + "." + module, file
+	}
+	if full, file = l.routedAction(collection, name); file != "" {
+		return full, file
+	}
+	return l.routedAction(home, module)
 }
 
-// collectionAction returns the action plugin that a collection has for a name, or "". Its routing may name another's.
-func (l *Library) collectionAction(collection, name string) string {
-	if collection == builtin {
-		return ""
-	}
-	if shared, isNamed := value.At(l.Runtime(collection, "plugin_routing", "modules", name), "action_plugin").(value.String); isNamed {
-		l.noteFollowed(collection)
-		other, short, isFull := SplitName(shared.Text)
-		name = short
-		if isFull {
-			collection = other
-		}
-	}
+// routedAction returns the action plugin at the end of a name's redirects.
+func (l *Library) routedAction(collection, name string) (full, file string) {
 	collection, name = l.follow(collection, "action", name)
-	dir := l.Collection(collection)
-	if dir == "" {
-		return ""
+	if dir := l.Collection(collection); dir != "" {
+		file = FindAction([]string{dir + "/plugins/action"}, strings.ReplaceAll(name, ".", "/"))
 	}
-	return FindAction([]string{dir + "/plugins/action"}, strings.ReplaceAll(name, ".", "/"))
+	return collection + "." + name, file
 }
 
-func (l *Library) collectionModule(collection, name string) string {
+// CollectionModule returns the file of a module that a collection holds, or "".
+func (l *Library) CollectionModule(collection, name string) string {
 	var dirs []string
 	if collection != builtin {
 		if dir := l.Collection(collection); dir != "" {

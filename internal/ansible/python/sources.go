@@ -2,6 +2,7 @@ package python
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -53,6 +54,16 @@ func (l *Library) Sources(kind Kind, name string, native bool) []Source {
 // OwnSources lists every file of a kind that the project holds outside collections, as sources of a name.
 func (l *Library) OwnSources(kind Kind, name string) []Source {
 	return l.sourcesIn(l.Dirs(string(kind)+"_plugins"), Source{Kind: kind, Name: name, Short: name, Module: "ansible_legacy_" + string(kind)})
+}
+
+// UnreadBeside lists the files beside a source whose text does not tell which plugins they define.
+func (l *Library) UnreadBeside(source Source) []Source {
+	like := source
+	like.Module = parent(source.Module)
+	return slices.DeleteFunc(l.sourcesIn([]string{filepath.Dir(source.File)}, like), func(other Source) bool {
+		text := l.read(other.File).text
+		return other.File == source.File || tableOf(text, other.Kind) != text
+	})
 }
 
 // Home returns the collection in which a plugin is sought, or "" if that is none.

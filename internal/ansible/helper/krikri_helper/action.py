@@ -11,6 +11,7 @@ from ansible import constants
 from ansible.errors import AnsibleAction, AnsibleConnectionFailure, AnsibleError
 from ansible.plugins import loader as loaders
 from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
 
 from . import wire
 from .guards import guard
@@ -150,6 +151,7 @@ def run(maker: Any, given: dict[str, Any]) -> dict[str, Any]:
     redirect_ansible(given["settings"], given["folder"])
     task = Task(**given["task"], _role=given["role"] and Role(**given["role"]))
     context = PlayContext(**given["context"])
+    Display().verbosity = context.verbosity
     become = Become(user=context.become_user, name=context.become_method) if context.become else None
     connection = Connection(context.connection, become, context)
     loader = Loader(given["playbook_dir"])
