@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"krikri/agent/cache"
@@ -126,12 +127,17 @@ func (c *cycle) install(ctx context.Context, s *slot, sequence uint64, from cach
 
 func (c *cycle) switchTo(ctx context.Context, s *slot, accepted *cache.Release, from cache.Source) error {
 	c.switched = true
+	c.room.admitNewRelease()
 	defer c.tellCopies(ctx, c.copies())
 	if s.spareDir != "" && s.spare == nil {
 		// A release with no ledger beside it would count as one whose ledger is lost.
 		c.warn(s.save(true))
 	}
-	if err := c.installBeside(ctx, s, accepted, from); err != nil {
+	err := c.installBeside(ctx, s, accepted, from)
+	if errors.Is(err, syscall.ENOSPC) && c.room.lend() {
+		err = c.installBeside(ctx, s, accepted, from)
+	}
+	if err != nil {
 		return err
 	}
 	if accepted.Checkout == "" {

@@ -128,9 +128,8 @@ func (j *journal) Note(state executor.State) error {
 // withRoom tries a write again if the disk was full, and the agent could make room.
 func (j *journal) withRoom(write func() error) error {
 	err := write()
-	isFull := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-	if isFull && j.makeRoom != nil && j.makeRoom() {
-		return write()
+	for (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && j.makeRoom != nil && j.makeRoom() {
+		err = write()
 	}
 	return err
 }

@@ -110,11 +110,34 @@ func TestAnAptTransactionIsNeverLeftBroken(t *testing.T) {
 	p.finish()
 	p.converge()
 
+	// A command outlasts the plugin too.
+	p.begin("[{command: {cmd: dpkg -i /srv/repo/slow.deb, creates: /run/done}}]")
+	p.Shell("pkill -KILL -x krikri-agent")
+	p.finish()
+	p.converge()
+
+	// The host gets its policy back, though no later task has a package to change.
+	p.begin("[{apt: {name: slow, policy_rc_d: 101}}]")
+	p.Shell("pkill -KILL -x krikri-agent")
+	p.finish()
+	p.Shell("! ls /var/lib/krikri-*-transaction")
+	p.converge()
+	p.Shell("! grep -qs Krikri /usr/sbin/policy-rc.d")
+
+	// Somebody else's interruption stays theirs.
+	p.Shell("dpkg -P slow; rm /run/begun /run/go /run/done; systemd-run --unit theirs dpkg -i /srv/repo/slow.deb")
+	await(t, p.Host, "test -e /run/begun")
+	p.Shell("systemctl kill --signal=STOP theirs; systemctl kill --signal=KILL theirs; touch /run/go")
+	for range 2 {
+		runOn(t, p.Host).Expect(2, "dpkg was interrupted")
+	}
+	p.Shell("test ! -e /run/done && dpkg --configure -a")
+
 	// A deadline waits for a script's package manager too, and the always part comes after it.
-	p.begin("[{block: [{shell: 'apt-get install -y slow && sleep 600'}], always: [{shell: 'cp /run/done /run/after'}]}]", "--deadline", "5s")
+	p.begin("[{block: [{shell: 'apt-get install -y slow && touch /run/further && sleep 600'}], always: [{shell: 'cp /run/done /run/after'}]}]", "--deadline", "5s")
 	p.awaitWaiting()
 	p.finish()
-	p.Shell("test -e /run/after && ! pgrep -fx 'sleep 600'")
+	p.Shell("test -e /run/after && test ! -e /run/further && ! pgrep -fx 'sleep 600'")
 }
 
 func TestADnfTransactionIsNeverLeftBroken(t *testing.T) {
@@ -186,4 +209,16 @@ h
 			t.Errorf("the run began before %s.target, and saw %q", target, got)
 		}
 	}
+}
+
+func TestAnAccountGetsItsPasswordThoughTheRunIsStopped(t *testing.T) {
+	t.Parallel()
+	f := rig.NewFleet(t, programs)
+	p := patient{Host: boot(t, f, "h"), t: t, fleet: f, remove: "true", isWhole: `grep -q '^ann:[$]6[$]salt[$]hash:' /etc/shadow`}
+	p.Shell(fmt.Sprintf(`mv /usr/sbin/useradd /usr/sbin/real; printf '#!/bin/sh\n%%s\n/usr/sbin/real "$@"\n' '%s' >/usr/sbin/useradd
+		chmod +x /usr/sbin/useradd`, slowScript))
+	p.begin(`[{user: {name: ann, password: "$6$salt$hash", update_password: on_create}}]`)
+	p.Shell("systemctl --no-block stop krikri-agent.service")
+	p.awaitWaiting()
+	p.finish()
 }

@@ -28,11 +28,22 @@ func addSet[T any](o *options, option, prefix string, v *T) {
 // change runs a tool on an account, unless in check mode. With local it runs
 // libuser's tool of that name, which leaves directory services alone.
 func change(t *sdk.Task, local bool, tool string, o options, name string) (*sdk.Output, error) {
+	return changeThen(t, local, tool, o, name, nil)
+}
+
+// changeThen is change for a tool whose work is half done without a second command, which may be
+// nil. Both run as one program, so that no stop or kill comes between them.
+func changeThen(t *sdk.Task, local bool, tool string, o options, name string, second *sdk.Cmd) (*sdk.Output, error) {
 	path, err := t.FindProgram(sdk.Pick(local, "l", "") + tool)
 	if err != nil || t.Check {
 		return new(sdk.Output), err
 	}
-	return t.Exec(sdk.Cmd{Argv: slices.Concat([]string{path}, o, []string{"--", name}), Transaction: true})
+	c := sdk.Cmd{Argv: slices.Concat([]string{path}, o, []string{"--", name}), Transaction: true}
+	if second != nil {
+		c.Argv = append([]string{"/bin/sh", "-c", `"$@" </dev/null && exec ` + sdk.JoinWords(second.Argv...), "sh"}, c.Argv...)
+		c.Stdin = second.Stdin
+	}
+	return t.Exec(c)
 }
 
 // rowsOf returns the fields of each line of a file such as /etc/group.

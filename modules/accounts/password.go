@@ -55,9 +55,7 @@ func (a *account) runWithPassword(tool string, o options) error {
 		return err
 	}
 	if len(o) > 0 || tool == "useradd" {
-		if err := a.run(a.Local, tool, o, a.Name); err != nil {
-			return err
-		}
+		return a.note(changeThen(a.t, a.Local, tool, o, a.Name, &store))
 	}
 	return a.storePassword(store)
 }

@@ -133,7 +133,11 @@ func (a *account) find() (sdk.User, bool) {
 }
 
 func (a *account) run(local bool, tool string, o options, subject string) error {
-	out, err := change(a.t, local, tool, o, subject)
+	return a.note(change(a.t, local, tool, o, subject))
+}
+
+// note takes in how a tool has ended.
+func (a *account) note(out *sdk.Output, err error) error {
 	if err != nil {
 		return err
 	}

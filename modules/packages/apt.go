@@ -55,6 +55,9 @@ func (a *apt) run() (*sdk.Result, error) {
 	if err := a.mend(); err != nil {
 		return nil, err
 	}
+	if err := a.restorePolicy(); err != nil {
+		return nil, err
+	}
 	upgrading := a.Upgrade != "no"
 	onlyCache := len(a.Names) == 0 && !upgrading && a.Deb == ""
 	if a.Clean {

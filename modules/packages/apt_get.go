@@ -1,7 +1,9 @@
 package packages
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -63,7 +65,7 @@ func (a *apt) changePackages(c sdk.Cmd) (*sdk.Output, error) {
 	if err := a.t.WillChange(); err != nil {
 		return nil, err
 	}
-	policy := policyFile(string(a.root) + "/usr/sbin/policy-rc.d")
+	policy := a.policyFile()
 	if err := policy.restore(); err != nil {
 		return nil, err
 	}
@@ -81,13 +83,31 @@ func (a *apt) changePackages(c sdk.Cmd) (*sdk.Output, error) {
 	return out, err
 }
 
+func (a *apt) policyFile() policyFile { return policyFile(string(a.root) + "/usr/sbin/policy-rc.d") }
+
+// restorePolicy puts back the policy-rc.d that a killed task has replaced. It would otherwise keep
+// services from starting until a task next changed a package.
+func (a *apt) restorePolicy() error {
+	_, isUnderWay := a.mark().since()
+	if a.t.Check || isUnderWay {
+		return nil
+	}
+	if err := a.policyFile().restore(); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
+}
+
+func isLockedOut(out *sdk.Output) bool {
+	return strings.Contains(out.Stderr, "Could not get lock") || strings.Contains(out.Stderr, "locked by another process")
+}
+
 // whenUnlocked runs a program again for as long as another holds one of its
 // locks, up to lock_timeout. apt itself waits for only one of them.
-func (a *apt) whenUnlocked(c sdk.Cmd) (*sdk.Output, error) {
+func (a *apt) whenUnlocked(run func() (*sdk.Output, error)) (*sdk.Output, error) {
 	for deadline := time.Now().Add(time.Duration(a.LockTimeout) * time.Second); ; {
-		out, err := a.t.Query(c)
-		if err != nil || out.RC == 0 || time.Now().After(deadline) ||
-			!strings.Contains(out.Stderr, "Could not get lock") && !strings.Contains(out.Stderr, "locked by another process") {
+		out, err := run()
+		if err != nil || out.RC == 0 || time.Now().After(deadline) || !isLockedOut(out) {
 			return out, err
 		}
 		if err := a.t.Sleep(time.Second); err != nil {

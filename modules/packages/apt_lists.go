@@ -44,7 +44,8 @@ func (a *apt) fetchLists() error {
 		return err
 	}
 	for try := 1; ; try++ {
-		out, err := a.whenUnlocked(sdk.Cmd{Argv: []string{"apt-get", "update", "-q"}, Env: aptEnvironment()})
+		update := sdk.Cmd{Argv: []string{"apt-get", "update", "-q"}, Env: aptEnvironment()}
+		out, err := a.whenUnlocked(func() (*sdk.Output, error) { return a.t.Query(update) })
 		if err != nil || out.RC == 0 && !strings.Contains(out.Stderr, "Some index files failed to download") {
 			return err
 		}

@@ -3,6 +3,7 @@ package packages
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,15 +12,42 @@ import (
 
 func (a *apt) mark() mark { return mark(string(a.root) + "/var/lib/krikri-dpkg-transaction") }
 
-// transact runs a program that may start dpkg, under the mark.
+// transact runs apt-get or dpkg under the mark. That is there only while dpkg works for this task, or
+// has been cut short in it, so that nobody else's interruption is taken for Krikri's.
 func (a *apt) transact(c sdk.Cmd) (*sdk.Output, error) {
 	c.Transaction = true
-	isOwn := a.mark().set()
-	out, err := a.whenUnlocked(c)
-	if isOwn && err == nil && out.RC >= 0 && !a.hasJournal() {
-		a.mark().clear()
+	_, isMending := a.mark().since()
+	if isMending {
+		return a.whenUnlocked(func() (*sdk.Output, error) { return a.t.Query(c) })
 	}
-	return out, err
+	isDpkg := filepath.Base(c.Argv[0]) == "dpkg"
+	if !isDpkg {
+		c.Argv = slices.Concat(c.Argv[:1], a.markingHooks(), c.Argv[1:])
+	}
+	return a.whenUnlocked(func() (*sdk.Output, error) {
+		// Unlike apt-get, dpkg does not wait for its lock, and goes on after another's interruption.
+		if isDpkg && !a.hasJournal() {
+			a.mark().set()
+		}
+		out, err := a.t.Query(c)
+		hasEnded := err == nil && out.RC >= 0
+		if (hasEnded && (isLockedOut(out) || !a.hasJournal())) || (!hasEnded && !a.isUnfinished()) {
+			a.mark().clear()
+		}
+		return out, err
+	})
+}
+
+// markingHooks returns the options with which apt itself sets the mark, once it has the lock and has
+// found dpkg whole. It clears the mark too, since it outlasts a plugin that is killed.
+func (a *apt) markingHooks() []string {
+	path := quoted(string(a.mark()))
+	folder := quoted(filepath.Dir(string(a.mark())))
+	journal := quoted(string(a.root) + "/var/lib/dpkg/updates")
+	return []string{
+		"-o", "DPkg::Pre-Invoke::=(touch " + path + " && sync " + folder + ") 2>/dev/null || true",
+		"-o", "DPkg::Post-Invoke::=ls " + journal + " | grep -q '^[0-9]' || rm -f " + path + " || true",
+	}
 }
 
 // hasJournal reports whether dpkg has changes that it has not written to its database, as after a kill.

@@ -58,8 +58,10 @@ func (t *Task) account(database, key string, byID bool) []string {
 		return nil
 	}
 	out, err := t.Query(Cmd{Argv: []string{getent, database, "--", key}, Timeout: getentLimit})
-	if err == nil && (out.TimedOut || out.RC < 0) {
-		how := Pick(out.TimedOut, "gave no answer within "+getentLimit.String(), "was killed")
+	const notFound = 2
+	if err == nil && out.RC != 0 && out.RC != notFound {
+		how := Pick(out.RC < 0, "was killed", "failed with exit code "+strconv.Itoa(out.RC))
+		how = Pick(out.TimedOut, "gave no answer within "+getentLimit.String(), how)
 		t.unanswered.Store(Failf("cannot look up %q in the %s database: getent %s. Check the host's directory service", key, database, how))
 	}
 	if err != nil || out.RC != 0 {

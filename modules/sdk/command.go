@@ -58,7 +58,12 @@ type Cmd struct {
 	Credential *syscall.Credential
 	// Transaction is for a program that changes packages or accounts. It goes on even if the plugin is killed.
 	Transaction bool
+
+	// mayTransact is set for a change whose words name such a program, as a script's may.
+	mayTransact bool
 }
+
+func (c Cmd) outlastsPlugin() bool { return c.Transaction || c.mayTransact }
 
 // Command returns the plain Cmd for a program and its arguments.
 func Command(argv ...string) Cmd { return Cmd{Argv: argv} }
@@ -88,6 +93,7 @@ func (t *Task) Exec(c Cmd) (*Output, error) {
 	if err := t.WillChange(); err != nil {
 		return nil, err
 	}
+	c.mayTransact = transaction.IsNamedIn(c.Argv)
 	return t.Query(c)
 }
 
@@ -121,7 +127,7 @@ func (t *Task) Query(c Cmd) (*Output, error) {
 	if err != nil {
 		return nil, startFailure(c.Argv, err)
 	}
-	if c.Transaction {
+	if c.outlastsPlugin() {
 		defer p.standBy(t.temp.ifMade())()
 	}
 	if supervisor, ok := t.host.(module.Supervisor); ok {
@@ -154,7 +160,7 @@ func (t *Task) Query(c Cmd) (*Output, error) {
 // until release is called. It is killed if the task ends, or the plugin dies.
 func (t *Task) Supervise(group int) (release func()) {
 	stop := context.AfterFunc(t, func() {
-		transaction.Await(nil, group)
+		transaction.AwaitLast(group)
 		_ = syscall.Kill(-group, syscall.SIGKILL) // it may have ended already
 	})
 	forget := func() {}
@@ -176,11 +182,15 @@ func (t *Task) prepare(ctx context.Context, c Cmd) (*exec.Cmd, error) {
 	cmd := exec.CommandContext(ctx, "./program") // a path, so that nothing is looked up
 	cmd.Path, cmd.Args, cmd.Env, cmd.Dir = path, c.Argv, env, c.Dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: c.Credential}
-	if !c.Transaction {
+	if !c.outlastsPlugin() {
 		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	}
 	cmd.Cancel = func() error {
-		transaction.Await(nil, cmd.Process.Pid)
+		if c.Transaction {
+			transaction.Await(nil, cmd.Process.Pid)
+		} else {
+			transaction.AwaitLast(cmd.Process.Pid)
+		}
 		return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	}
 	return cmd, nil

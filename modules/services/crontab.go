@@ -82,5 +82,8 @@ func saveCopy(text string) (path string, err error) {
 		return "", err
 	}
 	_, err = file.WriteString(text)
-	return file.Name(), errors.Join(err, file.Close())
+	if err := errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
 }

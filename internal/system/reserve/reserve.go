@@ -13,7 +13,8 @@ import (
 // Name is the folder's name in a state folder.
 const Name = "reserve"
 
-const pieces = 16
+// Pieces is how many equal parts the reserve has.
+const Pieces = 16
 
 // Reserve is the room that is kept in one state folder. The zero value keeps none.
 type Reserve struct {
@@ -36,7 +37,7 @@ func (r Reserve) survey() (s survey) {
 	s.size = min(r.Size, int64(system.Blocks)*system.Frsize/16)
 	s.freeBytes = int64(system.Bavail) * system.Frsize
 	// A file system with no limit on inodes counts none.
-	s.lacksInodes = system.Files > 0 && system.Ffree < 4*pieces
+	s.lacksInodes = system.Files > 0 && system.Ffree < 4*Pieces
 	return s
 }
 
@@ -50,30 +51,33 @@ func (r Reserve) IsTight() bool {
 
 // Keep makes the reserve whole, if the disk has room to spare.
 func (r Reserve) Keep() {
-	if _, err := os.Lstat(r.piece(pieces - 1)); err == nil {
+	if _, err := os.Lstat(r.piece(Pieces - 1)); err == nil {
 		return
 	}
 	s := r.survey()
 	if s.size > 0 && s.freeBytes > 2*s.size && !s.lacksInodes {
 		_ = os.Mkdir(filepath.Join(r.Dir, Name), 0o700) // take fails without it
-		r.take(pieces)
+		r.take(Pieces)
 	}
 }
 
 // Lend frees the reserve, and reports whether there was any. takeBack claims as much of it as is still free.
-func (r Reserve) Lend() (takeBack func(), hadAny bool) {
-	freed := 0
-	for i := pieces - 1; i >= 0 && r.Dir != ""; i-- {
+func (r Reserve) Lend() (takeBack func(), hadAny bool) { return r.LendAllBut(0) }
+
+// LendAllBut is Lend for what the reserve has beyond some pieces.
+func (r Reserve) LendAllBut(kept int) (takeBack func(), hadAny bool) {
+	held := 0
+	for i := Pieces - 1; i >= kept && r.Dir != ""; i-- {
 		if os.Remove(r.piece(i)) == nil {
-			freed++
+			held = max(held, i+1)
 		}
 	}
-	return func() { r.take(freed) }, freed > 0
+	return func() { r.take(held) }, held > 0
 }
 
 // take claims some pieces, and stops at the first that does not fit.
 func (r Reserve) take(count int) {
-	size := r.survey().size / pieces
+	size := r.survey().size / Pieces
 	for i := range count {
 		file, err := os.OpenFile(r.piece(i), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 		if err != nil {

@@ -27,11 +27,15 @@ var files = []string{"/apt/term.log", "/.rpm.lock", "/apk/db/lock", "/pacman/db.
 
 // UnderWay reports whether there is a transaction in some process groups, or among their descendants.
 func UnderWay(groups ...int) bool {
+	return slices.ContainsFunc(membersOf(groups), process.isInTransaction)
+}
+
+// membersOf returns the processes of some groups, with their descendants.
+func membersOf(groups []int) (members []process) {
 	if len(groups) == 0 {
-		return false
+		return nil
 	}
 	children := map[int][]process{}
-	var members []process
 	for _, p := range listProcesses() {
 		if slices.Contains(groups, p.group) {
 			members = append(members, p)
@@ -40,23 +44,21 @@ func UnderWay(groups ...int) bool {
 		}
 	}
 	for i := 0; i < len(members); i++ {
-		if members[i].isInTransaction() {
-			return true
-		}
 		members = append(members, children[members[i].id]...)
 		delete(children, members[i].id)
 	}
-	return false
+	return members
 }
+
+const pollInterval = 200 * time.Millisecond
 
 // Await returns true once no transaction is UnderWay, or false if stop comes first. stop may be nil.
 func Await(stop <-chan time.Time, groups ...int) bool {
-	const interval = 200 * time.Millisecond
 	for UnderWay(groups...) {
 		select {
 		case <-stop:
 			return false
-		case <-time.After(interval):
+		case <-time.After(pollInterval):
 		}
 	}
 	return true
