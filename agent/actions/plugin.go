@@ -104,7 +104,7 @@ func (p *pluginRun) watched(answer func([]value.Value) (value.Value, error)) fun
 // describe returns what Python makes the plugin's surroundings of. folder is for its temporary files.
 func (p *pluginRun) describe(folder string) *value.Dict {
 	t := p.task
-	var role value.Value = value.None
+	role := value.None
 	if t.Role != nil {
 		role = value.NewDict().
 			Set("_role_name", value.Str(t.Role.Name)).

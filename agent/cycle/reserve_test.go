@@ -28,9 +28,9 @@ func TestHalfOfTheReserveWaitsForANewRelease(t *testing.T) {
 
 	cure := openRoom(dir)
 	cure.admitNewRelease()
-	if !cure.lend() || !cure.lend() {
-		t.Error("a new release must get two loans")
-	}
+	cure.lend()
+	want("after a new release's first loan", keptFromNewAtFirst)
+	cure.lend()
 	want("while a new release runs", 0)
 	cure.close()
 	want("once there is room again", reserve.Pieces)

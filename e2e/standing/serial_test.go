@@ -284,3 +284,17 @@ func TestAFailureStopsTheHostsThatARollbackHasGivenTheSameContent(t *testing.T) 
 	s.runInTurn(0, "h1", "h2")
 	s.wantInstalled("mended", "h1", "h2")
 }
+
+func TestAFailureCountsThoughItsHostWaitsForALaterWave(t *testing.T) {
+	s := upgrading(t, oneByOne, "h1", "h2", "h3")
+	s.runInTurn(0, "h1", "h2", "h3")
+	s.publish("--limit", "h3", "-e", "other=content").Expect(0)
+	s.Controller("rollback", "2").Expect(0)
+	s.runInTurn(0, "h3")
+	s.publish("--waves", "1,100%", "-e", "newer=content").Expect(0)
+
+	s.offer("faulty")
+	s.runInTurn(2, "h2")
+	s.Agent("h3", "run").Expect(4, "release 1 has the same content")
+	s.wantInstalled("first", "h3")
+}

@@ -68,12 +68,12 @@ func (s Retries) Has(sequence uint64, host string) bool {
 }
 
 // HaltedTwin returns a release with the same content as another, that is halted by the failure
-// of a host which still has it. It returns 0 if there is none.
+// of a host which has run no newer one. It returns 0 if there is none.
 func (s Retries) HaltedTwin(r *Release) uint64 {
 	const query = `SELECT t.sequence FROM retries t
 		JOIN releases o ON o.sequence = t.sequence
 		JOIN assignments a ON a.host = t.host AND a.sequence = t.sequence
-		WHERE o.sequence <> $1 AND (o.sequence = $2 OR o.restores = $2) AND o.halted <> '' AND ` + isNewest + ` ORDER BY t.sequence LIMIT 1`
+		WHERE o.sequence <> $1 AND (o.sequence = $2 OR o.restores = $2) AND o.halted <> '' AND ` + inForce + ` ORDER BY t.sequence LIMIT 1`
 	if found := column[uint64](s.tx, query, r.Sequence, cmp.Or(r.Restores, r.Sequence)); len(found) > 0 {
 		return found[0]
 	}

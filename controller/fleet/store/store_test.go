@@ -196,7 +196,7 @@ func TestAnUploadGivesEachBlobANumberOfItsOwn(t *testing.T) {
 	u := (&Store{}).Upload(time.Now())
 	first := u.next
 	for i := range 1000 {
-		data := []byte(fmt.Sprint(i))
+		data := fmt.Append(nil, i)
 		check(t, u.Add(release.Ref{Digest: seal.Sum(data), Size: int64(len(data))}, bytes.NewReader(data)))
 	}
 	same(t, "the numbers taken", u.next-first, 1000)

@@ -92,7 +92,7 @@ func (in pluginInspection) wantSources(renders bool) {
 		if !task.Args.Has(argument) && len(in.allNames(task.Task, evaluate)) == 0 {
 			continue
 		}
-		callFinder{in.inspection}.noteArgument(ForSource, python.SourceFolders()[0], argument)
+		callFinder(in).noteArgument(ForSource, python.SourceFolders()[0], argument)
 		in.eachName(task.Task, nil, withinDicts(evaluate), func(hosts []string, name string) {
 			task.TakesFromProject = task.TakesFromProject || !isOutside(name)
 			found := in.search(name)
