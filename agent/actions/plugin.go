@@ -95,7 +95,7 @@ func (p *pluginRun) watched(answer func([]value.Value) (value.Value, error)) fun
 		reply, err := answer(operands)
 		if diag.Is(err, diag.Withheld) && p.ending == nil {
 			p.refusal = diag.Wrap(err, diag.Pos{}, "The action plugin '%s' reaches for something that only the control machine has.", p.source.Name).
-				WithHelp("Name a file in its src or sources, or delegate the task to localhost.").Of(diag.Withheld)
+				WithHelp("Give it that in an argument, or delegate the task to localhost.").Of(diag.Withheld)
 		}
 		return reply, err
 	}
@@ -144,6 +144,13 @@ func (p *pluginRun) describeTask() *value.Dict {
 		Set("async_val", value.Int(t.Login.Async)).
 		Set("poll", written(play.Poll)).
 		Set("register", written(play.Register)).
+		Set("run_once", written(play.RunOnce)).
+		Set("ignore_errors", written(play.IgnoreErrors)).
+		Set("delegate_facts", written(play.DelegateFacts)).
+		Set("notify", written(play.Notify)).
+		Set("timeout", written(play.Timeout)).
+		Set("when", value.NewList(play.AsList(t.Compiled.Keywords.Get(play.When))...)).
+		Set("vars", withoutSecrets(t.Compiled.Vars)).
 		Set("tags", value.NewList(play.AsList(t.Compiled.Keywords.Get(play.Tags))...)).
 		Set("become", value.Bool(t.Login.User != t.Login.Name)).
 		Set("become_user", t.Login.becomeUser()).
@@ -174,6 +181,21 @@ func (p *pluginRun) describeContext() *value.Dict {
 		Set("executable", value.Str("/bin/sh")).
 		Set("shell", value.None).
 		Set("timeout", get(t.Config, "DEFAULT_TIMEOUT"))
+}
+
+// withoutSecrets returns a task's own variables, but for those that would make the task a secret's reader.
+func withoutSecrets(vars *value.Dict) *value.Dict {
+	plain := value.NewDict()
+	for name, v := range vars.Named() {
+		isHeldBack := value.Contains(v, func(part value.Value) bool {
+			_, isUnavailable := part.(value.Unavailable)
+			return isUnavailable
+		})
+		if !isHeldBack && !value.HasSecret(v) {
+			plain.Set(name, v)
+		}
+	}
+	return plain
 }
 
 func textOrNone(text string) value.Value {

@@ -80,8 +80,8 @@ func (f *pluginFiles) ofPath(answer func(path string, flag bool) (value.Value, e
 		switch {
 		case isHosts, errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 			return value.None, nil
-		case isWithheld:
-			return nil, diag.Wrap(err, diag.Pos{}, "cannot look at %s.", f.task.Files.Tree.Published(path)).Of(diag.Withheld)
+		case isWithheld && !f.task.Files.Tree.Covers(f.task.Files.InRelease(path)):
+			return nil, control.Withheld("cannot look at %s, which the task does not name as a source before the run", path).Failure()
 		}
 		return reply, err
 	}
@@ -173,7 +173,7 @@ func (f *pluginFiles) getenv(operands []value.Value) (value.Value, error) {
 	name := value.Text(operands[0])
 	text, isSet, isSecret, err := f.task.Files.Getenv(name)
 	if err != nil {
-		return nil, diag.Wrap(err, diag.Pos{}, "cannot read $%s.", name).Of(diag.Withheld)
+		return nil, control.Withheld("cannot read $%s, whose name its text does not spell out; --env sends one", name).Failure()
 	}
 	if !isSet {
 		return value.None, nil

@@ -83,6 +83,7 @@ func addPlaybookFlags(cmd *cobra.Command) {
 	addRunFlags(cmd)
 	addSelectionFlags(cmd)
 	cmd.Flags().String("localhost", "", "what localhost means: each, or the `HOST` that stands for the control machine")
+	cmd.Flags().Bool("flush-cache", false, "have inventory plugins ask anew, and not use their cache")
 	cmd.Flags().Bool("create-passwords", false, "make the password lookup's missing files in the project")
 }
 

@@ -82,6 +82,8 @@ func TestAnActionThatReachesForTheControlMachineFails(t *testing.T) {
 		"a file":         {`os.path.exists("/etc/" + "passwd")`, "cannot look at /etc/passwd"},
 		"a project file": {`open(task_vars["playbook_dir"] + "/no" + "tes.txt")`, "notes.txt"},
 		"a variable":     {`os.environ.get("TO" + "KEN")`, "cannot read $TOKEN"},
+		"a certificate":  {`open("/etc/ssl/" + "openssl.cnf")`, "cannot look at /etc/ssl/openssl.cnf"},
+		"all variables":  {`list(os.environ)`, "it would list the environment"},
 		"a program":      {`subprocess.run(["true"])`, "it would start a program on the control machine"},
 		"writing":        {`open("/proc/log", "a")`, "it would change /proc/log on the control machine"},
 	} {
@@ -97,8 +99,11 @@ func TestAnActionThatReachesForTheControlMachineFails(t *testing.T) {
 
 func TestAnActionGetsOnlyTheSecretsThatItNames(t *testing.T) {
 	f := apart(t, `
+-- inventory --
+web1
+web2
 -- site.yml --
-- hosts: all
+- hosts: web1
   gather_facts: false
   tasks:
     - {peek: , register: seen}
@@ -108,9 +113,14 @@ func TestAnActionGetsOnlyTheSecretsThatItNames(t *testing.T) {
 from ansible.plugins.action import ActionBase
 
 
+EXAMPLES = """
+- peek: {token: "{{ other_token }}"}
+"""
+
+
 class ActionModule(ActionBase):
     def run(self, tmp=None, task_vars=None):
-        token = dict(task_vars)["token"] if "token" in task_vars else ""
+        token = task_vars["hostvars"][task_vars["inventory_hostname"]]["token"]
         return {"length": len(token), "failed": "fails" in self._task.args, "msg": f"refused {token}"}
 -- vars_plugins/store.py --
 from ansible.plugins.vars import BaseVarsPlugin
@@ -122,7 +132,9 @@ class VarsModule(BaseVarsPlugin):
 `)
 	publish(t, f).Expect(2, "All assertions passed", "refused swordfish")
 	f.Controller("show", "--secret", "token").Expect(0, "web1")
-	lacking(t, f.Controller("show", "web1").Expect(0), "other_token")
+	shown := f.Controller("show", "web1").Expect(0)
+	lacking(t, shown, "other_token")
+	lacking(t, shown, "web2")
 	lacking(t, f.Controller("recap", "web1").Wait(), "swordfish")
 }
 

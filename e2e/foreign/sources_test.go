@@ -34,6 +34,7 @@ tier: from the file
 size: from the file
 -- inventory_plugins/cloud.py --
 import json
+from base64 import b64encode
 from urllib.request import Request, urlopen
 
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
@@ -57,7 +58,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         token = self.get_option("token")
         for name, variables in json.load(urlopen(Request(self.get_option("url"), headers={"Token": token}))).items():
             inventory.add_host(name, inventory.add_group("web"))
-            variables.update(login="admin:" + token, neighbours=sorted(inventory.hosts))
+            variables.update(login="admin:" + token, login_keys={token: 1}, login_header=b64encode(b"u:" + token.encode()).decode())
+            variables.update(neighbours=sorted(inventory.hosts), static_tier=inventory.groups["web"].vars["tier"])
             for key, v in variables.items():
                 inventory.set_variable(name, key, v)
             self._set_composite_vars(self.get_option("compose"), variables, name)
@@ -75,7 +77,7 @@ open sesame
         that:
           - group_names == ['big', 'is_large', 'web'] and neighbours == ['db1', 'web1']
           - tier == 'from the file' and size == 'LARGE'
-          - label | length == 11
+          - label | length == 11 and static_tier == 'static'
           - inventory_file is search('2-cloud.yml')
 `
 
@@ -119,7 +121,10 @@ class VarsModule(BaseVarsPlugin):
         names = [entity.name for entity in entities]
         if "broken" in names:
             raise ValueError("the database is down")
-        return {"web": {"tier": "gold", "shared": "plugin"}, "web1": {"rack": 7}}.get("".join(names), {})
+        if "web" in names:
+            members = [host.name for host in entities[names.index("web")].get_hosts()]
+            return {"tier": "gold", "shared": "plugin", "members": members, "joined": "late" in names}
+        return {"web1": {"rack": 7}, "all": {"everyones": 1}}.get("".join(names), {})
 `
 
 func TestAVarsPluginHasItsPlaceInThePrecedence(t *testing.T) {
@@ -132,7 +137,11 @@ shared: file
 -- roles/db/defaults/main.yml --
 tier: bronze
 -- roles/db/tasks/main.yml --
-- assert: {that: "[tier, shared, rack] == ['gold', 'file', 7]"}
+- assert: {that: "[tier, shared, rack, members] == ['gold', 'file', 7, ['web1']]"}
+- group_by: {key: late}
+- assert: {that: joined}
+- add_host: {name: added, groups: web}
+- assert: {that: "hostvars.added.shared == 'file' and hostvars.added.everyones == 1"}
 -- site.yml --
 - {hosts: all, gather_facts: false, roles: [db]}
 -- roles/db/vars_plugins/cmdb.py --`+varsPlugin)

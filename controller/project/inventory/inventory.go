@@ -114,6 +114,7 @@ func (inv *Inventory) Refresh() error {
 	}
 	fresh.graph.NameLocalhost(inv.graph.Localhost(play.Localhost))
 	inv.contents = fresh.contents
+	inv.varsPlugins = nil
 	inv.forget()
 	for _, again := range inv.added {
 		again()

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"fmt"
-	"slices"
 
 	"krikri/internal/ansible/helper"
 	"krikri/internal/ansible/hosts"
@@ -76,15 +75,18 @@ func (r *reader) addMembers(group helper.Group) error {
 	return r.setGroupVars(group.Name, group.Vars)
 }
 
-// soFar returns what the earlier sources have said. Each host has the variables of its groups too.
-func (r *reader) soFar() (earlier helper.Inventory) {
-	for _, name := range r.graph.Names() {
-		earlier.Hosts = append(earlier.Hosts, helper.Host{Name: name, Vars: r.sourceVars(name)})
+// soFar returns what the sources have said.
+func (inv *Inventory) soFar() (earlier helper.Inventory) {
+	for _, name := range inv.graph.Names() {
+		earlier.Hosts = append(earlier.Hosts, helper.Host{Name: name, Vars: inv.hostVars[name]})
 	}
-	for name := range r.graph.Groups().Named() {
-		if !slices.Contains([]string{hosts.All, hosts.Ungrouped}, name) {
-			earlier.Groups = append(earlier.Groups, helper.Group{Name: name, Hosts: r.graph.Members(name)})
+	for name := range inv.graph.Groups().Named() {
+		group := helper.Group{Name: name, Vars: inv.groupVars[name].Clone()}
+		group.Hosts, group.Children = inv.graph.Direct(name)
+		if priority, has := inv.priority[name]; has {
+			group.Vars.Set("ansible_group_priority", value.Int(priority))
 		}
+		earlier.Groups = append(earlier.Groups, group)
 	}
 	return earlier
 }

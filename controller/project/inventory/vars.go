@@ -195,11 +195,16 @@ func (inv *Inventory) set(vars *value.Dict, key, v value.Value) {
 	vars.SetKey(key, v)
 }
 
-// GroupsWithVars lists the groups that have variables, whether or not they have hosts.
-func (inv *Inventory) GroupsWithVars(playbookDirs []string) []string {
+// GroupsWithVars lists the groups that have variables, whether or not they have hosts. named holds the
+// groups that tasks make, for any of which a vars plugin may have some.
+func (inv *Inventory) GroupsWithVars(playbookDirs, named []string) []string {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	groups := slices.Collect(maps.Keys(inv.groupVars))
+	hasPlugins := slices.ContainsFunc(inv.varsPlugins, func(name string) bool { return !isOwnVarsPlugin(name) })
+	if hasPlugins {
+		groups = append(groups, named...)
+	}
 	for _, dir := range slices.Concat(inv.sourceDirs(), playbookDirs) {
 		entries, _ := os.ReadDir(filepath.Join(dir, "group_vars"))
 		for _, entry := range entries {
@@ -207,11 +212,11 @@ func (inv *Inventory) GroupsWithVars(playbookDirs []string) []string {
 			if ext := filepath.Ext(name); slices.Contains(inv.Loader.Extensions, ext) {
 				name = strings.TrimSuffix(name, ext)
 			}
-			groups = append(groups, name)
 			// A vars plugin has extensions of its own, such as .sops.yml.
-			if start, _, hasMore := strings.Cut(name, "."); hasMore && len(inv.varsPlugins) > 1 {
-				groups = append(groups, start)
+			if hasPlugins && !inv.graph.HasGroup(name) {
+				name, _, _ = strings.Cut(name, ".")
 			}
+			groups = append(groups, name)
 		}
 	}
 	slices.Sort(groups)

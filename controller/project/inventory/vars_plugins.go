@@ -47,7 +47,7 @@ func (inv *Inventory) activeVarsPlugins() (_ []string, err error) {
 	}
 	isPython := func(name string) bool { return !isOwnVarsPlugin(name) }
 	if slices.ContainsFunc(enabled, isPython) || slices.ContainsFunc(dirs, holdsPython) {
-		if enabled, err = inv.python().VarsPlugins(enabled); err != nil {
+		if enabled, err = inv.python().VarsPlugins(enabled, inv.soFar()); err != nil {
 			return nil, diag.Wrap(err, diag.Pos{}, "cannot load the vars plugins.")
 		}
 	}

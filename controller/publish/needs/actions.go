@@ -69,6 +69,7 @@ func (in pluginInspection) follow() {
 	task.implied = nil
 	for _, takes := range task.plugins {
 		task.implied = append(task.implied, takes.Implied(task.Args, task.Origin)...)
+		in.followValue(value.NewList(takes.OfPeers(task.Origin)...), nil)
 		if takes.ReadsFiles {
 			in.wantMentioned()
 			in.wantSources(takes.Renders)

@@ -38,7 +38,7 @@ func (l *includeLoader) joinGroups() {
 
 func (l *includeLoader) joinGroupsOf(task *play.Task, argument string) {
 	graph := l.project.Inventory.Graph()
-	groups := l.project.Inventory.GroupsWithVars(l.within.Dirs)
+	groups := l.project.Inventory.GroupsWithVars(l.within.Dirs, KnownGroups(l.allNames(task, l.argument(task, argument))))
 	l.eachName(task, nil, l.argument(task, argument), func(hosts []string, key string) {
 		if slices.Contains(hosts, AnyHost) {
 			hosts = l.hosts
@@ -58,6 +58,16 @@ func (l *includeLoader) joinGroupsOf(task *play.Task, argument string) {
 			}
 		}
 	})
+}
+
+// KnownGroups returns the groups that some keys of group_by name in full.
+func KnownGroups(keys []string) (groups []string) {
+	for _, key := range keys {
+		if !IsPattern(key) {
+			groups = append(groups, catalog.GroupName(key))
+		}
+	}
+	return groups
 }
 
 // carryOverGroups takes in the groups that earlier plays can have put the play's hosts in.

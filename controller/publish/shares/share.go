@@ -228,7 +228,7 @@ func (b *Builder) groupVars(host string) (gains map[string]*value.Dict, err erro
 		if len(planned.newGroups) == 0 {
 			continue
 		}
-		for _, group := range inventory.GroupsWithVars(planned.Play.Dirs) {
+		for _, group := range inventory.GroupsWithVars(planned.Play.Dirs, needs.KnownGroups(planned.newGroups)) {
 			fits := func(pattern string) bool { return needs.Matches(pattern, group) }
 			if !slices.ContainsFunc(planned.newGroups, fits) {
 				continue

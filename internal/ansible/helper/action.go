@@ -27,8 +27,8 @@ func (h *Helper) RunAction(ctx context.Context, source python.Source, c *jinja.C
 		switch name := value.Text(operands[0]); verb {
 		case "variable":
 			return variable(c, name)
-		case "plain variable":
-			return plainVariable(c, name)
+		case "stored variable":
+			return storedVariable(c, name)
 		}
 		return h.answer(use, verb, operands)
 	}
@@ -48,20 +48,22 @@ func variable(c *jinja.Context, name string) (value.Value, error) {
 	return value.NewList(v), nil
 }
 
-// plainVariable is variable for one that is plain data. For any other the list is empty.
-func plainVariable(c *jinja.Context, name string) (value.Value, error) {
+// storedVariable is variable for one as it is written, which is how Ansible's own code has it. The list
+// is empty for one that has no such form, as hostvars or a withheld secret.
+func storedVariable(c *jinja.Context, name string) (value.Value, error) {
 	stored, _ := c.Scope().Lookup(name)
-	takesRendering := value.Contains(stored, func(part value.Value) bool {
-		switch part := part.(type) {
-		case value.String:
-			return part.IsTemplate()
-		case value.Secret, *value.List, *value.Dict:
+	cannotCross := value.Contains(stored, func(part value.Value) bool {
+		switch part.(type) {
+		case value.String, value.Secret, *value.List, *value.Dict:
 			return false
 		}
 		return !value.Inert(part)
 	})
-	if takesRendering {
+	if cannotCross {
 		return value.NewList(), nil
 	}
-	return variable(c, name)
+	for _, secret := range secretLeaves(stored, false) {
+		c.NoteSecret(secret)
+	}
+	return value.NewList(stored), nil
 }

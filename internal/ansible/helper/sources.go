@@ -37,7 +37,7 @@ type Host struct {
 	Vars *value.Dict
 }
 
-// A Group of an Inventory has members and variables. A plugin is told only its Hosts.
+// A Group of an Inventory has members and variables. Hosts lists only its direct ones.
 type Group struct {
 	Name            string
 	Hosts, Children []string
@@ -93,7 +93,11 @@ func (s *Sources) describe(inventory Inventory) *value.Dict {
 	}
 	groups := value.NewDict()
 	for _, group := range inventory.Groups {
-		groups.Set(group.Name, value.Strings(group.Hosts))
+		groups.Set(group.Name, value.NewDict().
+			Set("hosts", value.Strings(group.Hosts)).
+			Set("children", value.Strings(group.Children)).
+			Set("vars", available(group.Vars)))
+		noteSecrets(group.Vars)
 	}
 	return value.NewDict().Set("hosts", hosts).Set("groups", groups).Set("secret names", secretNames).Set("secret texts", secretTexts)
 }
@@ -131,8 +135,8 @@ func available(vars *value.Dict) *value.Dict {
 }
 
 // VarsPlugins lists the vars plugins that run, in their order. enabled names those that must be among them.
-func (s *Sources) VarsPlugins(enabled []string) ([]string, error) {
-	names, err := s.call("vars plugins", value.Strings(enabled))
+func (s *Sources) VarsPlugins(enabled []string, inventory Inventory) ([]string, error) {
+	names, err := s.call("vars plugins", value.Strings(enabled), s.describe(inventory))
 	return texts(names), err
 }
 

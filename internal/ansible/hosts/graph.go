@@ -196,6 +196,21 @@ func (g *Graph) members(id int) []int {
 	return hosts
 }
 
+// Direct returns the hosts and the groups that a group names itself.
+func (g *Graph) Direct(group string) (hosts, children []string) {
+	id, ok := g.groupID[group]
+	if !ok {
+		return nil, nil
+	}
+	for _, host := range g.groups[id].hosts {
+		hosts = append(hosts, g.hosts[host])
+	}
+	for _, child := range g.groups[id].children {
+		children = append(children, g.groups[child].name)
+	}
+	return hosts, children
+}
+
 // Members returns the hosts of a group and of the groups within it.
 func (g *Graph) Members(group string) []string {
 	id, ok := g.groupID[group]

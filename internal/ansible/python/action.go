@@ -1,6 +1,7 @@
 package python
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -61,7 +62,10 @@ var (
 	fileReading      = regexp.MustCompile(`_find_needle|_loader\.|_transfer_file|\bopen\(|os\.path\.|ansible\.plugins\.action\.`)
 	rendering        = regexp.MustCompile(`templar\.(?:do_)?template\(|['".]template\b`)
 	bypassesHostLoop = regexp.MustCompile(`(?m)^\s+BYPASS_HOST_LOOP\s*=\s*True`)
-	leadingName      = regexp.MustCompile(`^([A-Za-z_]\w*)(?:$|[.\[])`)
+	// prose matches a line of comment, a docstring, and the documentation that Ansible reads.
+	// It also matches every other long string, so that none is entered at its end.
+	prose       = regexp.MustCompile(`(?m)^\s*#.*|(^\s*(?:(?:DOCUMENTATION|EXAMPLES|RETURN)\s*=\s*)?r?)?(?:"""(?s:.*?)"""|'''(?s:.*?)''')`)
+	leadingName = regexp.MustCompile(`^([A-Za-z_]\w*)(?:$|[.\[])`)
 )
 
 // Takes reads an action plugin, and those parts of its collection that it is built on.
@@ -76,6 +80,7 @@ func (p *Plugin) Takes() *Takes {
 }
 
 func (t *Takes) read(text string) {
+	text = withoutProse(text)
 	t.variables = append(t.variables, captured(namedVariable, text)...)
 	t.environment = append(t.environment, captured(namedEnvironment, text)...)
 	t.Called = append(t.Called, captured(calledName, text)...)
@@ -87,6 +92,20 @@ func (t *Takes) read(text string) {
 	t.computesNames = t.computesNames || computedVariable.MatchString(text)
 	t.ReadsFiles = t.ReadsFiles || fileReading.MatchString(text)
 	t.Renders = t.Renders || rendering.MatchString(text)
+}
+
+// withoutProse returns a source without what only people read, whose examples may name any secret.
+func withoutProse(source string) string {
+	var code strings.Builder
+	start := 0
+	for _, match := range prose.FindAllStringSubmatchIndex(source, -1) {
+		isComment := strings.HasPrefix(strings.TrimSpace(source[match[0]:match[1]]), "#")
+		if standsAlone := match[2] >= 0; isComment || standsAlone {
+			code.WriteString(source[start:match[0]])
+			start = match[1]
+		}
+	}
+	return code.String() + source[start:]
 }
 
 // RunsOnce reports whether a file is an action plugin that one host runs for the whole batch.
@@ -105,20 +124,26 @@ func captured(expression *regexp.Regexp, text string) (found []string) {
 
 // Implied returns templates that read the variables and the environment that the plugin may,
 // given its task's arguments as they are written. They stand at that task.
-func (t *Takes) Implied(args *value.Dict, at diag.Pos) (templates []value.Value) {
-	add := func(before string, names []string, after string) {
-		for _, name := range names {
-			if leadingName.MatchString(name) && !slices.Contains([]string{"vars", "hostvars", "not"}, name) {
-				templates = append(templates, value.Trusted(before+name+after, at))
-			}
-		}
-	}
-	add("{{ ", t.variables, " }}")
-	add("{% for host in groups.all %}{{ hostvars[host]['", t.ofPeers, "'] }}{% endfor %}")
-	add("{{ lookup('ansible.builtin.env', '", t.environment, "') }}")
+func (t *Takes) Implied(args *value.Dict, at diag.Pos) []value.Value {
+	// What it reads through hostvars may be its own host's.
+	variables := slices.Concat(t.variables, t.ofPeers)
 	if t.computesNames {
 		for _, text := range Texts(args) {
-			add("{{ ", captured(leadingName, text), " }}")
+			variables = append(variables, captured(leadingName, text)...)
+		}
+	}
+	return slices.Concat(templatesOf("{{ %s }}", variables, at), templatesOf("{{ lookup('ansible.builtin.env', '%s') }}", t.environment, at))
+}
+
+// OfPeers is Implied for other hosts' variables. Its text does not tell which hosts it means, so these must bring no secret.
+func (t *Takes) OfPeers(at diag.Pos) []value.Value {
+	return templatesOf("{%% for host in groups.all %%}{{ hostvars[host]['%s'] }}{%% endfor %%}", t.ofPeers, at)
+}
+
+func templatesOf(format string, names []string, at diag.Pos) (templates []value.Value) {
+	for _, name := range names {
+		if leadingName.MatchString(name) && !slices.Contains([]string{"vars", "hostvars", "not"}, name) {
+			templates = append(templates, value.Trusted(fmt.Sprintf(format, name), at))
 		}
 	}
 	return templates

@@ -34,6 +34,7 @@ func (l *Library) Plugin(source Source) (*Plugin, *diag.Error) {
 	if source.Kind == Action {
 		p.others = append(p.others, imported{name: "ansible.plugins.action", certain: true})
 	}
+	p.addSubPlugins(source)
 	for _, other := range p.others {
 		if within(other.name, "ansible") && !stoodIn(other.name) {
 			if p.Whole = l.SiteDir() != ""; !p.Whole && other.certain {
@@ -48,6 +49,24 @@ func (l *Library) Plugin(source Source) (*Plugin, *diag.Error) {
 	}
 	p.Whole = p.Whole || (strings.Contains(text, "._loader.") && l.SiteDir() != "")
 	return p, p.obstacle("the " + string(source.Kind) + " '" + source.Name + "'")
+}
+
+// addSubPlugins adds the folder in which a collection by custom keeps what its plugins import by a computed name.
+func (p *Plugin) addSubPlugins(source Source) {
+	pkg, _, isInCollection := strings.Cut(source.Module, ".plugins.")
+	dir, _, _ := strings.Cut(source.File, "/"+strings.ReplaceAll(pkg, ".", "/")+"/")
+	namesFolder := func(file string) bool { return strings.Contains(p.read(file).text, "sub_plugins") }
+	if !isInCollection || !within(pkg, collections) || !slices.ContainsFunc(p.paths(), namesFolder) {
+		return
+	}
+	for _, file := range packageFiles(filepath.Join(dir, strings.ReplaceAll(pkg, ".", "/"), "plugins/sub_plugins")) {
+		if name, isPython := strings.CutSuffix(file[len(dir)+1:], ".py"); isPython {
+			missing := p.missing
+			p.add(imported{name: strings.TrimSuffix(strings.ReplaceAll(name, "/", "."), ".__init__")})
+			// What one of them lacks stops only the task that chooses it.
+			p.missing = missing
+		}
+	}
 }
 
 // Aliases gives the new name of each module that it imports by a former one.

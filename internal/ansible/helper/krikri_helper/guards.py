@@ -22,7 +22,9 @@ PASSING = {"os", "posixpath", "genericpath", "pathlib", "glob", "shutil", "codec
 # These parts of Ansible look for code, which lies on this host.
 LOADING = ("ansible.plugins.loader", "ansible.utils.collection_loader", "ansible.config", "ansible.utils.plugin_docs")
 PLUGINS = ("ansible_collections.", "ansible.plugins.action.own_")
-SYSTEM = ["/dev", "/proc/self", "/etc/ssl", "/etc/pki"]
+SYSTEM = ["/dev", "/proc/self"]
+# A library finds this host's authorities here. To a plugin or to Ansible these are folders like any other.
+AUTHORITIES = ["/etc/ssl", "/etc/pki"]
 
 STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
 # The audit events that change a file, with the place of its path among their arguments.
@@ -57,8 +59,13 @@ def on_control_machine(path: Any) -> str:
     if not isinstance(path, (str, bytes, os.PathLike)):
         return ""
     text = os.fsdecode(path)
-    is_own = any((os.path.normpath(text) + "/").startswith(folder + "/") for folder in Guarded.own_folders)
-    return text if not is_own and caller() else ""
+    asker = "" if lies_in(text, Guarded.own_folders) else caller()
+    is_library = not asker.startswith(("ansible", __package__ or ""))
+    return "" if not asker or (is_library and lies_in(text, AUTHORITIES)) else text
+
+
+def lies_in(path: str, folders: list[str]) -> bool:
+    return any((os.path.normpath(path) + "/").startswith(folder + "/") for folder in folders)
 
 
 def found(answer: Any, path: str) -> Any:
@@ -112,7 +119,8 @@ def guard_reading() -> None:
     os.getcwd = lambda: ask("working folder") if caller() else getcwd()
 
 
-def guard_environment() -> None:
+def guard_environment(is_control_machine: bool) -> None:
+    list_here: Any = type(os.environ).__iter__
     here: Any = type(os.environ).__getitem__
 
     def there(self: Any, name: str) -> Any:
@@ -123,7 +131,12 @@ def guard_environment() -> None:
             raise KeyError(name)
         return text
 
-    os.environ.__class__ = type("Environment", (type(os.environ),), {"__getitem__": there})
+    def listed(self: Any) -> Any:
+        if not is_control_machine and caller().startswith(PLUGINS):
+            ask("refuse", "list the environment")
+        return list_here(self)
+
+    os.environ.__class__ = type("Environment", (type(os.environ),), {"__getitem__": there, "__iter__": listed})
 
 
 def audit(event: str, args: tuple[Any, ...]) -> None:
@@ -149,6 +162,6 @@ def guard(folders: list[str], is_control_machine: bool) -> None:
     if is_guarded:
         return
     guard_reading()
-    guard_environment()
+    guard_environment(is_control_machine)
     if not is_control_machine:
         sys.addaudithook(audit)

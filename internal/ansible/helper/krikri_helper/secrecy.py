@@ -1,8 +1,11 @@
 """Follows vault values through an inventory plugin, which knows nothing of secrets."""
 
+import base64
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from ansible._internal._datatag._tags import SourceWasEncrypted, VaultedValue
 from ansible.parsing.vault import EncryptedString, VaultLib, VaultSecretsContext
@@ -10,7 +13,7 @@ from ansible.plugins.inventory import Constructable
 
 from .wire import Secret, ask
 
-# A shorter secret counts only where it is the whole of a text.
+# A shorter secret counts only where it stands as a word.
 SHORTEST_PART = 6
 LOOKUPS = {"lookup", "query", "q"}
 
@@ -20,7 +23,7 @@ names: set[str] = set()
 
 def leaves(v: Any) -> Iterator[Any]:
     if isinstance(v, Mapping):
-        v = list(v.values())
+        v = [*v.keys(), *v.values()]
     if isinstance(v, (list, tuple, set)):
         for item in v:
             yield from leaves(item)
@@ -32,7 +35,20 @@ def is_secret(leaf: Any) -> bool:
     if isinstance(leaf, EncryptedString) or VaultedValue.is_tagged_on(leaf) or SourceWasEncrypted.is_tagged_on(leaf):
         return True
     text = str(leaf)
-    return text in texts or any(len(secret) >= SHORTEST_PART and secret in text for secret in texts)
+    return any(pattern(secret).search(text) for secret in texts)
+
+
+@functools.cache
+def pattern(secret: str) -> re.Pattern[str]:
+    """Matches a secret as it is, in a URL, and in base64 at any offset."""
+    if len(secret) < SHORTEST_PART:
+        return re.compile(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])" if secret else "(?!)")
+    data = secret.encode(errors="surrogateescape")
+    forms = [secret, quote(data, safe=""), quote_plus(data)]
+    for skipped in range(3):
+        whole_groups = (len(data) - skipped) // 3 * 3
+        forms.append(base64.b64encode(data[skipped : skipped + whole_groups]).decode())
+    return re.compile("|".join(re.escape(form) for form in forms if len(form) >= SHORTEST_PART))
 
 
 def opened(v: Any) -> Any:
@@ -51,7 +67,7 @@ def marked(v: Any) -> Any:
 
 def decrypt(self: Any, vaulttext: Any, *args: Any, **kwargs: Any) -> bytes:
     plain: bytes = ask("decrypt", vaulttext if isinstance(vaulttext, bytes) else str(vaulttext).encode())
-    texts.add(plain.decode(errors="surrogateescape"))
+    texts.add(plain.decode(errors="surrogateescape").strip())
     return plain
 
 

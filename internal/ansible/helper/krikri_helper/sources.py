@@ -17,6 +17,8 @@ from ansible.vars import plugins as vars_plugins
 
 from . import secrecy
 
+PRIORITY = "ansible_group_priority"
+
 secrecy.watch()
 loader = DataLoader()
 # The loader opens no file unless it has a password, though it never uses this one.
@@ -34,39 +36,41 @@ def open_project(folders: list[str], extra_vars: dict[str, Any]) -> None:
 class Inventory(InventoryData):  # type: ignore[misc]
     """Starts with what earlier sources have said, and tells what a plugin adds to that."""
 
-    def __init__(self, hosts: dict[str, dict[str, Any]], groups: dict[str, list[str]]) -> None:
+    def __init__(self, earlier: dict[str, Any]) -> None:
         self.assigned: set[tuple[str, str]] = set()
         super().__init__()
-        for name, variables in hosts.items():
-            self.add_host(name)
+        self.earlier_hosts: dict[str, dict[str, Any]] = earlier["hosts"]
+        self.earlier_groups: dict[str, dict[str, Any]] = earlier["groups"]
+        for name, variables in self.earlier_hosts.items():
+            self.hosts[name] = Host(name)
             self.hosts[name].vars = dict(variables)
-        for name, members in groups.items():
-            self.groups.setdefault(name, Group(name))
-            for member in members:
+        for name, group in self.earlier_groups.items():
+            self.groups.setdefault(name, Group(name)).vars = dict(group["vars"])
+            self.groups[name].set_priority(self.groups[name].vars.pop(PRIORITY, 1))
+        for name, group in self.earlier_groups.items():
+            for child in group["children"]:
+                self.groups[name].add_child_group(self.groups[child])
+            for member in group["hosts"]:
                 self.groups[name].add_host(self.hosts[member])
-        self.assigned.clear()
-        self.earlier_hosts = hosts
-        self.earlier_groups = {name: set(members) for name, members in groups.items()}
 
     def set_variable(self, entity: str, varname: str, value: Any) -> None:
         super().set_variable(entity, varname, value)
         self.assigned.add((entity, varname))
 
-    def new_variables(self, host: Any) -> dict[str, Any]:
-        earlier = self.earlier_hosts.get(host.name, {})
+    def new_variables(self, entity: Any, earlier: dict[str, Any]) -> dict[str, Any]:
         return {
             name: secrecy.marked(v)
-            for name, v in host.vars.items()
-            if name not in earlier or v is not earlier[name] or (host.name, name) in self.assigned
+            for name, v in entity.vars.items()
+            if name not in earlier or v is not earlier[name] or (entity.name, name) in self.assigned
         }
 
     def describe(self, group: Any) -> dict[str, Any]:
-        variables = {name: secrecy.marked(v) for name, v in group.vars.items()}
+        earlier = self.earlier_groups.get(group.name, {"vars": {}})
+        variables = self.new_variables(group, earlier["vars"])
         if group.priority != 1:
-            variables["ansible_group_priority"] = group.priority
-        earlier = self.earlier_groups.get(group.name, set())
+            variables[PRIORITY] = group.priority
         return {
-            "hosts": [host.name for host in group.hosts if host.name not in earlier],
+            "hosts": [host.name for host in group.hosts],
             "children": [child.name for child in group.child_groups],
             "vars": variables,
         }
@@ -75,7 +79,7 @@ class Inventory(InventoryData):  # type: ignore[misc]
         for name in self.earlier_hosts.keys() - self.hosts.keys():
             raise AnsibleError(f"it removes the host '{name}', which an earlier source names. Remove it there")
         return {
-            "hosts": {name: self.new_variables(host) for name, host in self.hosts.items()},
+            "hosts": {name: self.new_variables(host, self.earlier_hosts.get(name, {})) for name, host in self.hosts.items()},
             "groups": {name: self.describe(group) for name, group in self.groups.items()},
         }
 
@@ -89,7 +93,7 @@ def parse_inventory(name: str, source: str, uses_cache: bool, earlier: dict[str,
         return None
     secrecy.names.update(earlier["secret names"])
     secrecy.texts.update(earlier["secret texts"])
-    inventory = Inventory(earlier["hosts"], earlier["groups"])
+    inventory = Inventory(earlier)
     inventory.current_source = source
     origin = Origin(description=f"<inventory plugin '{name}' with source '{source}'>")
     plugin.parse(_InventoryDataWrapper(inventory, target_plugin=plugin, origin=origin), loader, source, cache=uses_cache)
@@ -98,8 +102,16 @@ def parse_inventory(name: str, source: str, uses_cache: bool, earlier: dict[str,
     return inventory.additions()
 
 
-def list_vars_plugins(enabled: list[str]) -> list[str]:
+class Known:
+    """The inventory that vars plugins are asked about."""
+
+    inventory: Inventory
+
+
+def list_vars_plugins(enabled: list[str], inventory: dict[str, Any]) -> list[str]:
     """Returns the plugins that run, in their order."""
+    Known.inventory = Inventory(inventory)
+    Known.inventory.reconcile_inventory()
     vars_plugins._prime_vars_loader()
     for name in enabled:
         if loaders.vars_loader.get(name) is None:
@@ -109,11 +121,13 @@ def list_vars_plugins(enabled: list[str]) -> list[str]:
 
 def get_vars(name: str, folder: str, groups: list[str], host: str, host_vars: dict[str, Any]) -> Any:
     """Returns a plugin's variables for a host in some groups or, with no host, for those groups."""
-    entities = [Group(group) for group in groups]
+    known = Known.inventory
+    # A run may add hosts and groups, and put a host in more of them.
+    entities = [known.groups.get(group) or Group(group) for group in groups]
     if host:
         entity = Host(host)
         entity.vars = host_vars
-        entity.groups = entities
+        entity.groups = [known.groups["all"], *entities]
         entities = [entity]
     found = vars_plugins.get_plugin_vars(loader, loaders.vars_loader.get(name), os.path.normpath(folder), entities)
     return secrecy.opened(found)

@@ -63,8 +63,11 @@ def reference(name: str) -> str:
 class TaskVariables(Variables):
     """The variables of an action, which may change what it has read, or copy them all.
 
-    To copy all is not to use each, so a variable that takes rendering is then a template that names it.
+    To copy all is not to use each, so a variable is then not rendered, as in Ansible.
     """
+
+    # Plugins ask whether it is a dict.
+    __class__ = property(lambda self: dict)
 
     def __init__(self, own: Optional[Mapping[str, Any]] = None, seen: Optional[Dict[str, Any]] = None) -> None:
         super().__init__(own)
@@ -74,7 +77,7 @@ class TaskVariables(Variables):
         if name in self.seen:
             return self.seen[name]
         if isinstance(name, Listed):
-            return next(iter(ask("plain variable", name)), trust(reference(name)))
+            return next(iter(ask("stored variable", name)), trust(reference(name)))
         if name == "vars":
             self.seen[name] = TaskVariables(seen=self.seen)
         elif name == "hostvars":
