@@ -23,7 +23,18 @@ func (v *View) published(name string) play.Inventory {
 // Published returns another host as it is before it has learnt anything.
 func (v *View) Published(name, dir string) vars.Host {
 	signed := v.published(name)
-	return vars.Host{Name: name, Inventory: v.withChanges(name, signed.For(dir), nil), Values: &gate.Values{}, Address: signed.Address}
+	inventory := v.withChanges(name, signed.For(dir), nil)
+	if v.isAdded(name) {
+		forAdded := v.release.Fleet.ForAdded
+		inventory = v.withChanges(name, forAdded[hosts.All].Clone().Update(signed.For(dir)), forAdded)
+	}
+	return vars.Host{Name: name, Inventory: inventory, Values: &gate.Values{}, Address: signed.Address}
+}
+
+// isAdded reports whether a host is one that the inventory lacks, in a release that tells what its groups give it.
+func (v *View) isAdded(name string) bool {
+	fleet := v.release.Fleet
+	return len(fleet.ForAdded) > 0 && !hosts.IsLocalhost(name) && !fleet.Graph.Has(v.inventoryName(name))
 }
 
 // WithLocalhostsAnswers returns localhost's inventory variables as this host reads them in hostvars. Those that

@@ -141,12 +141,13 @@ tier: bronze
 - group_by: {key: late}
 - assert: {that: joined}
 - add_host: {name: added, groups: web}
-- assert: {that: "hostvars.added.shared == 'file' and hostvars.added.everyones == 1"}
+- assert: {that: "hostvars.added.shared == 'file'"}
+- {debug: {msg: "{{ hostvars.added.everyones | default('missing') }}"}, ignore_errors: true}
 -- site.yml --
 - {hosts: all, gather_facts: false, roles: [db]}
 -- roles/db/vars_plugins/cmdb.py --`+varsPlugin)
 	play(f).Expect(0, "All assertions passed")
-	publish(t, f).Expect(0, "All assertions passed")
+	publish(t, f).Expect(0, `cannot read "everyones" of a host that add_host has made`)
 	f.Controller("show", "web1").Expect(0, "tier  [secret]")
 }
 

@@ -102,6 +102,8 @@ type Fleet struct {
 	Ties Ties `cbor:"40,keyasint,omitempty"`
 	// Templates holds the templates that include_vars can set on other hosts than its own.
 	Templates []*value.Dict `cbor:"41,keyasint,omitempty"`
+	// ForAdded holds, by group, the shared variables that a host has from there if add_host makes it.
+	ForAdded map[string]*value.Dict `cbor:"42,keyasint,omitempty"`
 }
 
 // Outline is what hosts outside a play know of it.

@@ -223,6 +223,16 @@ func (inv *Inventory) GroupsWithVars(playbookDirs, named []string) []string {
 	return slices.Compact(groups)
 }
 
+// OfGroup returns the variables that a group gives a host in it, over those of all.
+func (inv *Inventory) OfGroup(group string, playbookDirs []string) (*value.Dict, error) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	if group == hosts.All {
+		return inv.groupLayer(nil, playbookDirs)
+	}
+	return inv.groupLayer([]string{group}, playbookDirs)
+}
+
 // Gain returns the variables that would be new or different if a host joined a group.
 func (inv *Inventory) Gain(host, group string, playbookDirs []string) (*value.Dict, error) {
 	before, err := inv.Vars(host, playbookDirs)

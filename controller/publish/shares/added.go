@@ -6,6 +6,7 @@ import (
 
 	"krikri/controller/publish/needs"
 	"krikri/internal/ansible/hosts"
+	"krikri/internal/diag"
 	"krikri/internal/value"
 	"krikri/protocol/catalog"
 	"krikri/protocol/play"
@@ -48,4 +49,43 @@ func spellsOutAddedHost(task *needs.ReachedTask) bool {
 	isGiven := slices.ContainsFunc(catalog.AddedHostArgs(), task.Args.Has)
 	arguments := slices.Concat(catalog.AddedHostArgs(), catalog.AddedGroupsArgs())
 	return isGiven && len(task.ArgsFrom) == 0 && !slices.ContainsFunc(arguments, isTemplate)
+}
+
+// varsForAdded returns, by group, the variables that hosts read by name of a host which add_host makes.
+// No agent renders for such a host, so one that is a template or a secret fails where it is read.
+func varsForAdded(b *Builder) (byGroup map[string]*value.Dict, err error) {
+	inventory := b.project.Inventory
+	byGroup = map[string]*value.Dict{}
+	for _, planned := range b.plays {
+		if !planned.Grants.AddsHosts {
+			continue
+		}
+		dirs := planned.Play.Dirs
+		ofAll, err := inventory.OfGroup(hosts.All, dirs)
+		if err != nil {
+			return nil, err
+		}
+		for _, group := range append(inventory.GroupsWithVars(dirs, needs.KnownGroups(planned.newGroups)), hosts.All) {
+			vars, err := inventory.OfGroup(group, dirs)
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range b.sharing.Names {
+				v, isSet := vars.Get(name)
+				if !isSet || (group != hosts.All && ofAll.Has(name) && value.Repr(v) == value.Repr(get(ofAll, name))) {
+					continue
+				}
+				byGroup[group] = byGroup[group].Clone().Set(name, valueForAdded(name, v))
+			}
+		}
+	}
+	return byGroup, nil
+}
+
+func valueForAdded(name string, v value.Value) value.Value {
+	if !value.HasTemplate(v) && !needs.IsSecret(name, v) {
+		return value.AsData(v)
+	}
+	err := diag.Errorf(diag.Pos{}, "cannot read %q of a host that add_host has made: its group's value is a template or a secret", name)
+	return value.Unavailable{Err: err.WithHelp("Give the value to add_host, or put the host in the inventory.").Of(diag.Withheld)}
 }

@@ -60,6 +60,9 @@ func (c *content) fleetBundle() (bundle, error) {
 	fleet.Settings.OwnPasswords = b.noInventory
 	if b.grants.AddsHosts {
 		fleet.Limit = b.project.Inventory.LimitTerms()
+		if fleet.ForAdded, err = varsForAdded(b); err != nil {
+			return bundle{}, err
+		}
 	}
 	for _, planned := range b.plays {
 		pattern := strings.Join(planned.schedule.Patterns, ",")
