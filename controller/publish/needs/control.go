@@ -240,7 +240,7 @@ func (in *inspection) find(name string, candidates ...string) []Found {
 	if isOutside(name) {
 		return nil
 	}
-	in.noteCandidates(name, candidates)
+	in.task.noteCandidates(name, candidates)
 	found := in.evaluator.find(name, candidates...)
 	if len(found) > 0 && found[0].Want.Has(Named) && in.files.privacy.isNeverSent(found[0].Path) {
 		in.task.namesUnsent = true
@@ -249,12 +249,12 @@ func (in *inspection) find(name string, candidates ...string) []Found {
 }
 
 // noteCandidates notes where in the project the task looks for a name, since a run may change what lies there.
-func (in *inspection) noteCandidates(name string, candidates []string) {
+func (t *ReachedTask) noteCandidates(name string, candidates []string) {
 	if path, ok := strings.CutPrefix(name, inRelease); ok {
 		candidates = []string{filepath.Clean(path)}
 	}
 	if !isOutside(name) {
-		in.task.candidates = append(in.task.candidates, candidates...)
+		t.candidates = append(t.candidates, candidates...)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // searchGlob returns what a shell pattern may match in the task's search path.
 func (in *inspection) searchGlob(subfolder, glob string) []Found {
 	candidates := searchpath.Candidates(in.Play.SearchPath(in.task.Task), in.Play.Dir, subfolder, fromGlob(glob))
-	in.noteCandidates(fromGlob(glob), candidates)
+	in.task.noteCandidates(fromGlob(glob), candidates)
 	return in.findGlob(glob, candidates)
 }
 
