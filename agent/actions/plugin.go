@@ -186,12 +186,8 @@ func (p *pluginRun) describeContext() *value.Dict {
 // withoutSecrets returns a task's own variables, but for those that would make the task a secret's reader.
 func withoutSecrets(vars *value.Dict) *value.Dict {
 	plain := value.NewDict()
-	for name, v := range vars.Named() {
-		isHeldBack := value.Contains(v, func(part value.Value) bool {
-			_, isUnavailable := part.(value.Unavailable)
-			return isUnavailable
-		})
-		if !isHeldBack && !value.HasSecret(v) {
+	for name, v := range helper.Available(vars).Named() {
+		if !value.HasSecret(v) {
 			plain.Set(name, v)
 		}
 	}

@@ -88,7 +88,7 @@ func (s *Sources) describe(inventory Inventory) *value.Dict {
 	noteSecrets(s.ExtraVars)
 	hosts := value.NewDict()
 	for _, host := range inventory.Hosts {
-		hosts.Set(host.Name, available(host.Vars))
+		hosts.Set(host.Name, Available(host.Vars))
 		noteSecrets(host.Vars)
 	}
 	groups := value.NewDict()
@@ -96,7 +96,7 @@ func (s *Sources) describe(inventory Inventory) *value.Dict {
 		groups.Set(group.Name, value.NewDict().
 			Set("hosts", value.Strings(group.Hosts)).
 			Set("children", value.Strings(group.Children)).
-			Set("vars", available(group.Vars)))
+			Set("vars", Available(group.Vars)))
 		noteSecrets(group.Vars)
 	}
 	return value.NewDict().Set("hosts", hosts).Set("groups", groups).Set("secret names", secretNames).Set("secret texts", secretTexts)
@@ -119,8 +119,8 @@ func secretLeaves(v value.Value, isSecret bool) (leaves []value.Value) {
 	return leaves
 }
 
-// available returns the variables whose vault values have opened.
-func available(vars *value.Dict) *value.Dict {
+// Available returns the variables that hold no closed or withheld value, and so can cross to Python.
+func Available(vars *value.Dict) *value.Dict {
 	opened := value.NewDict()
 	for name, v := range vars.Named() {
 		isClosed := value.Contains(v, func(part value.Value) bool {
@@ -143,7 +143,7 @@ func (s *Sources) VarsPlugins(enabled []string, inventory Inventory) ([]string, 
 // Vars returns what a plugin finds in a folder for a host in some groups. If the host has no
 // name, that is for the groups.
 func (s *Sources) Vars(plugin, folder string, groups []string, host Host) (*value.Dict, error) {
-	found, err := s.call("vars", value.Str(plugin), value.Str(folder), value.Strings(groups), value.Str(host.Name), available(host.Vars))
+	found, err := s.call("vars", value.Str(plugin), value.Str(folder), value.Strings(groups), value.Str(host.Name), Available(host.Vars))
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +177,7 @@ func (s *Sources) start() (err error) {
 		if _, err := p.call(context.Background(), s.answer, "ansible", value.Str(site), value.Strings(roots)); err != nil {
 			return err
 		}
-		_, err := p.call(context.Background(), s.answer, "project", value.Strings(s.Folders), available(s.ExtraVars))
+		_, err := p.call(context.Background(), s.answer, "project", value.Strings(s.Folders), Available(s.ExtraVars))
 		return err
 	})
 	return err
