@@ -23,8 +23,7 @@ func Failures(standings []Standing) []Failure {
 			if !known {
 				at = len(failures)
 				index[cause] = len(failures)
-				id := seal.Sum(fmt.Append(nil, cause)).String()[:8]
-				failures = append(failures, Failure{ID: id, Task: task.Name, Origin: task.Origin, Message: task.Message, Fault: task.Fault})
+				failures = append(failures, Failure{ID: idOf(cause), Task: task.Name, Origin: task.Origin, Message: task.Message, Fault: task.Fault})
 			}
 			failure := &failures[at]
 			failure.Varies = failure.Varies || task.Message != failure.Message || task.Name != failure.Task
@@ -70,4 +69,13 @@ func withoutNumbers(text string) string {
 		}
 	}
 	return string(out)
+}
+
+// idOf returns the name of a cause. People keep it in scripts, so its form must not follow that of the type.
+func idOf(cause report.Task) string {
+	text := fmt.Appendf(nil, "{%s %s %s}", cause.Name, cause.Origin, cause.Message)
+	if !cause.Fault.IsZero() {
+		text = fmt.Append(text, cause.Fault)
+	}
+	return seal.Sum(text).String()[:8]
 }
